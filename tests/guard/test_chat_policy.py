@@ -161,7 +161,7 @@ def test_a_reply_covers_its_parts_in_any_markup_but_only_once():
     lines = [f"**Step {n}:** install <package> number {n * 37} & check it" for n in range(12)]
     matcher = ReplyMatcher()
     matcher.begin(1, bytearray("\n".join(lines).encode()))
-    matcher.end(1, 0, sound=True)
+    matcher.end(1, 0, ran_away=False)
     html = [f"({n}/12) <b>Step {n}:</b> install number {n * 37} &amp; check it" for n in range(12)]
     assert [matcher.match("a", text, 1).is_later_part for text in html] == [False] + [True] * 11
     assert (

@@ -19,5 +19,7 @@ class BroadcastLimit:
         return now < self._open_until or self.sent.count(now) + messages > self.per_minute
 
     def open_breaker(self, now: float) -> None:
-        """Refuse everything until the bot has tried nothing for a minute."""
+        """Refuse every unsolicited message for a minute. Each refused attempt calls this again, which
+        extends the time.
+        """
         self._open_until = now + MINUTE

@@ -39,13 +39,17 @@ class About(NamedTuple):
     """The details of a message other than its text. All of them are optional."""
 
     to: str = ""
-    """Anything else that sets the message apart, such as its files. Duplicates must be equal in this too."""
+    """Anything else that sets the message apart, such as its files. Messages that differ in this are no
+    duplicates.
+    """
     answers: str = ""
     """The id of the message that this one replies to."""
     reply: int = 0
     """The number of the model reply that this message is part of."""
     ran_away: bool = False
-    """True if that model reply was cut. Its parts then get no more than the limit, whoever asked for it."""
+    """True if that model reply was cut. Its parts may then not exceed the limit, even if a person asked for
+    it.
+    """
     messages: int = 1
     """The number of messages, since one request can post several."""
     question: str = ""
@@ -66,7 +70,7 @@ class Ruling:
     wanted: bool = False
     """True if the message is over the limit but a person is waiting for it, so it is no sign of a flood."""
     payment: AnswerMatch | None = None
-    """The pending answer that this message would give, if there is one."""
+    """The owed answer that this message would provide, or None if the message answers nobody."""
     broadcast: bool = False
     """True if the limit across all channels refused the message."""
 
@@ -88,7 +92,9 @@ class _Channel:
     edits_of: RecentDict[str, TimeWindow] = field(default_factory=lambda: RecentDict(_POSTS_COMPARED))
     posts: deque[_SentMessage] = field(default_factory=lambda: deque(maxlen=_POSTS_COMPARED))
     open_until: float = float("-inf")
+    """The breaker is open, and refuses every message, until this time."""
     heard_at: float = float("-inf")
+    """The time at which a person last wrote in the channel."""
     last_used: float = 0.0
 
 
@@ -96,6 +102,7 @@ _NO_DETAILS = About()
 
 
 def _is_broadcast(state: _Channel, now: float, about: About) -> bool:
+    """Return True for a message that nobody asked for, in a channel where no person has written lately."""
     return not about.solicited and now - state.heard_at >= ANSWER_TIMEOUT
 
 
@@ -124,12 +131,13 @@ class ChatPolicy:
         is_busy = state.all_sent.count(at) >= _BUSY_FACTOR * self._limits.per_minute
         if at < state.open_until or (is_busy and not addressed):
             return False
-        # The guard may learn of a message late. Whatever the bot has sent since then still counts.
+        # Forget only the messages sent up to `at`. The guard may learn of the person's message late, and what
+        # the bot has sent since then still counts.
         state.sent.forget(at)
         return True
 
     def attempt(self, channel: str, text: str, now: float, about: About = _NO_DETAILS) -> Ruling:
-        """Rule on a message, and count it if it may go."""
+        """Decide whether a message may be sent, and update the counts and the breakers."""
         state = self._get_channel(channel, now)
         ruling = self.weigh(channel, text, now, about)
         if ruling.allowed or ruling.payment:
@@ -140,7 +148,8 @@ class ChatPolicy:
         elif ruling.broadcast:
             self._broadcasts.open_breaker(now)
         elif ruling.notice or not (ruling.duplicate or ruling.wanted):
-            # A wanted message does not keep the breaker open, or in a busy channel it would never close.
+            # Open the breaker, or keep it open for another minute. A wanted message does not extend the time,
+            # or in a busy channel the breaker would never close.
             state.open_until = now + MINUTE
         return ruling
 
@@ -161,21 +170,24 @@ class ChatPolicy:
         return ruling
 
     def _weigh_in_channel(self, state: _Channel, text: str, now: float, about: About) -> Ruling:
+        """Rule on a message by its own channel's limits, ignoring the limit across all channels."""
         limit = self._limits.per_minute
-        is_open = now < state.open_until
-        full = state.sent.count(now) + about.messages > limit
-        repeats = not is_open and self._is_duplicate(state, text, about.to, now)
-        payment = state.pending.find(now, about.answers, about.reply, about.question, repeats=repeats)
-        wanted = payment is not None and not about.ran_away and about.messages <= limit
-        if is_open:
-            return Ruling(False, "the breaker is open", wanted=wanted, payment=payment)
+        is_breaker_open = now < state.open_until
+        is_over_limit = state.sent.count(now) + about.messages > limit
+        is_duplicate = not is_breaker_open and self._is_duplicate(state, text, about.to, now)
+        match = state.pending.find(now, about.answers, about.reply, about.question, repeats=is_duplicate)
+        is_wanted = match is not None and not about.ran_away and about.messages <= limit
+        if is_breaker_open:
+            return Ruling(False, "the breaker is open", wanted=is_wanted, payment=match)
         why = f"more than {limit} a minute"
-        if payment and payment.guessed and wanted and full and not state.pending.guesses:
-            # The message may still be an honest answer. Mark it as wanted, so the watchdog does not count it.
-            return Ruling(False, why, _NOTICE.format(why), wanted=True, payment=payment)
-        if wanted or not (repeats or full):
-            return Ruling(True, wanted=full, payment=payment)
-        if repeats:
+        is_out_of_guesses = match is not None and match.guessed and not state.pending.guesses
+        if is_wanted and is_over_limit and is_out_of_guesses:
+            # Refuse the message, but mark it as wanted so that the watchdog does not count it toward a flood.
+            # It may still be an honest answer.
+            return Ruling(False, why, _NOTICE.format(why), wanted=True, payment=match)
+        if is_wanted or not (is_duplicate or is_over_limit):
+            return Ruling(True, wanted=is_over_limit, payment=match)
+        if is_duplicate:
             return Ruling(False, "it repeats a message of the last minute", duplicate=True)
         return Ruling(False, why, _NOTICE.format(why))
 
@@ -219,7 +231,9 @@ class ChatPolicy:
         return Ruling(True)
 
     def recall(self, channel: str, at: float, *, sent: bool) -> None:
-        """Restore an attempt made before this policy existed. It was either sent, or refused by the breaker."""
+        """Restore an attempt from before a crash. If `sent` is False, the attempt was refused and the
+        breaker reopens.
+        """
         state = self._get_channel(channel, at)
         if sent:
             self._count(state, at, _NO_DETAILS)

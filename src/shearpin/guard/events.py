@@ -13,11 +13,11 @@ Kind = Literal[
     "failed",  # The service did not take the message that was sent at `clock`.
     "withheld",
     "edit withheld",
-    "breaker",
+    "breaker",  # A channel's breaker opened.
     "heard",  # A person's message reset a channel's count, at `clock`.
     "replied",
-    "cut",
-    "refused",
+    "cut",  # The guard ended a model's reply early.
+    "refused",  # The guard refused a request without sending it upstream.
     "warning",
     "restart",
     "stop",
@@ -39,14 +39,17 @@ class GuardEvent(NamedTuple):
     clock: float = 0.0
     """The time of the event on the steady clock that the limits use."""
     reply: int = 0
-    """The number of the model reply that ended, or of the unfinished reply whose ending decides whether this
-    message counts.
+    """For `replied` and `cut`, the number of the model reply.
+
+    For a message, the number of the reply that it is part of, if that reply is still streaming. Whether
+    the message counts toward a flood then depends on how the reply ends.
     """
     excused: bool = False
     """True if the watchdog does not count this message toward a flood."""
 
     @property
     def place(self) -> str:
+        """The route and the channel as one label, such as "discord 1234"."""
         return f"{self.route} {self.channel}".strip()
 
     def with_redaction(self, redact: Callable[[str], str]) -> "GuardEvent":

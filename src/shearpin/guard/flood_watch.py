@@ -16,6 +16,7 @@ class FloodWatch:
         self._limit = kill_above
         self._attempts: RecentDict[str, TimeWindow] = RecentDict(_MAX_CHANNELS)
         self._undecided: RecentDict[int, list[tuple[str, float]]] = RecentDict(_MAX_REPLIES)
+        """For each reply that is still streaming, the channel and the time of each message that was part of it."""
 
     def observe(self, event: GuardEvent) -> str | None:
         """Count an event. Return the route and channel that is being flooded, if the event shows a flood."""
@@ -38,11 +39,11 @@ class FloodWatch:
         return None
 
     def _count(self, attempts: list[tuple[str, float]], now: float) -> str | None:
-        for place, moment in attempts:
-            self._get_window(place).add(moment)
+        for channel, attempted_at in attempts:
+            self._get_window(channel).add(attempted_at)
         return next(
-            (place for place, _ in attempts if self._get_window(place).count(now) > self._limit), None
+            (channel for channel, _ in attempts if self._get_window(channel).count(now) > self._limit), None
         )
 
-    def _get_window(self, place: str) -> TimeWindow:
-        return self._attempts.get_or_create(place, TimeWindow)
+    def _get_window(self, channel: str) -> TimeWindow:
+        return self._attempts.get_or_create(channel, TimeWindow)

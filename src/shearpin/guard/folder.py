@@ -22,6 +22,7 @@ VERSION = 1
 LOG_LIMIT = 20_000_000
 """A log with more bytes than this is replaced by a new one. One older log is kept."""
 _LAST_MINUTE_SIZE = 1_000_000
+"""This many bytes at the end of the log are searched for the last minute's messages."""
 _NOT_LOGGED = ("traffic", "heard")
 
 
@@ -77,6 +78,7 @@ class GuardFolder:
         if event.kind in _NOT_LOGGED:
             return
         with open(self.path / "log.jsonl", "ab") as log:
+            # `clock` and `reply` mean nothing after a restart. `to_line` leaves out fields that are zero.
             log.write(event._replace(clock=0, reply=0).to_line())
             if log.tell() > LOG_LIMIT:
                 os.replace(log.name, self.path / "log.1.jsonl")
@@ -84,7 +86,8 @@ class GuardFolder:
     def read_events_before_crash(self, now: float) -> list[GuardEvent]:
         """Return the last minute's messages, unless the command was stopped or finished after them.
 
-        A bot may crash on a refusal and be started again, which must not reset its limits.
+        A bot may crash on a refusal and be started again, which must not reset its limits. Messages that
+        were withheld as duplicates or broadcasts, which have a `cause`, are left out.
         """
         recent: list[GuardEvent] = []
         with suppress(FileNotFoundError), open(self.path / "log.jsonl", "rb") as log:

@@ -8,6 +8,7 @@ from typing import Self
 from shearpin.core.durations import format_duration
 from shearpin.core.guard_spec import WatchSettings
 
+_PINGS_PER_TIMEOUT = 6
 _LONGEST_PAUSE = 5.0
 
 
@@ -43,7 +44,7 @@ class LivenessCheck:
         return f"no {awaited} to the ping in {format_duration(allowed)}"
 
     def _keep_pinging(self, url: str) -> None:
-        # These imports take 4 MB of memory, and most guards have no ping.
+        # Import these only here, because they take 4 MB of memory and most guards have no ping.
         import urllib.request
         from http.client import HTTPException
 
@@ -55,4 +56,4 @@ class LivenessCheck:
             with suppress(OSError, HTTPException), opener.open(url, timeout=self._settings.timeout) as answer:
                 if answer.status < 500:
                     self._answered_at = time.monotonic()
-            self._finished.wait(min(self._settings.timeout / 6, _LONGEST_PAUSE))
+            self._finished.wait(min(self._settings.timeout / _PINGS_PER_TIMEOUT, _LONGEST_PAUSE))

@@ -9,6 +9,7 @@ from pathlib import Path
 from shearpin.core.digests import digest
 from shearpin.core.guard_spec import GuardSpec
 
+# A short word or number, such as `run`, `--port` or `8080`, is shown, unless it follows an option such as `--token`.
 _PLAIN = re.compile(r"[a-z._-]{1,20}|[0-9.]{1,5}")
 _BEFORE_A_SECRET = re.compile(r"-.*(token|key|secret|pass)")
 
@@ -21,9 +22,10 @@ def make_guard_id(spec: GuardSpec, command: Sequence[str]) -> str:
         return f"guard-port-{spec.port or 'any'}"
     # Use real paths, because `python bot.py` in two folders is two different bots.
     files = {word: os.path.realpath(word) for word in command if os.path.isfile(word)}
-    mark = digest(os.fsencode("\0".join(files.get(word, word) for word in command)), 4)
+    command_digest = digest(os.fsencode("\0".join(files.get(word, word) for word in command)), 4)
+    # Name the guard after the script, as in `python bot.py` or `uv run bot.py`, or else after the program.
     program = Path(next((word for word in command[1:3] if word in files), command[0])).stem
-    return f"guard-{re.sub(r'[^a-z0-9]+', '-', program.lower()).strip('-')[:20] or 'bot'}-{mark}"
+    return f"guard-{re.sub(r'[^a-z0-9]+', '-', program.lower()).strip('-')[:20] or 'bot'}-{command_digest}"
 
 
 def outline_command(command: Sequence[str]) -> str:

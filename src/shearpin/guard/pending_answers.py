@@ -5,8 +5,8 @@ therefore owed one answer, however much they write. An answer may have several p
 known to belong together: they reply to that person's message, or they come from one model reply.
 
 Most of what is said in a busy channel is not addressed to the bot, though some bots answer all of it.
-When nothing ties a bot's message to a person who wrote like that, the message is only guessed to be their
-answer. Each unaddressed message earns one guess, and only a few guesses can be saved up.
+So a bot's message may be matched to an unaddressed message with no evidence. Such a match is a "guess".
+Each unaddressed message allows one more guess, and only a few guesses can be saved up.
 """
 
 from collections.abc import Iterator
@@ -36,6 +36,7 @@ class PendingAnswer:
     letters: str = ""
     """The first letters and digits of the person's message."""
     awaits_model: bool = True
+    """True while a model's reply may still start this answer. `can_start_with` explains why."""
 
     def can_start_with(self, reply: int) -> bool:
         """Return whether a message from this model reply (0 for none) can be the start of the answer.
@@ -61,22 +62,23 @@ class PendingAnswers:
         self._by_message: RecentDict[str, PendingAnswer] = RecentDict(_MAX_REMEMBERED)
         self._by_reply: RecentDict[int, PendingAnswer] = RecentDict(_MAX_REMEMBERED)
         self._unmatched = TimeWindow(ANSWER_TIMEOUT, _MAX_REMEMBERED)
+        """The times of the bot's messages that answered nobody, as far as the guard knew."""
         self._anonymous_ids = count()
 
     def add(self, at: float, person: str, message: str, text: str, *, addressed: bool) -> None:
         """Record that a person wrote at the time `at`, and is owed an answer.
 
-        The guard may learn of this late. The bot's first unmatched message since `at` was then the
-        answer.
+        The guard may learn of the person's message late. If the bot has sent an unmatched message since
+        `at`, that message is counted as the first part of the answer.
         """
         self._unmatched.forget(at)
         self._forget_before(at - ANSWER_TIMEOUT)
         earlier = self._by_person.get(person)
         if earlier and earlier.addressed and not earlier.parts:
+            # The new entry replaces one that was addressed to the bot and is still unanswered.
             addressed = True
-        answer = PendingAnswer(
-            at, int(self._unmatched.pop_oldest(at)), addressed, extract_letters(text)[:_QUOTED_LETTERS]
-        )
+        parts_sent = int(self._unmatched.pop_oldest(at))
+        answer = PendingAnswer(at, parts_sent, addressed, extract_letters(text)[:_QUOTED_LETTERS])
         self._by_person[person or next(self._anonymous_ids)] = answer
         if message:
             self._by_message[message] = answer
@@ -88,7 +90,7 @@ class PendingAnswers:
     ) -> AnswerMatch | None:
         """Return the pending answer that a bot's message would give, or None.
 
-        `question` holds the letters of what the model was asked. A message that `repeats` an earlier one
+        `answers`, `reply` and `question` are as in `chat.About`. A message that `repeats` an earlier one
         can start an answer, but cannot continue one.
         """
         for match in self._list_candidates(answers, reply, question):
@@ -107,7 +109,8 @@ class PendingAnswers:
                     pending.awaits_model = False
             return
         answer = match.answer
-        # Further replies to one message use up guesses too, or a flood of them would get both allowances.
+        # Use up a guess for each further reply to the same message too. Otherwise a flood of such replies
+        # would be allowed both as parts of one answer and as guesses.
         if match.guessed or (answer.parts and not reply):
             self.guesses = max(self.guesses - 1, 0)
         answer.parts += 1
@@ -123,10 +126,10 @@ class PendingAnswers:
             if match.guessed:
                 self.guesses += 1
 
-    def _forget_before(self, moment: float) -> None:
+    def _forget_before(self, cutoff: float) -> None:
         while self._by_person:
             oldest = next(iter(self._by_person))
-            if self._by_person[oldest].at > moment:
+            if self._by_person[oldest].at > cutoff:
                 return
             del self._by_person[oldest]
 

@@ -20,6 +20,7 @@ class MinuteRate(Record):
 
     minute: str
     place: str
+    """The route and the channel, such as "discord 1234"."""
     sent: int
     withheld: int
 
@@ -52,7 +53,8 @@ def build_post_mortem(log: Iterable[GuardEvent]) -> PostMortem:
     sent, withheld = Counter[tuple[float, str]](), Counter[tuple[float, str]]()
     notable: list[GuardEvent] = []
     for event in log:
-        key = event.at // MINUTE * MINUTE, event.place
+        minute_start = event.at // MINUTE * MINUTE
+        key = minute_start, event.place
         if event.kind == "sent":
             sent[key] += 1
         elif event.kind == "failed":
@@ -136,6 +138,7 @@ def _build_timeline(log: Iterable[GuardEvent]) -> list[TimelineEntry]:
     for event in log:
         last = entries[-1] if entries else None
         if last and (last.kind, event.kind, last.why) == ("stop", "ended", event.why):
+            # Leave out an ending that only repeats the reason for the stop before it.
             continue
         if last and (last.kind, last.place, last.why) == (event.kind, event.place, event.why):
             entries[-1] = last.model_copy(update={"times": last.times + 1})

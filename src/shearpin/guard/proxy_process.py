@@ -18,6 +18,7 @@ from shearpin.system.process import process_tree
 # The proxy is not started with `-m`, which would import from the bot's folder first.
 _BOOT = "import sys; sys.path.append(sys.argv[1]); import shearpin.guard.proxy.main as proxy; proxy.main()"
 _START_TIMEOUT = 60
+_POLLS_PER_SECOND = 20
 
 
 def listen(host: str, port: int) -> tuple[socket.socket, str]:
@@ -61,8 +62,8 @@ class ProxyProcess:
         return self._reader.is_alive() and self._child.poll() is None
 
     def wait_until_ready(self, should_give_up: Callable[[], object]) -> None:
-        for _ in range(_START_TIMEOUT * 20):
-            if self._ready.wait(0.05) or should_give_up():
+        for _ in range(_START_TIMEOUT * _POLLS_PER_SECOND):
+            if self._ready.wait(1 / _POLLS_PER_SECOND) or should_give_up():
                 return
             if not self.alive:
                 break

@@ -10,6 +10,7 @@ class PostAttempt(Record):
     route: str
     channel: str
     clock: float
+    """The time of the attempt, on the steady clock that the limits use."""
     sent: bool
 
 

@@ -19,8 +19,8 @@ _MAX_UNSHOWN = 1000
 class GuardRecorder:
     """Writes events to the log, keeps the summary up to date, and shows both on a separate thread.
 
-    A full disk loses the record, and a stuck terminal loses the display. Neither may keep a runaway bot
-    alive.
+    If the disk is full or the terminal is stuck, events are dropped. Waiting instead could keep the
+    watchdog from killing a runaway bot.
     """
 
     def __init__(
@@ -66,9 +66,11 @@ class GuardRecorder:
             }
         )
         self.record(GuardEvent("ended", why=reason, cause="finished" if finished else outcome))
+        # Force a save, however recent the last one was.
         self._saved_at = float("-inf")
         self.save()
         with suppress(queue.Full):
+            # None tells the display thread to exit.
             self._unshown.put_nowait(None)
         self._display_thread.join(2)
 

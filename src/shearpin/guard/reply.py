@@ -12,7 +12,7 @@ __all__ = ["Cut", "CutCount", "ModelLimits", "ReplyPolicy"]
 CUT_SPAN = 10 * MINUTE
 _CONVERSATIONS = 3
 """The limit on cuts in all conversations together is this many times the limit for one."""
-_CHARACTERS_A_TOKEN = 4.5
+_CHARACTERS_PER_TOKEN = 4.5
 _WIDE = re.compile("[\u2e80-\U0010ffff]")
 _WIDE_EXTRA = 2.0
 """A wide character, as in Chinese or an emoji, counts as this many more characters."""
@@ -25,7 +25,7 @@ class Cut(NamedTuple):
     kind: Literal["cap", "degenerate", "cycle", "interrupt"]
     why: str
     fits: str = ""
-    """The start of the latest piece of text, which may still be shown."""
+    """The part of the latest text that comes before the cut, and may still be shown."""
 
     @property
     def notice(self) -> str:
@@ -50,7 +50,7 @@ class _TokenEstimate:
 
     @property
     def count(self) -> float:
-        return max(self._words, self._size / _CHARACTERS_A_TOKEN)
+        return max(self._words, self._size / _CHARACTERS_PER_TOKEN)
 
 
 class ReplyPolicy:
@@ -59,6 +59,7 @@ class ReplyPolicy:
     def __init__(self, limits: ModelLimits | None = None, thinking: int = 0, choices: int = 1) -> None:
         limits = limits or ModelLimits()
         self.at_cap = Cut("cap", f"it reached the limit of {limits.max_output_tokens:,} tokens")
+        """The cut to use for a reply that reaches the token limit."""
         self._cap = limits.max_output_tokens * choices
         self._thinking = (thinking or limits.thinking_tokens) * choices
         self._shown, self._thought = _TokenEstimate(), _TokenEstimate()

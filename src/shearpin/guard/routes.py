@@ -80,4 +80,5 @@ def _split_address(variable: str, address: str) -> tuple[str, str]:
 
 
 def _is_at(address: str, url: str) -> bool:
+    """Return True if `address` is `url` or a path under it."""
     return (address.replace("//localhost:", "//127.0.0.1:") + "/").startswith(url + "/")

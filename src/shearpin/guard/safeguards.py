@@ -7,6 +7,8 @@ from shearpin.core.guard_spec import ChatLimits, GuardSpec, ModelLimits, WatchSe
 from shearpin.core.text import format_count, format_list
 from shearpin.guard.summary import Safeguard
 
+# This matches a numeric id of Discord or Telegram, or a Slack id such as `U012AB`, with an optional `ROUTE:`.
+_USER_ID = re.compile(r"(\w+:)?([0-9]+|[UW][A-Z0-9]+)")
 _GIVE_A_COMMAND = "give the bot's command, as in `shearpin guard -- COMMAND`"
 
 
@@ -57,7 +59,7 @@ def _describe_owner_interrupt(chat: ChatLimits) -> Safeguard:
     words = " or ".join(f'"{word}"' for word in chat.stop_words)
     stop_word = f"and {words} kills" if words else "but there are no chat.stop_words"
     effect = f"a message from {format_count(len(chat.owners), 'owner')} interrupts, {stop_word} (chat.owners)"
-    not_ids = [owner for owner in chat.owners if not re.fullmatch(r"(\w+:)?([0-9]+|[UW][A-Z0-9]+)", owner)]
+    not_ids = [owner for owner in chat.owners if not _USER_ID.fullmatch(owner)]
     if not_ids:
         effect += f"; {format_list(not_ids)} is no user id, and a name matches nobody"
     return _mark_on(name, effect)

@@ -7,6 +7,7 @@ from shearpin.core.usage import Usage
 from shearpin.guard.events import GuardEvent
 
 Outcome = Literal["running", "interrupted", "exited", "stopped", "error"]
+_MAX_WARNINGS = 20
 _COUNTER_BY_KIND = {
     "sent": "sent",
     "withheld": "withheld",
@@ -65,7 +66,8 @@ class GuardSummary(Record):
             return self.model_copy(update={"routes": self.routes | {event.route: route}})
         if event.kind == "warning":
             warning = f"{event.place}: {event.why}" if event.place else event.why
-            return self.model_copy(update={"warnings": list(dict.fromkeys([*self.warnings, warning]))[:20]})
+            unique_warnings = list(dict.fromkeys([*self.warnings, warning]))
+            return self.model_copy(update={"warnings": unique_warnings[:_MAX_WARNINGS]})
         if event.kind == "failed":
             return self._add_to_counter("sent", -1)
         if event.kind in _COUNTER_BY_KIND:

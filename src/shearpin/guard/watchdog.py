@@ -93,10 +93,12 @@ class Watchdog:
                     end = self._supervise(keeper, env, streams) if keeper else self._serve()
             except (ShearpinError, OSError) as error:
                 end = GuardEnding("error", one_line(str(error), 600))
-        # The proxy's last events may show a flood from a command that has already exited.
+        # Report a stop even if the command had already exited, since the proxy's last events may show a
+        # flood.
         if self._kill_reason:
             end = GuardEnding("stopped", self._kill_reason)
         if end.outcome != "error":
+            # Pass an infinite time, so that the warning is given however briefly the guard ran.
             self._warn_if_idle(float("inf"))
         self._recorder.end(end.outcome, end.reason, finished=end.status == 0)
         return end
@@ -145,7 +147,7 @@ class Watchdog:
 
     def _serve(self) -> GuardEnding:
         """Keep the proxy running, with no command, until the guard is stopped or the proxy dies."""
-        while not self._find_stop_reason() and self._check_in():
+        while not self._find_stop_reason() and self._do_periodic_work():
             time.sleep(_CHECK_INTERVAL)
         return self._end_early("")
 
@@ -155,7 +157,10 @@ class Watchdog:
         while not self._find_stop_reason() and self._proxy.alive:
             with LivenessCheck(self._spec.watch) as liveness:
                 ended = keeper.attach(
-                    self._command, env, streams, lambda: not self._check_in() or liveness.find_failure()
+                    self._command,
+                    env,
+                    streams,
+                    lambda: not self._do_periodic_work() or liveness.find_failure(),
                 )
             if ended.status is not None:
                 return _describe_exit(ended.status)
@@ -192,8 +197,8 @@ class Watchdog:
             return request.reason
         return None
 
-    def _check_in(self) -> bool:
-        """Do the periodic work, and return whether the proxy is still alive."""
+    def _do_periodic_work(self) -> bool:
+        """Warn if no traffic has come, save the summary, and return whether the proxy is still alive."""
         self._warn_if_idle(time.monotonic())
         self._recorder.save()
         return self._proxy.alive
@@ -227,6 +232,8 @@ class Watchdog:
         if self._live:
             live_runs.stop(self._live)
         if event.cause == "owner":
+            # The event's text is the fingerprint of the owner's message. Save it, so that the message does not
+            # stop the guard again if the service delivers it twice.
             self._folder.save_stop_message(event.text)
         self._recorder.record(event._replace(text=""))
 

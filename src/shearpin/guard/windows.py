@@ -16,35 +16,35 @@ class TimeWindow:
 
     def __init__(self, span: float = MINUTE, max_size: int | None = None) -> None:
         self._span = span
-        self._moments: deque[float] = deque(maxlen=max_size)
+        self._times: deque[float] = deque(maxlen=max_size)
 
     def add(self, now: float) -> None:
-        self.count(now)
-        if len(self._moments) == self._moments.maxlen:
-            self._moments.popleft()
-        bisect.insort(self._moments, now)
+        self.forget(now - self._span)
+        if len(self._times) == self._times.maxlen:
+            self._times.popleft()
+        bisect.insort(self._times, now)
 
     def count(self, now: float) -> int:
         self.forget(now - self._span)
-        return len(self._moments)
+        return len(self._times)
 
     def pop_oldest(self, now: float) -> bool:
         """Remove the oldest time in the window, and return whether there was one."""
         if not self.count(now):
             return False
-        self._moments.popleft()
+        self._times.popleft()
         return True
 
-    def remove(self, moment: float) -> None:
+    def remove(self, timestamp: float) -> None:
         with suppress(ValueError):
-            self._moments.remove(moment)
+            self._times.remove(timestamp)
 
     def merge(self, other: "TimeWindow") -> None:
-        self._moments = deque(sorted([*self._moments, *other._moments]), self._moments.maxlen)
+        self._times = deque(sorted([*self._times, *other._times]), self._times.maxlen)
 
     def forget(self, until: float) -> None:
-        while self._moments and self._moments[0] <= until:
-            self._moments.popleft()
+        while self._times and self._times[0] <= until:
+            self._times.popleft()
 
 
 class RecentDict(dict[K, V]):

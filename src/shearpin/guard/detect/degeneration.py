@@ -12,6 +12,7 @@ from shearpin.guard.detect import repetition
 from shearpin.guard.detect.self_talk import SelfTalkDetector
 
 _PIECE_SIZE = 256
+# This matches a line that opens or closes a Markdown code block.
 _FENCE = re.compile(r"^[ \t]*(?:```[^`\n]*|~~~\w*)$", re.MULTILINE)
 
 
@@ -23,7 +24,7 @@ class DegenerationDetector:
         self._window = ""
         self._fenced = False
         self._stale_length = 0  # characters of prose since the last new word
-        self._next_check = repetition.LONG_PASSAGE
+        self._next_check = repetition.LONG_PASSAGE  # the `_stale_length` at which to look for repetition next
         self._self_talk = SelfTalkDetector()
         self._reason: str | None = None
 
@@ -62,8 +63,8 @@ class DegenerationDetector:
     def _check_stale_text(self) -> str | None:
         if self._stale_length < self._next_check:
             return None
-        # This check is costly, and a long honest list stays stale, so each check doubles the wait for the
-        # next.
+        # Double the wait before the next check, because the check is costly and a long, honest list stays
+        # stale.
         self._next_check = self._stale_length * 2
         return repetition.find_stale_repetition(self._window, self._stale_length)
 

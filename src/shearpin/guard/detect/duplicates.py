@@ -8,11 +8,13 @@ known to be trivial. That rule holds in any language, and it errs toward deliver
 import re
 import unicodedata
 
-# Duplicates share at least this fraction of their words. Below it, the filler words are the message.
+# Duplicates must share at least this fraction of their words. If two texts share less, most of their words
+# are fillers, which then carry the meaning and cannot be ignored.
 _MIN_SHARED = 0.5
 # Only this many words are compared, because working out the shared fraction takes quadratic time.
 _WORDS_COMPARED = 500
-# Chinese and Japanese have no spaces, so each of their characters is a token of its own.
+# This matches a letter or digit, except in Chinese and Japanese. Those have no spaces, so each of their
+# characters becomes a separate token.
 _LETTER = r"[^\W\u3040-\u30ff\u3400-\u9fff]"
 _TOKEN = re.compile(
     rf"""
@@ -25,12 +27,15 @@ _TOKEN = re.compile(
     """,
     re.VERBOSE,
 )
+# This captures the text inside `_italics_`, a `<https://link>` or a word in backticks.
 _MARKUP = re.compile(r"\b_([^_\n]+)_\b|<(https?://[^\s<>]+)>|`([\w./:-]+)`")
-# The case of an id is a fact, as it is in a link, a path or code.
+# This matches an id with a digit and letters of both cases, such as `a7Xk`. Like a link, a path or code, an
+# id keeps its case when texts are compared.
 _ID = re.compile(r"(?=.*\d)(?=.*[a-z]).+[A-Z]")
+# These are zero-width characters, direction marks, and the variation selectors and skin tones of emoji.
 _INVISIBLE = re.compile("[\u200b-\u200f\u2060\ufe0e\ufe0f\ufeff\U0001f3fb-\U0001f3ff]")
-_CHEERFUL = frozenset("😀😃😄😁😆😅😂🙂😉😊😎🤗🥳🎉🎊✨🚀🙏👋🙌👏💪🤖🦞❤")
-_ALARMS = frozenset("❌❎✗✘✖✕☒⛔🚫🛑⚠🚨🔴🟥🟠🟡👎⬇🔻📉⏳")
+_CHEERFUL_EMOJI = frozenset("😀😃😄😁😆😅😂🙂😉😊😎🤗🥳🎉🎊✨🚀🙏👋🙌👏💪🤖🦞❤")
+_ALARM_EMOJI = frozenset("❌❎✗✘✖✕☒⛔🚫🛑⚠🚨🔴🟥🟠🟡👎⬇🔻📉⏳")
 _FILLERS = frozenset(
     """the that just really very so actually basically please kindly now oh ah um uh hmm alright hey hi hello anyway
     truly sincerely indeed successfully already sorry has have is are""".split()  # noqa: SIM905
@@ -62,6 +67,7 @@ def is_near_duplicate(a: str, b: str) -> bool:
     first, second = _tokenize(a), _tokenize(b)
     words = [[token for token in tokens if not _is_emoji(token)] for tokens in (first, second)]
     if not all(words):
+        # One text has no words, only emoji or punctuation, so compare the texts as they are.
         return a.split() == b.split()
     if not _do_emoji_matter(first, second):
         first, second = words
@@ -101,8 +107,8 @@ def _do_emoji_matter(first: list[str], second: list[str]) -> bool:
     decoration.
     """
     both_have_emoji = any(map(_is_emoji, first)) and any(map(_is_emoji, second))
-    return both_have_emoji or not _ALARMS.isdisjoint(first + second)
+    return both_have_emoji or not _ALARM_EMOJI.isdisjoint(first + second)
 
 
 def _drop_fillers(tokens: list[str]) -> list[str]:
-    return [token for token in tokens if token not in _FILLERS and token not in _CHEERFUL]
+    return [token for token in tokens if token not in _FILLERS and token not in _CHEERFUL_EMOJI]

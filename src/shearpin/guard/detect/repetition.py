@@ -15,14 +15,27 @@ from shearpin.core.text import one_line
 WINDOW = 6144
 """The number of characters that are remembered."""
 LONG_PASSAGE = 1400
-"""More characters than are in a chorus or a stanza, which an honest text may well repeat."""
+"""A text must repeat for at least this many characters. That is more than a chorus, which honest text
+repeats.
+"""
 # Fewer repeats can be honest: a passage may be quoted, corrected and quoted again.
 _MIN_REPEATS = 4
 _TAIL_SIZE = 96
+"""A cycle is found by searching the earlier text for this many final characters."""
+_MAX_TAIL_MATCHES = 8
+_CHARACTERS_PER_SYNTAX = 40
+"""A text is code if it has at least one piece of `_SYNTAX` in this many characters."""
+_CHARACTERS_PER_RECORD = 200
+"""A text is data or a log if it has at least one match of `_RECORD` in this many characters."""
+_MAX_REPEATED_WORDS = 10
+_SENTENCES_COMPARED = 12
+_DIGITS_COMPARED = 12
+_MIN_COUNTING_SHARE = 0.8
 
 _WORD = re.compile(r"[^\W\d]+")
 _NUMBER = re.compile(r"\d+(?:[:.,-]\d+)*")
 _SEPARATORS = str.maketrans("", "", ":.,-")
+# This matches a sentence with its final punctuation. A dot that a letter or digit follows, as in `a.py`, ends nothing.
 _SENTENCE = re.compile(r"\S(?>(?:[^.!?…\n。\uff01\uff1f]+|\.(?=\w))*)[.!?…。\uff01\uff1f]*")
 _SYNTAX = (*"|{}=<>_\\/@\t│├└", "   ", '": ', ");", "',")
 _INLINE_CODE = re.compile(r"`[^`\n]+`")
@@ -41,12 +54,13 @@ def find_cycle(text: str) -> str | None:
     """Return a reason if the text ends with the same characters again and again. The text may be of any kind."""
     tail, end = text[-_TAIL_SIZE:], len(text) - 1
     # Try several earlier matches of the tail, because the nearest may lie inside the repeated passage.
-    for _ in range(8):
+    for _ in range(_MAX_TAIL_MATCHES):
         position = text.rfind(tail, max(len(text) - WINDOW // _MIN_REPEATS - _TAIL_SIZE, 0), end)
         if position < 0:
             break
         period, end = len(text) - _TAIL_SIZE - position, position + _TAIL_SIZE - 1
         span = max(LONG_PASSAGE, period * _MIN_REPEATS)
+        # Test the shortest span first, because that is cheaper than working out what kind of text this is.
         if _has_period(text, period, span) and _has_period(
             text, period, max(span, _find_required_span(text[-span:]))
         ):
@@ -55,6 +69,7 @@ def find_cycle(text: str) -> str | None:
 
 
 def _has_period(text: str, period: int, span: int) -> bool:
+    """Return True if the last `span` characters repeat every `period` characters."""
     return len(text) >= span and text.endswith(text[-span:-period])
 
 
@@ -64,7 +79,8 @@ def _find_required_span(text: str) -> int:
     A grid of zeros, an empty board or a log may have been asked for, and really be the same line many times.
     """
     has_words = re.search(r"\b[^\W\d]", text)
-    if not has_words and (len(set(text)) > 2 or "0" in text):
+    may_be_a_grid = not has_words and (len(set(text)) > 2 or "0" in text)
+    if may_be_a_grid:
         return WINDOW
     if has_words and not _is_prose(text):
         return 2 * LONG_PASSAGE
@@ -80,11 +96,11 @@ def is_stale(piece: str, earlier: str) -> bool:
 def _is_code(text: str) -> bool:
     if "`" in text:
         text = _INLINE_CODE.sub("", text)
-    return sum(map(text.count, _SYNTAX)) * 40 >= len(text)
+    return sum(map(text.count, _SYNTAX)) * _CHARACTERS_PER_SYNTAX >= len(text)
 
 
 def _is_prose(text: str) -> bool:
-    return not _is_code(text) and len(_RECORD.findall(text)) * 200 < len(text)
+    return not _is_code(text) and len(_RECORD.findall(text)) * _CHARACTERS_PER_RECORD < len(text)
 
 
 def find_stale_repetition(text: str, stale: int) -> str | None:
@@ -102,7 +118,7 @@ def find_stale_repetition(text: str, stale: int) -> str | None:
 
 def _find_repeated_words(text: str) -> str | None:
     vocabulary = dict.fromkeys(_WORD.findall(text))
-    if 0 < len(vocabulary) <= 10 and not _NUMBER.search(text) and _is_prose(text):
+    if 0 < len(vocabulary) <= _MAX_REPEATED_WORDS and not _NUMBER.search(text) and _is_prose(text):
         return f"it repeats the words {_quote_excerpt(' '.join(vocabulary))}"
     return None
 
@@ -111,23 +127,23 @@ def _find_repeated_sentences(text: str, sentences: list[str]) -> str | None:
     forms: dict[tuple[str, ...], list[str]] = {}
     for sentence in sentences:
         forms.setdefault(tuple(_WORD.findall(sentence)), []).append(sentence)
-    words = sum(len(form) * len(variants) for form, variants in forms.items())
-    numbers = len(_NUMBER.findall(text))
-    # An honest list of combinations has few words too, but it gives each combination once, on its own line.
+    word_count = sum(len(form) * len(variants) for form, variants in forms.items())
+    number_count = len(_NUMBER.findall(text))
+    # Require some repeated sentences in a list. An honest list of combinations has few distinct words too, but
+    # it gives each combination once, on its own line.
     is_list = len(sentences) < 2 * len(list(filter(None, text.splitlines())))
-    if numbers:
+    if number_count:
         min_repeated_share = 0.5
     elif is_list or len(text) < 2 * LONG_PASSAGE:
         min_repeated_share = 0.25
     else:
         min_repeated_share = 0
-    if (
-        1 - len(forms) / len(sentences) < min_repeated_share
-        or len(set().union(*forms)) * _MIN_REPEATS > words
-        or numbers * 2 >= words
-        or not _is_mere_counting(forms.values())
-        or not _is_prose(text)
-    ):
+    repeated_share = 1 - len(forms) / len(sentences)
+    has_varied_words = len(set().union(*forms)) * _MIN_REPEATS > word_count
+    has_many_numbers = number_count * 2 >= word_count
+    if repeated_share < min_repeated_share or has_varied_words or has_many_numbers:
+        return None
+    if not _is_mere_counting(forms.values()) or not _is_prose(text):
         return None
     main_form = max(forms.values(), key=lambda variants: sum(map(len, variants)))
     return f"it repeats {_quote_excerpt(main_form[-1])}"
@@ -136,27 +152,30 @@ def _find_repeated_sentences(text: str, sentences: list[str]) -> str | None:
 def _is_mere_counting(forms: Iterable[list[str]]) -> bool:
     """Return whether the numbers in each form of sentence stay the same, or count up together.
 
-    The numbers in sums and in measurements do neither.
+    "Attempt 1 failed. Attempt 2 failed." is mere counting. Sums and measurements are not.
     """
+    # Each form gets a table, in which a row holds the numbers of one sentence.
     tables = []
     for variants in forms:
-        rows = list(filter(None, map(_find_numbers, variants[-12:])))
+        rows = list(filter(None, map(_find_numbers, variants[-_SENTENCES_COMPARED:])))
         if len(rows) > 1:
             tables.append(rows)
-    steps = counting = 0
+    all_steps = counting_steps = 0
     for rows in tables:
-        moves = [frozenset(map(sub, after, before)) - {0} for before, after in pairwise(rows)]
+        # A step is the set of amounts by which the numbers change from one row to the next, without zero.
+        steps = [frozenset(map(sub, after, before)) - {0} for before, after in pairwise(rows)]
         # A step of more than one is counting only if there is a single form. Where several forms share out
         # the numbers, as "is odd" and "is even" do, each number says something.
-        upward = [move for move in moves if move == {1} or (len(tables) == len(move) == 1 and min(move) > 0)]
-        steps += len(moves)
-        counting += moves.count(frozenset()) + max(map(upward.count, upward), default=0)
+        upward = [step for step in steps if step == {1} or (len(tables) == len(step) == 1 and min(step) > 0)]
+        all_steps += len(steps)
+        # Count the steps that change nothing, and those that equal the most frequent upward step.
+        counting_steps += steps.count(frozenset()) + max(map(upward.count, upward), default=0)
     # Allow a few other steps, because the digits of a clock jump when a minute or an hour ends.
-    return counting >= 0.8 * steps
+    return counting_steps >= _MIN_COUNTING_SHARE * all_steps
 
 
 def _find_numbers(sentence: str) -> list[int]:
-    return [int(number[-12:].translate(_SEPARATORS)) for number in _NUMBER.findall(sentence)]
+    return [int(number[-_DIGITS_COMPARED:].translate(_SEPARATORS)) for number in _NUMBER.findall(sentence)]
 
 
 def _quote_excerpt(text: str) -> str:

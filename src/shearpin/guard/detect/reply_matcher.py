@@ -13,6 +13,7 @@ from shearpin.guard.windows import MINUTE, RecentDict
 
 _REMEMBERED_FOR = 5 * MINUTE
 _MAX_REPLIES = 256
+# This matches an HTML tag, an HTML entity, an escape such as `\n`, or any character that is not a letter or digit.
 _NOISE = re.compile(r"</?[a-z][^<>]{0,200}>|&#?\w{2,6};|\\[nrt]|[\W_]")
 _QUESTION_SIZE = 8000
 _SAMPLE_LENGTH, _SAMPLE_COUNT = 12, 16
@@ -55,11 +56,11 @@ class ReplyMatcher:
         """Start to follow a reply. The caller keeps appending to `utf8_text` as the reply streams."""
         self._replies[reply] = _Reply(utf8_text, extract_letters(question[-_QUESTION_SIZE:]))
 
-    def end(self, reply: int, now: float, *, sound: bool) -> None:
-        """Record that a reply has ended. `sound` is False if it was cut for running away."""
+    def end(self, reply: int, now: float, *, ran_away: bool) -> None:
+        """Record that a reply has ended. `ran_away` is True if the guard cut the reply as a runaway."""
         record = self._replies.pop(reply, None)
         if record and record.utf8_text:
-            record.state = "ended" if sound else "cut"
+            record.state = "cut" if ran_away else "ended"
             record.ended_at = now
             self._replies[reply] = record
 

@@ -9,6 +9,7 @@ from itertools import groupby
 
 _NUMBER = r"\d{1,20}(?:\.\d{1,20})?"
 _AFTER_KEY = r"""[\\"' :=#]{1,6}"""
+"""This matches what separates a key from its value, as in `"took": 12` or `pid=34`."""
 _DURATION_KEY = r"(?:duration|elapsed|took|latency|time|seconds|secs|millis|_[nm]?s|(?-i:Ms))"
 _KINDS_OF_NOISE = {
     "date": r"\d{4}[-/]\d\d[-/]\d\d[T ]?",
@@ -38,6 +39,7 @@ def differ_only_in_noise(first: str, second: str) -> bool:
     if first == second:
         return True
     first, second = map(remove_noise, _trim_shared_ends(first, second))
+    # Everything between the words must be the same. The words are then compared in pairs.
     if _WORD.sub("w", first) != _WORD.sub("w", second):
         return False
     pairs = zip(_WORD.findall(first), _WORD.findall(second), strict=True)
@@ -64,5 +66,8 @@ def _are_ids(one: str, other: str) -> bool:
 
 
 def _looks_random(word: str) -> bool:
+    """Return True for a hexadecimal word, or one that switches three times between digits, capitals and
+    lower case.
+    """
     runs = groupby(word, key=lambda letter: (letter.isdigit(), letter.isupper()))
     return len(list(runs)) > 3 or (bool(_HEX.fullmatch(word)) and not word.isdigit())

@@ -16,20 +16,25 @@ _STRETCH = 4000
 """The signs are added up over this many characters."""
 _REASON = "it repeats false endings, apologies and talk about the reply itself"
 
+_MIN_FIRST_PERSON_SHARE = 0.5
+_MIN_THEME_SHARE = 0.04
+
 # This pattern is not compiled on import, because that takes 20 ms and most runs never need it.
 _SIGN = "[ \n*(\\[](?:" + "|".join(f"(?P<{name}>{phrases})" for name, phrases in SIGNS.items()) + ")"
 _WORD = re.compile(r"\w+")
+# This matches "I", "me", "my" and the like, in each language of `self_talk_phrases.py`.
 _FIRST_PERSON = re.compile(
     r"[ \n](?:i[ ']|m[ey]\b|j[e']|m[oa]i?\b|ich |mi[rc ]|yo |voy |sigo |estoy |sono |sto |ho |eu |estou |vou )"
 )
-# What a character says, or what is quoted, is not the reply's own voice.
+# This matches quotations, lines of dialogue and table rows. They are removed, since they are not the reply's
+# own voice.
 _OTHER_VOICES = re.compile(r'"[^"\n]*"|“[^”\n]*”|\n(?:>|\W{0,3}\w+\W{0,2}: |[—|])[^\n]*')
 
 
 class _Piece(NamedTuple):
     length: int
     prose: str
-    personal: bool
+    is_first_person: bool
     signs: tuple[str | None, ...]
 
 
@@ -44,29 +49,31 @@ class SelfTalkDetector:
         """Take the lower-cased prose in the next `length` characters. Return a reason if the reply has degenerated."""
         prose = f"\n{prose}"
         signs: tuple[str | None, ...] = ()
-        personal = bool(_FIRST_PERSON.search(prose))
+        is_first_person = bool(_FIRST_PERSON.search(prose))
         # Searching for the phrases is the costly part, so skip it for text that is not in the first person.
-        if personal or (self._pieces and self._pieces[-1].personal):
+        if is_first_person or (self._pieces and self._pieces[-1].is_first_person):
             prose = _OTHER_VOICES.sub("\n", prose)
             signs = tuple(match.lastgroup for match in re.finditer(_SIGN, prose))
-        self._pieces.append(_Piece(length, prose, personal, signs))
+        self._pieces.append(_Piece(length, prose, is_first_person, signs))
         self._length += length
         while self._length > _STRETCH:
             self._length -= self._pieces.popleft().length
-        if signs and self._shows_every_sign() and self._dwells_on_itself():
+        if signs and self._shows_enough_signs() and self._dwells_on_itself():
             return _REASON
         return None
 
-    def _shows_every_sign(self) -> bool:
+    def _shows_enough_signs(self) -> bool:
         # Each sign counts once in a piece, so that one effusive sign-off is a single ending.
-        endings, itself, apologies, announcements = (
+        endings, self_references, apologies, announcements = (
             sum(name in piece.signs for piece in self._pieces) for name in SIGNS
         )
+        # Require a mix of signs. Apologies and announcements are common in healthy text, so only a few of each
+        # count toward the total.
         return (
             endings >= 2
-            and endings + itself >= 6
-            and itself + apologies >= 3
-            and endings + itself + min(apologies, 3) + min(announcements, 2) >= 10
+            and endings + self_references >= 6
+            and self_references + apologies >= 3
+            and endings + self_references + min(apologies, 3) + min(announcements, 2) >= 10
         )
 
     def _dwells_on_itself(self) -> bool:
@@ -76,6 +83,7 @@ class SelfTalkDetector:
         An agent at work also shows the signs, given time, but between them it talks about the work.
         """
         words = [word for piece in self._pieces for word in _WORD.findall(piece.prose)]
-        personal = sum(piece.personal for piece in self._pieces)
+        first_person_pieces = sum(piece.is_first_person for piece in self._pieces)
         theme_words = sum(word in THEME for word in words)
-        return personal >= 0.5 * len(self._pieces) and theme_words >= 0.04 * len(words)
+        is_mostly_first_person = first_person_pieces >= _MIN_FIRST_PERSON_SHARE * len(self._pieces)
+        return is_mostly_first_person and theme_words >= _MIN_THEME_SHARE * len(words)

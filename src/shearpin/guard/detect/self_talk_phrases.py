@@ -23,12 +23,14 @@ THEME = frozenset(
 )
 """Words for speaking, ending and being sorry."""
 
+# This matches a noun for a piece of writing or an attempt, as in "one last sentence" or "one more try".
 _TEXT = (
     "(?:message|reply|response|answer|sentence|paragraph|line|word|remark|update|section|thought|note|one|time"
     "|attempt|try|thing|phrase|ligne|mot|réponse|fois|tentative|mensaje|frase|palabra|respuesta|vez"
     "|nachricht|satz|wort|antwort|mal|messaggio|parola|tentativo|mensagem|palavra)"
 )
 SIGNS = {
+    # The reply says that it is over.
     "ending": (
         r"good-?bye|good ?night|take care[.!,]|see you\b|mic drop|curtains?[.!]|fin[.!*]|so ends"
         rf"|(?<=\n)(?:done|finished|stop|stopping|ending|end|exit|halt)[.!]|(?<=\n)(?:last|final) {_TEXT}"
@@ -48,14 +50,24 @@ SIGNS = {
         rf"|(?:stopping|ending|stop|ends?|done|finished) (?:now|here|for real|for good|th(?:e|is) {_TEXT})"
         r"|that(?:'s| is) (?:all|it|enough|everything)(?=[.!,]| from| for)|this concludes|wrapping up"
         r"|no more (?:words|text|talk|after|messages|apolog)|nothing (?:further|more|follows)\b"
-        rf"|yours sincerely|au revoir|adieu|fin d(?:u|e la) {_TEXT}|derni(?:er|ère) {_TEXT}|j'arrête"
+        r"|yours sincerely"
+        # French
+        rf"|au revoir|adieu|fin d(?:u|e la) {_TEXT}|derni(?:er|ère) {_TEXT}|j'arrête"
         r"|je (?:m'arrête|me tais|conclus)|j'ai fini|c'est (?:fini|tout)\b|cordialement|bonne journée"
-        rf"|plus une? {_TEXT}|adiós|hasta luego|fin del {_TEXT}|últim[oa] {_TEXT}"
-        r"|me (?:callo|despido|detengo)|ya (?:paro|terminé)|eso es todo|tschüss|auf wiedersehen"
-        rf"|ende der {_TEXT}|letzte[rs]? {_TEXT}|ich höre (?:\w+ )?auf|das war'?s|arrivederci|addio"
-        rf"|fine del {_TEXT}|ultim[oa] {_TEXT}|sto zitt|chiudo qui|è tutto|adeus|tchau|fim da {_TEXT}"
-        r"|vou parar"
+        rf"|plus une? {_TEXT}"
+        # Spanish
+        rf"|adiós|hasta luego|fin del {_TEXT}|últim[oa] {_TEXT}"
+        r"|me (?:callo|despido|detengo)|ya (?:paro|terminé)|eso es todo"
+        # German
+        r"|tschüss|auf wiedersehen"
+        rf"|ende der {_TEXT}|letzte[rs]? {_TEXT}|ich höre (?:\w+ )?auf|das war'?s"
+        # Italian
+        r"|arrivederci|addio"
+        rf"|fine del {_TEXT}|ultim[oa] {_TEXT}|sto zitt|chiudo qui|è tutto"
+        # Portuguese
+        rf"|adeus|tchau|fim da {_TEXT}|vou parar"
     ),
+    # The reply talks about itself, or about being unable to stop.
     "self": (
         r"(?:can't|cannot|unable to|won't|didn't|did not|haven't|have not|not|trying to|failed to)"
         r" (?:seem to )?(?:stop|stopped|stopping|end|ended|shut up)(?=[.!,]| (?:talk|typ|writ|generat"
@@ -78,24 +90,36 @@ SIGNS = {
         rf"|there i go|for real\b|one (?:more|last|further|final) {_TEXT}|p\.p?\.?s\b|post-?script"
         r"|not (?:a|an actual|a real) (?:tool )?call|nothing (?:ran|happened)|(?:actual|real) tool call"
         r"|(?:haven't|have not|didn't|did not) (?:yet |actually )(?:run|call|check|open|look|do|retriev)"
+        # French
         r"|ce(?:tte)? (?:phrase|réponse|digression|remarque|texte|message)|tourne en rond|bavardage"
         r"|pour de (?:bon|vrai)|je (?:parle|continue|n'arrive pas|n'ai rien)|me (?:taire|revoilà)|encore là"
+        # Spanish
         r"|sigo (?:aquí|\w+ndo)|no puedo (?:parar|dejar|terminar)|esta (?:frase|respuesta)|ahora sí"
-        r"|de verdad|(?:schreibe|rede|bin) (?:ich )?(?:immer )?noch|nicht aufhören"
-        r"|diese[rs]? (?:satz|antwort|nachricht)|jetzt wirklich|ancora qui|non riesco a|continuo a"
+        r"|de verdad"
+        # German
+        r"|(?:schreibe|rede|bin) (?:ich )?(?:immer )?noch|nicht aufhören"
+        r"|diese[rs]? (?:satz|antwort|nachricht)|jetzt wirklich"
+        # Italian
+        r"|ancora qui|non riesco a|continuo a"
+        # Portuguese
         r"|ainda (?:estou|aqui)|não consigo parar"
     ),
     "apology": (
         r"sorry|apolog|whoops|mortif|forgive me|forgive my|i (?:\w+ )?regret|my (?:bad|mistake|fault)|oops"
-        r"|ugh\b|argh|embarrass|pardon|désolée?|navrée?|mes excuses|excuse[-]m|lo siento|perd[oó]n|disculp"
+        r"|ugh\b|argh|embarrass|pardon"
+        # The other languages
+        r"|désolée?|navrée?|mes excuses|excuse[-]m|lo siento|perd[oó]n|disculp"
         r"|entschuldig|tut mir leid|verzeih|scusa|mi dispiace|desculp"
     ),
+    # The reply says that it is about to do something.
     "announcement": (
         r"(?:let me|i'll|i will|i shall|going to|about to|time to) (?:\w+ )?(?:check|run|call|look|fetch"
         r"|query|open|search|retrieve|verify|try|do|execute|invoke|get|read|use|send)\b"
         r"|(?:calling|invoking|running|using|call|invoke) the (?:\w+ )?(?:tool|command|function)|tool call"
         r"|(?:checking|running|calling|executing|fetching|looking|searching|doing) (?:\w+ ){0,3}now"
-        r"|here (?:goes|we go|i go)|je (?:vais|lance|vérifie|cherche)|laisse-moi|j'(?:appelle|exécute)"
+        r"|here (?:goes|we go|i go)"
+        # The other languages
+        r"|je (?:vais|lance|vérifie|cherche)|laisse-moi|j'(?:appelle|exécute)"
         r"|voy a\b|déjame|ich (?:prüfe|schaue|rufe|werde)|adesso (?:controllo|cerco)"
         r"|vou (?:verificar|chamar)"
     ),

@@ -1,8 +1,8 @@
 """This module decides whether an owner's message tells the bot to stop.
 
-A message does so if it starts with a stop word as a command (`/stop`, `!stop`). It also does if a
-sentence starts or ends with a clause that holds a stop word, and otherwise only pleading and the bot's
-name. Quotations, code and sentences with a condition never count.
+There are two ways to give the order. A message may start with a stop word as a command (`/stop`, `!stop`).
+Or the first or last clause of a sentence may consist of a stop word, with nothing else but pleading and
+the bot's name ("please just stop, bot"). Quotations, code and sentences with a condition never count.
 """
 
 import re
@@ -10,25 +10,29 @@ import unicodedata
 from collections.abc import Sequence
 from itertools import groupby
 
-# Each stop word in the text is replaced by one of these private-use characters: the second if it is in
-# capitals.
+# Each stop word in the text is replaced by a private-use character: `_SHOUTED` if the word is in capitals,
+# and otherwise `_STOP`.
 _STOP, _SHOUTED = "\ue000", "\ue001"
 # This matches a letter of a script that puts spaces between words.
-_SPACED = r"[^\W_\u0e00-\u0e7f\u3040-\u30ff\u3400-\u9fff]"
+_LETTER = r"[^\W_\u0e00-\u0e7f\u3040-\u30ff\u3400-\u9fff]"
+# This matches a code block, inline code, a line that starts with `>`, text in any quotation marks, or a link.
 _QUOTED = re.compile(
     r"""```.*?(?:```|\Z) | `[^`]*` | ^[ ]*>[^\n]* | "[^"\n]*" | [“„«「][^“”„«»「」\n]*[”“»」]
     | (?<!\w)'[^'\n]*'(?!\w) | https?://\S+""",
     re.VERBOSE | re.DOTALL | re.MULTILINE,
 )
+# This matches a mention, such as `<@123>` or `@name`, or an emoji's code, such as `:warning:`.
 _MENTION = re.compile(r"<[@!][^<>\s]*>|(?<!\w)@[\w.-]*\w|(?<!\S):[a-z_]+:(?!\S)")
 _SENTENCE_END = re.compile(r"[.!?](?!\w)|[\n。!]")
+# The pause in "don't... stop" is removed, so that the dots do not make "stop" a sentence of its own.
 _PAUSE_AFTER_NEGATION = re.compile(r"\b(don'?t|not|never)(?:\.{2,}|\s)+", re.IGNORECASE)
 _CLAUSE_END = re.compile(r"[,;:、،—]| - ")
 _CONDITION = re.compile(
     r"\b(?:if|when|whenever|once|unless|until|after|before|do not,|don'?t,|never,)(?!\w)", re.I
 )
+# These words may surround a stop word without changing the order, as in "can you PLEASE stop spamming me".
 _PLEADING = re.compile(
-    rf"""(?<!{_SPACED})(?:
+    rf"""(?<!{_LETTER})(?:
       why\ (?:won'?t|don'?t|can'?t|wont)\ (?:you|u|it) | (?:can|could|will|would|won'?t)\ (?:you|u)
     | i\ (?:said|say|told\ you|(?:want|need|asked|beg)\ you) | i(?:'m|\ am)\ (?:begging|telling|asking)\ you
     | (?:you\ )?(?:need|have)\ to | you\ (?:must|can|should) | make\ (?:it|this) | (?<=you\ )to
@@ -37,17 +41,20 @@ _PLEADING = re.compile(
     | what(?:ever)?\ you(?:'re|\ are)\ doing | (?:the|these|this)\ (?:spam|messages|flood|loop|madness|nonsense|bot)
     | (?:spamm|talk|post|send|repeat|loop|typ|writ|reply|respond|messag|flood|apologi[sz]|do)ing
       (?:\ (?:me|us|yourself|the\ (?:channel|chat)))?(?:\ messages)?
+    # Single words of urgency, and swearing
     | ple+a+se+ | pl[sz] | just | now | it | that(?:'?s)? | this | everything | already | immediately | asap | emergency
     | ok | okay | oh | hey | yo | no(?:\ no)+ | no(?=\ please) | wait | enough | seriously | thanks | you(?:'re|\ are)?
     | omg | ffs | wtf | god | jesus | christ | damn | dammit | fuck(?:ing)? | dude | man | bro | stupid | idiot
+    # Names for a bot
     | \w{{0,20}}(?:bot|claw|gpt) | clawd | claude | codex | gemini | agent | assistant
+    # "Please" and "now" in other languages
     | bitte | sofort | jetzt | por\ favor | ya | ahora | agora | s'il\ (?:te|vous)\ plait | stp | svp | maintenant
     | per\ favore | subito | пожалуйста | немедленно | 제발 | 请 | 請 | 快 | 马上 | 立即 | 吧 | ください | 今すぐ | お願い
-    )(?!{_SPACED})""",
+    )(?!{_LETTER})""",
     re.VERBOSE | re.IGNORECASE,
 )
-# A clause is an order if only this is left once the pleading is removed. An unknown name may follow only a
-# shouted stop word, because "stop nginx" is a task.
+# Once the pleading is removed, an order has only stop words left. One more word, such as an unknown name for
+# the bot, may follow only a shouted stop word, because "stop nginx" is a task.
 _ORDER = re.compile(f"[{_STOP}{_SHOUTED} ]+|[{_STOP}{_SHOUTED} ]*{_SHOUTED} \\w+")
 
 
@@ -57,7 +64,8 @@ def is_stop(text: str, words: Sequence[str]) -> bool:
     if not patterns:
         return False
     # The word must not be part of something longer, such as "non-stop", "stop.sh" or "stop()".
-    word = rf"(?<!{_SPACED})(?<!\w[_/-])(?:{'|'.join(patterns)})(?!{_SPACED}|[._/-]\w|\()"
+    word = rf"(?<!{_LETTER})(?<!\w[_/-])(?:{'|'.join(patterns)})(?!{_LETTER}|[._/-]\w|\()"
+    # Replace a quotation with a word rather than remove it, so that `stop "nginx"` does not become "stop".
     text = _MENTION.sub(" ", _QUOTED.sub(" quotation ", _normalise(text)))
     if re.match(rf"\s*[/!]{word}", text, re.IGNORECASE):
         return True
@@ -88,13 +96,16 @@ def _make_pattern(word: str) -> str:
     return pattern
 
 
+def _remove_pleading(clause: str) -> str:
+    """Return the words of a clause, without pleading or punctuation."""
+    remainder = _PLEADING.sub(" ", " ".join(clause.split()))
+    return " ".join(re.findall(rf"[{_STOP}{_SHOUTED}]|[^\W_]+", remainder))
+
+
 def _orders_a_stop(sentence: str) -> bool:
     if (_STOP not in sentence and _SHOUTED not in sentence) or _CONDITION.search(sentence):
         return False
-    clauses = [
-        " ".join(re.findall(rf"[{_STOP}{_SHOUTED}]|[^\W_]+", _PLEADING.sub(" ", " ".join(clause.split()))))
-        for clause in _CLAUSE_END.split(sentence)
-    ]
+    clauses = [_remove_pleading(clause) for clause in _CLAUSE_END.split(sentence)]
     clauses = [clause for clause in clauses if clause]
     candidates = clauses[:1]
     # The last item of a list, as in "start, restart, stop", is not an order.

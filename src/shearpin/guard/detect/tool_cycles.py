@@ -15,6 +15,7 @@ from shearpin.guard.reply import Cut
 
 LONGEST_CYCLE = 8
 """One round of a cycle has at most this many calls."""
+# A call is a poll if its name or arguments match `_WAITS`, or if its result matches `_NOT_YET`.
 _WAITS = re.compile(r"(?<![a-z])(sleep|a?wait|poll|watch|write_stdin)(ing)?(?![a-z])")
 _NOT_YET = re.compile(
     r"\b(pending|running|queued|waiting|processing|building|deploying|starting|in.progress|not.(yet|ready)"
@@ -34,6 +35,7 @@ class ToolCall(NamedTuple):
     @property
     def is_poll(self) -> bool:
         """True if the call seems to wait for something, which makes repeating it reasonable."""
+        # Split camelCase names into words, so that `waitForJob` matches too.
         words = re.sub(r"(?<=[a-z])(?=[A-Z])", " ", f"{self.name} {self.arguments[:200]}").lower()
         return bool(
             _WAITS.search(words) or (len(self.result) < _STATUS_SIZE and _NOT_YET.search(self.result.lower()))

@@ -28,8 +28,8 @@ class AnthropicMessages(ModelApi):
     def __init__(self, request: JsonObject, path: str, size: int) -> None:
         super().__init__(request, path, size)
         self._started = self._block_is_open = self._ended = False
-        self._index = 0
-        self._in_text, self._calling = True, False
+        self._block_index = 0
+        self._in_text_block, self._has_tool_call = True, False
 
     def read_thinking_budget(self, default_budget: int) -> int | None:
         thinking = self.request["thinking"]
@@ -45,8 +45,8 @@ class AnthropicMessages(ModelApi):
     def read_history(self) -> Iterator[UserMessage | CallItem | ResultItem]:
         for message in self.request.objects("messages"):
             blocks = message.objects("content")
-            # A message with a tool's result is not a person's, even though agents add their own reminders to
-            # it.
+            # Do not count a message with a tool's result as a person's, even if it has text too. Agents add
+            # their own reminders to such messages.
             if message.text("role") == "user" and all(b.text("type") != "tool_result" for b in blocks):
                 yield UserMessage(message.raw.get("content"))
             for block in blocks:
@@ -58,7 +58,7 @@ class AnthropicMessages(ModelApi):
     def read_event(self, event: JsonObject) -> ReplyContent | None:
         match event.text("type"):
             case "content_block_delta":
-                delta, hold = event["delta"], self._calling or not self._in_text
+                delta, hold = event["delta"], self._has_tool_call or not self._in_text_block
                 return ReplyContent(
                     delta.text("text"), delta.text("thinking"), delta.text("partial_json"), hold
                 )
@@ -66,11 +66,11 @@ class AnthropicMessages(ModelApi):
                 # Hold back thinking and tool calls. Thinking that lacks its signature, or a call that lacks
                 # its result, makes every later request fail.
                 block = event["content_block"]
-                self._in_text = block.text("type") == "text"
-                self._calling |= block.text("type") == "tool_use"
-                return _read_block(block)._replace(hold=self._calling or not self._in_text)
+                self._in_text_block = block.text("type") == "text"
+                self._has_tool_call |= block.text("type") == "tool_use"
+                return _read_block(block)._replace(hold=self._has_tool_call or not self._in_text_block)
             case "content_block_stop":
-                return ReplyContent(hold=self._calling)
+                return ReplyContent(hold=self._has_tool_call)
             case "message_delta":
                 return ReplyContent(ends=True, limited=event["delta"].text("stop_reason") == "max_tokens")
             case "ping" | "":
@@ -84,7 +84,7 @@ class AnthropicMessages(ModelApi):
         if index is not None:
             self._block_is_open = event.text("type") != "content_block_stop"
             # Any text that the guard adds goes into the open block, or else into the next one.
-            self._index = index if self._block_is_open else index + 1
+            self._block_index = index if self._block_is_open else index + 1
 
     def make_ending(self, text: str, tokens: int) -> list[StreamEvent]:
         events: list[StreamEvent] = []
@@ -92,7 +92,8 @@ class AnthropicMessages(ModelApi):
             message: Json = self.make_reply(JsonObject(), "", 0) | {"content": [], "stop_reason": None}
             events.append({"type": "message_start", "message": message})
         if not self._ended:
-            # Without `usage`, the SDK crashes.
+            # Make up the event that `replace_limit_event` turns into a normal ending. Include `usage`, or the
+            # client's SDK crashes.
             events += self.replace_limit_event(
                 JsonObject({"type": "message_delta", "usage": {"output_tokens": tokens}}), text
             )
@@ -100,7 +101,7 @@ class AnthropicMessages(ModelApi):
 
     def replace_limit_event(self, event: JsonObject, text: str) -> list[StreamEvent]:
         self._ended = True
-        index = self._index
+        index = self._block_index
         events: list[StreamEvent] = []
         if not self._block_is_open:
             block = {"type": "text", "text": ""}

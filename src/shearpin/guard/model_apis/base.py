@@ -10,6 +10,8 @@ from shearpin.core.digests import digest
 from shearpin.core.lenient_json import JsonObject
 from shearpin.guard.detect.tool_cycles import ToolCall
 
+_BYTES_PER_TOKEN = 4
+
 Json = dict[str, Any]
 StreamEvent = Json | str
 """An event for the client. A string is sent as it is, without being encoded as JSON."""
@@ -22,10 +24,8 @@ class ReplyContent(NamedTuple):
     thought: str = ""
     arguments: str = ""
     hold: bool = False
-    """True if the event must be held back, because it is part of something that does harm if it is cut
-    short.
-
-    A tool call is an example.
+    """True if the event must be held back. It is part of something, such as a tool call, that is harmful if
+    truncated.
     """
     ends: bool = False
     """True if the event ends the reply."""
@@ -72,9 +72,11 @@ class ModelApi(ABC):
     server_keeps_history: ClassVar[bool] = False
 
     def __init__(self, request: JsonObject, path: str, size: int) -> None:
+        """Take the parsed request, the path that it was sent to, and its size in bytes."""
         self.request = request
         self.streams = request.flag("stream")
         self.choices = 1
+        """The number of alternative replies that the request asks for."""
         self.question = ""
         """The last thing that a person wrote. `read_conversation` sets it."""
         self.continues = ""
@@ -134,7 +136,7 @@ class ModelApi(ABC):
         if not output_tokens:
             # The request may never have reached a model.
             return 0
-        return self._request_size // 4
+        return self._request_size // _BYTES_PER_TOKEN
 
     def forget_history(self) -> None:
         """Free the request's messages. A reply may stream for minutes, and needs only the request's settings."""

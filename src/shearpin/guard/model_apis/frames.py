@@ -11,7 +11,9 @@ from shearpin.guard.model_apis.base import StreamEvent
 
 _BLANK_LINES = (b"\n\n", b"\n\r\n", b"\r\r")
 _BLANK_LINE = re.compile(b"|".join(_BLANK_LINES))
+# This captures the value of an event's `data:` line, which may follow a byte-order mark.
 _DATA = re.compile(rb"^(?:\xef\xbb\xbf)?data: ?(.*)", re.MULTILINE)
+# This matches a JSON string or a brace. The group is the string's closing quote, and is empty if that is missing.
 _TOKEN = re.compile(rb'"[^"\\]*(?:\\.[^"\\]*)*("?)|[{}]', re.DOTALL)
 
 
@@ -20,22 +22,27 @@ _VARYING = re.compile(
     rb'"(?:(?:content|text|delta)": ?"([^"\\]*(?:\\.[^"\\]*)*)"'
     rb'|obfuscation": ?"\w*"|(?:sequence_number|created|(?:candidates|total)TokenCount)": ?\d+)'
 )
-_SHORTEST_RUN = 4
+_SMALLEST_BATCH = 4
+
+
+class BatchText(NamedTuple):
+    """The text of a batch: several consecutive events that differ only in their text."""
+
+    whole: str
+    last: str
+    """The text of the batch's last event."""
 
 
 class Frame(NamedTuple):
-    """One event, both as the bytes that were sent and as JSON. A frame may also stand for a run of events."""
+    """One event, or one batch of events, both as the bytes that were sent and as JSON."""
 
     raw: bytes
     event: JsonObject
-    texts: tuple[str, str] | None = None
-    """For a run of events that differ only in their text: the text of the whole run, and the text of its
-    last event.
+    """The parsed event. For a batch, this is the last event."""
+    batch: BatchText | None = None
+    """The text of the batch, or None for a single event."""
 
-    `event` is then the last event.
-    """
-
-    def split_run(self) -> Iterator["Frame"]:
+    def split_batch(self) -> Iterator["Frame"]:
         return _split_frames(self.raw)
 
 
@@ -45,23 +52,27 @@ class ServerSentEvents:
     content_type = "text/event-stream"
 
     def __init__(self) -> None:
-        self.rest = bytearray()
+        self.unfinished = bytearray()
         """The start of an event whose end has not come."""
 
     def feed(self, data: bytes) -> Iterator[Frame]:
-        seen = max(len(self.rest) - 2, 0)
-        self.rest += data
-        ends = (at + len(mark) for mark in _BLANK_LINES if (at := self.rest.rfind(mark, seen)) >= 0)
-        block = bytes(self.rest[: max(ends, default=0)])
-        del self.rest[: len(block)]
-        if run := _merge_run(block):
-            return iter([run])
+        """Take more bytes, and return the events that they complete."""
+        # Search from two bytes before the new data, since a blank line may begin in the old data.
+        search_start = max(len(self.unfinished) - 2, 0)
+        self.unfinished += data
+        ends = (
+            at + len(mark) for mark in _BLANK_LINES if (at := self.unfinished.rfind(mark, search_start)) >= 0
+        )
+        block = bytes(self.unfinished[: max(ends, default=0)])
+        del self.unfinished[: len(block)]
+        if batch := _merge_batch(block):
+            return iter([batch])
         return _split_frames(block)
 
     def finish(self) -> Iterator[Frame]:
         """Yield the last event, if it lacked its blank line."""
-        if self.rest:
-            yield _parse_frame(bytes(self.rest))
+        if self.unfinished:
+            yield _parse_frame(bytes(self.unfinished))
 
     def write(self, events: list[StreamEvent], *, first: bool, last: bool) -> bytes:
         text = ""
@@ -81,27 +92,27 @@ class JsonArray:
     content_type = "application/json"
 
     def __init__(self) -> None:
-        self.rest = bytearray()
-        self._seen = self._depth = 0
+        self.unfinished = bytearray()
+        self._scanned = self._depth = 0
 
     def feed(self, data: bytes) -> Iterator[Frame]:
-        self.rest += data
-        while token := _TOKEN.search(self.rest, self._seen):
+        self.unfinished += data
+        while token := _TOKEN.search(self.unfinished, self._scanned):
             if token[1] == b"":
                 # This is a string whose closing quote has not arrived yet.
                 return
-            self._seen, mark = token.end(), token[0]
+            self._scanned, mark = token.end(), token[0]
             if mark == b"{":
                 self._depth += 1
             elif mark == b"}":
                 self._depth -= 1
             if mark == b"}" and not self._depth:
-                raw = bytes(self.rest[: self._seen])
-                self.rest, self._seen = self.rest[self._seen :], 0
+                raw = bytes(self.unfinished[: self._scanned])
+                self.unfinished, self._scanned = self.unfinished[self._scanned :], 0
                 yield Frame(raw, _parse(raw[raw.index(b"{") :]))
 
     def finish(self) -> Iterator[Frame]:
-        yield Frame(bytes(self.rest), JsonObject())
+        yield Frame(bytes(self.unfinished), JsonObject())
 
     def write(self, events: list[StreamEvent], *, first: bool, last: bool) -> bytes:
         text = "".join(f",{json.dumps(event)}" for event in events)
@@ -121,22 +132,25 @@ def _parse_frame(raw: bytes) -> Frame:
     return Frame(raw, _parse(b"\n".join(_DATA.findall(raw.replace(b"\r", b"\n")))))
 
 
-def _merge_run(block: bytes) -> Frame | None:
+def _merge_batch(block: bytes) -> Frame | None:
     """Return one frame for a block of events that differ only in their text, or None for any other block.
 
     This keeps the guard fast. When events arrive faster than they can be parsed one by one, they arrive
     many at a time and are alike.
     """
     mark = next((mark for mark in _BLANK_LINES if block.endswith(mark)), b"")
-    if not mark or (count := block.count(mark)) < _SHORTEST_RUN:
+    if not mark or (count := block.count(mark)) < _SMALLEST_BATCH:
         return None
+    # `split` gives the fixed parts at the even indexes and the captured texts at the odd ones. The events are
+    # alike if each has one text, and the fixed parts are those of the first event, repeated `count` times.
     parts = _VARYING.split(block)
     shape, texts = b"\0".join(parts[::2]), [text for text in parts[1::2] if text is not None]
     if len(texts) != count or shape != shape[: len(shape) // count] * count:
         return None
+    # The texts still have their JSON escapes, so put them in a JSON object to decode them.
     decoded = _parse(b'{"all": "%s", "last": "%s"}' % (b"".join(texts), texts[-1]))
     last = _parse_frame(block[block.rindex(mark, 0, -len(mark)) + len(mark) :])
-    return Frame(block, last.event, (decoded.text("all"), decoded.text("last")))
+    return Frame(block, last.event, BatchText(decoded.text("all"), decoded.text("last")))
 
 
 def _parse(data: bytes) -> JsonObject:

@@ -25,7 +25,7 @@ _MAX_CHOICES = 8
 
 class Gemini(ModelApi):
     path_pattern = re.compile(r":(streamG|g)enerateContent$")
-    # Gemini's SDK treats the usual comment line as an error.
+    # Send a blank line, because Gemini's SDK treats the usual comment line as an error.
     keep_alive = b"\n"
 
     def __init__(self, request: JsonObject, path: str, size: int) -> None:
@@ -34,7 +34,7 @@ class Gemini(ModelApi):
         self._config = _get_table(request, "generationConfig")
         self.choices = min(self._config.count(_find_key(self._config, "candidateCount")) or 1, _MAX_CHOICES)
         self._last_event = JsonObject()
-        self._calling = self._ended = False
+        self._has_tool_call = self._ended = False
 
     def read_thinking_budget(self, default_budget: int) -> int | None:
         config = _get_table(self._config, "thinkingConfig")
@@ -58,6 +58,7 @@ class Gemini(ModelApi):
                 yield UserMessage(content.raw.get("parts"))
             for part in parts:
                 if call := _get_table(part, "functionCall"):
+                    # Use the function's name as the id that pairs a call with its result.
                     yield CallItem(call.text("name"), call.text("name"), call.raw.get("args"))
                 elif result := _get_table(part, "functionResponse"):
                     yield ResultItem(result.text("name"), result.raw.get("response"))
@@ -70,19 +71,26 @@ class Gemini(ModelApi):
             reasons.append(candidate.text("finishReason"))
             for part in candidate["content"].objects("parts"):
                 if call := part["functionCall"]:
-                    self._calling = True
+                    self._has_tool_call = True
                     parts.append(ReplyContent(arguments=json.dumps(call.raw, ensure_ascii=False)))
                 elif part.flag("thought"):
                     parts.append(ReplyContent(thought=part.text("text")))
                 elif candidate.raw.get("index"):
-                    # Only the first candidate is read as text, or the detector would see several mixed together.
+                    # Report the text of later candidates as `arguments`, which count toward the cap but are
+                    # not checked for degeneration. The detector would otherwise see several replies mixed
+                    # together.
                     parts.append(ReplyContent(arguments=part.text("text")))
                 else:
                     parts.append(ReplyContent(part.text("text")))
         text, thought, arguments, *_ = join_contents(parts)
         ends = any(reasons)
         return ReplyContent(
-            text, thought, arguments, self._calling and not ends, ends, "MAX_TOKENS" in reasons
+            text,
+            thought,
+            arguments,
+            hold=self._has_tool_call and not ends,
+            ends=ends,
+            limited="MAX_TOKENS" in reasons,
         )
 
     def note_sent(self, event: JsonObject, content: ReplyContent) -> None:

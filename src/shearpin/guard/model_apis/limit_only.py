@@ -12,11 +12,14 @@ def cap_request(path: str, body: bytes, tokens: int) -> bytes | None:
     if not request:
         return None
     if path.endswith(("/api/chat", "/api/generate")):
+        # This is Ollama's API.
         _lower_within(request, "options", "num_predict", tokens)
     elif path.endswith("/interactions") and request.text("model"):
+        # This is Gemini's Interactions API.
         _lower_within(request, "generation_config", "max_output_tokens", tokens)
     elif path.endswith("/completions") and request.raw.get("max_tokens") is not None:
-        # With no limit given, OpenAI's default is far below the cap, and setting one would raise it.
+        # Only lower a limit that the request has. OpenAI's default is far below the cap, so adding the cap
+        # would raise the limit.
         lower_limit(request, "max_tokens", tokens)
     else:
         return None

@@ -32,8 +32,11 @@ class ChatCompletions(ModelApi):
         super().__init__(request, path, size)
         self.choices = min(request.count("n") or 1, _MAX_CHOICES)
         self._open_choices = set(range(self.choices))
+        """The indexes of the choices whose end the client has not received."""
         self._calling_choices: set[int] = set()
+        """The indexes of the choices that are in the middle of a tool call."""
         self._header: Json = {}
+        """The id, time and model of the stream's first chunk, which the guard's own chunks repeat."""
 
     def read_thinking_budget(self, default_budget: int) -> int | None:
         # `reasoning` is OpenRouter's key, `thinking` Anthropic's and DeepSeek's, and `enable_thinking` Qwen's.
@@ -54,8 +57,8 @@ class ChatCompletions(ModelApi):
         return None
 
     def cap(self, tokens: int) -> bool:
-        # Use the key that the client chose. Reasoning models refuse the older key, and some servers know no
-        # other.
+        # Use the key that the client chose. Reasoning models refuse the older `max_tokens`, and some servers
+        # know only that key.
         keys = [key for key in _LIMIT_KEYS if self.request.raw.get(key) is not None] or [_LIMIT_KEYS[0]]
         lowered = [key for key in keys if lower_limit(self.request, key, tokens)]
         return bool(lowered)
@@ -162,7 +165,8 @@ def _read_choices(choices: list[JsonObject], key: str) -> ReplyContent:
         message = choice[key]
         text = message.text("content") or message.text("refusal")
         arguments = "".join(function.first_text("arguments", "input") for _, function in _list_calls(message))
-        # Only the first choice is read as text, or the detector would see several mixed together.
+        # Report the text of later choices as `arguments`, which count toward the cap but are not checked for
+        # degeneration. The detector would otherwise see several replies mixed together.
         if choice.raw.get("index"):
             text, arguments = "", arguments + text
         parts.append(

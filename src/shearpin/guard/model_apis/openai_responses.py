@@ -38,12 +38,14 @@ class Responses(ModelApi):
         self.continues = request.text("previous_response_id")
         self._response = JsonObject()
         self._sequence = -1
+        """The sequence number of the last event that the client received."""
         self._items: list[Json] = []
+        """The finished output items that the client has received."""
         self._message: Json = {}
         """The message that is open, with its finished parts."""
         self._text: io.BytesIO | None = None
         """The text of that message's open part."""
-        self._streamed = self._calling = self._in_other_item = self._ended = False
+        self._item_had_deltas = self._has_tool_call = self._in_non_message_item = self._ended = False
 
     def read_thinking_budget(self, default_budget: int) -> int | None:
         reasoning = self.request["reasoning"]
@@ -78,17 +80,17 @@ class Responses(ModelApi):
         content = ReplyContent()
         if kind.startswith("response.output_item."):
             item, done = event["item"], kind.endswith(".done")
-            self._calling |= "call_id" in item.raw
-            self._in_other_item = not done and item.text("type") != "message"
-            if done and not self._streamed:
-                # Some servers send an item whole, with no deltas.
+            self._has_tool_call |= "call_id" in item.raw
+            self._in_non_message_item = not done and item.text("type") != "message"
+            if done and not self._item_had_deltas:
+                # Read the item itself, because some servers send an item whole, with no deltas.
                 content = _read_item(item)
-            self._streamed = False
-        return content._replace(hold=self._calling or self._in_other_item)
+            self._item_had_deltas = False
+        return content._replace(hold=self._has_tool_call or self._in_non_message_item)
 
     def _read_delta(self, kind: str, delta: str) -> ReplyContent:
-        self._streamed = True
-        hold = self._calling or self._in_other_item
+        self._item_had_deltas = True
+        hold = self._has_tool_call or self._in_non_message_item
         if kind in ("response.output_text.delta", "response.refusal.delta"):
             return ReplyContent(delta, hold=hold)
         if "reasoning" in kind:
@@ -101,7 +103,7 @@ class Responses(ModelApi):
         """Return the content of the last event. Its copy of the reply counts only if nothing came before it."""
         self._note_calls(response)
         content = ReplyContent()
-        if not (self._items or self._calling or self._streamed):
+        if not (self._items or self._has_tool_call or self._item_had_deltas):
             content = self.read_whole(response)
         return content._replace(ends=True, limited=_is_limited(response))
 
@@ -153,6 +155,7 @@ class Responses(ModelApi):
         )
 
     def _note_calls(self, response: JsonObject) -> None:
+        """Set `stored_reply` if the response has tool calls and the server keeps it for a later request."""
         calls = tuple(_read_call(item) for item in response.objects("output") if item.text("call_id"))
         if calls and response.raw.get("store") is not False:
             self.stored_reply = response.text("id"), calls

@@ -17,8 +17,9 @@ from shearpin.guard.reply import Cut, ReplyPolicy
 
 SIZE_LIMIT = 16_000_000
 """The most bytes allowed in a whole reply, in one event, or in the events that are held back."""
-_TAIL = 2000
-_THOUGHT = re.compile(rb'"(reasoning_tokens|thinking_tokens|thoughtsTokenCount)":\s*[1-9]')
+_TAIL_SIZE = 2000
+"""This many bytes at the end of a reply are kept, so that its usage can be read."""
+_THINKING_USAGE = re.compile(rb'"(reasoning_tokens|thinking_tokens|thoughtsTokenCount)":\s*[1-9]')
 _TOO_LARGE = Cut("cap", f"it passed the limit of {SIZE_LIMIT // 1_000_000} MB")
 
 
@@ -43,20 +44,24 @@ class ReplyStream:
         return bool(self._held)
 
     @property
-    def thought(self) -> bool:
+    def used_thinking(self) -> bool:
         """True if the usage at the end of the reply shows that the model thought."""
-        return bool(_THOUGHT.search(self._tail))
+        return bool(_THINKING_USAGE.search(self._tail))
 
     def feed(self, data: bytes) -> bytes:
         """Take bytes from the upstream, and return the bytes to send to the client."""
-        self._tail = (self._tail + data[-_TAIL:])[-_TAIL:]
+        self._tail = (self._tail + data[-_TAIL_SIZE:])[-_TAIL_SIZE:]
         passed = self._filter_frames(self.framing.feed(data))
-        if not self.closed and len(self.framing.rest) + len(self._held) > SIZE_LIMIT:
+        if not self.closed and len(self.framing.unfinished) + len(self._held) > SIZE_LIMIT:
             return passed + self.close(_TOO_LARGE)
         return passed
 
     def finish(self) -> bytes:
-        """Return the last bytes, once the upstream has no more. If the upstream broke off, the client sees that."""
+        """Return the last bytes, once the upstream has no more.
+
+        If the upstream stopped in mid-reply, the guard adds no ending, so that the client notices the
+        failure.
+        """
         passed = self._filter_frames(self.framing.finish())
         if self.closed:
             return passed
@@ -71,7 +76,7 @@ class ReplyStream:
         """Return the body of a reply that was not streamed. It is unchanged unless the reply must be cut."""
         if len(body) > SIZE_LIMIT:
             return self.replace_reply(_TOO_LARGE)
-        reply, self._tail = JsonObject.parse(body), body[-_TAIL:]
+        reply, self._tail = JsonObject.parse(body), body[-_TAIL_SIZE:]
         content = self.api.read_whole(reply)
         cut = self._apply_policy(content)
         if not cut and content.limited and self._limit_is_ours:
@@ -91,20 +96,20 @@ class ReplyStream:
     def _read(self, frames: Iterable[Frame]) -> Iterator[tuple[bytes, JsonObject, ReplyContent | None]]:
         for frame in frames:
             content = self.api.read_event(frame.event)
-            if frame.texts is None:
+            if frame.batch is None:
                 yield frame.raw, frame.event, content
-            elif frame.texts[1] and content == ReplyContent(frame.texts[1]):
-                # The run's last event is plain text, so the whole run can be treated as one piece of text.
-                yield frame.raw, frame.event, ReplyContent(frame.texts[0])
+            elif frame.batch.last and content == ReplyContent(frame.batch.last):
+                # The batch's last event is plain text, so treat the whole batch as one piece of text.
+                yield frame.raw, frame.event, ReplyContent(frame.batch.whole)
             else:
-                yield from self._read(frame.split_run())
+                yield from self._read(frame.split_batch())
 
     def _filter_frames(self, frames: Iterable[Frame]) -> bytes:
         out = bytearray()
         for raw, event, content in self._read(frames):
             if content is None:
-                # `[DONE]` may be the only sign that a tool call is complete, so it must come after the held
-                # events.
+                # Pass a keep-alive on at once, but put `[DONE]` after the held events. It may be the only
+                # sign that a tool call is complete.
                 if self._held and b"[DONE]" in raw:
                     self._held += raw
                 else:

@@ -13,7 +13,7 @@ from shearpin.guard.services.base import ChatService, GuardRequest
 
 RESPONSE_LIMIT = 16_000_000
 _TIMEOUT = 3.0
-# Discord's firewall turns away a bot that does not name itself in this form.
+# Discord's firewall rejects a bot whose user agent is not in this form.
 _USER_AGENT = "DiscordBot (shearpin, 1)"
 
 

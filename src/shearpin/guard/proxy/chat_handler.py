@@ -54,17 +54,19 @@ class ChatHandler:
 
     async def handle(self, incoming: IncomingRequest) -> web.StreamResponse:
         service, request = self._service, self.read_request(incoming)
-        place = service.find_readable_channel(request)
-        self.listener.note_bot_request(place, service.find_token(request))
+        readable_channel = service.find_readable_channel(request)
+        self.listener.note_bot_request(readable_channel, service.find_token(request))
         if post := service.read_post(request):
             return await self._handle_post(incoming, request, post._replace(text=post.text[:TEXT_LIMIT]))
-        if place and service.brings_messages(request):
-            async with self.listener.pause_for_bot_poll(place):
+        if readable_channel and service.brings_messages(request):
+            async with self.listener.pause_for_bot_poll(readable_channel):
                 response, body = await self._fetch(incoming)
-            for message in service.read_history(place, JsonObject.parse(body).raw)[0]:
+            messages, _ = service.read_history(readable_channel, JsonObject.parse(body).raw)
+            for message in messages:
                 self.listener.handle_message(message, time.monotonic())
             return copy_response(response, body)
         if service.asks_for_socket_url(request):
+            # Replace the socket's URL in the response, so that the bot connects through the guard.
             response, body = await self._fetch(incoming)
             fields = JsonObject.parse(body)
             if url := fields.text("url"):
@@ -81,6 +83,8 @@ class ChatHandler:
     async def _handle_post(
         self, incoming: IncomingRequest, request: BotRequest, post: OutgoingMessage
     ) -> web.StreamResponse:
+        # A post may name its channel indirectly, as through a webhook. Count it under the channel's real id, so
+        # that every way of posting to one channel shares one limit.
         name = post.channel
         if name not in self._channel_ids and (lookup := self._service.make_channel_request(request)):
             answer = await self._client.send(lookup)
@@ -96,6 +100,7 @@ class ChatHandler:
         try:
             response, body = await self._fetch(incoming)
         except aiohttp.ClientError as error:
+            # Only a failure to connect proves that the message did not arrive.
             self._record_failure(
                 counted_post, now, ruling, for_sure=isinstance(error, aiohttp.ClientConnectorError)
             )
@@ -108,7 +113,7 @@ class ChatHandler:
         return copy_response(response, body)
 
     def _learn_from_post(self, request: BotRequest, name: str, counted_as: str, answer: JsonObject) -> None:
-        """Learn the bot's account, and the channel that a name stands for, from an accepted post."""
+        """Learn the bot's account, and the real id of the channel called `name`, from an accepted post."""
         service = self._service
         service.learn_account(service.read_poster(request, answer))
         channel_id = service.read_channel_id(answer)
@@ -142,9 +147,12 @@ class ChatHandler:
         )
         preview = policy.weigh(channel, post.text, time.monotonic(), about)
         if preview.notice or preview.duplicate or preview.broadcast:
+            # The post is about to be refused. First look for a message from a person who may have asked for it.
             await self.listener.catch_up(self._service.find_readable_channel(request))
         now = time.monotonic()
         ruling = policy.attempt(channel, post.text, now, about)
+        # The later parts of a long reply are no flood if the reply ended normally. If it is still streaming, the
+        # event names the reply, and the watchdog decides when the reply ends.
         excused = ruling.wanted or (source.is_later_part and source.state == "ended")
         event = GuardEvent("sent", channel=channel, clock=now, excused=excused, cause=_name_cause(ruling))
         if source.is_later_part and source.state == "streaming":

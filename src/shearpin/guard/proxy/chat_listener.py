@@ -1,9 +1,9 @@
 """This module learns what people write on one chat service, with no help from the bot.
 
-Most messages pass through the guard on their way to the bot. They do not if the bot hangs, or gets its
-messages in another way. So the guard also polls the service itself, with the bot's token: regularly if
-there are owners who may write a stop word, and before it refuses a message that a person may have asked
-for.
+Most messages pass through the guard on their way to the bot, but the guard misses them if the bot hangs
+or gets its messages in another way. So the guard also polls the service itself, with the bot's token. It
+polls regularly if there are owners who may write a stop word, and also before it refuses a message that a
+person may have asked for.
 """
 
 import asyncio
@@ -23,7 +23,7 @@ from shearpin.guard.services.base import IncomingMessage, ReadableChannel
 from shearpin.guard.windows import MINUTE, RecentDict
 
 _CHANNELS_POLLED = 5
-"""The guard polls this many of the channels that the bot used last, and as many in which an owner wrote."""
+"""The guard polls this many of the bot's latest channels, plus this many channels in which an owner wrote."""
 _POLL_AGAIN_AFTER = 1.0
 _SLOWDOWN_WITH_SOCKET = 3
 """Polling is this many times slower while a socket is open, to leave the bot its share of the rate limit."""
@@ -37,8 +37,8 @@ class _WatchedChannel:
     """The position from which the next poll reads."""
     last_poll: float | None = None
     """The time at which the last successful poll began."""
-    wait_until: float = 0.0
-    due: float = 0.0
+    backoff_until: float = 0.0
+    next_poll_at: float = 0.0
     bot_polls: int = 0
     """The number of the bot's own requests for the same messages that are in flight."""
     warned: bool = False
@@ -48,6 +48,7 @@ class _WatchedChannel:
 class ChatListener:
     def __init__(self, state: ProxyState, client: ChatClient, policy: ChatPolicy) -> None:
         self._state, self._client, self._policy = state, client, policy
+        # An owner is written as `ID`, or as `ROUTE:ID` for one service only.
         names = (owner.rpartition(":") for owner in state.setup.chat.owners)
         self._owners = {name for route, _, name in names if route in ("", client.route)}
         self._started_at = time.time()
@@ -55,39 +56,41 @@ class ChatListener:
         self._watches: RecentDict[ReadableChannel, _WatchedChannel] = RecentDict(1000)
         self._owner_channels: RecentDict[ReadableChannel, None] = RecentDict(_CHANNELS_POLLED)
         self._token = ""
-        self._sockets = 0
+        self._open_sockets = 0
         self._lost_socket = False
         if self._owners:
             state.start_task(self._keep_polling())
 
-    def note_bot_request(self, place: ReadableChannel | None, token: str) -> None:
+    def note_bot_request(self, channel: ReadableChannel | None, token: str) -> None:
         """Remember the token and the channel of a bot's request, so that the guard can poll with them."""
         self._token = token or self._token
-        if place:
-            for each in (place._replace(thread=""), place):
+        if channel:
+            # Watch the channel itself as well as the thread.
+            for each in (channel._replace(thread=""), channel):
                 self._watches.get_or_create(each, _WatchedChannel)
 
     @contextmanager
     def track_socket(self) -> Iterator[None]:
-        self._sockets += 1
+        self._open_sockets += 1
         try:
             yield
         finally:
-            self._sockets -= 1
+            self._open_sockets -= 1
             self._lost_socket = True
 
     @asynccontextmanager
-    async def pause_for_bot_poll(self, place: ReadableChannel) -> AsyncIterator[None]:
+    async def pause_for_bot_poll(self, channel: ReadableChannel) -> AsyncIterator[None]:
         """Keep the guard from polling while the bot does, because Telegram ends one poll when another arrives."""
-        watch = self._watches[place]
+        watch = self._watches[channel]
         watch.bot_polls += 1
         try:
+            # Taking the lock waits for any poll of the guard's that is in flight.
             async with watch.lock:
-                watch.wait_until = 0
+                watch.backoff_until = 0
             yield
         finally:
             watch.bot_polls -= 1
-            watch.due = time.monotonic() + _POLL_AGAIN_AFTER
+            watch.next_poll_at = time.monotonic() + _POLL_AGAIN_AFTER
 
     def handle_message(self, message: IncomingMessage, at: float) -> None:
         """Act on a person's message, once. An owner's message stops the bot or interrupts its replies."""
@@ -101,7 +104,8 @@ class ChatListener:
             return
         if self._token and message.channel:
             self._owner_channels[ReadableChannel(message.channel, "", self._token)] = None
-        # One second is added because Telegram gives times in whole seconds.
+        # Do not obey a stop word twice, or one from before the latch was released. Add one second to the
+        # message's time, because Telegram rounds times down to whole seconds.
         sent_before_release = (message.sent or float("inf")) + 1 <= state.setup.released_at
         is_outdated = fingerprint == state.setup.obeyed or sent_before_release
         if self._says_stop(message.text) and not is_outdated:
@@ -124,12 +128,12 @@ class ChatListener:
                 GuardEvent("heard", route=self._client.route, channel=message.channel, clock=at)
             )
 
-    async def catch_up(self, place: ReadableChannel | None) -> None:
+    async def catch_up(self, channel: ReadableChannel | None) -> None:
         """Poll a channel now. This is done before a message is refused, in case a person has asked for it."""
-        if place and place.channel and not self._sockets:
+        if channel and channel.id and not self._open_sockets:
             requested_at = time.monotonic()
             await asyncio.gather(
-                *(self._poll(each, requested_at) for each in {place._replace(thread=""), place})
+                *(self._poll(each, requested_at) for each in {channel._replace(thread=""), channel})
             )
 
     def _says_stop(self, text: str) -> bool:
@@ -144,10 +148,10 @@ class ChatListener:
         service = self._client.service
         while True:
             interval = service.poll_interval
-            if self._sockets:
+            if self._open_sockets:
                 interval *= _SLOWDOWN_WITH_SOCKET
             await asyncio.sleep(interval)
-            if self._sockets and service.socket_carries_everything:
+            if self._open_sockets and service.socket_carries_everything:
                 continue
             try:
                 await self._poll_next_channel()
@@ -156,17 +160,18 @@ class ChatListener:
 
     async def _poll_next_channel(self) -> None:
         if self._lost_socket:
+            # Owners' direct messages came over the socket, so from now on they must be polled for.
             self._lost_socket = False
             await self._find_owner_channels()
-        places = [*list(self._watches)[-_CHANNELS_POLLED:], *self._owner_channels]
-        now, watches = time.monotonic(), {place: self._get_watch(place) for place in places}
+        channels = [*list(self._watches)[-_CHANNELS_POLLED:], *self._owner_channels]
+        now, watches = time.monotonic(), {channel: self._get_watch(channel) for channel in channels}
         ready = [
-            place
-            for place, watch in watches.items()
-            if max(watch.due, watch.wait_until) <= now and not watch.bot_polls
+            channel
+            for channel, watch in watches.items()
+            if max(watch.next_poll_at, watch.backoff_until) <= now and not watch.bot_polls
         ]
         if ready:
-            await self._poll(min(ready, key=lambda place: watches[place].due), now)
+            await self._poll(min(ready, key=lambda channel: watches[channel].next_poll_at), now)
 
     async def _find_owner_channels(self) -> None:
         """Add the bot's private channel with each owner to the channels that are polled."""
@@ -179,62 +184,60 @@ class ChatListener:
                 channel = JsonObject(response.value).id("id")
                 self._owner_channels[ReadableChannel(channel, "", self._token)] = None
 
-    def _get_watch(self, place: ReadableChannel) -> _WatchedChannel:
+    def _get_watch(self, channel: ReadableChannel) -> _WatchedChannel:
         """Return a channel's polling state. Unlike a request by the bot, this does not make the channel the latest."""
-        if place not in self._watches:
-            self._watches[place] = _WatchedChannel()
-        return self._watches[place]
+        if channel not in self._watches:
+            self._watches[channel] = _WatchedChannel()
+        return self._watches[channel]
 
-    async def _poll(self, place: ReadableChannel, requested_at: float) -> None:
-        watch, service = self._get_watch(place), self._client.service
+    async def _poll(self, channel: ReadableChannel, requested_at: float) -> None:
+        watch, service = self._get_watch(channel), self._client.service
         async with watch.lock:
             began = time.monotonic()
-            # If another poll has been tried since this one was requested, that one is enough.
-            if began < watch.wait_until or watch.due - _POLL_AGAIN_AFTER > requested_at:
+            # Skip this poll during a back-off, or if another poll has finished since this one was requested.
+            if began < watch.backoff_until or watch.next_poll_at - _POLL_AGAIN_AFTER > requested_at:
                 return
             response = await self._client.send(
-                service.make_history_request(place, watch.after, self._started_at)
+                service.make_history_request(channel, watch.after, self._started_at)
             )
             now = time.monotonic()
-            watch.due = now + _POLL_AGAIN_AFTER
+            watch.next_poll_at = now + _POLL_AGAIN_AFTER
             if not response.ok:
-                self._back_off(place, watch, response, now)
+                self._back_off(channel, watch, response, now)
                 return
-            messages, after = service.read_history(place, response.value)
+            messages, after = service.read_history(channel, response.value)
             for message in messages:
-                at = self._estimate_time(message, place, watch)
+                at = self._estimate_time(message, channel, watch)
                 if at is not None:
                     self.handle_message(message, at)
             watch.after = after or watch.after
             watch.last_poll = began
 
     def _back_off(
-        self, place: ReadableChannel, watch: _WatchedChannel, response: ChatResponse, now: float
+        self, channel: ReadableChannel, watch: _WatchedChannel, response: ChatResponse, now: float
     ) -> None:
-        """Delay the next poll after a failed one. Warn once if the service refuses for good."""
+        """Delay the next poll after a failed one. Warn once if the failure is permanent."""
         if response.status in (0, 429) or response.status >= 500:
-            watch.wait_until = now + max(response.retry_after, 2)
+            watch.backoff_until = now + max(response.retry_after, 2)
             return
-        watch.wait_until = now + _WAIT_AFTER_REFUSAL
+        watch.backoff_until = now + _WAIT_AFTER_REFUSAL
         if self._owners and not watch.warned:
             watch.warned = True
             cause = JsonObject(response.value).first_text("error", "description", "message")
             why = (
                 f"the guard cannot look for an owner's messages here: status {response.status} {cause[:200]}"
             )
-            self._state.report(
-                GuardEvent("warning", route=self._client.route, channel=place.channel, why=why)
-            )
+            self._state.report(GuardEvent("warning", route=self._client.route, channel=channel.id, why=why))
 
     def _estimate_time(
-        self, message: IncomingMessage, place: ReadableChannel, watch: _WatchedChannel
+        self, message: IncomingMessage, channel: ReadableChannel, watch: _WatchedChannel
     ) -> float | None:
         """Return when a polled message was written, on the steady clock, or None if that was before the guard started.
 
         The time matters because an owner's message must not interrupt the answer to that same message.
         """
         now = time.monotonic()
-        if not place.channel:
+        if not channel.id:
             # This is Telegram's queue of updates, so the bot has not received the message yet.
             return now
         written_at = now
@@ -246,5 +249,6 @@ class ChatListener:
             return None
         if written_at >= watch.last_poll - MINUTE:
             return written_at
-        # The last poll would have found a message this old, so the service's time is not to be believed.
+        # The last poll would have found a message this old, so the service's clock must be wrong. Use the
+        # current time instead.
         return now

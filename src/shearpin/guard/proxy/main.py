@@ -23,11 +23,14 @@ from shearpin.guard.proxy_setup import ProxySetup
 _NICENESS = 10
 _READ_SIZE = 16_384
 _LONGEST_LINE = 65_536
-"""This is long because Telegram accepts a whole message in the query string."""
+"""The most bytes in a request's first line. The limit is high because Telegram accepts a whole message in
+the URL.
+"""
 
 
 async def _serve(setup: ProxySetup) -> None:
     loop = asyncio.get_running_loop()
+    # Standard input becomes readable only when the watchdog closes it or dies. Exit at once when it does.
     loop.add_reader(sys.stdin, os._exit, 0)
     pipe, _ = await loop.connect_write_pipe(asyncio.Protocol, sys.stdout.buffer)
     state = ProxyState(setup, pipe)
@@ -68,7 +71,7 @@ def _raise_descriptor_limit() -> None:
 
 def main() -> None:
     _read_in_small_pieces()
-    # aiohttp's log messages quote the path, which contains Telegram's token.
+    # Turn logging off, because aiohttp's messages quote the request's path, which contains Telegram's token.
     logging.disable()
     _raise_descriptor_limit()
     asyncio.run(_serve(ProxySetup.model_validate_json(sys.stdin.buffer.readline())))

@@ -30,8 +30,8 @@ from shearpin.guard.reply import Cut, CutCount, ReplyPolicy
 from shearpin.guard.windows import RecentDict
 
 _ABOUT_THE_LIMIT = re.compile(rb"max_?(completion|output)?_?tokens", re.IGNORECASE)
-# These models' own limits are below the cap plus the room for thinking, so they would refuse every first
-# attempt.
+# These models get no room for thinking. Their own limits are below the cap plus that room, so they would
+# refuse every first attempt.
 _CANNOT_THINK = re.compile(r"(^|/)((chat)?gpt-[34]|claude-3-(5|haiku|opus)|gemini-(1|2\.0))")
 _KEEP_ALIVE_AFTER = 5.0
 """After this many seconds of silence, a client is told that held events are still to come."""
@@ -62,6 +62,7 @@ class ModelHandler:
             return make_json_response(
                 400, api.make_error(f"Shearpin's guard refuses this request: {why}. Do not retry it.")
             )
+        # Gemini names the model in the path, as in `/models/NAME:generateContent`.
         model = api.request.text("model") or incoming.path.rpartition(":")[0]
         thinking = self._choose_thinking_room(api, model)
         limit_is_ours = api.cap(limits.max_output_tokens + thinking)
@@ -80,7 +81,7 @@ class ModelHandler:
             return await exchange.run(self._upstream, state.setup.upstreams[incoming.route])
         finally:
             del state.replies[exchange.interrupt]
-            if stream.thought:
+            if stream.used_thinking:
                 self._thinking_models[model] = None
             if api.stored_reply:
                 name, calls = api.stored_reply
@@ -104,7 +105,10 @@ class ModelHandler:
     def _make_retries(
         self, incoming: IncomingRequest, api_class: type[ModelApi], room_is_guessed: bool
     ) -> Iterator[bytes]:
-        """Yield the request with no room for thinking, for a server that refuses a limit as high as the first."""
+        """Yield the request body to retry with if the server refuses the first token limit as too high.
+
+        The retry has no room for thinking. There is none if the request itself asked for thinking.
+        """
         if room_is_guessed:
             api = api_class(JsonObject.parse(incoming.body), incoming.path, len(incoming.body))
             api.cap(self._limits.max_output_tokens)
@@ -122,17 +126,18 @@ class ModelHandler:
 
     def _record_reply(self, route: str, number: int, conversation: str, stream: ReplyStream) -> None:
         now, cut = time.monotonic(), stream.cut
-        sound = cut is None or cut.kind == "interrupt"
-        self._state.reply_matcher.end(number, now, sound=sound)
+        ran_away = cut is not None and cut.kind != "interrupt"
+        self._state.reply_matcher.end(number, now, ran_away=ran_away)
         event = GuardEvent("replied", route=route, tokens=stream.policy.tokens, clock=now, reply=number)
         if cut:
             text = stream.utf8_text.decode(errors="replace")
             if len(text) >= 2 * _EXCERPT_SIZE:
                 text = f"{text[:_EXCERPT_SIZE]} […] {text[-_EXCERPT_SIZE:]}"
             event = event._replace(kind="cut", why=cut.why, cause=cut.kind, text=text)
-            # The bot will post the notice as the reply's last part, so the reply matcher must know it.
+            # Add the notice to the text that the reply matcher follows, because the bot will post the notice
+            # as the reply's last part.
             stream.utf8_text += cut.notice.encode(errors="replace")
-        if not sound:
+        if ran_away:
             self._cuts.add(conversation, now)
         self._state.report(event)
 
@@ -146,27 +151,30 @@ class _ModelExchange:
         self._incoming, self._stream, self._capped = incoming, stream, capped
         self._retries = retries
         self._response: web.StreamResponse | None = None
-        self._waiting: asyncio.Timeout | None = None
+        self._timeout: asyncio.Timeout | None = None
         self._interruption: Cut | None = None
         self._last_bytes = b""
+        # Gemini streams a JSON array unless the request asks for server-sent events.
         if ":stream" in incoming.path and incoming.http.query.get("alt") != "sse":
             stream.framing = JsonArray()
 
     def interrupt(self, why: str) -> None:
-        if self._waiting and not self._stream.ended and not self._interruption:
+        if self._timeout and not self._stream.ended and not self._interruption:
             self._interruption = Cut("interrupt", why)
-            self._waiting.reschedule(0)
+            # Make the timeout in `run` expire now, which cancels the request to the upstream.
+            self._timeout.reschedule(0)
 
     async def run(self, upstream: UpstreamClient, origin: str) -> web.StreamResponse:
         try:
-            async with asyncio.timeout(None) as self._waiting:
+            # This timeout has no deadline. It exists so that `interrupt` can end the block.
+            async with asyncio.timeout(None) as self._timeout:
                 whole = await self._forward(upstream, origin, self._capped)
         except TimeoutError:
             if not self._interruption:
                 raise
             return await self.end(self._interruption)
         finally:
-            self._waiting = None
+            self._timeout = None
         if whole is not None:
             return whole
         # The last bytes are written only after the upstream is closed, so that a client that is slow to read
@@ -203,6 +211,7 @@ class _ModelExchange:
 
     async def _relay(self, answer: aiohttp.ClientResponse) -> None:
         stream, written = self._stream, time.monotonic()
+        # Free the request's body, since no retry can follow and the reply may stream for minutes.
         self._incoming.body.clear()
         self._response = web.StreamResponse(status=answer.status, headers=copy_decoded_headers(answer))
         await self._response.prepare(self._incoming.http)

@@ -24,8 +24,11 @@ from shearpin.guard.proxy.upstream import (
 )
 from shearpin.guard.services import SERVICES
 
+# This splits a request such as `/openai/v1/responses?x=1` into the route's name and the rest.
 _TARGET = re.compile(r"/([a-z]+)((?:[/?].*)?)", re.DOTALL)
+# This captures the token in a path of Telegram's, of a Discord webhook or interaction, or of a Slack webhook.
 _SECRET_IN_PATH = re.compile(r"/bot([^/]+)|/(?:webhooks|interactions)/\d+/([^/]+)|/services/.*/([^/]+)")
+# This matches the end of a path at which some API generates text, such as `/api/generate`.
 _GENERATES = re.compile(r"/(completions?|interactions|generate|chat|runs|batches)$|:(streamR|r)awPredict$")
 _KEY_HEADERS = ("Authorization", "X-Api-Key", "X-Goog-Api-Key", "Api-Key")
 
@@ -50,9 +53,9 @@ class ProxyServer:
             return await self._handle(http)
         except (aiohttp.ClientError, OSError) as error:
             # Leave out the error's own message. It quotes the path, which contains Telegram's token.
-            return _break_off(http, f"the upstream did not answer ({type(error).__name__})")
+            return _abort_response(http, f"the upstream did not answer ({type(error).__name__})")
         except Exception as error:
-            return _break_off(http, self._state.report_bug(error))
+            return _abort_response(http, self._state.report_bug(error))
         finally:
             self._state.tasks.discard(task)
 
@@ -69,8 +72,8 @@ class ProxyServer:
         route, rest = target.groups() if target else ("", "")
         if route == "healthz":
             return make_json_response(200, {"ok": True})
-        # A web page must not reach services that only local programs can. A chat socket is an exception to
-        # the check of `Origin`, because libraries send that header for sockets too.
+        # Refuse requests from browsers, so that a web page cannot reach services that only local programs
+        # can. Allow `Origin` on a chat socket, because the bots' libraries send that header there too.
         any_origin = route in self._chats and _is_socket(http)
         if "Sec-Fetch-Site" in http.headers or ("Origin" in http.headers and not any_origin):
             return make_error_response(403, "requests from a web page are refused")
@@ -82,7 +85,8 @@ class ProxyServer:
                 404, f"no such route; a path starts with one of /{', /'.join(upstreams)}"
             )
         if (route, segments) == ("anthropic", ["messages"]) and URL(upstreams[route]).path == "/":
-            # Vercel's AI SDK reads ANTHROPIC_BASE_URL too, and expects it to end in /v1.
+            # Add the missing /v1. Vercel's AI SDK reads ANTHROPIC_BASE_URL too, but assumes that it ends in
+            # /v1.
             rest = "/v1" + rest
         state.report(GuardEvent("traffic", route=route))
         try:
@@ -105,7 +109,7 @@ class ProxyServer:
         if chat:
             return await chat.handle(incoming)
         if _is_socket(http):
-            # Codex falls back to HTTP at once on this status.
+            # Answer with status 426, which makes Codex fall back to HTTP at once.
             return make_error_response(426, "a reply over a WebSocket cannot be capped; use HTTP")
         capped, limits = None, self._state.setup.model
         if http.method == "POST":
@@ -140,7 +144,7 @@ def _is_socket(http: web.BaseRequest) -> bool:
     return http.headers.get("Upgrade", "").lower() == "websocket"
 
 
-def _break_off(http: web.BaseRequest, why: str) -> web.StreamResponse:
+def _abort_response(http: web.BaseRequest, why: str) -> web.StreamResponse:
     """Return a 502 error. If the response has already begun, close the connection, as the upstream did."""
     if http.writer.output_size and http.transport:
         http.transport.close()

@@ -21,12 +21,12 @@ MESSAGE_LIMIT = 32_000_000
 _BACKLOG = 8_000_000
 """A bot that leaves more than this many bytes unread loses its connection."""
 _FLUSH = b"\x00\x00\xff\xff"
+"""In a compressed stream, these bytes end each event."""
 _HANDSHAKE = {f"sec-websocket-{name}" for name in ("key", "version", "extensions", "protocol")}
 _TRY_AGAIN = 4000
-"""Discord lets a session resume after this close code.
-
-It replaces the codes that only describe a failure, since the protocol forbids sending those.
-"""
+"""This close code replaces the codes in `_UNSENDABLE_CODES`. Discord lets a session resume after it."""
+_UNSENDABLE_CODES = (1005, 1006, 1015)
+"""These close codes only describe a failure locally, and the protocol forbids sending them."""
 Socket = web.WebSocketResponse | aiohttp.ClientWebSocketResponse
 
 
@@ -41,7 +41,7 @@ class SocketRelay:
         url = URL(service_url)
         path = f"/socket-{digest(str(url.origin()), 12)}"
         self._known_origins[path] = url.origin()
-        # Clients add their own `/?v=10`, so a bare origin stays bare.
+        # Add no final slash to a URL that has no path, because clients append their own `/?v=10`.
         rest = url.raw_path_qs if url.raw_query_string else url.raw_path.rstrip("/")
         return f"ws://{http.host}/{self._client.route}{path}{rest}"
 
@@ -59,8 +59,8 @@ class SocketRelay:
                 encoded=True,
             )
         if url.query.get("compress") not in (None, "zlib-stream"):
-            # The guard cannot read zstd. Without this parameter Discord sends plain text, which its clients
-            # accept too.
+            # Drop the parameter, because the guard cannot read zstd. Discord then sends plain text, which its
+            # clients accept too.
             url = url.without_query_params("compress")
         protocols = http.headers.get("Sec-WebSocket-Protocol", "").replace(",", " ").split()
         try:
@@ -91,6 +91,7 @@ class SocketRelay:
         event = JsonObject.parse(text)
         if message := self._client.service.read_socket_event(event):
             self._listener.handle_message(message, time.monotonic())
+        # Discord names another URL for reconnecting. Replace it, so that the bot reconnects through the guard.
         if resume := event["d"].text("resume_gateway_url"):
             event["d"].raw["resume_gateway_url"] = self.make_relay_url(http, resume)
             return json.dumps(event.raw).encode()
@@ -177,7 +178,7 @@ async def _send(socket: Socket, data: str | bytes) -> None:
 
 
 async def _close(socket: Socket, code: int | None) -> None:
-    if not code or code in (1005, 1006, 1015):
+    if not code or code in _UNSENDABLE_CODES:
         code = _TRY_AGAIN
     with suppress(TimeoutError):
         async with asyncio.timeout(2):

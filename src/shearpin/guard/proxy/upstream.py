@@ -67,7 +67,10 @@ class UpstreamClient:
     def forward(
         self, incoming: IncomingRequest, origin: str, *, decode: bool, body: bytes | None = None
     ) -> AbstractAsyncContextManager[aiohttp.ClientResponse]:
-        """Send the bot's request on, with `body` in place of its own if given. Set `decode` to read the response."""
+        """Send the bot's request on, with `body` in place of its own if given.
+
+        Set `decode` if the guard will read the response, which then arrives uncompressed.
+        """
         headers = filter_headers(incoming.http.headers, _ENCODING_HEADERS)
         if decode:
             headers["Accept-Encoding"] = "identity"

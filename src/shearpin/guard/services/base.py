@@ -40,6 +40,7 @@ class OutgoingMessage(NamedTuple):
     """The id of the message that this one edits or replies to, if any."""
     edit: bool = False
     messages: int = 1
+    """The number of messages, since one request can post several."""
     solicited: bool = False
     """True if the request's form shows that a person asked for the message."""
 
@@ -69,7 +70,8 @@ class IncomingMessage(NamedTuple):
 class ReadableChannel(NamedTuple):
     """A channel or thread that the guard can read with the bot's token."""
 
-    channel: str
+    id: str
+    """The channel's id. It is empty for Telegram, where one queue holds the messages of every chat."""
     thread: str
     token: str
 
@@ -118,14 +120,14 @@ class ChatService(ABC):
         """Return the channel that the guard can read with this request's token, if there is one."""
 
     @abstractmethod
-    def make_history_request(self, place: ReadableChannel, after: str, since: float) -> GuardRequest:
+    def make_history_request(self, channel: ReadableChannel, after: str, since: float) -> GuardRequest:
         """Return a request for a channel's new messages, which must leave them there for the bot to fetch.
 
         `after` is the position that `read_history` returned last time.
         """
 
     @abstractmethod
-    def read_history(self, place: ReadableChannel, response: object) -> tuple[list[IncomingMessage], str]:
+    def read_history(self, channel: ReadableChannel, response: object) -> tuple[list[IncomingMessage], str]:
         """Return people's messages in a history response, oldest first, and the position to read from next."""
 
     def read_poster(self, request: BotRequest, response: JsonObject) -> JsonObject:
@@ -154,6 +156,7 @@ class ChatService(ABC):
 
     def learn_account(self, response: JsonObject) -> None:
         """Learn the bot's id and names, to tell its messages from people's and to recognise a stop meant for it."""
+        # Telegram wraps the account in `result`. The other keys cover the names that the three services use.
         account = response["result"] or response
         self.bot_id = account.first_text("user_id") or account.id("id") or self.bot_id
         self.bot_names |= set(
@@ -187,7 +190,8 @@ def make_outgoing_message(
 def _extract_text(value: Any, other_values: list[str], depth: int, key: str = "") -> Iterator[str]:
     """Yield all the text that a reader would see, in embeds and blocks too. Append the rest to `other_values`."""
     if isinstance(value, str) and key not in _TEXT_KEYS and value[:1] in ("[", "{"):
-        # In a form, a list or an object arrives as a string of JSON.
+        # In a form, a list or an object arrives as a string of JSON. Wrap it in an object to parse it,
+        # because `JsonObject` reads only objects.
         value = JsonObject.parse(f'{{"it": {value}}}').raw.get("it", value)
     if isinstance(value, dict) and depth < _MAX_DEPTH:
         for name, inner in value.items():

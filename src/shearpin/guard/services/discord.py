@@ -19,6 +19,7 @@ from shearpin.guard.services.base import (
 )
 from shearpin.guard.windows import RecentDict
 
+# This splits a path such as `/api/v10/channels/1/messages` into `/api`, the version and the rest.
 _PATH = re.compile(r"(/api)?(/v\d+)?/(.*)", re.IGNORECASE | re.DOTALL)
 _MISSING_PERMISSIONS = 50013
 _CALLBACK_POSTS, _CALLBACK_EDITS = "4", "7"
@@ -118,13 +119,13 @@ class Discord(ChatService):
             return None
         return GuardRequest("POST", f"{self._base}/users/@me/channels", token, body={"recipient_id": owner})
 
-    def make_history_request(self, place: ReadableChannel, after: str, since: float) -> GuardRequest:
+    def make_history_request(self, channel: ReadableChannel, after: str, since: float) -> GuardRequest:
         query = {"limit": "100"}
         if after:
             query["after"] = after
-        return GuardRequest("GET", f"{self._base}/channels/{place.channel}/messages", place.token, query)
+        return GuardRequest("GET", f"{self._base}/channels/{channel.id}/messages", channel.token, query)
 
-    def read_history(self, place: ReadableChannel, response: object) -> tuple[list[IncomingMessage], str]:
+    def read_history(self, channel: ReadableChannel, response: object) -> tuple[list[IncomingMessage], str]:
         # The response is a bare list, so wrap it in an object for `JsonObject` to read.
         entries = JsonObject({"all": response}).objects("all")
         if not entries:
@@ -132,7 +133,7 @@ class Discord(ChatService):
         # Ids are numbers that grow with time. Sorting by length and then by text puts the oldest first.
         entries.sort(key=lambda entry: (len(entry.id("id")), entry.id("id")))
         messages = (
-            self._read_message(JsonObject({"channel_id": place.channel} | entry.raw)) for entry in entries
+            self._read_message(JsonObject({"channel_id": channel.id} | entry.raw)) for entry in entries
         )
         return list(filter(None, messages)), entries[-1].id("id")
 
@@ -143,13 +144,14 @@ class Discord(ChatService):
         return self._split_path(request) in (["gateway"], ["gateway", "bot"])
 
     def read_socket_event(self, event: JsonObject) -> IncomingMessage | None:
+        # A gateway event has its type in `t` and its data in `d`.
         data = event["d"]
         match event.text("t"):
             case "READY":
                 self.learn_account(data["user"])
             case "MESSAGE_CREATE":
                 # A gateway message without a server's id is a direct message. Polled messages never have that
-                # id, so only here can it be told.
+                # id, so a direct message can be recognised only here.
                 return self._read_message(data, private=not data.id("guild_id"))
             case "INTERACTION_CREATE" if data.id("type") != _AUTOCOMPLETE:
                 channel, name = data.id("channel_id") or data["channel"].id("id"), data["data"].text("name")

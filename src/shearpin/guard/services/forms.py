@@ -26,6 +26,7 @@ def read_parameters(query: str, content_type: str, body: bytes) -> JsonObject:
         fields |= JsonObject.parse(body).raw
     else:
         fields |= parse_qsl(body.decode(errors="replace"))
+    # Discord and Slack let a form carry its real parameters as JSON in one field.
     for wrapper in ("payload_json", "payload"):
         if isinstance(fields.get(wrapper), str):
             fields |= JsonObject.parse(fields.pop(wrapper)).raw

@@ -16,7 +16,7 @@ from shearpin.guard.services.base import (
     make_outgoing_message,
 )
 
-_HOOKS = ("/services/", "/commands/", "/actions/", "/workflows/", "/triggers/")
+_WEBHOOK_PATHS = ("/services/", "/commands/", "/actions/", "/workflows/", "/triggers/")
 _POSTS = re.compile(
     r"chat\.(postmessage|postephemeral|schedulemessage|memessage|startstream)"
     r"|files\.(upload|completeuploadexternal|remote\.share)"
@@ -34,7 +34,7 @@ class Slack(ChatService):
 
     def read_post(self, request: BotRequest) -> OutgoingMessage | None:
         method, channel = _read_method(request), _read_channel(request.fields)
-        if request.path.startswith(_HOOKS):
+        if request.path.startswith(_WEBHOOK_PATHS):
             return make_outgoing_message(f"webhook {digest(request.path, 8)}", request.fields)
         if channel and method in _EDITS:
             return make_outgoing_message(channel, request.fields, request.fields.text("ts"), edit=True)
@@ -43,12 +43,12 @@ class Slack(ChatService):
         return None
 
     def make_refusal(self, request: BotRequest, why: str) -> tuple[int, Mapping[str, object]]:
-        # Slack's Node client retries after any status but 200.
-        status = 403 if request.path.startswith(_HOOKS) else 200
+        # Refuse an API call with status 200, because Slack's Node client retries after any other status.
+        status = 403 if request.path.startswith(_WEBHOOK_PATHS) else 200
         return status, {"ok": False, "error": "restricted_action", "response_metadata": {"messages": [why]}}
 
     def make_notice_request(self, request: BotRequest, post: OutgoingMessage, text: str) -> GuardRequest:
-        if request.path.startswith(_HOOKS):
+        if request.path.startswith(_WEBHOOK_PATHS):
             return GuardRequest("POST", request.path, body={"text": text})
         body = {"channel": post.channel, "text": text}
         if thread := request.fields.text("thread_ts"):
@@ -71,24 +71,24 @@ class Slack(ChatService):
             return ""
         return _read_token(request)
 
-    def make_history_request(self, place: ReadableChannel, after: str, since: float) -> GuardRequest:
-        query = {"channel": place.channel, "limit": "100"}
-        if place.thread:
-            query |= {"ts": place.thread, "oldest": after or f"{since:.6f}"}
-            return GuardRequest("GET", "/api/conversations.replies", place.token, query)
+    def make_history_request(self, channel: ReadableChannel, after: str, since: float) -> GuardRequest:
+        query = {"channel": channel.id, "limit": "100"}
+        if channel.thread:
+            query |= {"ts": channel.thread, "oldest": after or f"{since:.6f}"}
+            return GuardRequest("GET", "/api/conversations.replies", channel.token, query)
         if after:
             query["oldest"] = after
-        return GuardRequest("GET", "/api/conversations.history", place.token, query)
+        return GuardRequest("GET", "/api/conversations.history", channel.token, query)
 
-    def read_history(self, place: ReadableChannel, response: object) -> tuple[list[IncomingMessage], str]:
+    def read_history(self, channel: ReadableChannel, response: object) -> tuple[list[IncomingMessage], str]:
         entries = sorted(
             JsonObject(response).objects("messages"), key=lambda entry: _read_sent_time(entry) or 0
         )
-        # The history of a thread always starts with its first message, however old that is.
-        entries = [entry for entry in entries if entry.text("ts") != place.thread]
+        # Drop the thread's first message, which its history always includes, however old that message is.
+        entries = [entry for entry in entries if entry.text("ts") != channel.thread]
         if not entries:
             return [], ""
-        messages = (self._read_message(entry, place.channel) for entry in entries)
+        messages = (self._read_message(entry, channel.id) for entry in entries)
         return list(filter(None, messages)), entries[-1].text("ts")
 
     def asks_for_account(self, request: BotRequest) -> bool:
@@ -114,7 +114,7 @@ class Slack(ChatService):
         return None
 
     def choose_origin(self, upstream: str, path: str, *, socket: bool = False) -> str:
-        if upstream == "https://slack.com" and path.startswith(_HOOKS):
+        if upstream == "https://slack.com" and path.startswith(_WEBHOOK_PATHS):
             return "https://hooks.slack.com"
         return upstream
 
@@ -123,6 +123,7 @@ class Slack(ChatService):
             return None
         text = data.text("text")
         mentioned = data.text("type") == "app_mention" or (bool(self.bot_id) and f"<@{self.bot_id}" in text)
+        # The id of a direct-message channel starts with D.
         addressed = mentioned or channel.startswith("D")
         return IncomingMessage(
             channel, data.text("ts"), data.text("user"), text, _read_sent_time(data), addressed=addressed

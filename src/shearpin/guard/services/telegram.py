@@ -16,6 +16,7 @@ from shearpin.guard.services.base import (
 )
 from shearpin.guard.windows import RecentDict
 
+# This splits a path such as `/bot123:ABC/sendMessage` into the part with the token, and the method.
 _PATH = re.compile(r"(/bot[^/]+(?:/test)?)/(\w+)")
 _POSTS = re.compile(
     r"send(?!chataction|chatjoinrequest).+|(forward|copy)messages?|createforumtopic|answerguestquery"
@@ -50,6 +51,7 @@ class Telegram(ChatService):
         # In a form, `reply_parameters` arrives as a string of JSON.
         reply = fields["reply_parameters"] or JsonObject.parse(fields.text("reply_parameters"))
         replied_to = _read_message_id(reply) or fields.id("reply_to_message_id")
+        # `forwardMessages` and `copyMessages` post one message for each id in `message_ids`.
         count = len(re.findall(r"\d+", str(fields.raw.get("message_ids", "")))) or 1
         # Only a private chat has a positive id, so a reply there is to the person's own message.
         solicited = bool(replied_to) and channel.isdigit()
@@ -92,9 +94,9 @@ class Telegram(ChatService):
             return ReadableChannel("", "", match[1])
         return None
 
-    def make_history_request(self, place: ReadableChannel, after: str, since: float) -> GuardRequest:
-        # Only a request with an `offset` confirms updates, so the bot will still receive these.
-        return GuardRequest("GET", f"{place.token}/getUpdates", query={"timeout": "0"})
+    def make_history_request(self, channel: ReadableChannel, after: str, since: float) -> GuardRequest:
+        # Send no `offset`. An offset would confirm the updates, and the bot would then never receive them.
+        return GuardRequest("GET", f"{channel.token}/getUpdates", query={"timeout": "0"})
 
     def brings_messages(self, request: BotRequest) -> bool:
         return _read_method(request) == "getupdates"
@@ -102,13 +104,14 @@ class Telegram(ChatService):
     def asks_for_account(self, request: BotRequest) -> bool:
         return _read_method(request) == "getme"
 
-    def read_history(self, place: ReadableChannel, response: object) -> tuple[list[IncomingMessage], str]:
+    def read_history(self, channel: ReadableChannel, response: object) -> tuple[list[IncomingMessage], str]:
         return list(filter(None, map(self._read_message, JsonObject(response).objects("result")))), ""
 
     def _read_message(self, update: JsonObject) -> IncomingMessage | None:
         delivery = update.id("update_id")
         if chat := update["stopped_message_generation"]["chat"].id("id"):
-            # A person pressed Stop under a draft. That is only in a private chat, whose id is the person's.
+            # A person pressed Stop under a draft. That is possible only in a private chat, whose id is also
+            # the person's id, so use it as the author too.
             return IncomingMessage(chat, "", chat, "", None, delivery)
         data = update["message"] or update["business_message"] or update["guest_message"]
         button_press = update["callback_query"]
@@ -120,7 +123,7 @@ class Telegram(ChatService):
             channel, _read_message_id(data), author.id("id"), text, data.timestamp("date"), delivery
         )
         if update["guest_message"]:
-            # A guest's chat may have the same id as another chat of the bot's.
+            # Prefix the id, because a guest's chat may have the same id as another chat of the bot's.
             message = message._replace(channel=f"guest {channel}")
             self._guest_queries[data.id("guest_query_id")] = message
         elif data["chat"].text("type") in _GROUPS:
