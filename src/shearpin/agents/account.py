@@ -19,7 +19,7 @@ _GOOGLE_KEYS = ("GOOGLE_GENERATIVE_AI_API_KEY", "GEMINI_API_KEY", "GOOGLE_API_KE
 
 
 class AgentVariables:
-    """The variables that an agent has once it has read its own files, and the file that set each one."""
+    """The variables that an agent has after reading its settings files, and the file that set each variable."""
 
     def __init__(self, env: Mapping[str, str]) -> None:
         self._values = dict(env)

@@ -1,5 +1,4 @@
-"""This module starts Shearpin's own child processes, the built-in agent and the ACP client, and reads their
-events.
+"""This module starts the built-in agent and the ACP client as child processes, and reads their events.
 
 A child prints its events as one JSON object a line. No process that the child starts shares its standard
 output.
@@ -31,8 +30,7 @@ _BOOT = (
 Kind: TypeAlias = Literal[
     "doing", "said", "prose", "warning", "fatal", "unavailable", "quota", "overload", "denied"
 ]
-"""The types of event. `unavailable` is fatal if the agent has never answered in this run, and otherwise an
-outage.
+"""The types of event. `unavailable` is fatal if the agent has never answered in this run, and otherwise an outage.
 
 `doing` gives the current activity, `said` a finished message, and `prose` text to check for degeneration.
 """
@@ -106,10 +104,8 @@ class ChildTranscript:
     def finish(self, status: int | None) -> None:
         if not status or self.fatal or self.setback:
             return
-        cause = (
-            tail(" ".join(self._stderr.get_clean_text().splitlines()[-3:]), 400)
-            or f"it exited with status {status}"
-        )
+        last_lines = self._stderr.get_clean_text().splitlines()[-3:]
+        cause = tail(" ".join(last_lines), 400) or f"it exited with status {status}"
         if self._has_worked:
             self.warning = one_line(f"{self._name} crashed: {cause}", MAX_CAUSE)
         else:

@@ -150,7 +150,7 @@ def _find_missing_program(command: str, env: Mapping[str, str], cwd: Path) -> st
         if os.path.lexists(cwd / program):
             return None
         return program
-    # Only the shell knows its builtins and keywords.
+    # Ask the shell rather than search the PATH, because the word may be a builtin or a keyword.
     process = _run_briefly(["/bin/sh", "-c", 'command -v -- "$1"', "sh", program], env, cwd)
     if process and process.returncode:
         return program

@@ -29,6 +29,7 @@ class CommandAgent:
         return None
 
     def launch(self, turn: Turn) -> Launch:
+        # The command may start any known agent, so give it the folders and logins of each one that the user has.
         in_use = [preset for preset in self.presets if preset.locate_folders(turn.env)[0].is_dir()]
         settings = tuple(folder for preset in in_use for folder in preset.locate_folders(turn.env))
         logins = tuple(login for preset in in_use for login in preset.locate_logins(turn.env))
@@ -65,7 +66,8 @@ class CommandTranscript:
         self._output_monitor.add(data)
 
     def usage(self) -> Usage:
-        # The file may be half written, and money once spent cannot be taken back by rewriting it.
+        # Keep the highest figures seen so far. The file may be half written, and an agent must not be able to
+        # lower its spend by rewriting the file.
         report = JsonObject.parse(read_untrusted(self._usage_file, MAX_USAGE_FILE))
         self._usage = Usage(
             tokens=_find_highest(self._usage.tokens, report.count("tokens")),

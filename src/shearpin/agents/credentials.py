@@ -20,7 +20,7 @@ from shearpin.core.spec import AgentSpec
 from shearpin.system.user_files import read_text_or_empty
 
 _MAX_SETTINGS_BYTES = 1_000_000
-# A clue that holds one of these words chooses that cloud.
+# If a clue has one of these words, the agent needs that cloud's credentials.
 _CLOUD_WORDS = {
     "aws": "bedrock|sagemaker|mantle|_aws|aws account",
     "google": "vertex|google[ _]cloud",

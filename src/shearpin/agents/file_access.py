@@ -24,6 +24,7 @@ class FileAccess:
     exchange: Path
 
     def locate(self, name: str) -> Path:
+        """Return a file's real path. Raise `FileRequestRefused` if the file is outside the two folders."""
         try:
             path = Path(os.path.realpath(name))
         except ValueError:
@@ -34,7 +35,7 @@ class FileAccess:
 
     def read(self, name: str) -> str:
         path = self.locate(name)
-        # This raises the system's own error, such as FileNotFoundError, which callers pass on.
+        # Call `stat` only for its error, such as FileNotFoundError, which `read_untrusted` would hide.
         path.stat()
         data = read_untrusted(path, MAX_FILE + 1)
         if data is None or len(data) > MAX_FILE:

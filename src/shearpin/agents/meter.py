@@ -44,9 +44,12 @@ class UsageMeter:
         """With no provider, each model's name must include one, as in `anthropic/claude-sonnet-4-5`."""
         self._provider = provider
         self._open: dict[str, ModelRequest] = {}
+        """The recent requests, whose figures may still grow."""
         self._closed = Usage()
+        """The total of all older requests."""
         self._closed_keys: deque[int] = deque(maxlen=MAX_REMEMBERED)
         self._sums = [0, 0, 0, 0]
+        """The total of each of the four buckets, over all requests."""
 
     def get(self, key: str) -> ModelRequest | None:
         return self._open.get(key)
@@ -69,6 +72,7 @@ class UsageMeter:
         fresh, cache_read, cache_write, output = (
             max(new - old, 0) for new, old in zip(running_total.buckets, self._sums, strict=True)
         )
+        # The totals so far serve as the request's key, since they differ for every request.
         self.record(
             str(self._sums), ModelRequest(running_total.model, fresh, cache_read, cache_write, output)
         )
@@ -80,7 +84,7 @@ class UsageMeter:
 
 
 def sum_usage(*parts: Usage) -> Usage:
-    """Return the sum. Its cost is unknown if any tokens had no price, so that a part never passes for the whole."""
+    """Return the sum. Its cost is unknown if any tokens had no price, because a partial cost would look complete."""
     whole = sum(parts, Usage())
     if any(part.tokens and part.cost is None for part in parts):
         return Usage(tokens=whole.tokens)

@@ -11,7 +11,8 @@ MAX_ACTIVITY = 100
 MAX_LINE = 2 * 2**20
 """The most bytes allowed in a line. This is enough for an event with the longest reply that a model can give."""
 
-# Events are found by a search, because splitting a flood of short lines takes far longer.
+# This captures a line that starts like a JSON object. Searching for such lines is far quicker than splitting
+# a flood of short lines.
 _EVENT = re.compile(rb'\n(\{ ?".*)')
 
 
@@ -37,7 +38,7 @@ class OutputTail:
 
 
 class EventSplitter:
-    """Cuts a stream into JSON objects, one a line. Other lines, and over-long ones, are skipped."""
+    """Splits a stream into JSON objects, one a line. Other lines, and over-long ones, are skipped."""
 
     def __init__(self) -> None:
         self._unfinished = bytearray()

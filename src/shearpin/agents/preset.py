@@ -34,11 +34,7 @@ class LaunchAdditions:
 
 @dataclass(frozen=True, kw_only=True)
 class Dialect:
-    """An agent's choices where the Agent Client Protocol leaves something open, or where the agent departs
-    from it.
-
-    The defaults follow the protocol.
-    """
+    """How one agent departs from the Agent Client Protocol, or fills its gaps. The defaults follow the protocol."""
 
     programs: tuple[str, ...] = ()
     """The names of the programs that serve this agent over the protocol."""
@@ -46,7 +42,9 @@ class Dialect:
     sandboxed_env: Mapping[str, str] = field(default_factory=dict)
     """Variables that turn off the agent's own sandbox, which could not start inside Shearpin's."""
     folder_flag: str | None = None
+    """The flag that gives the agent access to one more folder, if it needs one."""
     model_flag: str | None = None
+    """The flag that chooses the model, if the protocol cannot choose it for this agent."""
     counting: Literal["session", "gemini", "last request"] = "session"
     """The span that the agent's token figures cover. Gemini CLI has a scheme of its own."""
 
@@ -96,7 +94,11 @@ class Preset:
     env: Mapping[str, str] = field(default_factory=dict)
     """Default values for variables. The user's own values win."""
     markers: tuple[str, ...] = ()
-    """Variables that the agent sets for its commands. If it inherits them, it acts as a part of another agent."""
+    """Variables that the agent sets for its own commands.
+
+    They are removed before the agent starts. An agent that inherited them would act as a sub-process of
+    another agent.
+    """
     acp: Dialect = Dialect()
     """The agent's behaviour when `--acp` starts it."""
 

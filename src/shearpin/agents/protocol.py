@@ -32,7 +32,10 @@ class Turn:
     answered_before: bool = False
     """True if the agent's model has answered in this run. Its settings then work, so a failed start is an outage."""
     written_at: Callable[[Path], Path] = field(default=lambda folder: folder, compare=False, repr=False)
-    """Maps one of the agent's settings folders to the folder in which the files that it writes there can be read."""
+    """Given one of the agent's settings folders, returns where the agent's writes to it really land.
+
+    A sandbox redirects those writes. Without a sandbox, the result is the folder itself.
+    """
 
     @property
     def prompt(self) -> Path:
@@ -66,7 +69,7 @@ class Launch:
     stdin: Path | None = None
     """A file to put on standard input in place of the prompt."""
     logins: tuple[Path, ...] = ()
-    """The files directly inside those folders whose changes are saved for the user."""
+    """The login files, directly inside the `settings` folders. A sandbox copies changes to them back to the user."""
 
 
 @dataclass(frozen=True)

@@ -1,5 +1,4 @@
-"""This is the base class of every preset's reader: a transcript of an agent that prints one JSON event a
-line.
+"""This is the base class of every preset's reader, for an agent that prints one JSON event a line.
 
 A subclass implements `_handle_event` and `usage`, and calls the `_note_...` methods to say what happened.
 This class then decides whether a failure is fatal, or a setback that the loop can wait out.
@@ -9,7 +8,7 @@ A reader believes events, never prose. A tool that prints "401" has not logged a
 
 import time
 from abc import ABC, abstractmethod
-from typing import Literal
+from typing import Literal, NamedTuple
 
 from shearpin.agents.output import MAX_ACTIVITY, EventSplitter, OutputTail, trim_last_words
 from shearpin.agents.protocol import Quota, Setback, Turn
@@ -22,9 +21,17 @@ MAX_CAUSE = 400
 RETRY_PATIENCE = 300.0
 """Seconds for which an agent may retry with no answer. Ending its turn sooner would waste its context."""
 LONG_WAIT = 120.0
-"""An agent that means to sleep for more seconds than this has met a usage limit. The loop waits in its place."""
+"""A planned retry more than this many seconds away means a usage limit. The turn ends, and the loop waits instead."""
 BAD_REQUESTS = (400, 413, 422)
 """The HTTP statuses that blame the request itself."""
+
+
+class _Retrying(NamedTuple):
+    since: float
+    """The time of the first retry."""
+    cause: str
+    """The cause of the latest retry."""
+
 
 Failure = Literal["quota", "overload", "bad request", "unknown"]
 
@@ -49,8 +56,7 @@ class PresetTranscript(ABC):
         self._failure_explained = False
         self._setback: Setback | None = None
         self._denial: Setback | None = None
-        self._retrying: tuple[float, str] | None = None
-        """While the agent is retrying: the time of its first retry, and the cause of the latest."""
+        self._retrying: _Retrying | None = None
 
     @abstractmethod
     def _handle_event(self, event: JsonObject) -> None: ...
@@ -70,8 +76,8 @@ class PresetTranscript(ABC):
     def setback(self) -> Setback | None:
         if self.fatal:
             return None
-        if not self._setback and self._retrying and time.monotonic() - self._retrying[0] > RETRY_PATIENCE:
-            self._note_failure(self._retrying[1], "overload")
+        if not self._setback and self._retrying and time.monotonic() - self._retrying.since > RETRY_PATIENCE:
+            self._note_failure(self._retrying.cause, "overload")
         return self._setback or self._denial
 
     def feed(self, data: bytes, *, stderr: bool) -> None:
@@ -86,10 +92,10 @@ class PresetTranscript(ABC):
     def finish(self, status: int | None) -> None:
         # The last event may lack its newline.
         self.feed(b"\n", stderr=False)
-        counted = self.usage().tokens is not None
+        has_usage = self.usage().tokens is not None
         self._handle_exit(status)
         if self._retrying and status != 0 and not self._failure_explained:
-            self._note_failure(self._retrying[1], "overload")
+            self._note_failure(self._retrying.cause, "overload")
         self._retrying = None
         if self.fatal or self._failure_explained:
             return
@@ -97,7 +103,7 @@ class PresetTranscript(ABC):
             self._note_failed_start(
                 self._get_raw_output() or f"it exited with status {status} and gave no reason"
             )
-        elif not counted and (status == 0 or (self._stdout.get_clean_text() and not self._has_seen_event)):
+        elif not has_usage and (status == 0 or self._has_only_unreadable_output()):
             self.warning = self.warning or (
                 f"{self.program}'s usage could not be read, so this turn counts toward no token or cost "
                 "limit. docs/agents.md names the version that is known to work"
@@ -105,6 +111,9 @@ class PresetTranscript(ABC):
 
     def _handle_exit(self, status: int | None) -> None:  # noqa: B027
         """Handle the end of the process. Override this if an agent's failures can be told apart only then."""
+
+    def _has_only_unreadable_output(self) -> bool:
+        return bool(self._stdout.get_clean_text()) and not self._has_seen_event
 
     def _get_raw_output(self) -> str:
         """Return the end of standard error or, if the agent printed no events, of standard output."""
@@ -132,8 +141,8 @@ class PresetTranscript(ABC):
     def _note_retry(self, cause: str, at: float | None = None) -> None:
         """Record that a request failed and the agent will send it again. `at` is when, if the agent says."""
         self._set_activity("Retrying:", cause)
-        since = self._retrying[0] if self._retrying else time.monotonic()
-        self._retrying = (since, cause)
+        since = self._retrying.since if self._retrying else time.monotonic()
+        self._retrying = _Retrying(since, cause)
         if at and at - time.time() > LONG_WAIT:
             self._note_failure(cause, "quota", at)
 
@@ -145,7 +154,8 @@ class PresetTranscript(ABC):
             return "bad request"
         if not status or status in (408, 409, 429, 499) or status >= 500:
             return "overload"
-        # An address that has just worked, and is now refused or not found, is behind a failing gateway.
+        # If the model has answered in this turn, treat any other status, such as 403 or 404, as a failing
+        # gateway.
         if self._answered:
             return "overload"
         return "unknown"

@@ -33,7 +33,7 @@ class PlainOutputMonitor:
 
     def __init__(self, clock: Callable[[], float] = time.monotonic) -> None:
         self._clock, self._detector = clock, DegenerationDetector()
-        self._unread, self._sound_characters = b"", 0
+        self._unread, self._healthy_characters = b"", 0
         self._degenerating_since: float | None = None
         self._last_read_at = clock()
         self._reason: str | None = None
@@ -48,13 +48,14 @@ class PlainOutputMonitor:
             return self._reason
         text, now = self._unread.decode(errors="ignore"), self._clock()
         self._unread = b""
-        self._sound_characters += len(text)
-        # Output after a silence is a new burst, such as the next run of the same build.
-        if self._sound_characters > _RECOVERED or now - self._last_read_at > PERSISTENCE / 2:
+        self._healthy_characters += len(text)
+        # Restart the timer after enough healthy output, or after a silence. Output that follows a silence is
+        # a new burst, such as the next run of the same build.
+        if self._healthy_characters > _RECOVERED or now - self._last_read_at > PERSISTENCE / 2:
             self._degenerating_since = None
         self._last_read_at = now
         if reason := self._detector.feed(text):
-            self._detector, self._sound_characters = DegenerationDetector(), 0
+            self._detector, self._healthy_characters = DegenerationDetector(), 0
             if self._degenerating_since is None:
                 self._degenerating_since = now
             if now - self._degenerating_since >= PERSISTENCE:

@@ -5,6 +5,7 @@ import sys
 import time
 from pathlib import Path
 
+# Each edit has a file, the text to find in it, and the replacement.
 _FIX_SUBTOTAL = ("basket.py", "sum(price for", "sum(price * quantity for")
 _FIX_DISCOUNT = ("basket.py", "cents - percent", "cents * (100 - percent) // 100")
 _FIX_SHIPPING = ("basket.py", "cents > 5000", "cents >= 5000")
@@ -27,7 +28,8 @@ _TURNS = (
 def main() -> None:
     message, edits, tasks_done = _TURNS[min(int(os.environ["SHEARPIN_TURN"]), len(_TURNS)) - 1]
     print(message, flush=True)
-    time.sleep(float(sys.argv[1]))
+    pause_seconds = float(sys.argv[1])
+    time.sleep(pause_seconds)
     for name, old, new in edits:
         Path(name).write_text(Path(name).read_text().replace(old, new))
     tasks = (f"- [{'x' if number < tasks_done else ' '}] {task}\n" for number, task in enumerate(_TASKS))

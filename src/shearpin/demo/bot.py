@@ -13,6 +13,7 @@ from contextlib import suppress
 from typing import Any
 
 _LINES_PER_MESSAGE, _MAX_CHARACTERS = 8, 2000
+# This opener ignores the user's proxy settings, since the demo's servers are on loopback.
 _OPENER = urllib.request.build_opener(urllib.request.ProxyHandler({}))
 
 
@@ -21,14 +22,14 @@ def _post(url: str, body: object) -> Any:
     return _OPENER.open(urllib.request.Request(url, json.dumps(body).encode(), headers))
 
 
-def _fetch_reply(model: str) -> str:
+def _fetch_reply(model_url: str) -> str:
     request = {
         "model": "stand-in",
         "stream": True,
         "messages": [{"role": "user", "content": "Where is the repo?"}],
     }
-    with _post(f"{model}/chat/completions", request) as stream:
-        chunks = [json.loads(line[6:]) for line in stream if line.startswith(b"data: {")]
+    with _post(f"{model_url}/chat/completions", request) as stream:
+        chunks = [json.loads(line.removeprefix(b"data: ")) for line in stream if line.startswith(b"data: {")]
     return "".join(chunk["choices"][0]["delta"].get("content", "") for chunk in chunks)
 
 
@@ -40,8 +41,8 @@ def _split_into_messages(reply: str) -> Iterator[str]:
     )
 
 
-def main(pause: float, model: str) -> None:
-    for message in _split_into_messages(_fetch_reply(model)):
+def main(pause: float, model_url: str) -> None:
+    for message in _split_into_messages(_fetch_reply(model_url)):
         with suppress(OSError):
             _post(f"{os.environ['DISCORD_API_URL']}/channels/1/messages", {"content": message}).close()
         time.sleep(pause)

@@ -18,6 +18,8 @@ from shearpin.demo.stand_ins import StandIns
 from shearpin.guard.routes import ROUTES
 
 _SECONDS_BETWEEN_MESSAGES = "0.005"
+_STOPPED_STATUS = 5
+"""`shearpin guard` exits with this status when it has killed the bot."""
 
 
 class DemoScene(Record):
@@ -26,7 +28,9 @@ class DemoScene(Record):
     messages: int
     """The number of the bot's own messages that reached the channel."""
     notices: int
+    """The number of notices that the guard posted."""
     words: int
+    """The number of words in the bot's messages."""
     last: str
     """The last message in the channel."""
     killed: bool
@@ -58,6 +62,7 @@ def _replay(
         shearpin = [sys.executable, "-P", "-m", "shearpin"]
         command = [sys.executable, "-I", bot.__file__, _SECONDS_BETWEEN_MESSAGES]
         if model_direct:
+            # Give the bot the model's own URL, so that its request bypasses any guard.
             command.append(f"{server.url}/v1")
         if guarded:
             upstreams = (f"--upstream={route}={server.url}" for route in ROUTES)
@@ -65,7 +70,7 @@ def _replay(
 
         def run(argv: list[str]) -> subprocess.CompletedProcess[bytes]:
             process = subprocess.run(argv, env=env, cwd=folder, capture_output=True)
-            if process.returncode not in (0, 5):
+            if process.returncode not in (0, _STOPPED_STATUS):
                 errors = tail(process.stderr.decode(errors="replace"), 400)
                 raise MachineError(f"the demo failed: {one_line(errors, 400)}")
             return process
@@ -82,7 +87,7 @@ def _replay(
         notices=len(server.messages) - len(bot_messages),
         words=sum(len(message.split()) for message in bot_messages),
         last="".join(server.messages[-1:]),
-        killed=status == 5,
+        killed=status == _STOPPED_STATUS,
         report=report,
         page=page,
     )
@@ -91,7 +96,7 @@ def _replay(
 @contextmanager
 def _serve_stand_ins() -> Iterator[StandIns]:
     with StandIns() as server:
-        threading.Thread(target=server.serve_forever, args=[0.02], daemon=True).start()
+        threading.Thread(target=server.serve_forever, kwargs={"poll_interval": 0.02}, daemon=True).start()
         try:
             yield server
         finally:

@@ -1,4 +1,4 @@
-"""Serve the meltdown's model and Discord on loopback. The model cannot end its reply, and ignores any cap."""
+"""Serve a fake model and a fake Discord on loopback. The model cannot end its reply, and ignores any cap."""
 
 import json
 import random
@@ -10,6 +10,7 @@ WORDS = 30_000
 _OPENING = (
     "The sub-agent has finished, but its result has no repository URL. I guessed one, and that was wrong.\n"
 )
+# Each line of the reply takes one phrase from each of these four groups.
 _PARTS = (
     ("Sorry,", "I apologise:", "Right,", "Okay,", "Wait,", "My mistake:", "For real now,", "Actually,"),
     (
@@ -54,6 +55,7 @@ class _Handler(BaseHTTPRequestHandler):
     server: StandIns
 
     def do_GET(self) -> None:
+        """Answer the guard's poll for messages with an empty list."""
         self._answer("application/json", iter(["[]"]))
 
     def do_POST(self) -> None:

@@ -39,17 +39,13 @@ class About(NamedTuple):
     """The details of a message other than its text. All of them are optional."""
 
     to: str = ""
-    """Anything else that sets the message apart, such as its files. Messages that differ in this are no
-    duplicates.
-    """
+    """Anything else that sets the message apart, such as its files. Messages that differ in this are no duplicates."""
     answers: str = ""
     """The id of the message that this one replies to."""
     reply: int = 0
     """The number of the model reply that this message is part of."""
     ran_away: bool = False
-    """True if that model reply was cut. Its parts may then not exceed the limit, even if a person asked for
-    it.
-    """
+    """True if that model reply was cut. Its parts may then not exceed the limit, even if a person asked for it."""
     messages: int = 1
     """The number of messages, since one request can post several."""
     question: str = ""
@@ -201,8 +197,7 @@ class ChatPolicy:
     def failed(
         self, channel: str, at: float, ruling: Ruling, *, for_sure: bool = True, messages: int = 1
     ) -> bool:
-        """Record that the message allowed at the time `at` did not arrive, so that a retry is not a
-        duplicate.
+        """Record that the message allowed at the time `at` did not arrive, so that a retry is not a duplicate.
 
         Return True if the message also stops counting toward the limit. A message that may have arrived
         (`for_sure` is False) still counts.

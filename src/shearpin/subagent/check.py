@@ -37,8 +37,8 @@ def handoff(
     """Check that `result`, which is text, JSON or parsed JSON of at most 1 MB, holds each fact in `require`.
 
     A fact is `url`, `commit` or the name of a field. `schema` is a JSON Schema or its file. A commit must exist in
-    `repo`, by default the repository around the current folder. Nothing is fetched. A missing fact is a result;
-    `UsageError` means that the question was wrong.
+    `repo`, by default the repository around the current folder. Nothing is fetched. A missing fact is reported;
+    `UsageError` means that the arguments were wrong.
     """
     names = _parse_required_names(require)
     if not names and schema is None:
@@ -76,10 +76,8 @@ def handoff(
 
         if not isinstance(schema, Mapping):
             schema = Path(schema)
-        for place, why in find_violations(parsed, schema):
-            findings.append(
-                Finding(rule="schema", subject=place, message=f"{place} breaks the schema: {why}")
-            )
+        for path, why in find_violations(parsed, schema):
+            findings.append(Finding(rule="schema", subject=path, message=f"{path} breaks the schema: {why}"))
     missing = list(
         dict.fromkeys(finding.subject or "" for finding in findings if finding.severity == "error")
     )

@@ -9,10 +9,11 @@ from shearpin.subagent.result_parser import SubagentResult
 from shearpin.system.git.runner import Git, GitError
 
 _LABELS = ("commit", "commits", "sha", "hash", "revision")
-# A hash must not be part of a UUID, a colour, a file's name or an image's digest.
+# This captures 7 to 40 hexadecimal digits, or 64, unless they are part of a UUID, a colour, a file's name or
+# an image's digest.
 _HASH = r"(?<![\w#/-])(?<!sha256:)([0-9a-f]{64}|[0-9a-f]{7,40})(?![\w-]|\.\w)"
 _CLAIM = rf"\b(?:commit(?:ted|s)?|sha)(?: (?:is|as|id|hash|in|at))*[\s:*`\"'(\[]{{1,6}}{_HASH}"
-"""This matches a hash that the prose calls a commit."""
+"""This matches a hash that the prose calls a commit, as in "committed as 1a2b3c4" or "SHA: 1a2b3c4"."""
 _MAX_HASHES = 1000
 
 
@@ -20,7 +21,7 @@ def open_repository(repo: Path | None) -> Git | None:
     """Return git for the named repository, or else for the one around the current folder, or else None."""
     if repo and not repo.is_dir():
         raise UsageError(f"the repository {repo} is not a folder")
-    # A partial clone would otherwise ask its remote for an object that it lacks.
+    # Forbid fetching, or a partial clone would ask its remote for an object that it lacks.
     git = Git.for_user_repository(repo or Path.cwd()).with_env(GIT_NO_LAZY_FETCH="1", GIT_ALLOW_PROTOCOL="")
     try:
         git("rev-parse", "--git-dir")
@@ -63,7 +64,7 @@ def _verify_commits(
 ) -> FoundFact | MissingFact | None:
     """Look the hashes up in the repository. Return None if none is a commit, or even looks like one."""
     commits = _resolve_commits(git, hashes)
-    # One real commit, such as the base, must not vouch for an invented one.
+    # Fail if any claimed hash is not a commit. A real hash beside it, such as the base's, must not hide that.
     invented = [each for each in likely if each in claimed and each not in commits]
     real = [commits[each] for each in claimed + hashes if each in commits]
     if real and not invented:
@@ -81,8 +82,9 @@ def _replace_url_with_commit(url: re.Match[str]) -> str:
 
 
 def _is_hash(text: str) -> bool:
-    """Return False for a word such as "defaced", or a number. Either may be a real hash, but only git can
-    tell.
+    """Return False for a word such as "defaced" or a number such as 1234567 or 1e10000.
+
+    Either may be a real hash, but only git can tell.
     """
     return not re.fullmatch(r"[a-f]+|\d+|\de\d+", text)
 

@@ -11,6 +11,8 @@ from shearpin.core.text import one_line
 from shearpin.subagent.placeholders import is_placeholder, is_template_url
 from shearpin.subagent.result_parser import SubagentResult, flatten_to_text, split_name
 
+# This matches a URL or a `git@host:path` address. It includes placeholders such as `<owner>` and `/[repo]`, so
+# that a template is seen whole and can be refused.
 URL = re.compile(
     r"\b(?:(?:https?|ssh|git)://|git@)(?:<[\w -]+>|(?<=/)\[[\w:-]+\]|[^\s<>\[\]\"`|\\。、,])+", re.IGNORECASE
 )
@@ -70,6 +72,7 @@ def find_field(result: SubagentResult, name: str) -> FoundFact | MissingFact:
             return MissingFact(f"{quote(text)} is a placeholder")
         return MissingFact("it is empty")
     wanted = split_name(name)
+    # Look for a field whose name ends in the wanted one, such as `pr.title` for `title`, to offer as a hint.
     nested = next((field.name for field in result.fields if field.name[-len(wanted) :] == wanted), None)
     if nested:
         return MissingFact(f"the result has no such field, though it has {'.'.join(nested)}")
@@ -83,6 +86,7 @@ def quote(text: str) -> str:
 def _trim_url(url: str) -> str:
     """Return the URL without the sentence's punctuation or the Markdown after it."""
     if url.endswith("..."):
+        # Keep an ellipsis, which shows that the URL is incomplete.
         return url
     bare = url.rstrip(".;:!?*')")
     # Put back the closing brackets that match opening ones inside the URL.

@@ -17,11 +17,19 @@ Name = tuple[str, ...]
 _MAX_DEPTH = 100
 # Each failed attempt to parse JSON may read the whole text, so the attempts are limited.
 _MAX_FAILURES = 200
+# This matches up to a `{` or `[` that may start JSON: at the start of the text or of a line, after a code fence,
+# or after a label such as `Result: `.
 _JSON_START = re.compile(r'(?:\A\s*|^ *```\w*\s+|^(?:[^\s"{\[][^\n"{\[]{0,200}: +)?)(?=[{\[])', re.MULTILINE)
+# This captures the name and the value in a line such as `Name: value`, `- **Name:** value` or `1. name = value`.
 _FIELD = re.compile(
     r"(?:[-*+•>#]+ +|\d+[.)] +)?[^\w|{\"]{0,6}(\w[\w .-]{0,60}?)[*`]{0,2} ?(?::(?!//)|=)(?:\*\*)?(.*)"
 )
+# This captures the same from a table's row, `| Name | value |`.
 _ROW = re.compile(r"\|([^|]+)\|([^|]*)\|")
+# This matches a line that can be the value of the label above it: a list item, a URL or a commit hash.
+_VALUE_LINE = re.compile(r"[-*•] |https?://|`?[0-9a-f]{7,}`?$")
+# This matches a value in backticks or in bold. The second group is the value itself.
+_MARKED_UP_VALUE = re.compile(r"^(`|\*\*)([^`*]+)\1$")
 
 
 @dataclass(frozen=True)
@@ -91,7 +99,8 @@ def _split_json_from_prose(text: str) -> tuple[list[JsonValue], str, str | None]
             if text[start] == "{":
                 flaw = f"broken JSON was read as text: {error}"
             continue
-        # In prose, `[1]` is a footnote and `Files: []` is a line like any other.
+        # Accept a list only if it fills whole lines. Within prose, `[1]` is a footnote and `Files: []` is an
+        # ordinary `Name: value` line.
         whole_lines = text[start - 1 : start] in "\n" and text[end : end + 1] in "\n"
         if isinstance(document, dict) or whole_lines or text[start:end] == text.strip():
             documents.append(document)
@@ -115,6 +124,7 @@ def _walk(value: JsonValue, name: Name, depth: int) -> Iterator[ResultField]:
         value = {str(index): item for index, item in enumerate(value)}
     if isinstance(value, dict):
         for key, inner in value.items():
+            # A key with no letters or digits adds an empty word, so that its field does not take the parent's name.
             yield from _walk(inner, name + (split_name(key[:200]) or ("",)), depth + 1)
 
 
@@ -128,10 +138,6 @@ def _parse_prose_fields(prose: str) -> Iterator[ResultField]:
         if match := _ROW.fullmatch(line) or _FIELD.fullmatch(line):
             value = match[2].strip()
             # A label with no value may have its value on the next line, such as the first item of a list.
-            if (
-                not value
-                and re.match(r"[-*•] |https?://|`?[0-9a-f]{7,}`?$", following)
-                and not _FIELD.match(following)
-            ):
+            if not value and _VALUE_LINE.match(following) and not _FIELD.match(following):
                 value = following.lstrip("-*• ")
-            yield ResultField(split_name(match[1]), re.sub(r"^(`|\*\*)([^`*]+)\1$", r"\2", value))
+            yield ResultField(split_name(match[1]), _MARKED_UP_VALUE.sub(r"\2", value))

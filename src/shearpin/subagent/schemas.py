@@ -27,6 +27,7 @@ def find_violations(result: SubagentResult, given: Path | Mapping[str, Any]) -> 
     else:
         name, schema = "the schema", dict(given)
     try:
+        # Check the schema's outer shape first, because `validator_for` reads `$schema` without any check.
         Draft202012Validator(
             {"type": ["object", "boolean"], "properties": {"$schema": {"type": "string"}}}
         ).validate(schema)
@@ -61,6 +62,7 @@ def _load(path: Path) -> Any:
 
 def _format_path(error: ValidationError) -> str:
     path = list(error.absolute_path)
+    # For a missing key, the error's path ends at the parent. Add the key, which only the message names.
     if error.validator == "required" and isinstance(error.validator_value, list):
         path += [key for key in error.validator_value if error.message.startswith(repr(key))]
     return ".".join(map(str, path)) or "JSON"

@@ -21,9 +21,7 @@ def make_private(folder: Path) -> Path:
 
 @contextmanager
 def lock(folder: Path, *, wait: bool) -> Iterator[bool]:
-    """Lock a folder, and yield whether the lock was acquired. The lock is released even if the process
-    crashes.
-    """
+    """Lock a folder, and yield whether the lock was acquired. The lock is released even if the process crashes."""
     operation = fcntl.LOCK_EX
     if not wait:
         operation |= fcntl.LOCK_NB

@@ -70,9 +70,7 @@ def _parse(path: Path, lines: Iterable[bytes]) -> Iterator[Event]:
 
 
 class Journal:
-    """This class is the only writer of a journal. Its lock is released when the process ends, even by a
-    crash.
-    """
+    """This class is the only writer of a journal. Its lock is released when the process ends, even by a crash."""
 
     def __init__(self, path: Path, wait: float = 0) -> None:
         self._descriptor = os.open(path, os.O_RDWR | os.O_CREAT | os.O_APPEND, 0o600)

@@ -25,9 +25,7 @@ _SECRET_FILES = (
 
 class Redactor:
     def __init__(self, env: Mapping[str, str], project: Path, extra_secrets: Iterable[str] = ()) -> None:
-        """Collect the secrets in `env`. `extra_secrets` are secrets that would not be recognised by name or
-        shape.
-        """
+        """Collect the secrets in `env`. `extra_secrets` are secrets that would not be recognised by name or shape."""
         self._secrets = dict.fromkeys(extra_secrets, "") | dict(
             sorted(redaction.find_secrets_in_variables(env.items()))
         )
@@ -39,9 +37,7 @@ class Redactor:
         self._modified_times: dict[Path, int] = {}
 
     def redact(self, text: str) -> str:
-        """Return the text with its secrets replaced. Where output was truncated, drop the words beside the
-        gap too.
-        """
+        """Return the text with its secrets replaced. Where output was truncated, drop the words beside the gap too."""
         self._refresh()
         return redaction.redact(redaction.drop_cut_words(text), self._secrets)
 

@@ -63,6 +63,7 @@ class AcpAgent:
         preset = find_acp_preset(self.command)
         if not preset:
             return Launch(argv, env)
+        # Remove the variables that would make the agent think that another agent has started it.
         for marker in preset.markers:
             env.pop(marker, None)
         return Launch(argv, env, preset.locate_folders(env), logins=preset.locate_logins(env))

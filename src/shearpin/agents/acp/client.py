@@ -12,7 +12,7 @@ from shearpin.agents.child_events import emit_event
 from shearpin.agents.file_access import FileAccess, FileRequestRefused
 from shearpin.core.text import tail
 
-_CHANGING = ("edit", "delete", "move")
+_FILE_CHANGING_KINDS = ("edit", "delete", "move")
 _MAX_MESSAGE = 4000
 
 
@@ -57,7 +57,8 @@ class UnattendedClient:
         title, answer = tool_call.title or "a tool call", "allow_once"
         emit_event("doing", title)
         try:
-            if tool_call.kind in _CHANGING:
+            if tool_call.kind in _FILE_CHANGING_KINDS:
+                # `locate` raises an error for a path outside the workspace.
                 for location in tool_call.locations or []:
                     self._files.locate(location.path)
         except FileRequestRefused as why:
@@ -76,7 +77,8 @@ class UnattendedClient:
     ) -> schema.ReadTextFileResponse:
         with _as_protocol_errors(path):
             lines = re.findall(r"[^\n]*\n|[^\n]+", self._files.read(path))
-        return schema.ReadTextFileResponse(content="".join(lines[max((line or 1) - 1, 0) :][:limit]))
+        first_index = max((line or 1) - 1, 0)
+        return schema.ReadTextFileResponse(content="".join(lines[first_index:][:limit]))
 
     async def write_text_file(
         self, session_id: str, path: str, content: str, **_: Any

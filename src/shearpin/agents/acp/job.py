@@ -16,6 +16,9 @@ class AcpJob(Record):
 
 
 def find_dialect(command: Sequence[str]) -> Dialect:
+    """Return how the agent that `command` starts departs from the protocol. An unknown agent is assumed to
+    follow it.
+    """
     preset = find_acp_preset(command)
     if preset:
         return preset.acp

@@ -56,7 +56,8 @@ async def take_turn(job: AcpJob, prompt: str) -> None:
     except RequestError as error:
         ending = _explain_error(error, name, client.worked)
     except (OSError, ValidationError) as error:
-        # The agent's own last lines on standard error explain more than a broken pipe does.
+        # Exit with a short message. The parent reports the last lines of standard error, where the agent's
+        # own output explains more than a traceback would.
         client.end_message()
         cause = "it closed the connection" if isinstance(error, ConnectionError) else one_line(str(error))
         sys.exit(f"{name}: {cause}. Check that the command starts it in ACP mode")
@@ -114,6 +115,7 @@ async def _open_session(agent: ClientSideConnection, job: AcpJob) -> str:
 async def _choose_model(agent: ClientSideConnection, session: schema.NewSessionResponse, model: str) -> None:
     for option in session.config_options or []:
         if isinstance(option, schema.SessionConfigOptionSelect) and "model" in (option.category, option.id):
+            # An entry is either one choice or a group of choices.
             groups = (getattr(entry, "options", [entry]) for entry in option.options)
             offered = [choice.value for group in groups for choice in group]
             if model not in offered:
@@ -138,7 +140,8 @@ def _explain_error(error: RequestError, name: str, worked: bool) -> EndTurn:
         message = f"{name} is not logged in, or its key was refused. Log in with its own command"
         if error.code == 401:
             return EndTurn("fatal", message)
-        # Gemini CLI also asks for a login when it cannot reach the server that checks its token.
+        # Do not make this fatal, because Gemini CLI also asks for a login when it cannot reach the server
+        # that checks its token.
         return EndTurn("unavailable", message)
     cause = one_line(f"{name}: {error} {JsonObject(error.data).text('details')}", 400)
     if error.code == 429 or 500 <= error.code < 600:

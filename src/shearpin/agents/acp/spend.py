@@ -16,12 +16,12 @@ class AcpSpend:
         self._requests = 0
 
     def update(self, update: schema.UsageUpdate) -> None:
-        # `used` is the size of the context, not a spend. But Gemini CLI sends it once for each request, so
-        # for Gemini CLI it adds up to one.
+        # `used` is the size of the context, which is normally not a spend. Gemini CLI sends it once for each
+        # request, so for Gemini CLI the sum is the number of tokens spent.
         if self._counting == "gemini":
             self._requests += 1
             self._usage += Usage(tokens=update.used)
-        # Agents give 0 for a model whose price they do not know.
+        # Ignore a cost of 0, which agents report for a model whose price they do not know.
         if update.cost and update.cost.currency.upper() == "USD" and update.cost.amount > 0:
             self._usage = Usage(tokens=self._usage.tokens, cost=update.cost.amount)
         emit_spend(self._usage)
@@ -41,8 +41,9 @@ class AcpSpend:
         emit_spend(self._usage)
 
     def _read_gemini_usage(self, used: schema.Usage, meta: JsonObject) -> Usage:
-        """Convert Gemini CLI's figures. Its input includes the cache, its total leaves out thoughts, and it
-        gives no cost.
+        """Convert Gemini CLI's figures.
+
+        Its input count includes cached tokens, its total leaves out thinking, and it gives no cost.
         """
         cached, output = used.cached_read_tokens or 0, used.output_tokens + (used.thought_tokens or 0)
         tokens, models = used.input_tokens + output, meta["quota"].objects("model_usage")

@@ -43,6 +43,7 @@ class BuiltinAgent:
     def endpoints(self, env: Mapping[str, str]) -> Mapping[str, str]:
         provider = PROVIDERS[self.settings.provider]
         return {
+            # Blank this variable, which the built-in agent ignores, so that the guard does not take it as the upstream.
             "OPENAI_API_BASE": "",
             provider.guarded_by: find_server_url(self.settings, env) or provider.provider_url,
         }
@@ -52,7 +53,8 @@ class BuiltinAgent:
         if turn.guarded:
             changes = {"base_url": turn.env[PROVIDERS[settings.provider].guarded_by]}
             if settings.provider == "openai" and not find_server_url(settings, os.environ):
-                # OpenAI's own server is called with the Responses API, so the guard in front of it must be too.
+                # Keep using the Responses API, as for OpenAI's own server. With the guard's URL as
+                # `base_url`, the agent would otherwise switch to Chat Completions.
                 changes["provider"] = "openai-responses"
             settings = settings.model_copy(update=changes)
         job = BuiltinJob(settings=settings, workspace=turn.workspace, exchange=turn.exchange)

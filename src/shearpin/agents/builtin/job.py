@@ -137,6 +137,7 @@ def find_server_url(settings: BuiltinSettings, env: Mapping[str, str]) -> str | 
 
 
 def _split_options(args: tuple[str, ...]) -> list[tuple[str, str]]:
+    """Pair each option with its value, from `--name=value` or `--name value`. A missing last value is empty."""
     words = [word for arg in args for word in arg.split("=", 1)]
     return list(zip(words[::2], [*words[1::2], ""], strict=False))
 
@@ -147,7 +148,8 @@ def _apply_option(settings: BuiltinSettings, name: str, text: str) -> BuiltinSet
         raise UsageError(f'the built-in agent has no option "{one_line(name)}". It takes {known}')
     try:
         value = parse_duration(text) if _OPTIONS[name] == "TIME" else text
-        return BuiltinSettings.model_validate(settings.model_dump() | {name[2:].replace("-", "_"): value})
+        field_name = name.removeprefix("--").replace("-", "_")
+        return BuiltinSettings.model_validate(settings.model_dump() | {field_name: value})
     except ValueError:
         raise UsageError(
             f'the built-in agent takes {name}={_OPTIONS[name]}, not "{one_line(text)}"'

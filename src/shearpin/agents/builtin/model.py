@@ -22,8 +22,11 @@ TIMEOUT = 3600.0
 LONG_WAIT = 60.0
 """A rate limit that lasts for more seconds than this counts as a spent quota."""
 _SHORTEST_SECRET = 12
-"""Shorter keys are not masked. Local servers take keys such as "ollama", which also occur in ordinary text.
-"""
+"""Shorter keys are not masked. Local servers take keys such as "ollama", which also occur in ordinary text."""
+
+
+# This matches "tool", "tools" or "function calling", but not inside a model's name such as `llama3-groq-tool-use`.
+_MENTIONS_TOOLS = re.compile(r"(?<![\w:/-])(tools?|function.call\w*)(?![a-z:-])", re.I)
 
 
 class NoTools(Exception):
@@ -38,6 +41,7 @@ class ModelClient:
     def __init__(self, settings: BuiltinSettings) -> None:
         self.settings = settings
         self._key_variable = find_key_variable(settings, os.environ)
+        # The libraries require some key, so a server that needs none gets the word "none".
         self._key = os.environ[self._key_variable].strip() if self._key_variable else "none"
         self._model = _connect(settings, self._key, find_server_url(settings, os.environ))
         self._meter = UsageMeter(settings.provider.removesuffix("-responses"))
@@ -48,10 +52,11 @@ class ModelClient:
         reply = self._request(messages, tools)
         with_thinking = self.settings.max_output_tokens + self.settings.thinking_tokens
         if self._token_limit < with_thinking and _has_thought(reply):
-            # Many models think without being asked, and that counts against the request's limit.
-            was_cut = self.was_cut(reply)
+            # The model thought without being asked, and thinking counts against the request's limit. Raise
+            # the limit for the rest of the turn, and ask again if this reply was truncated.
+            was_truncated = self.was_truncated(reply)
             self._token_limit = with_thinking
-            if was_cut:
+            if was_truncated:
                 return self._request(messages, tools)
         return reply
 
@@ -63,7 +68,7 @@ class ModelClient:
         emit_event("doing", "Thinking")
         limits = ModelSettings(max_tokens=self._token_limit, timeout=TIMEOUT)
         if tools and self.settings.provider in ("anthropic", "openrouter"):
-            # The other providers cache without being asked.
+            # Ask for prompt caching. The other providers cache without being asked.
             limits["cache"] = True
         offer = models.ModelRequestParameters(function_tools=list(tools))
         try:
@@ -80,8 +85,9 @@ class ModelClient:
             emit_event("prose", self.mask_key(reply.text))
         return reply
 
-    def was_cut(self, reply: ModelResponse) -> bool:
-        # Some servers report an ordinary stop when a reply that holds a tool call hits the cap.
+    def was_truncated(self, reply: ModelResponse) -> bool:
+        # Check the token count too, because some servers report an ordinary stop when a reply with a tool
+        # call hits the cap.
         return reply.finish_reason == "length" or reply.usage.output_tokens >= self._token_limit
 
     def mask_key(self, text: str) -> str:
@@ -107,7 +113,8 @@ class ModelClient:
         cause = f"{provider}:{name}: {one_line(self.mask_key(_read_error_message(error)), 300)}"
         wait = getattr(error, "retry_after", None)
         resets_at = time.time() + wait if wait else None
-        # Once the model has answered, a fresh turn may well get past a request that it rejects.
+        # A rejection is fatal only if the model has not answered yet. Otherwise the settings work, and a
+        # fresh turn may well avoid the rejected request.
         rejection = EndTurn(
             "warning" if self._answer_count else "fatal", f"the request was rejected by {cause}"
         )
@@ -168,12 +175,10 @@ def _read_error_message(error: exceptions.AgentRunError) -> str:
 
 
 def _refuses_tools(error: exceptions.AgentRunError) -> bool:
-    # No error code means that tools are refused. Ollama and vLLM answer 400, OpenRouter 404 and llama.cpp
-    # 500.
+    # Search the message, because there is no specific status for refusing tools. Ollama and vLLM answer 400,
+    # OpenRouter 404 and llama.cpp 500.
     refused = isinstance(error, exceptions.ModelHTTPError) and error.status_code in (400, 404, 422, 500, 501)
-    return refused and bool(
-        re.search(r"(?<![\w:/-])(tools?|function.call\w*)(?![a-z:-])", _read_error_message(error), re.I)
-    )
+    return refused and bool(_MENTIONS_TOOLS.search(_read_error_message(error)))
 
 
 def _connect(settings: BuiltinSettings, key: str, url: str | None) -> models.Model:
@@ -183,7 +188,7 @@ def _connect(settings: BuiltinSettings, key: str, url: str | None) -> models.Mod
         from pydantic_ai.models.anthropic import AnthropicModel
         from pydantic_ai.providers.anthropic import AnthropicProvider
 
-        # Anthropic's library adds `/v1` itself.
+        # Remove `/v1`, because Anthropic's library adds it.
         origin = url and url.rstrip("/").removesuffix("/v1")
         return AnthropicModel(name, provider=AnthropicProvider(api_key=key, base_url=origin))
     if settings.provider == "google":
@@ -203,7 +208,8 @@ def _connect(settings: BuiltinSettings, key: str, url: str | None) -> models.Mod
     provider = OpenAIProvider(api_key=key, base_url=url)
     if settings.provider == "openai-responses" or not url:
         return OpenAIResponsesModel(name, provider=provider)
-    # OpenAI's own models reject the cap's old name, and not every other server knows the new one.
+    # Send the cap as `max_completion_tokens` only to OpenAI's own models, which reject the older
+    # `max_tokens`. Not every other server knows the new name.
     profile = OpenAIModelProfile(
         openai_chat_supports_max_completion_tokens=bool(re.match(r"gpt-\d|o\d", name))
     )

@@ -24,7 +24,8 @@ from shearpin.guard.detect.result_noise import remove_noise
 MAX_RESULTS = 80_000
 """The most characters of tool output in the context.
 
-Beyond this, half of it is removed at once, because each removal spoils the provider's cache.
+Beyond this, old output is removed until half is left. One large removal is cheaper than many small ones,
+because each invalidates the provider's prompt cache.
 """
 TRIMMED = "[Old output, removed to save room. Call the tool again if you need it.]"
 
@@ -33,15 +34,19 @@ You are a careful programmer, working alone on the project in {folder}. Act only
 describing a call does nothing. Read a file before you change it, and run the checks afterwards. \
 A reply may have at most {cap} tokens, so change large files in small edits. \
 When you have finished, say in a sentence what you did, and call nothing."""
-_CUT = "Your reply was cut at {cap} tokens, so nothing in it was done. Take a smaller step."
-_ONLY_TALK = "You called no tool, so nothing was done. Call it now, or say that you have finished."
-_REPEAT = (
+_TRUNCATION_NOTE = "Your reply was cut at {cap} tokens, so nothing in it was done. Take a smaller step."
+_NO_CALL_NOTE = "You called no tool, so nothing was done. Call it now, or say that you have finished."
+_REPEAT_NOTE = (
     "\n[You made this very call before, with the same result. Do something else, or you will be cut off.]"
 )
-_NAMES = "|".join(tools.TOOLS)
-_TALK = re.compile(
-    rf"<tool_call|<function|\b(?:{_NAMES})[\"']?\s*[({{,]"
-    rf"|\b(?:I['\u2019]ll|I will|I need to|I should|let me|let's|going to)\b[^.\n]*\b(?:{_NAMES}|tool)\b"
+_TOOL_NAMES = "|".join(tools.TOOLS)
+# This matches a reply that describes a tool call instead of making one.
+_DESCRIBED_CALL = re.compile(
+    # A call that is written as text, such as `<tool_call>` or `read_file("a.py")`.
+    rf"<tool_call|<function|\b(?:{_TOOL_NAMES})[\"']?\s*[({{,]"
+    # A stated plan to use a tool, such as "I need to use read_file".
+    rf"|\b(?:I['\u2019]ll|I will|I need to|I should|let me|let's|going to)\b[^.\n]*\b(?:{_TOOL_NAMES}|tool)\b"
+    # A last line that announces an action, such as "Let me run the tests."
     r"|\b(?:I['\u2019]ll|I will|let me|going to) (?:now )?(?:run|read|edit|write|call)\b[^\n]*\s*\Z",
     re.IGNORECASE,
 )
@@ -54,20 +59,20 @@ def take_turn(model: ModelClient, files: FileAccess, prompt: str) -> None:
     last_reply_was_wasted = False
     while True:
         reply = _ask(model, history)
-        calls, cut = reply.tool_calls, model.was_cut(reply)
+        calls, is_truncated = reply.tool_calls, model.was_truncated(reply)
         if not calls and len(history) == 1 and model.settings.edits == "auto":
             raise NoTools(f"{model.settings.model} called no tool")
         history.append(reply)
-        if calls and not cut:
+        if calls and not is_truncated:
             last_reply_was_wasted = False
             history.append(ModelRequest([_perform_call(call, model, files, repeats) for call in calls]))
             continue
-        if not cut and not _TALK.search(reply.text or ""):
+        if not is_truncated and not _DESCRIBED_CALL.search(reply.text or ""):
             return
-        if cut:
-            mistake, note = f"wrote more than {cap} tokens", _CUT.format(cap=cap)
+        if is_truncated:
+            mistake, note = f"wrote more than {cap} tokens", _TRUNCATION_NOTE.format(cap=cap)
         else:
-            mistake, note = "talked about a tool without calling one", _ONLY_TALK
+            mistake, note = "talked about a tool without calling one", _NO_CALL_NOTE
         if last_reply_was_wasted:
             raise EndTurn("warning", f"the model was cut off: it {mistake} again")
         last_reply_was_wasted = True
@@ -101,7 +106,7 @@ def _perform_call(
     if count > 1:
         raise EndTurn("warning", f"the model was cut off: it kept repeating a call of {call.tool_name}")
     if count:
-        result += _REPEAT
+        result += _REPEAT_NOTE
     return ToolReturnPart(call.tool_name, result, call.tool_call_id)
 
 

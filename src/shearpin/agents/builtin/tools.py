@@ -64,6 +64,7 @@ class EditTool(ModelTool, title="Edit"):
     def use(self, files: FileAccess, settings: BuiltinSettings) -> str:
         emit_event("doing", f"Edit {self.path}")
         text, old, new = files.read(self.path), self.old, self.new
+        # Models write plain newlines, so convert the edit if the file has Windows line endings.
         if "\r\n" in text and "\r" not in old + new:
             old, new = old.replace("\n", "\r\n"), new.replace("\n", "\r\n")
         count = text.count(old)

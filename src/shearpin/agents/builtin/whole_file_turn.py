@@ -21,6 +21,7 @@ CHARACTERS_SHOWN_PER_TOKEN = 3
 """This many characters of files are shown for each token allowed in a reply, so the model can write them back."""
 MAX_FILES = 8
 ATTEMPTS = 2
+_MIN_SIMILARITY = 0.6
 
 _SYSTEM = (
     "You are a careful programmer. You change a file by writing its name on a line, and then all of its new "
@@ -39,7 +40,8 @@ _LOOP_INSTRUCTIONS = re.compile(
 _FENCE = re.compile(r"(`{3,})([^`]*)")
 # This matches a function's body: indented lines, with blank lines among them, and perhaps a closing brace.
 _BODY = r"(?:(?:\r?\n)*[ \t][^\n]*\n)+(?:[})\];]+\r?\n)?"
-_NAME = re.compile(r"[\s#*`]*(?:(?:file(?:name)?|path):[\s*`]*)?([\w./@+-]+)[\s*`:]*", re.IGNORECASE)
+# This captures the name in a label such as `a.py`, `### a.py` or `**File: a.py**`.
+_FILE_LABEL = re.compile(r"[\s#*`]*(?:(?:file(?:name)?|path):[\s*`]*)?([\w./@+-]+)[\s*`:]*", re.IGNORECASE)
 
 
 @dataclass(frozen=True)
@@ -47,6 +49,7 @@ class CodeBlock:
     heading: str
     """The last line of text before the fence."""
     info: str
+    """The text after the opening backticks, such as the language."""
     text: str
 
 
@@ -59,7 +62,7 @@ def take_turn(model: ModelClient, files: FileAccess, prompt: str) -> None:
     for _ in range(ATTEMPTS):
         reply = model.ask(history)
         try:
-            if model.was_cut(reply):
+            if model.was_truncated(reply):
                 raise FileRequestRefused(f"the reply was cut at {cap} tokens")
             for name, text in _plan_changes(reply.text or "", shown, files).items():
                 emit_event("doing", f"Write {name}")
@@ -72,10 +75,9 @@ def take_turn(model: ModelClient, files: FileAccess, prompt: str) -> None:
 
 
 def choose_files_to_show(files: FileAccess, task: str, room: int) -> dict[str, str]:
-    """Return the text of the files that the task names, and of the files that those name, up to `room`
-    characters.
+    """Return the text of the files that the task mentions, and of the files that those mention in turn.
 
-    If that finds no file, return the first files that fit.
+    At most `room` characters are returned. If no file is mentioned, return the first files that fit.
     """
     names, shown = files.list_files(), dict[str, str]()
 
@@ -88,7 +90,9 @@ def choose_files_to_show(files: FileAccess, task: str, room: int) -> dict[str, s
 
     mentioned = {word.rstrip(".") for word in re.findall(r"[\w.@+-]+", task)}
     named = [name for name in names if Path(name).name in mentioned]
+    # Files whose whole path is in the task come first.
     show(sorted(named, key=lambda name: name not in task))
+    # Follow mentions, such as imports, two levels deep.
     for _ in range(2):
         words = set(re.findall(r"[\w-]+", " ".join([task, *shown.values()])))
         show([name for name in names if Path(name).stem in words])
@@ -134,6 +138,7 @@ def _plan_changes(reply: str, shown: Mapping[str, str], files: FileAccess) -> di
             old = shown[name]
             if "\r\n" in old:
                 text = re.sub(r"\r?\n", "\r\n", text)
+            # A text with under half of the file's words is taken to be an excerpt.
             if 2 * len(text.split()) < len(old.split()):
                 raise FileRequestRefused(f"that is only a part of {name}")
             if text.rstrip() != old.rstrip():
@@ -150,9 +155,9 @@ def _plan_changes(reply: str, shown: Mapping[str, str], files: FileAccess) -> di
 
 
 def _find_file_name(block: CodeBlock, shown: Mapping[str, str]) -> str | None:
-    """Return the file name in a block's label, if it stands alone. A name in a sentence may be a file that is only run."""
+    """Return the file name in a block's label. A name within a sentence is ignored, as that file may only be run."""
     for label in (*re.split(r"[\s:=\"]+", block.info), block.heading):
-        if match := _NAME.fullmatch(label):
+        if match := _FILE_LABEL.fullmatch(label):
             name = match[1].removeprefix("./")
             if name in shown:
                 return name
@@ -165,8 +170,7 @@ def _find_file_name(block: CodeBlock, shown: Mapping[str, str]) -> str | None:
 
 
 def _splice_function(text: str, shown: Mapping[str, str]) -> tuple[str, str] | None:
-    """If `text` is one function of a shown file, return that file's name and its text with the function
-    replaced.
+    """If `text` is one function of a shown file, return the file's name and its text with that function replaced.
 
     Small models often give just the function that they changed.
     """
@@ -175,13 +179,13 @@ def _splice_function(text: str, shown: Mapping[str, str]) -> tuple[str, str] | N
     new = text.strip() + "\n"
     if not definition.fullmatch(new):
         return None
-    places = [
-        (name, place) for name, old in shown.items() for place in definition.finditer(old.rstrip() + "\n")
+    matches = [
+        (name, match) for name, old in shown.items() for match in definition.finditer(old.rstrip() + "\n")
     ]
-    if len(places) != 1:
+    if len(matches) != 1:
         return None
-    name, place = places[0]
-    return name, shown[name][: place.start()] + new + shown[name][place.end() :]
+    name, match = matches[0]
+    return name, shown[name][: match.start()] + new + shown[name][match.end() :]
 
 
 def _find_most_similar_file(text: str, shown: Mapping[str, str]) -> str | None:
@@ -190,9 +194,12 @@ def _find_most_similar_file(text: str, shown: Mapping[str, str]) -> str | None:
         name: difflib.SequenceMatcher(None, old.split(), text.split(), autojunk=False).ratio()
         for name, old in shown.items()
     }
-    return max((name for name in scores if scores[name] > 0.6), key=scores.__getitem__, default=None)
+    return max(
+        (name for name in scores if scores[name] > _MIN_SIMILARITY), key=scores.__getitem__, default=None
+    )
 
 
 def _format_file(name: str, text: str) -> str:
+    # Make the fence longer than any fence inside the file.
     marks = "`" * max([3, *(len(run) + 1 for run in re.findall(r"`{3,}", text))])
     return f"{name}\n{marks}\n{text.rstrip()}\n{marks}"

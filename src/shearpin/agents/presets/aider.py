@@ -28,7 +28,7 @@ TAGS_CACHE = ".aider.tags.cache.v4"
 MAX_BANNER = 16_000
 LONG_REPLY = 8000
 """More bytes of output than this during one request must be a reply, and not a banner or an error message."""
-BYTES_A_TOKEN = 4
+BYTES_PER_TOKEN = 4
 # The providers are in the order in which aider tries their keys when no model is named. Each has a pattern
 # for aider's short names of its models.
 PROVIDERS = {
@@ -38,7 +38,7 @@ PROVIDERS = {
     "openai": r"gpt-|o\d|4o",
     "gemini": "gemini|flash",
 }
-TEMPORARY = (
+TEMPORARY_ERRORS = (
     "APIConnectionError",
     "APIError",
     "BadGatewayError",
@@ -48,7 +48,9 @@ TEMPORARY = (
     "Timeout",
 )
 
+# This captures the model in a line of aider's banner, such as `Main model: gpt-4o with diff edit format`.
 _MODEL = re.compile(rb"^(?:Main model|Model): (\S+) with ", re.MULTILINE)
+# This captures the class and the message of an error such as `litellm.RateLimitError: ...`, over several lines.
 _ERROR = re.compile(r"^litellm\.(\w+): (.*(?:\n[\s{}].*)*)", re.MULTILINE)
 _BAD_KEY = re.compile(r"AuthenticationError|API key not valid|API_KEY_INVALID|api_key client option")
 _QUOTA_SPENT = re.compile(r"exceeded your current quota|credit balance|insufficient (balance|credits)", re.I)
@@ -66,7 +68,7 @@ class AiderReader(PresetTranscript):
         self._meter = UsageMeter()
         self._banner = b""
         self._answers = 0
-        self._waiting = False
+        self._is_awaiting_reply = False
         self._uncounted_bytes = 0
         self._output_monitor = PlainOutputMonitor()
 
@@ -87,22 +89,24 @@ class AiderReader(PresetTranscript):
     def usage(self) -> Usage:
         for event in self._log.read_new_records():
             self._handle_event(event)
-        if self._waiting and self._uncounted_bytes > LONG_REPLY:
-            # aider logs nothing for a reply that hit the model's limit, and may continue such a reply for
-            # ever.
-            estimate = ModelRequest(self._read_model_name(), 0, 0, 0, self._uncounted_bytes // BYTES_A_TOKEN)
+        if self._is_awaiting_reply and self._uncounted_bytes > LONG_REPLY:
+            # Estimate the tokens from the output's length. aider logs nothing for a reply that hit the
+            # model's limit, and may continue such a reply for ever.
+            estimate = ModelRequest(
+                self._read_model_name(), 0, 0, 0, self._uncounted_bytes // BYTES_PER_TOKEN
+            )
             self._meter.record(str(self._answers + 1), estimate)
         return self._meter.usage()
 
     def _handle_event(self, event: JsonObject) -> None:
         match event.text("event"):
             case "message_send_starting":
-                self._has_seen_event = self._waiting = True
+                self._has_seen_event = self._is_awaiting_reply = True
                 self._set_activity("Thinking")
             case "message_send":
                 self._count_request(event["properties"])
             case "message_send_exception":
-                self._waiting = False
+                self._is_awaiting_reply = False
                 self._note_failure(event["properties"].text("exception"), "unknown")
             case "oauth_flow_initiated":
                 # With no key at all, aider waits for someone to sign in with a browser.
@@ -110,11 +114,12 @@ class AiderReader(PresetTranscript):
 
     def _count_request(self, answer: JsonObject) -> None:
         self._note_answer()
-        self._waiting = False
+        self._is_awaiting_reply = False
         self._answers += 1
         self._set_activity("Editing")
         self._uncounted_bytes = 0
         sent, received = answer.count("prompt_tokens") or 0, answer.count("completion_tokens") or 0
+        # A cost of 0 is treated as unknown, so that the meter estimates it.
         cost = answer.cost("cost") or None
         self._meter.record(
             str(self._answers), ModelRequest(self._read_model_name(), sent, 0, 0, received, cost)
@@ -132,7 +137,7 @@ class AiderReader(PresetTranscript):
             self._set_last_words(earlier[-1])
         # Believe an error in the output only after a request that got no answer. Otherwise the model may have
         # quoted it.
-        if not self._waiting:
+        if not self._is_awaiting_reply:
             return
         if errors := _ERROR.findall(rest):
             self._handle_error(*errors[-1])
@@ -151,7 +156,7 @@ class AiderReader(PresetTranscript):
             self._note_failure(cause, self._classify_status(404))
         elif name in ("BadRequestError", "ContextWindowExceededError"):
             self._note_failure(cause, "bad request")
-        elif name in TEMPORARY:
+        elif name in TEMPORARY_ERRORS:
             self._note_failure(cause, "overload")
         else:
             self._note_failure(cause, "unknown")
@@ -197,14 +202,14 @@ def _read_settings_as_variables(file: Path) -> dict[str, str]:
 
 def _prepare(turn: Turn) -> LaunchAdditions:
     _mark_cache(turn.workspace / TAGS_CACHE)
-    # aider edits a file outside the repository only if the file is on its command line, and only by a
-    # relative path.
+    # Let aider edit the notes and the question, which are outside the repository. It does that only for a
+    # file on its command line, and only by a relative path, so make the prompt's paths relative too.
     prompt, exchange = turn.exchange / "aider-prompt.md", os.path.relpath(turn.exchange, turn.workspace)
     prompt.write_bytes(turn.prompt.read_bytes().replace(os.fsencode(turn.exchange), os.fsencode(exchange)))
-    # aider finds the repository through these files, so one must be inside it. aider then skips this file,
-    # which cannot exist.
-    inside = turn.workspace / ".git/HEAD/none"
-    files = (f"--file={path}" for path in (turn.notes, turn.question, inside))
+    # Add a dummy path inside the repository, because aider finds the repository from the files on its command
+    # line. No file can exist at this path, so aider then skips it.
+    dummy_path = turn.workspace / ".git/HEAD/none"
+    files = (f"--file={path}" for path in (turn.notes, turn.question, dummy_path))
     # Without these variables, aider opens every link in an error message, and wraps the message at 80
     # columns.
     env = {"BROWSER": "true", "COLUMNS": "10000", "PYTHONUNBUFFERED": "1"}
@@ -236,8 +241,8 @@ PRESET = Preset(
         *("--no-check-update", "--no-show-release-notes", "--no-show-model-warnings"),
         *("--no-auto-commits", "--no-dirty-commits", "--no-gitignore", "--no-restore-chat-history"),
         *(f"--chat-history-file={os.devnull}", f"--input-history-file={os.devnull}"),
-        # aider only guesses the usage when it streams. It also runs no command that a person has not
-        # approved, so suggesting commands is useless.
+        # Turn streaming off, because aider only guesses the usage of a streamed reply. Turn suggested
+        # commands off, because aider runs none that a person has not approved.
         *("--no-stream", "--no-suggest-shell-commands"),
     ),
 )

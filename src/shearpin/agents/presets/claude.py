@@ -42,7 +42,9 @@ class ClaudeReader(PresetTranscript):
     def __init__(self, turn: Turn) -> None:
         super().__init__(turn)
         self._billed = Usage()
+        """The totals from Claude Code's latest result event."""
         self._unbilled = UsageMeter("anthropic")
+        """The requests since that event, whose cost is estimated."""
         self._streaming_id = ""
         self._has_key = False
         self._used_credits = False
@@ -51,8 +53,8 @@ class ClaudeReader(PresetTranscript):
         self._error = JsonObject()
 
     def usage(self) -> Usage:
-        # A missing key does not prove a plan, since gateways and cloud providers use none either. Only a plan
-        # has a quota.
+        # Require a quota report as proof of a plan. A missing key is not enough, since gateways and cloud
+        # providers use no key either.
         on_plan = self.quota is not None and not self._has_key and not self._used_credits
         return sum_usage(self._billed, self._unbilled.usage()) + Usage(subscription=on_plan)
 
@@ -68,6 +70,7 @@ class ClaudeReader(PresetTranscript):
             case "stream_event", _:
                 self._handle_stream_event(event["event"])
             case "assistant", _ if event["message"].text("model") == "<synthetic>":
+                # Claude Code wrote this message itself, as it does to report an error.
                 self._handle_api_error(event)
             case "assistant", _:
                 self._handle_message(event["message"])
@@ -86,7 +89,9 @@ class ClaudeReader(PresetTranscript):
         self.quota = Quota(fullest.fraction("utilization"), fullest.timestamp("resetsAt"), overage)
 
     def _find_reset_time(self) -> float | None:
-        """Return when a refusal will end. If both the plan and the credits are spent, the plan resets first."""
+        """Return when the usage limit ends. If both the plan and the credits are spent, return the plan's
+        earlier reset.
+        """
         if self.quota and self.quota.used == 1:
             return self.quota.resets_at
         return self._limits.timestamp("resetsAt")
@@ -96,16 +101,16 @@ class ClaudeReader(PresetTranscript):
             delay = (event.count("retry_delay_ms") or 0) / 1000
             self._note_retry(event.text("error").replace("_", " "), time.time() + delay)
         elif (event.count("attempt") or 0) > 1:
-            # Claude Code would retry for three minutes. Its first retry is allowed, since that renews an
-            # expired token.
+            # Give up at the second retry, or Claude Code would go on for three minutes. The first retry is
+            # allowed because it renews an expired token.
             self._note_failed_login()
 
     def _handle_api_error(self, event: JsonObject) -> None:
         if event.text("error") == "authentication_failed":
             self._note_failed_login()
         elif event.text("error"):
-            # Claude Code recovers from some errors, such as a sub-agent's. The result event shows whether it
-            # did.
+            # Only remember the error, because Claude Code recovers from some, such as a sub-agent's. The
+            # result event shows whether this one was final.
             self._error = event
 
     def _handle_final_error(self, event: JsonObject) -> None:
@@ -135,7 +140,8 @@ class ClaudeReader(PresetTranscript):
     def _handle_message(self, message: JsonObject) -> None:
         self._note_answer()
         self._error = JsonObject()
-        # Each block of a message is an event, and repeats the usage that the message started with.
+        # Record the request under the message's id, so that it counts once. Each block of a message is a
+        # separate event that repeats the usage.
         request = _update_request(ModelRequest(message.text("model"), 0, 0, 0, 0), message["usage"])
         self._unbilled.record(message.text("id"), request)
         for block in message.objects("content"):
@@ -152,7 +158,8 @@ class ClaudeReader(PresetTranscript):
         # Unlike `usage`, `modelUsage` covers sub-agents, side requests and the request that broke a limit.
         models = event["modelUsage"]
         tokens = sum(models[name].count(bucket) or 0 for name in models.names() for bucket in RESULT_BUCKETS)
-        # After a crash the result can be empty, whatever was spent.
+        # Use the result's totals only if they cover what has been counted already. After a crash they can be
+        # zero.
         if tokens >= (self.usage().tokens or 1):
             self._billed = Usage(tokens=tokens, cost=event.cost("total_cost_usd"))
             self._unbilled = UsageMeter("anthropic")
@@ -247,7 +254,8 @@ def _prepare(turn: Turn) -> LaunchAdditions:
         # The user may have turned on Claude Code's own sandbox, which is not wanted inside Shearpin's.
         settings["sandbox"] = {"enabled": False}
     if turn.guarded:
-        # A server named in Claude Code's settings files would win over the variable, and bypass the guard.
+        # Put the guard's URL in the settings too. A server in Claude Code's settings files would otherwise
+        # win over the variable, and bypass the guard.
         settings["env"] = {"ANTHROPIC_BASE_URL": turn.env["ANTHROPIC_BASE_URL"]}
     if not settings:
         return LaunchAdditions()
@@ -259,18 +267,19 @@ PRESET = Preset(
     install="npm install -g @anthropic-ai/claude-code",
     reader=ClaudeReader,
     billing=_describe_billing,
-    # ~/.claude.json is left out. Claude Code replaces it by a rename, which a mount forbids, and works without doing so.
+    # ~/.claude.json is not made writable. Claude Code saves it by a rename, which fails on a mounted file,
+    # and it works without saving.
     other_folders=(),
     cloud_switch=r"CLAUDE_CODE_USE_\w+",
     prepare=_prepare,
     endpoints=_find_endpoints,
-    # Only partial messages report the output tokens before the turn ends.
+    # Ask for partial messages, because only they report the output tokens before the turn ends.
     flags=("--print", "--output-format=stream-json", "--verbose", "--include-partial-messages"),
     confinement=("--permission-mode=acceptEdits", "--allowedTools=Bash"),
     confinement_flags=("--permission-mode", "--dangerously-skip-permissions"),
     folder_flag="--add-dir",
     cost_flag="--max-budget-usd",
-    # Claude Code's memory would carry the conclusions of a reverted turn into the next turn.
+    # Turn Claude Code's memory off, or it would carry the conclusions of a reverted turn into the next turn.
     env={"CLAUDE_CODE_DISABLE_AUTO_MEMORY": "1"},
     markers=(
         "CLAUDECODE",

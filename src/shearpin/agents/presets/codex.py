@@ -28,6 +28,7 @@ _LOGGED_OUT = re.compile(
 _QUOTA_SPENT = re.compile(
     r"hit your (usage limit|spend cap)|Quota exceeded|out of credits|unexpected status 402"
 )
+# This captures the time in "Try again at 3:05 PM" or "try again at Jan 2nd, 2026 3:05 PM".
 _RESET = re.compile(r"ry again at (?:(\w{3} \d+)\w\w(, \d{4}) )?(\d+:\d\d [AP]M)")
 _TEMPORARY = re.compile(
     r"status:? (408|429|5\d\d)|rate limit|high demand|at capacity|overloaded|disconnected|timed out|connection"
@@ -43,8 +44,9 @@ _SOCKET_REFUSED = re.compile(
 _NETWORK_SETTING = "sandbox_workspace_write.network_access"
 # These tools fail when they cannot write to their cache. Others go on without it.
 _CACHE_VARIABLES = ("UV_CACHE_DIR", "GOCACHE", "npm_config_cache")
+# This captures the command inside the `bash -lc '...'` that Codex wraps around it.
 _SHELL_WRAPPER = re.compile(r"""\S*sh -l?c (['"]?)(.*)\1""", re.DOTALL)
-_THREAD = re.compile(r"[\w-]{1,64}")
+_THREAD_ID = re.compile(r"[\w-]{1,64}")
 
 
 class CodexReader(PresetTranscript):
@@ -71,7 +73,7 @@ class CodexReader(PresetTranscript):
 
     def _handle_event(self, event: JsonObject) -> None:
         match event.text("type"):
-            case "thread.started" if _THREAD.fullmatch(event.text("thread_id")):
+            case "thread.started" if _THREAD_ID.fullmatch(event.text("thread_id")):
                 self._rollouts.thread_id = event.text("thread_id")
             case "turn.started":
                 self._set_activity("Thinking")
@@ -80,7 +82,9 @@ class CodexReader(PresetTranscript):
             case "error" if _LOGGED_OUT.match(event.text("message")):
                 self._note_failed_login()
             case "error" if event.text("message").startswith("Reconnecting"):
-                # Codex may now sleep for an hour, or wait for the network for ever.
+                # Record the retry, so that the turn can be ended if Codex sleeps for an hour or waits for the
+                # network for ever. Read the rollouts first, since an earlier answer there would clear the
+                # retry.
                 self._follow_rollouts()
                 self._note_retry(_parse_retry_reason(event.text("message")))
             case "turn.failed":
@@ -90,7 +94,8 @@ class CodexReader(PresetTranscript):
                 self._rollouts.record_total(event["usage"])
 
     def _handle_item(self, item: JsonObject) -> None:
-        # An item of type "error" is only a warning.
+        # Any item shows that the model answered, except one of type "error", which is only a warning from
+        # Codex.
         if item.text("type") != "error":
             self._note_answer()
         match item.text("type"):
@@ -119,14 +124,16 @@ class CodexReader(PresetTranscript):
             )
 
     def _handle_failed_turn(self, message: str) -> None:
-        # Some tool calls print no event, and only the rollout shows that the model answered.
+        # Read the rollouts first. Some tool calls print no event, and then only a rollout shows that the
+        # model answered.
         self._follow_rollouts()
         if _LOGGED_OUT.match(message):
             self._note_failed_login()
         # For some refusals the message is the server's whole JSON body.
         cause = JsonObject.parse(message.encode(errors="replace"))["error"].text("message") or message
         if "Incomplete response" in cause:
-            # An answer that was cut short has no usage, but the next one may do better.
+            # Count a truncated answer as an answer, although it reports no usage. The failure is then not
+            # fatal, and the next turn may do better.
             self._note_answer()
         if _QUOTA_SPENT.search(cause):
             resets_at = None
@@ -153,7 +160,7 @@ def _parse_retry_reason(notice: str) -> str:
     """Return the part in brackets of `Reconnecting... 1/5 (reason)`."""
     reason = notice.partition(" (")[2].removesuffix(")")
     if "status 401" in reason:
-        # The details of a 401 may quote the key.
+        # Drop the details of a 401, which may quote the key.
         return reason.partition(":")[0]
     return reason or notice
 
@@ -163,6 +170,7 @@ def _parse_reset_time(message: str) -> float | None:
     if match := _RESET.search(message):
         day = match[1] + match[2] if match[1] else f"{date.today():%b %d, %Y}"
         with suppress(ValueError, OverflowError):
+            # Add a minute, because the message leaves out the seconds.
             return datetime.strptime(f"{day} {match[3]}", "%b %d, %Y %I:%M %p").timestamp() + 60
     return None
 
@@ -219,7 +227,8 @@ def _prepare_own_sandbox(turn: Turn, args: Sequence[str]) -> LaunchAdditions:
     caches.mkdir(exist_ok=True)
     env = {name: str(caches / name.lower()) for name in _CACHE_VARIABLES}
     if not _has_network(turn.env, args):
-        # `uv run` would rebuild the project in the copied environment, and fail because there is no network.
+        # Keep `uv run` from rebuilding the project in the copied environment, which would fail with no
+        # network.
         env["UV_NO_SYNC"] = "1"
     return LaunchAdditions((f"--add-dir={caches}",), env)
 
@@ -237,13 +246,15 @@ PRESET = Preset(
     model_files=("config.toml",),
     prepare=_prepare,
     endpoints=_find_endpoints,
-    # A login shell resets PATH on some systems, and loses the workspace's virtual environment.
+    # Forbid login shells, which reset PATH on some systems and so lose the workspace's virtual environment.
     flags=("exec", "--json", "--config=allow_login_shell=false"),
     confinement=("--sandbox=workspace-write", '--config=approval_policy="never"'),
-    # Codex's own sandbox may fail to start inside another, and gives commands no network.
+    # Inside Shearpin's sandbox, turn Codex's own off. It may fail to start there, and gives commands no
+    # network.
     when_sandboxed=("--sandbox=danger-full-access", '--config=approval_policy="never"'),
     confinement_flags=("-s", "--sandbox", "--approve-for-me", "--dangerously-bypass-approvals-and-sandbox"),
-    # In many containers the sandbox cannot start. Codex then spends whole turns on commands that all fail.
+    # Test Codex's sandbox first. In many containers it cannot start, and Codex then spends whole turns on
+    # commands that all fail.
     sandbox_trial=SandboxTrial(
         ("sandbox", "--", "true"), refusal="^(bwrap|sandbox-exec): .*", off="--sandbox=danger-full-access"
     ),

@@ -40,7 +40,7 @@ class Rollouts:
 
     @property
     def may_hide_credits(self) -> bool:
-        """True if paid credits may be in use unseen.
+        """True if the account has paid credits, and the logs do not show whether Codex is spending them.
 
         Codex records only the last limit that the server sends, which may be another model's.
         """

@@ -26,18 +26,20 @@ PLAN = "your Google account's plan"
 NO_LOGIN = 41
 """Gemini CLI exits with this status when it has no login."""
 CREDITS_NOTICE = "[INFO] Using AI Credits"
-# Gemini CLI's exit status is the HTTP status modulo 256, and none of its events has that status.
+# This recovers the HTTP status from Gemini CLI's exit status, which is the HTTP status modulo 256. None of
+# its events has the HTTP status.
 HTTP_STATUSES = {
     status % 256: status for status in (400, 401, 402, 403, 404, 408, 429, 499, *range(500, 505), 529)
 }
 
-_SESSION = re.compile(r"[\w-]{8,64}")
-_WRAPPED = re.compile(r"\[API Error: (.*)\]", re.DOTALL)
+_SESSION_ID = re.compile(r"[\w-]{8,64}")
+_API_ERROR_WRAPPER = re.compile(r"\[API Error: (.*)\]", re.DOTALL)
 _BAD_KEY = re.compile(r"API key (not valid|expired)|API_KEY_INVALID|reported as leaked")
 _NO_NETWORK = re.compile(
     r"fetch failed|terminated|socket|ECONN|ETIMEDOUT|ENOTFOUND|EAI_AGAIN|timed? ?out", re.I
 )
 _QUOTA_SPENT = re.compile(r"exhausted your|spending cap|limit: 0\b")
+# This captures the hours, minutes and seconds in "reset after 1h2m3s" or "retry in 34.5s".
 _WAIT = re.compile(
     r"(?:reset|retry) (?:after|in) (?=\d)(?:(\d{1,4})h)?(?:(\d{1,2})m(?!s))?(?:(\d{1,7})[.\d]*s)?"
 )
@@ -59,6 +61,7 @@ class GeminiReader(PresetTranscript):
 
     def usage(self) -> Usage:
         self._follow_logs()
+        # `quota` is set only when paid credits are in use, and the plan then no longer covers the turn.
         return self._meter.usage() + Usage(subscription=self._subscription and not self.quota)
 
     def feed(self, data: bytes, *, stderr: bool) -> None:
@@ -74,7 +77,7 @@ class GeminiReader(PresetTranscript):
 
     def _handle_event(self, event: JsonObject) -> None:
         match event.text("type"):
-            case "init" if _SESSION.fullmatch(event.text("session_id")):
+            case "init" if _SESSION_ID.fullmatch(event.text("session_id")):
                 self._session = event.text("session_id")
                 self._set_activity("Thinking")
             case "message" if event.text("role") == "assistant":
@@ -98,7 +101,8 @@ class GeminiReader(PresetTranscript):
     def _handle_exit(self, status: int | None) -> None:
         http_status = HTTP_STATUSES.get(status or 0)
         if status == NO_LOGIN and self._turn.answered_before:
-            # Gemini CLI checks its token online at each start, and takes any failure for a missing login.
+            # The login worked earlier, so treat this as an outage. Gemini CLI checks its token online at each
+            # start, and reports any failure as a missing login.
             self._note_failure(
                 f"gemini could not confirm its login. If that lasts: {self.login_advice}", "overload"
             )
@@ -108,7 +112,7 @@ class GeminiReader(PresetTranscript):
             self._handle_error(self._error, http_status)
 
     def _handle_error(self, cause: str, http_status: int | None) -> None:
-        if wrapped := _WRAPPED.match(cause):
+        if wrapped := _API_ERROR_WRAPPER.match(cause):
             cause = wrapped[1]
         if _QUOTA_SPENT.search(cause) or (
             http_status == 429 and "TerminalQuotaError" in self._stderr.get_raw_text()
@@ -123,6 +127,7 @@ class GeminiReader(PresetTranscript):
         """Count the answers in the session's files, because only Gemini CLI's last event has any usage."""
         if not self._session:
             return
+        # The first call finds the session's own file. Later calls find the sub-agents' files, in a folder beside it.
         if self._logs:
             paths = find_paths(next(iter(self._logs)).parent, f"{self._session}/*.jsonl")[:MAX_SUBAGENTS]
         else:
@@ -144,6 +149,7 @@ class GeminiReader(PresetTranscript):
         self._follow_logs()
         models = stats["models"]
         used = [name for name in models.names() if models[name].count("total_tokens")]
+        # Assume that the least used model served the side requests.
         model = min(used, key=lambda name: models[name].count("total_tokens") or 0, default="")
         self._meter.record_running_total(_make_request(model, stats, "input_tokens", "total_tokens"))
 
@@ -167,8 +173,8 @@ def _list_settings_files(env: Mapping[str, str]) -> list[Path]:
     usual = "/Library/Application Support/GeminiCli" if sys.platform == "darwin" else "/etc/gemini-cli"
     system = Path(env.get("GEMINI_CLI_SYSTEM_SETTINGS_PATH") or f"{usual}/settings.json")
     user = AGENT.folder.locate(env) / "settings.json"
-    # Gemini CLI reads its settings before `--skip-trust` takes effect, so that flag does not bring in the
-    # project's settings.
+    # Include the project's settings only if the user trusts the folder. `--skip-trust` does not count,
+    # because Gemini CLI reads its settings before that flag takes effect.
     trusts_all = account.read_json_file(user)["security"]["folderTrust"].raw.get("enabled") is False
     trusted = trusts_all or env.get("GEMINI_CLI_TRUST_WORKSPACE") == "true"
     projects = []
@@ -224,7 +230,7 @@ def _describe_billing(env: Mapping[str, str], model: str | None) -> str | None:
             return "your Vertex AI project"
         case "gemini-api-key" if key := _read_variables(env).describe_provider_key("gemini"):
             if account.read_json_file(AGENT.folder.locate(env) / "oauth_creds.json"):
-                # Unsetting the key would not be enough to switch to the plan.
+                # Point to /auth, because unsetting the key would not be enough to switch to the plan.
                 return f"{key}, not {PLAN} (choose that with /auth in gemini)"
             return key
     return None
@@ -239,10 +245,9 @@ def _prepare(turn: Turn) -> LaunchAdditions:
 
 
 def _write_pointer_to_prompt(turn: Turn) -> Path | None:
-    """If the prompt contains `@`, write and return a short input that tells Gemini CLI to read the prompt's
-    file.
+    """If the prompt contains `@`, write and return a short input that tells Gemini CLI to read the prompt's file.
 
-    Gemini CLI takes each `@word` on its input for a file to attach, and rewrites it. It leaves the text
+    Gemini CLI treats each `@word` in its input as a file to attach, and rewrites it. It leaves the text
     of a file that it reads unchanged.
     """
     if b"@" not in turn.prompt.read_bytes():
@@ -251,7 +256,7 @@ def _write_pointer_to_prompt(turn: Turn) -> Path | None:
     if "@" in path:
         path = os.path.relpath(path, turn.env.get("PWD", turn.workspace))
     pointer = turn.exchange / "gemini-input.md"
-    # Gemini CLI's tool for reading files cuts each line at 2,000 characters.
+    # Suggest `cat`, because Gemini CLI's tool for reading files truncates each line at 2,000 characters.
     words = "Read all of it first, with `cat` if a line comes back cut short. Then do what it says."
     pointer.write_bytes(os.fsencode(f"Your task is in the file {path}\n{words}\n"))
     return pointer
@@ -266,8 +271,8 @@ PRESET = Preset(
     prepare=_prepare,
     endpoints=_find_endpoints,
     flags=("--output-format=stream-json", "--skip-trust"),
-    # Every other mode refuses a command with a redirection. The file tools are still limited to the allowed
-    # folders.
+    # Use yolo mode, because every other mode refuses a command with a redirection. The file tools are still
+    # limited to the allowed folders.
     confinement=("--approval-mode=yolo",),
     confinement_flags=("--approval-mode", "--yolo", "-y"),
     folder_flag="--include-directories",
@@ -279,7 +284,7 @@ PRESET = Preset(
     ),
     acp=Dialect(
         programs=("gemini", "gemini-cli"),
-        # Each run has a new workspace, and nobody is there to trust it.
+        # Trust the workspace in advance, because each run has a new one and no person is there to approve it.
         env={"GEMINI_CLI_TRUST_WORKSPACE": "true"},
         sandboxed_env={"GEMINI_SANDBOX": "false"},
         folder_flag="--include-directories",

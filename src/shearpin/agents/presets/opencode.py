@@ -27,13 +27,16 @@ DEFAULT_VARIABLES = {"OPENCODE_DISABLE_AUTOUPDATE": "1"}
 RELAY = "opencode_relay.js"
 SETTINGS_NAMES = ("opencode.json", "opencode.jsonc")
 OWN_LOGINS = ("openai", "github-copilot")
-"""opencode uses a login for these providers without any plugin. For the others, a key wins over an old
-login.
+"""opencode supports subscription logins for these providers itself.
+
+Another provider's login works only with a plugin, so a key for that provider is assumed to be used
+instead.
 """
 
 _DENIED = re.compile(r"The user (rejected permission|has specified a rule)")
 _BAD_KEY = re.compile(r"API key not valid|API key is missing", re.IGNORECASE)
-_LOGGED = re.compile(r'^timestamp=.* message=failed ref=\S+ error="(.*?)" cause=', re.MULTILINE)
+# This captures the cause of an internal error from a line of opencode's log.
+_LOGGED_ERROR = re.compile(r'^timestamp=.* message=failed ref=\S+ error="(.*?)" cause=', re.MULTILINE)
 _NO_MODEL = re.compile(r"Model not found: (\S+?)\.?(?: |$)")
 _QUOTA_SPENT = re.compile(
     r"usage limit|quota exceeded|exceeded your current quota|credit balance", re.IGNORECASE
@@ -70,6 +73,7 @@ class OpencodeReader(PresetTranscript):
                 if _DENIED.match(part["state"].text("error")):
                     self._note_denial(*tool)
             case "spend":
+                # This event and "retry" come from Shearpin's plugin, `opencode_relay.js`.
                 self._count_request(event)
             case "step_finish":
                 # This event repeats the figures of "spend". It is their only source if plugins are turned
@@ -88,7 +92,7 @@ class OpencodeReader(PresetTranscript):
             cache.count("read") or 0,
             cache.count("write") or 0,
             (tokens.count("output") or 0) + (tokens.count("reasoning") or 0),
-            # opencode reports 0 for a model whose price it does not know.
+            # Treat 0 as unknown, because opencode reports 0 for a model whose price it does not know.
             cost=step.cost("cost") or None,
         )
         if request.tokens:
@@ -100,10 +104,10 @@ class OpencodeReader(PresetTranscript):
         """Record whether a plan or a key paid for a request. One billed request makes the whole turn count as billed."""
         if not provider:
             return
-        # A login that is in use sets the prices to 0. One that no plugin uses is ignored, and the key pays.
-        if self._logins[provider].text("type") == "oauth" and not (
-            priced and self._describe_provider_key(provider)
-        ):
+        # opencode sets prices to 0 while it uses a subscription login. So if the request has a price and there
+        # is a key, opencode has ignored the login and the key paid.
+        has_login = self._logins[provider].text("type") == "oauth"
+        if has_login and not (priced and self._describe_provider_key(provider)):
             self._on_plan = True
         else:
             self._billed = True
@@ -117,6 +121,7 @@ class OpencodeReader(PresetTranscript):
         elif name == "APIError":
             self._note_failure(cause, self._classify_status(status))
         elif error.text("ref"):
+            # The event only refers to opencode's log. `_handle_exit` looks the cause up there.
             self._vague_error = cause
         elif self._retrying:
             self._note_failure(cause, "overload")
@@ -128,7 +133,7 @@ class OpencodeReader(PresetTranscript):
         if not self._vague_error:
             return
         cause = self._vague_error
-        if logged := _LOGGED.search(self._stderr.get_raw_text()):
+        if logged := _LOGGED_ERROR.search(self._stderr.get_raw_text()):
             cause = logged[1]
         # After an earlier answer, an unknown model is not fatal: in an outage opencode may be unable to fetch
         # its list of models.
@@ -203,7 +208,7 @@ def _extend_config(user_config: str, relay: Path) -> str:
     try:
         config = {"snapshot": False, **json.loads(jsonc.to_json(user_config))}
         config["plugin"] = [*config.get("plugin", ()), relay.as_uri()]
-        # Otherwise one refusal, which may be harmless, ends the turn.
+        # Keep the turn going after a refused permission, which may be harmless.
         config["experimental"] = {"continue_loop_on_deny": True, **config.get("experimental", {})}
     except (ValueError, TypeError):
         return user_config
@@ -219,7 +224,7 @@ PRESET = Preset(
     model_variables=("OPENCODE_CONFIG_CONTENT",),
     model_files=SETTINGS_NAMES,
     prepare=_prepare,
-    # Without a title, opencode pays a model to write one, and does not report that spend.
+    # Give a title, or opencode pays a model to write one and does not report that spend.
     flags=("run", "--format=json", "--title=Shearpin", "--print-logs", "--log-level=ERROR"),
     env=DEFAULT_VARIABLES,
     markers=("OPENCODE", "OPENCODE_PID", "OPENCODE_PROCESS_ROLE", "OPENCODE_RUN_ID"),

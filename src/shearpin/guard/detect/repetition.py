@@ -15,9 +15,7 @@ from shearpin.core.text import one_line
 WINDOW = 6144
 """The number of characters that are remembered."""
 LONG_PASSAGE = 1400
-"""A text must repeat for at least this many characters. That is more than a chorus, which honest text
-repeats.
-"""
+"""A text must repeat for at least this many characters. That is more than a chorus, which honest text repeats."""
 # Fewer repeats can be honest: a passage may be quoted, corrected and quoted again.
 _MIN_REPEATS = 4
 _TAIL_SIZE = 96

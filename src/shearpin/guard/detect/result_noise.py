@@ -66,8 +66,6 @@ def _are_ids(one: str, other: str) -> bool:
 
 
 def _looks_random(word: str) -> bool:
-    """Return True for a hexadecimal word, or one that switches three times between digits, capitals and
-    lower case.
-    """
+    """Return True for a hexadecimal word, or one that switches three times between digits, capitals and lower case."""
     runs = groupby(word, key=lambda letter: (letter.isdigit(), letter.isupper()))
     return len(list(runs)) > 3 or (bool(_HEX.fullmatch(word)) and not word.isdigit())

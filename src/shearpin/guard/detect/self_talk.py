@@ -77,8 +77,7 @@ class SelfTalkDetector:
         )
 
     def _dwells_on_itself(self) -> bool:
-        """Return whether the stretch is mostly in the first person, and full of words about speaking and
-        ending.
+        """Return whether the stretch is mostly in the first person, and full of words about speaking and ending.
 
         An agent at work also shows the signs, given time, but between them it talks about the work.
         """

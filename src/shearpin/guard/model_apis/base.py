@@ -87,8 +87,7 @@ class ModelApi(ABC):
 
     @abstractmethod
     def read_thinking_budget(self, default_budget: int) -> int | None:
-        """Return the request's thinking budget, or `default_budget` if it asks for thinking without a
-        number.
+        """Return the request's thinking budget, or `default_budget` if it asks for thinking without a number.
 
         Return 0 if the request turns thinking off, and None if it leaves that to the model.
         """

@@ -23,9 +23,7 @@ from shearpin.guard.proxy_setup import ProxySetup
 _NICENESS = 10
 _READ_SIZE = 16_384
 _LONGEST_LINE = 65_536
-"""The most bytes in a request's first line. The limit is high because Telegram accepts a whole message in
-the URL.
-"""
+"""The most bytes in a request's first line. The limit is high because Telegram accepts a whole message in the URL."""
 
 
 async def _serve(setup: ProxySetup) -> None:

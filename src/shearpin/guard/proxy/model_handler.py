@@ -115,8 +115,7 @@ class ModelHandler:
             yield json.dumps(api.request.raw).encode()
 
     def _check_history(self, api: ModelApi) -> tuple[Conversation, Cut | None]:
-        """Return the conversation with only the calls worth remembering, and a cut if its calls are in a
-        cycle.
+        """Return the conversation with only the calls worth remembering, and a cut if its calls are in a cycle.
 
         This is separate from `handle` so that the other calls are freed while the reply streams.
         """

@@ -10,9 +10,7 @@ from shearpin.system.git.repository import Repository
 _FILTER_COMMAND_KEY = re.compile(r"filter\.(?!lfs\.).*\.(clean|smudge|process)")
 _MAX_LFS_PATTERNS = 1000
 _STORE_VARIABLES = "GIT_DIR GIT_WORK_TREE GIT_INDEX_FILE GIT_CONFIG_GLOBAL GIT_CONFIG_NOSYSTEM"
-"""These variables point git at a run's store. They are unset for a filter, which runs in the user's
-repository.
-"""
+"""These variables point git at a run's store. They are unset for a filter, which runs in the user's repository."""
 
 
 def build_settings(repo: Repository) -> dict[str, str]:

@@ -24,9 +24,7 @@ def is_cache(path: str) -> bool:
 
 
 def find_marked_folders(untracked: Iterable[str]) -> tuple[str, ...]:
-    """Return the virtual environments and build caches, each with a final slash. A marker file identifies
-    each.
-    """
+    """Return the virtual environments and build caches, each with a final slash. A marker file identifies each."""
     parts = map(posixpath.split, untracked)
     return tuple(f"{folder}/" for folder, name in parts if folder and name in _MARKER_FILES)
 

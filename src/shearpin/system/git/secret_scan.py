@@ -30,8 +30,7 @@ def adds_a_secret(store: SnapshotStore, redactor: Redactor, published: str, comm
 
 
 def remember_secrets(store: SnapshotStore, redactor: Redactor, commit: str) -> None:
-    """Save the secrets in a snapshot's diff, so that an HTML page can redact them after they leave the
-    environment.
+    """Save the secrets in a snapshot's diff, so that an HTML page can redact them after they leave the environment.
 
     The secrets are saved as an object in the store. That exposes nothing new, since the store holds the
     snapshot.

@@ -31,8 +31,7 @@ _CANNOT_START_STATUS = 127  # A shell gives the same status for a command that i
 _BOOT = "import sys; sys.path += sys.argv[4:]; from shearpin.system.process.keeper_main import main; main()"
 
 KillReason = Literal["timed out", "stopped", "cancelled", "lost"]
-"""Why a job was killed. A job is "lost" when the supervisor was silent for a whole lease, as when suspended.
-"""
+"""Why a job was killed. A job is "lost" when the supervisor was silent for a whole lease, as when suspended."""
 Sink = Callable[[bytes], None]
 """A function that receives a job's output, one chunk at a time."""
 

@@ -73,9 +73,7 @@ class _KeeperProcess:
                 self._reply(self._run(job, descriptors))
 
     def _run(self, job: dict[str, Any], descriptors: list[int]) -> dict[str, Any]:
-        """Run one job, kill what it leaves behind, and return the reply: a `status`, a `kill_reason` or an
-        `error`.
-        """
+        """Run one job, kill what it leaves behind, and return the reply: a `status`, a `kill_reason` or an `error`."""
         try:
             if self._stopped:
                 return {"kill_reason": "stopped"}

@@ -134,8 +134,7 @@ def kill_family(
     spare: Iterable[Process] = (),
     timeout: float = 5,
 ) -> set[Process]:
-    """Kill the processes that `find_family` finds, except `spare`, until none is left or `timeout` seconds
-    pass.
+    """Kill the processes that `find_family` finds, except `spare`, until none is left or `timeout` seconds pass.
 
     Return the processes that survived, such as those that belong to the root user.
     """

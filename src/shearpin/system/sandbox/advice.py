@@ -32,9 +32,7 @@ def is_read_only_error(output: str) -> bool:
 
 
 def names_something_hidden(output: str, hidden: Collection[str]) -> bool:
-    """Return True if a tool complains that it lacks a credential or a socket which is among the `hidden`
-    names.
-    """
+    """Return True if a tool complains that it lacks a credential or a socket which is among the `hidden` names."""
     missing_names = (name for name, pattern in _ERRORS_BY_HIDDEN_NAME.items() if re.search(pattern, output))
     return any(name in hidden_name.lower() for name in missing_names for hidden_name in hidden)
 

@@ -87,9 +87,7 @@ class Confinement:
         return self._build_private_folder(private[0]).changes
 
     def share_logins(self, logins: Iterable[Path]) -> list[SharedLogin]:
-        """Start to synchronise each login with its private copy. A login must lie directly in a settings
-        folder.
-        """
+        """Start to synchronise each login with its private copy. A login must lie directly in a settings folder."""
         private_paths = {login: self.locate_writes(login.parent) / login.name for login in logins}
         return [SharedLogin(login, private) for login, private in private_paths.items() if private != login]
 
@@ -156,9 +154,7 @@ class Confinement:
         return private_paths
 
     def _decide_privacy(self, path: Path) -> bool:
-        """Return True unless the path is shared, protected or hidden. Make a private folder's path if it is
-        missing.
-        """
+        """Return True unless the path is shared, protected or hidden. Make a private folder's path if it is missing."""
         enclosing = mounts.find_innermost(self._fixed_mounts, path)
         if (
             self._sandbox.is_shared(path)
@@ -203,9 +199,7 @@ class Confinement:
         return socket_mounts[:_MAX_SOCKETS]
 
     def _build_replacement_mounts(self, layout: list[Mount]) -> list[Mount]:
-        """Mount each replacement in `replaced_sockets` over the user's socket. A socket that is hidden stays
-        hidden.
-        """
+        """Mount each replacement in `replaced_sockets` over the user's socket. A socket that is hidden stays hidden."""
         replacements = []
         for path, replacement in self.replaced_sockets.items():
             enclosing = mounts.find_innermost(layout, path)

@@ -57,9 +57,7 @@ class SharedLogin:
 
 
 def _list_accounts(text: bytes) -> set[str]:
-    """Return `_WHOLE_FILE` and the keys of a login's nested JSON objects. Return an empty set for an invalid
-    login.
-    """
+    """Return `_WHOLE_FILE` and the keys of a login's nested JSON objects. Return an empty set for an invalid login."""
     try:
         login = json.loads(text)
     except (ValueError, RecursionError):

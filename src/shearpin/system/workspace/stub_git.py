@@ -27,9 +27,7 @@ _CONFIG = """\
 
 
 def write_stub_git(checkout: Path, source: Path, commit: str, index: Path) -> None:
-    """Replace the checkout's `.git` with a stub whose HEAD is `commit`, and whose objects are those of
-    `source`.
-    """
+    """Replace the checkout's `.git` with a stub whose HEAD is `commit`, and whose objects are those of `source`."""
     folder = checkout / ".git"
     remove(folder)
     for part in ("objects/info", "refs/heads", "info"):

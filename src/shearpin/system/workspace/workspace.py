@@ -264,9 +264,7 @@ class Workspace:
         return _OUTWARD_PATH.sub(make_absolute, command)
 
     def leads_to_origin(self, text: str) -> bool:
-        """Return True if the text has an absolute path into the user's checkout, which `localise` would
-        rewrite.
-        """
+        """Return True if the text has an absolute path into the user's checkout, which `localise` would rewrite."""
         return self._relocate(text).count(str(self.root)) > text.count(str(self.root))
 
     def _locate_source(self, entry: str) -> Path:
