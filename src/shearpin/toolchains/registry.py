@@ -5,10 +5,15 @@ To add a language, add its folder and list it here. To add a tool, list it in it
 
 from collections.abc import Callable
 
+from shearpin.toolchains.c.toolchain import C_TOOLCHAIN
+from shearpin.toolchains.dotnet.toolchain import DOTNET_TOOLCHAIN
 from shearpin.toolchains.go.toolchain import GO_TOOLCHAIN
+from shearpin.toolchains.jvm.toolchain import JVM_TOOLCHAIN
 from shearpin.toolchains.node.toolchain import NODE_TOOLCHAIN
 from shearpin.toolchains.other.toolchain import OTHER_TOOLCHAIN
+from shearpin.toolchains.php.toolchain import PHP_TOOLCHAIN
 from shearpin.toolchains.python.toolchain import PYTHON_TOOLCHAIN
+from shearpin.toolchains.ruby.toolchain import RUBY_TOOLCHAIN
 from shearpin.toolchains.rust.toolchain import RUST_TOOLCHAIN
 from shearpin.toolchains.tool import Tool
 
@@ -17,6 +22,11 @@ TOOLCHAINS = (
     NODE_TOOLCHAIN,
     GO_TOOLCHAIN,
     RUST_TOOLCHAIN,
+    JVM_TOOLCHAIN,
+    C_TOOLCHAIN,
+    RUBY_TOOLCHAIN,
+    PHP_TOOLCHAIN,
+    DOTNET_TOOLCHAIN,
     OTHER_TOOLCHAIN,
 )
 

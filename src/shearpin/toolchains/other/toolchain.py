@@ -4,13 +4,10 @@ from pathlib import Path
 
 from shearpin.toolchains.other import make
 from shearpin.toolchains.stack import StackFinder
-from shearpin.toolchains.tool import ShellHook, Tool
+from shearpin.toolchains.tool import Tool
 from shearpin.toolchains.toolchain import Toolchain
 
 _BAZEL_SHIM = Path(__file__).with_name("bazel.sh")
-_GRADLE_HOOK = ShellHook(
-    script=Path(__file__).with_name("gradle.sh"), project_files=("*.gradle", "*.gradle.kts")
-)
 
 OTHER_TOOLCHAIN = Toolchain(
     tools=(
@@ -27,19 +24,6 @@ OTHER_TOOLCHAIN = Toolchain(
         Tool(name="bazelisk", kind="tasks", shim=_BAZEL_SHIM),
         Tool(name="pre-commit", kind="lint", settings=(".pre-commit-config.yaml",)),
         Tool(name="shellcheck", kind="lint", settings=(".shellcheckrc",), check_commands=("shellcheck",)),
-        Tool(name="rspec", kind="tests", settings=(".rspec",), test_commands=("rspec",)),
-        Tool(name="rubocop", kind="lint", settings=(".rubocop*.yml",), check_commands=("rubocop",)),
-        Tool(name="rake", kind="tasks", settings=("Rakefile",)),
-        Tool(name="phpunit", kind="tests", settings=("phpunit.xml*",), test_commands=("phpunit",)),
-        Tool(name="ctest", kind="tests", test_commands=("ctest",)),
-        Tool(name="mvn", kind="tests", test_commands=("mvnw? (test|verify|check)",)),
-        Tool(
-            name="gradle",
-            kind="tests",
-            test_commands=("gradlew? (test|verify|check)",),
-            shell_hook=_GRADLE_HOOK,
-        ),
-        Tool(name="dotnet", kind="tests", test_commands=("dotnet (test|verify|check)",)),
         Tool(name="mix", kind="tests", test_commands=("mix (test|verify|check)",)),
         Tool(name="swift", kind="tests", test_commands=("swift (test|verify|check)",)),
     ),

@@ -1,0 +1,1 @@
+"""This package describes C and C++: the language rules and the tools."""

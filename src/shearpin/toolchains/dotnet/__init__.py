@@ -1,0 +1,1 @@
+"""This package describes C#: the language rules and the tools."""

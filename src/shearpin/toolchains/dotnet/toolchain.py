@@ -1,0 +1,8 @@
+"""This module gathers everything in this folder into one record. List a new tool for C# here."""
+
+from shearpin.toolchains.tool import Tool
+from shearpin.toolchains.toolchain import Toolchain
+
+DOTNET_TOOLCHAIN = Toolchain(
+    tools=(Tool(name="dotnet", kind="tests", test_commands=("dotnet (test|verify|check)",)),),
+)

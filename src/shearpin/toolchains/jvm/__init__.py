@@ -1,0 +1,1 @@
+"""This package describes Java and Kotlin: the language rules and the tools."""

@@ -1,0 +1,1 @@
+"""This package describes PHP: the language rules and the tools."""

@@ -1,0 +1,1 @@
+"""This package describes Ruby: the language rules and the tools."""

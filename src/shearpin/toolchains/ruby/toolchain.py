@@ -1,0 +1,12 @@
+"""This module gathers everything in this folder into one record. List a new tool for Ruby here."""
+
+from shearpin.toolchains.tool import Tool
+from shearpin.toolchains.toolchain import Toolchain
+
+RUBY_TOOLCHAIN = Toolchain(
+    tools=(
+        Tool(name="rspec", kind="tests", settings=(".rspec",), test_commands=("rspec",)),
+        Tool(name="rubocop", kind="lint", settings=(".rubocop*.yml",), check_commands=("rubocop",)),
+        Tool(name="rake", kind="tasks", settings=("Rakefile",)),
+    ),
+)
