@@ -19,60 +19,73 @@ root=$(cd "$(dirname "$0")/.." && pwd)
 constraints=$root/constraints.txt
 stamp=$(cat "$0" "$constraints" "$root/tests/quick_exit.pth" | cksum)
 [ "$(cat "$dir/stamp" 2>/dev/null)" != "$stamp" ] || exit 0
-complete=yes
 
 step() {
     echo "installing $1"
     shift
-    "$@" >"$dir/install.log" 2>&1 || { cat "$dir/install.log" >&2; exit 1; }
+    output=$("$@" 2>&1) || { printf '%s\n' "$output" >&2; exit 1; }
 }
 
-step "a virtual environment" "${PYTHON:-python3}" -m venv --clear "$dir/venv"
-step "Python tools" "$dir/venv/bin/python" -m pip install -c "$constraints" pytest pytest-cov pytest-xdist mypy ruff uv pre-commit
-cp "$root/tests/quick_exit.pth" "$dir"/venv/lib/python3*/site-packages/
-uv=$dir/venv/bin/uv
-step "a virtual environment for aider" "$uv" venv --allow-existing --python '>=3.11,<3.13' "$dir/aider"
-step "aider" "$uv" pip install --compile-bytecode --python "$dir/aider/bin/python" aider-chat==0.86.2
+install_python_tools() {
+    step "a virtual environment" "${PYTHON:-python3}" -m venv --clear "$dir/venv"
+    step "Python tools" "$dir/venv/bin/python" -m pip install -c "$constraints" pytest pytest-cov pytest-xdist mypy ruff uv pre-commit
+    cp "$root/tests/quick_exit.pth" "$dir"/venv/lib/python3*/site-packages/
+    uv=$dir/venv/bin/uv
+    step "a virtual environment for aider" "$uv" venv --allow-existing --python '>=3.11,<3.13' "$dir/aider"
+    step "aider" "$uv" pip install --compile-bytecode --python "$dir/aider/bin/python" aider-chat==0.86.2
+}
 
-if command -v npm >/dev/null; then
+install_node_tools() {
+    command -v npm >/dev/null || { echo "no npm: the tests of Node tools and of real agents will be skipped" >&2; return; }
     npm="npm install --no-audit --no-fund --no-package-lock --save-exact --prefix"
     step "Node tools" $npm "$dir" typescript@5.9.3 vite@6.4.6 vitest@3.2.4 @vitest/coverage-v8@3.2.4 \
         jest@30.5.2 eslint@10.17.0 pyright@1.1.414
     step "agents" $npm "$dir/agents" @anthropic-ai/claude-code@2.1.358 @openai/codex@0.177.3 \
         @google/gemini-cli@0.72.0 opencode-ai@1.19.5
-else
-    echo "no npm: the tests of Node tools and of real agents will be skipped" >&2
-    complete=no
-fi
+}
 
-if [ ! -x "$dir/go/bin/go" ] && command -v micromamba >/dev/null; then
-    step "Go" micromamba create -y -q -r "$dir/mamba" -p "$dir/go" -c conda-forge go-nocgo=1.26.3
-fi
+install_programs() {
+    if [ ! -x "$dir/go/bin/go" ] && command -v micromamba >/dev/null; then
+        step "Go" micromamba create -y -q -r "$dir/mamba" -p "$dir/go" -c conda-forge go-nocgo=1.26.3
+    fi
 
-# The sandbox throws away what a check writes to a cache, so each test would compile the standard library again.
-if go=$(PATH=$dir/go/bin:$PATH command -v go); then
-    mkdir -p "$dir/go-sample"
-    printf 'module sample\n' >"$dir/go-sample/go.mod"
-    printf 'package sample\nimport "testing"\nfunc TestNothing(t *testing.T) {}\n' >"$dir/go-sample/sample_test.go"
-    step "Go's standard library" env GOCACHE="$dir/go-cache" CGO_ENABLED=0 GOTOOLCHAIN=local "$go" -C "$dir/go-sample" test
-fi
+    # The sandbox throws away what a check writes to a cache, so each test would compile the standard library again.
+    if go=$(PATH=$dir/go/bin:$PATH command -v go); then
+        mkdir -p "$dir/go-sample"
+        printf 'module sample\n' >"$dir/go-sample/go.mod"
+        printf 'package sample\nimport "testing"\nfunc TestNothing(t *testing.T) {}\n' >"$dir/go-sample/sample_test.go"
+        step "Go's standard library" env GOCACHE="$dir/go-cache" CGO_ENABLED=0 GOTOOLCHAIN=local "$go" -C "$dir/go-sample" test
+    fi
 
-if [ ! -x "$dir/mise/bin/mise" ] && command -v micromamba >/dev/null; then
-    step "mise" micromamba create -y -q -r "$dir/mamba" -p "$dir/mise" -c conda-forge mise=2026.4.3
-fi
+    if [ ! -x "$dir/mise/bin/mise" ] && command -v micromamba >/dev/null; then
+        step "mise" micromamba create -y -q -r "$dir/mamba" -p "$dir/mise" -c conda-forge mise=2026.4.3
+    fi
 
-if [ ! -x "$dir/gradle/bin/gradle" ] && command -v micromamba >/dev/null; then
-    step "Gradle" micromamba create -y -q -r "$dir/mamba" -p "$dir/gradle" -c conda-forge --no-deps gradle=9.3.1
-fi
+    if [ ! -x "$dir/gradle/bin/gradle" ] && command -v micromamba >/dev/null; then
+        step "Gradle" micromamba create -y -q -r "$dir/mamba" -p "$dir/gradle" -c conda-forge --no-deps gradle=9.3.1
+    fi
 
-step "Temporal" "$(dirname "$0")/install-temporal.sh" "$dir"
+    step "Temporal" "$(dirname "$0")/install-temporal.sh" "$dir"
 
-if [ ! -x "$dir/forges/bin/glab" ] && command -v micromamba >/dev/null; then
-    step "gh and glab" micromamba create -y -q -r "$dir/mamba" -p "$dir/forges" -c conda-forge gh=2.102.0 glab=1.91.0
-fi
-mkdir -p "$dir/forges/bin"
-for client in gh glab; do
-    [ -x "$dir/forges/bin/$client" ] || ! found=$(command -v $client) || ln -sf "$found" "$dir/forges/bin/$client"
+    if [ ! -x "$dir/forges/bin/glab" ] && command -v micromamba >/dev/null; then
+        step "gh and glab" micromamba create -y -q -r "$dir/mamba" -p "$dir/forges" -c conda-forge gh=2.102.0 glab=1.91.0
+    fi
+    mkdir -p "$dir/forges/bin"
+    for client in gh glab; do
+        [ -x "$dir/forges/bin/$client" ] || ! found=$(command -v $client) || ln -sf "$found" "$dir/forges/bin/$client"
+    done
+}
+
+# The groups share no package manager, so they can go side by side.
+groups=
+for group in install_python_tools install_node_tools install_programs; do
+    $group &
+    groups="$groups $!"
 done
+failed=no
+for group in $groups; do
+    wait "$group" || failed=yes
+done
+[ $failed = no ] || exit 1
 
-[ $complete = no ] || echo "$stamp" >"$dir/stamp"
+! command -v npm >/dev/null || echo "$stamp" >"$dir/stamp"
