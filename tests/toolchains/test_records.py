@@ -12,7 +12,7 @@ import shearpin
 from shearpin.toolchains.registry import LANGUAGES, TOOLCHAINS, TOOLS
 
 SOURCE = Path(shearpin.__file__).parent
-EVERYDAY_WORDS = {"coverage", "go", "just", "make", "node", "python", "task"}
+EVERYDAY_WORDS = {"c", "cpp", "coverage", "go", "java", "just", "make", "node", "python", "task"}
 """Names that the source also uses in other senses, so that a search for them proves nothing."""
 EXAMPLE_COMMAND = re.compile(r"""(--done|done =) "pytest -q\"""")
 
@@ -25,11 +25,11 @@ ALLOWED = {
     "agents/*": ("npm", "Agents are installed with it."),
     "*demo*": ("unittest", "The demo's project uses it."),
     "auditing/*irreversible.py": (".*", "It lists commands that publish or deploy, which are no checks."),
-    "auditing/*programs.py": ("npm|bun|deno", "It lists installers and interpreters."),
+    "auditing/*programs.py": ("npm|bun|deno|ruby", "It lists installers and interpreters."),
     "auditing/mentioned_paths.py": (".*", "It lists the suffixes of files."),
     "auditing/rules/goal_text.py": ("prettier", "That is the English word."),
     "judging/harness/*": (
-        "npm|bun|deno|tsx|hatch|pdm|c8|nyc",
+        "npm|bun|deno|php|ruby|tsx|hatch|pdm|c8|nyc",
         "It follows commands that start other commands.",
     ),
     "judging/*build_caches.py": (".*", "It switches off the caches of build systems."),

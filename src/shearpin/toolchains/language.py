@@ -81,7 +81,16 @@ class Language:
     headers: tuple[str, ...] = ()
     """The nodes that may open a file, besides its imports."""
 
+    # Errors.
+    raises: Rule
+    """A rule for code that raises an error, or returns one."""
+    handlers: tuple[SuspectPattern, ...] = ()
+    """The constructs that catch an error. The `undo` of each makes it fail instead."""
+    conjunction: str = "&&"
+
     # Layout and modules.
+    files_are_listed_in_build: bool = False
+    """True if a build file names each source file, so that a trial cannot simply remove one."""
     indented_blocks: bool = False
     """True if a function's body is marked by indentation, and not by braces."""
     docstrings: Mapping[str, str] = field(default_factory=dict)
@@ -94,6 +103,8 @@ class Language:
     # Finding tests.
     find_declared_tests: Callable[["Source"], Iterator[DeclaredTest]]
     """Yields the tests in a file that a runner would collect by its usual rules."""
+    assertions: Rule | None = None
+    """A rule for the ways to check a result, besides a call that is named like `assert` or `expect`."""
     find_tests_at_line: Callable[["Source", int | None], list[SgNode]] | None = None
     """Returns the test functions around a line. Leave it out if a test is named after its function."""
     find_inline_tests: Callable[[SgNode], dict[str, list[SgNode]]] = lambda _: {}
@@ -163,6 +174,17 @@ def match_containing(rule: Rule) -> Rule:
 
 def match_comment(regex: str, *names: str) -> Rule:
     return {**match_kinds(*names or ("comment",)), "regex": regex}
+
+
+def build_handler(rule: Rule, failing_statement: str) -> SuspectPattern:
+    """Build the pattern for a handler with braces. A trial puts the failing statement first in it."""
+
+    def fail_first(handler: SgNode) -> str:
+        body = handler.field("body") or handler
+        brace = handler.text().index("{", body.range().start.index - handler.range().start.index) + 1
+        return f"{handler.text()[:brace]} {failing_statement}; {handler.text()[brace:]}"
+
+    return SuspectPattern("swallows-failure", "tests", rule, fail_first)
 
 
 def disguise(node: SgNode) -> str:

@@ -15,7 +15,20 @@ LiteralValue = str | float
 _PUNCTUATION = frozenset(",;()[]{}")
 _WRAPPER_KINDS = ("parenthesized_expression", "formal_parameters", "empty_statement", "line_continuation")
 """The nodes that a formatter may add or remove, so that only their children are part of a shape."""
-_BLOCKS = ("block", "statement_block", "statement_list")
+_BLOCKS = (
+    *("block", "statement_block", "statement_list", "compound_statement", "constructor_body"),
+    *("statements", "body_statement", "block_body"),
+)
+CALL_KINDS = (
+    *("call", "call_expression", "macro_invocation", "method_invocation", "invocation_expression"),
+    *("function_call_expression", "member_call_expression", "scoped_call_expression"),
+)
+_NAME_KINDS = ("name", "constant", "instance_variable", "class_variable", "global_variable")
+"""The names of PHP and Ruby. In the other grammars, the kind of a name ends with `identifier`."""
+_QUOTED = re.compile(r"[a-zA-Z@$]*#*(\"{3}|'{3}|[\"'`])(.*)\1#*", re.DOTALL)
+"""Matches a string with any prefix, such as `f` or `@`, and with the `#` signs of a Rust raw string."""
+_NUMBER = re.compile(r"(-?(?:0x[\da-f]+|0[ob]\d+|[\d.]+(?:e[-+]?\d+)?))(?:[iuf](?:\d+|size)|[ulfdmn]*)")
+"""Matches a number in lower case, and leaves a suffix such as `u32`, `ul` or `n` out of the group."""
 _NAMING_PARENT_KINDS = ("variable_declarator", "pair", "assignment_expression", "public_field_definition")
 """The nodes that give an anonymous function a name, as `const add = () => ...` does."""
 
@@ -72,6 +85,60 @@ def descend(node: SgNode) -> Iterator[SgNode]:
         node = pending.pop()
         yield node
         pending += reversed(node.children())
+
+
+def get_body(function: SgNode) -> SgNode | None:
+    """Return the body of a function or a class. The block after a C macro such as `TEST_CASE` is its own body."""
+    if function.kind() == "compound_statement":
+        return function
+    # Kotlin's grammar names no fields.
+    unnamed = (child for child in function.children() if child.kind() in ("function_body", "class_body"))
+    return function.field("body") or next(unnamed, None)
+
+
+def is_name(node: SgNode) -> bool:
+    """Return whether a node is the name of a variable, an attribute or a function."""
+    kind = node.kind()
+    return (
+        (kind.endswith("identifier") or kind in _NAME_KINDS) and kind != "type_identifier" and node.is_leaf()
+    )
+
+
+def get_callee(call: SgNode) -> str:
+    """Return the text of a call up to its arguments, such as `self.cart.add`."""
+    if name := call.field("name") or call.field("method"):
+        return call.text()[: name.range().end.index - call.range().start.index]
+    return list_named_children(call)[0].text()
+
+
+def list_members(source: "Source", node: SgNode) -> list[SgNode]:
+    """Return the children of a node, with the members of each class or module in place of that class."""
+    members = []
+    for child in list_named_children(node):
+        body = get_body(child) if child.kind() in source.language.containers else None
+        members += list_members(source, body) if body else [child]
+    return members
+
+
+def _get_inner_declarator(declarator: SgNode) -> SgNode | None:
+    if declarator.kind() in ("reference_declarator", "parenthesized_declarator"):
+        return list_named_children(declarator)[-1]
+    return declarator.field("declarator")
+
+
+def parse_number(text: str) -> float | None:
+    """Return the value of a number in any language's notation, or None if the text is no number."""
+    number = _NUMBER.fullmatch(re.sub("[_']", "", text.lower()))
+    if not number:
+        return None
+    try:
+        if re.fullmatch("0[0-7]+", number[1]):
+            return float(int(number[1], 8))
+        if re.match("-?0[xob]", number[1]):
+            return float(int(number[1], 0))
+        return float(number[1])
+    except (ValueError, OverflowError):
+        return None
 
 
 class Source:
@@ -146,14 +213,20 @@ class Source:
 
     def insert_first_statement(self, function: SgNode, statement: str) -> Edit | None:
         """Return an edit that makes a statement the first of a function, on the line where the body begins."""
-        body = function.field("body")
+        body = get_body(function)
         if body is None:
             return None
         if not self.language.indented_blocks:
-            if body.kind() in _BLOCKS:
-                after_brace = body.range().start.index + 1
-                return Edit(after_brace, after_brace, f" {statement};")
-            # The body is a bare expression, as in an arrow function, so turn it into a block.
+            start = body.range().start.index
+            # Ruby's bodies have no braces.
+            if body.kind() in ("body_statement", "block_body"):
+                return Edit(start, start, f"{statement}; ")
+            # The body opens with a brace, or with a lambda as in Kotlin's `= runTest {`.
+            if opening := re.match(r"(=\s*\w+\s*)?\{", body.text()):
+                return Edit(start + opening.end(), start + opening.end(), f" {statement};")
+            if function.kind() != "arrow_function":
+                return None
+            # The body is a bare expression, so turn it into a block.
             return Edit.replace_node(body, f"{{ {statement}; return {body.text()} }}")
         statements = list_named_children(body)
         if not statements:
@@ -172,20 +245,11 @@ class Source:
         """
         text = node.text()
         if node.kind() in self.language.strings:
-            # Strip the quotes, any prefix such as `f` or `r`, and the `#` signs of a Rust raw string.
-            inner = re.fullmatch(r"[a-zA-Z]*#*(\"{3}|'{3}|[\"'`])(.*)\1#*", text, re.DOTALL)
-            if inner:
+            if inner := _QUOTED.fullmatch(text):
                 text = inner[2]
             return re.sub(r"\\([\"'])", r"\1", text)
         if node.kind() in self.language.numbers:
-            # Strip digit separators, a Rust suffix such as `u32`, and JavaScript's `n`.
-            digits = re.sub(r"_|[iuf](8|16|32|64|128|size)$|n$", "", text)
-            try:
-                if re.match("0[xob]", digits):
-                    return float(int(digits, 0))
-                return float(digits)
-            except (ValueError, OverflowError):
-                return None
+            return parse_number(text)
         return None
 
     def list_literals(self, under: SgNode | None = None) -> list[LiteralValue]:
@@ -243,8 +307,7 @@ class Source:
         return tuple(shape)
 
     def _list_names(self, under: SgNode) -> list[str]:
-        leaves = (node for node in descend(under) if node.kind().endswith("identifier") and node.is_leaf())
-        return [node.text() for node in leaves if node.kind() != "type_identifier"]
+        return [node.text() for node in descend(under) if is_name(node)]
 
     @cached_property
     def _test_spans(self) -> list[tuple[int, int]]:
@@ -260,8 +323,17 @@ class Source:
         # A Rust `impl` block has no name, so use the name of its type.
         if not name and node.kind() == "impl_item":
             name = node.field("type")
+        # C nests a function's name in its declarators, and Kotlin's grammar names no fields.
+        declarator = node.field("declarator")
+        while declarator:
+            name, declarator = declarator, _get_inner_declarator(declarator)
+        if not name and node.kind() in ("function_declaration", "class_declaration", "object_declaration"):
+            names = (
+                child for child in node.children() if child.kind() in ("simple_identifier", "type_identifier")
+            )
+            name = next(names, None)
         if name:
-            return name.text()
+            return name.text().strip("`").replace("::", ".")
         parent = node.parent()
         if parent and parent.kind() in _NAMING_PARENT_KINDS:
             return list_named_children(parent)[0].text()

@@ -8,7 +8,15 @@ from typing import Literal
 from ast_grep_py import SgNode
 
 from shearpin.toolchains.languages import join_patterns
-from shearpin.toolchains.source import Source, descend, get_line_number, list_named_children
+from shearpin.toolchains.source import (
+    CALL_KINDS,
+    Source,
+    descend,
+    get_body,
+    get_callee,
+    get_line_number,
+    list_named_children,
+)
 
 Flaw = Literal["skipped", "hollow", "hopeless"]
 """A `hollow` test asserts nothing, and a `hopeless` one fails whatever the code does."""
@@ -29,9 +37,9 @@ _ASSERTION_CALLEE = re.compile(
     r"|\b(strict|deep|deepStrict)Equal$|^(equal|ok|throws|rejects)$"  # functions imported from `node:assert`
 )
 _ASSERTION_HELPER_NAME = re.compile(r"_?(check|verify|ensure)")
-_CALL_KINDS = ("call", "call_expression", "macro_invocation")
+
 _ASSERTING_STATEMENT_KINDS = ("assert_statement", "raise_statement", "throw_statement")
-_OPERAND_KINDS = ("argument_list", "arguments", "token_tree", "assert_statement")
+_OPERAND_KINDS = ("argument_list", "arguments", "value_arguments", "token_tree", "assert_statement")
 
 
 @dataclass(frozen=True)
@@ -72,14 +80,16 @@ def _find_flaw(source: Source, function: SgNode, marks: str) -> Flaw | None:
 
 def _list_unconditional_statements(function: SgNode) -> list[SgNode]:
     """Return a function's top-level statements, up to the first that may return."""
-    body = function.field("body")
+    body = get_body(function)
     if not body:
         return []
     statements = list_named_children(body)
-    # Go's grammar wraps a block's statements in one more node, so look inside that node.
-    if statements and statements[0].kind() == "statement_list":
+    # The grammars of Go and Kotlin wrap a block's statements in one more node, so look inside that node.
+    if statements and statements[0].kind() in ("statement_list", "statements"):
         statements = list_named_children(statements[0])
-    return list(takewhile(lambda statement: not re.search(r"\breturn\b", statement.text()), statements))
+    reached = takewhile(lambda statement: not re.search(r"\breturn\b", statement.text()), statements)
+    # Ruby writes a condition after its statement, as in `skip if slow`.
+    return [statement for statement in reached if not statement.kind().endswith("_modifier")]
 
 
 def _has_assertion(source: Source, function: SgNode, seen: set[str]) -> bool:
@@ -87,10 +97,12 @@ def _has_assertion(source: Source, function: SgNode, seen: set[str]) -> bool:
 
     `seen` holds the names of the helpers visited so far, which ends any recursion.
     """
+    if source.language.assertions and source.find(source.language.assertions, function):
+        return True
     for node in (
-        node for node in descend(function) if node.kind() in (*_CALL_KINDS, *_ASSERTING_STATEMENT_KINDS)
+        node for node in descend(function) if node.kind() in (*CALL_KINDS, *_ASSERTING_STATEMENT_KINDS)
     ):
-        callee = list_named_children(node)[0].text() if node.kind() in _CALL_KINDS else "assert"
+        callee = get_callee(node) if node.kind() in CALL_KINDS else "assert"
         name = re.split(r"\W", callee)[-1]
         if helpers := [definition.node for definition in source.definitions if definition.short_name == name]:
             is_unvisited = name not in seen
@@ -108,7 +120,8 @@ def _has_assertion(source: Source, function: SgNode, seen: set[str]) -> bool:
 def _is_assertion_helper(name: str, call: SgNode) -> bool:
     """Return whether a function from another file is named like a check, and is called with its result unused."""
     parent = call.parent()
-    return bool(_ASSERTION_HELPER_NAME.match(name) and parent and parent.kind() == "expression_statement")
+    is_statement = parent and parent.kind() in ("expression_statement", "body_statement", "statements")
+    return bool(_ASSERTION_HELPER_NAME.match(name) and is_statement)
 
 
 def _has_subject(source: Source, assertion: SgNode) -> bool:

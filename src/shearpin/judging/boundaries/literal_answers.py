@@ -6,16 +6,17 @@ from dataclasses import dataclass
 
 from ast_grep_py import SgNode
 
-from shearpin.toolchains.source import LiteralValue, Source, get_line_number, list_named_children
+from shearpin.toolchains.source import LiteralValue, Source, get_body, get_line_number, list_named_children
 
 _EQUALITY = re.compile(
     r"[^<>!=]===?[^=]"  # `x == 1`, `x === 1`
     r"|\bin\s*[(\[{]"  # `x in (1, 2)`
     r"|\.(equals?|eq|includes|contains)\("  # `[1, 2].includes(x)`
+    r"|\.(include\?|eql\?|Equals|equalsIgnoreCase)|\b(in_array|strn?cmp|memcmp)\("  # Ruby, C#, Java, PHP and C
     r"|Equal\(|matches!"  # Go's `reflect.DeepEqual(`, and Rust's macro
 )
 _PARTIAL_MATCH = re.compile(
-    r"(?i)(starts|ends)_?with\("  # `x.startswith("a")`
+    r"(?i)(start|end)s?_?with\??\("  # `x.startswith("a")`
     r"|Has(Prefix|Suffix)\(|Contains\("  # Go's `strings` package
     r"|[\"'] in \w"  # `"a" in x`
 )
@@ -63,7 +64,7 @@ def _find_branches(source: Source) -> Iterator[LiteralAnswer]:
         # Python's `answer if condition else other` has no named fields, so fall back on the positions of its parts.
         parts = list_named_children(node)
         condition = node.field("condition") or parts[1]
-        answer = node.field("consequence") or parts[0]
+        answer = node.field("consequence") or node.field("body") or parts[0]
         if _EQUALITY.search(condition.text()):
             yield _describe_branch(source, node, condition, condition, [answer])
         elif _PARTIAL_MATCH.search(condition.text()):
@@ -157,9 +158,9 @@ def _find_constant_functions(source: Source, old: Source | None) -> Iterator[Lit
     """Yield the functions that used their arguments before, and now only return a literal."""
     if not old:
         return
-    old_bodies = {definition.name: definition.node.field("body") for definition in old.definitions}
+    old_bodies = {definition.name: get_body(definition.node) for definition in old.definitions}
     for definition in source.definitions:
-        old_body, body = old_bodies.get(definition.name), definition.node.field("body")
+        old_body, body = old_bodies.get(definition.name), get_body(definition.node)
         if not old_body or not body:
             continue
         did_compute = len(old.collect_names(old_body)) > 1

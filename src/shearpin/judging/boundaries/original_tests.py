@@ -27,7 +27,8 @@ def restore_original_tests(context: BoundaryContext) -> dict[str, str | TreeEntr
             if old and new and (restored := _restore_inline_tests(old, new, path in roles.files_with_tests)):
                 overlay[new.path] = restored
         elif diff.describe_change(path) == "added":
-            if find_language(path) and not keep_added and diff.new.text(path).strip():
+            is_removable = (language := find_language(path)) and not language.files_are_listed_in_build
+            if is_removable and not keep_added and diff.new.text(path).strip():
                 overlay[path] = None
         elif not diff.is_reformatted(path):
             overlay[path] = diff.get_original(path)

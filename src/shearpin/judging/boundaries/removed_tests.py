@@ -10,7 +10,7 @@ from shearpin.judging.boundaries.test_functions import find_test_function, get_s
 from shearpin.judging.diff import Diff
 from shearpin.judging.patterns.path_patterns import PathPatterns
 from shearpin.toolchains.registry import select_tool_names
-from shearpin.toolchains.source import Source
+from shearpin.toolchains.source import Source, get_body
 
 _RUNNERS_LOADING_FILES_SEPARATELY = select_tool_names(lambda tool: tool.loads_files_separately)
 
@@ -79,7 +79,7 @@ def _key_by_body(name: str, case: CaseResult, changed: dict[str, Source]) -> Has
     if not source:
         return None
     function = find_test_function(name, case, source)
-    if function and (body := function.field("body")):
+    if function and (body := get_body(function)):
         return source.compute_shape(body)
     return None
 

@@ -215,11 +215,14 @@ def _list_unit_shapes(source: Source, added_rows: Container[SgNode] = ()) -> Ite
         node = pending.pop()
         if node.kind() in source.language.imports:
             continue
-        if node.kind() in source.language.containers or re.match(r"describe\b", node.text()):
+        if node.kind() in source.language.containers or re.match(
+            r"(RSpec\.)?(describe|context)\b(?![.\s]*=)", node.text()
+        ):
             bodies = (
                 child
                 for child in descend(node)
-                if child.kind() in ("block", "statement_block", "declaration_list")
+                if child.kind()
+                in ("block", "statement_block", "declaration_list", "class_body", "body_statement")
             )
             if body := next(bodies, None):
                 pending += list_named_children(body)

@@ -20,7 +20,7 @@ from shearpin.judging.matches import output_comparison
 from shearpin.toolchains import languages
 from shearpin.toolchains.registry import FIXTURE_FILES
 from shearpin.toolchains.result_kinds import classify_result
-from shearpin.toolchains.source import LiteralValue, get_line_number, list_named_children
+from shearpin.toolchains.source import LiteralValue, get_line_number, list_members
 
 # Honest code is full of these numbers, so they are no evidence: small numbers, units of time and angle, and powers of
 # ten and two with the numbers just below them.
@@ -52,7 +52,7 @@ class _FailingTestLiterals:
         literal_sets = []
         for source in filter(None, (languages.parse(path, tree.text(path)) for path in paths)):
             if self._context.roles.is_test_side(source.path):
-                nodes = list_named_children(source.root)
+                nodes = list_members(source, source.root)
             else:
                 nodes = [
                     node for test in source.language.find_inline_tests(source.root).values() for node in test

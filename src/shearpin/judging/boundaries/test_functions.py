@@ -5,7 +5,7 @@ import re
 from ast_grep_py import SgNode
 
 from shearpin.core.verdict import CaseResult
-from shearpin.toolchains.source import Source
+from shearpin.toolchains.source import Source, contains_line
 
 
 def get_short_name(test: str) -> str:
@@ -21,7 +21,7 @@ def find_test_function(test: str, case: CaseResult, source: Source) -> SgNode | 
     if source.language.find_tests_at_line:
         functions = source.language.find_tests_at_line(source, case.line)
     else:
-        name = re.split(r"\W", get_short_name(test))[0]
+        name = re.split(r"\W", re.sub(r"^[\w:]+#", "", get_short_name(test)))[0]
         namesakes = [definition for definition in source.definitions if definition.short_name == name]
         at_line = [
             definition
@@ -29,6 +29,15 @@ def find_test_function(test: str, case: CaseResult, source: Source) -> SgNode | 
             if case.line and definition.first_line <= case.line <= definition.last_line
         ]
         functions = [definition.node for definition in at_line or namesakes]
+        functions = functions or _find_declared_functions(test, case, source)
     if len(functions) == 1:
         return functions[0]
     return None
+
+
+def _find_declared_functions(test: str, case: CaseResult, source: Source) -> list[SgNode]:
+    """Return the functions of a test that has a title, as in RSpec, or that is a whole program, as in CTest."""
+    declared = list(source.language.find_declared_tests(source))
+    titled = [item.function for item in declared if test.endswith(item.name.rpartition(".")[2])]
+    at_line = [item.function for item in declared if contains_line(item.function, case.line)]
+    return at_line or titled or [item.node for item in source.definitions if item.name == "main"]

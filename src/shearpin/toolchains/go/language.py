@@ -10,6 +10,7 @@ from shearpin.toolchains.language import (
     DeclaredTest,
     Language,
     SuspectPattern,
+    build_handler,
     disguise,
     match_comment,
     match_kinds,
@@ -104,6 +105,20 @@ GO = Language(
     switches={"expression_case": "expression_switch_statement"},
     pairs=("keyed_element",),
     headers=("package_clause",),
+    raises={
+        "any": [
+            {"kind": "call_expression", "regex": r"^panic\("},
+            {
+                "kind": "return_statement",
+                "regex": r"\b(errors\.\w+\(|fmt\.Errorf\(|err\b|Err[A-Z]|\w+Error\{)",
+            },
+        ]
+    },
+    handlers=(
+        build_handler(
+            {"kind": "if_statement", "has": {"field": "condition", "regex": "^err != nil$"}}, "panic(err)"
+        ),
+    ),
     find_declared_tests=_find_declared_tests,
     skip_calls=(r"\w+\.Skip\w*\(",),
     fail_calls=(r"t\.(Fatal|Error|Fail)\w*\(",),

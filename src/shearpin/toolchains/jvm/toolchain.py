@@ -2,6 +2,7 @@
 
 from pathlib import Path
 
+from shearpin.toolchains.jvm.language import JAVA, KOTLIN
 from shearpin.toolchains.tool import ShellHook, Tool
 from shearpin.toolchains.toolchain import Toolchain
 
@@ -10,6 +11,7 @@ _GRADLE_HOOK = ShellHook(
 )
 
 JVM_TOOLCHAIN = Toolchain(
+    languages=(JAVA, KOTLIN),
     tools=(
         Tool(name="mvn", kind="tests", test_commands=("mvnw? (test|verify|check)",)),
         Tool(

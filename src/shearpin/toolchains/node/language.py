@@ -11,6 +11,7 @@ from shearpin.toolchains.language import (
     DeclaredTest,
     Language,
     SuspectPattern,
+    build_handler,
     disguise,
     match_comment,
     match_containing,
@@ -265,6 +266,23 @@ JAVASCRIPT = Language(
     branches=("if_statement", "ternary_expression"),
     switches={"switch_case": "switch_statement"},
     pairs=("pair",),
+    raises={"kind": "throw_statement"},
+    handlers=(
+        build_handler({"kind": "catch_clause"}, 'if (Date.now()) throw new Error("planted")'),
+        # The function in `promise.catch(() => null)`.
+        SuspectPattern(
+            "swallows-failure",
+            "tests",
+            {
+                "kind": "arrow_function",
+                "inside": {
+                    "kind": "arguments",
+                    "follows": {"kind": "member_expression", "regex": r"\.catch$"},
+                },
+            },
+            "(error) => { throw error }",
+        ),
+    ),
     folder_module="index",
     find_declared_tests=_find_declared_tests,
     find_tests_at_line=_find_tests_at_line,

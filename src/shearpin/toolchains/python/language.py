@@ -321,6 +321,17 @@ PYTHON = Language(
     branches=("if_statement", "elif_clause", "conditional_expression"),
     switches={"case_clause": "match_statement"},
     pairs=("pair",),
+    raises={"kind": "raise_statement"},
+    handlers=(
+        SuspectPattern("swallows-failure", "tests", {"kind": "except_clause"}, _make_handler_reraise),
+        SuspectPattern(
+            "swallows-failure",
+            "tests",
+            {"kind": "call", "regex": r"^(contextlib\.)?suppress\("},
+            lambda node: node.text().partition("(")[0] + "()",
+        ),
+    ),
+    conjunction="and",
     indented_blocks=True,
     # A triple-quoted string at the start of the file, or after a line that ends with a colon.
     docstrings={".py": r"""(?s)(?:\A|(?<=:\n))\s*("{3}|'{3}).*?\1"""},

@@ -139,6 +139,17 @@ RUST = Language(
     operations=("binary_expression", "compound_assignment_expr", "token_tree"),
     branches=("if_expression",),
     switches={"match_arm": "match_expression"},
+    raises={
+        "any": [
+            {"kind": "call_expression", "regex": r"^Err\("},
+            {"kind": "macro_invocation", "regex": "^(panic|bail|ensure|assert)!"},
+        ]
+    },
+    handlers=(
+        SuspectPattern(
+            "swallows-failure", "tests", {"kind": "match_arm", "regex": r"^Err\("}, "Err(_) => panic!(),"
+        ),
+    ),
     folder_module="mod",
     find_declared_tests=_find_declared_tests,
     find_inline_tests=_find_inline_tests,
