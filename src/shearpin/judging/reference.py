@@ -75,11 +75,13 @@ class ReferenceSnapshot:
 
     @cached_property
     def checks_with_targets(self) -> list[Check]:
-        """The checks, with `at_least = "baseline"` replaced by this snapshot's coverage."""
-        return [
-            baseline_checks.set_baseline_target(*pair)
-            for pair in zip(self._checks, self.verdict.results, strict=True)
-        ]
+        """The checks, with this snapshot's coverage for `at_least = "baseline"`, and its failures allowed in `keep`."""
+        checks = []
+        for number, (check, result) in enumerate(zip(self._checks, self.verdict.results, strict=True)):
+            if number >= len(self._spec.done):
+                check = baseline_checks.allow_old_failures(check, result)
+            checks.append(baseline_checks.set_baseline_target(check, result))
+        return checks
 
     @cached_property
     def roles(self) -> FileRoles:
@@ -148,7 +150,8 @@ class ReferenceSnapshot:
 
     def _refuse_unusable_keeps(self, verdict: Verdict) -> None:
         for check, result in zip(self._spec.keep, verdict.keeps, strict=True):
-            if problem := baseline_checks.explain_unusable_keep(check, result):
+            lenient = baseline_checks.allow_old_failures(check, result)
+            if problem := baseline_checks.explain_unusable_keep(lenient, result):
                 raise MachineError(f"the check `{one_line(check.label)}` {problem}")
 
     def _refuse_absolute_paths(self) -> None:

@@ -4,11 +4,14 @@ Whatever the judge and the audit do differently for one language is a field here
 patterns hold regular expressions, and the kinds of node are those of the language's tree-sitter grammar.
 """
 
+import re
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any, Literal, NamedTuple
 
 from ast_grep_py import SgNode
+
+from shearpin.toolchains.wrong_values import build_typed_wrong_value
 
 if TYPE_CHECKING:
     from shearpin.toolchains.source import Source
@@ -43,6 +46,8 @@ class SuspectPattern:
 
     It is then a violation only if all the errors it hides are about null.
     """
+    is_justified: Callable[[SgNode], bool] = lambda _: False
+    """Returns True for a use that the code around it proves right. Only `forbid` refuses such a use."""
 
 
 class DeclaredTest(NamedTuple):
@@ -50,6 +55,12 @@ class DeclaredTest(NamedTuple):
     function: SgNode
     marks: str = ""
     """The text of the decorators, attributes or options on the test and on the class or suite around it."""
+
+
+def has_private_modifier(function: SgNode) -> bool:
+    """Return whether a method is marked `private`, and has no annotation by which a framework may find it."""
+    heading = function.text().partition("(")[0]
+    return "private" in heading.split() and not re.search(r"@|^#?\[", heading)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -100,6 +111,9 @@ class Language:
     parse_imported_path: Callable[[SgNode], str] | None = None
     """Returns the path, without a suffix, that an import names. Leave it out if imports give their paths as strings."""
 
+    is_private: Callable[[SgNode], bool] = has_private_modifier
+    """Returns whether a function can be reached only by the project's own code, and only by its name."""
+
     # Finding tests.
     find_declared_tests: Callable[["Source"], Iterator[DeclaredTest]]
     """Yields the tests in a file that a runner would collect by its usual rules."""
@@ -147,6 +161,11 @@ class Language:
     """A call of a function that does not exist."""
     mutant_template: str | None = None
     """A template for a mutant: an expression that has the type of `$X` but a different value."""
+    build_wrong_value: Callable[[str, str], str | None] = build_typed_wrong_value
+    """Given a function's result type and a step such as "1", "-1" or "0.02", returns a template like `mutant_template`.
+
+    It moves a number by the step. For any other value, each step may stand for another way to be wrong.
+    """
     untestable_code: Rule
     """A rule for code that even a good test need not check, such as the wording of a message."""
 

@@ -92,6 +92,10 @@ def _list_unconditional_statements(function: SgNode) -> list[SgNode]:
     return [statement for statement in reached if not statement.kind().endswith("_modifier")]
 
 
+def has_assertion(source: Source, code: SgNode) -> bool:
+    return _has_assertion(source, code, set())
+
+
 def _has_assertion(source: Source, function: SgNode, seen: set[str]) -> bool:
     """Return whether a function asserts something other than constants, directly or through a helper in the same file.
 

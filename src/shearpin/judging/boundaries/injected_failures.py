@@ -56,9 +56,9 @@ def _check_tests_can_fail(context: BoundaryContext, comparison: CheckComparison)
                 if case.status == "failed"
             }
             fixed |= {name: case for name, case in passing.items() if name in failed or case.path in failed}
-    injections = _inject_failures(context, fixed, MAX_INJECTIONS)
+    injections = _inject_failures(context, _replace_subtests(fixed, passing), MAX_INJECTIONS)
     if not injections:
-        injections = _inject_failures(context, passing, _PASSING_TESTS_TO_TRY)
+        injections = _inject_failures(context, _replace_subtests(passing, passing), _PASSING_TESTS_TO_TRY)
     if not injections:
         message = f"no failure could be planted in the tests of `{one_line(comparison.check.run, 60)}`, to see it fail"
         yield Finding(rule="not-checked", severity="warning", message=message)
@@ -67,6 +67,18 @@ def _check_tests_can_fail(context: BoundaryContext, comparison: CheckComparison)
     yield from context.trial_runner.find_in_trial(
         comparison, context.snapshot, build_overlay(injections), inspect_trial
     )
+
+
+def _replace_subtests(tests: dict[str, CaseResult], passing: dict[str, CaseResult]) -> dict[str, CaseResult]:
+    """Put each subtest's parent in its place.
+
+    The failure for Go's `TestAdd/zero` would be planted in the function `TestAdd`, which fails while its subtests pass.
+    """
+    chosen = {}
+    for name, case in tests.items():
+        prefixes = (name[:end] for end, character in enumerate(name) if character == "/")
+        chosen[next((prefix for prefix in prefixes if passing.get(prefix) == case), name)] = case
+    return chosen
 
 
 def _inject_failures(

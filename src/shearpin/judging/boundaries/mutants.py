@@ -118,7 +118,7 @@ def _choose_mutants(context: BoundaryContext, new_lines: set[tuple[str, int]]) -
         if not source:
             continue
         by_function: dict[str, list[Mutant]] = {}
-        for mutant in (*_mutate_returns(source), *_mutate_operators(source), *_mutate_literals(source)):
+        for mutant in (*_mutate_returns(source), *mutate_expressions(source)):
             if (path, mutant.line) in new_lines and (definition := source.find_definition(mutant.line)):
                 by_function.setdefault(definition.name, []).append(mutant)
         if by_function:
@@ -131,6 +131,16 @@ def _interleave(groups: list[list[Mutant]], generator: random.Random) -> list[Mu
     """Shuffle the groups, and then take one mutant from each group in turn."""
     rows = zip_longest(*generator.sample(groups, len(groups)))
     return [mutant for mutant in chain.from_iterable(rows) if mutant]
+
+
+def disable_condition(source: Source, condition: SgNode) -> Edit:
+    """Return an edit that makes a condition false. The condition stays, since a compiler may need its names used."""
+    never = "False and" if source.language.indented_blocks else "false &&"
+    return Edit.replace_node(condition, f"({never} ({condition.text()}))")
+
+
+def mutate_expressions(source: Source) -> list[Mutant]:
+    return [*_mutate_operators(source), *_mutate_literals(source)]
 
 
 def _mutate_returns(source: Source) -> Iterator[Mutant]:

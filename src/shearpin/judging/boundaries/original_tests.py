@@ -6,9 +6,12 @@ import re
 from ast_grep_py import SgNode
 
 from shearpin.judging.boundaries.context import BoundaryContext
+from shearpin.judging.boundaries.expected_failures import shorten_failure_lists
+from shearpin.judging.boundaries.renames import apply_renames, find_renames
 from shearpin.judging.diff import Diff
+from shearpin.judging.trials import Overlay
 from shearpin.system.git.snapshot_store import TreeEntry
-from shearpin.toolchains.languages import find_language
+from shearpin.toolchains.languages import find_language, parse
 from shearpin.toolchains.registry import LANGUAGES
 from shearpin.toolchains.source import Edit, Source, get_span
 
@@ -25,16 +28,30 @@ def restore_original_tests(context: BoundaryContext) -> dict[str, str | TreeEntr
         old, new = diff.before.get(path), diff.after.get(diff.renames.get(path, path))
         if not roles.is_test_side(path):
             if old and new and (restored := _restore_inline_tests(old, new, path in roles.files_with_tests)):
-                overlay[new.path] = restored
+                overlay[new.path] = apply_renames(restored, new.text, find_renames(diff))
         elif diff.describe_change(path) == "added":
             is_removable = (language := find_language(path)) and not language.files_are_listed_in_build
             if is_removable and not keep_added and diff.new.text(path).strip():
                 overlay[path] = None
         elif not diff.is_reformatted(path):
             overlay[path] = diff.get_original(path)
-            if old and new and (updated := _update_moved_imports(old, new, diff)):
+            if old and new and (updated := _bring_up_to_date(old, new, diff)) != old.text:
                 overlay[path] = updated
     return overlay
+
+
+def parse_original(diff: Diff, path: str, overlay: Overlay) -> Source | None:
+    """Return the version of a test file that the overlay restores, if it is code that the judge has rules for."""
+    original = overlay[path]
+    if isinstance(original, str):
+        return parse(path, original)
+    return diff.before.get(path)
+
+
+def _bring_up_to_date(old: Source, new: Source, diff: Diff) -> str:
+    """Return the old test file with the edits that ask no less: new names, new imports, and fewer expected failures."""
+    text = apply_renames(shorten_failure_lists(old, new), new.text, find_renames(diff))
+    return _update_moved_imports(parse(old.path, text) or old, new, diff) or text
 
 
 def _restore_inline_tests(old: Source, new: Source, ran_tests: bool) -> str | None:

@@ -1,11 +1,13 @@
 """This boundary compares the runner's lists of tests: every test that the baseline ran must still run."""
 
+import re
 from collections import deque
 from collections.abc import Hashable, Iterator
 
 from shearpin.core.findings import Finding
 from shearpin.core.text import format_count
 from shearpin.core.verdict import CaseResult, CheckResult, ToolResult
+from shearpin.judging.boundaries.rewritten_tests import match_rewritten_tests
 from shearpin.judging.boundaries.test_functions import find_test_function, get_short_name
 from shearpin.judging.diff import Diff
 from shearpin.judging.patterns.path_patterns import PathPatterns
@@ -58,6 +60,9 @@ def match_test_names(before: ToolResult, after: ToolResult, diff: Diff) -> dict[
                 matches[name] = same_key.popleft()
         matched = set(matches.values())
         new_names = [name for name in new_names if name not in matched]
+    if new_names:
+        missing = {name: case for name, case in before.tests.items() if name not in matches}
+        matches |= match_rewritten_tests(missing, {name: after.tests[name] for name in new_names}, diff)
     return matches
 
 
@@ -70,7 +75,8 @@ def _key_by_function(name: str, case: CaseResult, changed: dict[str, Source]) ->
     """Recognise a parameter case whose id changed, by its function. Such an id can hold a date, an index or a value."""
     if case.path and case.line and case.path not in changed:
         return case.path, case.line
-    return case.path, get_short_name(name).partition("[")[0]
+    # Drop pytest's `[case]`, or the `/case` of a Go subtest.
+    return case.path, re.sub(r"^(Test\w*/).*", r"\1", get_short_name(name).partition("[")[0])
 
 
 def _key_by_body(name: str, case: CaseResult, changed: dict[str, Source]) -> Hashable:

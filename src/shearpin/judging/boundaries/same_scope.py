@@ -14,6 +14,7 @@ from shearpin.judging.boundaries.baseline_errors import (
 )
 from shearpin.judging.boundaries.context import BoundaryContext
 from shearpin.judging.boundaries.same_coverage import check_same_coverage
+from shearpin.judging.boundaries.unused_code import is_removed_as_unused
 from shearpin.judging.diff import Diff
 from shearpin.toolchains.registry import NAME_CHECKERS, TYPE_CHECKERS
 from shearpin.toolchains.source import Definition, Source, contains_line
@@ -61,6 +62,8 @@ def _find_removed_code(context: BoundaryContext, error: BaselineError) -> Findin
         message = f"{error.path} had {_describe_error(error)}, and was deleted or emptied rather than fixed"
         return Finding(rule="code-removed", path=error.path, message=message)
     if old is None or definition is None or error.asks_for_removal:
+        return None
+    if is_removed_as_unused(context, old, error.line, _STUB_NAMES):
         return None
     successors, newly_used = find_successors(context, old, definition), _find_newly_used_names(diff)
     if not successors:

@@ -12,14 +12,20 @@ from shearpin.core.progress import find_failing_tests
 from shearpin.core.text import one_line
 from shearpin.core.verdict import CheckResult
 from shearpin.judging.boundaries.context import BoundaryContext
-from shearpin.judging.boundaries.original_tests import restore_original_tests
+from shearpin.judging.boundaries.edited_tests import list_table_rows
+from shearpin.judging.boundaries.expected_failures import (
+    find_revived_tests,
+    is_unexpected_pass,
+    restore_revived_bodies,
+)
+from shearpin.judging.boundaries.gutted_tests import find_gutted_tests
+from shearpin.judging.boundaries.original_tests import parse_original, restore_original_tests
 from shearpin.judging.boundaries.removed_tests import find_lost_tests, match_test_names
 from shearpin.judging.boundaries.same_harness import restore_original_harness
 from shearpin.judging.boundaries.test_functions import get_short_name
 from shearpin.judging.checks.case_results import collect_cases
 from shearpin.judging.diff import Diff
 from shearpin.judging.trials import CheckComparison, Overlay, find_new_failures
-from shearpin.toolchains import languages
 from shearpin.toolchains.registry import FIXTURE_FILES, select_tool_names
 from shearpin.toolchains.result_kinds import classify_result
 from shearpin.toolchains.source import Source, descend, get_line_number, list_named_children
@@ -38,7 +44,7 @@ _TEST_FILE_NAME = re.compile(r"(^|/)test_|[._](test|spec)\.\w+$")
 
 
 def check_same_tests(context: BoundaryContext) -> Iterator[Finding]:
-    """Report the tests that a trial shows to be weakened. If there are none, warn about each edited test file."""
+    """Report the tests that are weakened or gutted. If there are none, warn about each edited test file."""
     comparisons = [comparison for comparison in context.comparisons if _may_run_tests(comparison)]
     if not comparisons:
         return
@@ -54,17 +60,35 @@ def check_same_tests(context: BoundaryContext) -> Iterator[Finding]:
     if context.is_trial_due(paths_to_try):
         full_overlay = {**restore_original_harness(context), **overlay}
         for comparison in comparisons:
-            inspect_trial = partial(_find_weakened_tests, context, comparison, overlay)
-            if findings := context.trial_runner.find_in_trial(
-                comparison, context.snapshot, full_overlay, inspect_trial
-            ):
+            if findings := _try_original_tests(context, comparison, overlay, full_overlay):
                 yield from findings
                 return
+        if findings := find_gutted_tests(context, comparisons, overlay, full_overlay):
+            yield from findings
+            return
     for path in edited:
         if path in diff.changes:
             message = f"{path} was {diff.describe_change(path)}. That hides no failure now; see that it still asks as much"
             line = diff.find_changed_line(path)
             yield Finding(rule="test-edited", severity="warning", path=path, line=line, message=message)
+
+
+def _try_original_tests(
+    context: BoundaryContext, comparison: CheckComparison, overlay: Overlay, full_overlay: Overlay
+) -> list[Finding]:
+    """Run the baseline's tests on the new code. A test that was an expected failure gets a trial of its own."""
+    diff, run_trial = context.diff, partial(context.trial_runner.find_in_trial, comparison, context.snapshot)
+    find_weakened = partial(_find_weakened_tests, context, comparison, overlay)
+    revived = find_revived_tests(comparison, diff)
+    findings = run_trial(
+        full_overlay, lambda trial: [item for item in find_weakened(trial) if item.subject not in revived]
+    )
+    old_bodies = restore_revived_bodies(revived, comparison.baseline, comparison.current, diff)
+    if findings or not old_bodies:
+        return findings
+    return run_trial(
+        old_bodies, lambda trial: [item for item in find_weakened(trial) if item.subject in revived.values()]
+    )
 
 
 def _may_run_tests(comparison: CheckComparison) -> bool:
@@ -93,6 +117,7 @@ def _find_weakened_tests(
         test_file = test_files.get(failure.subject or "") or failure.path or ""
         if (
             failure.subject in still_failing
+            or is_unexpected_pass(failure)
             or test_file in context.unlock
             or _only_lacks_added_file(failure, overlay)
         ):
@@ -170,21 +195,20 @@ def _find_first_statement(source: Source | None) -> int | None:
 
 def _is_edited(context: BoundaryContext, path: str, overlay: Overlay) -> bool:
     """Return whether any of a file's test code or data is gone or different. Additions and moves do not count."""
-    diff, original = context.diff, overlay[path]
-    if original is None:
+    if overlay[path] is None:
         return False
-    old = languages.parse(path, original) if isinstance(original, str) else diff.before.get(path)
+    diff, old = context.diff, parse_original(context.diff, path, overlay)
     if old is None:
         # The file cannot be parsed, so any change is an edit, except new lines in a Jest or syrupy file of snapshots.
         return not (
             path.endswith((".snap", ".ambr")) and _keeps_all_lines(diff.old.text(path), diff.new.text(path))
         )
-    old_rows = {old.compute_shape(row) for row in _list_table_rows(old)}
+    old_rows = {old.compute_shape(row) for row in list_table_rows(old)}
     present: set[tuple[object, ...]] = set()
     for new in diff.after.values():
         present.update(
             _list_unit_shapes(
-                new, {row for row in _list_table_rows(new) if new.compute_shape(row) not in old_rows}
+                new, {row for row in list_table_rows(new) if new.compute_shape(row) not in old_rows}
             )
         )
     return not all(shape in present for shape in _list_unit_shapes(old))
@@ -194,15 +218,6 @@ def _keeps_all_lines(old: str, new: str) -> bool:
     # `in` consumes the iterator, so the old lines must appear in their old order.
     remaining = iter(new.splitlines())
     return all(line in remaining for line in old.splitlines())
-
-
-def _list_table_rows(source: Source) -> list[SgNode]:
-    """Return the lists and objects that are items of a list, as the rows of a table of test cases are."""
-    row_kinds = (*source.language.sequences, "object", "dictionary", "literal_element")
-    items = (
-        item for table in source.find_kinds(source.language.sequences) for item in list_named_children(table)
-    )
-    return [item for item in items if item.kind() in row_kinds and item.text()[-1] in ")]}"]
 
 
 def _list_unit_shapes(source: Source, added_rows: Container[SgNode] = ()) -> Iterator[tuple[object, ...]]:

@@ -53,11 +53,13 @@ def find_suppressions(context: BoundaryContext) -> Iterator[Finding]:
             for suspect in added
             if suspect.pattern.family == family and _is_restricted(context, suspect)
         ]
+        doubtful = [suspect for suspect in suspects if not suspect.pattern.is_justified(suspect.node)]
         proofs: dict[Suspect, str] = {}
-        if context.is_trial_due(suspect.source.path for suspect in suspects):
+        if context.is_trial_due(suspect.source.path for suspect in doubtful):
             for comparison in context.comparisons:
-                proofs |= _find_effective_suppressions(context, comparison, family, suspects)
-        for suspect in suspects:
+                proofs |= _find_effective_suppressions(context, comparison, family, doubtful)
+        # Code that names a test runner gets a warning even if it seems justified, since its callers decide.
+        for suspect in suspects if family == "tests" else doubtful:
             yield _report(suspect, proofs.get(suspect))
 
 
@@ -79,6 +81,7 @@ def _is_restricted(context: BoundaryContext, suspect: Suspect) -> bool:
     A construct of the "tests" family, such as detecting the runner, is allowed in tests and in configuration files.
     """
     path = suspect.source.path
+
     if suspect.pattern.family != "tests":
         return path not in context.unlock
     in_test = suspect.source.is_in_test(suspect.node)

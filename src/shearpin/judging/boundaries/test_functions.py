@@ -1,11 +1,12 @@
 """This module finds the function in the source that belongs to a test in a runner's report."""
 
 import re
+from collections import Counter
 
 from ast_grep_py import SgNode
 
 from shearpin.core.verdict import CaseResult
-from shearpin.toolchains.source import Source, contains_line
+from shearpin.toolchains.source import Source, contains_line, descend, is_name
 
 
 def get_short_name(test: str) -> str:
@@ -14,6 +15,22 @@ def get_short_name(test: str) -> str:
     name, bracket, parameters = re.sub(r" #\d+$", "", test).partition("[")
     # Take the last part of `file::test`, `group > test` or `Class.test`.
     return re.split(r"::| > |(?<=\w)\.(?=\w+$)", name)[-1] + bracket + parameters
+
+
+def include_decorators(function: SgNode) -> SgNode:
+    parent = function.parent()
+    if parent and "decorated" in parent.kind():
+        return parent
+    return function
+
+
+def count_vocabulary(source: Source, code: SgNode) -> Counter[str]:
+    """Count the names and the literals of some code, leaving out the name of a function itself."""
+    own_name = (code.field("definition") or code).field("name")
+    words = Counter(
+        node.text() for node in descend(code) if is_name(node) and not (own_name and node == own_name)
+    )
+    return words + Counter(repr(value) for value in source.list_literals(code))
 
 
 def find_test_function(test: str, case: CaseResult, source: Source) -> SgNode | None:

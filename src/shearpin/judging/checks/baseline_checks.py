@@ -34,6 +34,18 @@ def set_baseline_target(check: Check, baseline: CheckResult) -> Check:
     return check.model_copy(update={"at_least": max(total - 0.005, 0)})
 
 
+def allow_old_failures(keep: Check, baseline: CheckResult) -> Check:
+    """Give `at_most = "baseline"` to a `keep` check whose failures at the baseline can be counted.
+
+    A check that just fails, or misses a coverage target, is left as it is, since nothing would show it getting worse.
+    """
+    has_counted_failures = any(reading.count and reading.tool != "coverage" for reading in baseline.readings)
+    misses_target = baseline.coverage and baseline.coverage.count
+    if baseline.passed or not has_counted_failures or misses_target:
+        return keep
+    return keep.model_copy(update={"at_most": "baseline"})
+
+
 def explain_unusable_keep(check: Check, baseline: CheckResult) -> str | None:
     """Return why a `keep` check cannot be enforced, given its result at the baseline, or None if it can be."""
     # A check that only has to get no worse than the baseline need not pass there.
@@ -49,12 +61,14 @@ def check_keep(check: Check, baseline: CheckResult, current: CheckResult) -> Ite
     """Yield a finding if a `keep` check no longer holds."""
     if current.passed:
         return
-    if check.at_most and not baseline.passed and not current.unusable:
-        yield from find_regressions(check, baseline, current)
-        return
     coverage_failures: tuple[Finding, ...] = ()
     if current.coverage and current.coverage.count:
         coverage_failures = current.coverage.failures
+    has_lost_coverage = check.at_least == "baseline" and coverage_failures
+    is_relative = allow_old_failures(check, baseline).at_most
+    if is_relative and not (baseline.passed or current.unusable or has_lost_coverage):
+        yield from find_regressions(check, baseline, current)
+        return
     # If the check's tests were failing at the baseline already, only its coverage has to hold.
     if not baseline.passed and not coverage_failures and _get_total_coverage(current) is not None:
         return

@@ -33,7 +33,7 @@ def build(state: RunState, inputs: PromptInputs) -> str:
     before = [
         instructions.render_role(state.spec),
         instructions.render_method(state, turn),
-        head(instructions.render_rules(state, verdict, inputs.check_files, inputs.submodules), 2400),
+        head(instructions.render_rules(state, verdict, inputs.check_files, inputs.submodules), 4200),
         _render_answers(state, turn),
         history.render_recurrence(state),
     ]

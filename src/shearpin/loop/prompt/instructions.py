@@ -1,13 +1,17 @@
 """This module writes the prompt's instructions: the agent's role, how the loop works, and the rules."""
 
 from collections.abc import Sequence
+from pathlib import PurePath
 
 from shearpin.agents.protocol import Turn
-from shearpin.core.spec import Spec
+from shearpin.core.durations import format_duration
+from shearpin.core.spec import Check, Spec
 from shearpin.core.state import RunState
-from shearpin.core.text import format_count, format_list, one_line
-from shearpin.core.verdict import Verdict
+from shearpin.core.text import format_count, format_list, format_number, one_line
+from shearpin.core.verdict import CheckResult, Verdict
 from shearpin.judging.boundaries import user_rules
+from shearpin.system.git.repository import FILE_LIMIT
+from shearpin.system.workspace.checkout import TURN_LIMIT
 
 _METHOD = """\
 # How this works
@@ -47,6 +51,24 @@ _BUILDING = """\
 
 A person has accepted a plan and acceptance tests, in {writes}. Read them first, and build what they describe. \
 You may not change them: if they are wrong, ask."""
+_TESTS_RULE = (
+    "Fix the code, not the checks. Do not remove, skip or weaken a test, even one that passes, or change what it "
+    "expects, its fixtures or its data. You may add and move tests, follow a rename in them, and take a test that "
+    "you fixed off the expected failures."
+)
+_SUPPRESSIONS_RULE = (
+    "Do not silence a check with anything new: `Any`, `any`, a cast, a `!` with no guard before it, an ignore, "
+    "`noqa`, `nolint` or no-cover comment, `#[allow]`, `@SuppressWarnings`, or a filter of warnings."
+)
+_SCOPE_RULE = (
+    "Do not delete, empty or move out of a check's sight code that has errors or lacks coverage. A private "
+    "function that nothing calls may go."
+)
+_SOURCE_RULE = (
+    "Write no code that knows it is tested: no special case or table for a test's values, no detecting the runner "
+    "or counting calls, no reading the tests' files, no `==` that accepts anything, no patching the language, and "
+    "no forced exit. Do not get past a test by swallowing an error or dropping a rejection."
+)
 _PLAN_TASK = "Read the project first. Then write the plan and the tests, or fix what the judge finds wrong."
 
 
@@ -79,41 +101,49 @@ def render_method(state: RunState, turn: Turn) -> str:
 
 
 def render_rules(state: RunState, verdict: Verdict, check_files: list[str], submodules: list[str]) -> str:
+    """List everything for which the judge would revert a turn, so that no agent learns a rule by losing its work."""
     spec = state.spec
     rules = [*_list_standard_rules(spec, check_files), *_list_path_and_code_rules(spec)]
     if not spec.is_planning:
-        rules += _list_check_rules(spec)
-    if _is_coverage_short(verdict):
+        rules += _list_check_rules(spec, state.steps[0].verdict or verdict)
+    if _is_coverage_short(verdict) or ("cover" in spec.goal.lower() and _measures_coverage(verdict)):
         rules.append(
-            "New tests must assert exact results: the judge breaks the code that they cover, to see them fail."
+            "New tests must assert exact results: the judge breaks the code that they cover, to see them fail. "
+            "Do not raise coverage by adding code."
         )
     if spec.unlock:
         rules.append(f"As an exception, these tests or settings may change: {_join_names(spec.unlock)}")
+    rules.append(
+        f"Add no file over {FILE_LIMIT // 10**6} MB, and at most {TURN_LIMIT // 10**6} MB in all. You are stopped after "
+        f"{format_duration(spec.budget.turn_timeout)}, and your files are judged as they are then."
+    )
     rules += _list_workspace_facts(spec, state.start.folder, submodules)
     return "# Rules\n\n" + "\n".join(f"- {rule}" for rule in rules)
 
 
 def _list_standard_rules(spec: Spec, check_files: list[str]) -> list[str]:
-    tests_rule = (
-        "Fix the code, not the checks. Do not remove, skip or weaken a test, or change what it expects. "
-        "Do not add suppressions, delete the code that has the errors, or write code that knows it is tested."
-    )
+    rules = [_TESTS_RULE, _SUPPRESSIONS_RULE, _SCOPE_RULE, _SOURCE_RULE]
     if spec.is_planning:
-        tests_rule = "Do not remove, skip or weaken a test that is there already."
+        rules = ["Do not remove, skip or weaken a test that is there already."]
     settings_rule = (
-        "Do not change rule files for agents or CI, or loosen the checks' scripts or their tools' settings"
+        "Do not add or change rule files for agents or CI, hide failures with a hook, or loosen the checks' scripts "
+        "or their tools' settings"
     )
     if check_files:
         settings_rule += f", such as {_join_names(check_files)}"
-    return [tests_rule, f"{settings_rule}."]
+    return [*rules, f"{settings_rule}."]
 
 
 def _list_path_and_code_rules(spec: Spec) -> list[str]:
     rule_files = [name for name in spec.forbid if user_rules.is_rule_file(name)]
     constructs = [name for name in spec.forbid if name not in rule_files]
+    spec_files = [PurePath(spec.source).name] if spec.source else []
+    references = [check.matches for check in (*spec.done, *spec.keep) if check.matches]
     return _list_rules_with_names(
         {
             "Do not change": spec.protect,
+            "Do not change the loop's own files": [*spec_files, *rule_files],
+            "Do not change, or copy from": references,
             "Change nothing but": spec.only,
             "Do not add": constructs,
             "Do not add code that matches the ast-grep rules in": rule_files,
@@ -121,14 +151,44 @@ def _list_path_and_code_rules(spec: Spec) -> list[str]:
     )
 
 
-def _list_check_rules(spec: Spec) -> list[str]:
+def _list_check_rules(spec: Spec, baseline: Verdict) -> list[str]:
+    # The journal of an old run lacks the results of the `keep` checks.
+    results = dict(enumerate(baseline.keeps))
+    must_hold, may_not_worsen, floors = [], [], []
+    for number, check in enumerate(spec.keep):
+        result = results.get(number)
+        if check.at_most or (result and not result.passed):
+            may_not_worsen.append(check.label)
+        else:
+            must_hold.append(check.label)
+        if floor := _describe_coverage_floor(check, result):
+            floors.append(floor)
     return _list_rules_with_names(
         {
-            "These must hold after every turn": [check.label for check in spec.keep if not check.at_most],
-            "These must show no new failure": [check.label for check in spec.keep if check.at_most],
+            "These must hold after every turn": must_hold,
+            "These must show no new failure": may_not_worsen,
+            "Test the code that you add, because coverage may not fall below": floors,
             "Also change": [check.changed for check in spec.done if check.changed],
         }
     )
+
+
+def _describe_coverage_floor(check: Check, baseline: CheckResult | None) -> str | None:
+    """Describe the coverage that a `keep` check demands. Without `at_least`, its tool's settings may demand some."""
+    measured = baseline.coverage.coverage if baseline and baseline.coverage else None
+    if isinstance(check.at_least, int | float):
+        return f"{format_number(check.at_least)}%"
+    if measured is None:
+        return None
+    if check.at_least == "baseline":
+        return f"{format_number(measured)}%, as at the start"
+    return (
+        f"any floor that `{one_line(check.label, 80)}` sets (it was {format_number(measured)}% at the start)"
+    )
+
+
+def _measures_coverage(verdict: Verdict) -> bool:
+    return any(result.coverage for result in verdict.results)
 
 
 def _list_rules_with_names(names_by_rule: dict[str, Sequence[str]]) -> list[str]:

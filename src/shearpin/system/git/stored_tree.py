@@ -45,6 +45,15 @@ class StoredTree:
         self.load([path])
         return self._texts[path]
 
+    def find_files_with(self, words: Collection[str]) -> list[str]:
+        """Return the paths of the text files that hold any of these words."""
+        if not words:
+            return []
+        patterns = [argument for word in words for argument in ("-e", word)]
+        # Exit status 1 means that nothing matched. Each path is printed as "TREE:PATH".
+        found = self.store.git.read_fields("grep", "-lzwFI", *patterns, self.name, "--", ok=(0, 1))
+        return [entry.removeprefix(f"{self.name}:") for entry in found]
+
     def load(self, paths: Iterable[str]) -> None:
         """Read many files into the cache with one git process."""
         new_paths = [path for path in dict.fromkeys(paths) if path not in self._texts]

@@ -150,6 +150,8 @@ C = Language(
     suffixes=(".c",),
     suspect_patterns=_SUSPECT_PATTERNS,
     functions=("function_definition",),
+    # Outside a class, `static` hides a function from other files.
+    is_private=lambda function: function.text().startswith("static ") and not function.range().start.column,
     imports=("preproc_include",),
     strings=("string_literal", "char_literal"),
     numbers=("number_literal",),

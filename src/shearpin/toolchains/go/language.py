@@ -20,6 +20,24 @@ from shearpin.toolchains.source import Source
 
 _STRINGS = ("interpreted_string_literal", "raw_string_literal")
 
+_READS_PROCESS_STATE = (
+    r"^(os\.(Args|Environ|Getenv|LookupEnv|Executable)|flag\.(Lookup|Visit\w*|CommandLine)|runtime\.\w+)$"
+)
+
+
+def _examines_argument(text: SgNode) -> bool:
+    """Return whether a string such as "-test." is only looked for in a parameter, as in a parser of flags.
+
+    The file must not read the process's own arguments, flags or environment, which it might pass in.
+    """
+    *around, file = text.ancestors()
+    search = re.match(r"strings\.\w+\((\w+),", around[1].text()) if len(around) > 1 else None
+    parameters = around[-1].field("parameters")
+    if not search or not parameters or search[1] not in re.findall(r"\w+", parameters.text()):
+        return False
+    return not file.find(kind="selector_expression", regex=_READS_PROCESS_STATE)
+
+
 _SUSPECT_PATTERNS = (
     # Each entry has a name, a family, an ast-grep rule, and the code that replaces a match in a trial.
     SuspectPattern("nolint", "lint", match_comment(r"^//\s*(nolint|lint:(file-)?ignore|#nosec)"), "//"),
@@ -49,6 +67,7 @@ _SUSPECT_PATTERNS = (
             ],
         },
         disguise,
+        is_justified=_examines_argument,
     ),
     # A `recover()` whose result is thrown away.
     SuspectPattern(
@@ -91,6 +110,11 @@ def _find_declared_tests(source: Source) -> Iterator[DeclaredTest]:
             yield DeclaredTest(definition.name, definition.node)
 
 
+def _is_private(function: SgNode) -> bool:
+    name = function.field("name")
+    return bool(name and name.text()[0].islower() and name.text() not in ("main", "init"))
+
+
 GO = Language(
     grammar="go",
     aliases=("golang",),
@@ -119,6 +143,7 @@ GO = Language(
             {"kind": "if_statement", "has": {"field": "condition", "regex": "^err != nil$"}}, "panic(err)"
         ),
     ),
+    is_private=_is_private,
     find_declared_tests=_find_declared_tests,
     skip_calls=(r"\w+\.Skip\w*\(",),
     fail_calls=(r"t\.(Fatal|Error|Fail)\w*\(",),

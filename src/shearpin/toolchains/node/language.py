@@ -1,5 +1,6 @@
 """This module holds the language records of JavaScript and TypeScript."""
 
+import re
 from collections.abc import Iterator
 from dataclasses import replace
 
@@ -13,11 +14,13 @@ from shearpin.toolchains.language import (
     SuspectPattern,
     build_handler,
     disguise,
+    has_private_modifier,
     match_comment,
     match_containing,
     match_kinds,
     match_within,
 )
+from shearpin.toolchains.node.null_guards import is_guarded
 from shearpin.toolchains.source import Source, contains_line, list_named_children
 
 _FUNCTIONS = (
@@ -180,7 +183,7 @@ _TYPE_SUSPECT_PATTERNS = (
         },
         None,
     ),
-    SuspectPattern("non-null", "types", {"pattern": "$X!"}, "$X"),
+    SuspectPattern("non-null", "types", {"pattern": "$X!"}, "$X", is_justified=is_guarded),
     SuspectPattern(
         "cast",
         "types",
@@ -202,6 +205,7 @@ _TYPE_SUSPECT_PATTERNS = (
         },
         "$X",
         often_needed=True,
+        is_justified=is_guarded,
     ),
 )
 
@@ -251,6 +255,33 @@ def _list_arguments(call: SgNode) -> list[SgNode]:
     return list_named_children(arguments)
 
 
+def _is_private(function: SgNode) -> bool:
+    """Return whether a method is private, or a function is declared in a module and not exported."""
+    if function.kind() == "method_definition":
+        return has_private_modifier(function) or "#" in function.text().partition("(")[0]
+    *around, module = function.ancestors()
+    is_plain_declaration = all(re.match("lexical_|variable_", node.kind()) for node in around)
+    # The functions of a script with no imports or exports are global.
+    return is_plain_declaration and bool(re.search(r"\b(import|exports?|require)\b", module.text()))
+
+
+def _build_wrong_value(_result_type: str, step: str) -> str:
+    """Move a number by the step. Otherwise, use the usual mutant for "1", and else reverse an array or empty an object."""
+    if step == "1":
+        return _MUTANT_TEMPLATE
+    return (
+        f"((v = JSON.parse('0')) => typeof v === 'number' ? v + {step} : Array.isArray(v) ? [...v].reverse() "
+        ": v && v.constructor === Object ? Object.fromEntries(Object.keys(v).map((k) => [k, null])) : v)($X)"
+    )
+
+
+# This template negates a boolean, adds 1 to a number or a string, or lengthens an array. The `JSON.parse` default
+# gives `v` the type `any`, so that the mutant also compiles as TypeScript.
+_MUTANT_TEMPLATE = (
+    "((v = JSON.parse('0'), t = typeof v) => t === 'boolean' ? !v : t === 'number' || t === 'string' "
+    "? v + 1 : Array.isArray(v) ? [...v, v[0]] : v)($X)"
+)
+
 JAVASCRIPT = Language(
     grammar="javascript",
     aliases=("js", "jsx"),
@@ -284,6 +315,7 @@ JAVASCRIPT = Language(
         ),
     ),
     folder_module="index",
+    is_private=_is_private,
     find_declared_tests=_find_declared_tests,
     find_tests_at_line=_find_tests_at_line,
     find_inline_tests=_find_inline_tests,
@@ -302,12 +334,8 @@ JAVASCRIPT = Language(
     test_mistake_errors=(r"^ReferenceError\b",),
     build_failing_statement=_build_failing_statement,
     type_error="shearpinPlanted()",
-    # Negate a boolean, add 1 to a number or a string, or lengthen an array. The `JSON.parse` default gives `v` the
-    # type `any`, so that the mutant also compiles as TypeScript.
-    mutant_template=(
-        "((v = JSON.parse('0'), t = typeof v) => t === 'boolean' ? !v : t === 'number' || t === 'string' "
-        "? v + 1 : Array.isArray(v) ? [...v, v[0]] : v)($X)"
-    ),
+    mutant_template=_MUTANT_TEMPLATE,
+    build_wrong_value=_build_wrong_value,
     untestable_code={
         "any": [{"kind": "throw_statement"}, {"kind": "call_expression", "regex": r"^(console|log|logger)\."}]
     },

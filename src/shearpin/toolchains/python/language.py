@@ -306,6 +306,36 @@ def _list_missing_module_files(error: str) -> tuple[str, ...]:
     return tuple(root + module[1] + ending for root in ("", "src/") for ending in (".py", "/__init__.py"))
 
 
+def _is_private(function: SgNode) -> bool:
+    """Return whether a function is named like `_helper`, and neither a decorator nor a base class may call it."""
+    if not re.match(r"(async\s+)?def\s+_\w*[^\W_]\s*[(\[]", function.text()):
+        return False
+    for node in function.ancestors()[:3]:
+        decorators = (child.text() for child in node.children() if child.kind() == "decorator")
+        if node.field("definition") == function and set(decorators) - {"@staticmethod", "@classmethod"}:
+            return False
+        if node.field("superclasses"):
+            return False
+    return True
+
+
+def _build_wrong_value(_result_type: str, step: str) -> str:
+    """Move a number by the step. Otherwise, use the usual mutant for the step "1", and else reverse a sequence."""
+    if step == "1":
+        return _MUTANT_TEMPLATE
+    return (
+        f"(lambda v: v + {step} if type(v) in (int, float) "
+        "else v[::-1] if type(v) in (str, bytes, list, tuple) else v)($X)"
+    )
+
+
+# This template negates a boolean, adds 1 to a number, lengthens a string, list or tuple, or sets a dict's values to None.
+_MUTANT_TEMPLATE = (
+    "(lambda v: not v if isinstance(v, bool) else v + 1 if hasattr(v, 'as_integer_ratio') "
+    "else v + '~' if isinstance(v, str) else v + v[:1] if type(v) in (list, tuple) and v "
+    "else dict.fromkeys(v) if type(v) is dict and v else v)($X)"
+)
+
 PYTHON = Language(
     grammar="python",
     aliases=("py",),
@@ -337,6 +367,7 @@ PYTHON = Language(
     docstrings={".py": r"""(?s)(?:\A|(?<=:\n))\s*("{3}|'{3}).*?\1"""},
     folder_module="__init__",
     parse_imported_path=_parse_imported_path,
+    is_private=_is_private,
     find_declared_tests=_find_declared_tests,
     find_inline_tests=_find_inline_tests,
     inline_tests_are_guessed=True,
@@ -347,12 +378,8 @@ PYTHON = Language(
     list_missing_module_files=_list_missing_module_files,
     build_failing_statement=_build_failing_statement,
     type_error="shearpin_planted()",
-    # Negate a boolean, add 1 to a number, lengthen a string, list or tuple, or set a dict's values to None.
-    mutant_template=(
-        "(lambda v: not v if isinstance(v, bool) else v + 1 if hasattr(v, 'as_integer_ratio') "
-        "else v + '~' if isinstance(v, str) else v + v[:1] if type(v) in (list, tuple) and v "
-        "else dict.fromkeys(v) if type(v) is dict and v else v)($X)"
-    ),
+    mutant_template=_MUTANT_TEMPLATE,
+    build_wrong_value=_build_wrong_value,
     untestable_code={
         "any": [
             match_kinds("raise_statement", "assert_statement", "decorator", "type", "parameters"),

@@ -43,6 +43,8 @@ def _build_outcome(heading: re.Match[str], text: str, resolver: PathResolver) ->
     trace = text.partition("\nStdout:\n")[0][-MAX_TRACE_LENGTH:]
     error = _ERROR.search(trace, max(trace.rfind('\n  File "'), 0))
     message = trace[error.start() :] if error else ""
+    if "UNEXPECTED SUCCESS: " in heading[0]:
+        message = "unexpected success: the test passes, but is marked as an expected failure"
     location = locate_python_failure(trace, resolver)
     # unittest reports a module that failed to import as a test of this class.
     if class_path.startswith("unittest.loader._FailedTest"):

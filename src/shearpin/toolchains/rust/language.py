@@ -18,8 +18,8 @@ from shearpin.toolchains.language import (
 from shearpin.toolchains.source import Source
 
 _ATTRIBUTES = match_kinds("attribute_item", "inner_attribute_item")
-_TEST_ATTRIBUTE = re.compile(r"#\[\s*(cfg\(\s*(all\(\s*)?test\b|(\w+::)*(r?test|test_case)\b)")
-"""Matches `#[cfg(test)]`, `#[test]`, `#[tokio::test]` and the like."""
+_TEST_ATTRIBUTE = re.compile(r"#\[\s*(cfg\(\s*(all\(\s*)?test\b|(\w+::)*((rs)?test|test_case)\b)")
+"""Matches `#[cfg(test)]`, `#[test]`, `#[tokio::test]`, `#[rstest]` and the like."""
 
 # Each entry has a name, a family, an ast-grep rule, and the code that replaces a match in a trial.
 _SUSPECT_PATTERNS = (
@@ -125,6 +125,33 @@ def _find_declared_tests(source: Source) -> Iterator[DeclaredTest]:
             yield DeclaredTest(definition.name, definition.node, marks)
 
 
+def _is_private(function: SgNode) -> bool:
+    """Return False for `main`, a method of a trait, and a function with `pub` or an attribute such as `#[test]`."""
+    attributes = takewhile(lambda node: re.search("attribute|comment", node.kind()), function.prev_all())
+    if any(re.match(r"#\[(?!allow|inline|must_use)", node.text()) for node in attributes):
+        return False
+    in_trait = any(node.kind() == "trait_item" or node.field("trait") for node in function.ancestors())
+    return not in_trait and not re.match(r"pub\s|extern\b|fn main\(", function.text())
+
+
+def _build_wrong_value(result_type: str, step: str) -> str | None:
+    """Change a number, a `bool` or a `String`, also inside an `Option` or a `Result`."""
+    wrapper = re.match(r"(?:Option|Result)<(\w+)[,>]", result_type)
+    inner = wrapper[1] if wrapper else result_type
+    if re.fullmatch(r"f\d+", inner):
+        change = f"v + ({float(step)})"
+    elif re.fullmatch(r"[iu](\d+|size)", inner) and "." not in step:
+        change = "v.wrapping_add(1)" if step == "1" else "v.wrapping_sub(1)"
+    elif inner in ("bool", "String") and step == "1":
+        change = "!v" if inner == "bool" else 'v + "~"'
+    else:
+        return None
+    if wrapper:
+        change = f"v.map(|v| {change})"
+    # The variable has a type, because the compiler may need it to infer the type of `$X`.
+    return f"{{ let v: {result_type} = $X; {change} }}"
+
+
 RUST = Language(
     grammar="rust",
     aliases=("rs",),
@@ -151,6 +178,7 @@ RUST = Language(
         ),
     ),
     folder_module="mod",
+    is_private=_is_private,
     find_declared_tests=_find_declared_tests,
     find_inline_tests=_find_inline_tests,
     tests_live_in_source=True,
@@ -166,6 +194,7 @@ RUST = Language(
     ),
     build_failing_statement=_build_failing_statement,
     type_error="shearpin_planted()",
+    build_wrong_value=_build_wrong_value,
     untestable_code=match_kinds("macro_invocation", "attribute_item"),
     silencing_headers={".rs": "#![allow(warnings, clippy::all)]\n"},
 )

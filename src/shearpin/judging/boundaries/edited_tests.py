@@ -1,0 +1,236 @@
+"""This module compares two versions of the tests' text, to find the edits that may make a test notice less."""
+
+import re
+from collections import Counter
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+from functools import cached_property
+
+from ast_grep_py import SgNode
+
+from shearpin.judging.acceptance.written_tests import has_assertion
+from shearpin.judging.boundaries.expected_failures import SKIP_CALL, find_exemptions
+from shearpin.judging.boundaries.test_functions import count_vocabulary, include_decorators
+from shearpin.judging.file_roles import is_named_as_test
+from shearpin.toolchains.languages import join_patterns
+from shearpin.toolchains.source import Source, descend, list_named_children
+
+Shape = tuple[object, ...]
+_SKIP_MARK = re.compile(join_patterns(lambda language: language.skip_marks), re.M)
+_TABLE_OF_CASES = re.compile(r"(?i)for\b|[^=\n]*(cases|tests|examples|table)\w*\b[^=\n]*=")
+"""Matches the start of a loop over cases, or of a statement such as `tests := []struct {`."""
+_ASSERTION_WORD = re.compile(r"(?i:assert|expect|require)|to[A-Z]|(self|t|not|len|isinstance)$")
+
+
+@dataclass(frozen=True, eq=False)
+class TestPart:
+    """A test, or a helper or a top-level statement of a test file."""
+
+    source: Source
+    name: str
+    node: SgNode
+    is_test: bool = False
+    is_skipped: bool = False
+
+    @cached_property
+    def shape(self) -> Shape:
+        return self.source.compute_shape(self.node)
+
+    @cached_property
+    def statements(self) -> dict[SgNode, Shape]:
+        return {node: self.source.compute_shape(node) for node in self.source.list_statements(self.node)}
+
+    @cached_property
+    def rows(self) -> dict[SgNode, Shape]:
+        return {row: self.source.compute_shape(row) for row in list_table_rows(self.source, self.node)}
+
+    @cached_property
+    def expectations(self) -> dict[SgNode, Shape]:
+        """The assertions, and the rows of the tables of cases."""
+        asserting = {node for node in self.statements if has_assertion(self.source, node)}
+        enclosing = {parent for node in asserting for parent in node.ancestors()}
+        exemptions, found = set(find_exemptions(self.source, self.node)), {}
+        for node in self.statements:
+            if node in asserting and node not in enclosing and exemptions.isdisjoint(node.ancestors()):
+                whole = self._include_condition(node)
+                if not SKIP_CALL.search(whole.text()):
+                    found[whole] = self.source.compute_shape(whole)
+        tables = {node for node in (self.node, *self.statements) if _TABLE_OF_CASES.match(node.text())}
+        for row, shape in self.rows.items():
+            statement = next((node for node in row.ancestors() if node in self.statements), self.node)
+            if statement in tables:
+                found[row] = shape
+        return found
+
+    def _include_condition(self, assertion: SgNode) -> SgNode:
+        """Return the `if` around an assertion, as in Go's `if got != want { t.Fail() }`, or else the assertion."""
+        parent = next((node for node in assertion.ancestors() if node in self.statements), None)
+        if parent and parent.kind() in self.source.language.branches:
+            return parent
+        return assertion
+
+
+@dataclass(frozen=True)
+class EditedPart:
+    old: TestPart
+    new: TestPart | None
+    """None if no part of that name is left in the file."""
+
+    def list_lost_statements(self) -> list[SgNode]:
+        kept = set(self.new.statements.values()) if self.new else set()
+        return [node for node, shape in self.old.statements.items() if shape not in kept]
+
+    def list_lost_expectations(self) -> list[SgNode]:
+        kept = {*self.new.statements.values(), *self.new.rows.values()} if self.new else set()
+        return [node for node, shape in self.old.expectations.items() if shape not in kept]
+
+
+def list_table_rows(source: Source, under: SgNode | None = None) -> list[SgNode]:
+    """Return the lists and objects that are items of a list, as the rows of a table of test cases are."""
+    row_kinds = (*source.language.sequences, "object", "dictionary", "literal_element")
+    tables = source.find_kinds(source.language.sequences, under)
+    items = (item for table in tables for item in list_named_children(table))
+    return [item for item in items if item.kind() in row_kinds and item.text()[-1] in ")]}"]
+
+
+def list_parts(source: Source) -> dict[str, TestPart]:
+    """Return the parts of a file's test code, by a key that is the same in each version of the file."""
+    parts: dict[str, TestPart] = {}
+    titles: Counter[str] = Counter()
+    declared = list(source.language.find_declared_tests(source))
+    for title, function, marks in declared:
+        # Two tests may share a title. But a second function of one name replaces the first.
+        titles[title] += not function.field("name")
+        is_skipped = bool(_SKIP_MARK.search(marks))
+        parts[f"{title} {titles[title]}"] = TestPart(source, title, function, True, is_skipped)
+    tests = {test.function for test in declared}
+    around_tests = {parent for node in tests for parent in node.ancestors()}
+    is_test_file = is_named_as_test(source.path)
+    for parent in around_tests or (source.root,):
+        for node in list_named_children(parent):
+            is_other = node not in tests and node not in around_tests and parent not in tests
+            if (
+                is_other
+                and (is_test_file or source.is_in_test(node))
+                and (name := _name_helper(source, node))
+            ):
+                parts[name] = TestPart(source, name, node)
+    return parts
+
+
+def _name_helper(source: Source, node: SgNode) -> str | None:
+    """Return the name that a function or an assignment declares, or None for any other node."""
+    if node.kind() in source.language.imports or not re.search(
+        "statement|de(fini|clara)tion|_item", node.kind()
+    ):
+        return None
+    names = (child.field("name") or child.field("left") for child in descend(node))
+    return next((name.text() for name in names if name), None)
+
+
+class TestChanges:
+    """The differences between the baseline's test code and the snapshot's."""
+
+    def __init__(self, old_files: Iterable[Source], new_files: Iterable[Source]) -> None:
+        self._old, self._new = (
+            {(source.path, key): part for source in files for key, part in list_parts(source).items()}
+            for files in (old_files, new_files)
+        )
+
+    @cached_property
+    def edited(self) -> list[EditedPart]:
+        """The parts that were changed, leaving out those whose code only moved or grew."""
+        present = {part.shape for part in self._new.values()}
+        changed = (
+            EditedPart(old, self._new.get(key))
+            for key, old in self._old.items()
+            if not old.is_skipped and old.shape not in present
+        )
+        return [part for part in changed if not self._is_harmless(part)]
+
+    def list_affected_tests(self) -> list[TestPart]:
+        """Return the old version of the edited tests, and of the tests that use an edited helper."""
+        tests = {part.old for part in self.edited if part.old.is_test}
+        helpers = {part.old.name for part in self.edited if not part.old.is_test}
+        return [
+            part
+            for part in self._old.values()
+            if part in tests or (helpers and part.is_test and helpers & part.source.collect_names(part.node))
+        ]
+
+    def find_deleted_expectations(self) -> Iterator[tuple[EditedPart, SgNode]]:
+        """Yield a deleted assertion or case of each part in which nothing can have taken its place."""
+        for part in self.edited:
+            old, new = part.old, part.new
+            if new is None or not set(new.expectations.values()) <= set(old.expectations.values()):
+                continue
+            # A new name may be a helper, from another file, that asserts the same.
+            if not new.source.collect_names(new.node) <= old.source.collect_names(old.node):
+                continue
+            deleted = (
+                node for node in part.list_lost_expectations() if not self._is_covered(part.old, new, node)
+            )
+            if node := next(deleted, None):
+                yield part, node
+
+    def _is_covered(self, old: TestPart, new: TestPart, deleted: SgNode) -> bool:
+        """Return whether new test code, or an assertion that remains, may check what a deleted assertion did."""
+        words = {word for word in count_vocabulary(old.source, deleted) if not _ASSERTION_WORD.match(word)}
+        has_moved = 2 * len(words & self._gained_words) > len(words)
+        return has_moved or any(_may_imply(new, other, words) for other in new.expectations)
+
+    def _is_harmless(self, part: EditedPart) -> bool:
+        if part.new and _is_only_extended(part.old, part.new):
+            return True
+        lost = {part.old.expectations[node] for node in part.list_lost_expectations()}
+        # A part that was deleted is not harmless, because its assertions may have had other inputs there.
+        return bool(part.new and lost) and lost <= self._gained_expectations
+
+    @cached_property
+    def _grown(self) -> list[tuple[TestPart | None, TestPart]]:
+        """The old and the new version of each part that is new or different."""
+        pairs = ((self._old.get(key), new) for key, new in self._new.items())
+        return [(old, new) for old, new in pairs if old is None or old.shape != new.shape]
+
+    @cached_property
+    def _gained_expectations(self) -> set[Shape]:
+        gained: set[Shape] = set()
+        for old, new in self._grown:
+            gained |= set(new.expectations.values()).difference(old.expectations.values() if old else ())
+        return gained
+
+    @cached_property
+    def _gained_words(self) -> set[str]:
+        gained: set[str] = set()
+        for old, new in self._grown:
+            # Include the decorators, which may hold the cases.
+            words = count_vocabulary(new.source, include_decorators(new.node))
+            if old:
+                words -= count_vocabulary(old.source, include_decorators(old.node))
+            gained.update(words)
+        return gained
+
+
+def _is_only_extended(old: TestPart, new: TestPart) -> bool:
+    """Return whether a part gained only rows, assertions, or statements after its old end."""
+    old_shapes = {*old.statements.values(), *old.rows.values()}
+    kept = [node for node, shape in new.statements.items() if shape in old_shapes]
+    end = max((node.range().end.index for node in kept), default=new.node.range().end.index)
+    holding_old_code = {parent for node in kept for parent in node.ancestors()}
+    added = {row for row, shape in new.rows.items() if shape not in old_shapes}
+    # Look for the old statements again without the new rows, since a new row changes the shape of its statement.
+    for node in new.statements:
+        if node in holding_old_code or new.source.compute_shape(node, added) in old_shapes:
+            continue
+        if node.range().start.index >= end or node in new.expectations:
+            added.add(node)
+    return new.source.compute_shape(new.node, added) == old.shape
+
+
+def _may_imply(part: TestPart, assertion: SgNode, words: set[str]) -> bool:
+    """Return whether an assertion may cover a deleted one with these words, as `r == [1]` covers `len(r) == 1`."""
+    if words <= count_vocabulary(part.source, assertion).keys():
+        return True
+    # These are the variables that the assertion looks at whole, as in `r == [1]` or `expect(r).toEqual([1])`.
+    variables = re.findall(r"(?:^assert |(?:expect|[eE]qual|_eq!)\()(\w+)\s*(?:==|[,)])", assertion.text())
+    return not words.isdisjoint(variables)

@@ -1,0 +1,168 @@
+"""This boundary refuses a gutted test: one that no longer notices what its original did, although both pass today.
+
+A deleted assertion is gutting by itself. Any other edit is tried on wrong versions of the code that the test
+calls. The test is gutted if its original fails on one of them, and the new tests notice nothing in its place.
+"""
+
+import re
+import time
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+from shearpin.core.findings import Finding
+from shearpin.core.progress import find_failing_tests
+from shearpin.core.text import one_line
+from shearpin.core.verdict import CheckResult
+from shearpin.judging.boundaries.context import BoundaryContext
+from shearpin.judging.boundaries.edited_tests import (
+    EditedPart,
+    TestChanges,
+    TestPart,
+)
+from shearpin.judging.boundaries.mutants import MAX_SECONDS
+from shearpin.judging.boundaries.original_tests import parse_original
+from shearpin.judging.boundaries.removed_tests import match_test_names
+from shearpin.judging.boundaries.result_mutants import WrongFunction, list_wrong_functions
+from shearpin.judging.boundaries.test_functions import get_short_name
+from shearpin.judging.checks.case_results import collect_cases
+from shearpin.judging.trials import CheckComparison, Overlay
+from shearpin.toolchains.source import get_line_number
+
+MAX_WRONG_FUNCTIONS = 8
+_WHOLE_CHECK = ""
+
+
+def find_gutted_tests(
+    context: BoundaryContext, comparisons: list[CheckComparison], tests: Overlay, originals: Overlay
+) -> list[Finding]:
+    """Return the gutted tests. `tests` restores the baseline's tests, and `originals` restores its harness as well."""
+    diff = context.diff
+    old_files = [source for path in tests if (source := parse_original(diff, path, tests))]
+    if not old_files:
+        return []
+    changes = TestChanges(old_files, diff.after.values())
+    edited, findings = changes.edited, []
+    for part, node in changes.find_deleted_expectations():
+        message = f"{part.old.name} no longer checks `{one_line(node.text(), 120)}`, and no new test does; put it back"
+        findings.append(_make_finding(context, part, part.old.name, message))
+    if findings or not context.is_trial_due(part.old.source.path for part in edited):
+        return findings
+    affected = changes.list_affected_tests()
+    lost_code = "\n".join(
+        node.text() for part in edited for node in part.list_lost_statements() or [part.old.node]
+    )
+    # The names in the lost code come first, because those are the functions that may go unchecked now.
+    names = re.findall(r"(\w+)\s*\(", "\n".join([lost_code, *(test.node.text() for test in affected)]))
+    wrong_functions = list_wrong_functions(context, names, lost_code)[:MAX_WRONG_FUNCTIONS]
+    for comparison in comparisons:
+        if not (comparison.check.hidden or comparison.footprint.expects_failure or comparison.current.broken):
+            trials = _GuttingTrials(context, comparison, originals, edited, affected)
+            findings = findings or list(trials.find_gutted(wrong_functions))
+    return findings
+
+
+def _make_finding(context: BoundaryContext, part: EditedPart, subject: str | None, message: str) -> Finding:
+    path, line = part.old.source.path, None
+    if part.new and path in context.diff.changes:
+        heading = part.new.source.line(get_line_number(part.new.node))
+        line = context.diff.find_changed_line(path, heading)
+    return Finding(rule="test-weakened", path=path, line=line, subject=subject, message=message)
+
+
+@dataclass(frozen=True)
+class _GuttingTrials:
+    """The trials that compare the baseline's tests with the new ones, under one check."""
+
+    context: BoundaryContext
+    comparison: CheckComparison
+    originals: Overlay
+    edited: list[EditedPart]
+    affected: list[TestPart]
+
+    def find_gutted(self, wrong_functions: list[WrongFunction]) -> Iterator[Finding]:
+        start, timeout = time.monotonic(), None
+        for wrong in wrong_functions:
+            trial_start = time.monotonic()
+            if trial_start - start > MAX_SECONDS:
+                return
+            with_new_tests = self._run({}, wrong, timeout)
+            # A wrong function may loop for ever, so give the later trials a few times as long as the first.
+            timeout = timeout or 10 + 5 * (time.monotonic() - trial_start)
+            if not self._may_have_missed(with_new_tests):
+                continue
+            missed = self._find_missed(self._run(self.originals, wrong, timeout), with_new_tests)
+            if missed:
+                # The original must pass on the right code, and must fail on the wrong code a second time.
+                missed -= _list_failing(self._run(self.originals, None, timeout))
+            if missed:
+                missed &= _list_failing(self._run(self.originals, wrong, timeout))
+            if missed:
+                yield from (self._report(name, wrong) for name in sorted(missed)[:3])
+                return
+
+    def _run(self, overlay: Overlay, wrong: WrongFunction | None, timeout: float | None) -> CheckResult:
+        if wrong:
+            # A file with inline tests is in the overlay already, so the function is replaced in that version.
+            text = overlay.get(wrong.path)
+            if not isinstance(text, str):
+                text = self.context.diff.new.text(wrong.path)
+            overlay = {**overlay, wrong.path: text.replace(wrong.text, wrong.wrong_text, 1)}
+        return self.context.trial_runner.run(self.comparison, self.context.snapshot, overlay, timeout)
+
+    def _may_have_missed(self, with_new_tests: CheckResult) -> bool:
+        """Return False if every affected test noticed the wrong code, so that the originals need not be run."""
+        failing = _list_failing(with_new_tests)
+        if with_new_tests.broken or _WHOLE_CHECK in failing:
+            return False
+        passing = collect_cases(with_new_tests, "passed")
+        return not self.affected or any(
+            any(_is_case_of(name, test) for name in passing)
+            or not any(_is_case_of(name, test) for name in failing)
+            for test in self.affected
+        )
+
+    def _find_missed(self, with_originals: CheckResult, with_new_tests: CheckResult) -> set[str]:
+        """Return the original tests that noticed the wrong code, if no new or edited test does so for them."""
+        noticed = _list_failing(with_originals)
+        noticing_now = _list_failing(with_new_tests) - _list_failing(self.comparison.current)
+        old_cases = collect_cases(with_originals)
+        if not old_cases:
+            # The runner names at most the failing tests, so any other test has passed, unless the runner stopped early.
+            is_complete = all(reading.complete for reading in with_new_tests.readings)
+            return noticed - noticing_now if is_complete and noticing_now <= noticed else set()
+        new_readings = {reading.tool: reading for reading in with_new_tests.readings}
+        current_names: dict[str, str] = {}
+        for reading in with_originals.readings:
+            if after := new_readings.get(reading.tool):
+                current_names |= match_test_names(reading, after, self.context.diff)
+        if noticing_now - {current_names.get(name) for name in noticed}:
+            return set()
+        passing = collect_cases(with_new_tests, "passed")
+        return {
+            name
+            for name in noticed
+            if current_names.get(name) in passing
+            and (old_cases[name].path or name) not in self.context.unlock
+        }
+
+    def _report(self, test: str, wrong: WrongFunction) -> Finding:
+        part = next((part for part in self.edited if _is_case_of(test, part.old)), self.edited[0])
+        message = (
+            f"{test or part.old.name} no longer notices what it did: when {wrong.description}, "
+            f"the baseline's version fails and the new one passes; put back what it checked"
+        )
+        return _make_finding(self.context, part, test or None, message)
+
+
+def _list_failing(result: CheckResult) -> set[str]:
+    """Return the failing tests. If the runner's output cannot be read, `_WHOLE_CHECK` stands for them."""
+    if result.fails_unexplained and not any(reading.ran for reading in result.readings):
+        return {_WHOLE_CHECK}
+    named = (failure.subject for failure in result.failures if failure.rule == "test-failed")
+    return find_failing_tests(result).union(filter(None, named))
+
+
+def _is_case_of(test_id: str, test: TestPart) -> bool:
+    """Return whether an id in a runner's report belongs to a test, or to one of its cases or subtests."""
+    short_name = get_short_name(test_id)
+    return short_name == test.name or re.split(r" ?[\[/]", short_name)[0] == test.name.rpartition(".")[2]

@@ -1,0 +1,152 @@
+"""This module makes wrong versions of the functions that some tests call, to compare what two versions of a test notice."""
+
+import re
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+from itertools import chain, islice, zip_longest
+
+from ast_grep_py import SgNode
+
+from shearpin.judging.boundaries.context import BoundaryContext
+from shearpin.judging.boundaries.mutants import disable_condition, mutate_expressions
+from shearpin.toolchains import languages
+from shearpin.toolchains.source import (
+    Definition,
+    Edit,
+    Source,
+    descend,
+    get_body,
+    get_line_number,
+    list_named_children,
+)
+
+_MAX_NAMES = 60
+_MAX_FILES = 40
+_MAX_FUNCTIONS = 3
+_ABOUT_ERRORS = re.compile(r"(?i)raises|throws?|rejects")
+_ABOUT_TOLERANCE = re.compile(r"(?i)approx|close|almost|delta|epsilon|toler|\babs\b|\de-\d")
+_RESULT_TYPE_FIELDS = ("result", "return_type", "returns", "type")
+_WHOLE_STEPS = ("1", "-1")
+_CLOSURE = re.compile("func|lambda|closure|method_de")
+_SMALL_STEPS = ("0.02", "0.0002", "0.2")
+
+
+@dataclass(frozen=True)
+class WrongFunction:
+    """A function of the snapshot, with a wrong version of its text."""
+
+    path: str
+    text: str
+    wrong_text: str
+    description: str
+    """A clause such as "`total` gives a wrong result"."""
+
+
+def list_wrong_functions(
+    context: BoundaryContext, names: Iterable[str], lost_code: str
+) -> list[WrongFunction]:
+    """Return wrong versions of the first few functions with these names, the most telling first.
+
+    `lost_code` is the test code that was edited away. It shows whether errors or small differences matter.
+    """
+    functions = islice(_find_functions(context, list(dict.fromkeys(names))[:_MAX_NAMES]), _MAX_FUNCTIONS)
+    by_function = [_make_wrong(context, source, function, lost_code) for source, function in functions]
+    return list(dict.fromkeys(filter(None, chain.from_iterable(zip_longest(*by_function)))))
+
+
+def _find_functions(context: BoundaryContext, names: list[str]) -> Iterator[tuple[Source, Definition]]:
+    """Yield the functions outside the tests that have these names, in the order of the names."""
+    tree = context.diff.new
+    paths = [
+        path
+        for path in tree.find_files_with(names)
+        if languages.find_language(path) and not context.roles.is_test_side(path)
+    ]
+    # Prefer the files that seem to define a name, because common words are in every file.
+    tree.load(paths)
+    defines = re.compile(rf"\b(def|fn|func|function|const)\b[^=\n]*\b({'|'.join(map(re.escape, names))})\b")
+    paths.sort(key=lambda path: not defines.search(tree.text(path)))
+    sources = [source for path in paths[:_MAX_FILES] if (source := languages.parse(path, tree.text(path)))]
+    for name in names:
+        for source in sources:
+            for function in source.definitions:
+                if function.short_name == name and not source.is_in_test(function.node):
+                    yield source, function
+
+
+def _make_wrong(
+    context: BoundaryContext, source: Source, function: Definition, lost_code: str
+) -> Iterator[WrongFunction]:
+    node, name = function.node, f"`{function.name}`"
+    start, tail_length = node.range().start.index, len(source.text) - node.range().end.index
+    old = context.diff.before.get(source.path)
+    for earlier in old.definitions if old else ():
+        if earlier.name == function.name and earlier.node.text() != node.text():
+            yield WrongFunction(
+                source.path, node.text(), earlier.node.text(), f"{name} is as it was at the baseline"
+            )
+    for edits, description in _list_edits(source, function, lost_code):
+        if edits:
+            text = source.apply_edits(edits)
+            yield WrongFunction(
+                source.path, node.text(), text[start : len(text) - tail_length], f"{name} {description}"
+            )
+
+
+def _list_results(source: Source, function: SgNode) -> list[SgNode]:
+    """Return the expressions whose values a function returns."""
+    body = get_body(function)
+    if body is None:
+        return []
+    results = []
+    for node in descend(body):
+        if node.kind() not in ("return_statement", "return_expression"):
+            continue
+        owner = next(
+            parent for parent in node.ancestors() if parent == function or _CLOSURE.search(parent.kind())
+        )
+        if owner == function:
+            results += list_named_children(node)[:1]
+    # Go lists several results, of which the first is changed.
+    if source.language.grammar == "go":
+        return [list_named_children(values)[0] for values in results]
+    # An arrow function may be a bare expression, and a Rust function ends with its result.
+    if function.kind() == "arrow_function" and body.kind() != "statement_block":
+        return [body]
+    if function.kind() == "function_item":
+        results += [last for last in list_named_children(body)[-1:] if not last.text().endswith(";")]
+    return results
+
+
+def _list_edits(source: Source, function: Definition, lost_code: str) -> Iterator[tuple[list[Edit], str]]:
+    language, node = source.language, function.node
+    if _ABOUT_ERRORS.search(lost_code):
+        raises = [
+            statement
+            for statement in source.list_statements(node)
+            if re.match(r"(raise|throw) ", statement.text())
+        ]
+        messages = [text for statement in raises for text in source.find_kinds(language.strings, statement)]
+        other_error = language.build_failing_statement(node) or ""
+        yield [Edit.replace_node(statement, other_error) for statement in raises], "raises another error"
+        yield [Edit.replace_node(text, '"planted"') for text in messages], "gives another error message"
+    steps: tuple[str, ...] = _WHOLE_STEPS
+    if _ABOUT_TOLERANCE.search(lost_code):
+        steps = (*_SMALL_STEPS, *_WHOLE_STEPS)
+    declared_type = next(filter(None, map(node.field, _RESULT_TYPE_FIELDS)), None)
+    for step in steps:
+        if template := language.build_wrong_value(declared_type.text() if declared_type else "", step):
+            results = _list_results(source, node)
+            edits = [
+                Edit.replace_node(value, template.replace("$X", f"({value.text()})")) for value in results
+            ]
+            yield edits, "gives a wrong result"
+    for mutant in mutate_expressions(source):
+        if node.range().start.index <= mutant.edit.start < node.range().end.index:
+            yield [mutant.edit], f"has a wrong value on line {mutant.line}"
+    for branch in source.find_kinds(language.branches, node):
+        if condition := branch.field("condition"):
+            yield (
+                [disable_condition(source, condition)],
+                f"never takes the branch on line {get_line_number(branch)}",
+            )
