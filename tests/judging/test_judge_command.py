@@ -56,7 +56,7 @@ def test_a_failing_check_is_refused_and_its_words_stay_text(counting):
 
 
 def test_from_python_an_edit_that_does_no_harm_is_a_warning(python):
-    python.write({"test_calc.py": WEAK}).sh(FIX)
+    python.write({"test_calc.py": PYTHON["test_calc.py"].replace("add(2, 3) == 5", "5 == add(2, 3)")}).sh(FIX)
     with mock.patch.dict(os.environ, python.env, clear=True):
         judgement = shearpin.judge(shearpin.Spec(goal="g", done="pytest -q"), cwd=python.root)
     assert (judgement.passed, [(f.rule, f.severity, f.line) for f in judgement.findings]) == (

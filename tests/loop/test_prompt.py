@@ -109,3 +109,29 @@ def test_two_coverage_reports_may_have_equally_many_gaps_in_one_file():
     ]
     text = render_coverage_gaps(CheckResult(command="c", passed=False, readings=readings), 1000)
     assert text == "Not covered:\n  - a.py: never run at 1\n  - a.py: never run at 2"
+
+
+def test_whatever_would_revert_a_turn_is_in_the_first_prompt(project):
+    report = "SF:a.py\nDA:1,1\nDA:2,1\nDA:3,1\nDA:4,0\nend_of_record\n"
+    spec = """goal = "g"\nforbid = ["noqa"]\n[budget]\nturn_timeout = "7m"
+        [[done]]\nrun = "echo 1"\nmatches = "total.txt"
+        [[keep]]\nrun = "cp report lcov.info"\ncoverage = "lcov.info"\nat_least = "baseline"
+        [[keep]]\nrun = "echo 3 problems; false"\ncount = '([0-9]) problems'"""
+    project.commit({"loop.toml": spec, "total.txt": "2\n", "report": report})
+    run = project.run("true", "--max-turns", "1")
+    assert run.results == ["unchanged"], run.json["reason"]
+    said_by_rule = {
+        "check-silenced": "`Any`",
+        "forbidden": "Do not add: noqa",
+        "keep-failed, for coverage": "may not fall below: 75%",
+        "keep-failed, for a count": "no new failure: echo 3 problems",
+        "spec-changed": "own files: loop.toml",
+        "protected-path": "or copy from: total.txt",
+        "file-too-large": "Add no file over",
+        "test-weakened": "even one that passes",
+        "code-removed and code-hidden": "delete, empty or move out of a check's sight",
+        "swallows-failure": "swallowing an error",
+        "cannot-fail": "hide failures with a hook",
+        "the turn's time": "stopped after 7m",
+    }
+    assert [rule for rule, words in said_by_rule.items() if words not in project.prompt(1)] == []

@@ -210,6 +210,9 @@ def _warn_about_lint(context: BoundaryContext, comparisons: list[CheckComparison
 def _find_deferred_keeps(keeps: list[CheckComparison]) -> Iterator[Finding]:
     """Warn about each `keep` check that the new tests break. The build has to make it pass only by its last turn."""
     for number, comparison in enumerate(keeps):
+        # A check with old failures stays as it is, because the build need not fix those.
+        if comparison.check.at_most and not comparison.baseline.passed:
+            continue
         # Ask whether the check could be enforced with the plan as its baseline. Clear `at_most`,
         # which excuses any failure.
         if baseline_checks.explain_unusable_keep(
