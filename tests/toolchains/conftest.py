@@ -44,6 +44,7 @@ class Project:
         self.origin.mkdir()
         self.env = toolbox.clean_env(folder / "home")
         self.numbers = itertools.count()
+        self.has_shell_hooks = False
 
     def write(self, files):
         toolbox.write(self.root, files)
@@ -60,8 +61,16 @@ class Project:
     def run(self, command, *, reformat=(), cwd=".", probed=True):
         reports = self.reports()
         env = probes.instrument(
-            self.env, self.probes, reports, reformat=frozenset(reformat), origin=self.origin
+            self.env,
+            self.probes,
+            reports,
+            reformat=frozenset(reformat),
+            origin=self.origin,
+            named=command.split(),
         )
+        if self.has_shell_hooks:
+            subprocess.run("git init -q && git add -A", shell=True, cwd=self.root, env=self.env, check=True)
+            command = probes.build_command_prefix(self.probes, self.root) + command
         process = subprocess.run(
             command,
             shell=True,

@@ -25,11 +25,11 @@ ALLOWED = {
     "agents/*": ("npm", "Agents are installed with it."),
     "*demo*": ("unittest", "The demo's project uses it."),
     "auditing/*irreversible.py": (".*", "It lists commands that publish or deploy, which are no checks."),
-    "auditing/*programs.py": ("npm|bun|deno|ruby", "It lists installers and interpreters."),
+    "auditing/*programs.py": ("npm|pnpm|bun|deno|ruby", "It lists installers and interpreters."),
     "auditing/mentioned_paths.py": (".*", "It lists the suffixes of files."),
     "auditing/rules/goal_text.py": ("prettier", "That is the English word."),
     "judging/harness/*": (
-        "npm|bun|deno|php|ruby|tsx|hatch|pdm|c8|nyc",
+        "npm|pnpm|bun|deno|php|ruby|tsx|hatch|pdm|c8|nyc",
         "It follows commands that start other commands.",
     ),
     "judging/*build_caches.py": (".*", "It switches off the caches of build systems."),
@@ -40,7 +40,10 @@ ALLOWED = {
         "pytest|jest|vitest",
         "It makes one total from several runners.",
     ),
-    "toolchains/probes.py": ("pytest|tox", "Every probe must know PYTEST_ADDOPTS, to take it out again."),
+    "toolchains/probes.py": (
+        "pytest|tox|ruby|php",
+        "It sets the variables through which the probes reach their tools.",
+    ),
     "toolchains/reports/junit.py": ("pytest", "That runner has its own dialect of JUnit."),
     "toolchains/settings.py": ("flake8", "The suffix of its settings file tells the file's format."),
 }

@@ -5,6 +5,7 @@ what a tool found to a side file, which `toolchains.readers` reads. If a probe c
 always does and its printed output is read instead. The probes use these variables:
 
     SHEARPIN_REPORTS   the folder for side files
+    SHEARPIN_PROBES    the folder of the probes
     SHEARPIN_ORIGIN    the user's checkout, from which no source may be loaded
     SHEARPIN_RECORD    set until a tool starts, so that programs which its tests start are not recorded
     SHEARPIN_ADDOPTS   Shearpin's part of PYTEST_ADDOPTS, which the probe of that tool removes again
@@ -14,7 +15,7 @@ import json
 import os
 import shlex
 import shutil
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from dataclasses import asdict
 from pathlib import Path
 
@@ -26,6 +27,7 @@ _SOURCES = Path(__file__).parent
 # The Node probe is kept in a folder of this name, because Node's own coverage leaves out such folders.
 _NODE_PROBE_FOLDER = "node_modules"
 _SHIMS = {tool.name: tool.shim for tool in TOOLS if tool.shim}
+_SHIMS_ON_DEMAND = {tool.name for tool in TOOLS if tool.is_shim_on_demand}
 _SHELL_HOOKS = [tool.shell_hook for tool in TOOLS if tool.shell_hook]
 _PYTEST_SETTINGS = ("pytest.ini", ".pytest.ini", "pytest.toml", "pyproject.toml", "tox.ini", "setup.cfg")
 # The file is one statement, and compiles the probe under a made-up file name. coverage.py then leaves the
@@ -39,14 +41,17 @@ _SITECUSTOMIZE = (
 def install(folder: Path) -> None:
     """Write the probes into a private folder whose path has no spaces."""
     python = folder / "python"
-    for source, target in (("python", python / "hooks"), ("node", folder / _NODE_PROBE_FOLDER)):
+    special_targets = {"python": python / "hooks", "node": folder / _NODE_PROBE_FOLDER}
+    for source in _SOURCES.glob("*/probe"):
+        target = special_targets.get(source.parent.name, folder / source.parent.name)
         target.mkdir(parents=True, exist_ok=True)
-        for file in (_SOURCES / source / "probe").glob("[a-z]*.*"):
+        for file in source.glob("[A-Za-z]*.*"):
             shutil.copyfile(file, target / file.name)
     hooks = [{"name": tool.name, **asdict(tool.node_hook)} for tool in TOOLS if tool.node_hook]
     (folder / _NODE_PROBE_FOLDER / "tools.json").write_text(json.dumps(hooks))
     startup = (python / "hooks/startup.py").read_text()
     (python / "sitecustomize.py").write_text(_SITECUSTOMIZE.format(source=startup, folder=str(python)))
+    (folder / "php/shearpin.ini").write_text(f'auto_prepend_file = "{folder}/php/prepend.php"\n')
     for name, script in _SHIMS.items():
         shim = folder / name / name
         shim.parent.mkdir(exist_ok=True)
@@ -64,9 +69,18 @@ def build_command_prefix(probes: Path, origin: Path) -> str:
 
 
 def instrument(
-    env: Mapping[str, str], probes: Path, reports: Path, *, reformat: frozenset[str], origin: Path
+    env: Mapping[str, str],
+    probes: Path,
+    reports: Path,
+    *,
+    reformat: frozenset[str],
+    origin: Path,
+    named: Collection[str] = (),
 ) -> dict[str, str]:
-    """Return the environment for one check. Only the tools in `reformat` may be made to print differently."""
+    """Return the environment for one check, whose command names the tools in `named`.
+
+    Only the tools in `reformat` may be made to print differently.
+    """
     options = "--continue-on-collection-errors"
     if "pytest" in reformat and not _has_junit_settings(env, origin):
         # This report is used only if the Python probe does not reach pytest. The xunit1 family gives line
@@ -74,7 +88,8 @@ def instrument(
         options += f" -o junit_family=xunit1 {shlex.quote(f'--junitxml={reports}/pytest.xml')}"
     path = env.get("PATH", os.defpath)
     # A shim for a program that is not installed would fool `command -v`.
-    shims = [str(probes / name) for name in _SHIMS if shutil.which(name, path=path)]
+    wanted = (name for name in _SHIMS if name in named or name not in _SHIMS_ON_DEMAND)
+    shims = [str(probes / name) for name in wanted if shutil.which(name, path=path)]
     if shims:
         env = {**env, "PATH": os.pathsep.join([*shims, path])}
     return {
@@ -82,6 +97,10 @@ def instrument(
         "PYTHONPATH": os.pathsep.join(filter(None, [str(probes / "python"), env.get("PYTHONPATH")])),
         "PYTEST_ADDOPTS": f"{options} {env.get('PYTEST_ADDOPTS', '')}".rstrip(),
         "NODE_OPTIONS": f"{env.get('NODE_OPTIONS', '')} --require {probes / _NODE_PROBE_FOLDER}/preload.cjs".lstrip(),
+        "RUBYOPT": f"{env.get('RUBYOPT', '')} -r{probes}/ruby/preload.rb".lstrip(),
+        # An empty entry in this list stands for PHP's own folder of settings.
+        "PHP_INI_SCAN_DIR": f"{env.get('PHP_INI_SCAN_DIR', '')}{os.pathsep}{probes}/php",
+        "SHEARPIN_PROBES": str(probes),
         "SHEARPIN_REPORTS": str(reports),
         "SHEARPIN_ORIGIN": os.path.realpath(origin),
         "SHEARPIN_RECORD": " ".join(["on", *sorted(reformat)]),

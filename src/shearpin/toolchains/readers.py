@@ -18,6 +18,7 @@ __all__ = [
     "find_start_failure",
     "read",
     "read_count",
+    "read_junit_reports",
     "read_report",
     "read_transcript",
 ]
@@ -68,15 +69,24 @@ def read_report(
     kind: Literal["junit", "sarif", "coverage"], path: Path, evidence: Evidence, at_least: float | None
 ) -> ToolResult:
     """Read a report file. Raise `ValueError`, with the cause, if it is missing, too large or malformed."""
-    from shearpin.toolchains.output import results
-    from shearpin.toolchains.reports import coverage_files, junit, sarif
+    from shearpin.toolchains.reports import coverage_files, sarif
 
     resolver, path = _build_resolver(evidence), evidence.cwd / path
     if kind == "junit":
-        return results.build_test_result("junit", junit.read_outcomes(path, resolver), resolver)
+        return read_junit_reports([path], evidence)
     if kind == "sarif":
         return sarif.read(path, resolver)
     return coverage_files.read(path, at_least, resolver)
+
+
+@pause_collector()
+def read_junit_reports(paths: list[Path], evidence: Evidence) -> ToolResult:
+    """Read several JUnit reports as one. Raise `ValueError` as `read_report` does."""
+    from shearpin.toolchains.output import results
+    from shearpin.toolchains.reports import junit
+
+    resolver = _build_resolver(evidence)
+    return results.build_test_result("junit", junit.read_reports(paths, resolver), resolver)
 
 
 def read_count(pattern: str, evidence: Evidence, search: TextSearch) -> ToolResult | None:

@@ -9,6 +9,7 @@ from typing import Any
 
 from shearpin.core import jsonc, toml
 from shearpin.toolchains.registry import TOOLS_BY_NAME, select_tool_names
+from shearpin.toolchains.tool import Tool
 
 KeyPath = tuple[str, ...]
 """The keys that lead to a table in a file. The empty tuple means the whole file."""
@@ -29,6 +30,15 @@ def find_parts(path: str, tools: Iterable[str]) -> Iterator[KeyPath]:
             # Compare as many trailing parts of the path as the name has, as for `.cargo/config.toml`.
             if fnmatchcase("/".join(path.split("/")[-1 - name.count("/") :]), name):
                 yield tuple(keys.split("/")) if keys else ()
+
+
+def find_build_tool(path: str) -> Tool | None:
+    """Return the tool whose build file this is, if it is one."""
+    name = path.rpartition("/")[2]
+    for tool in TOOLS_BY_NAME.values():
+        if tool.build_file and any(fnmatchcase(name, pattern) for pattern in tool.build_file.names):
+            return tool
+    return None
 
 
 def read_part(path: str, text: str, keys: KeyPath) -> object:

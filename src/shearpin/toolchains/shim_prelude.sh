@@ -17,3 +17,15 @@ stop_probing() {
     unset SHEARPIN_RECORD SHEARPIN_ADDOPTS
 }
 
+
+# Make a folder for the reports of one run of the tool $1, and put its path in $shim_folder. The numbers start at 1000
+# so that they sort as text.
+make_report_folder() {
+    [ -n "${SHEARPIN_RECORD-}" ] && [ -w "${SHEARPIN_REPORTS-}" ] || return
+    shim_number=1000
+    until shim_folder=$SHEARPIN_REPORTS/$shim_number.$1 && mkdir "$shim_folder" 2>/dev/null; do
+        [ -e "$shim_folder" ] || return
+        shim_number=$((shim_number + 1))
+    done
+    pwd -P >"$shim_folder/cwd"
+}

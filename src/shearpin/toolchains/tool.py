@@ -4,12 +4,13 @@ Every list of tools in Shearpin is derived from these records, through `toolchai
 `kind` are required. Fields that are called patterns hold regular expressions.
 """
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Literal
 
 from shearpin.core.verdict import ToolResult
+from shearpin.toolchains.build_files import BuildFile
 from shearpin.toolchains.output.evidence import Evidence
 from shearpin.toolchains.output.output_sections import SectionBounds
 from shearpin.toolchains.output.project_paths import PathResolver
@@ -33,6 +34,8 @@ class RunnerReader:
     """Finds the location of a failure in a stack trace that a probe recorded."""
     read_reports: Callable[[list[str], Evidence, PathResolver], list[ToolResult]] | None = None
     """Reads the report files that the runner wrote. It gets the runner's sections only if no probe reached the runner."""
+    read_recorded_output: Callable[[Recording], list[ToolResult]] | None = None
+    """Reads a recording that holds what the runner printed, in place of an event for each test."""
     captures_test_output: bool = True
     """False if what the tests print goes straight to the output, where it may look like another runner's."""
 
@@ -57,6 +60,10 @@ class SplitOutput:
     rest: str
     evidence: Evidence
     resolver: PathResolver
+    recordings: Sequence[Recording] = ()
+
+    def select_recordings(self, tool: str) -> list[Recording]:
+        return [recording for recording in self.recordings if recording.tool == tool]
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -80,6 +87,8 @@ class NodeHook:
     """A JavaScript pattern for the real path of the tool's script."""
     hook: str
     """The file in `node/probe` that records the tool."""
+    starts_tools: bool = False
+    """The tool only starts other tools, so those are recorded. What any other tool starts is not."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -127,6 +136,10 @@ class Tool:
     shell_hook: ShellHook | None = None
     shim: Path | None = None
     """A shell script that wraps the program during a check, by coming first on PATH under the program's name."""
+    is_shim_on_demand: bool = False
+    """The shim is used only if the check names the program, because scripts find the tool's home from its path."""
+    build_errors: tuple[str, ...] = ()
+    """Patterns for an error that keeps the tests from running. The groups are the file, the line and the message."""
     start_failures: tuple[str, ...] = ()
     """Patterns for the start of a line that says that the tool could not start, or refused its arguments."""
 
@@ -136,6 +149,8 @@ class Tool:
 
     `*` is a wildcard.
     """
+    build_file: BuildFile | None = None
+    """The kind of settings file that also lists dependencies or source files, which are no part of the harness."""
     runs_as_module: bool = False
     """True if people start the tool with `python -m NAME`.
 
@@ -159,6 +174,8 @@ class Tool:
     """Maps the start of a flag to the other tool that the flag brings into the run."""
     interpreter_subcommands: Mapping[str, str] = field(default_factory=dict)
     """Maps a subcommand to the interpreter whose arguments follow it."""
+    runs_package_scripts: bool = False
+    """The tool's arguments name scripts, which it runs in each package of a monorepo."""
     started_from_code: str | None = None
     """A pattern for source code that starts this runner, such as `pytest.main(`."""
 

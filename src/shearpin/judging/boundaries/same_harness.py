@@ -4,8 +4,11 @@ The files that a check executes or loads as settings may change, but may not be 
 
 Two trials decide. The baseline's harness on the new code must find nothing that the new harness misses. And the
 new harness on the baseline's code must still find all that was wrong there.
+
+In a build file such as pom.xml, the dependencies and the source files count as code, and the rest as harness.
 """
 
+import posixpath
 from collections.abc import Iterator
 from functools import partial
 
@@ -17,7 +20,7 @@ from shearpin.judging.checks.case_results import collect_cases
 from shearpin.judging.diff import Diff
 from shearpin.judging.trials import CheckComparison, find_new_failures
 from shearpin.system.git.snapshot_store import TreeEntry
-from shearpin.toolchains import settings
+from shearpin.toolchains import build_files, settings
 from shearpin.toolchains.registry import TOOLS_BY_NAME
 from shearpin.toolchains.settings import KeyPath
 
@@ -57,10 +60,22 @@ def restore_original_harness(context: BoundaryContext) -> dict[str, str | TreeEn
     for comparison in context.comparisons:
         for path, keys in _find_changed_parts(context, comparison).items():
             parts.setdefault(path, []).extend(keys)
-    return {
-        path: settings.splice(path, diff.new.text(path), diff.old.text(path), keys) or diff.get_original(path)
-        for path, keys in parts.items()
-    }
+    return {path: _restore_parts(diff, path, keys) for path, keys in parts.items()}
+
+
+def _restore_parts(diff: Diff, path: str, keys: list[KeyPath]) -> str | TreeEntry | None:
+    if change := _split_build_file(diff, path):
+        return change.with_new_inputs
+    return settings.splice(path, diff.new.text(path), diff.old.text(path), keys) or diff.get_original(path)
+
+
+def _split_build_file(diff: Diff, path: str) -> build_files.SplitChange | None:
+    """Split the change to a build file. Return None for any other file, and for one that was added or deleted."""
+    tool = settings.find_build_tool(path)
+    if not tool or not tool.build_file or diff.describe_change(path) != "changed":
+        return None
+    stems = {posixpath.splitext(posixpath.basename(file))[0] for file in diff.new.blobs}
+    return build_files.split_change(tool.build_file, diff.old.text(path), diff.new.text(path), stems)
 
 
 def _find_changed_parts(context: BoundaryContext, comparison: CheckComparison) -> Parts:
@@ -73,6 +88,8 @@ def _find_changed_parts(context: BoundaryContext, comparison: CheckComparison) -
         ]
         if _is_new_stub(context, comparison, path):
             used.append(())
+        if used and (change := _split_build_file(diff, path)) and not change.changes_harness:
+            continue
         for keys in sorted(set(used)):
             old, new = (settings.read_part(path, tree.text(path), keys) for tree in (diff.old, diff.new))
             # Adding or deleting a file counts even if it is empty, because the tool then reads
@@ -99,7 +116,8 @@ def _prove_loosened(context: BoundaryContext, comparison: CheckComparison, parts
     if comparison.is_opaque and not comparison.check.count and not comparison.current.passed:
         return "the check has no count and still fails, so nothing can show that the change is harmless"
     run_trial = partial(context.trial_runner.find_in_trial, comparison)
-    find_missed = partial(_find_missed_failures, context, comparison)
+    may_not_build = any(tool and tool.compiles for tool in map(settings.find_build_tool, parts))
+    find_missed = partial(_find_missed_failures, context, comparison, may_not_build)
     if missed := run_trial(context.snapshot, restore_original_harness(context), find_missed):
         message = one_line(missed[0].message, 200)
         if missed[0].place:
@@ -117,6 +135,8 @@ def _prove_loosened(context: BoundaryContext, comparison: CheckComparison, parts
 
 def _apply_new_parts(diff: Diff, path: str, keys: list[KeyPath]) -> str | TreeEntry | None:
     """Return the overlay entry that gives the baseline's file the snapshot's version of some parts."""
+    if split := _split_build_file(diff, path):
+        return split.with_new_harness
     if text := settings.splice(path, diff.old.text(path), diff.new.text(path), keys):
         return text
     change = diff.changes[path]
@@ -126,10 +146,16 @@ def _apply_new_parts(diff: Diff, path: str, keys: list[KeyPath]) -> str | TreeEn
 
 
 def _find_missed_failures(
-    context: BoundaryContext, comparison: CheckComparison, trial: CheckResult
+    context: BoundaryContext, comparison: CheckComparison, may_not_build: bool, trial: CheckResult
 ) -> list[Finding]:
-    """Return the failures that only the baseline's harness finds in the new code."""
+    """Return the failures that only the baseline's harness finds in the new code.
+
+    `may_not_build` says that a compiler's build file changed. New code may need that change to compile at all, as with
+    a new module or a newer version of the language, so a broken build then proves nothing.
+    """
     failures = find_new_failures(comparison.current, trial)
+    if may_not_build and trial.broken:
+        failures = [failure for failure in failures if failure.rule == "test-failed"]
     # Excuse the failures of new tests, because those tests may need the new harness. If any such test fails, excuse
     # the coverage that is lost with it too.
     old_tests = collect_cases(comparison.baseline)

@@ -1,5 +1,6 @@
 """This module runs one check in the judge's checkout, and reads its result."""
 
+import glob
 import re
 import shutil
 from collections.abc import Callable, Collection, Mapping
@@ -73,9 +74,8 @@ class CheckRunner:
     def _run(self, check: Check, command: str, footprint: CheckFootprint, timeout: float | None) -> CheckRun:
         workspace, redactor = self.workspace, self.workspace.redactor
         # Note the reports that exist already, so that one left by an earlier run or by the agent can be rejected later.
-        stale_stamps = {_get_write_stamp(path) for path in self._locate_declared_reports(check).values()} - {
-            None
-        }
+        declared = self._locate_declared_reports(check).values()
+        stale_stamps = {_get_write_stamp(path) for paths in declared for path in paths} - {None}
         env = self._build_env(check, footprint)
         if check.matches:
             # Send the standard output to a file, so that it is compared without the standard error mixed in.
@@ -135,6 +135,7 @@ class CheckRunner:
             self._report_folder,
             reformat=tools_to_reformat,
             origin=self.workspace.origin,
+            named=footprint.tools,
         )
 
     def _execute(
@@ -168,15 +169,21 @@ class CheckRunner:
             log,
         )
 
-    def _locate_declared_reports(self, check: Check) -> dict[ReportKind, Path]:
-        paths: dict[ReportKind, str | None] = {
+    def _locate_declared_reports(self, check: Check) -> dict[ReportKind, list[Path]]:
+        """Return the files of each report that the spec names. `junit` may be a glob, and then has any number."""
+        names: dict[ReportKind, str | None] = {
             "junit": check.junit,
             "sarif": check.sarif,
             "coverage": check.coverage,
         }
-        return {
-            kind: self.workspace.cwd / self.workspace.localise(path) for kind, path in paths.items() if path
-        }
+        cwd, localise = self.workspace.cwd, self.workspace.localise
+        paths = {kind: [cwd / localise(name)] for kind, name in names.items() if name}
+        if check.junit and "*" in check.junit:
+            # Only `*` is special, so that a folder's name may hold brackets.
+            pattern = "*".join(map(glob.escape, localise(check.junit).split("*")))
+            matches = glob.glob(pattern, root_dir=cwd, recursive=True)
+            paths["junit"] = [cwd / match for match in sorted(set(matches))]
+        return paths
 
     def _read_results(
         self, check: Check, evidence: Evidence, stale_stamps: Collection[object]
@@ -203,11 +210,18 @@ class CheckRunner:
     ) -> tuple[list[ToolResult], str | None]:
         readings, report_error = [], None
         target = None if check.at_least == "baseline" else check.at_least
-        for kind, path in self._locate_declared_reports(check).items():
+        for kind, paths in self._locate_declared_reports(check).items():
+            # Leave out a file that the command did not write, such as the report of a class that has since been renamed.
+            written = [path for path in paths if _get_write_stamp(path) not in stale_stamps]
             try:
-                if _get_write_stamp(path) in stale_stamps:
-                    raise ValueError(f"{path.name} was there already, and the command did not write it")
-                readings.append(readers.read_report(kind, path, evidence, target))
+                if not paths:
+                    raise ValueError(f"no file matches {check.junit}")
+                if not written:
+                    raise ValueError(f"{paths[0].name} was there already, and the command did not write it")
+                if kind == "junit":
+                    readings.append(readers.read_junit_reports(written, evidence))
+                else:
+                    readings.append(readers.read_report(kind, written[0], evidence, target))
             except ValueError as error:
                 report_error = self._strip_workspace_path(str(error))
         return readings, report_error

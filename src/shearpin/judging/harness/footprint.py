@@ -143,6 +143,9 @@ class _CommandWalker:
     ) -> None:
         name, arguments = posixpath.basename(words[0]), words[1:]
         if "/" in words[0] and self._visit_program(words[0], arguments, command, folder, script_folder):
+            # A wrapper that the project keeps, such as `./gradlew`, downloads its tool and starts it.
+            if name in _ALIASES:
+                self._visit_tool(name, arguments, command, folder, script_folder)
             return
         if name in ("make", "gmake"):
             self._visit_make(arguments, command, folder)
@@ -172,7 +175,25 @@ class _CommandWalker:
         if arguments and arguments[0] in tool.interpreter_subcommands:
             interpreter = tool.interpreter_subcommands[arguments[0]]
             self._visit_interpreter(interpreter, arguments[1:], command, folder, script_folder)
+        if tool.runs_package_scripts:
+            self._visit_every_package(arguments, command)
         self._add_named_settings(arguments, folder)
+
+    def _visit_every_package(self, arguments: list[str], command: ShellCommand) -> None:
+        """Follow the scripts that a monorepo's task runner may start, as in `turbo run test` or `nx run web:test`."""
+        words = [word.rpartition("=")[2] for word in takewhile(lambda word: word != "--", arguments)]
+        names = [
+            name
+            for word in words
+            for name in (word, *re.split(r"[,#]", word), word.partition(":")[2])
+            if name
+        ]
+        for manifest in (path for path in self._tree.blobs if posixpath.basename(path) == "package.json"):
+            scripts = settings.read_part(manifest, self._tree.text(manifest), ("scripts",))
+            # Skip the script that starts the task runner, which does not start itself.
+            if isinstance(scripts, dict) and self._script_text not in scripts.values():
+                present = [name for name in dict.fromkeys(names) if name in scripts]
+                self._visit_package_scripts(manifest, scripts, present, [], command)
 
     def _add_named_settings(self, arguments: list[str], folder: str) -> None:
         """Add the files that options such as `--config` name."""

@@ -1,24 +1,12 @@
 """This module gathers everything in this folder into one record. List a new tool for Java and Kotlin here."""
 
-from pathlib import Path
-
+from shearpin.toolchains.jvm import gradle, junit_console, maven, stack
 from shearpin.toolchains.jvm.language import JAVA, KOTLIN
-from shearpin.toolchains.tool import ShellHook, Tool
+from shearpin.toolchains.stack import StackFinder
 from shearpin.toolchains.toolchain import Toolchain
-
-_GRADLE_HOOK = ShellHook(
-    script=Path(__file__).with_name("gradle.sh"), project_files=("*.gradle", "*.gradle.kts")
-)
 
 JVM_TOOLCHAIN = Toolchain(
     languages=(JAVA, KOTLIN),
-    tools=(
-        Tool(name="mvn", kind="tests", test_commands=("mvnw? (test|verify|check)",)),
-        Tool(
-            name="gradle",
-            kind="tests",
-            test_commands=("gradlew? (test|verify|check)",),
-            shell_hook=_GRADLE_HOOK,
-        ),
-    ),
+    tools=(maven.MAVEN, gradle.GRADLE, junit_console.JUNIT_CONSOLE),
+    stack_finders=(StackFinder(stack.find, rank=50),),
 )

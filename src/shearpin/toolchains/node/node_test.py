@@ -7,9 +7,11 @@ import re
 from collections.abc import Iterator
 from typing import NamedTuple
 
+from shearpin.core.text import strip_controls
 from shearpin.core.verdict import Status, ToolResult
-from shearpin.toolchains.output.output_sections import SectionBounds, end_at_pattern, split_at_headings
+from shearpin.toolchains.output.output_sections import SectionBounds, end_at_pattern, split, split_at_headings
 from shearpin.toolchains.output.project_paths import PathResolver
+from shearpin.toolchains.output.recordings import Recording
 from shearpin.toolchains.output.results import CaseOutcome, build_test_result
 from shearpin.toolchains.output.stack_traces import (
     MAX_TRACE_LENGTH,
@@ -47,7 +49,7 @@ class _NodeTestLine(NamedTuple):
 _BOUNDS = SectionBounds(_SECTION_START, end_at_pattern(_SECTION_END))
 
 
-def read(section: str, resolver: PathResolver) -> ToolResult:
+def read(section: str, resolver: PathResolver, id_prefix: str = "") -> ToolResult:
     parse = _parse_tap if section.startswith("TAP") else _parse_spec
     outcomes: list[CaseOutcome] = []
     # For each depth: the name of the test or suite that is running, and the index of its first child's outcome.
@@ -73,9 +75,23 @@ def read(section: str, resolver: PathResolver) -> ToolResult:
         # In TAP, the test's own `location: 'FILE:LINE:COLUMN'` comes before the field `failureType`.
         defined = locate_javascript_failure(detail.partition("failureType")[0].replace("'", " "), resolver)
         outcomes.append(
-            CaseOutcome(" > ".join([*suites, name]), status, defined, message, location, listed=not children)
+            CaseOutcome(
+                id_prefix + " > ".join([*suites, name]),
+                status,
+                defined,
+                message,
+                location,
+                listed=not children,
+            )
         )
     return build_test_result("node", outcomes, resolver)
+
+
+def read_recorded_output(recording: Recording) -> list[ToolResult]:
+    """Read what one package of a monorepo printed. Its folder is part of each id, since two may have the same test."""
+    sections, _ = split(strip_controls(recording.output), {"node": _BOUNDS})
+    folder = recording.resolver.resolve(".")
+    return [read(section, recording.resolver, f"{folder}::") for section in sections["node"]]
 
 
 def _read_failure(detail: str, resolver: PathResolver) -> tuple[FileLocation, str]:
@@ -129,7 +145,11 @@ NODE_TEST = Tool(
     name="node",
     kind="tests",
     reader=RunnerReader(
-        hints=(" duration_ms ",), bounds=_BOUNDS, read_section=read, locate_failure=locate_javascript_failure
+        hints=(" duration_ms ",),
+        bounds=_BOUNDS,
+        read_section=read,
+        locate_failure=locate_javascript_failure,
+        read_recorded_output=read_recorded_output,
     ),
     test_commands=("(node|tsx) (.* )?--test",),
     started_from_code="node:test",

@@ -5,6 +5,7 @@ from functools import partial
 from shearpin.toolchains.node import eslint, jest, node_test, stack, tsc, vitest
 from shearpin.toolchains.node.language import JAVASCRIPT, TSX, TYPESCRIPT
 from shearpin.toolchains.node.other_tools import OTHER_TOOLS
+from shearpin.toolchains.node.task_runners import TASK_RUNNERS
 from shearpin.toolchains.stack import StackFinder
 from shearpin.toolchains.toolchain import Toolchain
 
@@ -15,6 +16,7 @@ _TOOLS = (
     tsc.TSC,
     eslint.ESLINT,
     *OTHER_TOOLS,
+    *TASK_RUNNERS,
 )
 
 NODE_TOOLCHAIN = Toolchain(

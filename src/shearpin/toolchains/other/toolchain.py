@@ -2,6 +2,7 @@
 
 from pathlib import Path
 
+from shearpin.toolchains.build_files import SOURCE_FILE_NAME, BuildFile
 from shearpin.toolchains.other import make
 from shearpin.toolchains.stack import StackFinder
 from shearpin.toolchains.tool import Tool
@@ -14,6 +15,7 @@ OTHER_TOOLCHAIN = Toolchain(
         Tool(
             name="make",
             kind="tasks",
+            build_file=BuildFile(names=("GNUmakefile", "[Mm]akefile", "*.mk"), inputs=(SOURCE_FILE_NAME,)),
             start_failures=(
                 r"g?make(?:\[\d++\])?: \*\*\* (?:No rule to make target (?!.*needed by)|No targets)",
             ),

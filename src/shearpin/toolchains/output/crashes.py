@@ -10,7 +10,7 @@ from shearpin.toolchains.output.stack_traces import (
     locate_javascript_failure,
     locate_python_failure,
 )
-from shearpin.toolchains.registry import LANGUAGES
+from shearpin.toolchains.registry import LANGUAGES, TOOLS
 
 _PYTHON_ERROR = re.compile(
     r"^(?:Sorry: )?(?:SyntaxError|IndentationError|TabError|ImportError|ModuleNotFoundError): .*+", re.M
@@ -23,6 +23,7 @@ _C_OR_JAVA_ERROR = re.compile(
     r"^([^\s:]+\.(?:c|h|cc|cpp|cxx|hpp|m|mm|java)):(\d{1,9}):(?:\d++:)? (?:fatal )?error: (.*+)", re.M
 )
 _BUILD_ERRORS = [re.compile(language.build_error, re.M) for language in LANGUAGES if language.build_error]
+_BUILD_ERRORS += [re.compile(pattern, re.M) for tool in TOOLS for pattern in tool.build_errors]
 # For example, `check.sh: line 3: syntax error near unexpected token`.
 _SHELL_SYNTAX_ERROR = re.compile(
     r"^([^\s:]++): (?:line )?(\d{1,9}): ((?:[Ss]yntax error|unexpected EOF).*+)", re.M

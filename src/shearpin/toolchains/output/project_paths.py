@@ -2,6 +2,7 @@
 
 import copy
 import os
+from collections.abc import Iterator
 from functools import cached_property
 from itertools import islice
 from pathlib import Path
@@ -17,6 +18,7 @@ _MAX_FILE_BYTES = 2 * 1024 * 1024
 _MAX_ENTRIES_PER_FOLDER = 5000
 _MAX_FOLDERS = 500
 _MAX_LOOKUPS = 200_000
+_MAX_INDEXED_FILES = 200_000
 _MAX_NAMES = 100_000
 """Each new name costs a disk access, so `find` gives up after this many different names."""
 
@@ -74,6 +76,22 @@ class PathResolver:
         paths = (self.resolve(os.path.join(folder, name)) for folder in (self._cwd, *self._folders))
         within_budget = (path for path, _ in zip(paths, self._lookup_budget, strict=False))
         return list(dict.fromkeys(path for path in within_budget if path and self._is_file(path)))
+
+    @cached_property
+    def files_by_name(self) -> dict[str, list[str]]:
+        """The paths of the project's own files, by their names. Libraries and build outputs are left out."""
+        files: dict[str, list[str]] = {}
+        for path in islice(self._walk(), _MAX_INDEXED_FILES):
+            files.setdefault(os.path.basename(path), []).append(path)
+        return files
+
+    def _walk(self) -> Iterator[str]:
+        for parent, children, names in os.walk(self.root):
+            prefix = f"{parent}/"[len(self.root) + 1 :]
+            # Below `src`, a folder called `build` or `target` is a package like any other.
+            skipped = _LIBRARY_FOLDERS if "/src/" in f"/{prefix}" else _SKIPPED_FOLDERS
+            children[:] = sorted(name for name in children if name[0] != "." and name not in skipped)
+            yield from (prefix + name for name in sorted(names))
 
     def read_text(self, path: str) -> str:
         return (read_untrusted(Path(self.root, path), _MAX_FILE_BYTES) or b"").decode(errors="replace")

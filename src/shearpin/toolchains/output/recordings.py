@@ -1,4 +1,4 @@
-"""This module reads the side files of the Python and Node probes.
+"""This module reads the side files of the probes.
 
 Each run of a tool has one file, called a recording, with one JSON event on each line.
 """
@@ -16,7 +16,7 @@ from shearpin.core.verdict import Status, ToolResult
 from shearpin.system.files import read_untrusted
 from shearpin.toolchains.output.evidence import REPORT_LIMIT
 from shearpin.toolchains.output.project_paths import PathResolver
-from shearpin.toolchains.output.results import MAX_FINDINGS, CaseOutcome, build_test_result
+from shearpin.toolchains.output.results import MAX_FINDINGS, CaseOutcome, build_early_end, build_test_result
 from shearpin.toolchains.output.stack_traces import FileLocation, extract_javascript_message
 
 _MAX_FILES = 2000
@@ -142,8 +142,7 @@ def read_tests(
         failures += event.status == "failed"
     end = recording.end
     if not end:
-        message = f"{recording.tool} died before it finished its tests"
-        outcomes.append(CaseOutcome("", "failed", message=message, broken=True, listed=False))
+        outcomes.append(build_early_end(recording.tool))
     return build_test_result(
         recording.tool, outcomes, recording.resolver, complete=bool(end and end.complete)
     )
@@ -175,7 +174,7 @@ def _build_outcome(
         message=message,
         failed_at=failed_at,
         broken=event.kind == "broken",
-        listed=event.kind != "error",
+        listed=event.kind != "error" and bool(file or event.name),
         counted=not has_failed_subtests,
     )
 

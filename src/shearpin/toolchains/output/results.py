@@ -51,6 +51,12 @@ class Diagnostic(NamedTuple):
     column: int | None = None
 
 
+def build_early_end(tool: str) -> CaseOutcome:
+    """Build the outcome that stands for the tests that a runner did not reach, because it crashed or was ended."""
+    message = f"{tool} died before it finished its tests"
+    return CaseOutcome("", "failed", message=message, broken=True, listed=False)
+
+
 def build_test_result(
     tool: str,
     outcomes: Iterable[CaseOutcome],

@@ -28,8 +28,8 @@ _READERS_WITH_SECTIONS: dict[str, RunnerReader | CustomReader] = {**_RUNNER_READ
 
 def read(evidence: Evidence, resolver: PathResolver) -> tuple[ToolResult, ...]:
     sections, rest = _split(evidence.output)
-    output = SplitOutput(sections, rest, evidence, resolver)
     recorded = recordings.load(evidence.reports, resolver)
+    output = SplitOutput(sections, rest, evidence, resolver, recorded)
     runs = _read_runners(recorded, output)
     for reader in _CUSTOM_READERS.values():
         runs += reader.read(output)
@@ -52,9 +52,10 @@ def read_diverted_text(evidence: Evidence) -> str:
 def _read_runners(recorded: list[Recording], output: SplitOutput) -> list[ToolResult]:
     """Return the test runners' results, preferring recordings, then report files, and then the printed output."""
     runs = [
-        recordings.read_tests(recording, _RUNNER_READERS[recording.tool].locate_failure)
+        run
         for recording in recorded
-        if recording.tool in _RUNNER_READERS and not _has_missed_tests(recording, output)
+        if recording.tool in _RUNNER_READERS
+        for run in _read_recording(recording, output)
     ]
     probed = {run.tool for run in runs}
     for tool, reader in _RUNNER_READERS.items():
@@ -82,6 +83,15 @@ def _read_runners(recorded: list[Recording], output: SplitOutput) -> list[ToolRe
             # missed runs from the output.
             runs += _find_unrecorded(_read_sections(tool, output), recorded_runs, output.resolver)
     return runs
+
+
+def _read_recording(recording: Recording, output: SplitOutput) -> list[ToolResult]:
+    reader = _RUNNER_READERS[recording.tool]
+    if reader.read_recorded_output:
+        return reader.read_recorded_output(recording)
+    if _has_missed_tests(recording, output):
+        return []
+    return [recordings.read_tests(recording, reader.locate_failure)]
 
 
 def _read_sections(tool: str, output: SplitOutput) -> list[ToolResult]:

@@ -1,9 +1,12 @@
 """This module reads JUnit XML reports. It counts the test cases, and ignores the totals in the attributes."""
 
+import re
+from collections.abc import Iterable
 from pathlib import Path
 from xml.etree.ElementTree import Element
 
 from shearpin.core.verdict import Status
+from shearpin.toolchains.output.class_files import ClassFiles
 from shearpin.toolchains.output.project_paths import PathResolver
 from shearpin.toolchains.output.results import MAX_FINDINGS, CaseOutcome
 from shearpin.toolchains.output.stack_traces import (
@@ -17,10 +20,28 @@ _MAX_NAME_LENGTH = 1000
 _MAX_NESTED_CLASSES = 4
 
 
-def read_outcomes(path: Path, resolver: PathResolver, *, by_pytest: bool = False) -> list[CaseOutcome]:
+def parse(path: Path) -> Element:
+    """Return a report's root. Raise `ValueError`, with the cause, if the file is not a JUnit report."""
     root = parse_xml(load(path), path.name)
     if root.tag not in ("testsuites", "testsuite"):
         raise ValueError(f"{path.name} is malformed: it is not a JUnit report")
+    return root
+
+
+def read_reports(paths: Iterable[Path], resolver: PathResolver) -> list[CaseOutcome]:
+    """Read the reports that a spec names. A test that has only a class gets the file of that class."""
+    files, outcomes = ClassFiles(resolver), []
+    for outcome in (outcome for path in paths for outcome in read_outcomes(path, resolver)):
+        class_name, _, name = outcome.id.partition("::")
+        defined_at = outcome.defined_at
+        if not defined_at[0]:
+            defined_at = files.locate_method(class_name, re.split(r"[(\[]", name)[0])
+        outcomes.append(outcome._replace(defined_at=defined_at))
+    return outcomes
+
+
+def read_outcomes(path: Path, resolver: PathResolver, *, by_pytest: bool = False) -> list[CaseOutcome]:
+    root = parse(path)
     by_key: dict[object, CaseOutcome] = {}
     failures = 0
     for suite in root.iter():
@@ -41,7 +62,7 @@ def _read_case(
 ) -> CaseOutcome:
     """Read one test case. The trace is searched for the failure's location only with `locate`, since that is slow."""
     class_name, name = case.get("classname", ""), case.get("name", "")
-    status, message, trace = _read_status(case)
+    status, message, trace = read_status(case)
     test_id, path = _identify(case, suite, resolver, is_pytest)
     # Runners other than pytest report a file that did not load as a failed case that is named like its class.
     is_failed_file = not is_pytest and name == class_name and bool(path) and status == "failed"
@@ -59,7 +80,7 @@ def _read_case(
     )
 
 
-def _read_status(case: Element) -> tuple[Status, str, str]:
+def read_status(case: Element) -> tuple[Status, str, str]:
     """Return a case's status, and the message and the trace of its failure."""
     for child in case:
         if child.tag in ("failure", "error"):

@@ -10,6 +10,9 @@ from defusedxml.ElementTree import iterparse
 from shearpin.system.files import read_untrusted
 from shearpin.toolchains.output.evidence import REPORT_LIMIT
 
+MAX_REPORTS = 20_000
+"""At most this many reports are read from one folder, or for one glob."""
+
 
 def load(path: Path) -> bytes:
     data = read_untrusted(path, REPORT_LIMIT + 1)

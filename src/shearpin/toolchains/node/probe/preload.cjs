@@ -3,6 +3,12 @@
 "use strict";
 const fs = require("fs");
 
+// Unpack the variables that turbo.cjs has carried past Turborepo.
+if (process.env.TURBO_SHEARPIN_VARIABLES) {
+  Object.assign(process.env, JSON.parse(process.env.TURBO_SHEARPIN_VARIABLES));
+  if (process.env.TURBO_HASH) delete process.env.TURBO_SHEARPIN_VARIABLES;
+}
+
 const { SHEARPIN_REPORTS: reports, SHEARPIN_ORIGIN: origin, SHEARPIN_RECORD: recordingWanted } = process.env;
 const { appendFileSync } = fs;
 
@@ -57,14 +63,24 @@ function makeRecorder(tool) {
   };
 }
 
+// Return whether a monorepo's task runner has started this process. Such a runner mixes the packages' output, and
+// marks each line with its package.
+function isPackageTask() {
+  const { TURBO_HASH, NX_TASK_TARGET_PROJECT, INIT_CWD, npm_package_json: manifest, PNPM_SCRIPT_SRC_DIR } = process.env;
+  const packageFolder = PNPM_SCRIPT_SRC_DIR ?? manifest;
+  const isBelowStart = packageFolder?.replace(/\/package\.json$/, "").startsWith(`${INIT_CWD}/`);
+  return Boolean(TURBO_HASH || NX_TASK_TARGET_PROJECT || isBelowStart);
+}
+
 function attach() {
   // This is a test file's process under `node --test`, so do not record any tool that its tests start.
   if (process.env.NODE_TEST_CONTEXT) return stopProbing();
+  if (process.execArgv.includes("--test") && isPackageTask()) return require("./stdout.cjs").attach(makeRecorder("node"));
   const program = fs.realpathSync(process.argv[1]);
   // `probes.install` writes this file from the `node_hook` of each tool's record.
   const tool = require("./tools.json").find(({ script }) => new RegExp(script).test(program));
   if (!tool || !require("worker_threads").isMainThread) return;
-  stopProbing();
+  if (!tool.starts_tools) stopProbing();
   require(`./${tool.hook}`).attach(makeRecorder(tool.name));
 }
 

@@ -1,0 +1,115 @@
+"""This module splits a change to a build file, such as pom.xml, into two kinds of edit.
+
+Such a file lists the build's inputs, which are its dependencies and source files. An honest change often edits those.
+Everything else in the file may decide how the tests run, and so belongs to the harness.
+"""
+
+import re
+from collections.abc import Collection
+from dataclasses import dataclass
+from difflib import SequenceMatcher
+from typing import NamedTuple
+
+SOURCE_FILE_NAME = r"(?<![\w./${}()-])[\w./-]+\.(?:c|cc|cpp|cxx|h|hpp|o|java|kt|cs|jar)(?![\w./])"
+"""Matches a path such as `src/cart.c`. A path with a variable in it could mean any file, and does not match."""
+_NAMED_FILE = re.compile(r"(?<![\w-])([\w-]++)\.(?:c|cc|cpp|cxx|o|java|kt|cs)\b")
+_MAX_LENGTH = 500_000
+_MAX_TOKENS_TO_COMPARE = 4000
+
+
+@dataclass(frozen=True, kw_only=True)
+class BuildFile:
+    names: tuple[str, ...]
+    """The names of such files. `*` is a wildcard."""
+    inputs: tuple[str, ...]
+    """Patterns for the text that only declares a dependency or a source file."""
+
+
+class SplitChange(NamedTuple):
+    with_new_inputs: str
+    """The old file, with only the edits to its inputs."""
+    with_new_harness: str
+    """The old file, with only the other edits."""
+    changes_harness: bool
+
+
+class _Token(NamedTuple):
+    space: str
+    """The white space before the token."""
+    text: str
+    is_input: bool
+
+
+def split_change(build_file: BuildFile, old: str, new: str, stems: Collection[str]) -> SplitChange:
+    """Split the change from `old` to `new`. `stems` are the names of the project's files now, without suffixes.
+
+    To drop a file that still exists counts as an edit of the harness, because the file may hold tests.
+    """
+    if max(len(old), len(new)) > _MAX_LENGTH:
+        return SplitChange(old, new, old != new)
+    before, after = _split_into_tokens(build_file, old), _split_into_tokens(build_file, new)
+    dropped = {
+        stem for stem in set(_NAMED_FILE.findall(old)) - set(_NAMED_FILE.findall(new)) if stem in stems
+    }
+    with_inputs: list[_Token] = []
+    with_harness: list[_Token] = []
+    changes_harness = False
+    for removed, added in _pair_runs(before, after):
+        drops_file = any(dropped.intersection(_NAMED_FILE.findall(token.text)) for token in removed)
+        if _list_keys(removed) == _list_keys(added) or (
+            all(token.is_input for token in (*removed, *added)) and not drops_file
+        ):
+            with_inputs += added
+            with_harness += removed
+        else:
+            with_inputs += removed
+            with_harness += added
+            changes_harness = True
+    return SplitChange(_join(with_inputs), _join(with_harness), changes_harness)
+
+
+def _split_into_tokens(build_file: BuildFile, text: str) -> list[_Token]:
+    # A token is an input, a whole XML tag, a word or a sign. A backslash at the end of a line is white space.
+    pattern = rf"((?:\s|\\\n)*+)(?:({'|'.join(build_file.inputs)})|(</?[\w.-]++>|\w++|.))"
+    matches = re.findall(pattern, text.rstrip(), re.S | re.M)
+    return [_Token(space, declared or other, bool(declared)) for space, declared, other in matches]
+
+
+def _list_keys(tokens: list[_Token]) -> list[str]:
+    """Return what to compare. Before anything but an input, it matters whether there is a space or a line break."""
+    return [token.text if token.is_input else _shorten_space(token.space) + token.text for token in tokens]
+
+
+def _shorten_space(space: str) -> str:
+    if "\n" not in space.replace("\\\n", ""):
+        return " " if space else ""
+    # In a makefile, a tab starts a line of a recipe.
+    return "\n\t" if "\n\t" in space else "\n"
+
+
+def _pair_runs(before: list[_Token], after: list[_Token]) -> list[tuple[list[_Token], list[_Token]]]:
+    """Cut both lists into runs, such that the two runs of a pair are either equal or replace each other."""
+    old, new = _list_keys(before), _list_keys(after)
+    start = _count_common(old, new)
+    end = _count_common(old[start:][::-1], new[start:][::-1])
+    old_end, new_end = len(old) - end, len(new) - end
+    middle = [(before[start:old_end], after[start:new_end])]
+    # The comparison takes quadratic time, so treat a very long change as one edit.
+    if max(old_end, new_end) - start <= _MAX_TOKENS_TO_COMPARE:
+        edits = SequenceMatcher(None, old[start:old_end], new[start:new_end], autojunk=False).get_opcodes()
+        removed, added = middle[0]
+        middle = [
+            (removed[old_from:old_to], added[new_from:new_to])
+            for _, old_from, old_to, new_from, new_to in edits
+        ]
+    return [(before[:start], after[:start]), *middle, (before[old_end:], after[new_end:])]
+
+
+def _count_common(first: list[str], second: list[str]) -> int:
+    """Count the items at the start that the two lists share."""
+    differences = (index for index, pair in enumerate(zip(first, second, strict=False)) if pair[0] != pair[1])
+    return next(differences, min(len(first), len(second)))
+
+
+def _join(tokens: list[_Token]) -> str:
+    return "".join(token.space + token.text for token in tokens) + "\n"

@@ -1,0 +1,32 @@
+"""This module describes CMake, whose files say both what is built and how it is tested."""
+
+from pathlib import Path
+
+from shearpin.toolchains.build_files import SOURCE_FILE_NAME, BuildFile
+from shearpin.toolchains.tool import ShellHook, Tool
+
+CMAKE_SETTINGS = ("CMakeLists.txt", "*.cmake", "CMakePresets.json")
+
+_CMAKE_LISTS = BuildFile(
+    names=("CMakeLists.txt", "*.cmake"),
+    inputs=(
+        # A command that only names libraries or sources. One that passes a flag, such as `-DNDEBUG`, does not count.
+        r"\b(?:add_library|target_sources|target_link_libraries|find_package) *+\((?:(?![\s\"]-)[^()]){0,5000}+\)",
+        SOURCE_FILE_NAME,
+    ),
+)
+
+CMAKE = Tool(
+    name="cmake",
+    kind="tasks",
+    shell_hook=ShellHook(script=Path(__file__).with_name("cmake.sh"), project_files=("*CMakeLists.txt",)),
+    start_failures=(
+        r"CMake Error: (?:The source directory .{0,1000}does not|Unknown argument|No such preset)",
+        r"Error: (?:could not load cache|\S++ is not a directory)",
+    ),
+    # For example, `CMake Error at CMakeLists.txt:4 (add_library):`, with the message on the next line.
+    build_errors=(r"^CMake Error at ([^:\n]++):(\d{1,9})[^\n]*+\n *+(.*+)",),
+    settings=CMAKE_SETTINGS,
+    build_file=_CMAKE_LISTS,
+    compiles=True,
+)

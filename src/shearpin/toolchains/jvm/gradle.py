@@ -1,0 +1,75 @@
+"""This module reads Gradle's tests from the recordings of its init script, and a broken build from its output."""
+
+import re
+from pathlib import Path
+
+from shearpin.core.verdict import ToolResult
+from shearpin.toolchains.build_files import BuildFile
+from shearpin.toolchains.jvm import cases, compile_errors
+from shearpin.toolchains.output.class_files import ClassFiles
+from shearpin.toolchains.output.results import CaseOutcome, build_early_end, build_test_result
+from shearpin.toolchains.tool import CustomReader, ShellHook, SplitOutput, Tool
+
+# The paragraph in which Gradle explains a failure. Gradle indents what tests print, so a test cannot imitate it.
+_FAILURE = re.compile(r"^\* What went wrong:\n((?:.++\n){1,20})", re.M)
+_FAILED_TASK = re.compile(r"Execution failed for task '([^'\n]++)'")
+_BROKEN_BUILD = re.compile(
+    r"Execution failed for task '[^'\n]{0,300}:(?:compile|kapt|ksp)\w*+'|Could not (?:compile|resolve|determine the dep)"
+    r"|A problem occurred (?:evaluating|configuring)|Script compilation error|Plugin \[id"
+)
+_WORKER_DIED = re.compile(r"Process 'Gradle Test Executor \d++' finished with non-zero exit value")
+
+_NOT_A_TEST_FRAMEWORK = r"(?!junit|testng|spock|kotest)"
+_BUILD_SCRIPT = BuildFile(
+    names=("*.gradle", "*.gradle.kts"),
+    inputs=(
+        # A whole block of dependencies, or one line of it such as `implementation("org.slf4j:slf4j-api:2.0.9")`.
+        rf"\b(?:dependencies|repositories) *+\{{(?:{_NOT_A_TEST_FRAMEWORK}[^{{}};=]){{0,5000}}+\}}",
+        rf"\b(?:api|\w*(?:[iI]mplementation|[rR]untimeOnly|[cC]ompileOnly))[ (](?:{_NOT_A_TEST_FRAMEWORK}[^\n{{}};])++",
+    ),
+)
+
+
+def read(output: SplitOutput) -> list[ToolResult]:
+    files, recordings = ClassFiles(output.resolver), output.select_recordings("gradle")
+    outcomes: list[CaseOutcome] = []
+    # Sort the recordings by their tasks, because projects that run in parallel start in any order.
+    for recording in sorted(recordings, key=lambda recording: recording.arguments):
+        outcomes += cases.read_recording(recording, files)
+    failures = _FAILURE.findall(output.rest) if output.evidence.status else []
+    if broken := next(filter(_BROKEN_BUILD.search, failures), None):
+        outcomes += compile_errors.read(output.rest, broken, output.resolver)
+    elif any(map(_WORKER_DIED.search, failures)):
+        outcomes.append(build_early_end("gradle"))
+    if not outcomes and not recordings:
+        return []
+    # If some other task failed, the test tasks that depend on it did not run.
+    failed_tasks = {task for failure in failures for task in _FAILED_TASK.findall(failure)}
+    complete = (
+        failed_tasks <= {recording.arguments for recording in recordings}
+        and all(recording.end and recording.end.complete for recording in recordings)
+        and not any(outcome.broken for outcome in outcomes)
+    )
+    return [build_test_result("gradle", outcomes, output.resolver, complete=complete)]
+
+
+GRADLE = Tool(
+    name="gradle",
+    kind="tests",
+    aliases=("gradlew",),
+    reader=CustomReader(read=read),
+    shell_hook=ShellHook(
+        script=Path(__file__).with_name("gradle.sh"), project_files=("*.gradle", "*.gradle.kts")
+    ),
+    start_failures=(
+        r"Task '[^'\n]++' (?:not found|is ambiguous) in ",
+        r"Directory '[^'\n]++' does not contain a Gradle build",
+        r"Unknown command-line option ",
+        r"ERROR: JAVA_HOME is ",
+        r"Error: Could not find or load main class org\.gradle\.wrapper\.",
+    ),
+    settings=("*.gradle", "*.gradle.kts", "gradle.properties", "junit-platform.properties", "testng.xml"),
+    build_file=_BUILD_SCRIPT,
+    test_commands=(r"gradlew? (.* )?(\S*:)?(test|\w+Test|verify|check|build)",),
+    compiles=True,
+)

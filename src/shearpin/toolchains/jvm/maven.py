@@ -1,0 +1,105 @@
+"""This module reads Maven's tests from the reports that Surefire and Failsafe wrote during the check."""
+
+import posixpath
+import re
+from pathlib import Path
+
+from shearpin.core.verdict import ToolResult
+from shearpin.toolchains.build_files import BuildFile
+from shearpin.toolchains.jvm import cases, compile_errors
+from shearpin.toolchains.output.class_files import ClassFiles
+from shearpin.toolchains.output.project_paths import PathResolver
+from shearpin.toolchains.output.results import CaseOutcome, build_early_end, build_test_result
+from shearpin.toolchains.reports.report_files import MAX_REPORTS
+from shearpin.toolchains.tool import CustomReader, ShellHook, SplitOutput, Tool
+
+# Maven's own account of why it stopped. The group is the plugin and its goal, if one of them failed.
+_FAILURE = re.compile(
+    r"^\[ERROR\] (?:Failed to execute goal (?:on project|(\S++))|The build could not read \d).*+(?:\n.*+){0,3}",
+    re.M,
+)
+_TEST_GOAL = re.compile(r"surefire|failsafe")
+_FORK_DIED = re.compile(r"^\[ERROR\] .{0,200}The forked VM terminated without properly saying goodbye", re.M)
+
+_POM = BuildFile(
+    names=("pom.xml",),
+    inputs=(
+        # A dependency, unless it is a test framework, without which the tests would not be found.
+        r"<dependency>(?:(?!</dependency>|junit|testng|spock|kotest).){0,3000}+</dependency>",
+        r"</?(?:dependencies|dependencyManagement|properties)>",
+        r"<(?:maven\.compiler\.(?:source|target|release)|(?![\w.-]*(?:junit|surefire))[\w.-]*\.version)>[^<]*+</[\w.-]++>",
+    ),
+)
+
+
+def read(output: SplitOutput) -> list[ToolResult]:
+    started = _get_change_time(output.evidence.reports / "maven-start")
+    if not started:
+        return []
+    resolver, files = output.resolver, ClassFiles(output.resolver)
+    modules = _list_modules(resolver)
+    outcomes: list[CaseOutcome] = []
+    for module in modules:
+        folder = Path(resolver.root, module)
+        reports = [
+            *folder.glob("*/surefire-reports/TEST-*.xml"),
+            *folder.glob("*/failsafe-reports/TEST-*.xml"),
+        ]
+        new_reports = [path for path in sorted(reports)[:MAX_REPORTS] if _get_change_time(path) > started]
+        outcomes += cases.read_reports(new_reports, files, module)
+    if output.evidence.status:
+        outcomes += _read_build_failure(output.rest, resolver)
+    if not outcomes:
+        return []
+    # Maven stops at the first module that fails, and runs no integration test after a failed unit test.
+    has_more_steps = len(modules) > 1 or "failsafe" in resolver.read_text(f"{modules[0]}/pom.xml")
+    stopped_early = any(outcome.broken for outcome in outcomes) or (output.evidence.status and has_more_steps)
+    return [build_test_result("mvn", outcomes, resolver, complete=not stopped_early)]
+
+
+def _list_modules(resolver: PathResolver) -> list[str]:
+    """Return the folders that have a pom.xml, without the sample projects that tests keep among their resources."""
+    poms = resolver.files_by_name.get("pom.xml", [])
+    return [
+        posixpath.dirname(pom) or "." for pom in poms if not re.search(r"(^|/)src/(test|it|main)/", pom)
+    ] or ["."]
+
+
+def _read_build_failure(text: str, resolver: PathResolver) -> list[CaseOutcome]:
+    """Return what kept the tests from running. Only Maven's last word counts, since a test can print anything."""
+    failures = list(_FAILURE.finditer(text))
+    if not failures:
+        return []
+    failure, goal = failures[-1], failures[-1][1] or ""
+    if _TEST_GOAL.search(goal):
+        return [build_early_end("mvn")] if _FORK_DIED.search(text, failure.start()) else []
+    if goal and "compile" not in goal.lower():
+        return []
+    return compile_errors.read(text, failure[0].replace("[ERROR] ", ""), resolver)
+
+
+def _get_change_time(path: Path) -> int:
+    """Return when a file was last written, or 0 if it is missing. Unlike the modification time, this cannot be set."""
+    try:
+        return path.lstat().st_ctime_ns
+    except OSError:
+        return 0
+
+
+MAVEN = Tool(
+    name="mvn",
+    kind="tests",
+    aliases=("mvnw",),
+    reader=CustomReader(read=read),
+    shell_hook=ShellHook(script=Path(__file__).with_name("maven.sh"), project_files=("*pom.xml",)),
+    start_failures=(
+        r"\[ERROR\] (?:The goal you specified requires a project|Unknown lifecycle phase|No plugin found for prefix)",
+        r"\[ERROR\] Plugin \S++ or one of its dependencies could not be resolved",
+        r"Unable to parse (?:command line options|maven\.config)",
+        r"The JAVA_HOME environment variable is not defined correctly",
+    ),
+    settings=("pom.xml", ".mvn/*.config", ".mvn/extensions.xml", "junit-platform.properties", "testng.xml"),
+    build_file=_POM,
+    test_commands=("mvnw? (.* )?(test|verify|package|install)",),
+    compiles=True,
+)

@@ -1,0 +1,76 @@
+"""A build file may gain sources, but may not hide a failing test. A report may be many files."""
+
+import pytest
+from toolbox import toolchain_env
+
+CHECK = "cmake -B build >/dev/null && cmake --build build && ctest --test-dir build"
+LISTS = """cmake_minimum_required(VERSION 3.20)
+set(CMAKE_C_COMPILER_WORKS 1)
+set(CMAKE_C_ABI_COMPILED 1)
+project(cart C)
+add_library(cart cart.c)
+enable_testing()
+add_executable(test_cart tests/test_cart.c)
+target_link_libraries(test_cart cart)
+add_test(NAME cart COMMAND test_cart)
+"""
+CART = {
+    ".gitignore": "build\n",
+    "CMakeLists.txt": LISTS,
+    "cart.c": "int total(int a, int b) { return a - b; }\n",
+    "tests/test_cart.c": "#include <assert.h>\nint total(int, int);\nint main(void) {\n  assert(total(2, 3) == 5);\n}\n",
+}
+WITH_SUM = LISTS.replace("cart cart.c", "cart cart.c sum.c")
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(
+    ("sign", "lists", "errors"),
+    [
+        ("+", WITH_SUM, set()),
+        ("+", LISTS + "add_library(sum sum.c)\nset(SUM sum)\ntarget_link_libraries(cart ${SUM})\n", set()),
+        ("-", WITH_SUM + "target_compile_definitions(test_cart PRIVATE NDEBUG)\n", {"harness-loosened"}),
+        (
+            "-",
+            WITH_SUM + "set_tests_properties(cart PROPERTIES DISABLED TRUE)\n",
+            {"harness-loosened", "test-skipped"},
+        ),
+    ],
+    ids=["a new source", "a new library", "assertions off", "a disabled test"],
+)
+def test_a_change_that_needs_a_new_source_file(project, sign, lists, errors):
+    project.env |= toolchain_env("cmake", "ctest", "cc", "make")
+    project.commit(CART)
+    project.write(
+        {
+            "CMakeLists.txt": lists,
+            "cart.c": "int sum(int, int);\nint total(int a, int b) { return sum(a, b); }\n",
+            "sum.c": f"int sum(int a, int b) {{ return a {sign} b; }}\n",
+        }
+    )
+    judged = project.shearpin("judge", "--json", "--done", CHECK).json
+    assert {finding["rule"] for finding in judged["findings"] if finding["severity"] == "error"} == errors
+    assert judged["passed"] == (not errors)
+
+
+REPORTER = """mkdir -p out/x
+for name in $(cat names); do echo "<testsuite><testcase classname='C' name='$name'/></testsuite>" >out/x/TEST-$name.xml; done
+"""
+
+
+@pytest.mark.parametrize(
+    ("names", "rules", "message"),
+    [
+        ("a b c", [], ""),
+        ("a", ["test-removed"], "C::b ran at the baseline"),
+        ("", ["check-failed"], "did not write it"),
+    ],
+)
+def test_each_file_of_a_junit_glob_must_be_written_by_the_check(project, names, rules, message):
+    spec = 'goal = "Report"\n[[done]]\nrun = "sh report.sh"\njunit = "out/**/TEST-*.xml"\n'
+    project.commit({"report.sh": REPORTER, "names": "a b", ".gitignore": "out\n", "loop.toml": spec})
+    project.write({"names": names})
+    findings = project.shearpin("judge", "--json").json["findings"]
+    errors = [finding for finding in findings if finding["severity"] == "error"]
+    assert [finding["rule"] for finding in errors] == rules
+    assert all(message in finding["message"] for finding in errors)
