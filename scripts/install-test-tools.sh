@@ -2,6 +2,7 @@
 # Installs the real toolchains and agents that the slow tests drive, into DIR. Safe to run again.
 #   DIR/venv                 pytest, coverage, mypy, ruff, uv, pre-commit
 #   DIR/node_modules         typescript, vitest, jest, eslint, pyright
+#   DIR/task-runners         Turborepo and pnpm
 #   DIR/agents/node_modules  Claude Code, Codex, Gemini CLI, opencode
 #   DIR/aider                aider, whose pins allow nothing beside it
 #   DIR/go                   Go, when micromamba is there; otherwise the tests look on PATH, as for cargo
@@ -13,7 +14,7 @@
 set -eu
 
 [ $# -eq 1 ] || { echo "usage: $0 DIR" >&2; exit 2; }
-mkdir -p "$1/agents"
+mkdir -p "$1/agents" "$1/task-runners"
 dir=$(cd "$1" && pwd)
 root=$(cd "$(dirname "$0")/.." && pwd)
 constraints=$root/constraints.txt
@@ -40,6 +41,7 @@ install_node_tools() {
     npm="npm install --no-audit --no-fund --no-package-lock --save-exact --prefix"
     step "Node tools" $npm "$dir" typescript@5.9.3 vite@6.4.6 vitest@3.2.4 @vitest/coverage-v8@3.2.4 \
         jest@30.5.2 eslint@10.17.0 pyright@1.1.414
+    step "task runners" $npm "$dir/task-runners" turbo@2.11.14 pnpm@10.34.10
     step "agents" $npm "$dir/agents" @anthropic-ai/claude-code@2.1.358 @openai/codex@0.177.3 \
         @google/gemini-cli@0.72.0 opencode-ai@1.19.5
 }

@@ -25,6 +25,7 @@ def tool(name):
     """The path of a toolchain's program. Never use this for an agent: those come only from TOOLS."""
     folders = [
         TOOLS / "node_modules/.bin",
+        TOOLS / "task-runners/node_modules/.bin",
         *(TOOLS / part / "bin" for part in ("venv", "go", "mise", "gradle")),
     ]
     folders.append(os.environ["PATH"])

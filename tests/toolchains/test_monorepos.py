@@ -10,7 +10,9 @@ NODE_TESTS = "const test = require('node:test');\ntest('same', () => {});\ntest(
 VITEST_TESTS = "import { test } from 'vitest';\ntest('same', () => {});\ntest('adds', () => { throw 1; });\n"
 
 
-@pytest.mark.parametrize("command", ["turbo run test --concurrency=1", "pnpm -r --workspace-concurrency=1 test"])
+@pytest.mark.parametrize(
+    "command", ["turbo run test --concurrency=1", "pnpm -r --workspace-concurrency=1 test"]
+)
 def test_each_package_is_read(project, command):
     project.use_node()
     project.use(command.split()[0], "node", "npm")
