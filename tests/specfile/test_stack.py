@@ -45,6 +45,17 @@ def detect_stack(tmp_path, monkeypatch):
         ({"test_a.py": "class A(TestCase): ..."}, "Python", "python3 -m unittest"),
         ({"tests/test_a.py": "class A(TestCase): ..."}, "Python", "python3 -m unittest discover -s tests"),
         ({"test_a.py": "from unittest import mock"}, "Python", "python3 -m pytest -q"),
+        ({"pom.xml": "", "mvnw": ""}, "Java (Maven)", "./mvnw -B test"),
+        ({"build.gradle.kts": "", "gradlew": "", "src/main/A.kt": ""}, "Kotlin (Gradle)", "./gradlew test"),
+        ({"Rakefile": "", "test/a_test.rb": ""} | package(), "Ruby", "rake test"),
+        ({"Gemfile": "", "spec/a_spec.rb": ""}, "Ruby", "bundle exec rspec"),
+        ({"composer.json": "", "phpunit.xml.dist": ""}, "PHP", "vendor/bin/phpunit"),
+        ({"My Shop.sln": "", "Shop.csproj": ""}, "C#", "dotnet test 'My Shop.sln'"),
+        (
+            {"CMakeLists.txt": "enable_testing()"},
+            "C or C++ (CMake)",
+            "cmake -S . -B build && cmake --build build && ctest --test-dir build --output-on-failure",
+        ),
         (package(scripts={"test": "vitest"}), "JavaScript (npm)", "npm test"),
         (
             package(scripts={"test": "jest"}) | {"yarn.lock": "", "tsconfig.json": ""},

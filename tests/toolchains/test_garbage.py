@@ -3,6 +3,7 @@
 import os
 
 import pytest
+import toolbox
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
@@ -51,11 +52,39 @@ LINES = [
         "  at a (b:1:1)",
     ),
     *("✖ 1 problem (1 error, 0 warnings)", "ERROR: Coverage for (1%) (2%)", "TOTAL 1 1 1%", "SyntaxError: a"),
+    *("Run options: --seed 1", "Failure:\na#b [a:1]", "1 runs, 1 assertions, 1 failures, 0 errors, 0 skips"),
+    *("Finished in 1 (files took 1)\n1 example, 1 failure", "\nFailed examples:\n", "rspec a:1 # b"),
+    *(
+        "JUnit version 4",
+        "1) a(b)",
+        "\tat a.b(c:1)",
+        "Tests run: 1,  Failures: 1",
+        "e: a:1:1 b",
+        "a:1: error: b",
+    ),
+    *(
+        "[ERROR] Failed to execute goal a:compile",
+        "[ERROR] a:[1,1] b",
+        "* What went wrong:\nCould not compile\n",
+    ),
+    *(
+        "Test project a",
+        "1/1 Test #1: a ...***Failed 0 sec",
+        "Total Test time (real) = ",
+        "CMake Error at a:1",
+    ),
+    *(
+        "PHPUnit 9 by Sebastian ",
+        "There was 1 failure:",
+        "Tests: 1, Assertions: 1",
+        "a(1,1): error CS1: b [c]",
+    ),
     *('  File "a.py", line 1', "sh: 1: a: ", "make: *** ", "1 file would be reformatted", "", " "),
 ]
 
 
 def read_everything(project, output, reports):
+    (reports / "maven-start").touch()
     evidence = readers.Evidence(output, 127, reports, project.root, project.root)
     for function in (readers.read, readers.read_transcript, readers.find_crash, readers.find_start_failure):
         function(evidence)
@@ -93,6 +122,14 @@ def test_side_files(project):
         "pytest.xml",
     ):
         (reports / name).write_bytes(start + junk)
+    for tool, names in (
+        ("java", ["TEST-a.xml"]),
+        ("ctest", ["report.xml", "tests.json"]),
+        ("phpunit", ["report.xml"]),
+        ("dotnet", ["a.trx"]),
+    ):
+        toolbox.write(reports / f"7.{tool}", dict.fromkeys(["cwd", *names], "<a\0"))
+        (reports / f"8.{tool}.events").write_bytes(start + junk)
     os.mkfifo(reports / "6.jest.events")
     os.mkfifo(reports / "leaks")
     read_everything(project, "", reports)
