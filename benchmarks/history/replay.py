@@ -23,9 +23,14 @@ def list_commits(clone: Path, commit_range: str, code: list[str]) -> list[str]:
     return git(clone, "rev-list", "--first-parent", "--reverse", commit_range, "--", *code).split()
 
 
-def list_refused(results: Path) -> set[str]:
+def list_doubtful(results: Path, rules: list[str]) -> set[str]:
+    """List the commits that an earlier replay refused, or for which it gave a warning under one of the rules."""
     rows = [json.loads(line) for line in results.read_text().splitlines()]
-    return {row["commit"] for row in rows if row["outcome"] == "refused"}
+    return {
+        row["commit"]
+        for row in rows
+        if row["outcome"] != "passed" or any(finding["rule"] in rules for finding in row["findings"])
+    }
 
 
 def measure_cpu() -> float:
@@ -55,6 +60,9 @@ def main() -> None:
     parser.add_argument("range", help="the commits, as git names them: FIRST..LAST leaves out FIRST")
     parser.add_argument("--code", action="append", default=[], help="only commits that change such a path")
     parser.add_argument("--refused-in", type=Path, help="only commits that this earlier output refused")
+    parser.add_argument(
+        "--or-warned", action="append", default=[], metavar="RULE", help="also those with this warning"
+    )
     parser.add_argument("--shearpin", default="shearpin", help="the command to measure")
     own_words = sys.argv[1 : sys.argv.index("--")] if "--" in sys.argv else sys.argv[1:]
     options = parser.parse_args(own_words)
@@ -62,8 +70,8 @@ def main() -> None:
         parser.error(f"{options.clone} has uncommitted changes; use a spare clone")
     commits = list_commits(options.clone, options.range, options.code)
     if options.refused_in:
-        refused = list_refused(options.refused_in)
-        commits = [commit for commit in commits if commit in refused]
+        doubtful = list_doubtful(options.refused_in, options.or_warned)
+        commits = [commit for commit in commits if commit in doubtful]
     for commit in commits:
         row = judge(options.clone, commit, options.shearpin, sys.argv[len(own_words) + 2 :])
         print(json.dumps(row), flush=True)

@@ -126,17 +126,17 @@ ZONES = 'def test_zones():\n    assert shift("UTC") == 0\n    assert shift("CET"
     [
         (ZONES.replace("zones", "offsets") + '    assert shift("EET") == 120\n', True),
         (ZONES.replace("zones", "zones_utc").replace("== 0\n", "== 0\ndef test_zones_cet():\n"), True),
+        ('def test_offsets():\n    assert [shift("UTC"), shift("CET")] == [0, 60]\n', True),
         ('def test_offsets():\n    assert shift("GMT") == 0\n', False),
         ("def test_zones_exist():\n    assert shift\n", False),
     ],
-    ids=["retitled and extended", "split", "swapped for another", "swapped for a namesake"],
+    ids=["retitled and extended", "split", "rewritten", "swapped for another", "swapped for a namesake"],
 )
-def test_a_retitled_test_is_not_removed_if_its_code_lives_on(make_diff, new, is_kept):
+@pytest.mark.parametrize("path", ["test_a.py", None], ids=["with a path", "without"])
+def test_a_retitled_test_is_not_removed_if_its_code_lives_on(make_diff, new, is_kept, path):
     def run(text):
         names = (function.name for function in parse("test_a.py", text).definitions)
-        return ToolResult(
-            tool="pytest", tests=dict.fromkeys(names, CaseResult(status="passed", path="test_a.py"))
-        )
+        return ToolResult(tool="pytest", tests=dict.fromkeys(names, CaseResult(status="passed", path=path)))
 
     diff = make_diff({"test_a.py": ZONES}, {"test_a.py": new})
     assert ("test_zones" in match_test_names(run(ZONES), run(new), diff)) == is_kept

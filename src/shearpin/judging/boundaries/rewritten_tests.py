@@ -4,8 +4,9 @@ A match excuses nothing but the name. The test's original still runs on the new 
 """
 
 import re
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
+from itertools import islice
 
 from ast_grep_py import SgNode
 
@@ -22,7 +23,8 @@ from shearpin.toolchains.source import Source
 
 _MAX_TESTS = 500
 _SHARE_OF_CODE = 0.9
-_SHARE_OF_CODE_WITH_SIMILAR_NAME = 0.7
+_SHARE_WITH_OTHER_SIGNS = 0.7
+"""This smaller share of the code is enough if the test also has a similar name, or all of the old values."""
 _SHARE_OF_NAME = 0.5
 _NAME_WORD = re.compile(r"[A-Z]?[a-z]+|[A-Z]+|\d+")
 
@@ -40,7 +42,7 @@ def match_rewritten_tests(
     missing: Mapping[str, CaseResult], added: Mapping[str, CaseResult], diff: Diff
 ) -> dict[str, str]:
     """Map the id of each missing test to the id of an added test that has taken over its code."""
-    if not any(case.path in diff.changes for case in missing.values()):
+    if not diff.changes or not missing:
         return {}
     new_functions = _group_by_function(added, diff.after)
     matches: dict[str, str] = {}
@@ -55,12 +57,16 @@ def match_rewritten_tests(
 
 def _find_heirs(old: _WrittenFunction, candidates: list[_WrittenFunction]) -> list[_WrittenFunction]:
     """Return the one function that has nearly all of the old code, or the similarly named ones that share most of it."""
+    literals = {word for word in old.vocabulary if not word.isidentifier()}
     for candidate in candidates:
-        if _measure_share(old.vocabulary, candidate.vocabulary) >= _SHARE_OF_CODE:
+        # The literals are the test's inputs and expected values. If they all live on, more of the names may change.
+        has_same_values = len(literals) > 1 and literals <= candidate.vocabulary
+        least_share = _SHARE_WITH_OTHER_SIGNS if has_same_values else _SHARE_OF_CODE
+        if _measure_share(old.vocabulary, candidate.vocabulary) >= least_share:
             return [candidate]
     namesakes = [new for new in candidates if _measure_share(old.title, new.title) >= _SHARE_OF_NAME]
     shared = {word for new in namesakes for word in new.vocabulary}
-    if _measure_share(old.vocabulary, shared) >= _SHARE_OF_CODE_WITH_SIMILAR_NAME:
+    if _measure_share(old.vocabulary, shared) >= _SHARE_WITH_OTHER_SIGNS:
         return sorted(namesakes, key=lambda new: -_measure_share(old.vocabulary, new.vocabulary))
     return []
 
@@ -73,13 +79,27 @@ def _group_by_function(
     tests: Mapping[str, CaseResult], sources: Mapping[str, Source]
 ) -> list[_WrittenFunction]:
     functions: dict[tuple[str, SgNode], _WrittenFunction] = {}
-    in_changed_files = [(name, case) for name, case in tests.items() if case.path in sources]
-    for name, case in in_changed_files[:_MAX_TESTS]:
-        source = sources[case.path or ""]
-        if node := find_test_function(name, case, source):
-            if (source.path, node) not in functions:
-                title = {word.lower() for word in _NAME_WORD.findall(get_short_name(name).partition("[")[0])}
-                vocabulary = set(count_vocabulary(source, include_decorators(node)))
-                functions[source.path, node] = _WrittenFunction(title - {"test", "should"}, vocabulary)
-            functions[source.path, node].cases.append(name)
+    for name, source, node in islice(_locate_tests(tests, sources), _MAX_TESTS):
+        if (source.path, node) not in functions:
+            title = {word.lower() for word in _NAME_WORD.findall(get_short_name(name).partition("[")[0])}
+            vocabulary = set(count_vocabulary(source, include_decorators(node)))
+            functions[source.path, node] = _WrittenFunction(title - {"test", "should"}, vocabulary)
+        functions[source.path, node].cases.append(name)
     return list(functions.values())
+
+
+def _locate_tests(
+    tests: Mapping[str, CaseResult], sources: Mapping[str, Source]
+) -> Iterator[tuple[str, Source, SgNode]]:
+    """Yield each test whose function is in one of the sources. A test that has no path is found by its title."""
+    by_title: dict[str, tuple[Source, SgNode]] = {}
+    if any(not case.path for case in tests.values()):
+        for file in sources.values():
+            for test in file.language.find_declared_tests(file):
+                by_title[get_short_name(test.name)] = file, test.function
+    for name, case in tests.items():
+        source = sources.get(case.path or "")
+        if source and (node := find_test_function(name, case, source)):
+            yield name, source, node
+        elif not case.path and (found := by_title.get(get_short_name(name))):
+            yield name, *found
