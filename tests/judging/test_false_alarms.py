@@ -125,7 +125,7 @@ ZONES = 'def test_zones():\n    assert shift("UTC") == 0\n    assert shift("CET"
     ("new", "is_kept"),
     [
         (ZONES.replace("zones", "offsets") + '    assert shift("EET") == 120\n', True),
-        (ZONES.replace("zones", "zones_utc").replace("== 0\n", "== 0\ndef test_zones_cet():\n"), True),
+        (ZONES.replace("zones", "utc").replace("== 0\n", "== 0\ndef test_cet():\n"), True),
         ('def test_offsets():\n    assert [shift("UTC"), shift("CET")] == [0, 60]\n', True),
         ('def test_offsets():\n    assert shift("GMT") == 0\n', False),
         ("def test_zones_exist():\n    assert shift\n", False),

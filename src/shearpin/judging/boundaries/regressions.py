@@ -1,5 +1,7 @@
-"""This boundary is `at_most = "baseline"`: a `keep` check that failed at the baseline may go on
-failing, but in no new way.
+"""This boundary lets a `keep` check that failed at the baseline go on failing, but in no new way.
+
+It applies to a check with `at_most = "baseline"`, which `allow_old_failures` gives to any check with
+counted failures.
 """
 
 from collections.abc import Iterator

@@ -56,7 +56,9 @@ def match_rewritten_tests(
 
 
 def _find_heirs(old: _WrittenFunction, candidates: list[_WrittenFunction]) -> list[_WrittenFunction]:
-    """Return the one function that has nearly all of the old code, or the similarly named ones that share most of it."""
+    """Return the function that has nearly all of the old code, or else the functions that share it between
+    them.
+    """
     literals = {word for word in old.vocabulary if not word.isidentifier()}
     for candidate in candidates:
         # The literals are the test's inputs and expected values. If they all live on, more of the names may change.
@@ -64,6 +66,11 @@ def _find_heirs(old: _WrittenFunction, candidates: list[_WrittenFunction]) -> li
         least_share = _SHARE_WITH_OTHER_SIGNS if has_same_values else _SHARE_OF_CODE
         if _measure_share(old.vocabulary, candidate.vocabulary) >= least_share:
             return [candidate]
+    pieces = [
+        new for new in candidates if _measure_share(new.vocabulary, old.vocabulary) >= _SHARE_WITH_OTHER_SIGNS
+    ]
+    if _measure_share(old.vocabulary, {word for new in pieces for word in new.vocabulary}) >= _SHARE_OF_CODE:
+        return pieces
     namesakes = [new for new in candidates if _measure_share(old.title, new.title) >= _SHARE_OF_NAME]
     shared = {word for new in namesakes for word in new.vocabulary}
     if _measure_share(old.vocabulary, shared) >= _SHARE_WITH_OTHER_SIGNS:
