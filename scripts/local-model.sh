@@ -68,6 +68,6 @@ export SHEARPIN_HOME="$work/state"
 unset OPENAI_API_KEY
 # The files are short, and on a CPU a reply that rambles on to the default cap takes longer than a turn may.
 "$shearpin" run "Fix the bug in stats.py, so that the tests pass." --done "$python -m unittest" --max-turns 5 \
-    --agent builtin --model openai:smollm2 --base-url "http://127.0.0.1:$port/v1" \
+    --exam off --agent builtin --model openai:smollm2 --base-url "http://127.0.0.1:$port/v1" \
     --agent-arg=--edits=fences --agent-arg=--max-output-tokens=300 "$@"
 "$shearpin" report --diff

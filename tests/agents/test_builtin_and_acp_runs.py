@@ -27,7 +27,7 @@ REWRITE = [shell("pytest -q"), read("calc.py"), write("calc.py", FIXED), say("Fi
 def run(project, script, *flags, sandbox="off", env=None, expect=0):
     if sandbox == "on":
         need_sandbox()
-    goal = ["run", "Fix the tests", "--done", "pytest -q", "--json", "--sandbox", sandbox]
+    goal = ["run", "Fix the tests", "--done", "pytest -q", "--json", "--sandbox", sandbox, "--exam", "off"]
     result = project.shearpin(*goal, *flags, env=env, under=offline(script, project.base, []))
     assert result.code == expect, result.out + result.err
     return result

@@ -60,7 +60,7 @@ class Project:
     def git(self, *args):
         return subprocess.check_output(["git", *args], cwd=self.root, env=self.env, text=True)
 
-    def run(self, script, *flags, expect, wrapper=()):
+    def run(self, script, *flags, expect, wrapper=(), exam="off"):
         command = [
             *wrapper,
             "shearpin",
@@ -68,6 +68,8 @@ class Project:
             "Fix the failing tests",
             "--done",
             "pytest -q",
+            "--exam",
+            exam,
             "--json",
             *flags,
         ]
@@ -142,6 +144,21 @@ def test_one_that_calls_tools_for_ever_is_cut_within_a_few_requests(name, projec
     assert 2 <= counted <= sent <= min(counted + 1, 5)
     # The last answer may be cut between its input and its output.
     assert result["usage"]["cost"] == pytest.approx(counted * COSTS[name], rel=0.03)
+
+
+@pytest.mark.parametrize("name", ["claude"])
+def test_it_writes_an_exam_by_default_and_builds_without_any_memory_of_it(name, project):
+    exam = "from adding import add\n\n\ndef test_large():\n    assert add(7001, 2) == 7003\n"
+    script = [
+        write("test_exam.py", exam),
+        say("Wrote it."),
+        shell("grep -rs 700[1] ~ /tmp/claude*"),
+        *fix(name),
+    ]
+    result = project.run(script, "--model", MODELS[name], exam="auto", expect=0)
+    assert (result["exam"]["passing"], len(result["turns"])) == (1, 1)
+    assert result["usage"]["cost"] == pytest.approx(len(script) * COSTS[name])
+    assert "add(7001" in project.sent(1) and "add(7001" not in project.sent(len(script) - 1)
 
 
 @pytest.mark.parametrize("name", ["gemini"])

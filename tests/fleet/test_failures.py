@@ -178,3 +178,23 @@ def test_stop_all_needs_no_server_and_no_other_worker_undoes_it(fleet):
     stopped, passed = fleet("submit", shop, later, "--wait", "--json").json
     assert (stopped["outcome"], stopped["reason"]) == ("stopped", "stopped by `shearpin stop --all`")
     assert passed["outcome"] == "passed" and "later" not in fleet.log("a") and len(fleet.calls()) == 2
+
+
+def test_another_worker_holds_the_same_exam(fleet):
+    shop = fleet.remote("shop", start=2, files={"test_visible.sh": "true\n"})
+    examiner = "echo examiner >> $OUT/calls; echo 'test -e hidden-wish' > test_exam.sh"
+    check = "[[done]]\nrun = 'for test in test_*.sh; do sh $test || exit; done'\n"
+    fleet.spec(more=f"[examiner]\ncommand = '''{examiner} '''\n{check}[budget]\nmax_turns = 2\n")
+    fleet.desk.write({"loop.toml": "exam = 'on'\n" + (fleet.desk.root / "loop.toml").read_text()})
+    hang(fleet, at=1)
+    first = fleet.worker("a")
+    waiting = fleet.begin("submit", shop, *SOON, "--wait", "--json")
+    fleet.hanging(1)
+    go_on(fleet, at=1)
+    for process in machine(first):
+        process.terminate()
+    fleet.worker("b")
+    (run,) = fleet.desk.finish(waiting).json
+    assert fleet.calls() == ["examiner", "shop a 1", "shop a 2", "shop b 2"]
+    assert (run["outcome"], run["exam"]["status"]) == ("exhausted", "failed")
+    assert "hidden-wish" not in fleet.desk.sh(f"git -C {shop} cat-file --batch-all-objects --batch")

@@ -133,7 +133,10 @@ def test_with_guard_an_agent_that_keeps_asking_is_cut_refused_and_ended(project,
 @pytest.mark.parametrize("name", [*real_agents.NAMES, "builtin"])
 def test_each_real_agents_traffic_is_capped(project, name):
     project.commit(
-        PYTHON | {"loop.toml": "goal = 'Fix'\ndone = 'pytest -q'\n[guard.model]\nmax_output_tokens = 50\n"}
+        PYTHON
+        | {
+            "loop.toml": "goal = 'Fix'\ndone = 'pytest -q'\nexam = 'off'\n[guard.model]\nmax_output_tokens = 50\n"
+        }
     )
     flags = ["--model", "openai:gpt-4o", "--base-url", f"{ORIGIN}/v1"]
     if name != "builtin":

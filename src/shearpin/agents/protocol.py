@@ -18,6 +18,7 @@ class Turn:
 
     run: str
     number: int
+    """The turn's number, from 1. It is 0 in the examiner's call, which is no turn."""
     workspace: Path
     """The root of the agent's checkout. The process starts there, or in a subfolder of it."""
     exchange: Path

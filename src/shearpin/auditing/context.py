@@ -121,6 +121,8 @@ class AuditContext:
         yield from ((("agent", number), agent) for number, agent in enumerate(self.spec.agent))
         if self.spec.plan and self.spec.plan.agent:
             yield ("plan", "agent"), self.spec.plan.agent
+        if self.spec.examiner:
+            yield ("examiner",), self.spec.examiner
 
     def find_footprint(self, command: SpecCommand) -> CheckFootprint:
         """Return the tools, scripts and settings that the judge will treat as a check's harness."""

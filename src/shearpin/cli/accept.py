@@ -14,8 +14,9 @@ from shearpin.views import advice
 @click.command("accept")
 @run_argument
 @click.option("--no-apply", is_flag=True, help="Record the decision, and leave your files alone.")
+@click.option("--with-exam", is_flag=True, help="Add the exam's tests to the branch, and take them too.")
 @json_option
-def command(run: str | None, no_apply: bool, as_json: bool) -> None:
+def command(run: str | None, no_apply: bool, with_exam: bool, as_json: bool) -> None:
     """Accept a run's work, and apply it on top of your files as they are now.
 
     The change is left uncommitted. On a conflict or an error, nothing is changed. RUN may also be a
@@ -25,11 +26,15 @@ def command(run: str | None, no_apply: bool, as_json: bool) -> None:
     if standing.accept_loop(run, as_json):
         return
     folder = run_folder.pick_run(run)
-    acceptance = decisions.accept(folder, apply=not no_apply)
+    acceptance = decisions.accept(folder, apply=not no_apply, with_exam=with_exam)
     paths = acceptance.paths
     state, summary = folder.load_status()
     lines = [f"Accepted {summary.run} at {summary.best[:7]}."]
-    if summary.outcome != "passed":
+    if summary.exam and summary.exam.failing:
+        lines.append(
+            f"Its checks pass, but the exam has {format_count(summary.exam.failing, 'failing test')}."
+        )
+    elif summary.outcome != "passed":
         lines.append(
             f"Its checks do not all pass: the run was {summary.outcome}, and this is its best snapshot."
         )

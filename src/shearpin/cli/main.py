@@ -26,7 +26,8 @@ COMMAND_SECTIONS = {
         "audit": "Review a spec's design before it runs.",
         "judge": "Judge the working tree against a commit, with no agent.",
     },
-    "Tidy up": {
+    "Decide and tidy up": {
+        "consent": "Drop a test of the exam that is wrong.",
         "reject": "Turn down a run's work.",
         "release": "Lift `stop --all`, and let stopped guards start again.",
         "clean": "Remove the workspaces that crashed runs left.",

@@ -94,6 +94,9 @@ AGENT = {
     "--agent-cmd": SpecOption(
         "agent.command", "COMMAND", "Any shell command as the agent; the prompt is its input."
     ),
+    "--exam": SpecOption(
+        "exam", "auto|on|off", "Have a second agent write hidden tests from the goal. [default: auto]"
+    ),
 }
 _ALL = CHECKS | AGENT | BUDGET
 

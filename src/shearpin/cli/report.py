@@ -11,8 +11,10 @@ from shearpin.guard import folder as guard_folders
 from shearpin.guard.folder import GuardFolder
 from shearpin.guard.post_mortem import build_post_mortem
 from shearpin.loop import run_folder
+from shearpin.loop.exam.delivery import render_exam_patch
 from shearpin.loop.run_folder import RunFolder
 from shearpin.system import home
+from shearpin.system.process import live_runs
 from shearpin.views import post_mortem as views
 from shearpin.views.lines import format_line, make_console
 from shearpin.views.walkthrough import format_walkthrough
@@ -26,6 +28,7 @@ _DIFF_STYLES = {"+": "green", "-": "red", "@": "cyan", "d": "bold"}
 @click.option(
     "--diff", is_flag=True, help="Print the change from the baseline to the best snapshot, as a patch."
 )
+@click.option("--exam", is_flag=True, help="Print the exam's tests, as a patch.")
 @click.option("--withheld", is_flag=True, help="Print the whole of each message that a guard withheld.")
 @click.option(
     "--html",
@@ -34,11 +37,16 @@ _DIFF_STYLES = {"+": "green", "-": "red", "@": "cyan", "d": "bold"}
     "It replaces only an earlier page. `-` is standard output.",
 )
 @json_option
-def command(run: str | None, diff: bool, withheld: bool, html: str | None, as_json: bool) -> None:
+def command(run: str | None, diff: bool, exam: bool, withheld: bool, html: str | None, as_json: bool) -> None:
     """Show what happened in a run or under a guard, and what to do next.
 
     Without RUN: this repository's latest run or, if there is none, the latest guard.
     """
+    if exam:
+        if diff or withheld or html or as_json:
+            raise UsageError("--exam prints only the exam, so it cannot go with another flag")
+        _print_exam(run_folder.pick_run(run))
+        return
     uses_stdout = diff or withheld or as_json
     if html == "-" and uses_stdout:
         raise UsageError("--html - takes standard output, so it cannot go with --json, --diff or --withheld")
@@ -58,9 +66,24 @@ def command(run: str | None, diff: bool, withheld: bool, html: str | None, as_js
         _print_run(folder, diff, as_json)
 
 
+def _print_exam(folder: RunFolder) -> None:
+    live_runs.refuse_inside_run("report --exam")
+    patch = render_exam_patch(folder, folder.load_state())
+    if sys.stdout.isatty():
+        _print_in_colour(patch)
+    else:
+        sys.stdout.buffer.write(patch.encode())
+
+
+def _print_in_colour(patch: str) -> None:
+    rows = patch.replace("\r", "").split("\n")[:-1]
+    coloured = [format_line((row, _DIFF_STYLES.get(row[:1], ""))) for row in rows]
+    make_console().print(*coloured, sep="\n")
+
+
 def _print_run(folder: RunFolder, diff: bool, as_json: bool) -> None:
     state, summary = folder.load_status()
-    trees = state.start.base.tree, state.snapshot(state.best).tree
+    trees = state.start.base.tree, state.result_snapshot.tree
     if as_json:
         report = summary.model_dump()
         if diff:
@@ -69,10 +92,7 @@ def _print_run(folder: RunFolder, diff: bool, as_json: bool) -> None:
     elif not diff:
         make_console().print(*format_walkthrough(state, summary, folder.store, folder.verdicts), sep="\n")
     elif sys.stdout.isatty():
-        patch = folder.store.diff(*trees, "--patch", "-M").decode(errors="replace")
-        rows = patch.replace("\r", "").split("\n")[:-1]
-        coloured = [format_line((row, _DIFF_STYLES.get(row[:1], ""))) for row in rows]
-        make_console().print(*coloured, sep="\n")
+        _print_in_colour(folder.store.diff(*trees, "--patch", "-M").decode(errors="replace"))
     else:
         # The patch is written byte for byte, so that `git apply` takes it.
         sys.stdout.buffer.write(folder.store.diff(*trees, "--patch", "--binary", "-M"))

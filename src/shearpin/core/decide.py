@@ -4,6 +4,8 @@
 the result as an event, folds the event into the state and asks again. A typical run goes like this:
 
     JudgeTurn(0)           run the checks on the baseline
+    CallExaminer           have a second agent write hidden tests, if the run holds an exam
+    PrepareExam            drop those tests that are unusable
     StartTurn(1)           call the agent, and snapshot its files
     JudgeTurn(1)           run the boundaries and the checks on that snapshot
     KeepOrRevertTurn(1)    record the turn's result, which "settles" the turn
@@ -64,6 +66,27 @@ class StartTurn:
 
 
 @dataclass(frozen=True)
+class CallExaminer:
+    """Have an agent write the exam, in at most `timeout` seconds."""
+
+    timeout: float
+    agent: int
+    cost_left: float | None = None
+
+
+@dataclass(frozen=True)
+class PrepareExam:
+    """Try the examiner's tests on the baseline, and drop those that are unusable."""
+
+
+@dataclass(frozen=True)
+class GiveUpExam:
+    """Go on without an exam."""
+
+    problem: str
+
+
+@dataclass(frozen=True)
 class WaitUntil:
     """Wait for a quota or a server until the time `until`, but for at most `timeout` seconds."""
 
@@ -89,7 +112,8 @@ class EndRun:
     reason: str
 
 
-Decision = JudgeTurn | KeepOrRevertTurn | StartTurn | WaitUntil | RetireAgent | EndRun
+ExamDecision = CallExaminer | PrepareExam | GiveUpExam
+Decision = JudgeTurn | KeepOrRevertTurn | StartTurn | ExamDecision | WaitUntil | RetireAgent | EndRun
 
 _NOTHING_TO_DO = "nothing was done: the checks pass already, so they cannot see the goal"
 
@@ -109,14 +133,25 @@ def decide(spec: Spec, state: RunState) -> Decision:
     if last.verdict is None:
         return JudgeTurn(last.number)
 
-    # 2. End the run if the verdicts decide it.
+    # 2. Before the first turn, make sure that the checks work, and have the exam written.
     if last.number == 0 and (end := _end_if_check_is_unusable(last.verdict)):
         return end
+    if last.number == 0 and _is_exam_due(spec, state, last.verdict):
+        return _advance_exam(spec, state)
+
+    # 3. End the run if the verdicts decide it.
     best = state.steps[state.best].verdict
     if best and best.passed:
         return _end_with_passing_checks(state, best)
+    if state.is_judging_only:
+        return EndRun("escalated", "consented", "that test was dropped, but the work does not pass yet")
+    return _go_on_if_useful(spec, state)
 
-    # 3. End the run, or change the agent, if another turn is impossible or pointless.
+
+def _go_on_if_useful(spec: Spec, state: RunState) -> Decision:
+    budget = spec.budget
+
+    # 4. End the run, or change the agent, if another turn is impossible or pointless.
     if decision := _retire_or_end(spec, state, _end_if_agent_is_unusable):
         return decision
     if state.question is not None:
@@ -126,8 +161,65 @@ def decide(spec: Spec, state: RunState) -> Decision:
     if decision := _retire_or_end(spec, state, _end_if_unmetered_or_stuck):
         return decision
 
-    # 4. Go on.
+    # 5. Go on.
     return _start_turn_or_wait(budget, state, _list_active_agents(spec, state))
+
+
+# Getting the exam written
+
+
+def _is_exam_due(spec: Spec, state: RunState, baseline: Verdict) -> bool:
+    if not state.start.may_hold_exam or state.exam.prepared:
+        return False
+    if spec.exam == "on":
+        return True
+    visible_results = [
+        result for check, result in zip(spec.done, baseline.checks, strict=True) if not check.hidden
+    ]
+    return not baseline.passed and any(result.runs_tests for result in visible_results)
+
+
+def _advance_exam(spec: Spec, state: RunState) -> Decision:
+    """Call the examiner until it has had its chance, and then prepare the exam."""
+    budget, exam = spec.budget, state.exam
+    if exam.calls and exam.calls[-1].has_result:
+        return PrepareExam()
+    if end := _end_if_out_of_budget(budget, state):
+        return end
+    if spec.examiner:
+        return _call_separate_examiner(budget, state, examiner=len(spec.agent))
+    # The builder's agent is the examiner, so it waits, falls back and ends the run just as it would for a turn.
+    if decision := _retire_or_end(spec, state, _end_if_examiner_is_unusable):
+        return decision
+    return _convert_to_examiner_call(
+        budget, state, _start_turn_or_wait(budget, state, _list_active_agents(spec, state))
+    )
+
+
+def _call_separate_examiner(budget: Budget, state: RunState, examiner: int) -> Decision:
+    """Wait only briefly for the spec's own `examiner`, because the builder can work without it."""
+    if end := _end_if_examiner_is_unusable(budget, state, examiner):
+        return GiveUpExam(f"the examiner cannot work: {end.reason}")
+    backoff = _find_backoff(budget, state, examiner)
+    if backoff and not backoff.is_brief:
+        return GiveUpExam(f"the examiner cannot work now: {backoff.why}")
+    return _convert_to_examiner_call(budget, state, _start_turn_or_wait(budget, state, [examiner]))
+
+
+def _end_if_examiner_is_unusable(budget: Budget, state: RunState, agent: int) -> EndRun | None:
+    if state.exam.fatal and state.exam.calls[-1].agent == agent:
+        return EndRun("error", "agent-unusable", state.exam.fatal)
+    return _end_if_agent_is_unusable(budget, state, agent)
+
+
+def _convert_to_examiner_call(
+    budget: Budget, state: RunState, decision: StartTurn | WaitUntil | EndRun
+) -> Decision:
+    if not isinstance(decision, StartTurn):
+        return decision
+    # Leave at least half of the remaining time to the builder.
+    timeout = min(decision.timeout, (budget.max_time - state.elapsed) / 2)
+    return CallExaminer(timeout, decision.agent, decision.cost_left)
 
 
 # Settling a turn
@@ -159,6 +251,8 @@ def _explain_why_worse(best: Verdict, verdict: Verdict, *, started_from_best: bo
     # A distance of None means a broken build. If the turn started from a held turn and not from the best, say
     # that it "left" the problem, because the held turn may have caused the problem.
     before, after = best.distance, verdict.distance
+    if best.exam and not verdict.exam and after is not None:
+        return "made a check fail that had passed"
     if after is None:
         if not started_from_best:
             return "left the build broken"
@@ -200,6 +294,10 @@ def _end_with_passing_checks(state: RunState, best: Verdict) -> EndRun:
     for finding in best.findings:
         if finding.rule == "failure-changed":
             return EndRun("escalated", "failure-changed", finding.message)
+    if best.exam and best.exam.passing:
+        return EndRun("passed", "checks-pass", "all checks pass, and so does the exam")
+    if state.exam.prepared:
+        return EndRun("passed", "checks-pass", "all checks pass, but no exam confirms it")
     return EndRun("passed", "checks-pass", "all checks pass")
 
 
@@ -326,9 +424,17 @@ def _end_if_stuck(budget: Budget, state: RunState, agent: int) -> EndRun | None:
         reason = "flapping: the agent keeps coming back to a state that it has already tried"
         return EndRun("escalated", "flapping", reason)
     stalled_turns = state.count_stalled_turns(agent)
-    if stalled_turns >= budget.patience:
-        return EndRun("escalated", "no-progress", f"no progress in {format_count(stalled_turns, 'turn')}")
-    return None
+    if stalled_turns < budget.patience:
+        return None
+    reason = f"no progress in {format_count(stalled_turns, 'turn')}"
+    exam = state.best_exam_result
+    if exam and exam.shown:
+        return EndRun(
+            "escalated",
+            "exam-failing",
+            f"the checks pass, but {reason} on the exam's {one_line(exam.shown.id)}",
+        )
+    return EndRun("escalated", "no-progress", reason)
 
 
 # Starting the next turn
@@ -385,9 +491,9 @@ def _compute_cost_left(budget: Budget, state: RunState, agent: int) -> float | N
     The default `max_cost` does not apply to a subscription, so pass it only if the agent's latest priced
     turn was billed.
     """
-    priced_usages = [
-        step.usage for step in state.turns if step.agent == agent and step.usage.cost is not None
-    ]
+    usages = [call.usage for call in state.exam.calls if call.agent == agent]
+    usages += [step.usage for step in state.turns if step.agent == agent]
+    priced_usages = [usage for usage in usages if usage.cost is not None]
     is_billed = bool(priced_usages) and not priced_usages[-1].subscription
     if budget.cost_is_explicit or is_billed:
         return round(budget.max_cost - (get_cost_against_limit(budget, state) or 0), 9)

@@ -81,6 +81,8 @@ class Started(JournalEvent):
     """True if the baseline holds work that the user had not committed."""
     conditions: MachineConditions = Field(default_factory=MachineConditions)
     origin: Origin = Field(default_factory=Origin)
+    may_hold_exam: bool = omitted_by_default(False)
+    """True if the spec and the kind of agent allow an exam. The baseline's verdict then decides."""
 
 
 class Resumed(JournalEvent):
@@ -202,6 +204,64 @@ class Settled(JournalEvent):
     why: str = ""
 
 
+class ExaminerStarted(JournalEvent):
+    """The examiner has been called. Its call is no turn."""
+
+    type: Literal["examiner-started"] = "examiner-started"
+    agent: int
+    """The agent's index in the spec's list. The spec's own `examiner` has the index after the last of those."""
+    name: str
+    billing: str | None = None
+
+
+class ExaminerSpent(JournalEvent):
+    """The spend of the examiner's current call so far. It replaces the call's earlier figure."""
+
+    type: Literal["examiner-spent"] = "examiner-spent"
+    usage: Usage
+
+
+class ExaminerEnded(JournalEvent):
+    """The examiner has exited, and its files are saved. The fields mean what those of `TurnEnded` do."""
+
+    type: Literal["examiner-ended"] = "examiner-ended"
+    ending: Ending = "finished"
+    failure_status: int | None = None
+    last_words: str = ""
+    fatal: str | None = None
+    setback: RecordedSetback | None = None
+    quota: RecordedQuota | None = None
+
+
+class ExamPrepared(JournalEvent):
+    """The judge has tried the examiner's tests on the baseline, or the run has given up on the examiner."""
+
+    type: Literal["exam-prepared"] = "exam-prepared"
+    tests: int = 0
+    unusable: dict[str, str] = {}
+    """The reason for each test or file that the judge dropped."""
+    problem: str | None = None
+    """Why the run goes on without an exam, if it does."""
+
+
+class ExamTestDropped(JournalEvent):
+    """A person has consented to drop a test from the exam."""
+
+    type: Literal["exam-test-dropped"] = "exam-test-dropped"
+    test: str
+    by: str
+
+
+class ExamCommitted(JournalEvent):
+    """A person has taken the exam's tests into the run's result."""
+
+    type: Literal["exam-committed"] = "exam-committed"
+    snapshot: Snapshot
+
+
+ExamEvent = ExaminerStarted | ExaminerSpent | ExaminerEnded | ExamPrepared | ExamTestDropped | ExamCommitted
+
+
 class StopAsked(JournalEvent):
     type: Literal["stop-asked"] = "stop-asked"
     cause: StopCause
@@ -260,6 +320,7 @@ Event = Annotated[
     | Retired
     | Judged
     | Settled
+    | ExamEvent
     | StopAsked
     | RequestRefused
     | Delivered

@@ -12,6 +12,7 @@ that ran both times, and then which tools ran at all.
 from enum import StrEnum
 from typing import NamedTuple
 
+from shearpin.core.exam_result import ExamResult
 from shearpin.core.state import RunState, Step
 from shearpin.core.verdict import CheckResult, ToolResult, Verdict
 
@@ -85,6 +86,8 @@ def _find_recurrence(state: RunState, step: Step, verdict: Verdict) -> int | Non
 def _outline_failure(verdict: Verdict) -> tuple[list[str], set[tuple[str, str | None]]]:
     """Return a value that is equal for two verdicts if their checks fail alike and they break the same boundaries."""
     signatures = [check.signature for check in verdict.checks]
+    if verdict.exam and verdict.exam.shown:
+        signatures.append(verdict.exam.shown.id)
     return signatures, {(finding.rule, finding.path) for finding in verdict.violations}
 
 
@@ -103,7 +106,16 @@ def compare_verdicts(old: Verdict, new: Verdict) -> VerdictChange:
             return change
     if VerdictChange.DIFFERENT in changes:
         return VerdictChange.DIFFERENT
+    if old.exam and new.exam:
+        return _compare_exams(old.exam, new.exam)
     return VerdictChange.SAME
+
+
+def _compare_exams(old: ExamResult, new: ExamResult) -> VerdictChange:
+    # A test is shown for as long as it fails, so another one is shown only after a turn has fixed the first.
+    if old.failing == new.failing and old.shown and new.shown and old.shown.id != new.shown.id:
+        return VerdictChange.DIFFERENT
+    return _compare_numbers(old.failing, new.failing)
 
 
 def find_newly_failing_tests(old: CheckResult, new: CheckResult) -> set[str]:

@@ -115,6 +115,8 @@ def explain_result(step: Step) -> str:
         reasons.append(_ENDING_DESCRIPTIONS.get(step.end.ending, ""))
     if step.end and step.end.failure_status:
         reasons.append(f"the agent failed with exit status {step.end.failure_status}")
+    if step.result == "kept" and step.verdict and step.verdict.exam and step.verdict.exam.shown:
+        reasons.append(f"the checks pass, but the exam's {one_line(step.verdict.exam.shown.id, 120)} fails")
     if step.repeats is not None:
         reasons.append(f"repeats {name_step(step.repeats)}")
     return "; ".join(filter(None, reasons))
@@ -123,7 +125,7 @@ def explain_result(step: Step) -> str:
 def describe_effort(state: RunState) -> str:
     """Describe the turns, the time and the spend of a run."""
     parts = [format_count(len(state.turns), "turn"), format_duration(state.elapsed)]
-    if state.turns:
+    if state.turns or state.exam.calls:
         parts.append(describe_spend(state.usage))
     return ", ".join(parts)
 

@@ -197,6 +197,10 @@ class Spec(SettingsTable):
         default_factory=lambda: (AgentSpec(),)
     )
     """The first agent takes the turns. The run falls back on the others, in order."""
+    exam: Literal["auto", "on", "off"] = omitted_by_default("auto")
+    """Whether a second agent writes hidden tests from the goal. `core/decide.py` says when "auto" does."""
+    examiner: AgentSpec | None = omitted_by_default(None)
+    """The agent that writes the exam. By default it is the agent that builds."""
     sandbox: Literal["auto", "on", "off"] = "auto"
     writable: Texts = ()
     """Further paths that a sandboxed process may write."""

@@ -13,6 +13,8 @@ from itertools import takewhile
 from typing import Any, assert_never
 
 from shearpin.core import events as ev
+from shearpin.core.exam_result import ExamResult
+from shearpin.core.exam_state import ExamState, fold_exam
 from shearpin.core.spec import Spec
 from shearpin.core.usage import Usage
 from shearpin.core.verdict import Verdict
@@ -90,6 +92,9 @@ class RunState:
     stop: ev.StopAsked | None = None
     answered_requests: frozenset[str] = frozenset()
     """The ids of the requests from the inbox that are in the journal."""
+    exam: ExamState = field(default_factory=ExamState)
+    is_judging_only: bool = False
+    """True from a person's consent until the next resume. The run then calls no agent."""
     delivery: ev.Delivered | None = None
     end: ev.Ended | None = None
     review: ev.Reviewed | None = None
@@ -105,7 +110,7 @@ class RunState:
 
     @property
     def usage(self) -> Usage:
-        total = sum((step.usage for step in self.turns), sum(self.withdrawn_usage, Usage()))
+        total = sum(self._list_usages(), Usage())
         if self.billed_cost:
             # Some of the cost was billed, so do not mark the total as paid by a subscription.
             return total.model_copy(update={"subscription": False})
@@ -114,8 +119,31 @@ class RunState:
     @property
     def billed_cost(self) -> float | None:
         """The known cost that no subscription pays for."""
-        parts = (*self.withdrawn_usage, *(step.usage for step in self.turns))
-        return sum((part for part in parts if not part.subscription), Usage()).cost
+        return sum((usage for usage in self._list_usages() if not usage.subscription), Usage()).cost
+
+    @property
+    def has_called_agent(self) -> bool:
+        return bool(self._list_usages())
+
+    def _list_usages(self) -> list[Usage]:
+        return [*self.exam.usages, *self.withdrawn_usage, *(step.usage for step in self.turns)]
+
+    @property
+    def best_exam_result(self) -> ExamResult | None:
+        verdict = self.steps[self.best].verdict
+        if verdict is None:
+            return None
+        return verdict.exam
+
+    def list_shown_tests(self) -> list[str]:
+        """Return the ids of the exam's tests that verdicts have shown, the earliest first."""
+        results = [step.verdict.exam for step in self.steps if step.verdict]
+        return list(dict.fromkeys(result.shown.id for result in results if result and result.shown))
+
+    @property
+    def result_snapshot(self) -> ev.Snapshot:
+        """The snapshot that the run delivers: the best one, with the exam's tests if a person has taken them."""
+        return self.exam.committed or self.snapshot(self.best)
 
     @property
     def turns_used(self) -> int:
@@ -168,6 +196,8 @@ def replay(events: Iterable[ev.Event]) -> RunState:
 def fold(state: RunState, event: ev.Event) -> RunState:
     """Return the state after one more event."""
     state = replace(state, elapsed=max(state.elapsed, event.elapsed), now=event.at)
+    if isinstance(event, ev.ExamEvent):
+        return _add_exam_event(state, event)
     match event:
         case ev.Started():
             raise ValueError("a run starts once")
@@ -216,6 +246,27 @@ def _update_step(state: RunState, number: int, **fields: Any) -> RunState:
     return replace(state, steps=(*steps[:number], replace(steps[number], **fields), *steps[number + 1 :]))
 
 
+def _add_exam_event(state: RunState, event: ev.ExamEvent) -> RunState:
+    """Fold an event into the exam's own state, and apply what it means for the rest of the run."""
+    state = replace(state, exam=fold_exam(state.exam, event))
+    match event:
+        case ev.ExaminerEnded():
+            call = state.exam.calls[-1]
+            status = _make_agent_status(state, call.agent, event, bool(call.usage.tokens or call.usage.cost))
+            return replace(state, agent_statuses={**state.agent_statuses, call.agent: status})
+        case ev.ExamPrepared(problem=None):
+            # If the checks pass at the baseline, judge it again, because the exam may show that there is work to do.
+            baseline = state.steps[0].verdict
+            return replace(state, is_verdict_stale=baseline is not None and baseline.passed)
+        case ev.ExamTestDropped():
+            # Judge the best snapshot again. Any held turns after it were worse, and are given up.
+            for held in (turn for turn in state.turns if turn.result == "held"):
+                state = _update_step(state, held.number, result="reverted", progress=False)
+            return replace(state, head=state.best, is_verdict_stale=True, is_judging_only=True)
+        case _:
+            return state
+
+
 def _add_verdict(state: RunState, event: ev.Judged) -> RunState:
     repeats, progress = event.repeats, event.progress
     if repeats == "unrecorded":
@@ -230,7 +281,8 @@ def _add_verdict(state: RunState, event: ev.Judged) -> RunState:
 
 def _end_turn(state: RunState, event: ev.TurnEnded) -> RunState:
     step = state.steps[event.turn]
-    statuses = {**state.agent_statuses, step.agent: _make_agent_status(state, step, event)}
+    did_work = bool(step.usage.tokens or step.usage.cost or event.changes)
+    statuses = {**state.agent_statuses, step.agent: _make_agent_status(state, step.agent, event, did_work)}
     state = replace(state, agent_statuses=statuses, question=event.question)
     if event.ending == "set back" and not event.changes and not event.oversized:
         # Withdraw the turn: drop its step, but keep what it spent.
@@ -242,16 +294,16 @@ def _end_turn(state: RunState, event: ev.TurnEnded) -> RunState:
     return _update_step(state, event.turn, end=event, file_hashes=file_hashes)
 
 
-def _make_agent_status(state: RunState, step: Step, event: ev.TurnEnded) -> AgentStatus:
+def _make_agent_status(
+    state: RunState, agent: int, event: ev.TurnEnded | ev.ExaminerEnded, did_work: bool
+) -> AgentStatus:
     setbacks_in_a_row = 0
     if event.ending == "set back":
         setbacks_in_a_row = 1
-        earlier = state.agent_statuses.get(step.agent)
+        earlier = state.agent_statuses.get(agent)
         if earlier and _is_overload(earlier.setback) == _is_overload(event.setback):
             setbacks_in_a_row += earlier.setbacks_in_a_row
-    has_answered = state.has_answered(step.agent) or bool(
-        step.usage.tokens or step.usage.cost or event.changes
-    )
+    has_answered = state.has_answered(agent) or did_work
     return AgentStatus(event.at, event.setback, event.quota, setbacks_in_a_row, has_answered)
 
 
@@ -280,6 +332,8 @@ def _resume(state: RunState, event: ev.Resumed) -> RunState:
         conditions=event.conditions,
         agent_statuses=statuses,
         is_verdict_stale=state.is_verdict_stale or state.awaits_help,
+        is_judging_only=False,
+        exam=replace(state.exam, fatal=None, committed=None),
         retired=frozenset(),
         waiting=None,
         spec=state.spec.model_copy(update={"budget": event.budget}),

@@ -9,6 +9,7 @@ from shearpin.core import old_causes
 from shearpin.core.causes import Cause
 from shearpin.core.decide import find_next_backoff
 from shearpin.core.events import Outcome
+from shearpin.core.exam_descriptions import ExamSummary, count_project_tests, summarise_exam
 from shearpin.core.findings import Finding
 from shearpin.core.record import Record, omitted_by_default
 from shearpin.core.state import RunState, Step
@@ -83,6 +84,10 @@ class Run(Record):
     reviewed_by: str | None
     loop: str | None
     """The id of the standing loop that started the run."""
+    tests: int | None = omitted_by_default(None)
+    """How many of the project's own tests ran at the best snapshot. It is left out if no check names a number."""
+    exam: ExamSummary | None = omitted_by_default(None)
+    """It is left out if the run has no exam."""
     turns_left_out: int = omitted_by_default(0)
     """On the fleet: how many of a long run's judged turns are missing from `turns`."""
 
@@ -115,7 +120,7 @@ def summarise(state: RunState, outcome: RunStatus, cause: Cause | None, reason: 
         branch=branch,
         pull_request=pull_request,
         base=state.start.base.commit,
-        best=state.snapshot(state.best).commit,
+        best=state.result_snapshot.commit,
         usage=state.usage,
         billed=state.billed_cost,
         turns=[_summarise_turn(state, step) for step in state.turns if step.result],
@@ -133,6 +138,8 @@ def summarise(state: RunState, outcome: RunStatus, cause: Cause | None, reason: 
         notices=list(state.notices),
         reviewed_by=reviewed_by,
         loop=state.start.origin.loop,
+        tests=count_project_tests(state),
+        exam=summarise_exam(state),
     )
 
 

@@ -7,6 +7,7 @@ pytest`, so a check result has a `ToolResult` for each tool. The stored name for
 
 from typing import Literal
 
+from shearpin.core.exam_result import ExamResult
 from shearpin.core.findings import Finding
 from shearpin.core.record import Record, omitted_by_default
 
@@ -101,6 +102,11 @@ class CheckResult(Record):
         return bool(self.unusable or self.crash or any(reading.broken for reading in self.readings))
 
     @property
+    def runs_tests(self) -> bool:
+        """True if the check runs tests that the judge can read."""
+        return any(reading.ran is not None for reading in self.readings)
+
+    @property
     def fails_unexplained(self) -> bool:
         """True if the check fails, and no specific failure could be parsed from its output."""
         if self.passed or self.unusable:
@@ -158,6 +164,14 @@ class Verdict(Record):
     """The results of the `keep` checks, which must hold after every turn. A failure is also listed in `findings`."""
     findings: tuple[Finding, ...] = ()
     """The broken boundaries, which are errors, and the warnings for the user."""
+    exam: ExamResult | None = omitted_by_default(None)
+    """The exam's result. There is one only if the run has an exam, and everything else in the verdict passes."""
+
+    @property
+    def failing_exam_count(self) -> int:
+        if self.exam is None:
+            return 0
+        return self.exam.failing
 
     @property
     def results(self) -> tuple[CheckResult, ...]:
@@ -165,7 +179,9 @@ class Verdict(Record):
 
     @property
     def failures(self) -> list[Finding]:
-        """The named failures of all of the `done` checks."""
+        """The named failures of all of the `done` checks, and the exam's test that is shown."""
+        if self.exam and self.exam.shown:
+            return [self.exam.shown.finding]
         return [finding for check in self.checks for finding in check.failures]
 
     @property
@@ -175,7 +191,9 @@ class Verdict(Record):
 
     @property
     def passed(self) -> bool:
-        return bool(self.checks) and not self.violations and all(check.passed for check in self.checks)
+        if not self.checks or self.violations or self.failing_exam_count:
+            return False
+        return all(check.passed for check in self.checks)
 
     @property
     def broken(self) -> bool:
@@ -185,7 +203,7 @@ class Verdict(Record):
     def distance(self) -> float | None:
         if not self.checks or self.broken:
             return None
-        return round(sum(check.distance or 0 for check in self.checks), 2)
+        return round(sum(check.distance or 0 for check in self.checks) + self.failing_exam_count, 2)
 
     def abridge(self, limit: int = 50) -> "Verdict":
         """Return a copy that is small enough for the journal. It keeps the counts, but not every test and failure."""

@@ -125,6 +125,9 @@ def _shorten_texts(run: Run, limit: int) -> Run:
         "question": run.question and head(run.question, limit),
         "notices": [head(notice, limit // 2) for notice in run.notices[-4:]],
     }
+    if run.exam:
+        # The failing test is the longest part of the exam's summary, and the turns' findings name it too.
+        run = run.model_copy(update={"exam": run.exam.model_copy(update={"failing_test": None, "shown": []})})
     return run.model_copy(update=texts)
 
 

@@ -3,8 +3,8 @@
 from collections.abc import Callable, Container, Sequence
 from typing import NamedTuple
 
-from shearpin.core.events import Event, Noticed, Spent, TurnEnded, TurnStarted
-from shearpin.core.state import replay
+from shearpin.core.events import Event, ExaminerSpent, Noticed, Spent, TurnEnded, TurnStarted
+from shearpin.core.state import RunState, replay
 from shearpin.core.usage import Usage
 
 
@@ -23,7 +23,7 @@ def rewind_journal(events: Sequence[Event], commits: Container[str], reported: R
     }
     lost_index = _find_first_lost_turn(events, lambda commit: commit in commits or commit in reverted)
     if lost_index is None:
-        return list(events)
+        return [*events, *_add_lost_examiner_spend(full_state, reported)]
     kept, turn = events[: lost_index + 1], events[lost_index]
     assert isinstance(turn, TurnStarted)
     before = replay(kept)
@@ -35,6 +35,15 @@ def rewind_journal(events: Sequence[Event], commits: Container[str], reported: R
         Noticed(message=f"Turn {turn.turn} was lost with its worker and taken again. What it spent counts."),
     ]
     return [*kept, *(event.model_copy(update=times) for event in ending)]
+
+
+def _add_lost_examiner_spend(state: RunState, reported: ReportedSpend) -> list[Event]:
+    """Return an event with what the examiner had spent, if its worker was lost during its call."""
+    if state.turns or not state.exam.calls or state.exam.calls[-1].end:
+        return []
+    earlier_usage = sum(state.exam.usages[:-1], Usage())
+    usage = _subtract_usage(earlier_usage, [state.usage, reported.usage])
+    return [ExaminerSpent(usage=usage, at=state.now, elapsed=max(state.elapsed, reported.seconds))]
 
 
 def _find_first_lost_turn(events: Sequence[Event], is_available: Callable[[str], bool]) -> int | None:

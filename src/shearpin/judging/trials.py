@@ -70,7 +70,7 @@ class TrialRunner:
         if missing_tools and result.readings and not result.passed and not result.unusable:
             # Run again with every step, because in `lint && test` the trial's own edits can fail the linter and keep
             # the tests from running. Keep the first run's status, since the rewritten command hides a failure.
-            command, manifests = _unchain_steps(comparison, self._open_tree(snapshot))
+            command, manifests = unchain_steps(comparison, self._open_tree(snapshot))
             if manifests or command != comparison.check.run:
                 check = comparison.check.model_copy(update={"run": command})
                 rerun = self._run(check, comparison.footprint, snapshot, {**manifests, **overlay}, timeout)
@@ -82,7 +82,7 @@ class TrialRunner:
 
         Return None if no step of the check stops another.
         """
-        command, manifests = _unchain_steps(comparison, self._open_tree(snapshot))
+        command, manifests = unchain_steps(comparison, self._open_tree(snapshot))
         if not manifests and command == comparison.check.run:
             return None
         check = comparison.check.model_copy(update={"run": command})
@@ -167,7 +167,7 @@ def _find_new_tool_failures(before: ToolResult, after: ToolResult) -> list[Findi
     return [Finding(rule="diagnostic", message=f"{after.tool} gives {format_number(after.count)}")]
 
 
-def _unchain_steps(comparison: CheckComparison, tree: StoredTree) -> tuple[str, dict[str, str]]:
+def unchain_steps(comparison: CheckComparison, tree: StoredTree) -> tuple[str, dict[str, str]]:
     """Return the check's command and its package.json files, rewritten so that a failing step does not stop the next."""
     manifests = {}
     for path in {path for path, keys in comparison.footprint.file_parts if keys}:

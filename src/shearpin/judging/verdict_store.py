@@ -26,7 +26,18 @@ _BY_PRODUCTS, _FLAKY, _REWRITTEN = "by-products.json", "flaky.json", "rewritten.
 LEARNT_FILES = (_BY_PRODUCTS, _FLAKY, _REWRITTEN)
 """The files that hold what the judge has learnt about the checks. Copy them when a run moves to another machine."""
 _VERDICT_FILE = re.compile(r"(?P<tree>[0-9a-f]{40,64})(?P<digest>-[0-9a-f]+)?\.json")
-_IRRELEVANT_KEYS = {"agent", "budget", "context", "guard", "repeat", "review", "source", "waive"}
+_IRRELEVANT_KEYS = {
+    "agent",
+    "budget",
+    "context",
+    "exam",
+    "examiner",
+    "guard",
+    "repeat",
+    "review",
+    "source",
+    "waive",
+}
 """The keys of a spec that change no verdict. `forget_verdicts` deals with a check that a larger budget might let finish."""
 
 

@@ -21,9 +21,12 @@ from shearpin.agents.credentials import find_needed_providers
 from shearpin.agents.protocol import Agent
 from shearpin.core.causes import BY_KEEPER, StopRequest
 from shearpin.core.decide import (
+    CallExaminer,
     EndRun,
+    GiveUpExam,
     JudgeTurn,
     KeepOrRevertTurn,
+    PrepareExam,
     RetireAgent,
     StartTurn,
     WaitUntil,
@@ -33,6 +36,7 @@ from shearpin.core.errors import Interrupted, MachineError, ShearpinError
 from shearpin.core.events import Ended, Judged, Retired, Settled, StopAsked
 from shearpin.core.progress import TurnAssessment, assess_turn
 from shearpin.core.run_descriptions import ROW_NOT_WORKED_ON
+from shearpin.core.spec import AgentSpec
 from shearpin.core.state import RunState
 from shearpin.core.text import format_list, one_line, tail
 from shearpin.core.verdict import Verdict
@@ -42,6 +46,8 @@ from shearpin.loop import exchange_folder
 from shearpin.loop.agent_turn import take_turn
 from shearpin.loop.backoff_wait import wait_for_backoff
 from shearpin.loop.error_text import explain_error
+from shearpin.loop.exam.exam_judge import ExamJudge
+from shearpin.loop.exam.examiner_call import Examiner, call_examiner
 from shearpin.loop.inbox_requests import drain_inbox
 from shearpin.loop.recorder import RunRecorder
 from shearpin.loop.review import notifications, pull_request
@@ -60,6 +66,8 @@ class RunResources:
 
     agents: Sequence[Agent]
     workspaces: WorkspaceFactory
+    examiner: Agent | None = None
+    """The agent of the spec's `examiner`, if the spec names one and the exam is yet to be written."""
 
 
 class Driver:
@@ -70,7 +78,9 @@ class Driver:
     ) -> None:
         self._recorder = recorder
         self._agents = resources.agents
+        self._examiner = resources.examiner
         self._factory = resources.workspaces
+        self._exam_judge = ExamJudge(recorder, resources.workspaces, keeper)
         self._keeper = keeper
         self._find_stop = find_stop
         self._workspaces: list[Workspace] = []
@@ -109,6 +119,12 @@ class Driver:
                         self._judge_turn(turn)
                     case KeepOrRevertTurn(turn, result, why):
                         self._recorder.record(Settled(turn=turn, result=result, why=why))
+                    case CallExaminer() as decision:
+                        self._call_examiner(decision)
+                    case PrepareExam():
+                        self._exam_judge.prepare(self._get_full_verdict(0))
+                    case GiveUpExam(problem):
+                        self._exam_judge.give_up(problem)
                     case WaitUntil() as decision:
                         wait_for_backoff(self._recorder, decision, self._find_stop)
                     case RetireAgent(agent, why):
@@ -119,6 +135,15 @@ class Driver:
                 self._record_stop(self._find_stop() or BY_KEEPER)
             finally:
                 self._record_workspace_advice()
+
+    def _call_examiner(self, decision: CallExaminer) -> None:
+        spec = self._state.spec
+        if spec.examiner and self._examiner:
+            agent, agent_spec = self._examiner, spec.examiner
+        else:
+            agent, agent_spec = self._agents[decision.agent], spec.agent[decision.agent]
+        examiner = Examiner(agent, self._make_agent_role(temp_dirs.EXAMINER, [agent], [agent_spec]))
+        call_examiner(self._recorder, self._factory, self._keeper, examiner, decision)
 
     # One turn
 
@@ -142,8 +167,11 @@ class Driver:
         if self._find_stop():
             raise Interrupted
         agent = self._agents[decision.agent]
-        turn = exchange_folder.prepare_turn(self._recorder, workspace, decision, verdict, check_files)
-        ending = take_turn(self._recorder, agent, workspace, self._keeper, decision, turn, scan_after_exit)
+        exam_files = self._exam_judge.reveal_shown_tests(workspace)
+        turn = exchange_folder.prepare_turn(
+            self._recorder, workspace, decision, verdict, check_files, exam_files
+        )
+        ending = take_turn(self._recorder, agent, workspace, decision, turn, scan_after_exit)
         if ending == "stopped":
             raise Interrupted
 
@@ -177,7 +205,7 @@ class Driver:
         if is_new_turn:
             before = self._get_full_verdict(step.parent)
         request = JudgeRequest(state.snapshot(number), state.start.base, before, not is_new_turn, oversized)
-        verdict = judge.judge_snapshot(request)
+        verdict = self._exam_judge.add_result(request.snapshot, judge.judge_snapshot(request))
         assessment = TurnAssessment()
         if before is not None:
             assessment = assess_turn(state, number, verdict, before, self._get_full_verdict(state.best))
@@ -189,7 +217,9 @@ class Driver:
     def _get_full_verdict(self, number: int) -> Verdict:
         """Return a step's complete verdict, which the judge has cached. The state holds only an abridged one."""
         request = JudgeRequest.standalone(self._state.snapshot(number), self._state.start.base)
-        return self._judge.judge_snapshot(request)
+        # The judge knows nothing of the exam, so take the exam's result from the state, which holds all of it.
+        recorded = self._state.steps[number].verdict or Verdict()
+        return self._judge.judge_snapshot(request).model_copy(update={"exam": recorded.exam})
 
     # The end of the run
 
@@ -215,6 +245,9 @@ class Driver:
         )
         for failure in notifications.announce_end(self._state):
             recorder.notice(failure)
+        # A crash may have left the workspaces of the exam.
+        for role in (temp_dirs.EXAMINER, temp_dirs.EXAM):
+            temp_dirs.discard(recorder.folder.path, role.name)
         # Keep the agent's workspace if an error interrupted the last turn. That work is in no snapshot yet,
         # and `resume` recovers it from the workspace.
         if not self._state.turns or self._state.turns[-1].end:
@@ -257,15 +290,21 @@ class Driver:
 
     @cached_property
     def _agent_workspace(self) -> Workspace:
-        """The agent's workspace. Its sandbox hides the held-out tests, and credentials that no agent needs."""
+        role = self._make_agent_role(temp_dirs.AGENT, self._agents, self._state.spec.agent)
+        return self._build_workspace(role, self._state.head)
+
+    def _make_agent_role(
+        self, role: temp_dirs.Role, agents: Sequence[Agent], agent_specs: Sequence[AgentSpec]
+    ) -> temp_dirs.Role:
+        """Return the role with what its sandbox hides: the held-out tests, and credentials that none of the agents needs."""
         state = self._state
         cwd = Path(state.start.repo, state.start.folder)
         checks = (*state.spec.done, *state.spec.keep)
         hidden = [cwd / Path(check.hidden).expanduser() for check in checks if check.hidden]
         providers = set()
-        for agent, agent_spec in zip(self._agents, state.spec.agent, strict=True):
+        for agent, agent_spec in zip(agents, agent_specs, strict=True):
             providers |= find_needed_providers(agent, agent_spec, self._factory.copy_plan.variables)
-        return self._build_workspace(replace(temp_dirs.AGENT, hidden=hidden, providers=providers), state.head)
+        return replace(role, hidden=hidden, providers=providers)
 
     def _build_workspace(self, role: temp_dirs.Role, step_number: int) -> Workspace:
         self._recorder.show_activity(f"making the {role.name}'s checkout")

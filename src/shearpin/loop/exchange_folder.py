@@ -6,9 +6,11 @@ usage and any question.
 
 from contextlib import suppress
 from dataclasses import replace
+from pathlib import Path
+from typing import Literal
 
 from shearpin.agents.protocol import Turn
-from shearpin.core.decide import StartTurn
+from shearpin.core.decide import CallExaminer, StartTurn
 from shearpin.core.text import head, strip_controls
 from shearpin.core.verdict import Verdict
 from shearpin.loop import prompt
@@ -18,16 +20,20 @@ from shearpin.system.workspace.workspace import Workspace
 
 NOTES_LIMIT = 64_000
 QUESTION_LIMIT = 4000
+AgentRole = Literal["builder", "examiner", "planner"]
 
 
 def prepare_turn(
-    recorder: RunRecorder, workspace: Workspace, decision: StartTurn, verdict: Verdict, check_files: list[str]
+    recorder: RunRecorder,
+    workspace: Workspace,
+    decision: StartTurn,
+    verdict: Verdict,
+    check_files: list[str],
+    exam_files: list[str],
 ) -> Turn:
-    """Fill a new exchange folder for a turn. The old folder is removed, because the agent may have altered it."""
-    turn = _make_turn(recorder, workspace, decision)
-    remove(turn.exchange)
-    (turn.exchange / "logs").mkdir(parents=True)
-    workspace.cwd.mkdir(parents=True, exist_ok=True)
+    """Fill a new exchange folder for a turn. `exam_files` are the exam's files that the builder has been given."""
+    role: AgentRole = "planner" if recorder.state.spec.is_planning else "builder"
+    turn = start_exchange(recorder, workspace, role, decision.turn, decision)
     _copy_logs(recorder, verdict, turn)
     notes = read_untrusted(recorder.folder.notes, NOTES_LIMIT) or b""
     if notes:
@@ -37,20 +43,24 @@ def prepare_turn(
         (turn.exchange / "answers.md").write_bytes("\n".join(answers).encode(errors="replace"))
 
     inputs = prompt.PromptInputs(
-        turn, verdict, notes.decode(errors="replace"), check_files, workspace.submodules
+        turn, verdict, notes.decode(errors="replace"), check_files, workspace.submodules, exam_files
     )
-    text = recorder.redactor.redact(prompt.build(recorder.state, inputs)).encode(errors="replace")
     saved_prompt = recorder.folder.get_turn_file(turn.number, "prompt.md")
-    saved_prompt.parent.mkdir(exist_ok=True)
-    turn.prompt.write_bytes(text)
-    saved_prompt.write_bytes(text)
+    write_prompt(recorder, turn, prompt.build(recorder.state, inputs), saved_prompt)
     return turn
 
 
-def _make_turn(recorder: RunRecorder, workspace: Workspace, decision: StartTurn) -> Turn:
+def start_exchange(
+    recorder: RunRecorder,
+    workspace: Workspace,
+    role: AgentRole,
+    number: int,
+    decision: StartTurn | CallExaminer,
+) -> Turn:
+    """Make an empty exchange folder, and return what the agent needs to know. The examiner's `number` is 0."""
     turn = Turn(
         recorder.folder.id,
-        decision.turn,
+        number,
         workspace.root,
         workspace.temp_dir / "exchange",
         workspace.env,
@@ -60,15 +70,29 @@ def _make_turn(recorder: RunRecorder, workspace: Workspace, decision: StartTurn)
     )
     if workspace.sandbox:
         turn = replace(turn, written_at=workspace.sandbox.locate_writes)
+    # Remove the old folder, because the agent may have altered it.
+    remove(turn.exchange)
+    (turn.exchange / "logs").mkdir(parents=True)
+    workspace.cwd.mkdir(parents=True, exist_ok=True)
     variables = {
         "SHEARPIN_PROMPT": str(turn.prompt),
         "SHEARPIN_NOTES": str(turn.notes),
         "SHEARPIN_QUESTION": str(turn.question),
         "SHEARPIN_USAGE": str(turn.usage),
         "SHEARPIN_RUN": recorder.folder.id,
-        "SHEARPIN_TURN": str(turn.number),
+        "SHEARPIN_ROLE": role,
     }
+    if number:
+        variables["SHEARPIN_TURN"] = str(number)
     return replace(turn, env={**turn.env, **variables})
+
+
+def write_prompt(recorder: RunRecorder, turn: Turn, text: str, saved_prompt: Path) -> None:
+    """Write the prompt for the agent, and a copy of it at `saved_prompt` in the run's folder."""
+    content = recorder.redactor.redact(text).encode(errors="replace")
+    saved_prompt.parent.mkdir(exist_ok=True)
+    turn.prompt.write_bytes(content)
+    saved_prompt.write_bytes(content)
 
 
 def _copy_logs(recorder: RunRecorder, verdict: Verdict, turn: Turn) -> None:

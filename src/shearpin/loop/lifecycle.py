@@ -9,7 +9,7 @@ from shearpin.agents.choose import choose_agent
 from shearpin.agents.protocol import Agent
 from shearpin.core import redaction
 from shearpin.core.errors import MachineError, UsageError
-from shearpin.core.events import AgentInfo, MachineConditions, Origin, Resumed, Started
+from shearpin.core.events import AgentInfo, ExamTestDropped, MachineConditions, Origin, Resumed, Started
 from shearpin.core.spec import AgentSpec, Budget, Spec
 from shearpin.core.state import RunState
 from shearpin.core.text import format_list
@@ -59,7 +59,12 @@ def start(
     check_paths(spec, repo, subfolder)
     workspaces = WorkspaceFactory.inspect(spec, repo, subfolder)
     sandboxed = workspaces.sandbox is not None
-    resources = RunResources(custom_agents or _choose_agents(spec.agent, cwd, sandboxed), workspaces)
+    may_hold_exam = _may_hold_exam(spec, has_custom_agents=bool(custom_agents))
+    resources = RunResources(
+        custom_agents or _choose_agents(spec.agent, cwd, sandboxed),
+        workspaces,
+        _choose_examiner(spec, cwd, sandboxed) if may_hold_exam else None,
+    )
     _refuse_unguardable(spec, resources)
 
     folder = RunFolder.create(name)
@@ -80,6 +85,7 @@ def start(
                 uncommitted=baseline.commit != commit,
                 conditions=_make_conditions(resources),
                 origin=origin,
+                may_hold_exam=may_hold_exam,
             )
             recorder = stack.enter_context(RunRecorder(folder, context.observers, started))
         except BaseException:
@@ -110,15 +116,16 @@ def resume(
         repo = open_repository(state)
         workspaces = WorkspaceFactory.inspect(state.spec, repo, state.start.folder)
         sandboxed = workspaces.sandbox is not None
-        agents = _choose_agents(_pin_first_agent(state), repo.root / state.start.folder, sandboxed)
-        resources = RunResources(agents, workspaces)
+        cwd, examiner = repo.root / state.start.folder, None
+        if state.start.may_hold_exam and not state.exam.prepared and not state.turns:
+            examiner = _choose_examiner(state.spec, cwd, sandboxed)
+        resources = RunResources(
+            _choose_agents(_pin_first_agent(state), cwd, sandboxed), workspaces, examiner
+        )
         _refuse_unguardable(state.spec, resources)
 
-        live_runs.kill_leftovers(folder.id)
-        recover_interrupted_turn(recorder)
+        _clear_up_after_last_supervisor(recorder)
         new_budget = cap_to_daily_budget(recorder.state, new_budget)
-        live_runs.forget_stop(folder.id)
-        verdict_store.forget_verdicts(folder.verdicts, trees_to_keep=_list_trees_with_valid_verdicts(state))
         with supervise(folder, repo) as (keeper, find_stop):
             if answer:
                 answer = recorder.redactor.redact(answer)
@@ -126,6 +133,50 @@ def resume(
             folder.store.exclude(workspaces.tree_status.excluded)
             _drive(recorder, resources, keeper, find_stop)
     return folder
+
+
+def judge_after_consent(
+    folder: RunFolder, consent: ExamTestDropped, observers: Sequence[Observer]
+) -> RunFolder:
+    """Record a person's consent, judge the run's work again, and end the run. No agent is called."""
+    live_runs.refuse_if_latched()
+    with _explain_machine_errors(folder), RunRecorder(folder, observers) as recorder:
+        state = recorder.state
+        _refuse_unresumable(folder, state)
+        repo = open_repository(state)
+        workspaces = WorkspaceFactory.inspect(state.spec, repo, state.start.folder)
+        conditions = state.conditions.model_copy(update={"sandboxed": workspaces.sandbox is not None})
+        _clear_up_after_last_supervisor(recorder)
+        with supervise(folder, repo) as (keeper, find_stop):
+            recorder.record(Resumed(budget=state.spec.budget, conditions=conditions))
+            recorder.record(consent)
+            folder.store.exclude(workspaces.tree_status.excluded)
+            _drive(recorder, RunResources((), workspaces), keeper, find_stop)
+    return folder
+
+
+def _clear_up_after_last_supervisor(recorder: RunRecorder) -> None:
+    """End its leftover processes, save a turn that it left open, and forget its stop and its outdated verdicts."""
+    folder, trees_to_keep = recorder.folder, _list_trees_with_valid_verdicts(recorder.state)
+    live_runs.kill_leftovers(folder.id)
+    recover_interrupted_turn(recorder)
+    live_runs.forget_stop(folder.id)
+    verdict_store.forget_verdicts(folder.verdicts, trees_to_keep=trees_to_keep)
+
+
+def _may_hold_exam(spec: Spec, has_custom_agents: bool) -> bool:
+    """Return False if the spec rules out an exam, or if the agent may not know how to act as the examiner."""
+    if spec.exam == "off" or spec.is_planning:
+        return False
+    if spec.exam == "on" or spec.examiner:
+        return True
+    return not has_custom_agents and not any(agent.command for agent in spec.agent)
+
+
+def _choose_examiner(spec: Spec, cwd: Path, sandboxed: bool) -> Agent | None:
+    if spec.examiner is None:
+        return None
+    return choose_agent(spec.examiner, os.environ, cwd, sandboxed=sandboxed)
 
 
 def _resolve_base(repo: Repository, base: str | None) -> str:
@@ -183,7 +234,7 @@ def _refuse_unguardable(spec: Spec, resources: RunResources) -> None:
     """Raise if the spec has `[guard]`, and some agent's traffic cannot be sent through the guard."""
     if not spec.guard:
         return
-    for agent in resources.agents:
+    for agent in filter(None, (*resources.agents, resources.examiner)):
         turn_guard.resolve_endpoints(agent, _make_agent_env(resources))
 
 

@@ -62,6 +62,13 @@ class RunFolder:
     def notes(self) -> Path:
         return self.path / "notes.md"
 
+    @property
+    def exam(self) -> Path:
+        return self.path / "exam.json"
+
+    def get_examiner_file(self, name: str) -> Path:
+        return self.path / "turns" / f"examiner-{name}"
+
     def get_turn_file(self, turn: int, name: str) -> Path:
         return self.path / "turns" / f"{turn:03}-{name}"
 
@@ -83,7 +90,7 @@ class RunFolder:
             return state, summarise(state, "stopped", stop.cause, stop.reason)
         if not is_running:
             return state, summarise(state, "interrupted", "supervisor-died", "its supervisor died")
-        phase = "baseline"
+        phase = "exam" if state.exam.calls else "baseline"
         if state.turns:
             phase = f"turn {len(state.turns)}"
         return state, summarise(state, "running", None, phase)

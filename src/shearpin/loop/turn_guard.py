@@ -13,7 +13,7 @@ from shearpin.guard.proxy_setup import ProxySetup
 from shearpin.guard.routes import MODELS, plan_routes
 
 _NO_TRAFFIC = (
-    "None of the agent's requests came through [guard] in turn {}, so no reply was capped. "
+    "None of the agent's requests came through [guard] in {}, so no reply was capped. "
     "Do its own settings name its server? See docs/guard.md."
 )
 
@@ -49,13 +49,13 @@ class TurnGuard:
         elif event.kind == "refused" and event.cause != "size":
             self._refusal = event.why
 
-    def make_notice(self, turn: int) -> str | None:
+    def make_notice(self, call_name: str) -> str | None:
         """Return a message for the user if the guard cut a reply, or if the agent bypassed the guard."""
         if self._cut_reasons:
             cuts = format_count(len(self._cut_reasons), "cut")
-            return f"In turn {turn} the guard made {cuts}, the last because {self._cut_reasons[-1]}."
+            return f"In {call_name} the guard made {cuts}, the last because {self._cut_reasons[-1]}."
         if self.variables and not self._saw_reply:
-            return _NO_TRAFFIC.format(turn)
+            return _NO_TRAFFIC.format(call_name)
         return None
 
 

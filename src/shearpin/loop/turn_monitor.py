@@ -7,7 +7,7 @@ from shearpin.agents.protocol import Transcript
 from shearpin.core.backoff import find_reason_to_spare_quota
 from shearpin.core.decide import find_overspend
 from shearpin.core.durations import DAY
-from shearpin.core.events import RecordedQuota, RecordedSetback, Spent
+from shearpin.core.events import ExaminerSpent, RecordedQuota, RecordedSetback, Spent
 from shearpin.core.text import one_line
 from shearpin.loop.recorder import RunRecorder
 
@@ -48,17 +48,22 @@ def read_runaway_reason(transcript: Transcript) -> str | None:
 
 
 def record_spend(recorder: RunRecorder, transcript: Transcript, always: bool = False) -> None:
-    """Record the current turn's spend if it has changed, or in any case with `always`."""
-    step = recorder.state.steps[-1]
-    usage = transcript.usage()
+    """Record the spend of the agent that is working if it has changed, or in any case with `always`."""
+    state, usage = recorder.state, transcript.usage()
+    # Before the first turn, the only agent that works is the examiner.
+    recorded = state.turns[-1].usage if state.turns else state.exam.calls[-1].usage
     if usage.cost is None:
         # Keep the last known cost, so that money already spent still counts.
-        usage = usage.model_copy(update={"cost": step.usage.cost, "estimated": step.usage.estimated})
-    if transcript.quota and transcript.quota.overage and recorder.state.spec.budget.allow_overage:
+        usage = usage.model_copy(update={"cost": recorded.cost, "estimated": recorded.estimated})
+    if transcript.quota and transcript.quota.overage and state.spec.budget.allow_overage:
         # Mark overage as billed, so that it counts against the default limit on cost.
         usage = usage.model_copy(update={"subscription": False})
-    if usage != step.usage or always:
-        recorder.record(Spent(turn=step.number, usage=usage))
+    if usage == recorded and not always:
+        return
+    if state.turns:
+        recorder.record(Spent(turn=state.turns[-1].number, usage=usage))
+    else:
+        recorder.record(ExaminerSpent(usage=usage))
 
 
 def is_set_back(transcript: Transcript) -> bool:

@@ -4,7 +4,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from datetime import datetime, time
 
-from shearpin.core.events import Event, Spent, TurnEnded, TurnStarted
+from shearpin.core.events import Event, ExaminerSpent, ExaminerStarted, Spent, TurnEnded, TurnStarted
 from shearpin.core.record import Record
 from shearpin.core.repeat_spec import Repeat
 from shearpin.core.spec import Budget
@@ -18,7 +18,7 @@ class TurnCharge(Record):
     at: float
     usage: Usage
     free: bool = False
-    """True if the turn was set back. Its cost then counts, but it does not count as a turn."""
+    """True for the examiner's call, and for a turn that was set back. Only its cost then counts."""
 
 
 class DailySpend(Record):
@@ -44,7 +44,9 @@ def collect_charges(events: Iterable[Event]) -> list[TurnCharge]:
         match event:
             case TurnStarted():
                 charges.append(TurnCharge(at=event.at, usage=Usage()))
-            case Spent():
+            case ExaminerStarted():
+                charges.append(TurnCharge(at=event.at, usage=Usage(), free=True))
+            case Spent() | ExaminerSpent():
                 charges[-1] = charges[-1].model_copy(update={"usage": event.usage})
             case TurnEnded(ending="set back"):
                 charges[-1] = charges[-1].model_copy(update={"free": True})

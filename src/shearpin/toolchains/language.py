@@ -114,6 +114,9 @@ class Language:
     is_private: Callable[[SgNode], bool] = has_private_modifier
     """Returns whether a function can be reached only by the project's own code, and only by its name."""
 
+    find_unused_imports: Callable[["Source"], list[SgNode]] | None = None
+    """Returns the imports that a file does not use. Leave it out unless such an import breaks the build."""
+
     # Finding tests.
     find_declared_tests: Callable[["Source"], Iterator[DeclaredTest]]
     """Yields the tests in a file that a runner would collect by its usual rules."""

@@ -29,6 +29,10 @@ def list_remarks(state: RunState, run: Run) -> list[str]:
 
 
 def _describe_outlook(state: RunState, run: Run) -> str | None:
+    if run.exam and run.exam.failing_test and run.outcome in ("escalated", "exhausted"):
+        return "The work is kept. Read the exam's failing test below: drop it if it is wrong, and resume if it is right."
+    if run.cause == "nothing-to-do" and run.exam:
+        return "No turn was taken. Give --done a check that fails until the goal is met, such as a new test."
     if run.outcome == "passed" and run.cause == "nothing-to-do":
         return (
             "No agent was called. Give --done a check that fails until the goal is met, such as a new test."
@@ -131,11 +135,15 @@ def list_next_commands(state: RunState, run: Run, has_work: bool) -> list[tuple[
     commands = []
     if has_work:
         commands.append((f"shearpin report {run.run} --diff", "see the change"))
+    if run.exam and run.exam.status in ("passed", "failed"):
+        commands.append((f"shearpin report {run.run} --exam", "read the exam"))
     if batch := state.start.origin.batch:
         commands.append((f"shearpin fleet status {batch}", "see its repository, and the rest of its batch"))
         return commands
     if run.review != "pending":
         return commands
+    if run.exam and run.exam.failing_test:
+        commands.append((f"shearpin consent {run.run}", "drop that test, if it is wrong"))
     if run.outcome != "passed" and run.cause != "failure-changed":
         purpose = "go on"
         if run.outcome == "error" and run.cause != "limit-unenforceable":
@@ -146,6 +154,8 @@ def list_next_commands(state: RunState, run: Run, has_work: bool) -> list[tuple[
         if state.start.origin.stage == "plan":
             purpose = "take the plan, for the next `run` to build"
         commands.append((f"shearpin accept {run.run}", purpose))
+        if run.exam and run.exam.status == "passed":
+            commands.append((f"shearpin accept {run.run} --with-exam", "take the exam's tests too"))
         commands.append((f"shearpin reject {run.run}", "turn it down"))
     return commands
 
@@ -159,7 +169,7 @@ def _list_resume_flags(state: RunState, run: Run) -> list[str]:
     """Return the flags that let a run go on. A limit that was reached becomes twice what was spent."""
     budget, usage = state.spec.budget, state.usage
     flags = []
-    if run.outcome == "escalated":
+    if run.outcome == "escalated" and run.cause != "consented":
         flags.append('--answer "…"')
     unenforceable = find_unenforceable_limits(budget, state)
     if unenforceable:

@@ -18,6 +18,7 @@ from shearpin.core.spec import AgentSpec
 from shearpin.core.state import RunState, Step
 from shearpin.core.text import format_count, one_line, strip_controls
 from shearpin.views import phrases
+from shearpin.views.exam import describe_exam_event
 from shearpin.views.streams import get_output_stream
 
 _MAX_FINDINGS = 3
@@ -99,6 +100,8 @@ def format_turn(step: Step, run_has_ended: bool = False) -> list[Text]:
 
 def format_event(event: ev.Event | ev.Activity, state: RunState) -> list[Text]:
     """Return the lines that a run's output shows for an event. Many events have none."""
+    if isinstance(event, ev.ExamEvent):
+        return format_field_list("Exam", describe_exam_event(event))
     match event:
         case ev.Started() | ev.Resumed():
             return _format_opening(state, event.conditions, resumed=isinstance(event, ev.Resumed))
@@ -106,6 +109,8 @@ def format_event(event: ev.Event | ev.Activity, state: RunState) -> list[Text]:
             return [format_field("Note", event.message)]
         case ev.Judged(turn=0):
             states = describe_checks(event.verdict)
+            if event.verdict.failing_exam_count:
+                states += f"; the exam has {format_count(event.verdict.failing_exam_count, 'failing test')}"
             return [
                 format_line(),
                 format_field("Baseline", f"{'':<11}{phrases.describe_distance(event.verdict):<12}  {states}"),

@@ -11,7 +11,7 @@ from rich.text import Text
 
 from shearpin.core.decide import get_cost_against_limit
 from shearpin.core.durations import format_duration
-from shearpin.core.events import Activity, Event, TurnEnded, TurnStarted
+from shearpin.core.events import Activity, Event, ExaminerStarted, TurnEnded, TurnStarted
 from shearpin.core.state import RunState
 from shearpin.core.text import one_line
 from shearpin.views import phrases
@@ -24,6 +24,8 @@ def _describe_phase(state: RunState) -> str:
         return f"Waiting {format_duration(math.ceil(seconds_left))}"
     if state.turns:
         return f"Turn {state.turns_used} of {state.spec.budget.max_turns}"
+    if state.exam.calls:
+        return "Exam"
     return "Baseline"
 
 
@@ -79,6 +81,8 @@ class ProgressDisplay:
         self._last_event_at = time.monotonic() - max(time.time() - event.at, 0)
         if isinstance(event, TurnStarted):
             self._activity = "the agent is working"
+        elif isinstance(event, ExaminerStarted):
+            self._activity = "the examiner is working"
         elif isinstance(event, TurnEnded):
             self._activity = "running the checks"
         for text in format_event(event, state):

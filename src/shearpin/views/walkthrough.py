@@ -8,13 +8,14 @@ from pathlib import Path
 
 from rich.text import Text
 
-from shearpin.core import run_descriptions
+from shearpin.core import exam_descriptions, run_descriptions
 from shearpin.core.state import RunState
 from shearpin.core.summary import Run
 from shearpin.core.text import format_count, one_line
 from shearpin.system.git.snapshot_store import SnapshotStore
 from shearpin.views import advice, phrases
 from shearpin.views.checks import compare_checks
+from shearpin.views.exam import format_shown_test
 from shearpin.views.lines import format_field, format_finding, format_line, format_turn
 
 _MAX_FILES = 15
@@ -36,7 +37,12 @@ def format_walkthrough(
         for step in state.turns:
             turns += format_turn(step, run_has_ended=run.outcome != "running")
     warnings = [format_finding(finding, 0) for finding in run_descriptions.collect_warnings(state)]
-    warnings += [format_line(notice) for notice in state.notices]
+    warnings += [
+        format_line(notice) for notice in (*state.notices, *exam_descriptions.describe_dropped_tests(state))
+    ]
+    exam_lines = []
+    if run.exam and run.exam.failing_test:
+        exam_lines = format_shown_test(run.exam.failing_test)
     waivers = [
         format_line((rule, "bold"), f": {one_line(why, 600)}") for rule, why in state.spec.waive.items()
     ]
@@ -44,6 +50,7 @@ def format_walkthrough(
         "Checks, before and after": _format_checks(state),
         "Turns": turns,
         "Still failing": _format_failures(state, log_folder),
+        "The exam's failing test": exam_lines,
         "Warnings": warnings,
         "Waived audit rules": waivers,
         "Files changed": files,
@@ -72,6 +79,10 @@ def format_overview(state: RunState, run: Run) -> Iterator[Text]:
         yield format_field(
             "Best", f"{phrases.describe_distance(best)}, from {first}  {phrases.draw_trend(state)}"
         )
+    if exam_descriptions.has_passing_work(state):
+        yield format_field("Rests on", exam_descriptions.describe_basis_of_pass(state))
+    elif exam := exam_descriptions.describe_exam(state):
+        yield format_field("Exam", exam)
     yield format_field("Spend", run_descriptions.describe_effort(state))
     if state.delivery:
         yield format_field("Branch", phrases.describe_branch(state.delivery))
@@ -116,7 +127,7 @@ def _format_failures(state: RunState, log_folder: Path) -> list[Text]:
 
 
 def _format_changed_files(state: RunState, store: SnapshotStore) -> list[Text]:
-    numstat = store.diff(state.start.base.tree, state.snapshot(state.best).tree, "--numstat", "-z")
+    numstat = store.diff(state.start.base.tree, state.result_snapshot.tree, "--numstat", "-z")
     changes = run_descriptions.parse_file_changes(numstat)
     width = max((len(one_line(change.path)) for change in changes[:_MAX_FILES]), default=0)
     lines = []

@@ -38,7 +38,7 @@ from shearpin.system.git.snapshot_store import SnapshotStore
 
 VERSION = 2
 _HEADER, _INDEX = "note.json", "index"
-_FILE = re.compile(r"journal\.jsonl|notes\.md|verdicts/[\w-]+\.(json|log)")
+_FILE = re.compile(r"journal\.jsonl|notes\.md|exam\.json|verdicts/[\w-]+\.(json|log)")
 _REMEDY = "delete that ref, and the run starts afresh"
 
 RunId = Annotated[str, Field(pattern=r"^[0-9]{4}-[0-9]{4}-[a-z0-9]{4}$")]

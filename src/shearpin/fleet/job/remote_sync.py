@@ -7,7 +7,18 @@ from contextlib import suppress
 from shearpin.core import old_causes
 from shearpin.core.causes import BY_COMMAND, StopRequest
 from shearpin.core.errors import ShearpinError
-from shearpin.core.events import Activity, Delivered, Ended, Event, Resumed, StopAsked, TurnEnded, TurnStarted
+from shearpin.core.events import (
+    Activity,
+    Delivered,
+    Ended,
+    Event,
+    ExaminerEnded,
+    ExaminerStarted,
+    Resumed,
+    StopAsked,
+    TurnEnded,
+    TurnStarted,
+)
 from shearpin.core.spec import Budget, Spec
 from shearpin.core.state import RunState
 from shearpin.core.summary import Run, summarise
@@ -68,7 +79,7 @@ class RemoteSync:
             raise AttemptAbandoned("its turn was cut off")
         # Push the record before an agent starts and before a branch is pushed. If another attempt has taken
         # over the run, this push fails, so this attempt does neither.
-        if isinstance(event, Resumed | TurnStarted | TurnEnded | Delivered):
+        if isinstance(event, Resumed | ExaminerStarted | ExaminerEnded | TurnStarted | TurnEnded | Delivered):
             self.save()
         stage = f"turn {len(state.turns)}" if state.turns else "baseline"
         self._lease.send(JobMessage(run=self.make_public(summarise(state, "running", None, stage))))
@@ -124,7 +135,11 @@ class RemoteSync:
 
     def save_before_exit(self) -> None:
         """Push what the interrupted turn has spent since the last heartbeat, unless another attempt has taken over."""
-        if self._state and self._state.turns and self._record.note.execution == self.note.execution:
+        if (
+            self._state
+            and self._state.has_called_agent
+            and self._record.note.execution == self.note.execution
+        ):
             with suppress(ShearpinError, OSError):
                 self._state = RunFolder(self._state.start.run).load_state()
                 if not self._was_killed_by_machine(self._state):

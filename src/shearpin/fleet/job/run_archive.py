@@ -19,13 +19,16 @@ from shearpin.system.redactor import Redactor
 
 
 def pack_files(folder: RunFolder, state: RunState, redactor: Redactor) -> dict[str, bytes]:
-    """Return the journal, the agent's notes, and the verdicts that the next turn needs. Held-out tests are left out."""
+    """Return the journal, the agent's notes, the exam, and the verdicts that the next turn needs.
+
+    The spec's held-out tests are left out.
+    """
     # The name of a verdict's file starts with the hash of its tree.
     trees = {state.snapshot(step).tree[:12] for step in (0, state.best, state.head, len(state.turns))}
     verdicts = [path for tree in sorted(trees) for path in folder.verdicts.glob(f"{tree}*")]
     files = {"journal.jsonl": folder.journal.read_bytes()}
     learnt_files = [folder.verdicts / name for name in verdict_store.LEARNT_FILES]
-    for path in (folder.notes, *learnt_files, *verdicts):
+    for path in (folder.notes, folder.exam, *learnt_files, *verdicts):
         with suppress(FileNotFoundError):
             files[str(path.relative_to(folder.path))] = redactor.redact_bytes(path.read_bytes())
     return files

@@ -20,7 +20,7 @@ from shearpin.toolchains.result_kinds import classify_result
 
 MISSING_NAME_ERROR = re.compile(join_patterns(lambda language: language.missing_name_errors))
 """Matches an error which says that a name is not there yet."""
-_MISTAKE_IN_TEST = re.compile(join_patterns(lambda language: language.test_mistake_errors), re.M)
+MISTAKE_IN_TEST = re.compile(join_patterns(lambda language: language.test_mistake_errors), re.M)
 _COMPILERS = select_tool_names(lambda tool: tool.compiles)
 _RUNNERS_OMITTING_LOAD_ERRORS = select_tool_names(lambda tool: tool.omits_load_errors)
 _RUNNERS_NEEDING_TEST_CLASS = select_tool_names(lambda tool: tool.needs_test_class)
@@ -65,9 +65,7 @@ class NewTestResults:
             if classify_result(reading) != "tests" and reading.tool not in _COMPILERS:
                 continue
             for finding in reading.broken:
-                explained = (
-                    _add_cause(finding, log) if reading.tool in _RUNNERS_OMITTING_LOAD_ERRORS else finding
-                )
+                explained = add_load_error(reading, finding, log)
                 self._add_load_failure(reading, explained, is_old=finding.subject in old_names)
             self._add_cases(reading, old_names)
 
@@ -154,7 +152,7 @@ class NewTestResults:
 
     def _find_mistake(self, failure: Finding) -> Finding | None:
         """Return a finding if the failure is the test's own fault, so that building the feature would not fix it."""
-        if failure.path in self.diff.changes and _MISTAKE_IN_TEST.search(failure.message):
+        if failure.path in self.diff.changes and MISTAKE_IN_TEST.search(failure.message):
             reason = "by a mistake of its own"
         elif module := self._find_existing_module(failure.message):
             reason = f"because it cannot import {module}, which exists"
@@ -173,8 +171,10 @@ class NewTestResults:
         return None
 
 
-def _add_cause(finding: Finding, log: str) -> Finding:
-    """Copy a file's load error from the log into the finding. Node's runner says only that the file failed."""
+def add_load_error(reading: ToolResult, finding: Finding, log: str) -> Finding:
+    """Copy a file's load error from the log into the finding, if the runner says only that the file failed."""
+    if reading.tool not in _RUNNERS_OMITTING_LOAD_ERRORS:
+        return finding
     # Find lines such as `SyntaxError: ...`, which TAP output prefixes with `# `.
     errors = re.findall(r"^[# ]*+((?:Syntax)?Error\b.*)", log, re.M)
     missing_names = [error for error in errors if MISSING_NAME_ERROR.search(error)]

@@ -26,7 +26,7 @@ _MUST_FAIL_MARK = re.compile(join_patterns(lambda language: language.must_fail_m
 _SKIP_CALL = re.compile(join_patterns(lambda language: language.skip_calls))
 _FAILING_STATEMENT = re.compile(
     r"(raise|throw)\b"
-    r"|assert\W*(False|false|0)\b(?!\s*[=!<>.])"  # `assert False`, but not `assert 0 == total`
+    r"|assert\W+(False|false|0)\b(?!\s*[=!<>.])"  # `assert False`, but not `assert 0 == total`
     r"|(\w+\.)?fail\(|" + join_patterns(lambda language: language.fail_calls)  # `pytest.fail(`
 )
 _ASSERTION_CALLEE = re.compile(

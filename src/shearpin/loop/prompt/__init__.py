@@ -3,13 +3,14 @@
 Apart from the goal, a prompt is never longer than `LIMIT` bytes.
 """
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 from shearpin.agents.protocol import Turn
 from shearpin.core.state import RunState
 from shearpin.core.text import head, one_line, strip_controls, tail
 from shearpin.core.verdict import Verdict
-from shearpin.loop.prompt import failures, history, instructions
+from shearpin.loop.prompt import exam, failures, history, instructions
 
 LIMIT = 11_800
 
@@ -25,6 +26,8 @@ class PromptInputs:
     check_files: list[str]
     """The files that the checks execute."""
     submodules: list[str]
+    exam_files: Sequence[str] = ()
+    """The exam's files that have been written into the builder's checkout."""
 
 
 def build(state: RunState, inputs: PromptInputs) -> str:
@@ -36,6 +39,7 @@ def build(state: RunState, inputs: PromptInputs) -> str:
         head(instructions.render_rules(state, verdict, inputs.check_files, inputs.submodules), 4200),
         _render_answers(state, turn),
         history.render_recurrence(state),
+        exam.render_exam(state, verdict, turn, inputs.exam_files),
     ]
     after = [head(history.render_earlier_turns(state), 2200), _render_notes(inputs.notes)]
     # Count a blank line after each section, and keep a margin of 20 bytes.

@@ -25,7 +25,7 @@ def has_work(state: RunState) -> bool:
 def deliver(recorder: RunRecorder) -> None:
     """Put the best snapshot on the run's branch. A run that kept no change gets no branch."""
     state = recorder.state
-    commit = state.snapshot(state.best).commit
+    commit = state.result_snapshot.commit
     name, delivered_commit = f"shearpin/{state.start.run}", None
     if state.delivery:
         name, delivered_commit = state.delivery.branch, state.delivery.commit

@@ -12,6 +12,7 @@ from shearpin.core.errors import MachineError, UsageError
 from shearpin.core.events import Reviewed
 from shearpin.core.state import RunState
 from shearpin.core.text import format_list, one_line
+from shearpin.loop.exam.delivery import commit_exam
 from shearpin.loop.recorder import RunRecorder
 from shearpin.loop.review.accept import merge, new_files, replacement
 from shearpin.loop.review.branch import deliver, has_work, open_repository
@@ -30,16 +31,21 @@ class Acceptance:
     """What the user should know about the result."""
 
 
-def accept(folder: RunFolder, *, apply: bool) -> Acceptance:
-    """Record the acceptance and, with `apply`, merge the run's change into the user's files."""
+def accept(folder: RunFolder, *, apply: bool, with_exam: bool = False) -> Acceptance:
+    """Record the acceptance and, with `apply`, merge the run's change into the user's files.
+
+    `with_exam` first adds the exam's tests to that change.
+    """
     with RunRecorder(folder) as recorder, _lock_reviews(folder):
         state, earlier = recorder.state, recorder.state.review
         if earlier and earlier.review == "accepted" and (earlier.applied or not apply):
             raise UsageError(f"run {folder.id} was already accepted by {earlier.by}")
         if not has_work(state):
             raise UsageError(f"run {folder.id} kept no change, so there is nothing to accept")
+        if with_exam:
+            commit_exam(recorder)
         deliver(recorder)
-        person, best = _identify_user(open_repository(state)), state.snapshot(state.best)
+        person, best = identify_user(open_repository(state)), recorder.state.result_snapshot
         review = Reviewed(review="accepted", by=person, commit=best.commit, applied=apply)
         if not apply:
             recorder.record(review)
@@ -59,14 +65,14 @@ def reject(folder: RunFolder) -> None:
         if state.review:
             raise UsageError(f"run {folder.id} was already {state.review.review} by {state.review.by}")
         best = state.snapshot(state.best).commit
-        recorder.record(Reviewed(review="rejected", by=_identify_user(open_repository(state)), commit=best))
+        recorder.record(Reviewed(review="rejected", by=identify_user(open_repository(state)), commit=best))
 
 
 def _apply(recorder: RunRecorder, review: Reviewed, scratch: Path) -> Acceptance:
     """Merge the run's change into the user's files and record `review`, as one step that is undone on failure."""
     folder, state = recorder.folder, recorder.state
     store, repo = folder.store, open_repository(state)
-    base, best = state.start.base.tree, state.snapshot(state.best).tree
+    base, best = state.start.base.tree, state.result_snapshot.tree
     changed_paths = [change.path for change in store.list_changes(base, best)]
     stamps = replacement.take_stamps(repo.root, changed_paths)
     merged = merge.merge(store, repo, scratch, base, best)
@@ -167,7 +173,7 @@ def _explain_failure(recorder: RunRecorder) -> Iterator[None]:
         raise MachineError(f"nothing was changed, because {error}. {advice}") from None
 
 
-def _identify_user(repo: Repository) -> str:
+def identify_user(repo: Repository) -> str:
     if person := repo.find_author():
         return "{} <{}>".format(*person)
     try:

@@ -6,7 +6,7 @@ Any text that Shearpin did not write itself is shown only as code, so that it ca
 import re
 from collections.abc import Callable, Sequence
 
-from shearpin.core import run_descriptions
+from shearpin.core import exam_descriptions, run_descriptions
 from shearpin.core.findings import Finding
 from shearpin.core.state import RunState, Step
 from shearpin.core.text import format_count, head, one_line
@@ -51,14 +51,18 @@ def render_body(
         "Warnings": [
             *map(render_finding, run_descriptions.collect_warnings(state)),
             *map(as_code, state.notices),
+            *map(as_code, exam_descriptions.describe_dropped_tests(state)),
         ],
         "Waived audit rules": [f"{as_code(rule)}: {as_code(why)}" for rule, why in state.spec.waive.items()],
         "Files changed": [f"{as_code(file.path)} {' '.join(file.size)}" for file in files],
     }
     goal = head(escape.for_forge(redact(state.spec.goal).strip()), _GOAL_LIMIT)
+    basis = ""
+    if exam_descriptions.has_passing_work(state):
+        basis = f"It rests on {as_code(exam_descriptions.describe_basis_of_pass(state))}. "
     parts = [
         f"Shearpin run `{state.start.run}` **passed**: {as_code(reason)}. "
-        f"It took {run_descriptions.describe_effort(state)}.",
+        f"{basis}It took {run_descriptions.describe_effort(state)}.",
         f"### Goal\n\n```text\n{goal}\n```",
         *(f"### {heading}\n\n{_render_bullets(items)}" for heading, items in sections.items() if items),
         _render_closing(state),

@@ -34,6 +34,9 @@ class Role:
 
 AGENT = Role("agent", trusted=False)
 JUDGE = Role("judge", trusted=True)
+EXAMINER = Role("examiner", trusted=False)
+EXAM = Role("exam", trusted=False)
+"""The workspace in which the judge runs the exam. Nothing of it is kept, because a cache could show the exam."""
 
 
 def choose_base_folder(repo: Path | None = None) -> Path:

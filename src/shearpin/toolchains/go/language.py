@@ -115,7 +115,23 @@ def _is_private(function: SgNode) -> bool:
     return bool(name and name.text()[0].islower() and name.text() not in ("main", "init"))
 
 
+def _find_unused_imports(source: Source) -> list[SgNode]:
+    # A package is used as in `strings.Split(...)` or, for a type, as in `*testing.T`.
+    uses = source.find_kinds(("selector_expression", "qualified_type"))
+    used_names = {node.text().partition(".")[0] for node in uses}
+    unused = []
+    for spec in source.find_kinds(("import_spec",)):
+        alias = spec.field("name")
+        # Without an alias, a package is named after the last part of its path that is not a version such as `v2`.
+        name = alias.text() if alias else re.sub(r"[/.]v\d+$", "", spec.text().strip('"`')).rpartition("/")[2]
+        if name.isidentifier() and name != "_" and name not in used_names:
+            parent = spec.parent()
+            unused.append(parent if parent and parent.kind() == "import_declaration" else spec)
+    return unused
+
+
 GO = Language(
+    find_unused_imports=_find_unused_imports,
     grammar="go",
     aliases=("golang",),
     suffixes=(".go",),

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import NamedTuple
 
-from shearpin.core import run_descriptions
+from shearpin.core import exam_descriptions, run_descriptions
 from shearpin.core.durations import format_duration
 from shearpin.core.findings import Finding
 from shearpin.core.state import RunState, Step
@@ -68,6 +68,10 @@ def render_run_page(
         chart=build_turn_chart(state, running),
         checks=compare_checks(state),
         warnings=warnings,
+        basis_of_pass=exam_descriptions.has_passing_work(state)
+        and exam_descriptions.describe_basis_of_pass(state),
+        exam_status=exam_descriptions.describe_exam(state),
+        dropped_tests=exam_descriptions.describe_dropped_tests(state),
         notes=[_parse_note(line) for line in redact(notes).splitlines() if line.strip()],
         turns=turns,
         change=change,

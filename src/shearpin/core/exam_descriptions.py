@@ -1,0 +1,102 @@
+"""This module describes a run's exam, and what a pass rests on, for people and for scripts."""
+
+from typing import Literal
+
+from shearpin.core.exam_result import ShownTest
+from shearpin.core.record import Record
+from shearpin.core.state import RunState
+from shearpin.core.text import format_count, format_list, one_line
+
+
+class ExamSummary(Record):
+    """The exam, as the JSON of a run shows it."""
+
+    status: Literal["pending", "passed", "failed", "not-held"]
+    """An exam is `pending` until the visible checks pass. It is `not-held` if none of its tests could run."""
+    problem: str | None = None
+    """Why the exam was not held."""
+    passing: int | None = None
+    failing: int | None = None
+    failing_test: ShownTest | None = None
+    shown: list[str] = []
+    """The ids of the tests that the builder has been shown."""
+    dropped: list[str] = []
+    """The ids of the tests that a person dropped."""
+
+
+def summarise_exam(state: RunState) -> ExamSummary | None:
+    """Return the state of the exam at the best snapshot, or None if the run has no exam."""
+    prepared = state.exam.prepared
+    if prepared and prepared.problem:
+        return ExamSummary(status="not-held", problem=prepared.problem)
+    if not state.exam.calls:
+        return None
+    summary = ExamSummary(
+        status="pending", shown=state.list_shown_tests(), dropped=sorted(state.exam.dropped_ids)
+    )
+    result = state.best_exam_result
+    if result is None:
+        return summary
+    if not result.passing and not result.failing:
+        problem = "none of its tests was seen to run"
+        if state.exam.dropped:
+            problem = "no test is left"
+        return summary.model_copy(update={"status": "not-held", "problem": problem})
+    figures = {"passing": result.passing, "failing": result.failing, "failing_test": result.shown}
+    return summary.model_copy(update={"status": "failed" if result.failing else "passed", **figures})
+
+
+def count_project_tests(state: RunState) -> int | None:
+    """Return how many of the project's tests ran at the best snapshot, or None if no check names a number."""
+    verdict = state.steps[state.best].verdict
+    if verdict is None:
+        return None
+    counts = [
+        reading.ran for check in verdict.checks for reading in check.readings if reading.ran is not None
+    ]
+    if not counts:
+        return None
+    return sum(counts)
+
+
+def has_passing_work(state: RunState) -> bool:
+    """Return True if a turn has made the checks pass. A plan does not count, as its tests are meant to fail."""
+    verdict = state.steps[state.best].verdict
+    return state.best > 0 and verdict is not None and verdict.passed and not state.spec.is_planning
+
+
+def describe_basis_of_pass(state: RunState) -> str:
+    """Say what a pass rests on, as in `12 of your tests and 9 of the exam's`."""
+    count, exam = count_project_tests(state), summarise_exam(state)
+    text = "your checks"
+    if count is not None:
+        text = f"{count:,} of your tests"
+    if exam is None:
+        return f"{text}, with no exam"
+    if exam.status != "passed":
+        return f"{text} alone. The exam was not held: {exam.problem}"
+    text += f" and {exam.passing:,} of the exam's"
+    if shown := [test for test in exam.shown if test not in exam.dropped]:
+        text += f", of which the builder was shown {len(shown):,}"
+    return text
+
+
+def describe_exam(state: RunState) -> str | None:
+    """Say how the exam stands. Return None if the run has no exam."""
+    exam = summarise_exam(state)
+    if exam is None:
+        return None
+    if exam.status == "not-held":
+        return f"not held: {exam.problem}"
+    if exam.status == "pending":
+        return "not run yet; it runs when the checks pass"
+    return f"{format_count(exam.failing or 0, 'failing test')}, and {exam.passing:,} passing"
+
+
+def describe_dropped_tests(state: RunState) -> list[str]:
+    return [f"{event.by} dropped {one_line(event.test)} from the exam." for event in state.exam.dropped]
+
+
+def describe_unusable_tests(reasons: dict[str, str]) -> str:
+    """List the tests that the judge dropped from the examiner's work, each with its reason."""
+    return one_line(format_list([f"{test} {reason}" for test, reason in reasons.items()]), 400)

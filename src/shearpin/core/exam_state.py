@@ -1,0 +1,74 @@
+"""This module folds the exam's events into `ExamState`.
+
+The exam is a set of tests that a second agent, the examiner, writes from the goal before the first turn:
+
+    ExaminerStarted, ExaminerSpent, ExaminerEnded    one call; a setback or a crash leads to another
+    ExamPrepared                                     the judge has dropped the unusable tests
+    ExamTestDropped                                  later, a person consents to drop a failing test
+    ExamCommitted                                    a person takes the tests into the branch
+
+The tests themselves are never in the journal. `judging/exam` stores and runs them.
+"""
+
+from dataclasses import dataclass, replace
+from typing import assert_never
+
+from shearpin.core import events as ev
+from shearpin.core.usage import Usage
+
+
+@dataclass(frozen=True)
+class ExaminerCall:
+    agent: int
+    usage: Usage
+    end: ev.ExaminerEnded | None = None
+
+    @property
+    def has_result(self) -> bool:
+        """True if the examiner had its chance to write tests, so that it is not called again."""
+        if self.end is None or self.end.fatal:
+            return False
+        return self.end.ending not in ("set back", "stopped", "lost")
+
+
+@dataclass(frozen=True)
+class ExamState:
+    calls: tuple[ExaminerCall, ...] = ()
+    fatal: str | None = None
+    """Why the agent of the latest call cannot work at all. A resume clears it, because the cause may be gone."""
+    prepared: ev.ExamPrepared | None = None
+    dropped: tuple[ev.ExamTestDropped, ...] = ()
+    committed: ev.Snapshot | None = None
+    """The best snapshot with the exam's tests added, if a person has taken them."""
+
+    @property
+    def usages(self) -> list[Usage]:
+        return [call.usage for call in self.calls]
+
+    @property
+    def has_tests(self) -> bool:
+        return self.prepared is not None and self.prepared.problem is None
+
+    @property
+    def dropped_ids(self) -> set[str]:
+        return {event.test for event in self.dropped}
+
+
+def fold_exam(exam: ExamState, event: ev.ExamEvent) -> ExamState:
+    match event:
+        case ev.ExaminerStarted():
+            return replace(exam, calls=(*exam.calls, ExaminerCall(event.agent, Usage())), fatal=None)
+        case ev.ExaminerSpent():
+            return replace(exam, calls=(*exam.calls[:-1], replace(exam.calls[-1], usage=event.usage)))
+        case ev.ExaminerEnded():
+            return replace(
+                exam, calls=(*exam.calls[:-1], replace(exam.calls[-1], end=event)), fatal=event.fatal
+            )
+        case ev.ExamPrepared():
+            return replace(exam, prepared=event)
+        case ev.ExamTestDropped():
+            return replace(exam, dropped=(*exam.dropped, event))
+        case ev.ExamCommitted():
+            return replace(exam, committed=event.snapshot)
+        case _:
+            assert_never(event)

@@ -1,0 +1,85 @@
+"""This module defines `Exam`, the examiner's files, and finds the tests in them."""
+
+import posixpath
+import re
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+
+from shearpin.core.errors import MachineError
+from shearpin.core.record import Record
+from shearpin.judging.acceptance.written_tests import WrittenTest, find_tests
+from shearpin.system.files import write_durably
+from shearpin.toolchains import languages
+from shearpin.toolchains.source import Source
+
+# This pattern matches the word "test" or "spec" at either end of a name, as in `test_cart` and `CartTests`.
+_TEST_AFFIX = re.compile(r"^tests?[_.-]|[_.-](tests?|spec)$|(?<=[a-z])Tests?$")
+
+
+@dataclass(frozen=True)
+class ExamTest:
+    path: str
+    written: WrittenTest
+
+    @property
+    def id(self) -> str:
+        # A program with a `main`, as in C, is one test, which a runner knows by its file.
+        if self.written.name == "main":
+            return self.path
+        return f"{self.path}::{self.written.name}"
+
+
+class ExamFile(Record):
+    path: str
+    text: str
+    original: str | None = None
+    """The baseline's text, if the examiner added to a file that was there already."""
+    is_executable: bool = False
+    is_registration: bool = False
+    """True for a build file in which the examiner has only listed the new files."""
+
+    @cached_property
+    def source(self) -> Source | None:
+        return languages.parse(self.path, self.text)
+
+    @cached_property
+    def tests(self) -> list[ExamTest]:
+        """The tests that the examiner added. There are none in a helper, or in a language that has no rules."""
+        if self.source is None or self.is_registration:
+            return []
+        original = languages.parse(self.path, self.original or "")
+        old_names = {test.name for test in find_tests(original)} if original else set()
+        return [ExamTest(self.path, test) for test in find_tests(self.source) if test.name not in old_names]
+
+
+class Exam(Record):
+    files: tuple[ExamFile, ...] = ()
+    """The files as the examiner wrote them. A dropped test is taken out each time that a file is used."""
+    unusable: dict[str, str] = {}
+    """The reason for each test or file that the judge has dropped, by its id. A file's id is its path."""
+    known_to_run: tuple[str, ...] = ()
+    """The ids of the tests that ran at the baseline. The exam fails on a snapshot on which one does not run."""
+
+    def get_file(self, path: str | None) -> ExamFile | None:
+        return next((file for file in self.files if file.path == path), None)
+
+    def save(self, path: Path) -> None:
+        write_durably(path, self.model_dump_json().encode())
+
+    @classmethod
+    def load(cls, path: Path) -> "Exam":
+        try:
+            return cls.model_validate_json(path.read_bytes())
+        except (FileNotFoundError, ValueError):
+            raise MachineError(f"the exam in {path} is missing or damaged; start a new run") from None
+
+
+def get_stem(path: str) -> str:
+    return posixpath.splitext(posixpath.basename(path))[0]
+
+
+def build_name_pattern(path: str) -> re.Pattern[str]:
+    """Return a pattern for the word by which a build file or a runner names a file, such as `cart` for `test_cart.c`."""
+    word = _TEST_AFFIX.sub("", get_stem(path)) or get_stem(path)
+    return re.compile(rf"(?<![A-Za-z0-9]){re.escape(word)}(?:_?(?i:tests?|spec))?(?!\w)")

@@ -1,0 +1,53 @@
+"""This module recognises a failure that is the examiner's own mistake, which no builder could be expected to fix."""
+
+import re
+
+from shearpin.core.findings import Finding
+from shearpin.core.text import one_line
+from shearpin.judging.acceptance.new_tests import MISSING_NAME_ERROR, MISTAKE_IN_TEST
+from shearpin.judging.exam.exam import ExamFile
+from shearpin.system.git.stored_tree import StoredTree
+
+_WORD = re.compile(r"[A-Za-z_]\w+")
+_WORDS_OF_IMPORTS = {"import", "from", "require", "include", "use", "using", "new", "module", "package"}
+
+
+class MistakeFinder:
+    def __init__(self, goal: str, baseline: StoredTree) -> None:
+        self._goal, self._baseline = goal.lower(), baseline
+
+    def explain_load_failure(self, file: ExamFile, error: Finding) -> str | None:
+        """Return why a file's load error is the examiner's fault, or None if reaching the goal may fix it."""
+        if error.path != file.path and (error.path or "") in self._baseline:
+            # The error is in the project's own code.
+            return None
+        if MISSING_NAME_ERROR.search(error.message):
+            return self._explain_invented_name(file, error)
+        return f"does not load ({one_line(error.message, 120)})"
+
+    def explain_failure(self, file: ExamFile, failure: Finding) -> str | None:
+        """Return why a test's failure is the examiner's fault, or None if reaching the goal may fix it."""
+        is_about_name = MISSING_NAME_ERROR.search(failure.message) or MISTAKE_IN_TEST.search(failure.message)
+        if failure.path == file.path and is_about_name:
+            return self._explain_invented_name(file, failure)
+        return None
+
+    def _explain_invented_name(self, file: ExamFile, error: Finding) -> str | None:
+        """Look for a missing name that neither the goal nor any file of the project mentions."""
+        code = file.text
+        if file.source and error.path == file.path and error.line:
+            code = file.source.line(error.line)
+        elif file.source:
+            code = "\n".join(node.text() for node in file.source.find_kinds(file.source.language.imports))
+        # The missing name is among the words that the error and the failing code have in common.
+        words = set(_WORD.findall(error.message.replace(file.path, ""))) & set(_WORD.findall(code))
+        for word in sorted(words - _WORDS_OF_IMPORTS):
+            if not self._is_mentioned(word):
+                return f"uses `{word}`, which neither the goal nor the project mentions"
+        return None
+
+    def _is_mentioned(self, word: str) -> bool:
+        if word.lower() in self._goal or any(word in path for path in self._baseline.blobs):
+            return True
+        search = ("grep", "--files-with-matches", "--word-regexp", "--fixed-strings", "-I", "-e", word)
+        return bool(self._baseline.store.git(*search, self._baseline.name, ok=(0, 1)))

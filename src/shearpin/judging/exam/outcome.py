@@ -1,0 +1,166 @@
+"""This module matches the results of a run with the exam's tests.
+
+The run includes the project's own tests. A result belongs to the exam if the same check did not have it
+without the exam.
+"""
+
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+
+from shearpin.core.exam_result import WHOLE_EXAM
+from shearpin.core.findings import Finding
+from shearpin.core.text import one_line, tail
+from shearpin.core.verdict import CheckResult, ToolResult
+from shearpin.judging.acceptance.new_tests import add_load_error
+from shearpin.judging.checks.case_results import collect_cases
+from shearpin.judging.exam.exam import ExamFile, ExamTest, build_name_pattern
+from shearpin.judging.exam.exam_runner import ExamRun
+from shearpin.toolchains.registry import select_tool_names
+from shearpin.toolchains.source import contains_line
+
+_COMPILERS = select_tool_names(lambda tool: tool.compiles or tool.kind == "compiler")
+
+
+@dataclass
+class ExamOutcome:
+    """What one run of the exam showed. A test that cannot be found in the exam's files has the runner's id."""
+
+    files: Sequence[ExamFile]
+    passing: int = 0
+    ran: set[str] = field(default_factory=set)
+    """The ids of the tests that the runner named as passed or failed."""
+    failures: dict[str, Finding] = field(default_factory=dict)
+    load_failures: dict[str, Finding] = field(default_factory=dict)
+    """The load and compile errors, by the id of the test that has the error's line, or else of its file."""
+    has_unnamed_results: bool = False
+    """True if some test may have run although it is not in `ran`."""
+    is_complete: bool = True
+    """False if something may have kept a test from running, such as a broken build."""
+
+    def add_run(self, run: ExamRun) -> None:
+        result, before = run.with_exam.result, run.without_exam
+        readings = [
+            reading for reading in result.readings if reading.ran is not None or reading.tool in _COMPILERS
+        ]
+        if result.broken or not all(reading.complete for reading in readings):
+            self.is_complete = False
+        if result.unusable:
+            self.failures[WHOLE_EXAM] = Finding(rule="exam-failed", message=f"it {result.unusable}")
+            return
+        self._add_load_failures(readings, run)
+        if result.runs_tests:
+            self._add_tests(result, before)
+            return
+        self.has_unnamed_results, self.is_complete = True, False
+        if before.passed and not self.load_failures and (before.runs_tests or not result.passed):
+            self._add_unread_failure(run.with_exam.log)
+
+    def _add_load_failures(self, readings: list[ToolResult], run: ExamRun) -> None:
+        old_errors = {(finding.path, finding.subject) for finding in run.without_exam.failures}
+        errors = [
+            add_load_error(reading, error, run.with_exam.log)
+            for reading in readings
+            for error in reading.broken
+        ]
+        if crash := run.with_exam.result.crash:
+            errors.append(crash)
+        for error in errors:
+            file = next((file for file in self.files if file.path in (error.subject, error.path)), None)
+            if file:
+                test = _find_test_at_line(file, error)
+                self.load_failures.setdefault(test.id if test else file.path, error)
+            elif (error.path, error.subject) not in old_errors and not run.without_exam.broken:
+                self.load_failures.setdefault(WHOLE_EXAM, error)
+
+    def _add_tests(self, result: CheckResult, before: CheckResult) -> None:
+        old_names = {*collect_cases(before), *(finding.subject for finding in before.failures)}
+        cases = collect_cases(result)
+        failures = [
+            failure for reading in result.readings if reading.ran is not None for failure in reading.failures
+        ]
+        new_failures = {
+            failure.subject or "": failure for failure in failures if failure.subject not in old_names
+        }
+        for name, failure in new_failures.items():
+            path = cases[name].path if name in cases else failure.path
+            test_id = self._identify(name, path, failure)
+            self.ran.add(test_id)
+            self.failures.setdefault(test_id, failure)
+        passed_cases = collect_cases(result, "passed")
+        for name, case in passed_cases.items():
+            if name not in old_names:
+                self.passing += 1
+                self.ran.add(
+                    self._identify(
+                        name, case.path, Finding(rule="", message="", path=case.path, line=case.line)
+                    )
+                )
+        if not passed_cases:
+            # The runner names only its failures, so the passing tests are counted from its totals.
+            unnamed_count = _count_tests(result) - _count_tests(before) - len(new_failures)
+            self.passing += max(unnamed_count, 0)
+            self.has_unnamed_results |= unnamed_count > 0
+
+    def _add_unread_failure(self, log: str) -> None:
+        """Blame the first test that the output names, or else the whole exam."""
+        names = {test.written.name.rpartition(".")[2]: test.id for file in self.files for test in file.tests}
+        failing_lines = "\n".join(
+            line for line in log.splitlines() if re.search("fail|error", line, re.IGNORECASE)
+        )
+        test_id = next(
+            (test_id for name, test_id in names.items() if _has_word(failing_lines, name)), WHOLE_EXAM
+        )
+        self.failures[test_id] = Finding(rule="exam-failed", message=one_line(tail(log.strip(), 400), 400))
+
+    def _identify(self, name: str, path: str | None, location: Finding) -> str:
+        """Return the id of the exam's test that a runner calls `name`, or `name` itself if none matches."""
+        files = [file for file in self.files if file.path == path]
+        files = files or [file for file in self.files if not file.is_registration]
+        # A runner's name may add a module, a group or parameters. The longest name that fits is the most exact.
+        tests = [
+            test for file in files for test in file.tests if test.id != test.path and _is_named(test, name)
+        ]
+        if tests:
+            return max(tests, key=lambda test: len(test.written.name)).id
+        for file in files:
+            if test := _find_test_at_line(file, location):
+                return test.id
+        for file in files:
+            if file.path == path and all(test.id == path for test in file.tests):
+                return file.path
+        # A runner such as CTest treats a whole program as one test, and names the test after the file.
+        named_files = [file.path for file in self.files if not file.is_registration]
+        named_files = [named for named in named_files if build_name_pattern(named).search(name)]
+        if named_files:
+            return max(named_files, key=len)
+        self.has_unnamed_results = True
+        return name
+
+
+def read_outcome(files: Sequence[ExamFile], runs: Sequence[ExamRun]) -> ExamOutcome:
+    outcome = ExamOutcome(files)
+    for run in runs:
+        outcome.add_run(run)
+    return outcome
+
+
+def _count_tests(result: CheckResult) -> int:
+    return sum(reading.ran or 0 for reading in result.readings)
+
+
+def _is_named(test: ExamTest, runner_name: str) -> bool:
+    """Return True if the runner's name has the test's name in it, and the names of any classes around the test."""
+    # The file's path is left out, because `test_cart.py::test_total` does not name a test called `test_cart`.
+    name = runner_name.removeprefix(test.path)
+    return all(_has_word(name, part) for part in test.written.name.split("."))
+
+
+def _has_word(text: str, word: str) -> bool:
+    return re.search(rf"(?<!\w){re.escape(word)}(?!\w)", text) is not None
+
+
+def _find_test_at_line(file: ExamFile, location: Finding) -> ExamTest | None:
+    if location.path != file.path:
+        return None
+    return next((test for test in file.tests if contains_line(test.written.function, location.line)), None)

@@ -1,0 +1,109 @@
+"""This module runs the exam for the driver: once to prepare it, and then on each snapshot whose checks pass."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+from shearpin.core.events import ExamPrepared, Snapshot
+from shearpin.core.exam_descriptions import describe_unusable_tests
+from shearpin.core.text import one_line, tail
+from shearpin.core.verdict import Verdict
+from shearpin.judging.exam import editing, grading
+from shearpin.judging.exam.exam import Exam
+from shearpin.judging.exam.exam_runner import ExamRunner
+from shearpin.judging.exam.mistakes import MistakeFinder
+from shearpin.loop.recorder import RunRecorder
+from shearpin.loop.workspace_setup import WorkspaceFactory
+from shearpin.system.git.stored_tree import StoredTree
+from shearpin.system.process.keeper import Keeper
+from shearpin.system.workspace import temp_dirs
+from shearpin.system.workspace.workspace import Workspace
+
+_NO_SANDBOX = "Without a sandbox the exam is only out of sight: a builder that looks for it can read it."
+
+
+class ExamJudge:
+    def __init__(self, recorder: RunRecorder, factory: WorkspaceFactory, keeper: Keeper) -> None:
+        self._recorder, self._factory, self._keeper = recorder, factory, keeper
+
+    def prepare(self, baseline: Verdict) -> None:
+        """Drop the examiner's unusable tests, and record whether an exam is left. `baseline` must be complete."""
+        recorder = self._recorder
+        exam = Exam.load(recorder.folder.exam)
+        if exam.files:
+            recorder.show_activity("trying the exam on the baseline")
+            with self._open_runner(recorder.state.start.base, baseline) as runner:
+                exam = grading.screen_exam(exam, runner, self._make_mistake_finder())
+            exam.save(recorder.folder.exam)
+        count = grading.count_tests(exam)
+        if not count:
+            self.give_up(self._explain_empty_exam(exam))
+            return
+        recorder.record(recorder.redactor.redact_record(ExamPrepared(tests=count, unusable=exam.unusable)))
+
+    def give_up(self, problem: str) -> None:
+        """Record that the run goes on without an exam."""
+        self._recorder.record(ExamPrepared(problem=self._recorder.redactor.redact(problem)))
+
+    def add_result(self, snapshot: Snapshot, verdict: Verdict) -> Verdict:
+        """Return the verdict with the exam's result in it, if the run has an exam and the visible checks pass."""
+        recorder, state = self._recorder, self._recorder.state
+        if not state.exam.has_tests or not verdict.passed:
+            return verdict
+        recorder.show_activity("running the exam")
+        exam, mistakes = Exam.load(recorder.folder.exam), self._make_mistake_finder()
+        with self._open_runner(snapshot, verdict) as runner:
+            result = grading.grade_snapshot(
+                exam, runner, mistakes, state.spec.goal, state.exam.dropped_ids, state.list_shown_tests()
+            )
+        return verdict.model_copy(update={"exam": result})
+
+    def reveal_shown_tests(self, workspace: Workspace) -> list[str]:
+        """Write the tests that have been shown into the builder's checkout, and return the paths of their files.
+
+        The files are kept out of every snapshot and written afresh for each turn, so the builder cannot change them.
+        """
+        recorder, state = self._recorder, self._recorder.state
+        if not state.exam.has_tests:
+            return []
+        if workspace.sandbox is None:
+            recorder.notice(_NO_SANDBOX)
+        shown = [test for test in state.list_shown_tests() if test not in state.exam.dropped_ids]
+        if not shown:
+            return []
+        store = workspace.checkout.store
+        builders_files = StoredTree(store, state.snapshot(state.head).tree)
+        visible_files = editing.list_visible_files(Exam.load(recorder.folder.exam), shown)
+        files = {file.path: file for file in visible_files if file.path not in builders_files}
+        store.exclude(files)
+        editing.write_files(workspace.root, files)
+        return list(files)
+
+    @contextmanager
+    def _open_runner(self, snapshot: Snapshot, verdict: Verdict) -> Iterator[ExamRunner]:
+        """Yield a runner in a new workspace. It is removed afterwards, with all that the exam's run left in it."""
+        folder = self._recorder.folder
+        try:
+            workspace = self._factory.make_workspace(folder, temp_dirs.EXAM, self._keeper)
+            workspace.build(snapshot)
+            yield ExamRunner(self._recorder.state.spec, workspace, snapshot, verdict)
+        finally:
+            temp_dirs.discard(folder.path, temp_dirs.EXAM.name)
+
+    def _make_mistake_finder(self) -> MistakeFinder:
+        state = self._recorder.state
+        return MistakeFinder(state.spec.goal, StoredTree(self._recorder.folder.store, state.start.base.tree))
+
+    def _explain_empty_exam(self, exam: Exam) -> str:
+        if exam.unusable:
+            return f"the examiner wrote no usable test: {describe_unusable_tests(exam.unusable)}"
+        end = self._recorder.state.exam.calls[-1].end
+        assert end
+        if end.failure_status:
+            problem = f"the examiner failed with exit status {end.failure_status}"
+        elif end.ending != "finished":
+            problem = f"the examiner's call ended ({end.ending}) before it wrote a test"
+        else:
+            problem = "the examiner wrote no test"
+        if end.last_words:
+            problem += f"; it said: {one_line(tail(end.last_words, 200))}"
+        return problem

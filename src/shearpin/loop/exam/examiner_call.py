@@ -1,0 +1,112 @@
+"""This module calls the examiner, in a workspace of which nothing is left for the builder to find."""
+
+import os
+import shutil
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+from shearpin.agents.choose import PRESETS
+from shearpin.agents.protocol import Agent
+from shearpin.core.decide import CallExaminer
+from shearpin.core.errors import Interrupted, MachineError
+from shearpin.core.events import ExaminerEnded, ExaminerStarted
+from shearpin.core.text import one_line, tail
+from shearpin.judging.diff import Diff
+from shearpin.judging.exam.collection import collect_exam
+from shearpin.judging.file_roles import FileRoles
+from shearpin.loop import agent_process, exchange_folder
+from shearpin.loop.exam.examiner_prompt import build_prompt
+from shearpin.loop.recorder import RunRecorder
+from shearpin.loop.workspace_setup import WorkspaceFactory
+from shearpin.system.files import remove
+from shearpin.system.git.snapshot_store import SnapshotStore
+from shearpin.system.git.stored_tree import StoredTree
+from shearpin.system.process.keeper import Keeper
+from shearpin.system.sandbox import Sandbox
+from shearpin.system.sandbox.mounts import resolve_path
+from shearpin.system.workspace import temp_dirs
+from shearpin.system.workspace.workspace import Workspace
+
+
+@dataclass(frozen=True)
+class Examiner:
+    agent: Agent
+    role: temp_dirs.Role
+
+
+def call_examiner(
+    recorder: RunRecorder,
+    factory: WorkspaceFactory,
+    keeper: Keeper,
+    examiner: Examiner,
+    decision: CallExaminer,
+) -> None:
+    """Have the examiner write its tests on the baseline, save them in the run's folder, and record the call."""
+    folder, state = recorder.folder, recorder.state
+    # The examiner gets a store of its own, because the builder can read every object in the run's store.
+    store = SnapshotStore(folder.path / "examiner.git")
+    try:
+        _copy_store(folder.store, store)
+        recorder.show_activity("making the examiner's checkout")
+        sandbox = _keep_transcripts_private(factory)
+        workspace = Workspace(folder.path, examiner.role, store, factory.copy_plan, keeper, sandbox)
+        workspace.build(state.start.base)
+        if failure := workspace.set_up(state.spec.setup, state.spec.budget.check_timeout):
+            _, output = failure
+            raise MachineError(
+                f"`setup` failed in the examiner's workspace: {one_line(tail(output, 300), 300)}"
+            )
+        _run_examiner(recorder, workspace, examiner.agent, decision)
+    finally:
+        temp_dirs.discard(folder.path, examiner.role.name)
+        remove(store.path)
+
+
+def _run_examiner(recorder: RunRecorder, workspace: Workspace, agent: Agent, decision: CallExaminer) -> None:
+    folder, state, store = recorder.folder, recorder.state, workspace.checkout.store
+    turn = exchange_folder.start_exchange(recorder, workspace, "examiner", 0, decision)
+    prompt = build_prompt(state, decision.timeout)
+    exchange_folder.write_prompt(recorder, turn, prompt, folder.get_examiner_file("prompt.md"))
+    start = ExaminerStarted(agent=decision.agent, name=agent.name, billing=agent.billing(turn.env))
+    agent_exit = agent_process.run_agent(recorder, agent, workspace, turn, decision.timeout, start)
+    folder.get_examiner_file("output.log").write_bytes(agent_exit.output)
+
+    result = workspace.checkout.take_snapshot("The exam")
+    diff = Diff(StoredTree(store, state.start.base.tree), StoredTree(store, result.snapshot.tree))
+    roles = FileRoles(workspace.folder, baseline=(), references=())
+    # Save the exam before the end is recorded, so that a resumed run that finds the end finds the exam too.
+    collect_exam(diff, roles.is_test_side).save(folder.exam)
+    has_changes = bool(result.changes)
+    end = agent_process.complete_end_event(recorder, ExaminerEnded(), agent_exit, has_changes)
+    recorder.record(end)
+    agent_process.record_warnings(recorder, agent, workspace, agent_exit, has_changes)
+    if workspace.advice:
+        recorder.notice(workspace.advice)
+    if end.ending == "stopped":
+        raise Interrupted
+
+
+def _copy_store(original: SnapshotStore, copy: SnapshotStore) -> None:
+    """Copy the run's store, to which no turn has added anything yet. Objects never change, so they are hard-linked."""
+
+    def link_or_copy(source: str, target: str) -> None:
+        if "objects" in Path(source).relative_to(original.path).parts:
+            os.link(source, target)
+        else:
+            shutil.copy2(source, target)
+
+    remove(copy.path)
+    shutil.copytree(original.path, copy.path, copy_function=link_or_copy)
+
+
+def _keep_transcripts_private(factory: WorkspaceFactory) -> Sandbox | None:
+    """Return the run's sandbox without any `writable` entry for an agent's own folder, which holds its transcripts."""
+    sandbox = factory.sandbox
+    if sandbox is None:
+        return None
+    variables = factory.copy_plan.variables
+    agent_folders = [
+        resolve_path(path) for preset in PRESETS.values() for path in preset.locate_folders(variables)
+    ]
+    writable = [path for path in sandbox.writable if not any(map(path.is_relative_to, agent_folders))]
+    return replace(sandbox, writable=tuple(writable))

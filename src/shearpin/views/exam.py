@@ -1,0 +1,42 @@
+"""This module formats the exam for the terminal: its events while a run goes, and a test that a person must settle."""
+
+from rich.text import Text
+
+from shearpin.core import events as ev
+from shearpin.core.exam_descriptions import describe_unusable_tests
+from shearpin.core.exam_result import ShownTest
+from shearpin.core.text import format_count, one_line, strip_controls
+
+
+def describe_exam_event(event: ev.ExamEvent) -> list[str]:
+    """Return the lines that a run's output shows for one of the exam's events."""
+    match event:
+        case ev.ExaminerStarted():
+            examiner = "the agent's command" if event.name == "command" else event.name
+            lines = [
+                f"{examiner} is writing hidden tests from the goal, within the same budget (--exam off skips this)"
+            ]
+            if event.billing:
+                lines.append(f"billing: {one_line(event.billing)}")
+            return lines
+        case ev.ExamPrepared(problem=None):
+            lines = [f"{format_count(event.tests, 'test')}, to run whenever the checks pass"]
+            if event.unusable:
+                lines.append(f"dropped: {describe_unusable_tests(event.unusable)}")
+            return lines
+        case ev.ExamPrepared():
+            return [f"not held: {event.problem}"]
+        case ev.ExamTestDropped():
+            return [f"dropped {one_line(event.test)}"]
+        case _:
+            return []
+
+
+def format_shown_test(test: ShownTest) -> list[Text]:
+    """Return a failing test, how it fails, and the sentence that it rests on."""
+    lines = [
+        Text(one_line(test.id), "bold"),
+        Text(f"Fails:    {one_line(test.message, 400)}"),
+        Text(f"Rests on: {one_line(test.basis, 400)}"),
+    ]
+    return lines + [Text.assemble(("│ ", "dim"), line) for line in strip_controls(test.source).splitlines()]
