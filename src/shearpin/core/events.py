@@ -267,7 +267,8 @@ class StopAsked(JournalEvent):
     cause: StopCause
     reason: str
 
-    _add_cause = model_validator(mode="before")(old_causes.add_cause)
+    # An older release stored no `cause`, so one is derived from the `reason` when such a record is loaded.
+    _infer_missing_cause = model_validator(mode="before")(old_causes.add_cause)
 
 
 class RequestRefused(JournalEvent):
@@ -295,7 +296,8 @@ class Ended(JournalEvent):
     cause: Cause
     reason: str
 
-    _add_cause = model_validator(mode="before")(old_causes.add_cause)
+    # An older release stored no `cause`, so one is derived from the `reason` when such a record is loaded.
+    _infer_missing_cause = model_validator(mode="before")(old_causes.add_cause)
 
 
 class Reviewed(JournalEvent):

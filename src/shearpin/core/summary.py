@@ -91,7 +91,8 @@ class Run(Record):
     turns_left_out: int = omitted_by_default(0)
     """On the fleet: how many of a long run's judged turns are missing from `turns`."""
 
-    _add_cause = model_validator(mode="before")(old_causes.add_cause)
+    # An older release stored no `cause`, so one is derived from the `reason` when such a record is loaded.
+    _infer_missing_cause = model_validator(mode="before")(old_causes.add_cause)
 
     @property
     def judged_turns(self) -> int:

@@ -70,7 +70,8 @@ class BatchHalt(Record):
     cause: Cause
     reason: str
 
-    _add_cause = model_validator(mode="before")(old_causes.add_cause)
+    # An older release stored no `cause`, so one is derived from the `reason` when such a record is loaded.
+    _infer_missing_cause = model_validator(mode="before")(old_causes.add_cause)
 
 
 @dataclass(frozen=True)

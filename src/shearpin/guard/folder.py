@@ -47,11 +47,12 @@ class GuardFolder:
             self.token_file.write_text(secrets.token_hex(24) + "\n")
         return self.token_file.read_text().strip()
 
-    def save_stop_message(self, message: str) -> None:
+    def save_stop_fingerprint(self, fingerprint: str) -> None:
+        """Remember the chat message that stopped this guard, so that it cannot stop the guard again after a restart."""
         with suppress(OSError):
-            (self.path / "obeyed").write_text(message)
+            (self.path / "obeyed").write_text(fingerprint)
 
-    def load_stop_message(self) -> str:
+    def load_stop_fingerprint(self) -> str:
         """Return the fingerprint of the last chat message that stopped this guard."""
         return (read_untrusted(self.path / "obeyed", 1000) or b"").decode(errors="replace")
 
@@ -78,7 +79,8 @@ class GuardFolder:
         if event.kind in _NOT_LOGGED:
             return
         with open(self.path / "log.jsonl", "ab") as log:
-            # `clock` and `reply` mean nothing after a restart. `to_line` leaves out fields that are zero.
+            # The steady clock's time and the number of the model's reply are valid only in this process. Set
+            # them to zero, which `to_line` leaves out.
             log.write(event._replace(clock=0, reply=0).to_line())
             if log.tell() > LOG_LIMIT:
                 os.replace(log.name, self.path / "log.1.jsonl")

@@ -75,7 +75,7 @@ class Watchdog:
                 chat=spec.chat,
                 before_crash=self._restore_attempts(),
                 released_at=live_runs.read_release_time(folder.id),
-                obeyed=folder.load_stop_message(),
+                obeyed=folder.load_stop_fingerprint(),
             )
             env = os.environ | variables | {"SHEARPIN_GUARD_TOKEN": setup.token}
             redact = Redactor(env, Path.cwd()).redact
@@ -234,7 +234,7 @@ class Watchdog:
         if event.cause == "owner":
             # The event's text is the fingerprint of the owner's message. Save it, so that the message does not
             # stop the guard again if the service delivers it twice.
-            self._folder.save_stop_message(event.text)
+            self._folder.save_stop_fingerprint(event.text)
         self._recorder.record(event._replace(text=""))
 
 

@@ -22,7 +22,8 @@ from shearpin.system.known_agents import KNOWN_AGENTS
 
 _PERSONAL_FILES = [name for agent in KNOWN_AGENTS.values() for name in agent.personal_instruction_files]
 """A user's personal instruction files. They are listed by name, because git ignores them but agents read them."""
-_AGENT_INSTRUCTIONS = PathPatterns((*AGENT_RULES, "!settings.local.json"), "", "")
+# Claude Code rewrites `settings.local.json` whenever its user grants a permission, so that file needs no approval.
+_AGENT_INSTRUCTIONS = PathPatterns((*AGENT_RULES, "!settings.local.json"))
 _PATHS_PER_COMMAND = 200
 
 

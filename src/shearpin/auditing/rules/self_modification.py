@@ -16,7 +16,7 @@ from shearpin.specfile.positions import Location
 from shearpin.system import home
 
 _RULE = "self-modifying"
-_AGENT_RULE_FILES, _CI_RULE_FILES = PathPatterns(AGENT_RULES, "", ""), PathPatterns(CI_RULES, "", "")
+_AGENT_RULE_FILES, _CI_RULE_FILES = PathPatterns(AGENT_RULES), PathPatterns(CI_RULES)
 _QUEUE_DESCRIPTION = "the queue, where only a person marks work as done"
 _CI_DESCRIPTION = "which tells CI what to check"
 _FILE_WRITE_IN_CODE = re.compile(

@@ -31,7 +31,7 @@ CI_RULES = (
     *(".travis.yml", "Jenkinsfile", "azure-pipelines.yml", "bitbucket-pipelines.yml"),
 )
 """Patterns for the files that tell CI what to check."""
-_RULE_FILES = PathPatterns((*AGENT_RULES, *CI_RULES), "", "")
+_RULE_FILES = PathPatterns((*AGENT_RULES, *CI_RULES))
 
 
 def find_forbidden_paths(

@@ -26,7 +26,8 @@ def find_lost_tests(
         # If a tool did not run this time, compare with an empty list. That list counts as complete only if
         # the check passed, because a failure may have kept the tool from running.
         after = readings.get(before.tool) or ToolResult(tool=before.tool, complete=new.passed)
-        if before.tests and (after.tests or not after.ran):
+        gives_only_a_count = (after.ran or 0) > 0 and not after.tests
+        if before.tests and not gives_only_a_count:
             yield from _compare_test_lists(before, after, new, diff, unlock)
             continue
         # The runner names no tests, so compare how many it ran. Skip that if anything is unlocked, because a count
@@ -156,7 +157,7 @@ class _MissingTestExcuses:
             return False
         # With a runner that loads a package at once, any broken file may hide the test. With one that loads
         # file by file, only the test's own file or a folder above it can.
-        if after.tool not in _RUNNERS_LOADING_FILES_SEPARATELY or not after.ran:
+        if after.tool not in _RUNNERS_LOADING_FILES_SEPARATELY or after.ran in (None, 0):
             return True
         return not self._unloaded_files.isdisjoint(_list_prefixes(f"{case.path}/", separators="/"))
 

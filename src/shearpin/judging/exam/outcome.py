@@ -4,6 +4,7 @@ The run includes the project's own tests. A result belongs to the exam if the sa
 without the exam.
 """
 
+import posixpath
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass, field
@@ -65,6 +66,10 @@ class ExamOutcome:
         ]
         if crash := run.with_exam.result.crash:
             errors.append(crash)
+        paths = {file.path for file in self.files}
+        if errors and not any(paths & {error.subject, error.path} for error in errors):
+            # A runner may say only that a program is missing, while the compiler's error is earlier in the log.
+            errors = _find_compiler_errors(self.files, run.with_exam.log) or errors
         for error in errors:
             file = next((file for file in self.files if file.path in (error.subject, error.path)), None)
             if file:
@@ -143,6 +148,18 @@ def read_outcome(files: Sequence[ExamFile], runs: Sequence[ExamRun]) -> ExamOutc
     for run in runs:
         outcome.add_run(run)
     return outcome
+
+
+def _find_compiler_errors(files: Sequence[ExamFile], log: str) -> list[Finding]:
+    """Return each file's first line of the log that is like `exam.c:7:3: error: ...` or `Exam.cs(7,3): error ...`."""
+    errors = []
+    for file in files:
+        name = re.escape(posixpath.basename(file.path))
+        match = re.search(rf"(?<![\w.-]){name}[:(](?P<line>\d*).*?(?P<message>\b(error|undefined)\b.*)", log)
+        if match and not file.is_registration:
+            line = int(match["line"]) if match["line"] else None
+            errors.append(Finding(rule="exam-failed", path=file.path, line=line, message=match["message"]))
+    return errors
 
 
 def _count_tests(result: CheckResult) -> int:

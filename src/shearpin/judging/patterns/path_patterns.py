@@ -22,7 +22,8 @@ _TOKEN = re.compile("|".join([*map(re.escape, _STAR | _DOUBLE_STAR), r"\[\^?+.[^
 class PathPatterns:
     """A list of patterns. `path in patterns` tests a path from the repository's root, and an empty list is false."""
 
-    def __init__(self, patterns: Iterable[str], folder: str, root: str) -> None:
+    def __init__(self, patterns: Iterable[str], folder: str = "", root: str = "") -> None:
+        """`folder` is where relative patterns start, and `root` is the repository's path, for absolute patterns."""
         lines = [_anchor_at_root(pattern, folder, root) for pattern in patterns]
         self._spec: GitIgnoreSpec | None = None
         try:
