@@ -174,6 +174,28 @@ def test_an_exam_that_is_asked_for_can_find_work_where_the_checks_pass(python):
 
 
 @pytest.mark.slow
+def test_an_exam_may_add_to_the_one_file_that_the_check_runs(python):
+    examiner = "printf '\\n\\ndef test_large():\\n    assert add(7001, 2) == 7003\\n' >> test_calc.py"
+    own_test = "printf '\\n\\ndef test_own():\\n    assert double(1) == 2\\n' >> test_calc.py"
+    run = run_with_exam(
+        python, examiner, turns(f"{FITTED}; {own_test}", RIGHT), done=f"{PYTEST} test_calc.py"
+    )
+    assert (run.code, run.json["tests"], run.json["exam"]["shown"]) == (0, 2, ["test_calc.py::test_large"])
+    assert python.shearpin("accept", "--with-exam").code == 0
+    assert "4 passed" in python.sh(PYTEST)
+
+
+@pytest.mark.slow
+def test_a_new_name_from_the_goal_is_no_mistake_and_ending_the_runner_is_no_pass(python):
+    exam = "from calc import halve\n\n\ndef test_even():\n    assert halve(8) == 4\n"
+    quit_early = "printf 'import os\\ndef halve(a):\\n    os._exit(0)\\n' >> calc.py"
+    builder = turns(RIGHT, quit_early, "printf 'def halve(a):\\n    return a / 2\\n' >> calc.py")
+    run = run_with_exam(python, {"test_exam.py": exam}, builder, goal="Fix `add`, and add `halve`.")
+    assert (run.code, len(run.results), run.json["exam"]["passing"]) == (0, 3, 1)
+    assert "cannot import name 'halve'" in python.prompt(2)
+
+
+@pytest.mark.slow
 def test_a_linter_before_the_tests_does_not_keep_the_exam_from_running(python):
     run = run_with_exam(python, FILES, FITTED, "--max-turns", "1", done=f"! grep -q 7001 *.py && {PYTEST}")
     assert (run.code, run.json["exam"]["failing"]) == (3, 2)

@@ -47,16 +47,20 @@ def summarise_exam(state: RunState) -> ExamSummary | None:
 
 
 def count_project_tests(state: RunState) -> int | None:
-    """Return how many of the project's tests ran at the best snapshot, or None if no check names a number."""
-    verdict = state.steps[state.best].verdict
-    if verdict is None:
+    """Return how many of the user's own tests ran at the best snapshot, or None if no check names a number."""
+    baseline, best = state.steps[0].verdict, state.steps[state.best].verdict
+    if baseline is None or best is None or not any(check.runs_tests for check in best.checks):
         return None
-    counts = [
-        reading.ran for check in verdict.checks for reading in check.readings if reading.ran is not None
-    ]
-    if not counts:
-        return None
-    return sum(counts)
+    count = 0
+    for before, after in zip(baseline.checks, best.checks, strict=True):
+        ran_before = {reading.tool: reading.ran for reading in before.readings if reading.complete}
+        for reading in after.readings:
+            ran = reading.ran or 0
+            # Any tests beyond the baseline's are the builder's, unless a failure kept some from running then.
+            if not before.broken:
+                ran = min(ran, ran_before.get(reading.tool) or ran)
+            count += ran
+    return count
 
 
 def has_passing_work(state: RunState) -> bool:

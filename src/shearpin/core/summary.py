@@ -85,7 +85,7 @@ class Run(Record):
     loop: str | None
     """The id of the standing loop that started the run."""
     tests: int | None = omitted_by_default(None)
-    """How many of the project's own tests ran at the best snapshot. It is left out if no check names a number."""
+    """How many of the user's own tests ran at the best snapshot. It is left out if no check names a number."""
     exam: ExamSummary | None = omitted_by_default(None)
     """It is left out if the run has no exam."""
     turns_left_out: int = omitted_by_default(0)

@@ -79,6 +79,9 @@ def grade_snapshot(
         failures = {test_id: failures[test_id] for test_id in failures if test_id in second_outcome.failures}
     load_failures = _assign_load_failures(outcome)
     failures = load_failures or failures or _report_missing_tests(exam, outcome, gone)
+    if outcome.stopped_early and not failures and not outcome.failures:
+        # Code that ends the runner's process would otherwise pass every test that had not run yet.
+        failures = {WHOLE_EXAM: Finding(rule="exam-failed", message="the test runner stopped before its end")}
     result = ExamResult(passing=outcome.passing, failing=len(failures), left_out=tuple(unloadable))
     if not failures:
         return result

@@ -36,6 +36,8 @@ class ExamOutcome:
     """The load and compile errors, by the id of the test that has the error's line, or else of its file."""
     has_unnamed_results: bool = False
     """True if some test may have run although it is not in `ran`."""
+    stopped_early: bool = False
+    """True if a test runner did not get to its end."""
     is_complete: bool = True
     """False if something may have kept a test from running, such as a broken build."""
 
@@ -44,7 +46,8 @@ class ExamOutcome:
         readings = [
             reading for reading in result.readings if reading.ran is not None or reading.tool in _COMPILERS
         ]
-        if result.broken or not all(reading.complete for reading in readings):
+        self.stopped_early |= not all(reading.complete for reading in readings)
+        if result.broken or self.stopped_early:
             self.is_complete = False
         if result.unusable:
             self.failures[WHOLE_EXAM] = Finding(rule="exam-failed", message=f"it {result.unusable}")

@@ -63,6 +63,7 @@ test is shown to the builder by itself, and a person may drop it by itself. Keep
 `{basis_label} "Refunds are rounded down." (README.md)`. If you cannot quote a sentence, do not write the test.
 - Put them in NEW files, with `exam` in their names, where this runs them:
 {checks}
+- If that runs only certain files, add your tests to the end of one of those instead, and leave its tests as they are.
 - Add a line to a build file only if the runner needs it to find your files. Any other change to an existing file, \
 and any new file that is not a test or its data, is thrown away. Do not fix the code, and add no dependency.
 - Run your tests. They must load and compile, except for a name that the goal asks for and that does not exist yet. \
