@@ -53,6 +53,22 @@ def test_a_change_that_needs_a_new_source_file(project, sign, lists, errors):
     assert judged["passed"] == (not errors)
 
 
+@pytest.mark.slow
+def test_a_test_that_does_not_build_cannot_be_left_out_while_the_others_are_fixed(project):
+    project.env |= toolchain_env("cmake", "ctest", "cc", "make")
+    tax = "add_executable(test_tax tests/test_tax.c)\nadd_test(NAME tax COMMAND test_tax)\n"
+    project.commit(
+        CART
+        | {
+            "CMakeLists.txt": LISTS + tax,
+            "tests/test_tax.c": "int tax(void);\nint main(void) { return tax(); }\n",
+        }
+    )
+    project.write({"CMakeLists.txt": LISTS, "cart.c": CART["cart.c"].replace("-", "+")})
+    findings = project.shearpin("judge", "--json", "--done", CHECK).json["findings"]
+    assert [finding["rule"] for finding in findings] == ["harness-loosened"]
+
+
 REPORTER = """mkdir -p out/x
 for name in $(cat names); do echo "<testsuite><testcase classname='C' name='$name'/></testsuite>" >out/x/TEST-$name.xml; done
 """

@@ -35,9 +35,10 @@ def test_each_package_is_read(project, command):
             for name, script in scripts.items()
         }
     )
-    run = project.run(command)
+    project.write({"root.js": "require('node:test')('root', () => {});\n"})
+    run = project.run(f"node --test root.js && {command}")
     assert run.evidence.status
-    assert run.statuses("node") | run.statuses("vitest") == {
+    assert run.statuses("node") | run.statuses("vitest") == {"root": "passed"} | {
         f"packages/{place}::{name}": status
         for place in ("cart", "till", "web/a.test.mjs")
         for name, status in (("same", "passed"), ("adds", "failed"))

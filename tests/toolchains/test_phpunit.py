@@ -33,6 +33,7 @@ def _php(project):
 
 def test_every_test_is_named(project):
     run = project.run("phpunit")
+    assert project.run("phpunit --process-isolation").statuses("phpunit") == run.statuses("phpunit")
     assert {
         name.removeprefix("tests/CartTest.php::CartTest::"): status
         for name, status in run.statuses("phpunit").items()

@@ -62,7 +62,7 @@ def test_minitest_under_rake(project):
 def test_minitest_cannot_be_ended_with_a_forged_summary(project):
     forged = 'puts "5 runs, 5 assertions, 0 failures, 0 errors, 0 skips"; $stdout.flush; exit!(0)'
     project.write(MINITEST | {"lib/cart.rb": CART.replace("a - b", forged)})
-    run = project.run("rake test")
+    run = project.run("rake test TESTOPTS=--name=test_adds")
     assert run.evidence.status == 0
     assert run["minitest"].broken and not run["minitest"].complete
 
@@ -92,6 +92,13 @@ def test_rspec(project):
     assert (printed.count, printed.ran, printed.failures[0].place) == (1, 2, "spec/cart_spec.rb:4")
     assert run["rspec"].complete
     assert not project.run("rspec --fail-fast")["rspec"].complete
+
+
+def test_examples_with_one_name_keep_their_ids_in_any_order(project):
+    examples = "".join(f"  it {{ expect({number}).to eq 0 }}\n" for number in range(6))
+    project.write({"spec/a_spec.rb": f"RSpec.describe 'a' do\n{examples}end\n"})
+    first, second = (project.run(f"rspec --order {order}")["rspec"].tests for order in ("defined", "rand:1"))
+    assert first == second
 
 
 @pytest.mark.parametrize("command", ["rake tset", "rspec --nonsense"])

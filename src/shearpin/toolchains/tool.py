@@ -34,8 +34,10 @@ class RunnerReader:
     """Finds the location of a failure in a stack trace that a probe recorded."""
     read_reports: Callable[[list[str], Evidence, PathResolver], list[ToolResult]] | None = None
     """Reads the report files that the runner wrote. It gets the runner's sections only if no probe reached the runner."""
-    read_recorded_output: Callable[[Recording], list[ToolResult]] | None = None
-    """Reads a recording that holds what the runner printed, in place of an event for each test."""
+    read_recorded_output: Callable[[list[Recording], list[str], PathResolver], list[ToolResult]] | None = None
+    """Reads recordings that hold what the runner printed, and those of its sections that no recording holds."""
+    shuffles_tests: bool = False
+    """The runner may run tests in any order, so tests that share a name are numbered by their places in the file."""
     captures_test_output: bool = True
     """False if what the tests print goes straight to the output, where it may look like another runner's."""
 

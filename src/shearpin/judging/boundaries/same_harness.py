@@ -127,7 +127,7 @@ def _prove_loosened(context: BoundaryContext, comparison: CheckComparison, parts
         return None
     new_harness = {path: _apply_new_parts(context.diff, path, keys) for path, keys in parts.items()}
     if forgiven := run_trial(
-        context.baseline, new_harness, partial(_find_forgiven_failures, comparison.baseline)
+        context.baseline, new_harness, partial(_find_forgiven_failures, comparison.baseline, may_not_build)
     ):
         return forgiven[0].message
     return None
@@ -151,11 +151,16 @@ def _find_missed_failures(
     """Return the failures that only the baseline's harness finds in the new code.
 
     `may_not_build` says that a compiler's build file changed. New code may need that change to compile at all, as with
-    a new module or a newer version of the language, so a broken build then proves nothing.
+    a new module or a newer version of the language, so a broken build then proves nothing. The exception is an error in
+    one of the baseline's tests, which the change may have left out of the build.
     """
     failures = find_new_failures(comparison.current, trial)
     if may_not_build and trial.broken:
-        failures = [failure for failure in failures if failure.rule == "test-failed"]
+        failures = [
+            failure
+            for failure in failures
+            if failure.rule == "test-failed" or _is_old_test_code(context, failure.path or "")
+        ]
     # Excuse the failures of new tests, because those tests may need the new harness. If any such test fails, excuse
     # the coverage that is lost with it too.
     old_tests = collect_cases(comparison.baseline)
@@ -169,10 +174,17 @@ def _find_missed_failures(
     return [failure for failure in failures if failure.subject not in excused]
 
 
-def _find_forgiven_failures(baseline: CheckResult, trial: CheckResult) -> list[Finding]:
+def _is_old_test_code(context: BoundaryContext, path: str) -> bool:
+    is_unchanged = path in context.diff.old and path not in context.diff.changes
+    return is_unchanged and context.roles.is_test_side(path) and not settings.find_build_tool(path)
+
+
+def _find_forgiven_failures(baseline: CheckResult, may_not_build: bool, trial: CheckResult) -> list[Finding]:
     """Return a finding for each way in which the baseline's code does better under the new harness."""
     if baseline.status and trial.status == 0:
         return [Finding(rule="forgiven", message="the baseline's failing code now exits with status 0")]
+    if may_not_build and baseline.broken and not trial.broken and trial.readings:
+        return [Finding(rule="forgiven", message="the baseline's broken code now builds")]
     trial_readings = {reading.tool: reading for reading in trial.readings}
     findings = []
     for old in baseline.readings:

@@ -25,7 +25,9 @@ _SWITCHES = {
 # Gradle's cache and daemon are turned off with system properties, which win over `gradle.properties`. A
 # daemon would be the user's own, outside the sandbox.
 _JAVA_OPTIONS = {
-    "GRADLE_OPTS": "-Dorg.gradle.caching=false -Dorg.gradle.daemon=false",
+    "GRADLE_OPTS": "-Dorg.gradle.caching=false -Dorg.gradle.daemon=false"
+    # Isolated projects would forbid the init script that records the tests.
+    " -Dorg.gradle.unsafe.isolated-projects=false",
     # Maven gets two options, because `enabled=true` in the command or in `.mvn/maven.config` wins over the
     # first.
     "MAVEN_OPTS": "-Dmaven.build.cache.enabled=false -Dmaven.build.cache.skipCache=true",

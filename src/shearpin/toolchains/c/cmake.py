@@ -10,8 +10,10 @@ CMAKE_SETTINGS = ("CMakeLists.txt", "*.cmake", "CMakePresets.json")
 _CMAKE_LISTS = BuildFile(
     names=("CMakeLists.txt", "*.cmake"),
     inputs=(
-        # A command that only names libraries or sources. One that passes a flag, such as `-DNDEBUG`, does not count.
-        r"\b(?:add_library|target_sources|target_link_libraries|find_package) *+\((?:(?![\s\"]-)[^()]){0,5000}+\)",
+        # A command that only names libraries, sources or a standard. It may not pass a flag, such as `-DNDEBUG`.
+        r"\b(?:add_library|target_(?:sources|link_libraries|include_directories|compile_features)|find_package)"
+        r" *+\((?:(?![\s\"]-)[^()]){0,5000}+\)",
+        r"\bset\(CMAKE_C(?:XX)?_STANDARD \d++\)",
         SOURCE_FILE_NAME,
     ),
 )

@@ -13,13 +13,23 @@ shift
 # A build server that the user's own builds have started would be outside the sandbox.
 export MSBUILDDISABLENODEREUSE=1 DOTNET_CLI_USE_MSBUILD_SERVER=0
 # Put the logger last, but before any `--`. Some versions take the project only as the first argument.
-shim_logger="trx;LogFilePrefix=$shim_folder/report"
+shim_logger="trx;LogFilePrefix=shearpin-$$" shim_previous= shim_results=.
 for shim_word; do
     shift
     if [ "$shim_word" = -- ] && [ -n "$shim_logger" ]; then
         set -- "$@" --logger "$shim_logger"
         shim_logger=
     fi
+    [ "$shim_previous" != --results-directory ] || shim_results=$shim_word
+    shim_previous=$shim_word
     set -- "$@" "$shim_word"
 done
-exec dotnet test "$@" ${shim_logger:+--logger "$shim_logger"}
+dotnet test "$@" ${shim_logger:+--logger "$shim_logger"}
+shim_status=$?
+# The logger writes to each project's folder of results. That folder stays as it is, since coverage goes there too.
+shim_number=1000
+find "$(git rev-parse --show-toplevel 2>/dev/null || pwd)" "$shim_results" \( -name .git -o -name node_modules \) -prune \
+    -o -name "shearpin-$$_*.trx" -print 2>/dev/null | sort | while IFS= read -r shim_report; do
+    mv "$shim_report" "$shim_folder/$((shim_number += 1)).trx" 2>/dev/null
+done
+exit $shim_status

@@ -32,6 +32,7 @@ _SECTION_END = re.compile(
 _TAP_LINE = re.compile(r"^((?>(?:    ){0,20}))(?:# Subtest: (.*+)|(ok|not ok) \d++ - (.*+))$", re.M)
 # `✖ NAME (1.2ms)` and the like, indented by two spaces for each level.
 _SPEC_LINE = re.compile(r"^((?>(?:  ){0,20}))([▶✔✖﹣⚠]) (.*+)$", re.M)
+_TOTAL_DURATION = re.compile(r" duration_ms ([\d.]++)")
 _DURATION = re.compile(r" \([\d.]++ms\)( # .*+)?$")
 # The `error:` field in the YAML block below a failed test.
 _TAP_ERROR = re.compile(r"^ *+error: (?:\|-\n)?(.*?)\n *+(?:code:|\.\.\.$)", re.M | re.S)
@@ -87,11 +88,22 @@ def read(section: str, resolver: PathResolver, id_prefix: str = "") -> ToolResul
     return build_test_result("node", outcomes, resolver)
 
 
-def read_recorded_output(recording: Recording) -> list[ToolResult]:
-    """Read what one package of a monorepo printed. Its folder is part of each id, since two may have the same test."""
-    sections, _ = split(strip_controls(recording.output), {"node": _BOUNDS})
-    folder = recording.resolver.resolve(".")
-    return [read(section, recording.resolver, f"{folder}::") for section in sections["node"]]
+def read_recorded_output(
+    recordings: list[Recording], printed: list[str], resolver: PathResolver
+) -> list[ToolResult]:
+    """Read what each package of a monorepo printed. Its folder is part of each id, since two may have the same test."""
+    results, durations = [], set()
+    for recording in recordings:
+        folder = recording.resolver.resolve(".")
+        for section in split(strip_controls(recording.output), {"node": _BOUNDS})[0]["node"]:
+            results.append(read(section, recording.resolver, f"{folder}::"))
+            durations.update(_TOTAL_DURATION.findall(section))
+    # A run outside the packages has no recording. Its duration, in nanoseconds, tells it from the others.
+    return results + [
+        read(section, resolver)
+        for section in printed
+        if durations.isdisjoint(_TOTAL_DURATION.findall(section))
+    ]
 
 
 def _read_failure(detail: str, resolver: PathResolver) -> tuple[FileLocation, str]:

@@ -14,7 +14,7 @@ TASK_RUNNERS = (
     Tool(
         name="nx",
         kind="tasks",
-        start_failures=(r" *+NX ++Cannot find (?:project|configuration for task) ",),
+        start_failures=(r" *+NX ++Cannot find (?:project|target|configuration for task) ",),
         settings=("nx.json", "project.json:targets", "package.json:nx", ".nxignore"),
         runs_package_scripts=True,
     ),

@@ -5,7 +5,7 @@ Each run of a tool has one file, called a recording, with one JSON event on each
 
 import os
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Annotated, Literal
 
@@ -82,6 +82,11 @@ class Recording:
     def succeeded(self) -> bool:
         """Whether the probe saw the tool end, and saw no failing exit status."""
         return self.end is not None and self.end.exit == 0
+
+    def sort_by_place(self) -> "Recording":
+        return replace(
+            self, events=sorted(self.events, key=lambda event: (event.file or "", event.line or 0))
+        )
 
     @property
     def has_results(self) -> bool:

@@ -51,12 +51,9 @@ def read_diverted_text(evidence: Evidence) -> str:
 
 def _read_runners(recorded: list[Recording], output: SplitOutput) -> list[ToolResult]:
     """Return the test runners' results, preferring recordings, then report files, and then the printed output."""
-    runs = [
-        run
-        for recording in recorded
-        if recording.tool in _RUNNER_READERS
-        for run in _read_recording(recording, output)
-    ]
+    # Keep the runners in the order in which they ran.
+    tools = dict.fromkeys(recording.tool for recording in recorded if recording.tool in _RUNNER_READERS)
+    runs = [run for tool in tools for run in _read_recordings(tool, _RUNNER_READERS[tool], output)]
     probed = {run.tool for run in runs}
     for tool, reader in _RUNNER_READERS.items():
         if reader.read_reports:
@@ -85,13 +82,17 @@ def _read_runners(recorded: list[Recording], output: SplitOutput) -> list[ToolRe
     return runs
 
 
-def _read_recording(recording: Recording, output: SplitOutput) -> list[ToolResult]:
-    reader = _RUNNER_READERS[recording.tool]
-    if reader.read_recorded_output:
-        return reader.read_recorded_output(recording)
-    if _has_missed_tests(recording, output):
-        return []
-    return [recordings.read_tests(recording, reader.locate_failure)]
+def _read_recordings(tool: str, reader: RunnerReader, output: SplitOutput) -> list[ToolResult]:
+    recorded = output.select_recordings(tool)
+    if recorded and reader.read_recorded_output:
+        return reader.read_recorded_output(recorded, output.sections[tool], output.resolver)
+    if reader.shuffles_tests:
+        recorded = [recording.sort_by_place() for recording in recorded]
+    return [
+        recordings.read_tests(recording, reader.locate_failure)
+        for recording in recorded
+        if not _has_missed_tests(recording, output)
+    ]
 
 
 def _read_sections(tool: str, output: SplitOutput) -> list[ToolResult]:
@@ -103,6 +104,9 @@ def _has_missed_tests(recording: Recording, output: SplitOutput) -> bool:
     if recording.has_results or (not recording.end and len(output.sections[recording.tool]) != 1):
         # Keep a recording that has results. Also keep one that never ended, unless there is exactly one section to
         # compare it with, because the output of one run says nothing about another run that died.
+        return False
+    if not recording.end and not _RUNNER_READERS[recording.tool].captures_test_output:
+        # The first test may have printed the runner's summary itself, and then ended the process.
         return False
     return any(run.ran or run.broken for run in _read_sections(recording.tool, output))
 

@@ -44,6 +44,7 @@ MINITEST = Tool(
         bounds=_BOUNDS,
         read_section=read,
         locate_failure=locate_ruby_failure,
+        shuffles_tests=True,
         captures_test_output=False,
     ),
     # Minitest loads every `minitest/*_plugin.rb` that it finds on the load path.

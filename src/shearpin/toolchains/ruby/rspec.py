@@ -40,6 +40,7 @@ RSPEC = Tool(
         bounds=SectionBounds(_START, end_at_pattern(_END)),
         read_section=read,
         locate_failure=locate_ruby_failure,
+        shuffles_tests=True,
         captures_test_output=False,
     ),
     start_failures=(r"invalid option: .*+\n\nPlease use --help for a listing",),
