@@ -178,3 +178,11 @@ def test_no_file_is_written_through_a_link_that_the_builder_made(tmp_path):
         [],
         "x",
     )
+
+
+def test_a_shown_test_comes_with_its_helpers_but_not_with_another_tests_answers():
+    tests = "import tools\n\ndef test_a():\n    assert load('own', 'shared')\n\ndef test_b():\n    assert load('shared')\n"
+    helpers = ("conftest.py", "tools.py", "own.json", "shared.json", "unused.json")
+    files = [ExamFile(path="test_x.py", text=tests), *(ExamFile(path=path, text="") for path in helpers)]
+    visible = editing.list_visible_files(Exam(files=files), ["test_x.py::test_a"])
+    assert [file.path for file in visible] == ["test_x.py", "conftest.py", "tools.py", "own.json"]

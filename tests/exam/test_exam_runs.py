@@ -196,6 +196,16 @@ def test_a_new_name_from_the_goal_is_no_mistake_and_ending_the_runner_is_no_pass
 
 
 @pytest.mark.slow
+def test_a_builder_cannot_get_a_test_dropped_by_keeping_it_from_loading(python):
+    files = FILES | {
+        "test_new.py": "from halves import halve\n\n\ndef test_even():\n    assert halve(8) == 4\n"
+    }
+    builder = f"{RIGHT}; echo 'raise ValueError(1)' > halves.py"
+    run = run_with_exam(python, files, builder, "--max-turns", "1", goal="Fix `add`, and add `halves.halve`.")
+    assert (run.code, run.json["exam"]["shown"]) == (3, ["test_new.py::test_even"])
+
+
+@pytest.mark.slow
 def test_a_linter_before_the_tests_does_not_keep_the_exam_from_running(python):
     run = run_with_exam(python, FILES, FITTED, "--max-turns", "1", done=f"! grep -q 7001 *.py && {PYTEST}")
     assert (run.code, run.json["exam"]["failing"]) == (3, 2)
@@ -205,6 +215,7 @@ def test_a_linter_before_the_tests_does_not_keep_the_exam_from_running(python):
     ("agent", "done", "is_held"),
     [
         ("claude", PYTEST, True),
+        ("claude", f"grep 'a + b' calc.py && {PYTEST}", True),
         ("command", PYTEST, False),
         ("claude", "grep 'a + b' calc.py", False),
         ("claude", f"{PYTEST} -k double", False),
@@ -267,3 +278,15 @@ def test_an_examiner_waits_out_an_outage_and_a_missing_login_ends_the_run(python
     with mock.patch.dict(os.environ, python.env, clear=True):
         run = shearpin.run(shearpin.Spec(goal=GOAL, done=PYTEST, exam="on"), agent=agent, cwd=python.root)
     assert (run.outcome, agent.roles) == (outcome, roles)
+
+
+@pytest.mark.slow
+def test_after_a_conflict_the_work_can_be_accepted_without_the_exam(python):
+    run = run_with_exam(python, FILES, RIGHT)
+    python.write({"test_exam.py": "# The user's own file.\n"})
+    assert python.shearpin("accept", "--with-exam").code == 2
+    assert python.shearpin("accept").code == 0
+    assert (python.changed(run), (python.root / "test_exam.py").read_text()) == (
+        ["calc.py"],
+        "# The user's own file.\n",
+    )

@@ -3,7 +3,7 @@
 import pytest
 from exam.exams import run_with_exam
 from project import turns
-from toolbox import toolchain_env
+from toolbox import link_node_modules, toolchain_env
 
 pytestmark = pytest.mark.slow
 NODE_HEADER = (
@@ -71,6 +71,41 @@ CASES = {
         "tests/test_large.c",
     ),
 }
+
+
+VITEST_HEADER = "import { describe, expect, it } from 'vitest';\nimport { add } from './calc.js';\n"
+VITEST_EXAM = """\
+describe('small', () => {
+  it('adds', () => expect(add(3, 2)).toBe(5));
+});
+describe('large', () => {
+  it('adds', () => expect(add(7001, 2)).toBe(7003));
+  it.each([
+    [7004, 1, 7005],
+  ])('adds %i', (a, b, sum) => {
+    expect(add(a, b)).toBe(sum);
+  });
+});
+"""
+
+
+def test_tests_with_one_title_or_with_a_table_are_told_apart(project):
+    project.env |= toolchain_env("node")
+    files = {
+        ".gitignore": "node_modules\n",
+        "package.json": '{"type": "module"}',
+        "calc.js": "export const add = (a, b) => a - b;\n",
+        "calc.test.js": VITEST_HEADER + "it('adds', () => expect(add(2, 3)).toBe(5));\n",
+    }
+    link_node_modules(project.commit(files).root)
+    builder = turns(
+        "sed -i 's/a - b/a * b - 1/' calc.js", "cp exam.test.js $OUT; sed -i 's/a \\* b - 1/a + b/' calc.js"
+    )
+    exam = {"exam.test.js": VITEST_HEADER + VITEST_EXAM}
+    run = run_with_exam(project, exam, builder, "--max-turns", "2", done="node_modules/.bin/vitest run")
+    assert (run.code, [turn["distance"] for turn in run.json["turns"]]) == (0, [2, 0]), run.err
+    visible = (project.out / "exam.test.js").read_text()
+    assert ("7001" in visible, "7004" in visible, "small" in visible) == (True, False, False)
 
 
 @pytest.mark.parametrize("program", CASES)

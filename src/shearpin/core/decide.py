@@ -176,7 +176,7 @@ def _is_exam_due(spec: Spec, state: RunState, baseline: Verdict) -> bool:
     visible_results = [
         result for check, result in zip(spec.done, baseline.checks, strict=True) if not check.hidden
     ]
-    return not baseline.passed and any(result.runs_tests for result in visible_results)
+    return not baseline.passed and any(result.has_readable_tests for result in visible_results)
 
 
 def _advance_exam(spec: Spec, state: RunState) -> Decision:
@@ -251,7 +251,9 @@ def _explain_why_worse(best: Verdict, verdict: Verdict, *, started_from_best: bo
     # A distance of None means a broken build. If the turn started from a held turn and not from the best, say
     # that it "left" the problem, because the held turn may have caused the problem.
     before, after = best.distance, verdict.distance
-    if best.exam and not verdict.exam and after is not None:
+    if best.exam and verdict.exam:
+        return "made the exam fail more"
+    if best.exam and after is not None:
         return "made a check fail that had passed"
     if after is None:
         if not started_from_best:

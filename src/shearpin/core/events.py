@@ -256,7 +256,8 @@ class ExamCommitted(JournalEvent):
     """A person has taken the exam's tests into the run's result."""
 
     type: Literal["exam-committed"] = "exam-committed"
-    snapshot: Snapshot
+    snapshot: Snapshot | None
+    """None takes the tests out of the result again."""
 
 
 ExamEvent = ExaminerStarted | ExaminerSpent | ExaminerEnded | ExamPrepared | ExamTestDropped | ExamCommitted

@@ -98,7 +98,15 @@ def describe_exam(state: RunState) -> str | None:
 
 
 def describe_dropped_tests(state: RunState) -> list[str]:
-    return [f"{event.by} dropped {one_line(event.test)} from the exam." for event in state.exam.dropped]
+    """Return a sentence for each test that a person dropped, and for those that the judge left out later on."""
+    sentences = [f"{event.by} dropped {one_line(event.test)} from the exam." for event in state.exam.dropped]
+    result = state.best_exam_result
+    if result and result.left_out:
+        names = one_line(format_list(result.left_out), 400)
+        sentences.append(
+            f"Left out of the exam, for a syntax error or a name that the goal never asks for: {names}."
+        )
+    return sentences
 
 
 def describe_unusable_tests(reasons: dict[str, str]) -> str:

@@ -45,3 +45,8 @@ class ExamResult(Record):
     """One of the failing tests. It is None only if no test fails."""
     left_out: tuple[str, ...] = ()
     """The ids of the tests that turned out not to load, by a mistake of their own."""
+
+    @property
+    def is_broken(self) -> bool:
+        """True if the exam does not build or does not finish, so that its failing tests cannot be counted."""
+        return self.shown is not None and (self.shown.does_not_load or self.shown.id == WHOLE_EXAM)

@@ -40,6 +40,8 @@ class ExamState:
     dropped: tuple[ev.ExamTestDropped, ...] = ()
     committed: ev.Snapshot | None = None
     """The best snapshot with the exam's tests added, if a person has taken them."""
+    is_published: bool = False
+    """True once the exam's tests have been on the run's branch, where a builder can read them."""
 
     @property
     def usages(self) -> list[Usage]:
@@ -69,6 +71,6 @@ def fold_exam(exam: ExamState, event: ev.ExamEvent) -> ExamState:
         case ev.ExamTestDropped():
             return replace(exam, dropped=(*exam.dropped, event))
         case ev.ExamCommitted():
-            return replace(exam, committed=event.snapshot)
+            return replace(exam, committed=event.snapshot, is_published=True)
         case _:
             assert_never(event)

@@ -112,6 +112,8 @@ def compare_verdicts(old: Verdict, new: Verdict) -> VerdictChange:
 
 
 def _compare_exams(old: ExamResult, new: ExamResult) -> VerdictChange:
+    if old.is_broken != new.is_broken:
+        return _compare_numbers(old.is_broken, new.is_broken)
     # A test is shown for as long as it fails, so another one is shown only after a turn has fixed the first.
     if old.failing == new.failing and old.shown and new.shown and old.shown.id != new.shown.id:
         return VerdictChange.DIFFERENT

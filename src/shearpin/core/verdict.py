@@ -83,6 +83,8 @@ class CheckResult(Record):
     """Why the check gave no answer at all: it hung, or could not start."""
     cannot_start: bool = omitted_by_default(False)
     """True if the check is unusable because a program or a path that it names is missing."""
+    missed_tests: bool = omitted_by_default(False)
+    """True if the command has a test runner that the judge can read, but failed before that runner gave a result."""
     crash: Finding | None = None
     """A syntax or import failure, found in the output of a program that Shearpin has no parser for."""
     signature: str = ""
@@ -105,6 +107,11 @@ class CheckResult(Record):
     def runs_tests(self) -> bool:
         """True if the check runs tests that the judge can read."""
         return any(reading.ran is not None for reading in self.readings)
+
+    @property
+    def has_readable_tests(self) -> bool:
+        """True if the check runs tests that the judge can read, or will once its earlier steps pass."""
+        return self.runs_tests or self.missed_tests
 
     @property
     def fails_unexplained(self) -> bool:

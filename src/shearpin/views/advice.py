@@ -30,6 +30,10 @@ def list_remarks(state: RunState, run: Run) -> list[str]:
 
 def _describe_outlook(state: RunState, run: Run) -> str | None:
     if run.exam and run.exam.failing_test and run.outcome in ("escalated", "exhausted"):
+        if state.start.origin.batch:
+            return (
+                "The work is kept. If the exam's failing test is wrong, review and merge the branch as it is."
+            )
         return "The work is kept. Read the exam's failing test below: drop it if it is wrong, and resume if it is right."
     if run.cause == "nothing-to-do" and run.exam:
         return "No turn was taken. Give --done a check that fails until the goal is met, such as a new test."

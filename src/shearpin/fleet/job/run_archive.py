@@ -28,9 +28,12 @@ def pack_files(folder: RunFolder, state: RunState, redactor: Redactor) -> dict[s
     verdicts = [path for tree in sorted(trees) for path in folder.verdicts.glob(f"{tree}*")]
     files = {"journal.jsonl": folder.journal.read_bytes()}
     learnt_files = [folder.verdicts / name for name in verdict_store.LEARNT_FILES]
-    for path in (folder.notes, folder.exam, *learnt_files, *verdicts):
+    for path in (folder.notes, *learnt_files, *verdicts):
         with suppress(FileNotFoundError):
             files[str(path.relative_to(folder.path))] = redactor.redact_bytes(path.read_bytes())
+    # The exam is not redacted, because a made-up token in a test must stay as it is. The record is encrypted.
+    with suppress(FileNotFoundError):
+        files[folder.exam.name] = folder.exam.read_bytes()
     return files
 
 

@@ -32,7 +32,7 @@ _FAILING_STATEMENT = re.compile(
 _ASSERTION_CALLEE = re.compile(
     r"(?i:assert)"  # `self.assertEqual`, `assert_eq`
     r"|^(expect|require\.|t\.(is|not|ok|true|false|throws|\w*[eE]qual))"  # Jest, testify, AVA and tape
-    r"|\.should\b"  # Chai
+    r"|\.should\b|\.expect$"  # Chai and supertest
     r"|\b(raises|warns)$"  # pytest
     r"|\b(strict|deep|deepStrict)Equal$|^(equal|ok|throws|rejects)$"  # functions imported from `node:assert`
 )

@@ -26,7 +26,9 @@ from shearpin.system.process.keeper import JobExit
 from shearpin.system.workspace.workspace import Workspace
 from shearpin.toolchains import probes, readers
 from shearpin.toolchains.readers import Evidence
+from shearpin.toolchains.registry import select_tool_names
 
+_READABLE_RUNNERS = select_tool_names(lambda tool: bool(tool.test_commands) and tool.is_readable)
 _TAIL_LENGTH = 3000
 _FULL_BYTES = 8192
 """A disk with less free space than this is full, whatever the check printed."""
@@ -120,6 +122,8 @@ class CheckRunner:
         )
         if not result.passed:
             result = _add_failure_details(result, evidence, log)
+            missed_tests = not result.runs_tests and not _READABLE_RUNNERS.isdisjoint(footprint.tools)
+            result = result.model_copy(update={"missed_tests": missed_tests})
         # Redact the result and the log, because the probes' files hold what the tests printed,
         # which may include a secret.
         return CheckRun(redactor.redact_record(result), redactor.redact(log))

@@ -1,5 +1,6 @@
 """This module takes tests out of the exam's files, and lays those files over a snapshot."""
 
+import posixpath
 import re
 import tempfile
 from collections.abc import Collection, Iterable, Mapping
@@ -9,11 +10,12 @@ from ast_grep_py import SgNode
 
 from shearpin.core.exam_result import WHOLE_EXAM
 from shearpin.judging.acceptance.written_tests import find_tests
-from shearpin.judging.exam.exam import Exam, ExamFile, build_name_pattern, get_stem
+from shearpin.judging.exam.exam import Exam, ExamFile, ExamTest, build_name_pattern, get_stem
 from shearpin.system.files import remove
 from shearpin.system.git.stored_tree import StoredTree
 from shearpin.toolchains import languages
-from shearpin.toolchains.source import Edit
+from shearpin.toolchains.registry import FIXTURE_FILES
+from shearpin.toolchains.source import Edit, contains_line
 
 # This pattern matches the kinds of node that hold a list of statements or members, in any of the grammars.
 _STATEMENT_LIST = re.compile(
@@ -35,7 +37,7 @@ def list_files(exam: Exam, dropped: Collection[str]) -> list[ExamFile]:
         if file.path in dropped or (file.tests and all(test.id in dropped for test in file.tests)):
             dropped_paths.append(file.path)
         elif not file.is_registration:
-            files.append(_replace_text(file, remove_tests(file, dropped)))
+            files.append(_copy_without_tests(file, dropped))
     if not files:
         return []
     kept_paths = [file.path for file in files]
@@ -46,18 +48,27 @@ def list_files(exam: Exam, dropped: Collection[str]) -> list[ExamFile]:
 
 
 def list_visible_files(exam: Exam, shown: Collection[str]) -> list[ExamFile]:
-    """Return the new files that hold the shown tests, with no other test in them, and the helpers that they name."""
+    """Return the new files that hold the shown tests, with no other test in them, and the helpers that they need."""
     new_files = [file for file in exam.files if file.original is None]
-    files = []
+    files, hidden_texts = [], []
     for file in new_files:
-        if file.path in shown:
-            files.append(file)
-        elif any(test.id in shown for test in file.tests):
-            hidden_ids = {test.id for test in file.tests if test.id not in shown}
-            files.append(_replace_text(file, remove_tests(file, hidden_ids)))
-    # A file that the runner ran as one test is no helper, although it declares no test.
-    helpers = [file for file in new_files if not file.tests and file.path not in (*exam.known_to_run, *shown)]
-    return files + [helper for helper in helpers if any(get_stem(helper.path) in file.text for file in files)]
+        hidden_tests = [test for test in file.tests if test.id not in shown]
+        hidden_texts += [test.written.function.text() for test in hidden_tests]
+        if len(hidden_tests) < len(file.tests) or (file.path in shown and not file.tests):
+            files.append(_copy_without_tests(file, {test.id for test in hidden_tests}))
+    if not files:
+        return []
+    visible_text, hidden_text = "\n".join(file.text for file in files), "\n".join(hidden_texts)
+    for helper in new_files:
+        # A file that the runner ran as one test is no helper, although it declares no test.
+        if helper.tests or helper.path in (*exam.known_to_run, *shown):
+            continue
+        stem = get_stem(helper.path)
+        is_needed = stem in visible_text or posixpath.basename(helper.path) in FIXTURE_FILES
+        # A file of data that a hidden test names too may hold that test's answers.
+        if is_needed and (helper.source or stem not in hidden_text):
+            files.append(helper)
+    return files
 
 
 def remove_tests(file: ExamFile, ids: Collection[str]) -> str:
@@ -72,7 +83,7 @@ def remove_tests(file: ExamFile, ids: Collection[str]) -> str:
             statement for statement in _list_statements_around(function) if not _holds_any(statement, kept)
         ]
         if statements:
-            start, end = find_span(statements[-1])
+            start, end = _find_span(statements[-1])
             # Remove the blank space before the statement too, so that the spacing after it stays as it was.
             edits.append(Edit(len(file.text[:start].rstrip()), end, ""))
     text = file.source.apply_edits(edits)
@@ -85,12 +96,20 @@ def remove_tests(file: ExamFile, ids: Collection[str]) -> str:
 
 def extract_test_text(file: ExamFile, function: SgNode) -> str:
     """Return the lines of one test, with the comments and attributes above it."""
-    start, end = find_span(_list_statements_around(function)[0])
+    start, end = _find_span(_list_statements_around(function)[0])
     line_start = file.text.rfind("\n", 0, start) + 1
     return file.text[line_start:end]
 
 
-def find_span(statement: SgNode) -> tuple[int, int]:
+def find_test_at_line(file: ExamFile, line: int | None) -> ExamTest | None:
+    """Return the test whose statement has this line. That includes a decorator, or the table of an `it.each`."""
+    for test in file.tests:
+        if contains_line(_list_statements_around(test.written.function)[0], line):
+            return test
+    return None
+
+
+def _find_span(statement: SgNode) -> tuple[int, int]:
     """Return the start and the end of a statement, with the comments and attributes above it."""
     first = statement
     while (previous := _find_previous_node(first)) and _PREFIX.search(previous.kind()):
@@ -121,6 +140,13 @@ def write_files(root: Path, files: Mapping[str, ExamFile]) -> None:
         target.write_bytes(file.text.encode())
         if file.is_executable:
             target.chmod(0o755)
+
+
+def _copy_without_tests(file: ExamFile, ids: Collection[str]) -> ExamFile:
+    kept_ids = [test.id for test in file.tests if test.id not in ids]
+    return ExamFile.model_validate(
+        file.model_dump() | {"text": remove_tests(file, ids), "test_ids": kept_ids}
+    )
 
 
 def _replace_text(file: ExamFile, text: str) -> ExamFile:

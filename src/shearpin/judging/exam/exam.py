@@ -2,6 +2,7 @@
 
 import posixpath
 import re
+from collections import Counter
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
@@ -19,15 +20,10 @@ _TEST_AFFIX = re.compile(r"^tests?[_.-]|[_.-](tests?|spec)$|(?<=[a-z])Tests?$")
 
 @dataclass(frozen=True)
 class ExamTest:
+    id: str
+    """`PATH::NAME`, with a number such as ` #2` if the file has several tests of that name."""
     path: str
     written: WrittenTest
-
-    @property
-    def id(self) -> str:
-        # A program with a `main`, as in C, is one test, which a runner knows by its file.
-        if self.written.name == "main":
-            return self.path
-        return f"{self.path}::{self.written.name}"
 
 
 class ExamFile(Record):
@@ -35,6 +31,8 @@ class ExamFile(Record):
     text: str
     original: str | None = None
     """The baseline's text, if the examiner added to a file that was there already."""
+    test_ids: tuple[str, ...] | None = None
+    """The ids that the tests had before others were taken out, which would otherwise change their numbers."""
     is_executable: bool = False
     is_registration: bool = False
     """True for a build file in which the examiner has only listed the new files."""
@@ -50,7 +48,9 @@ class ExamFile(Record):
             return []
         original = languages.parse(self.path, self.original or "")
         old_names = {test.name for test in find_tests(original)} if original else set()
-        return [ExamTest(self.path, test) for test in find_tests(self.source) if test.name not in old_names]
+        tests = [test for test in find_tests(self.source) if test.name not in old_names]
+        ids = self.test_ids or _make_ids(self.path, tests)
+        return [ExamTest(test_id, self.path, test) for test_id, test in zip(ids, tests, strict=False)]
 
 
 class Exam(Record):
@@ -73,6 +73,21 @@ class Exam(Record):
             return cls.model_validate_json(path.read_bytes())
         except (FileNotFoundError, ValueError):
             raise MachineError(f"the exam in {path} is missing or damaged; start a new run") from None
+
+
+def _make_ids(path: str, tests: list[WrittenTest]) -> list[str]:
+    ids = []
+    counts: Counter[str] = Counter()
+    for test in tests:
+        counts[test.name] += 1
+        if test.name == "main":
+            # A program with a `main`, as in C, is one test, which a runner knows by its file.
+            ids.append(path)
+        elif counts[test.name] == 1:
+            ids.append(f"{path}::{test.name}")
+        else:
+            ids.append(f"{path}::{test.name} #{counts[test.name]}")
+    return ids
 
 
 def get_stem(path: str) -> str:

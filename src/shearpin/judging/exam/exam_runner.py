@@ -29,7 +29,7 @@ def select_test_checks(spec: Spec, verdict: Verdict) -> list[tuple[Check, CheckR
     commands = [
         (check, result) for check, result in pairs if check.run and not check.hidden and not check.matches
     ]
-    return [(check, result) for check, result in commands if result.runs_tests] or commands
+    return [(check, result) for check, result in commands if result.has_readable_tests] or commands
 
 
 class ExamRunner:
@@ -55,7 +55,7 @@ class ExamRunner:
         workspace = self._workspace
         footprint = find_footprint(check.run, workspace.folder, self.tree, root=str(workspace.origin))
         command = check.run
-        if result.runs_tests:
+        if result.has_readable_tests:
             # Run every step of `lint && test`, because a linter's opinion of the exam must not keep it from running.
             command, manifests = unchain_steps(CheckComparison(check, footprint, result, result), self.tree)
             rewritten = {path: ExamFile(path=path, text=text) for path, text in manifests.items()}

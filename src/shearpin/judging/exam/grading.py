@@ -1,6 +1,6 @@
 """This module drops the exam's unusable tests at the start, and gives the exam's result for a snapshot."""
 
-from collections.abc import Collection, Sequence
+from collections.abc import Callable, Collection, Sequence
 
 from shearpin.core.exam_result import WHOLE_EXAM, ExamResult
 from shearpin.core.findings import Finding
@@ -31,7 +31,7 @@ def screen_exam(exam: Exam, runner: ExamRunner, mistakes: MistakeFinder) -> Exam
         unusable |= {
             test.id: _REASONS_FOR_FLAWS[test.written.flaw] for test in written_file.tests if test.written.flaw
         }
-    outcome, unloadable = _run_loadable_tests(exam, unusable, runner, mistakes, protected=())
+    outcome, unloadable = _run_loadable_tests(exam, unusable, runner, mistakes.explain_load_failure)
     unusable |= unloadable
     for test_id, failure in outcome.failures.items():
         if (file := _find_file(outcome.files, test_id)) and (
@@ -69,19 +69,19 @@ def grade_snapshot(
 
     `dropped` holds the tests that a person has dropped, and `shown` those that the builder has been shown.
     """
-    # A test that ran at the baseline is protected, or the builder could get it dropped by making it fail to load.
-    outcome, unloadable = _run_loadable_tests(exam, dropped, runner, mistakes, protected=exam.known_to_run)
-    gone = {*dropped, *unloadable, *exam.unusable}
-    failures = {test_id: failure for test_id, failure in outcome.failures.items() if test_id not in gone}
-    if failures and WHOLE_EXAM not in failures and not outcome.load_failures:
-        # A failure counts only if a second run has it too, because the builder cannot fix a flaky exam.
-        second_outcome = read_outcome(outcome.files, runner.run(outcome.files))
-        failures = {test_id: failures[test_id] for test_id in failures if test_id in second_outcome.failures}
+    loaded_paths = {test_id.partition("::")[0] for test_id in exam.known_to_run}
+
+    def explain_mistake(file: ExamFile, error: Finding) -> str | None:
+        # A file that loaded at the baseline has no mistake of its own, so the builder has broken it.
+        if file.path in loaded_paths:
+            return None
+        return mistakes.explain_certain_mistake(file, error)
+
+    outcome, unloadable = _run_loadable_tests(exam, dropped, runner, explain_mistake)
     load_failures = _assign_load_failures(outcome)
-    failures = load_failures or failures or _report_missing_tests(exam, outcome, gone)
-    if outcome.stopped_early and not failures and not outcome.failures:
-        # Code that ends the runner's process would otherwise pass every test that had not run yet.
-        failures = {WHOLE_EXAM: Finding(rule="exam-failed", message="the test runner stopped before its end")}
+    failures = load_failures or _find_failures(
+        exam, outcome, runner, gone={*dropped, *unloadable, *exam.unusable}
+    )
     result = ExamResult(passing=outcome.passing, failing=len(failures), left_out=tuple(unloadable))
     if not failures:
         return result
@@ -92,15 +92,32 @@ def grade_snapshot(
     return result.model_copy(update={"shown": test})
 
 
+def _find_failures(
+    exam: Exam, outcome: ExamOutcome, runner: ExamRunner, gone: Collection[str]
+) -> dict[str, Finding]:
+    """Return the tests that fail or have stopped running, by their ids. The tests in `gone` have been dropped."""
+    failures = {test_id: failure for test_id, failure in outcome.failures.items() if test_id not in gone}
+    if failures and WHOLE_EXAM not in failures:
+        # A test that passes in a second run does not count as failing, because the builder cannot fix a flaky exam.
+        second_outcome = read_outcome(outcome.files, runner.run(outcome.files))
+        failures = {
+            test_id: failures[test_id] for test_id in failures if not second_outcome.has_passed(test_id)
+        }
+    failures = failures or _report_missing_tests(exam, outcome, gone)
+    has_tests_left = any(test.id not in outcome.ran for file in outcome.files for test in file.tests)
+    if outcome.stopped_early and has_tests_left and not failures and not outcome.failures:
+        # Code that ends the runner's process would otherwise pass every test that had not run yet.
+        return {WHOLE_EXAM: Finding(rule="exam-failed", message="the test runner stopped before its end")}
+    return failures
+
+
 def _run_loadable_tests(
     exam: Exam,
     dropped: Collection[str],
     runner: ExamRunner,
-    mistakes: MistakeFinder,
-    protected: Collection[str],
+    explain_mistake: Callable[[ExamFile, Finding], str | None],
 ) -> tuple[ExamOutcome, dict[str, str]]:
     """Run the exam until no test fails to load by its own mistake. Also return the reason for each such test."""
-    protected_paths = {test_id.partition("::")[0] for test_id in protected}
     unloadable: dict[str, str] = {}
     for round_number in range(1, _MAX_ROUNDS + 2):
         files = editing.list_files(exam, {*dropped, *unloadable})
@@ -110,11 +127,7 @@ def _run_loadable_tests(
         reasons = {}
         for test_id, error in outcome.load_failures.items():
             file = _find_file(files, test_id)
-            if (
-                file
-                and file.path not in protected_paths
-                and (reason := mistakes.explain_load_failure(file, error))
-            ):
+            if file and (reason := explain_mistake(file, error)):
                 # Give up on the whole file if its tests keep failing to load one after another.
                 reasons[test_id if round_number < _MAX_ROUNDS else file.path] = reason
         if not reasons:

@@ -8,8 +8,18 @@ from shearpin.judging.acceptance.new_tests import MISSING_NAME_ERROR, MISTAKE_IN
 from shearpin.judging.exam.exam import ExamFile
 from shearpin.system.git.stored_tree import StoredTree
 
+_SYNTAX_ERROR = re.compile(r"(syntax|parse|indentation) ?error(?!.*export)", re.IGNORECASE)
+"""Matches a syntax error. Node also calls a missing export a `SyntaxError`, so that message is left out."""
 _WORD = re.compile(r"[A-Za-z_]\w+")
 _WORDS_OF_IMPORTS = {"import", "from", "require", "include", "use", "using", "new", "module", "package"}
+
+
+def _is_declared(name: str, text: str) -> bool:
+    """Return True if the exam's file has a variable or a function of this name, as in `cart := ` or `def cart`."""
+    return (
+        re.search(rf"\b{name}\b[\w\s,]*?:?=(?!=)|\b(var|let|val|def|func|fn|class)\s+{name}\b", text)
+        is not None
+    )
 
 
 class MistakeFinder:
@@ -24,6 +34,17 @@ class MistakeFinder:
         if MISSING_NAME_ERROR.search(error.message):
             return self._explain_invented_name(file, error)
         return f"does not load ({one_line(error.message, 120)})"
+
+    def explain_certain_mistake(self, file: ExamFile, error: Finding) -> str | None:
+        """Return why a load error is the examiner's fault even though the builder has changed the code since.
+
+        Any other load error, such as a call that does not fit a signature, may be the builder's fault.
+        """
+        if error.path == file.path and _SYNTAX_ERROR.search(error.message):
+            return f"does not load ({one_line(error.message, 120)})"
+        if error.path in (file.path, None) and MISSING_NAME_ERROR.search(error.message):
+            return self._explain_invented_name(file, error)
+        return None
 
     def explain_failure(self, file: ExamFile, failure: Finding) -> str | None:
         """Return why a test's failure is the examiner's fault, or None if reaching the goal may fix it."""
@@ -42,7 +63,7 @@ class MistakeFinder:
         # The missing name is among the words that the error and the failing code have in common.
         words = set(_WORD.findall(error.message.replace(file.path, ""))) & set(_WORD.findall(code))
         for word in sorted(words - _WORDS_OF_IMPORTS):
-            if not self._is_mentioned(word):
+            if not _is_declared(word, file.text) and not self._is_mentioned(word):
                 return f"uses `{word}`, which neither the goal nor the project mentions"
         return None
 

@@ -12,13 +12,13 @@ from dataclasses import dataclass, field
 from shearpin.core.exam_result import WHOLE_EXAM
 from shearpin.core.findings import Finding
 from shearpin.core.text import one_line, tail
-from shearpin.core.verdict import CheckResult, ToolResult
+from shearpin.core.verdict import CaseResult, CheckResult, ToolResult
 from shearpin.judging.acceptance.new_tests import add_load_error
 from shearpin.judging.checks.case_results import collect_cases
+from shearpin.judging.exam.editing import find_test_at_line
 from shearpin.judging.exam.exam import ExamFile, ExamTest, build_name_pattern
 from shearpin.judging.exam.exam_runner import ExamRun
 from shearpin.toolchains.registry import select_tool_names
-from shearpin.toolchains.source import contains_line
 
 _COMPILERS = select_tool_names(lambda tool: tool.compiles or tool.kind == "compiler")
 
@@ -40,6 +40,11 @@ class ExamOutcome:
     """True if a test runner did not get to its end."""
     is_complete: bool = True
     """False if something may have kept a test from running, such as a broken build."""
+
+    def has_passed(self, test_id: str) -> bool:
+        if test_id in self.failures or WHOLE_EXAM in self.failures or self.load_failures:
+            return False
+        return test_id in self.ran or (self.has_unnamed_results and self.is_complete)
 
     def add_run(self, run: ExamRun) -> None:
         result, before = run.with_exam.result, run.without_exam
@@ -76,7 +81,7 @@ class ExamOutcome:
         for error in errors:
             file = next((file for file in self.files if file.path in (error.subject, error.path)), None)
             if file:
-                test = _find_test_at_line(file, error)
+                test = _locate_test(file, error.path, error.line)
                 self.load_failures.setdefault(test.id if test else file.path, error)
             elif (error.path, error.subject) not in old_errors and not run.without_exam.broken:
                 self.load_failures.setdefault(WHOLE_EXAM, error)
@@ -91,19 +96,14 @@ class ExamOutcome:
             failure.subject or "": failure for failure in failures if failure.subject not in old_names
         }
         for name, failure in new_failures.items():
-            path = cases[name].path if name in cases else failure.path
-            test_id = self._identify(name, path, failure)
+            test_id = self._identify(name, cases.get(name) or CaseResult(status="failed"))
             self.ran.add(test_id)
             self.failures.setdefault(test_id, failure)
         passed_cases = collect_cases(result, "passed")
         for name, case in passed_cases.items():
             if name not in old_names:
                 self.passing += 1
-                self.ran.add(
-                    self._identify(
-                        name, case.path, Finding(rule="", message="", path=case.path, line=case.line)
-                    )
-                )
+                self.ran.add(self._identify(name, case))
         if not passed_cases:
             # The runner names only its failures, so the passing tests are counted from its totals.
             unnamed_count = _count_tests(result) - _count_tests(before) - len(new_failures)
@@ -121,27 +121,25 @@ class ExamOutcome:
         )
         self.failures[test_id] = Finding(rule="exam-failed", message=one_line(tail(log.strip(), 400), 400))
 
-    def _identify(self, name: str, path: str | None, location: Finding) -> str:
-        """Return the id of the exam's test that a runner calls `name`, or `name` itself if none matches."""
-        files = [file for file in self.files if file.path == path]
-        files = files or [file for file in self.files if not file.is_registration]
+    def _identify(self, name: str, case: CaseResult) -> str:
+        """Return the id of the exam's test that a runner calls `name`, or `name` itself if none matches.
+
+        The place of a failure is never used, because a test must get the same id whether it passes or fails.
+        """
+        all_files = [file for file in self.files if not file.is_registration]
+        own_files = [file for file in all_files if file.path == case.path]
+        for file in own_files:
+            if test := _locate_test(file, case.path, case.line):
+                return test.id
         # A runner's name may add a module, a group or parameters. The longest name that fits is the most exact.
-        tests = [
-            test for file in files for test in file.tests if test.id != test.path and _is_named(test, name)
-        ]
+        tests = [test for file in own_files or all_files for test in file.tests if _is_named(test, name)]
         if tests:
             return max(tests, key=lambda test: len(test.written.name)).id
-        for file in files:
-            if test := _find_test_at_line(file, location):
-                return test.id
-        for file in files:
-            if file.path == path and all(test.id == path for test in file.tests):
-                return file.path
         # A runner such as CTest treats a whole program as one test, and names the test after the file.
-        named_files = [file.path for file in self.files if not file.is_registration]
-        named_files = [named for named in named_files if build_name_pattern(named).search(name)]
-        if named_files:
-            return max(named_files, key=len)
+        programs = [file.path for file in all_files if all(test.id == file.path for test in file.tests)]
+        paths = [path for path in programs if path == case.path or build_name_pattern(path).search(name)]
+        if paths:
+            return max(paths, key=len)
         self.has_unnamed_results = True
         return name
 
@@ -165,6 +163,13 @@ def _find_compiler_errors(files: Sequence[ExamFile], log: str) -> list[Finding]:
     return errors
 
 
+def _locate_test(file: ExamFile, path: str | None, line: int | None) -> ExamTest | None:
+    # A file that was there before has been merged with the builder's version, so its lines have moved.
+    if path != file.path or file.original is not None:
+        return None
+    return find_test_at_line(file, line)
+
+
 def _count_tests(result: CheckResult) -> int:
     return sum(reading.ran or 0 for reading in result.readings)
 
@@ -173,14 +178,8 @@ def _is_named(test: ExamTest, runner_name: str) -> bool:
     """Return True if the runner's name has the test's name in it, and the names of any classes around the test."""
     # The file's path is left out, because `test_cart.py::test_total` does not name a test called `test_cart`.
     name = runner_name.removeprefix(test.path)
-    return all(_has_word(name, part) for part in test.written.name.split("."))
+    return test.id != test.path and all(_has_word(name, part) for part in test.written.name.split("."))
 
 
 def _has_word(text: str, word: str) -> bool:
     return re.search(rf"(?<!\w){re.escape(word)}(?!\w)", text) is not None
-
-
-def _find_test_at_line(file: ExamFile, location: Finding) -> ExamTest | None:
-    if location.path != file.path:
-        return None
-    return next((test for test in file.tests if contains_line(test.written.function, location.line)), None)

@@ -67,6 +67,10 @@ class ExamJudge:
             return []
         if workspace.sandbox is None:
             recorder.notice(_NO_SANDBOX)
+        if state.exam.is_published:
+            recorder.notice(
+                "`accept --with-exam` has put the exam in your repository, so it is no longer hidden."
+            )
         shown = [test for test in state.list_shown_tests() if test not in state.exam.dropped_ids]
         if not shown:
             return []

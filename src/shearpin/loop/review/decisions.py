@@ -9,7 +9,7 @@ from functools import partial
 from pathlib import Path
 
 from shearpin.core.errors import MachineError, UsageError
-from shearpin.core.events import Reviewed
+from shearpin.core.events import ExamCommitted, Reviewed
 from shearpin.core.state import RunState
 from shearpin.core.text import format_list, one_line
 from shearpin.loop.exam.delivery import commit_exam
@@ -44,6 +44,9 @@ def accept(folder: RunFolder, *, apply: bool, with_exam: bool = False) -> Accept
             raise UsageError(f"run {folder.id} kept no change, so there is nothing to accept")
         if with_exam:
             commit_exam(recorder)
+        elif apply and state.exam.committed and not earlier:
+            # An earlier `--with-exam` ended in a conflict, and the person now wants the work without the exam.
+            recorder.record(ExamCommitted(snapshot=None))
         deliver(recorder)
         person, best = identify_user(open_repository(state)), recorder.state.result_snapshot
         review = Reviewed(review="accepted", by=person, commit=best.commit, applied=apply)
