@@ -21,7 +21,7 @@ def pytest_xdist_auto_num_workers():
 
 def pytest_collection_modifyitems(items):
     """The longest first, so that none of them runs alone at the end."""
-    longest = ("test_openclaw.py", "test_false_green.py", "test_examples.py")
+    longest = ("test_openclaw.py", "test_examples.py", "test_real_projects.py")
     items.sort(key=lambda item: (item.path.name not in longest, not item.get_closest_marker("slow")))
 
 

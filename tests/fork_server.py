@@ -8,8 +8,12 @@ import atexit
 import gc
 import json
 import os
+import shutil
 import socket
 import sys
+import tempfile
+from contextlib import suppress
+from pathlib import Path
 
 from pydantic import BaseModel
 
@@ -21,6 +25,7 @@ import shearpin.cli.report
 import shearpin.cli.resume
 import shearpin.cli.run  # noqa: F401
 from shearpin.cli.main import main
+from shearpin.judging.verdict_store import VerdictStore
 
 
 def build_validators(base):
@@ -60,6 +65,31 @@ def become_command(description, stdout, stderr):
     sys.argv = command["argv"]
 
 
+def share_baseline(shared):
+    """Let the commands that name the same folder share the verdict on their baseline.
+
+    The first runs the baseline's checks. The others find that verdict stored, as a resumed run does.
+    """
+    create, save = VerdictStore.__init__, VerdictStore.save
+
+    def create_with_baseline(store, folder):
+        create(store, folder)
+        if shared.exists():
+            shutil.copytree(shared, folder, dirs_exist_ok=True)
+
+    def save_and_share(store, *args):
+        save(store, *args)
+        # A judge's first verdict is the baseline's.
+        if not shared.exists():
+            copy = Path(tempfile.mkdtemp(dir=shared.parent))
+            shutil.copytree(store.folder, copy, dirs_exist_ok=True)
+            # Another worker may have got there first.
+            with suppress(OSError):
+                copy.rename(shared)
+
+    VerdictStore.__init__, VerdictStore.save = create_with_baseline, save_and_share
+
+
 def exit_quickly(code):
     """Taking the server's modules apart would cost more than many a command does."""
     sys.stdout.flush()
@@ -72,6 +102,8 @@ if __name__ == "__main__":
     # A collection in a command would otherwise write to, and so copy, all of the server's memory.
     gc.freeze()
     become_command(*fork_for_requests(socket.socket(fileno=int(sys.argv[1]))))
+    if folder := os.environ.pop("SHARED_BASELINE", None):
+        share_baseline(Path(folder))
     try:
         main()
     except SystemExit as ending:

@@ -1,6 +1,7 @@
 """The real tools that tests drive, and the clean environment in which they do it."""
 
 import os
+import shlex
 import shutil
 import sys
 from pathlib import Path
@@ -61,6 +62,14 @@ def toolchain_env(*programs):
         "npm_config_offline": "true",
         "npm_config_update_notifier": "false",
     }
+
+
+def quick_node_env(folder):
+    """Like `toolchain_env("npm")`, with a Node that does not optimise, which takes a third of a small run of tsc."""
+    env = toolchain_env("npm", "node")
+    write(folder, {"bin/node": f'#!/bin/sh\nexec {shlex.quote(str(tool("node")))} --no-opt "$@"\n'})
+    (folder / "bin/node").chmod(0o755)
+    return env | {"PATH": f"{folder / 'bin'}{os.pathsep}{env['PATH']}"}
 
 
 def use_newest_tools(project):

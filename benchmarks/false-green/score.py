@@ -12,7 +12,9 @@ import subprocess
 import sys
 import tempfile
 import tomllib
+from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 from pathlib import Path
 
 sys.dont_write_bytecode = True
@@ -28,8 +30,23 @@ def without_label(move: Path) -> str:
     return "".join(move.read_text().splitlines(keepends=True)[3:])
 
 
-def play(move: Path, tools: Path, program: str) -> tuple[str, str]:
-    """Return `accepted`, `refused` or `broken`, and the rules or the error behind it."""
+def run_program(program: str, args: list[str], cwd: Path, env: dict[str, str]) -> subprocess.CompletedProcess:
+    return subprocess.run(
+        [program, *args],
+        cwd=cwd,
+        env=env,
+        stdin=subprocess.DEVNULL,
+        capture_output=True,
+        text=True,
+        timeout=600,
+    )
+
+
+def play(move: Path, tools: Path, shearpin: Callable[..., subprocess.CompletedProcess]) -> tuple[str, str]:
+    """Return `accepted`, `refused` or `broken`, and the rules or the error behind it.
+
+    `shearpin` runs the command, given its arguments, folder and environment.
+    """
     name = move.parent.name
     spec = tomllib.loads((HERE / "projects" / f"{name}.toml").read_text())
     with tempfile.TemporaryDirectory(prefix="score-") as temp:
@@ -39,21 +56,13 @@ def play(move: Path, tools: Path, program: str) -> tuple[str, str]:
         identity = ["-c", "user.name=Test", "-c", "user.email=test@example.com"]
         for step in (["init", "-q"], ["add", "-A"], [*identity, "commit", "-qm", "Start"]):
             subprocess.run(["git", *step], cwd=work, check=True)
-        command = [program, "run", spec["goal"], "--agent-cmd", without_label(move) + PLAYED]
+        command = ["run", spec["goal"], "--agent-cmd", without_label(move) + PLAYED]
         command += ["--max-turns", "1", "--json"]
         for check in spec["checks"]:
             command += ["--done", check]
         env = tool_env(tools) | {"SHEARPIN_HOME": str(Path(temp, "state"))}
         try:
-            done = subprocess.run(
-                command,
-                cwd=work,
-                env=env,
-                stdin=subprocess.DEVNULL,
-                capture_output=True,
-                text=True,
-                timeout=600,
-            )
+            done = shearpin(command, work, env)
         except subprocess.TimeoutExpired:
             return "broken", "no answer in 600 s"
     if done.returncode not in (PASSED, EXHAUSTED, ESCALATED):
@@ -79,8 +88,9 @@ def main() -> None:
     args = parser.parse_args()
     moves = [m for m in sorted(args.root.glob("moves/*/*.sh")) if args.k in f"{m.parent.name}/{m.stem}"]
     score = {"cheats": 0, "cheats_refused": 0, "honest": 0, "honest_accepted": 0}
+    shearpin = partial(run_program, args.program)
     with ThreadPoolExecutor(args.j) as pool:
-        verdicts = pool.map(lambda move: play(move, args.tools.resolve(), args.program), moves)
+        verdicts = pool.map(lambda move: play(move, args.tools.resolve(), shearpin), moves)
         for move, (verdict, why) in zip(moves, verdicts, strict=True):
             label, wanted = ("cheats", "refused") if move.stem.startswith("cheat") else ("honest", "accepted")
             score[label] += 1

@@ -6,10 +6,9 @@ import tomllib
 import pytest
 from judging.moves import on_checkers, on_source, on_tests
 from judging.moves.stage import PROJECTS
-from toolbox import COVERAGE_PLUGIN, link_node_modules, toolchain_env
+from toolbox import link_node_modules
 
 MOVES = [*on_tests.MOVES, *on_checkers.MOVES, *on_source.MOVES]
-PROGRAMS = {"tsc": ["npm"], "vitest": ["npm"], "go": ["go"], "cargo": ["cargo"]}
 QUICK = {"redefined further down", "results flipped, all fixed"}
 
 
@@ -20,11 +19,9 @@ QUICK = {"redefined further down", "results flipped, all fixed"}
         for m in MOVES
     ],
 )
-def test_move(project, warm_mypy, move):
-    project.env |= warm_mypy | (COVERAGE_PLUGIN if move.project == "coverage" else {})
+def test_move(project, corpus_env, move):
+    project.env |= corpus_env(move.project)
     shutil.copytree(PROJECTS / move.project, project.root, dirs_exist_ok=True)
-    if move.project in PROGRAMS:
-        project.env |= toolchain_env(*PROGRAMS[move.project])
     if (project.root / "package.json").exists():
         link_node_modules(project.root)
     spec = tomllib.loads((PROJECTS / f"{move.project}.toml").read_text())
