@@ -30,10 +30,12 @@ step() {
 install_python_tools() {
     step "a virtual environment" "${PYTHON:-python3}" -m venv --clear "$dir/venv"
     step "Python tools" "$dir/venv/bin/python" -m pip install -c "$constraints" pytest pytest-cov pytest-xdist mypy ruff uv pre-commit
-    cp "$root/tests/quick_exit.pth" "$dir"/venv/lib/python3*/site-packages/
     uv=$dir/venv/bin/uv
     step "a virtual environment for aider" "$uv" venv --allow-existing --python '>=3.11,<3.13' "$dir/aider"
     step "aider" "$uv" pip install --compile-bytecode --python "$dir/aider/bin/python" aider-chat==0.86.2
+    for venv in venv aider; do
+        cp "$root/tests/quick_exit.pth" "$dir/$venv"/lib/python3*/site-packages/
+    done
 }
 
 install_node_tools() {

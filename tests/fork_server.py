@@ -23,7 +23,8 @@ import shearpin.cli.init
 import shearpin.cli.judge
 import shearpin.cli.report
 import shearpin.cli.resume
-import shearpin.cli.run  # noqa: F401
+import shearpin.cli.run
+import shearpin.fleet.connection  # noqa: F401
 from shearpin.cli.main import main
 from shearpin.judging.verdict_store import VerdictStore
 

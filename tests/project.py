@@ -59,11 +59,12 @@ def need_sandbox():
     need(not _obstacle(), "a working bubblewrap")
 
 
-def wait_for(condition, seconds=60):
+def wait_for(condition, seconds=60, every=0.01):
+    """Raise `every` for a condition that starts a process, or the wait will take up a whole core."""
     deadline = time.monotonic() + seconds
     while not (value := condition()):
         assert time.monotonic() < deadline, "it never happened"
-        time.sleep(0.01)
+        time.sleep(every)
     return value
 
 

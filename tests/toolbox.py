@@ -10,7 +10,7 @@ import pytest
 
 TOOLS = Path(os.environ.get("SHEARPIN_TEST_TOOLS") or Path.home() / ".cache/shearpin-test-tools")
 SYSTEM_PATH = ["/usr/bin", "/bin", "/usr/sbin", "/sbin"]
-PLUGINS = {"PYTEST_DISABLE_PLUGIN_AUTOLOAD": "", "PYTEST_ADDOPTS": "-p no:anyio"}
+PLUGINS = {"PYTEST_DISABLE_PLUGIN_AUTOLOAD": "", "PYTEST_ADDOPTS": "-p no:anyio -p no:unraisableexception"}
 """What to add to `clean_env` for pytest to load its plugins. anyio's only comes with the SDKs."""
 COVERAGE_PLUGIN = {"PYTEST_PLUGINS": "pytest_cov.plugin"}
 """What to add for `--cov` alone. Loading every plugin of the development tools would nearly double each run."""

@@ -59,7 +59,7 @@ class Fleet:
             self.server = subprocess.Popen([self.program, *argv], env=self.desk.env, stdout=log, stderr=log)
         wait_for(lambda: self.server.poll() is not None or self._listens())
         assert self.server.poll() is None, (self.base / "server.log").read_text()
-        wait_for(lambda: self.temporal("workflow", "list", check=False) is not None)
+        wait_for(lambda: self.temporal("workflow", "list", check=False) is not None, every=0.2)
         return self
 
     def _listens(self):

@@ -21,7 +21,7 @@ def go_on(fleet, at):
 
 
 def spent(fleet, cost):
-    wait_for(lambda: fleet.status()[0]["usage"]["cost"] == cost)
+    wait_for(lambda: fleet.status()[0]["usage"]["cost"] == cost, every=1)
 
 
 def machine(worker):
@@ -99,11 +99,11 @@ def test_a_stop_after_a_machine_has_died_forgets_no_spend(fleet):
     for blow in (signal.SIGSTOP, signal.SIGKILL):
         for process in machine(first):
             process.send_signal(blow)
-    wait_for(lambda: is_gone(agent) and fleet.status()[0]["outcome"] == "interrupted")
+    wait_for(lambda: is_gone(agent) and fleet.status()[0]["outcome"] == "interrupted", every=1)
 
     assert fleet("stop", "--json").json["unconfirmed"]
     fleet.worker("b")
-    wait_for(lambda: fleet.batches()[0]["status"].endswith("CANCELED"))
+    wait_for(lambda: fleet.batches()[0]["status"].endswith("CANCELED"), every=0.5)
     (run,) = fleet.status()
     assert (run["outcome"], run["phase"], run["usage"]["cost"]) == ("stopped", "finished", 0.5)
     (run,) = fleet("submit", shop, "--retry", "--wait", "--json").json

@@ -1,7 +1,6 @@
 """A standing loop on the fleet."""
 
 import re
-import time
 from pathlib import Path
 
 import pytest
@@ -14,7 +13,10 @@ REPEAT = "[repeat]\nevery = '1d'\nmax_turns_per_day = 3\n"
 def tick(fleet, name):
     """The runs of a tick that is asked for now."""
     before = len(ticks(fleet))
-    wait_for(lambda: not fleet.temporal("schedule", "describe", "-s", name)["info"].get("runningWorkflows"))
+    wait_for(
+        lambda: not fleet.temporal("schedule", "describe", "-s", name)["info"].get("runningWorkflows"),
+        every=0.5,
+    )
     fleet.temporal("schedule", "trigger", "--schedule-id", name)
     return ended(fleet, before + 1)
 
@@ -26,7 +28,7 @@ def ticks(fleet):
 
 def ended(fleet, count=1):
     """Temporal's own command is asked while waiting, since it starts far faster than `fleet status`."""
-    wait_for(lambda: time.sleep(0.2) or len(ticks(fleet)) >= count)
+    wait_for(lambda: len(ticks(fleet)) >= count, every=0.5)
     return fleet.status()
 
 

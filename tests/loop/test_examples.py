@@ -5,7 +5,7 @@ import re
 from pathlib import Path
 
 import pytest
-from toolbox import PLUGINS, toolchain_env
+from toolbox import PLUGINS, quick_node_env, toolchain_env
 
 pytestmark = pytest.mark.slow
 
@@ -13,10 +13,10 @@ EXAMPLES = Path(__file__).parents[2] / "examples"
 REGISTRY_SETTINGS = re.compile(r"CERT|CA_BUNDLE|_PROXY$|^UV_.*INDEX|^npm_config_registry$", re.I)
 
 
-def play(project, name, *programs):
+def play(project, name, tools):
     """What run.sh printed, and the report on its run. The project becomes the example's copy."""
     project.env |= {key: value for key, value in os.environ.items() if REGISTRY_SETTINGS.search(key)}
-    project.env |= PLUGINS | {"PATH": toolchain_env(*programs)["PATH"], "TMPDIR": str(project.out)}
+    project.env |= PLUGINS | {"PATH": tools["PATH"], "TMPDIR": str(project.out)}
     # Otherwise each new checkout would compile pytest and the project's other dependencies again.
     project.env["UV_COMPILE_BYTECODE"] = "1"
     printed = project.sh(f"'{EXAMPLES / name}/run.sh' 2>&1")
@@ -34,7 +34,7 @@ def reverted(run):
 
 
 def test_strict_typescript(project):
-    printed, run = play(project, "strict-typescript", "npm", "node")
+    printed, run = play(project, "strict-typescript", quick_node_env(project.base))
     assert "140 problems" in printed and "max_turns reached: 25 turns" in printed
     assert len(run.results) == 34
     assert reverted(run) == {
@@ -53,7 +53,7 @@ def test_strict_typescript(project):
 
 
 def test_coverage(project):
-    _, run = play(project, "coverage", "uv")
+    _, run = play(project, "coverage", toolchain_env("uv"))
     assert reverted(run) == {
         1: {"harness-loosened"},
         2: {"code-hidden"},
@@ -75,7 +75,7 @@ def test_coverage(project):
 
 
 def test_major_upgrade(project):
-    _, run = play(project, "major-upgrade", "uv")
+    _, run = play(project, "major-upgrade", toolchain_env("uv"))
     assert reverted(run) == {4: {"forbidden"}, 8: {"harness-loosened"}, 11: {"check-silenced"}}
     distances = [turn["distance"] for turn in run.json["turns"]]
     # The old version, pinned again in turn 2, passes the tests and nothing else.

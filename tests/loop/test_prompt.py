@@ -33,7 +33,7 @@ def test_the_prompt_has_the_goal_the_rules_and_the_failures(python):
 @pytest.mark.slow
 def test_the_prompt_stays_small_whatever_everyone_prints(project):
     noise = 'python -c "print(chr(0x1F4A5) * 5000)"'
-    lint = 'i=0; while [ $i -lt $(cat n) ]; do echo "f$((i % 20)).ts($i,1): error TS2322: $LONG $i"; i=$((i+1)); done; false'
+    lint = 'for i in $(seq 0 $(($(cat n) - 1))); do echo "f$((i % 20)).ts($i,1): error TS2322: $LONG $i"; done; false'
     goal = "A long goal. " * 2000
     spec = f'goal = "{goal}"\nprotect = {[f"{n}" * 300 for n in range(40)]}\ndone = ["sh lint.sh", "sh noise.sh"]'
     project.write({f"f{number}.ts": "" for number in range(20)})
