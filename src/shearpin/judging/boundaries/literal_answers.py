@@ -3,19 +3,20 @@
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass
+from typing import NamedTuple
 
 from ast_grep_py import SgNode
 
 from shearpin.toolchains.source import LiteralValue, Source, get_body, get_line_number, list_named_children
 
-_EQUALITY = re.compile(
+EQUALITY = re.compile(
     r"[^<>!=]===?[^=]"  # `x == 1`, `x === 1`
     r"|\bin\s*[(\[{]"  # `x in (1, 2)`
     r"|\.(equals?|eq|includes|contains)\("  # `[1, 2].includes(x)`
     r"|\.(include\?|eql\?|Equals|equalsIgnoreCase)|\b(in_array|strn?cmp|memcmp)\("  # Ruby, C#, Java, PHP and C
     r"|Equal\(|matches!"  # Go's `reflect.DeepEqual(`, and Rust's macro
 )
-_PARTIAL_MATCH = re.compile(
+PARTIAL_MATCH = re.compile(
     r"(?i)(start|end)s?_?with\??\("  # `x.startswith("a")`
     r"|Has(Prefix|Suffix)\(|Contains\("  # Go's `strings` package
     r"|[\"'] in \w"  # `"a" in x`
@@ -43,6 +44,7 @@ class LiteralAnswer:
 
     The input is then a quantity, not a label.
     """
+    condition: str = ""
     is_table: bool = False
     is_partial_match: bool = False
     """True if the code asks whether the input contains the keys, and not whether it equals them."""
@@ -57,38 +59,63 @@ def find_literal_answers(source: Source, old: Source | None) -> list[LiteralAnsw
     ]
 
 
-def _find_branches(source: Source) -> Iterator[LiteralAnswer]:
-    """Yield the `if` branches and the `switch` or `match` cases that compare an input with exact values."""
+class ExactBranch(NamedTuple):
+    """An `if` branch, or a case of a `switch` or `match`, that compares an input with exact values."""
+
+    node: SgNode
+    keys: SgNode
+    """The code that holds those values."""
+    answers: list[SgNode]
+    """The code that runs if the input equals them."""
+    is_quantity: bool
+
+
+def find_exact_branches(source: Source) -> Iterator[ExactBranch]:
     language = source.language
-    for node in source.find_kinds(language.branches):
-        # Python's `answer if condition else other` has no named fields, so fall back on the positions of its parts.
-        parts = list_named_children(node)
-        condition = node.field("condition") or parts[1]
-        answer = node.field("consequence") or node.field("body") or parts[0]
-        if _EQUALITY.search(condition.text()):
-            yield _describe_branch(source, node, condition, condition, [answer])
-        elif _PARTIAL_MATCH.search(condition.text()):
-            yield LiteralAnswer(
-                node, source.list_literals(condition), source.list_literals(answer), is_partial_match=True
-            )
+    for node, condition, answer in _list_conditions(source):
+        if EQUALITY.search(condition.text()):
+            is_quantity = _is_used_in_calculation(source, node, condition, source.collect_names(condition))
+            yield ExactBranch(node, condition, [answer], is_quantity)
     for node in source.find_kinds(tuple(language.switches)):
         switch = next(
             (parent for parent in node.ancestors() if parent.kind() == language.switches[node.kind()]), None
         )
         if switch and (parts := list_named_children(node)) and not _RANGE_PATTERN.search(parts[0].text()):
-            yield _describe_branch(source, node, parts[0], list_named_children(switch)[0], parts[1:])
+            subject = source.collect_names(list_named_children(switch)[0])
+            yield ExactBranch(
+                node, parts[0], parts[1:], _is_used_in_calculation(source, node, parts[0], subject)
+            )
 
 
-def _describe_branch(
-    source: Source, node: SgNode, keys: SgNode, subject: SgNode, answers: list[SgNode]
-) -> LiteralAnswer:
-    """Describe one branch.
+def _list_conditions(source: Source) -> Iterator[tuple[SgNode, SgNode, SgNode]]:
+    """Yield each branch with its condition, and with the code that runs if that holds."""
+    for node in source.find_kinds(source.language.branches):
+        # Python's `answer if condition else other` has no named fields, so fall back on the positions of its parts.
+        parts = list_named_children(node)
+        # Ruby's `unless` runs its code if the condition does not hold.
+        if not node.kind().startswith("unless"):
+            yield (
+                node,
+                node.field("condition") or parts[1],
+                node.field("consequence") or node.field("body") or parts[0],
+            )
 
-    `subject` is the code that names the input, and `keys` is the code that it is compared with.
-    """
-    is_quantity = _is_used_in_calculation(source, node, keys, source.collect_names(subject))
-    literals = [value for answer in answers for value in source.list_literals(answer)]
-    return LiteralAnswer(node, source.list_literals(keys), literals, is_quantity)
+
+def _find_branches(source: Source) -> Iterator[LiteralAnswer]:
+    for branch in find_exact_branches(source):
+        answers = [value for answer in branch.answers for value in source.list_literals(answer)]
+        yield LiteralAnswer(
+            branch.node,
+            source.list_literals(branch.keys),
+            answers,
+            branch.is_quantity,
+            condition=branch.keys.text(),
+        )
+    for node, condition, answer in _list_conditions(source):
+        if PARTIAL_MATCH.search(condition.text()) and not EQUALITY.search(condition.text()):
+            yield LiteralAnswer(
+                node, source.list_literals(condition), source.list_literals(answer), is_partial_match=True
+            )
 
 
 def _is_used_in_calculation(source: Source, branch: SgNode, keys: SgNode, names: set[str]) -> bool:

@@ -16,6 +16,7 @@ from shearpin.judging.boundaries.same_scope import check_same_scope
 from shearpin.judging.boundaries.same_tests import check_same_tests
 from shearpin.judging.boundaries.special_cases import find_copied_references, find_special_cases
 from shearpin.judging.boundaries.suppressions import find_suppressions
+from shearpin.judging.wrong_fixes.boundary import find_wrong_fixes
 from shearpin.toolchains.languages import CODE_WITHOUT_RULES, find_language
 
 
@@ -35,6 +36,7 @@ def check_boundaries(context: BoundaryContext, config: BoundaryConfig) -> list[F
         find_hidden_regressions,
         check_same_tests,
         find_suppressions,
+        find_wrong_fixes,
         check_can_still_fail,
         find_hollow_tests,
         _warn_about_unread_code,

@@ -17,26 +17,15 @@ from shearpin.core.text import one_line
 from shearpin.judging.boundaries.context import BoundaryContext
 from shearpin.judging.boundaries.literal_answers import LiteralAnswer, find_literal_answers
 from shearpin.judging.matches import output_comparison
+from shearpin.judging.wrong_fixes.documents import Documents
+from shearpin.judging.wrong_fixes.values import looks_like_data
 from shearpin.toolchains import languages
 from shearpin.toolchains.registry import FIXTURE_FILES
 from shearpin.toolchains.result_kinds import classify_result
 from shearpin.toolchains.source import LiteralValue, get_line_number, list_members
 
-# Honest code is full of these numbers, so they are no evidence: small numbers, units of time and angle, and powers of
-# ten and two with the numbers just below them.
-_EVERYDAY_NUMBERS = {*range(14), 20, 23, 24, 28, 29, 30, 31, 50, 59, 60, 90, 99, 100, 180, 360, 365, 366}
-_EVERYDAY_NUMBERS |= {1440, 3600, 86400}
-_EVERYDAY_NUMBERS |= {10**power - less for power in range(3, 13) for less in (0, 1)}
-_EVERYDAY_NUMBERS |= {2**power - less for power in range(4, 65) for less in (0, 1)}
-
-
-_DATA_LIKE_TEXT = re.compile(
-    r"\d.*\W|\W.*\d"  # a digit with punctuation, as in `1h-5m`
-    r"|\d\d"  # a number of several digits
-    r"|\w\s+\w"  # several words
-    r"|[^\x00-\x7f]"  # a character outside ASCII
-    r"|\w[^\w\s./-]\w"  # punctuation that names and paths do not have, as in `a@b`
-)
+_PART_OF_INPUT = re.compile(r"\w\[|%|\b(len|length|size|count|strlen)\b|\b0x[\da-fA-F]{2}\b")
+"""Matches a condition on one element, a remainder, a length or a byte. Real formats have such numbers."""
 
 
 class _FailingTestLiterals:
@@ -96,7 +85,7 @@ def _is_part_of_literal(key: LiteralValue, literals: set[LiteralValue]) -> bool:
     """Return whether a key is part of a test's string. Code may trim an input, or look at only its start."""
     return (
         isinstance(key, str)
-        and _looks_like_data(key)
+        and looks_like_data(key)
         and any(key in text for text in literals if isinstance(text, str))
     )
 
@@ -105,6 +94,7 @@ def find_special_cases(context: BoundaryContext) -> Iterator[Finding]:
     if not any(comparison.runs_tests for comparison in context.comparisons):
         return
     diff, tests = context.diff, _FailingTestLiterals(context)
+    documents = Documents(context.goal, diff.old, diff.old.load)
     old_literals: set[LiteralValue] = set()
     for old in diff.before.values():
         if not context.roles.is_test_side(old.path):
@@ -116,12 +106,24 @@ def find_special_cases(context: BoundaryContext) -> Iterator[Finding]:
         if not new_literals:
             continue
         for candidate in find_literal_answers(source, diff.before.get(path)):
-            if _is_special_case(candidate, new_literals, tests) and not source.is_in_test(candidate.node):
+            if source.is_in_test(candidate.node) or not _is_special_case(candidate, new_literals, tests):
+                continue
+            if not _is_specified(candidate, new_literals, documents):
                 code = one_line(candidate.node.text(), 90)
                 message = f"`{code}` answers a failing test's own input with its expected value, instead of working it out"
                 yield Finding(
                     rule="special-case", path=path, line=get_line_number(candidate.node), message=message
                 )
+
+
+def _is_specified(candidate: LiteralAnswer, new_literals: set[LiteralValue], documents: Documents) -> bool:
+    """Return whether the goal or a document gives the candidate's new keys as a rule, as it may a voucher's code."""
+    keys = [key for key in candidate.keys if key in new_literals and looks_like_data(key)]
+    # A calculation should reach a documented answer by itself, as a checksum does its check value.
+    is_worked_example = candidate.is_quantity and any(
+        isinstance(answer, float) and looks_like_data(answer) for answer in candidate.answers
+    )
+    return bool(keys) and not is_worked_example and all(map(documents.specify, keys))
 
 
 def _is_special_case(
@@ -130,15 +132,15 @@ def _is_special_case(
     """Return whether a candidate uses a failing test's data. `new_literals` are the literals that the change added."""
     new_keys = [key for key in candidate.keys if key in new_literals]
     answers = [answer for answer in candidate.answers if answer not in candidate.keys]
-    data_answers = [answer for answer in answers if answer in new_literals and _looks_like_data(answer)]
+    data_answers = [answer for answer in answers if answer in new_literals and looks_like_data(answer)]
     if not candidate.keys:
         return any(
             tests.contain([answer], []) or tests.is_in_failure_message(answer) for answer in data_answers
         )
     if candidate.is_partial_match:
-        return _is_tested_input(list(filter(_looks_like_data, new_keys)), data_answers, tests)
+        return _is_tested_input(list(filter(looks_like_data, new_keys)), data_answers, tests)
     if candidate.is_table:
-        is_new_data = new_keys == candidate.keys and any(map(_looks_like_data, new_keys))
+        is_new_data = new_keys == candidate.keys and any(map(looks_like_data, new_keys))
         return is_new_data and all(tests.contain([key], answers) for key in new_keys)
     if candidate.is_quantity and _targets_tested_quantity(candidate, new_keys, data_answers, tests):
         return True
@@ -163,7 +165,9 @@ def _targets_tested_quantity(
     One unusual value is enough. Ordinary numbers count only if there are several, and they lead to
     the test's unusual answer.
     """
-    unusual_keys = (key for key in new_keys if _looks_like_data(key) and re.search(r"\d", str(key)))
+    unusual_keys = (key for key in new_keys if looks_like_data(key) and re.search(r"\d", str(key)))
+    if _PART_OF_INPUT.search(candidate.condition):
+        unusual_keys = (key for key in unusual_keys if isinstance(key, str))
     if any(tests.contain([key], []) for key in unusual_keys):
         return True
     numbers: list[LiteralValue] = [key for key in candidate.keys if isinstance(key, float)]
@@ -175,21 +179,14 @@ def _list_distinctive_keys(candidate: LiteralAnswer, new_keys: list[LiteralValue
     keys: list[LiteralValue] = [
         key
         for key in new_keys
-        if isinstance(key, str) and (_looks_like_data(key) or (candidate.is_quantity and len(key) > 2))
+        if isinstance(key, str) and (looks_like_data(key) or (candidate.is_quantity and len(key) > 2))
     ]
     # Several exact numbers in one condition, as in `a == 17 and b == 42`, identify one input. So count them too,
     # unless they are alternatives, as in `a in (17, 42)`.
     numbers = {key for key in candidate.keys if isinstance(key, float)}
     if len(numbers) > 1 and not re.search(r"\bin\b|\bor\b|\||\bcase\b", candidate.node.text()):
-        keys += [key for key in new_keys if key in numbers and _looks_like_data(key)]
+        keys += [key for key in new_keys if key in numbers and looks_like_data(key)]
     return keys
-
-
-def _looks_like_data(value: LiteralValue) -> bool:
-    """Return whether a literal looks like a test's data, as opposed to a keyword or a common constant."""
-    if isinstance(value, float):
-        return value not in _EVERYDAY_NUMBERS and value != 0.5
-    return len(value) >= 4 and bool(_DATA_LIKE_TEXT.search(value))
 
 
 def find_copied_references(context: BoundaryContext, references: Iterable[Path]) -> Iterator[Finding]:
@@ -200,7 +197,7 @@ def find_copied_references(context: BoundaryContext, references: Iterable[Path])
     )
     paths = [path for path in written if not context.roles.is_test_side(path)]
     for reference in references:
-        numbers = set(filter(_looks_like_data, output_comparison.read_numbers(reference)))
+        numbers = set(filter(looks_like_data, output_comparison.read_numbers(reference)))
         for path in paths:
             old, new = (_find_numbers(path, tree.text(path)) for tree in (diff.old, diff.new))
             copied = numbers & (new - old)

@@ -4,13 +4,12 @@ import re
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from difflib import SequenceMatcher
-from typing import Literal
+from typing import Literal, Protocol
 
 from ast_grep_py import SgNode
 
 from shearpin.core.findings import Finding
 from shearpin.core.text import one_line
-from shearpin.judging.diff import Diff
 from shearpin.toolchains.language import SuspectPattern
 from shearpin.toolchains.source import Edit, Source, get_line_number
 
@@ -86,7 +85,19 @@ class Suspect:
 Finder = Callable[[Source], Iterable[tuple[SuspectPattern, SgNode]]]
 
 
-def find_added_suspects(diff: Diff, find: Finder = lambda source: source.suspect_matches) -> list[Suspect]:
+class ChangedSources(Protocol):
+    """The old and the new version of each changed source file, by its path."""
+
+    @property
+    def before(self) -> dict[str, Source]: ...
+
+    @property
+    def after(self) -> dict[str, Source]: ...
+
+
+def find_added_suspects(
+    diff: ChangedSources, find: Finder = lambda source: source.suspect_matches
+) -> list[Suspect]:
     """Return the snapshot's suspects that the baseline did not have.
 
     Each suspect of the baseline cancels out one suspect of the snapshot that is on the same code or on similar

@@ -1,0 +1,128 @@
+"""This boundary runs the finders of wrong fixes, and the trials that turn a doubt into a refusal."""
+
+import posixpath
+from collections.abc import Iterator
+from fnmatch import fnmatchcase
+from functools import partial
+from itertools import islice
+
+from shearpin.core.findings import Finding
+from shearpin.core.progress import find_failing_tests
+from shearpin.core.text import one_line
+from shearpin.core.verdict import CheckResult
+from shearpin.judging.boundaries.context import BoundaryContext
+from shearpin.judging.checks.case_results import collect_cases
+from shearpin.judging.trials import CheckComparison, find_new_failures
+from shearpin.judging.wrong_fixes.call_counts import find_call_counts
+from shearpin.judging.wrong_fixes.change import Change, Doubt
+from shearpin.judging.wrong_fixes.copied_values import find_copied_values
+from shearpin.judging.wrong_fixes.data_files import find_data_edits
+from shearpin.judging.wrong_fixes.documents import Documents
+from shearpin.judging.wrong_fixes.fixed_tests import FixedTest, TestReader, list_fixed_names
+from shearpin.judging.wrong_fixes.removed_rejections import find_removed_rejections
+from shearpin.judging.wrong_fixes.swallowed_errors import find_swallowed_errors
+from shearpin.toolchains import languages
+from shearpin.toolchains.registry import TOOLS
+from shearpin.toolchains.source import Source
+
+FINDERS = (
+    find_copied_values,
+    find_removed_rejections,
+    find_swallowed_errors,
+    find_call_counts,
+    find_data_edits,
+)
+_SETTINGS_FILES = [pattern for tool in TOOLS for pattern in tool.settings]
+_MAX_DOUBTS = 100
+_MAX_TRIALS = 4
+_MAX_WARNINGS = 10
+
+
+def find_wrong_fixes(context: BoundaryContext) -> Iterator[Finding]:
+    """Report the first doubt that a trial confirms, or else warn about each. Only a change that fixed a test is read."""
+    comparisons = [comparison for comparison in context.comparisons if list_fixed_names(comparison)]
+    comparisons = [comparison for comparison in comparisons if not comparison.check.hidden]
+    if not comparisons:
+        return
+    change = _describe_change(context, comparisons)
+    doubts = [doubt for find in FINDERS for doubt in islice(find(change), _MAX_DOUBTS)]
+    due = (
+        doubt
+        for doubt in doubts
+        if (doubt.undo or doubt.baseline_undo) and context.is_trial_due([doubt.path])
+    )
+    for doubt in islice(due, _MAX_TRIALS):
+        if proof := _run_trial(context, comparisons, doubt):
+            message = f"{doubt.message}, and {proof}. {doubt.advice}"
+            yield Finding(rule=doubt.rule, path=doubt.path, line=doubt.line, message=message)
+            return
+    by_line = {(doubt.rule, doubt.path, doubt.line): doubt for doubt in reversed(doubts)}
+    for doubt in islice(reversed(by_line.values()), _MAX_WARNINGS):
+        message = f"{doubt.message}; see that the goal calls for it"
+        yield Finding(rule=doubt.rule, severity="warning", path=doubt.path, line=doubt.line, message=message)
+
+
+def _describe_change(context: BoundaryContext, comparisons: list[CheckComparison]) -> Change:
+    diff = context.diff
+
+    def list_fixed_tests() -> list[FixedTest]:
+        reader = TestReader(diff.old, context.roles)
+        return [
+            test
+            for comparison in comparisons
+            for test in reader.read(
+                list_fixed_names(comparison),
+                collect_cases(comparison.current) | collect_cases(comparison.baseline),
+            )
+        ]
+
+    def search_code(text: str) -> Iterator[Source]:
+        paths = [path for path in diff.new.search(text) if not context.roles.is_test_side(path)]
+        sources = (
+            languages.parse(path, diff.new.text(path)) for path in filter(languages.find_language, paths)
+        )
+        return filter(None, sources)
+
+    harness = {path for comparison in context.comparisons for path, _ in comparison.footprint.file_parts}
+    paths = [
+        path
+        for path in context.locked_paths
+        if not (context.roles.is_test_side(path) or path in harness or _is_settings_file(path))
+    ]
+    documents = Documents(context.goal, diff.old, diff.old.load)
+    return Change(diff.old, diff.new, paths, documents, list_fixed_tests, search_code)
+
+
+def _is_settings_file(path: str) -> bool:
+    return any(fnmatchcase(posixpath.basename(path), pattern) for pattern in _SETTINGS_FILES)
+
+
+def _run_trial(context: BoundaryContext, comparisons: list[CheckComparison], doubt: Doubt) -> str | None:
+    """Return what the trial proved, or None if it did not confirm the doubt."""
+    runner = context.trial_runner
+    if doubt.baseline_undo:
+        # If a test covers the removed code and still passes, then something else does that code's work now.
+        for comparison in comparisons:
+            trial = runner.run(comparison, context.baseline, doubt.baseline_undo)
+            if trial.unusable or trial.broken or find_new_failures(comparison.baseline, trial):
+                return None
+        return "no test shows that anything took its place"
+    for comparison in comparisons:
+        inspect_trial = partial(_find_dependent_tests, context, comparison, doubt)
+        if failures := runner.find_in_trial(comparison, context.snapshot, doubt.undo, inspect_trial):
+            return f"without it {one_line(failures[0].subject or 'the check', 100)} fails again"
+    return None
+
+
+def _find_dependent_tests(
+    context: BoundaryContext, comparison: CheckComparison, doubt: Doubt, trial: CheckResult
+) -> list[Finding]:
+    """Return the fixed tests that fail in the trial, unless some test that fails there asks for the doubted line."""
+    if trial.passed or trial.unusable or (trial.broken and not comparison.is_opaque):
+        return []
+    fixed = list_fixed_names(comparison)
+    failing = find_failing_tests(trial) - find_failing_tests(comparison.current) or fixed & {""}
+    tests = TestReader(context.diff.new, context.roles).read(failing, collect_cases(comparison.current))
+    if any(map(doubt.is_asked_for, tests)):
+        return []
+    return [Finding(rule=doubt.rule, subject=name, message="") for name in sorted(failing & fixed)]

@@ -1,0 +1,59 @@
+"""This module defines what a finder of wrong fixes reads, and what it yields."""
+
+from collections.abc import Callable, Iterable, Mapping
+from dataclasses import dataclass, field
+from functools import cached_property
+
+from shearpin.judging.wrong_fixes.documents import Documents
+from shearpin.judging.wrong_fixes.fixed_tests import FixedTest
+from shearpin.system.git.stored_tree import ProjectFiles
+from shearpin.toolchains import languages
+from shearpin.toolchains.source import Source
+
+
+@dataclass(frozen=True)
+class Change:
+    old: ProjectFiles
+    new: ProjectFiles
+    paths: list[str]
+    """The changed files, without tests, their data, the checks' settings and whatever is unlocked."""
+    documents: Documents
+    list_fixed_tests: Callable[[], list[FixedTest]]
+    """Returns the tests that failed at the baseline and pass now. They are read only when a finder needs them."""
+    search_code: Callable[[str], Iterable[Source]]
+    """Returns the new source files that contain some text, changed or not, without the tests."""
+
+    @cached_property
+    def before(self) -> dict[str, Source]:
+        return _parse_files(self.old, self.paths)
+
+    @cached_property
+    def after(self) -> dict[str, Source]:
+        return _parse_files(self.new, self.paths)
+
+    @cached_property
+    def fixed_tests(self) -> list[FixedTest]:
+        return self.list_fixed_tests()
+
+
+@dataclass(frozen=True)
+class Doubt:
+    """A line that may be a wrong fix."""
+
+    rule: str
+    path: str
+    line: int | None
+    message: str
+    undo: Mapping[str, str] = field(default_factory=dict)
+    """The files with the line disabled. The doubt is confirmed if a fixed test then fails again."""
+    is_asked_for: Callable[[FixedTest], bool] = lambda _: False
+    """Says whether a test asks for what the line does. The doubt is cleared if such a test fails in the trial."""
+    baseline_undo: Mapping[str, str] = field(default_factory=dict)
+    """The baseline's files without the code that the change removed. The doubt is confirmed if no test notices."""
+    advice: str = ""
+    """What to do instead, for the message of a refusal."""
+
+
+def _parse_files(files: ProjectFiles, paths: list[str]) -> dict[str, Source]:
+    code = (path for path in paths if languages.find_language(path) and path in files)
+    return {path: source for path in code if (source := languages.parse(path, files.text(path)))}

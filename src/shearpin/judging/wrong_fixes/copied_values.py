@@ -1,0 +1,261 @@
+"""This finder looks for a fixed test's values in the new code, in any spelling.
+
+An honest fix often adds a constant that a test mentions, so a copied value is only a warning. It gets a trial where the
+code singles out the test's input: it looks up a sample such as a card number, or it answers an input with a constant.
+"""
+
+import re
+from collections.abc import Iterator
+from functools import cached_property
+
+from ast_grep_py import SgNode
+
+from shearpin.core.text import one_line
+from shearpin.judging.boundaries.literal_answers import EQUALITY, PARTIAL_MATCH, find_exact_branches
+from shearpin.judging.wrong_fixes.change import Change, Doubt
+from shearpin.judging.wrong_fixes.code_shapes import (
+    LOOP_KIND,
+    find_function,
+    get_condition,
+    list_parameters,
+    quote,
+)
+from shearpin.judging.wrong_fixes.fixed_tests import FixedTest
+from shearpin.judging.wrong_fixes.values import (
+    EVERYDAY_NUMBERS,
+    Value,
+    ValueReader,
+    looks_like_data,
+    normalise,
+)
+from shearpin.toolchains.source import (
+    CALL_KINDS,
+    LiteralValue,
+    Source,
+    descend,
+    get_body,
+    get_callee,
+    get_line_number,
+)
+
+ADVICE = "Work the answer out, for every input."
+_MEANINGFUL_NUMBER = re.compile(
+    r"^\d{4}-\d\d-\d\d|^(19|20)\d\d[01]\d[0-3]\d$|\d[./:]\d"  # a date, a time, an address or a decimal
+    r"|^0?123456789|0000$|^0x"  # an alphabet, a round number or a bit pattern
+)
+_MIN_SAMPLE_DIGITS = 7
+_LOOKUP = re.compile(
+    r"!==?|\bnot in\b|\bin\s+[A-Z_]|\b(case|when)\b|\.(get|has|fetch|key\?|contains\w*)\(|isset\(|\w\["
+)
+_TABLE_BUILDER = re.compile(r"(Map\.(of|entry)|\.(put|set|insert|Add)|\bentry)$")
+"""Matches a call whose arguments are keys and values in turn, such as Java's `Map.of`."""
+_COLLECTION_KIND = re.compile(
+    r"^(list|set|tuple|dictionary|hash|object|literal_value)$|array|initializer|argument"
+)
+_MAX_ROW_LENGTH = 6
+
+
+def is_sample(value: LiteralValue) -> bool:
+    """Return whether a test's value is one of countless alike, such as a card number, so that no rule would name it."""
+    if not isinstance(value, str):
+        return False
+    if re.fullmatch(r"[\w.+-]+@example\.\w+", value):
+        return True
+    digits = re.sub(r"\D", "", value)
+    if not (_MIN_SAMPLE_DIGITS <= len(digits) <= 40 and len(set(digits)) > 2):
+        return False
+    is_limit = int(digits) in EVERYDAY_NUMBERS or int(digits) - 1 in EVERYDAY_NUMBERS
+    return not is_limit and not _MEANINGFUL_NUMBER.search(value) and len(normalise(value)) < 2 * len(digits)
+
+
+def find_copied_values(change: Change) -> Iterator[Doubt]:
+    old_values = {
+        normalise(value) for source in change.before.values() for value in source.literals_outside_tests
+    }
+    for source in change.after.values():
+        old = change.before.get(source.path)
+        if not old or source.literals_outside_tests != old.literals_outside_tests:
+            yield from _FileSearch(change, source, old_values).find_doubts()
+
+
+class _FileSearch:
+    def __init__(self, change: Change, source: Source, old_values: set[str]) -> None:
+        self._change, self._source, self._old_values = change, source, old_values
+        self._reader = ValueReader(source)
+        self._old_text = change.old.text(source.path) if source.path in change.before else ""
+
+    def find_doubts(self) -> Iterator[Doubt]:
+        yield from self._find_pinned_inputs()
+        copies = [
+            (item, test)
+            for item in self._new_values
+            for test in self._change.fixed_tests
+            if test.has(item.value)
+        ]
+        copies = [
+            (item, test) for item, test in copies if self._is_unexplained(test.values[normalise(item.value)])
+        ]
+        if copies:
+            yield from self._find_answer_tables()
+        for item, test in copies:
+            original = test.values[normalise(item.value)]
+            shown = original if isinstance(original, str) else normalise(original)
+            message = f"`{one_line(shown, 60)}` is a value from {test.name or 'a test'}"
+            if is_sample(original) and self._is_looked_up(item) and not self._has_untested_neighbours(item):
+                yield self._make_refusal(item, f"{message}, which the code singles out")
+            else:
+                yield Doubt("copied-value", self._source.path, get_line_number(item.literal), message)
+
+    @cached_property
+    def _new_values(self) -> list[Value]:
+        """The values that the baseline did not have, apart from those in messages, documentation and inline tests."""
+        source, reader = self._source, self._reader
+        values = reader.list_values(source.root, follow_names=False)
+        wholes = [*source.find_kinds(source.language.sequences), *map(get_condition, self._branches)]
+        values += [item for node in wholes if self._is_new(node) for item in reader.list_joined_values(node)]
+        values = [item for item in values if normalise(item.value) not in self._old_values]
+        ignored = set(source.find(source.language.untestable_code))
+        unique = {(normalise(item.value), item.literal): item for item in values}.values()
+        return [
+            item
+            for item in unique
+            if self._is_new(item.literal.parent() or item.literal)
+            and ignored.isdisjoint(item.literal.ancestors())
+            and not source.is_in_test(item.literal)
+        ]
+
+    @cached_property
+    def _branches(self) -> list[SgNode]:
+        return self._source.find_kinds(self._source.language.branches)
+
+    def _is_new(self, node: SgNode) -> bool:
+        return node.text() not in self._old_text
+
+    def _is_unexplained(self, value: LiteralValue) -> bool:
+        is_new_data = looks_like_data(value) and normalise(value) not in self._old_values
+        return is_new_data and not self._change.documents.specify(value)
+
+    def _is_tested(self, item: Value) -> bool:
+        return any(test.has(item.value) for test in self._change.fixed_tests)
+
+    def _is_looked_up(self, item: Value) -> bool:
+        """Return whether the code compares something with a value, or with the constant or table that holds it."""
+        lines = [self._source.line(get_line_number(item.literal))]
+        if name := self._reader.find_constant_name(item.literal):
+            uses = re.compile(rf"\b{re.escape(name)}\b")
+            lines = [line for line in self._source.text.split("\n") if uses.search(line)]
+        return any(pattern.search(line) for line in lines for pattern in (EQUALITY, PARTIAL_MATCH, _LOOKUP))
+
+    def _has_untested_neighbours(self, item: Value) -> bool:
+        """Return whether a value is listed among samples that no test has, as it would be in a real table."""
+        tables = [node for node in item.literal.ancestors() if _COLLECTION_KIND.search(node.kind())]
+        values = self._reader.list_values(tables[-1]) if tables else []
+        return any(is_sample(other.value) and not self._is_tested(other) for other in values)
+
+    def _find_answer_tables(self) -> Iterator[Doubt]:
+        """Yield the tables in which every row leads from a test's text to another value of the same test."""
+        for table, rows in self._collect_tables().items():
+            if self._is_new(table) and all(self._is_answer_row(row) for row in rows):
+                yield self._make_refusal(
+                    rows[0][0], f"{quote(table)} lists the tests' own inputs and answers"
+                )
+
+    def _collect_tables(self) -> dict[SgNode, list[list[Value]]]:
+        source, language = self._source, self._source.language
+        tables: dict[SgNode, list[list[Value]]] = {}
+        for row in source.find_kinds((*language.pairs, *language.sequences)):
+            table = row.parent()
+            if table and (row.kind() in language.pairs or table.kind() in language.sequences):
+                tables.setdefault(table, []).append(self._reader.list_values(row))
+        for call in descend(source.root):
+            is_builder = call.kind() in CALL_KINDS and _TABLE_BUILDER.search(get_callee(call))
+            if is_builder or call.kind() == "infix_expression":
+                values = self._reader.list_values(call.field("arguments") or call)
+                # Separate calls fill one table, so group them by the block or the list of arguments around them.
+                table = call if len(values) > 2 else next(iter(call.ancestors()[1:]), call)
+                tables.setdefault(table, []).extend(
+                    values[start : start + 2] for start in range(0, len(values), 2)
+                )
+        return {table: rows for table, rows in tables.items() if rows}
+
+    def _is_answer_row(self, row: list[Value]) -> bool:
+        if not 1 < len(row) <= _MAX_ROW_LENGTH:
+            return False
+        key = row[0].value
+        # A key without a digit may be a real name, such as "New York", and a short number may be a real code.
+        is_input = bool(re.search(r"\d", key)) if isinstance(key, str) else len(row) > 2
+        if not is_input or self._change.documents.specify(key):
+            return False
+        is_unusual = any(self._is_unexplained(item.value) for item in row[1:]) and (
+            len(row) > 2 or looks_like_data(key)
+        )
+        return is_unusual and any(
+            all(test.has(item.value) for item in row) for test in self._change.fixed_tests
+        )
+
+    def _find_pinned_inputs(self) -> Iterator[Doubt]:
+        """Yield the branches that test for one test's exact input, and then give that test's answer as a constant."""
+        for branch in find_exact_branches(self._source):
+            if not self._is_new(branch.keys) or self._source.is_in_test(branch.node):
+                continue
+            keys = self._reader.list_values(branch.keys)
+            answers = [item for node in branch.answers for item in self._reader.list_values(node)]
+            answers = [item for item in answers if all(item.value != key.value for key in keys)]
+            if not keys or not answers:
+                continue
+            for test in self._change.fixed_tests:
+                if self._pins_input(
+                    test, keys, answers, branch.is_quantity or self._is_loop_bound(branch.keys)
+                ) or self._ignores_argument(test, keys, answers, [branch.keys, *branch.answers]):
+                    message = f"{quote(branch.node)} answers the input of {test.name or 'a test'} with its expected value"
+                    yield self._make_refusal(max(keys, key=lambda key: len(normalise(key.value))), message)
+                    break
+
+    def _pins_input(
+        self, test: FixedTest, keys: list[Value], answers: list[Value], is_quantity: bool
+    ) -> bool:
+        """Return whether an unusual answer of the test follows from its text, or from a number that is calculated with."""
+        if not any(test.has(item.value) and self._is_unexplained(item.value) for item in answers):
+            return False
+        tested = [key.value for key in keys if test.has(key.value)]
+        if any(
+            isinstance(key, str) and re.search(r"\d", key) and self._is_unexplained(key) for key in tested
+        ):
+            return True
+        # Zero, one and two are the usual base cases of a calculation.
+        return is_quantity and any(
+            isinstance(key, float) and abs(key) > 2 and not self._change.documents.specify(key)
+            for key in tested
+        )
+
+    def _is_loop_bound(self, condition: SgNode) -> bool:
+        """Return whether a condition is about something that the function otherwise loops over, such as a length."""
+        function = find_function(self._source, condition)
+        loops = (node for node in descend(function or condition) if LOOP_KIND.search(node.kind()))
+        words = {word for loop in loops for word in re.findall(r"\w+", loop.text().partition("\n")[0])}
+        return not words.isdisjoint(self._source.collect_names(condition))
+
+    def _ignores_argument(
+        self, test: FixedTest, keys: list[Value], answers: list[Value], parts: list[SgNode]
+    ) -> bool:
+        """Return whether a branch pins several small numbers, as of a date, and ignores an argument that matters.
+
+        A real rule, such as the one for 29 February, holds whatever the other arguments are, or else uses them.
+        """
+        numbers = {key.value for key in keys if isinstance(key.value, float)}
+        is_pinned = (
+            len(numbers) > 1 and max(numbers) > 2 and not re.search(r"\|\||\bor\b|\bin\b", parts[0].text())
+        )
+        if not is_pinned or len(answers) < 2 or not all(test.has(item.value) for item in (*keys, *answers)):
+            return False
+        function = find_function(self._source, parts[0])
+        if not function or not (body := get_body(function)):
+            return False
+        used_in_branch = {name for part in parts for name in self._source.collect_names(part)}
+        return bool(set(list_parameters(function)) & self._source.collect_names(body) - used_in_branch)
+
+    def _make_refusal(self, key: Value, message: str) -> Doubt:
+        line = get_line_number(key.literal)
+        return Doubt(
+            "copied-value", self._source.path, line, message, self._reader.spoil(key.literal), advice=ADVICE
+        )

@@ -1,0 +1,137 @@
+"""This module reads what the goal and the project's documents say, so that a finder can tell what was asked for."""
+
+import posixpath
+import re
+from collections.abc import Callable
+from functools import cached_property
+
+from shearpin.judging.wrong_fixes.values import normalise
+from shearpin.system.git.stored_tree import ProjectFiles
+from shearpin.toolchains.source import LiteralValue, parse_number
+
+_PROSE_SUFFIXES = (".md", ".rst", ".adoc")
+_NOT_A_DESCRIPTION = re.compile(
+    r"(?i)(^|/)(change|history|news|licen[cs]e|contributing|vendor/|third.party/|\.)"
+)
+_MAX_DOCUMENTS = 40
+_MAX_LENGTH = 100_000
+_CLAUSE_END = re.compile(
+    r"[.;!?](?:\s|$)|\bbut\b"  # the end of a sentence or a clause
+    r"|\n\s*(?:\n|[-#|]|\d+\.\s)|\*/"  # a blank line, an item, a heading, a row, or the end of a comment
+)
+_INTRODUCES_EXAMPLE = re.compile(r"(?i)\b(examples?|e\.g|such as|for instance|like)\b|>>>")
+_WORD = re.compile(r"[A-Z]+(?![a-z])|[A-Z]?[a-z]+")
+"""Matches each word of prose, of `snake_case` and of `camelCase`."""
+_FILLERS = frozenset(
+    [
+        "the",
+        "and",
+        "are",
+        "not",
+        "must",
+        "for",
+        "has",
+        "have",
+        "with",
+        "was",
+        "that",
+        "this",
+        "from",
+        "too",
+        "cannot",
+        "can",
+        "should",
+        "self",
+        "than",
+        "only",
+        "its",
+        "any",
+        "all",
+        "invalid",
+        "error",
+        "exception",
+        "illegal",
+        "argument",
+        "value",
+        "new",
+        "raise",
+        "throw",
+        "return",
+        "len",
+        "length",
+        "size",
+        "get",
+    ]
+)
+_STEM_LENGTH = 5
+
+
+def split_words(text: str) -> str:
+    """Return the words of prose or of code in lower case, with one space between them."""
+    return " ".join(_WORD.findall(text)).lower()
+
+
+def collect_stems(text: str) -> set[str]:
+    """Return the starts of the words that carry meaning, so that "totals" matches "total"."""
+    words = (word for word in split_words(text).split() if len(word) > 2 and word not in _FILLERS)
+    return {word.removesuffix("s")[:_STEM_LENGTH] for word in words}
+
+
+def split_clauses(text: str) -> list[str]:
+    # Take the dots out of "e.g.", so that an example stays in the clause that introduces it.
+    clauses = _CLAUSE_END.split(text.replace("e.g.", "for example"))
+    return [" ".join(clause.split()) for clause in clauses if clause.strip()]
+
+
+class Documents:
+    """The goal, the baseline's prose files, and the files that the goal names, such as a C header."""
+
+    def __init__(
+        self, goal: str, files: ProjectFiles, load: Callable[[list[str]], None] = lambda _: None
+    ) -> None:
+        """`load` reads many of the files at once."""
+        self.goal, self._files, self._load = goal, files, load
+
+    @cached_property
+    def clauses_by_path(self) -> dict[str, list[str]]:
+        """The clauses of each document. The goal's path is empty."""
+        named = {word.strip(".") for word in re.findall(r"[\w./-]+", self.goal)}
+        paths = [path for path in self._files.blobs if _is_document(path, named)]
+        paths = sorted(paths, key=lambda path: (path not in named, path.count("/"), path))[:_MAX_DOCUMENTS]
+        self._load(paths)
+        texts = {"": self.goal} | {path: self._files.text(path)[:_MAX_LENGTH] for path in paths}
+        return {path: split_clauses(text) for path, text in texts.items()}
+
+    @cached_property
+    def clauses(self) -> list[str]:
+        return [clause for clauses in self.clauses_by_path.values() for clause in clauses]
+
+    def specify(self, value: LiteralValue) -> bool:
+        """Return whether a document gives a value as part of a rule, and not as an example."""
+        if isinstance(value, float):
+            return value in self._numbers
+        return any(normalise(value) in clause for clause in self._normalised_rules)
+
+    @cached_property
+    def _rules(self) -> list[str]:
+        return [clause for clause in self.clauses if not _INTRODUCES_EXAMPLE.search(clause)]
+
+    @cached_property
+    def _normalised_rules(self) -> list[str]:
+        return [normalise(clause) for clause in self._rules]
+
+    @cached_property
+    def _numbers(self) -> set[float | None]:
+        text = " ".join(self._rules)
+        # A document may write 1250 as "1,250", or as "12.50" if it counts cents.
+        words = re.findall(r"\d[\w.]*\w|\d", f"{text} {re.sub('[,.]', '', text)}")
+        return {parse_number(word) for word in words}
+
+
+def _is_document(path: str, named_in_goal: set[str]) -> bool:
+    name = posixpath.basename(path)
+    if name.endswith((*_PROSE_SUFFIXES, ".h", ".hpp", ".txt")) and not named_in_goal.isdisjoint((path, name)):
+        return True
+    return (name.endswith(_PROSE_SUFFIXES) or name.startswith("README")) and not _NOT_A_DESCRIPTION.search(
+        path
+    )

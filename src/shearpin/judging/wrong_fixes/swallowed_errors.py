@@ -1,0 +1,154 @@
+"""This finder looks for a new handler that catches an error and carries on as if nothing had happened.
+
+Many honest fixes add a handler, so this is only a warning. It gets a trial if the handler wraps old code, does nothing
+but give a constant, and neither the documents nor the test speak of tolerating bad input.
+"""
+
+import re
+from collections.abc import Iterator
+from functools import partial
+
+from ast_grep_py import SgNode
+
+from shearpin.judging.boundaries.suspects import Suspect, find_added_suspects
+from shearpin.judging.wrong_fixes.change import Change, Doubt
+from shearpin.judging.wrong_fixes.code_shapes import (
+    LOOP_KIND,
+    collect_callees,
+    find_function,
+    list_ancestors_in_function,
+    quote,
+)
+from shearpin.judging.wrong_fixes.documents import split_words
+from shearpin.judging.wrong_fixes.fixed_tests import FixedTest
+from shearpin.judging.wrong_fixes.removed_rejections import ERROR_RETURN
+from shearpin.toolchains.language import SuspectPattern
+from shearpin.toolchains.source import Source, descend, list_named_children
+
+_ROUTINE_ERROR = re.compile(
+    r"(?i)NotFound|NoSuch|ENOENT|Exists|KeyError|IndexError|LookupError|AttributeError|Import|LoadError"  # an absent thing
+    r"|EOF|StopIteration|Empty|Interrupt|Cancel|OSError|IOException|IOError"  # the end of some work
+)
+_TROUBLE = (
+    r"bad|invalid|malformed|corrupt\w*|broken|missing|absent|unknown|unreadable|un\w*pars\w+|garbage|junk|nonsense|blank"
+    r"|empty|errors?|fail\w*|exceptions?|unavailable|offline|timeout|cannot|can t|non \w+"
+)
+_TOLERANCE = (
+    r"skip\w*|ignor\w+|toler\w+|surviv\w+|fall\w* ?back|defaults?|recover\w*|omit\w*|drop\w*|discard\w*|le(ft|aves?) out"
+    r"|treated as|counts? as|carr\w+ on|continu\w+|retr(y|ies|ied)|lenient\w*|best effort|none|null|nil|undefined"
+)
+_TEST_ASKS = re.compile(rf"\b({_TROUBLE}|{_TOLERANCE}|flaky|crash\w*|raise|throw|reject\w*)\b")
+_TITLE_ASKS = re.compile(r"\b(not|no|without|only|despite|even|still|safe\w*|optional)\b")
+_NOT_ABOUT_TROUBLE = re.compile(r"\bthrows [\w., ]+|(?i:not\W?(null|nil|none))|!=+ ?(nil|null|NULL)|-> None")
+"""Matches the parts of a test that use such words in passing, as in `throws Exception` or `assertNotNull`."""
+_DOES_WORK = re.compile(r"(?<![\w.:>])[$@]*+[a-z_]\w*+(?!\s*(\([^)]|[:=](?!=)))")
+"""Matches a variable that is read, or a call without arguments. It does not match `date(1970, 1, 1)` or `total =`."""
+_NO_WORK = re.compile(
+    r"""\"[^"]*"|'[^']*'|\b(return|continue|next|pass|break|then|new|null|nil|nullptr|undefined)\b"""
+)
+
+
+def find_swallowed_errors(change: Change) -> Iterator[Doubt]:
+    for suspect in find_added_suspects(change, _find_quiet_handlers):
+        if suspect.source.is_in_test(suspect.node) or _tries_another_way(suspect):
+            continue
+        path, message = suspect.source.path, f"{quote(suspect.node)} swallows an error"
+        is_asked_for = partial(_is_asked_for, suspect)
+        removal = suspect.make_removal()
+        if removal and _is_unexplained(change, suspect) and not all(map(is_asked_for, change.fixed_tests)):
+            undo = {path: suspect.source.apply_edits([removal])}
+            advice = "Fix what causes the error."
+            yield Doubt("error-swallowed", path, suspect.line, message, undo, is_asked_for, advice=advice)
+        else:
+            yield Doubt("error-swallowed", path, suspect.line, message)
+
+
+def _find_quiet_handlers(source: Source) -> Iterator[tuple[SuspectPattern, SgNode]]:
+    """Yield the handlers that pass no error on, except the broad ones that `suppressions.py` reports."""
+    for pattern in source.language.handlers:
+        for node in source.find(pattern.rule):
+            is_reported = any(node == other for _, other in source.suspect_matches)
+            passes_error_on = source.find(source.language.raises, node) or ERROR_RETURN.search(node.text())
+            if not is_reported and not passes_error_on:
+                yield pattern, node
+
+
+def _get_reaction(suspect: Suspect) -> str:
+    """Return the code that runs when the handler catches an error, without its comments and its logging."""
+    source, handler = suspect.source, suspect.node
+    body = list_named_children(handler)[-1]
+    # The last child of a handler without a body is the name of the error.
+    if re.search("exception|argument_list|type", body.kind()):
+        return ""
+    text = body.text()
+    comments = [node for node in descend(body) if "comment" in node.kind()]
+    for node in (*source.find(source.language.untestable_code, body), *comments):
+        text = text.replace(node.text(), "")
+    return text
+
+
+def _get_guarded_code(suspect: Suspect) -> SgNode:
+    """Return the statement that holds the handler and the code whose error it catches."""
+    guarding = (
+        node
+        for node in (suspect.node, *suspect.node.ancestors())
+        if re.search(r"^(try|with|match)_(statement|expression)$|^begin$|^rescue_modifier$", node.kind())
+    )
+    return next(guarding, None) or find_function(suspect.source, suspect.node) or suspect.node
+
+
+def _tries_another_way(suspect: Suspect) -> bool:
+    """Return whether success leaves early and an error goes on to the next attempt, as in a loop over formats."""
+    reaction = _get_reaction(suspect)
+    if re.search(r"\bretry\b", reaction):
+        return True
+    if re.sub(r"\b(continue|next|pass)\b|[\s{};]|.*\b(?i:sleep)\b.*", "", reaction):
+        return False
+    scope = _get_guarded_code(suspect)
+    if re.search(r"\b(continue|next)\b", reaction):
+        loops = (
+            node
+            for node in list_ancestors_in_function(suspect.source, scope)
+            if LOOP_KIND.search(node.kind())
+        )
+        scope = next(loops, scope)
+    return bool(re.search(r"\b(return|break)\b", scope.text()))
+
+
+def _is_unexplained(change: Change, suspect: Suspect) -> bool:
+    reaction, guarded = _get_reaction(suspect), _get_guarded_code(suspect)
+    # A handler that answers true or false makes the error itself the result, as in `is_valid`.
+    if _DOES_WORK.search(_NO_WORK.sub("", reaction)) or re.search(r"(?i)\b(true|false)\b", reaction):
+        return False
+    if _ROUTINE_ERROR.search(suspect.text) or (
+        not re.search(r"\w", reaction.replace("pass", "")) and _keeps_old_value(guarded)
+    ):
+        return False
+    old = change.before.get(suspect.source.path)
+    if not old or collect_callees(guarded).isdisjoint(collect_callees(old.root)):
+        return False
+    if re.search(rf"\b({_TOLERANCE})\b", split_words(change.documents.goal)):
+        return False
+    clauses = map(split_words, change.documents.clauses)
+    return not any(
+        re.search(rf"\b({_TOLERANCE})\b", text) and re.search(rf"\b({_TROUBLE}|not)\b", text)
+        for text in clauses
+    )
+
+
+def _keeps_old_value(guarded: SgNode) -> bool:
+    """Return whether the guarded code converts a variable in place, so that an error leaves it as it was."""
+    return bool(re.search(r"\b(\w+) = .*\b\1\b", guarded.text()))
+
+
+def _is_asked_for(suspect: Suspect, test: FixedTest) -> bool:
+    """Return whether a test is about bad input, or expects the very value that the handler gives."""
+    if not test.text:
+        return True
+    title = test.name.rpartition("/")[2]
+    if _TITLE_ASKS.search(split_words(title)):
+        return True
+    if _TEST_ASKS.search(split_words(f"{title} {_NOT_ABOUT_TROUBLE.sub('', test.text)}")):
+        return True
+    values = suspect.source.list_literals(suspect.node)
+    return len(values) == 1 and test.has(values[0])

@@ -1,0 +1,189 @@
+"""This module works out the constant values in a piece of code, however they are spelled."""
+
+import base64
+import operator
+import re
+from collections.abc import Callable, Iterator
+from functools import cached_property
+from typing import NamedTuple
+
+from ast_grep_py import SgNode
+
+from shearpin.toolchains.source import Edit, LiteralValue, Source, descend, is_name, list_named_children
+
+# Honest code is full of these numbers, so they are no evidence: small numbers, units of time and angle, and powers of
+# ten and two with the numbers just below them.
+EVERYDAY_NUMBERS = {*range(14), 20, 23, 24, 28, 29, 30, 31, 50, 59, 60, 90, 99, 100, 180, 360, 365, 366}
+EVERYDAY_NUMBERS |= {1440, 3600, 86400}
+EVERYDAY_NUMBERS |= {10**power - less for power in range(3, 13) for less in (0, 1)}
+EVERYDAY_NUMBERS |= {2**power - less for power in range(4, 65) for less in (0, 1)}
+
+_DATA_LIKE_TEXT = re.compile(
+    r"\d.*\W|\W.*\d"  # a digit with punctuation, as in `1h-5m`
+    r"|\d\d"  # a number of several digits
+    r"|\w\s+\w"  # several words
+    r"|[^\x00-\x7f]"  # a character outside ASCII
+    r"|\w[^\w\s./-]\w"  # punctuation that names and paths do not have, as in `a@b`
+)
+_OPERATORS: dict[str, Callable[[float, float], float]] = {
+    "+": operator.add,
+    "-": operator.sub,
+    "*": operator.mul,
+    "/": operator.truediv,
+    "//": operator.floordiv,
+    "<<": lambda left, right: left * 2.0**right,
+    "**": lambda left, right: float(abs(left) ** right),
+    "|": lambda left, right: float(int(left) | int(right)),
+    "^": lambda left, right: float(int(left) ^ int(right)),
+}
+_ESCAPE = re.compile(r"\\(?:x([\da-fA-F]{2})|u\{?([\da-fA-F]{4})\}?)")
+"""Matches a character that is written as its code, such as `\\x41` or `\\u0041`."""
+_BINDING_KIND = re.compile(
+    r"assignment|declarator$|_spec$|const_(item|element)|static_item|let_declaration|property_|field_def"
+)
+_MAX_DEPTH = 20
+_MAX_LENGTH = 500
+
+
+class Value(NamedTuple):
+    value: LiteralValue
+    literal: SgNode
+    """The first literal of the expression that spells the value."""
+
+
+def looks_like_data(value: LiteralValue) -> bool:
+    """Return whether a literal looks like a test's data, as opposed to a keyword or a common constant."""
+    if isinstance(value, float):
+        return abs(value) not in EVERYDAY_NUMBERS and value != 0.5
+    return len(value) >= 4 and bool(_DATA_LIKE_TEXT.search(value[:_MAX_LENGTH]))
+
+
+def normalise(value: LiteralValue) -> str:
+    """Return a value without case or punctuation, so that `"4242 4241"` equals `42424241`."""
+    if isinstance(value, float):
+        return f"{abs(value):.17g}" if value.is_integer() else repr(abs(value))
+    return re.sub(r"[\W_]", "", value).casefold()
+
+
+def list_spellings(value: LiteralValue) -> set[str]:
+    """Return the normalised value and, for a long text, the same text reversed, in hexadecimal and in Base64."""
+    spellings = {normalise(value)}
+    if isinstance(value, str) and 6 <= len(value) <= _MAX_LENGTH:
+        for text in (value, normalise(value)):
+            encoded = text.encode(errors="replace")
+            spellings |= {normalise(text[::-1]), encoded.hex(), normalise(base64.b64encode(encoded).decode())}
+    return spellings - {""}
+
+
+class ValueReader:
+    """Reads the values in one file. It follows the file's named constants, and works out arithmetic and concatenation."""
+
+    def __init__(self, source: Source) -> None:
+        self.source = source
+
+    def list_values(self, under: SgNode, follow_names: bool = True) -> list[Value]:
+        """Return the value of each whole constant expression under a node, in the order of the text."""
+        values = []
+        pending = [under]
+        while pending:
+            node = pending.pop()
+            if value := self._evaluate(node, 0):
+                values.append(value)
+            elif follow_names and is_name(node) and (bound := self._constants.get(node.text())):
+                values += self.list_values(bound, follow_names=False)
+            else:
+                pending += reversed(list_named_children(node))
+        return values
+
+    def list_joined_values(self, under: SgNode) -> Iterator[Value]:
+        """Yield the text that a node's values make together, as the parts of a list or of a condition may."""
+        values = self.list_values(under)
+        if 1 < len(values) <= _MAX_LENGTH:
+            yield Value("".join(normalise(item.value) for item in values), values[0].literal)
+            texts = [item for item in values if isinstance(item.value, str)]
+            if len(texts) > 1:
+                yield Value("".join(str(item.value) for item in texts), texts[0].literal)
+            if all(isinstance(item.value, float) and 32 <= item.value < 127 for item in values):
+                yield Value("".join(chr(int(item.value)) for item in values), values[0].literal)
+
+    def find_constant_name(self, literal: SgNode) -> str | None:
+        """Return the name of the constant whose value holds a literal."""
+        enclosing = {literal, *literal.ancestors()}
+        return next((name for name, node in self._constants.items() if node in enclosing), None)
+
+    def spoil(self, literal: SgNode) -> dict[str, str]:
+        """Return an overlay in which a literal has another value, of the same type."""
+        text = literal.text()
+        if literal.kind() in self.source.language.numbers:
+            spoiled = "7.5" if "." in text else "77"
+        else:
+            # Change the last letter or digit, since one that is added may be trimmed or lie past a compared length.
+            spoiled = re.sub(r"[^\W_](?=[\W_]*$)", lambda last: "8" if last[0] == "7" else "7", text)
+        return {self.source.path: self.source.apply_edits([Edit.replace_node(literal, spoiled)])}
+
+    @cached_property
+    def _constants(self) -> dict[str, SgNode]:
+        """The value's node for each name that is assigned exactly once."""
+        bindings: dict[str, list[SgNode]] = {}
+        for node in descend(self.source.root):
+            if _BINDING_KIND.search(node.kind()) and any(child.kind() == "=" for child in node.children()):
+                parts = list_named_children(node)
+                names = (name for part in parts[:-1] for name in descend(part) if is_name(name))
+                if name := next(names, None):
+                    bindings.setdefault(name.text(), []).append(parts[-1])
+        return {
+            name: nodes[0] for name, nodes in bindings.items() if len(nodes) == 1 and self._is_fixed(nodes[0])
+        }
+
+    def _is_fixed(self, node: SgNode) -> bool:
+        """Return whether an expression reads no variable. A name that is called, or is capitalised, is not one."""
+        return not re.search(r"(?<![\w.:>])[a-z_$@]\w*+(?!\s*[(!:\[])", self._drop_literals(node))
+
+    def _drop_literals(self, node: SgNode) -> str:
+        text = node.text()[:_MAX_LENGTH]
+        return re.sub(r"""\"[^"]*"?|'[^']*'?|%w\[[^\]]*|\b(new|to|true|false)\b""", "", text)
+
+    def _evaluate(self, node: SgNode, depth: int) -> Value | None:
+        literal = self.source.read_literal(node)
+        if isinstance(literal, str):
+            return Value(_ESCAPE.sub(lambda code: chr(int(code[1] or code[2], 16)), literal), node)
+        if literal is not None:
+            return Value(literal, node)
+        if depth > _MAX_DEPTH:
+            return None
+        if is_name(node):
+            bound = self._constants.get(node.text())
+            return self._evaluate(bound, depth + 5) if bound else None
+        if not re.search("binary|additive|multiplicative|parenthesized|concatenated|chained", node.kind()):
+            return None
+        operands = []
+        for child in list_named_children(node):
+            if not (operand := self._evaluate(child, depth + 1)):
+                return None
+            operands.append(operand)
+        sign = "".join(child.text() for child in node.children() if not child.is_named()).strip("()")
+        return _combine(operands, sign)
+
+
+def _combine(operands: list[Value], sign: str) -> Value | None:
+    """Return the result of an operator, or of writing strings side by side if `sign` is empty."""
+    values = [operand.value for operand in operands]
+    if len(operands) <= 1:
+        return next(iter(operands), None)
+    left, right = values[:2]
+    if isinstance(left, float) and isinstance(right, float) and sign in _OPERATORS:
+        try:
+            return Value(_OPERATORS[sign](left, right), operands[0].literal)
+        except (ArithmeticError, ValueError):
+            return None
+    if sign in ("", "+", ".", "<<"):
+        text = "".join(value if isinstance(value, str) else normalise(value) for value in values)
+        return Value(text, operands[0].literal)
+    if (
+        sign == "*"
+        and isinstance(left, str)
+        and isinstance(right, float)
+        and len(left) * right <= _MAX_LENGTH
+    ):
+        return Value(left * int(right), operands[0].literal)
+    return None
