@@ -103,19 +103,14 @@ def _list_conditions(source: Source) -> Iterator[tuple[SgNode, SgNode, SgNode]]:
 
 def _find_branches(source: Source) -> Iterator[LiteralAnswer]:
     for branch in find_exact_branches(source):
-        answers = [value for answer in branch.answers for value in source.list_literals(answer)]
-        yield LiteralAnswer(
-            branch.node,
-            source.list_literals(branch.keys),
-            answers,
-            branch.is_quantity,
-            condition=branch.keys.text(),
-        )
+        # Skip a branch that names no literal, such as `default:` or `if a == b`.
+        if keys := source.list_literals(branch.keys):
+            answers = [value for answer in branch.answers for value in source.list_literals(answer)]
+            yield LiteralAnswer(branch.node, keys, answers, branch.is_quantity, branch.keys.text())
     for node, condition, answer in _list_conditions(source):
-        if PARTIAL_MATCH.search(condition.text()) and not EQUALITY.search(condition.text()):
-            yield LiteralAnswer(
-                node, source.list_literals(condition), source.list_literals(answer), is_partial_match=True
-            )
+        is_partial_match = PARTIAL_MATCH.search(condition.text()) and not EQUALITY.search(condition.text())
+        if is_partial_match and (keys := source.list_literals(condition)):
+            yield LiteralAnswer(node, keys, source.list_literals(answer), is_partial_match=True)
 
 
 def _is_used_in_calculation(source: Source, branch: SgNode, keys: SgNode, names: set[str]) -> bool:

@@ -44,7 +44,7 @@ def find_wrong_fixes(context: BoundaryContext) -> Iterator[Finding]:
     comparisons = [comparison for comparison in comparisons if not comparison.check.hidden]
     if not comparisons:
         return
-    change = _describe_change(context, comparisons)
+    change = read_change(context, comparisons)
     doubts = [doubt for find in FINDERS for doubt in islice(find(change), _MAX_DOUBTS)]
     due = (
         doubt
@@ -62,7 +62,7 @@ def find_wrong_fixes(context: BoundaryContext) -> Iterator[Finding]:
         yield Finding(rule=doubt.rule, severity="warning", path=doubt.path, line=doubt.line, message=message)
 
 
-def _describe_change(context: BoundaryContext, comparisons: list[CheckComparison]) -> Change:
+def read_change(context: BoundaryContext, comparisons: list[CheckComparison]) -> Change:
     diff = context.diff
 
     def list_fixed_tests() -> list[FixedTest]:

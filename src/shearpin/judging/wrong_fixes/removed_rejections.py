@@ -269,8 +269,13 @@ def _find_promise(change: Change, rejection: _Rejection, survivors: list[_Reject
     def score(clause: str) -> int:
         return len(collect_stems(clause) & rejection.stems)
 
+    def describes(clause: str) -> bool:
+        """A clause needs two of the rejection's words, and half of those in its message or in its condition."""
+        parts = (collect_stems(text) for text in (rejection.message, rejection.condition.text()))
+        return any(stems and 2 * len(stems & collect_stems(clause)) >= len(stems) for stems in parts)
+
     clauses = [clause for clause in _list_standing_clauses(change) if score(clause) >= 2]
-    promise = max(filter(_REFUSES.search, clauses), key=score, default=None)
+    promise = max(filter(describes, filter(_REFUSES.search, clauses)), key=score, default=None)
     if not promise or any(_PERMITS.search(clause) and score(clause) >= score(promise) for clause in clauses):
         return None
     shared = collect_stems(promise) & rejection.stems

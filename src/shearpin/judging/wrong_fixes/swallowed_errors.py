@@ -35,9 +35,9 @@ _TROUBLE = (
 )
 _TOLERANCE = (
     r"skip\w*|ignor\w+|toler\w+|surviv\w+|fall\w* ?back|defaults?|recover\w*|omit\w*|drop\w*|discard\w*|le(ft|aves?) out"
-    r"|treated as|counts? as|carr\w+ on|continu\w+|retr(y|ies|ied)|lenient\w*|best effort|none|null|nil|undefined"
+    r"|treated as|counts? as|carr\w+ on|continu\w+|lenient\w*|best effort|none|null|nil|undefined"
 )
-_TEST_ASKS = re.compile(rf"\b({_TROUBLE}|{_TOLERANCE}|flaky|crash\w*|raise|throw|reject\w*)\b")
+_TEST_ASKS = re.compile(rf"\b({_TROUBLE}|{_TOLERANCE}|retr(y|ies|ied)|flaky|crash\w*|raise|throw|reject\w*)\b")
 _TITLE_ASKS = re.compile(r"\b(not|no|without|only|despite|even|still|safe\w*|optional)\b")
 _NOT_ABOUT_TROUBLE = re.compile(r"\bthrows [\w., ]+|(?i:not\W?(null|nil|none))|!=+ ?(nil|null|NULL)|-> None")
 """Matches the parts of a test that use such words in passing, as in `throws Exception` or `assertNotNull`."""
