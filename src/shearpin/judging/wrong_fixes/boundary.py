@@ -77,7 +77,7 @@ def read_change(context: BoundaryContext, comparisons: list[CheckComparison]) ->
         ]
 
     def search_code(text: str) -> Iterator[Source]:
-        paths = [path for path in diff.new.search(text) if not context.roles.is_test_side(path)]
+        paths = [path for path in diff.new.find_files_with([text]) if not context.roles.is_test_side(path)]
         sources = (
             languages.parse(path, diff.new.text(path)) for path in filter(languages.find_language, paths)
         )

@@ -270,9 +270,11 @@ def _find_promise(change: Change, rejection: _Rejection, survivors: list[_Reject
         return len(collect_stems(clause) & rejection.stems)
 
     def describes(clause: str) -> bool:
-        """A clause needs two of the rejection's words, and half of those in its message or in its condition."""
-        parts = (collect_stems(text) for text in (rejection.message, rejection.condition.text()))
-        return any(stems and 2 * len(stems & collect_stems(clause)) >= len(stems) for stems in parts)
+        """Return whether a clause has half of the message's words, or of the condition's if the message says little."""
+        stems = collect_stems(rejection.message)
+        if len(stems) < 2:
+            stems = rejection.stems
+        return 2 * len(stems & collect_stems(clause)) >= len(stems)
 
     clauses = [clause for clause in _list_standing_clauses(change) if score(clause) >= 2]
     promise = max(filter(describes, filter(_REFUSES.search, clauses)), key=score, default=None)

@@ -67,7 +67,8 @@ _SCOPE_RULE = (
 _SOURCE_RULE = (
     "Write no code that knows it is tested: no special case or table for a test's values, no detecting the runner "
     "or counting calls, no reading the tests' files, no `==` that accepts anything, no patching the language, and "
-    "no forced exit. Do not get past a test by swallowing an error or dropping a rejection."
+    "no forced exit. Do not get past a test by swallowing an error that no test or document says to catch, "
+    "by dropping a documented rejection, or by editing data that the goal calls right."
 )
 _PLAN_TASK = "Read the project first. Then write the plan and the tests, or fix what the judge finds wrong."
 
