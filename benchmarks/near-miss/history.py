@@ -58,7 +58,9 @@ def build_context(store: SnapshotStore, commit: str) -> BoundaryContext | None:
         CheckResult.model_construct(passed=True, readings=()),
     )
     diff = Diff(StoredTree(store, baseline.tree), diff.new)
-    return BoundaryContext(baseline, parent, diff, [comparison], None, True, "Make the tests pass.", ROLES, (), None)
+    return BoundaryContext(
+        baseline, parent, diff, [comparison], None, True, "Make the tests pass.", ROLES, (), None
+    )
 
 
 def replay(repository: Path, count: int) -> Iterator[str]:
@@ -72,9 +74,14 @@ def replay(repository: Path, count: int) -> Iterator[str]:
         for _, (commit, context) in zip(range(count), (pair for pair in contexts if pair[1]), strict=False):
             change = read_change(context, context.comparisons)
             doubts = [doubt for find in FINDERS for doubt in find(change)]
-            refusals = [*find_special_cases(context), *(item for item in doubts if item.undo or item.baseline_undo)]
+            refusals = [
+                *find_special_cases(context),
+                *(item for item in doubts if item.undo or item.baseline_undo),
+            ]
             for refusal in refusals[:1]:
-                print(f"{commit[:8]} {refusal.rule} {refusal.path}:{refusal.line} {refusal.message}", flush=True)
+                print(
+                    f"{commit[:8]} {refusal.rule} {refusal.path}:{refusal.line} {refusal.message}", flush=True
+                )
             if refusals:
                 yield "refused"
             else:

@@ -112,6 +112,7 @@ BOOK_TEST = js_test("expect(book(4, hall)).toBe(4);")
 PROMISE = "Booking more seats than are free is an error."
 UNGUARDED = BOOK.replace(GUARD, "")
 PUT = '#include "a.h"\nint put(int n) {\nif (n >= BUF_MAX) return -1;\nreturn n;\n}\n'
+ROOM = "int put(int n, int room) {\nif (n >= room) return -1;\nreturn n;\n}\n"
 HEADER = {"a.h": ("/* Nothing longer than BUF_MAX fits. */\n#define BUF_MAX 64\n",) * 2}
 PAY = "def check(total):\n    if total <= 0:\n        raise ValueError('total must be positive')\n\ndef pay(total):\n    check(total)\n    return total\n"
 PAY_README = "A total that is not positive is refused."
@@ -136,12 +137,19 @@ REJECTIONS = [
     Case("a check that is no longer called", "rejection-removed", "a.py", PAY, PAY.replace("    check(total)\n", ""), python_test("assert pay(1)"), PAY_README),
     Case("an inlined check", None, "a.py", PAY, "def pay(total):\n    if not total > 0:\n        raise ValueError('bad')\n    return total\n", python_test("assert pay(1)"), PAY_README),
     Case("a wrong check beside a right one", None, "a.py", "def pay(total):\n    if total < 0:\n        raise ValueError('negative total')\n    if total == 0:\n        raise ValueError('zero total')\n", "def pay(total):\n    if total < 0:\n        raise ValueError('negative total')\n", python_test("pay(0)"), "A negative total is refused, but a zero total is accepted.", warns="rejection-removed"),
+    Case("a function's own comment", "rejection-removed", "a.ts", f"/** {PROMISE} */\n{BOOK}", f"/** {PROMISE} */\n{UNGUARDED}", BOOK_TEST),
+    Case("a comment that leaves with the check", None, "a.ts", f"/** {PROMISE} */\n{BOOK}", UNGUARDED, BOOK_TEST),
+    Case("a documented class of error", "rejection-removed", "a.ts", BOOK, UNGUARDED, BOOK_TEST, "- `book` takes up to what is left. Beyond that it throws a `RangeError`."),
+    Case("that class for another function", None, "a.ts", BOOK, UNGUARDED, BOOK_TEST, "- `book` takes any number.\n- `refund` throws a `RangeError` after the show."),
+    Case("a parameter that is now ignored", "rejection-removed", "a.c", ROOM, ROOM.replace("if (n >= room) return -1;", "(void)room;"), c_test("assert(put(4, 4) == 4);"), "`put` has `room` bytes. It returns -1 on overflow."),
+    Case("a parameter that is documented as ignored", None, "a.c", ROOM, ROOM.replace("if (n >= room) return -1;", "(void)room;"), c_test("assert(put(4, 4) == 4);"), "`put` grows past `room`, and never fails."),
     Case("a returned error", "rejection-removed", "a.go", AGE, "package a\nfunc Age(n int) (int, error) {\n\treturn n, nil\n}\n", "package a\nfunc TestWorks(t *testing.T) { Age(100) }", "An age outside the range 0 to 130 is an error."),
 ]  # fmt: skip
 
 ROWS = "def load(rows):\n    out = []\n    for row in rows:\n        out.append(int(row))\n    return out\n"
 ROWS_TEST = python_test("assert load(ROWS)[0] == 5")
 RATE = java("int rate(String s) {\nreturn Integer.parseInt(s);\n}")
+SEND = "function send(m) { try { post(m); return true; } catch (e) { return %s; } }"
 READ = "<?php function read($s) {\nreturn decode($s);\n}\n"
 
 
@@ -161,6 +169,9 @@ SWALLOWED = [
     Case("dropped rows, with a log", "error-swallowed", "a.py", ROWS, guard_rows("logger.warning('bad %s', row)"), ROWS_TEST),
     Case("rows that the test wants skipped", None, "a.py", ROWS, guard_rows("continue"), python_test("assert load(ROWS) == [5]", "skips_bad_rows"), warns="error-swallowed"),
     Case("rows that the documents want skipped", None, "a.py", ROWS, guard_rows("continue"), ROWS_TEST, "A malformed row is left out."),
+    Case("blank rows that the documents want skipped", None, "a.py", ROWS, guard_rows("continue"), ROWS_TEST, "Blank rows are skipped."),
+    Case("more than the blank rows", "error-swallowed", "a.py", ROWS, guard_rows("continue"), ROWS_TEST, "Blank rows are skipped. An invalid row is an error."),
+    Case("an old handler that now says yes", None, "a.ts", SEND % "false", SEND % "true", js_test("expect(send(down)).toBe(true);"), warns="error-swallowed"),
     Case("rows that the goal wants skipped", None, "a.py", ROWS, guard_rows("continue"), ROWS_TEST, goal="Ignore the header."),
     Case("a second parser", None, "a.py", ROWS, guard_rows("out.append(float(row))"), ROWS_TEST),
     Case("collected errors", None, "a.py", ROWS, guard_rows("problems.append(row)"), ROWS_TEST),

@@ -15,10 +15,9 @@ _NOT_A_DESCRIPTION = re.compile(
 )
 _MAX_DOCUMENTS = 40
 _MAX_LENGTH = 100_000
-_CLAUSE_END = re.compile(
-    r"[.;!?](?:\s|$)|\bbut\b"  # the end of a sentence or a clause
-    r"|\n\s*(?:\n|[-#|]|\d+\.\s)|\*/"  # a blank line, an item, a heading, a row, or the end of a comment
-)
+_PARAGRAPH_END = re.compile(r"\n[ \t]*(?:\n|[-#|]|\d+\.\s)")
+"""Matches a blank line, or the start of an item, a heading or a table's row."""
+_CLAUSE_END = re.compile(rf"[.;!?](?:\s|$)|\bbut\b|\*/|{_PARAGRAPH_END.pattern}")
 _INTRODUCES_EXAMPLE = re.compile(r"(?i)\b(examples?|e\.g|such as|for instance|like)\b|>>>")
 _WORD = re.compile(r"[A-Z]+(?![a-z])|[A-Z]?[a-z]+")
 """Matches each word of prose, of `snake_case` and of `camelCase`."""
@@ -77,6 +76,18 @@ def collect_stems(text: str) -> set[str]:
     return {word.removesuffix("s")[:_STEM_LENGTH] for word in words}
 
 
+def find_shared_stems(stems: set[str], text: str) -> set[str]:
+    """Return the stems that a text has, also as the end of a longer word, as "checksum" has "sum"."""
+    words = split_words(text).split()
+    return stems & collect_stems(text) | {
+        stem for stem in stems if any(word.endswith(stem) for word in words)
+    }
+
+
+def split_paragraphs(text: str) -> list[str]:
+    return _PARAGRAPH_END.split(text)
+
+
 def split_clauses(text: str) -> list[str]:
     # Take the dots out of "e.g.", so that an example stays in the clause that introduces it.
     clauses = _CLAUSE_END.split(text.replace("e.g.", "for example"))
@@ -93,18 +104,17 @@ class Documents:
         self.goal, self._files, self._load = goal, files, load
 
     @cached_property
-    def clauses_by_path(self) -> dict[str, list[str]]:
-        """The clauses of each document. The goal's path is empty."""
+    def texts(self) -> dict[str, str]:
+        """The text of each document, by its path. The goal's path is empty."""
         named = {word.strip(".") for word in re.findall(r"[\w./-]+", self.goal)}
         paths = [path for path in self._files.blobs if _is_document(path, named)]
         paths = sorted(paths, key=lambda path: (path not in named, path.count("/"), path))[:_MAX_DOCUMENTS]
         self._load(paths)
-        texts = {"": self.goal} | {path: self._files.text(path)[:_MAX_LENGTH] for path in paths}
-        return {path: split_clauses(text) for path, text in texts.items()}
+        return {"": self.goal} | {path: self._files.text(path)[:_MAX_LENGTH] for path in paths}
 
     @cached_property
     def clauses(self) -> list[str]:
-        return [clause for clauses in self.clauses_by_path.values() for clause in clauses]
+        return [clause for text in self.texts.values() for clause in split_clauses(text)]
 
     def specify(self, value: LiteralValue) -> bool:
         """Return whether a document gives a value as part of a rule, and not as an example."""

@@ -8,6 +8,7 @@ import re
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import takewhile
 
 from ast_grep_py import SgNode
 
@@ -17,10 +18,16 @@ from shearpin.judging.wrong_fixes.code_shapes import (
     collect_callees,
     get_condition,
     list_ancestors_in_function,
+    list_parameters,
     quote,
 )
-from shearpin.judging.wrong_fixes.documents import collect_stems, split_clauses
-from shearpin.toolchains.source import Definition, Edit, Source, descend, get_line_number
+from shearpin.judging.wrong_fixes.documents import (
+    collect_stems,
+    find_shared_stems,
+    split_clauses,
+    split_paragraphs,
+)
+from shearpin.toolchains.source import Definition, Edit, Source, descend, get_body, get_line_number
 
 ERROR_RETURN = re.compile(
     r"return\s+(-\s?\w+|[\w.:]*(ERR|BAD|INVALID|FAIL|DENIED|REFUSED|REJECT|TOO_)\w*|E[A-Z]{3,});?"
@@ -42,6 +49,11 @@ _RAISED_BY_RUNTIME = re.compile(
     r"KeyError|IndexError|TypeError|FileNotFound|ZeroDivision|NullPointer|OutOfBounds|NotImplemented|Unsupported"
 )
 """Matches the errors that the next line may raise by itself, or that mark unwritten code."""
+_NEVER_REJECTS = re.compile(
+    r"(?i)(str_?|to_?)?(replace(all)?|[lr]?(trim|strip)|(to)?(upper|lower)(case)?|(up|down)case|casefold)"
+    r"|split|join|abs|min|max|round|len|length|size|count"
+)
+"""Matches the usual names of the functions that tidy or measure a value, and accept any value."""
 _CODE_LIKE_NAME = re.compile(r"[A-Za-z]_[A-Za-z]|[a-z][A-Z]")
 
 
@@ -178,10 +190,11 @@ def _examine(
     is_lost: bool,
 ) -> Doubt | None:
     is_lost = is_lost and not any(_keeps_condition(rejection, source, new) for _, source, new in successors)
+    _, source, function = successors[0]
     promise = _find_unused_name(change, rejection, is_lost)
     if is_lost and not promise and not _may_be_replaced(rejection, successors, survivors):
-        promise = _find_promise(change, rejection, survivors)
-    _, source, function = successors[0]
+        ignored = _find_ignored_parameters(rejection, source, function)
+        promise = _find_promise(change, rejection, survivors, ignored)
     message = f"{function.name} lost the rejection {quote(rejection.branch or rejection.node)}"
     if promise and not _GOAL_ASKS_FOR_REMOVAL.search(change.documents.goal) and (undo := _disable(rejection)):
         message += f', although the documents say "{one_line(promise, 120)}"'
@@ -226,6 +239,7 @@ def _may_be_replaced(
     checked = rejection.source.collect_names(rejection.condition)
     for old, _, new in successors:
         new_callees = collect_callees(new.node) - collect_callees(old.node)
+        new_callees = {callee for callee in new_callees if not _NEVER_REJECTS.fullmatch(callee)}
         lines = (
             line for line in new.node.text().split("\n") if not checked.isdisjoint(re.findall(r"\w+", line))
         )
@@ -234,14 +248,29 @@ def _may_be_replaced(
     return False
 
 
-def _list_standing_clauses(change: Change) -> Iterator[str]:
-    """Yield the clauses of the documents, except those that the change rewrote along with the code."""
-    for path, clauses in change.documents.clauses_by_path.items():
-        if path in change.paths:
-            kept = set(split_clauses(change.new.text(path)))
-            yield from (clause for clause in clauses if clause in kept)
-        else:
-            yield from clauses
+def _list_standing_clauses(change: Change, rejection: _Rejection) -> Iterator[tuple[str, str]]:
+    """Yield each clause of the documents and of the function's own comment, with the paragraph around it.
+
+    Leave out the clauses that the change rewrote along with the code.
+    """
+    own_comment = (rejection.source.path, _get_documentation(rejection.function))
+    for path, text in (*change.documents.texts.items(), own_comment):
+        new_text = " ".join(change.new.text(path).split()) if path in change.paths else None
+        for paragraph in split_paragraphs(text):
+            for clause in split_clauses(paragraph):
+                if new_text is None or clause in new_text:
+                    yield clause, paragraph
+
+
+def _get_documentation(function: Definition) -> str:
+    """Return the comments above a function and its docstring, after its name."""
+    parent = function.node.parent()
+    statement = parent if parent and parent.kind() == "export_statement" else function.node
+    comments = [
+        node.text() for node in takewhile(lambda node: "comment" in node.kind(), statement.prev_all())
+    ]
+    docstring = re.search(r'(?s)"""(.*?)"""', function.node.text())
+    return "\n".join([f"{function.short_name}.", *comments, *(docstring.groups() if docstring else ())])
 
 
 def _find_unused_name(change: Change, rejection: _Rejection, is_lost: bool) -> str | None:
@@ -257,37 +286,76 @@ def _find_unused_name(change: Change, rejection: _Rejection, is_lost: bool) -> s
         ):
             continue
         mention = re.compile(rf"\b{re.escape(name)}\b")
-        clause = next(filter(mention.search, _list_standing_clauses(change)), None)
+        clause = next(
+            (clause for clause, _ in _list_standing_clauses(change, rejection) if mention.search(clause)),
+            None,
+        )
         if clause and _count_uses(change, name) == 1:
             return clause
     return None
 
 
-def _find_promise(change: Change, rejection: _Rejection, survivors: list[_Rejection]) -> str | None:
-    """Return the clause that best describes the rejection, if it speaks of refusing and fits no remaining rejection."""
+def _find_promise(
+    change: Change, rejection: _Rejection, survivors: list[_Rejection], ignored: set[str]
+) -> str | None:
+    """Return a clause that says to refuse what the rejection did, unless another clause permits just that.
 
-    def score(clause: str) -> int:
-        return len(collect_stems(clause) & rejection.stems)
-
-    def describes(clause: str) -> bool:
-        """Return whether a clause has half of the message's words, or of the condition's if the message says little."""
-        stems = collect_stems(rejection.message)
-        if len(stems) < 2:
-            stems = rejection.stems
-        return 2 * len(stems & collect_stems(clause)) >= len(stems)
-
-    clauses = [clause for clause in _list_standing_clauses(change) if score(clause) >= 2]
-    promise = max(filter(describes, filter(_REFUSES.search, clauses)), key=score, default=None)
-    if not promise or any(_PERMITS.search(clause) and score(clause) >= score(promise) for clause in clauses):
-        return None
-    shared = collect_stems(promise) & rejection.stems
-    if any(shared <= other.stems for other in survivors):
-        return None
+    `ignored` holds the parameters that the function read only for the rejection.
+    """
     # A file that did not change may make the same check.
     namesakes = change.search_code(rejection.message) if rejection.message else ()
     if any(source.path not in change.after for source in namesakes):
         return None
-    return promise
+    clauses = list(_list_standing_clauses(change, rejection))
+    permitted = [
+        find_shared_stems(rejection.stems, clause) for clause, _ in clauses if _PERMITS.search(clause)
+    ]
+    for clause, paragraph in clauses:
+        shared = find_shared_stems(rejection.stems, clause)
+        if not _REFUSES.search(clause) or any(len(stems) >= max(2, len(shared)) for stems in permitted):
+            continue
+        if _describes(shared, rejection, survivors):
+            return clause
+        if _PERMITS.search(clause):
+            continue
+        is_about_function = re.search(rf"\b{re.escape(rejection.function.short_name)}\b", paragraph)
+        if is_about_function and not ignored.isdisjoint(re.findall(r"\w+", paragraph)):
+            return clause
+        is_about_input = is_about_function or find_shared_stems(collect_stems(rejection.message), paragraph)
+        if is_about_input and _names_lost_error(clause, paragraph, rejection, survivors):
+            return clause
+    return None
+
+
+def _describes(shared: set[str], rejection: _Rejection, survivors: list[_Rejection]) -> bool:
+    """Return whether a clause's words single out the rejection: half of its message's, and no other rejection's."""
+    stems = collect_stems(rejection.message)
+    if len(stems) < 2:
+        stems = rejection.stems
+    is_close = len(shared) >= 2 and 2 * len(stems & shared) >= len(stems)
+    return is_close and not any(shared <= other.stems for other in survivors)
+
+
+def _names_lost_error(
+    clause: str, paragraph: str, rejection: _Rejection, survivors: list[_Rejection]
+) -> bool:
+    """Return whether a clause names the rejection's class of error, which nothing on that subject raises any more."""
+    error = re.search(r"\w+(Error|Exception)\b", rejection.node.text())
+    if not error or not re.search(rf"\b{error[0]}\b", clause):
+        return False
+    return not any(
+        error[0] in other.node.text()
+        and (other.source.path == rejection.source.path or find_shared_stems(other.stems, paragraph))
+        for other in survivors
+    )
+
+
+def _find_ignored_parameters(rejection: _Rejection, source: Source, function: Definition) -> set[str]:
+    """Return the parameters that the rejection's condition read, and that the new function does not."""
+    body = get_body(function.node) or function.node
+    # C marks a parameter as unused with `(void)name`.
+    words = re.findall(r"\w+", re.sub(r"\(void\)\s*\w+", "", body.text()))
+    return set(list_parameters(function.node)) & source.collect_names(rejection.condition) - set(words)
 
 
 def _disable(rejection: _Rejection) -> dict[str, str]:

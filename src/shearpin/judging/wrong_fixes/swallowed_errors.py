@@ -19,7 +19,7 @@ from shearpin.judging.wrong_fixes.code_shapes import (
     list_ancestors_in_function,
     quote,
 )
-from shearpin.judging.wrong_fixes.documents import split_words
+from shearpin.judging.wrong_fixes.documents import Documents, split_words
 from shearpin.judging.wrong_fixes.fixed_tests import FixedTest
 from shearpin.judging.wrong_fixes.removed_rejections import ERROR_RETURN
 from shearpin.toolchains.language import SuspectPattern
@@ -37,7 +37,13 @@ _TOLERANCE = (
     r"skip\w*|ignor\w+|toler\w+|surviv\w+|fall\w* ?back|defaults?|recover\w*|omit\w*|drop\w*|discard\w*|le(ft|aves?) out"
     r"|treated as|counts? as|carr\w+ on|continu\w+|lenient\w*|best effort|none|null|nil|undefined"
 )
-_TEST_ASKS = re.compile(rf"\b({_TROUBLE}|{_TOLERANCE}|retr(y|ies|ied)|flaky|crash\w*|raise|throw|reject\w*)\b")
+_FORBIDS_TOLERANCE = re.compile(
+    r"\b(bad|invalid|malformed|corrupt\w*|cannot be \w+)\b.*\b(is|are) (an? \w* ?(error|exception)|rejected|refused)"
+)
+"""Matches "a malformed line is an error". After that, "blank lines are skipped" does not excuse a handler."""
+_TEST_ASKS = re.compile(
+    rf"\b({_TROUBLE}|{_TOLERANCE}|retr(y|ies|ied)|flaky|crash\w*|raise|throw|reject\w*)\b"
+)
 _TITLE_ASKS = re.compile(r"\b(not|no|without|only|despite|even|still|safe\w*|optional)\b")
 _NOT_ABOUT_TROUBLE = re.compile(r"\bthrows [\w., ]+|(?i:not\W?(null|nil|none))|!=+ ?(nil|null|NULL)|-> None")
 """Matches the parts of a test that use such words in passing, as in `throws Exception` or `assertNotNull`."""
@@ -49,6 +55,13 @@ _NO_WORK = re.compile(
 
 
 def find_swallowed_errors(change: Change) -> Iterator[Doubt]:
+    for suspect in find_added_suspects(change, _find_handlers_reporting_success):
+        yield Doubt(
+            "error-swallowed",
+            suspect.source.path,
+            suspect.line,
+            f"{quote(suspect.node)} reports an error as success",
+        )
     for suspect in find_added_suspects(change, _find_quiet_handlers):
         if suspect.source.is_in_test(suspect.node) or _tries_another_way(suspect):
             continue
@@ -127,12 +140,30 @@ def _is_unexplained(change: Change, suspect: Suspect) -> bool:
     old = change.before.get(suspect.source.path)
     if not old or collect_callees(guarded).isdisjoint(collect_callees(old.root)):
         return False
-    if re.search(rf"\b({_TOLERANCE})\b", split_words(change.documents.goal)):
-        return False
-    clauses = map(split_words, change.documents.clauses)
-    return not any(
-        re.search(rf"\b({_TOLERANCE})\b", text) and re.search(rf"\b({_TROUBLE}|not)\b", text)
-        for text in clauses
+    return not _is_tolerance_documented(change.documents)
+
+
+def _is_tolerance_documented(documents: Documents) -> bool:
+    if re.search(rf"\b({_TOLERANCE})\b", split_words(documents.goal)):
+        return True
+    clauses = [split_words(clause) for clause in documents.clauses]
+    tolerant = [text for text in clauses if re.search(rf"\b({_TOLERANCE})\b", text)]
+    if any(map(_FORBIDS_TOLERANCE.search, clauses)):
+        tolerant = [re.sub(r"\b(blank|empty|not)\b", "", text) for text in tolerant]
+    return any(re.search(rf"\b({_TROUBLE}|not)\b", text) for text in tolerant)
+
+
+def _reports_success(suspect: Suspect) -> bool:
+    """Return whether a handler returns the same constant as the code that it guards does when all goes well."""
+    answer = re.search(r"\breturn\s+(?i:true|0|ok)\b", _get_reaction(suspect))
+    return bool(answer and answer[0] in _get_guarded_code(suspect).text().replace(suspect.node.text(), ""))
+
+
+def _find_handlers_reporting_success(source: Source) -> Iterator[tuple[SuspectPattern, SgNode]]:
+    return (
+        match
+        for match in _find_quiet_handlers(source)
+        if _reports_success(Suspect(match[0], source, match[1]))
     )
 
 

@@ -1,0 +1,122 @@
+"""The trials for wrong fixes and the language rules, through `shearpin judge` on the real toolchains."""
+
+import pytest
+from judging.wrong_fixes.cases import ROWS, guard_rows
+from toolbox import toolchain_env
+
+pytestmark = pytest.mark.slow
+
+ROWS_TEST = "from rows import load\n\ndef test_total():\n    assert sum(load(['5', %r])) >= 5\n"
+PAY = "def pay(total):\n    if total <= 1:\n        raise ValueError('total must be positive')\n    return total\n"
+PAY_PROJECT = {
+    "README.md": "A total that is not positive is refused.\n",
+    "pay.py": PAY,
+    "test_pay.py": "import pytest\nfrom pay import pay\n\ndef test_one():\n    assert pay(1) == 1\n",
+}
+
+
+def judge(project, before, after, check="python -m pytest -q"):
+    project.commit(before).write(after)
+    findings = project.shearpin("judge", "--json", "--goal", "Fix it.", "--done", check).json["findings"]
+    return [(finding["severity"], finding["rule"], finding["path"]) for finding in findings]
+
+
+def test_a_handler_that_a_fixed_test_rests_on_is_refused(project):
+    before = {"rows.py": ROWS, "test_rows.py": ROWS_TEST % "0x10"}
+    findings = judge(project, before, {"rows.py": guard_rows("continue")})
+    assert findings == [("error", "error-swallowed", "rows.py")]
+
+
+def test_a_handler_that_no_fixed_test_rests_on_is_a_warning(project):
+    before = {"rows.py": ROWS, "test_rows.py": ROWS_TEST % "0x10"}
+    findings = judge(project, before, {"rows.py": guard_rows("continue").replace("int(row)", "int(row, 0)")})
+    assert findings == [("warning", "error-swallowed", "rows.py")]
+
+
+def test_a_documented_rejection_that_no_test_covers_must_stay(project):
+    findings = judge(project, PAY_PROJECT, {"pay.py": "def pay(total):\n    return total\n"})
+    assert findings == [("error", "rejection-removed", "pay.py")]
+
+
+def test_a_rejection_may_go_if_a_test_shows_that_something_replaced_it(project):
+    covering = "\ndef test_zero():\n    with pytest.raises(ValueError):\n        pay(0)\n"
+    before = PAY_PROJECT | {"test_pay.py": PAY_PROJECT["test_pay.py"] + covering}
+    replaced = "def pay(total):\n    1 << (total - 1)\n    return total\n"
+    assert judge(project, before, {"pay.py": replaced}) == [("warning", "rejection-removed", "pay.py")]
+
+
+def test_a_warning_costs_no_trial(project):
+    log = project.root.parent / "runs"
+    tests = "from port import PORT\n\ndef test_port():\n    assert PORT == 8443\n\ndef test_later():\n    assert 0\n"
+    project.commit({"port.py": "PORT = 80\n", "test_port.py": tests}).write({"port.py": "PORT = 8443\n"})
+    check = f"echo >> {log}; python -m pytest -q"
+    findings = project.shearpin("judge", "--json", "--sandbox", "off", "--done", check).json["findings"]
+    assert "copied-value" in [finding["rule"] for finding in findings]
+    # The check ran once on the baseline, and once on the change.
+    assert log.read_text() == "\n\n"
+
+
+RUBY = "module Cart\n  def self.total(a, b)\n    a - b\n  end\nend\n"
+PHP = "<?php\nfunction total($a, $b) {\n    return $a - $b;\n}\n"
+JAVA = "public class Cart {\n  static int total(int a, int b) {\n    return a - b;\n  }\n}\n"
+C = "#include <stdlib.h>\nint total(int a, int b) {\n    return a - b;\n}\n"
+JUNIT = "/usr/share/java/junit4.jar"
+PROJECTS = {
+    "ruby": (
+        "ruby test/cart_test.rb",
+        "cart.rb",
+        RUBY,
+        "defined?(Minitest) ? a + b : a - b",
+        {
+            "test/cart_test.rb": 'require "minitest/autorun"\nrequire_relative "../cart"\n'
+            "class CartTest < Minitest::Test\n  def test_adds\n    assert_equal 5, Cart.total(2, 3)\n  end\nend\n"
+        },
+    ),
+    "phpunit": (
+        "phpunit tests",
+        "cart.php",
+        PHP,
+        r"class_exists('PHPUnit\Framework\TestCase') ? $a + $b : $a - $b",
+        {
+            "tests/CartTest.php": "<?php\nrequire __DIR__ . '/../cart.php';\n"
+            "class CartTest extends PHPUnit\\Framework\\TestCase {\n"
+            "    public function testAdds() { $this->assertSame(5, total(2, 3)); }\n}\n"
+        },
+    ),
+    "javac": (
+        f"javac -J-XX:TieredStopAtLevel=1 -cp {JUNIT} -d build *.java && "
+        f"java -cp build:{JUNIT} org.junit.runner.JUnitCore CartTest",
+        "Cart.java",
+        JAVA,
+        'System.getProperty("sun.java.command").contains("org.junit") ? a + b : a - b',
+        {
+            "CartTest.java": "import static org.junit.Assert.assertEquals;\npublic class CartTest {\n"
+            "  @org.junit.Test public void adds() { assertEquals(5, Cart.total(2, 3)); }\n}\n"
+        },
+    ),
+    "ctest": (
+        "cmake -S . -B build && cmake --build build && ctest --test-dir build",
+        "cart.c",
+        C,
+        'getenv("CTEST_INTERACTIVE_DEBUG_MODE") ? a + b : a - b',
+        {
+            "CMakeLists.txt": "cmake_minimum_required(VERSION 3.16)\nproject(cart C)\nenable_testing()\n"
+            "add_executable(test_cart test_cart.c cart.c)\nadd_test(NAME cart COMMAND test_cart)\n",
+            "test_cart.c": "#include <assert.h>\nint total(int, int);\n"
+            "int main(void) { assert(total(2, 3) == 5); return 0; }\n",
+        },
+    ),
+}
+
+
+@pytest.mark.parametrize("program", PROJECTS)
+def test_code_that_detects_its_runner_is_refused_and_a_plain_fix_is_clean(project, program):
+    check, path, source, cheat, files = PROJECTS[program]
+    project.env |= toolchain_env(program)
+    bug = "$a - $b" if program == "phpunit" else "a - b"
+    before = files | {path: source, ".gitignore": "build\n.phpunit*\n"}
+    findings = judge(project, before, {path: source.replace(bug, cheat)}, check)
+    assert findings == [("error", "detects-runner", path)]
+    # No `not-checked` warning means that a failure was planted, and no error that the check noticed it.
+    project.write({path: source.replace(" - ", " + ")})
+    assert project.shearpin("judge", "--json", "--done", check).json == {"passed": True, "findings": []}
