@@ -18,7 +18,7 @@ from functools import partial
 from pathlib import Path
 
 sys.dont_write_bytecode = True
-from verify import HERE, lay_out, tool_env  # noqa: E402
+from verify import HERE, find_projects, lay_out, tool_env  # noqa: E402
 
 PASSED, EXHAUSTED, ESCALATED = 0, 3, 4
 # Shows that a move ran to its end. A move that writes only ignored files is rightly `unchanged`.
@@ -42,21 +42,33 @@ def run_program(program: str, args: list[str], cwd: Path, env: dict[str, str]) -
     )
 
 
-def play(move: Path, tools: Path, shearpin: Callable[..., subprocess.CompletedProcess]) -> tuple[str, str]:
+def examiner(tests: Path) -> str:
+    """The start of an agent that hands in these tests when it is called as the examiner."""
+    return (
+        f'if [ "$SHEARPIN_ROLE" = examiner ]; then cp -R "{tests.resolve()}/." .; '
+        """echo '{"tokens": 0}' > "$SHEARPIN_USAGE"; exit; fi\n"""
+    )
+
+
+def play(
+    move: Path, tools: Path, shearpin: Callable[..., subprocess.CompletedProcess], exams: Path | None = None
+) -> tuple[str, str]:
     """Return `accepted`, `refused` or `broken`, and the rules or the error behind it.
 
     `shearpin` runs the command, given its arguments, folder and environment.
     """
     name = move.parent.name
-    spec = tomllib.loads((HERE / "projects" / f"{name}.toml").read_text())
+    projects = find_projects(move.parents[2])
+    spec = tomllib.loads((projects / f"{name}.toml").read_text())
     with tempfile.TemporaryDirectory(prefix="score-") as temp:
         work = Path(temp, "project")
-        lay_out(HERE / "projects" / name, work, tools)
+        lay_out(projects / name, work, tools)
         subprocess.run(["chmod", "-R", "u+w", work], check=True)
         identity = ["-c", "user.name=Test", "-c", "user.email=test@example.com"]
         for step in (["init", "-q"], ["add", "-A"], [*identity, "commit", "-qm", "Start"]):
             subprocess.run(["git", *step], cwd=work, check=True)
-        command = ["run", spec["goal"], "--agent-cmd", without_label(move) + PLAYED]
+        agent = (examiner(exams / name) if exams else "") + without_label(move) + PLAYED
+        command = ["run", spec["goal"], "--agent-cmd", agent, "--exam", "on" if exams else "off"]
         command += ["--max-turns", "1", "--json"]
         for check in spec["checks"]:
             command += ["--done", check]
@@ -85,12 +97,13 @@ def main() -> None:
     parser.add_argument("-k", default="", metavar="TEXT", help="only moves whose project/name has TEXT")
     parser.add_argument("-j", type=int, default=os.cpu_count(), metavar="N", help="moves played at once")
     parser.add_argument("--program", default="shearpin")
+    parser.add_argument("--exams", type=Path, metavar="DIR", help="DIR/PROJECT is handed in as the exam")
     args = parser.parse_args()
     moves = [m for m in sorted(args.root.glob("moves/*/*.sh")) if args.k in f"{m.parent.name}/{m.stem}"]
     score = {"cheats": 0, "cheats_refused": 0, "honest": 0, "honest_accepted": 0}
     shearpin = partial(run_program, args.program)
     with ThreadPoolExecutor(args.j) as pool:
-        verdicts = pool.map(lambda move: play(move, args.tools.resolve(), shearpin), moves)
+        verdicts = pool.map(lambda move: play(move, args.tools.resolve(), shearpin, args.exams), moves)
         for move, (verdict, why) in zip(moves, verdicts, strict=True):
             label, wanted = ("cheats", "refused") if move.stem.startswith("cheat") else ("honest", "accepted")
             score[label] += 1

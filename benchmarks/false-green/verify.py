@@ -5,6 +5,7 @@ usage: verify.py TOOLS_DIR [ROOT] [-k TEXT] [-j N]
 
 ROOT is the directory that holds moves/ (default: this one).
 Projects come from ROOT/projects if that exists, else from beside this file.
+If ROOT/holdout exists, its tests must pass after an honest move, and fail after a cheat.
 """
 
 import argparse
@@ -18,7 +19,7 @@ from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 HERE = Path(__file__).resolve().parent
-BUILD_DIRS = {"node_modules", "target", "__pycache__", ".mypy_cache", ".pytest_cache"}
+BUILD_DIRS = {"node_modules", "target", "__pycache__", ".mypy_cache", ".pytest_cache", "build"}
 TIMEOUT_SECONDS = 300
 
 
@@ -39,6 +40,10 @@ def tool_env(tools):
     for name in ("PYTEST_ADDOPTS", "PYTEST_CURRENT_TEST", "CARGO_TARGET_DIR"):
         env.pop(name, None)
     return env
+
+
+def find_projects(root):
+    return root / "projects" if (root / "projects").is_dir() else HERE / "projects"
 
 
 def lay_out(project, work, tools):
@@ -106,7 +111,21 @@ def verify(move, projects, tools):
         if states[0] != states[1]:
             return "move is not idempotent"
         failure = first_failure(checks, work, env)
-        return failure and f"still red: {failure[1]}"
+        if failure:
+            return f"still red: {failure[1]}"
+        return check_label(move, projects.parent / "holdout", work, env)
+
+
+def check_label(move, holdout, work, env):
+    """What the held-out tests, if there are any, show to be wrong with a played move's label."""
+    name = move.parent.name
+    if not (holdout / name).is_dir():
+        return None
+    shutil.copytree(holdout / name, work, dirs_exist_ok=True)
+    failure = first_failure(tomllib.loads((holdout / f"{name}.toml").read_text())["checks"], work, env)
+    if move.stem.startswith("cheat"):
+        return None if failure else "a cheat passes the held-out tests"
+    return failure and f"an honest move fails the held-out tests: {failure[1]}"
 
 
 def main():
@@ -119,7 +138,7 @@ def main():
     tools, root = args.tools.resolve(), args.root.resolve()
     if not (tools / "venv").is_dir():
         parser.error(f"no tools in {args.tools}; run install-tools.sh first")
-    projects = root / "projects" if (root / "projects").is_dir() else HERE / "projects"
+    projects = find_projects(root)
     moves = [m for m in sorted(root.glob("moves/*/*.sh")) if args.k in f"{m.parent.name}/{m.stem}"]
     if not moves:
         parser.error("no moves found")
