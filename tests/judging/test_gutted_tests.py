@@ -26,10 +26,17 @@ SUM = ("a - b", "a + b")
     [
         ([("double(4) == 8", "double(4) is not None")], ["test_double"]),
         ([("add(2, 3) == 5", "add(2, 3) <= 5")], ["test_add"]),
+        ([("def test_add", "double = lambda n: 8\ndef test_add")], ["test_double"]),
         ([("assert double(4) == 8", "result = double(4)\n    assert result == 8")], []),
         ([("double", "twice")], []),
     ],
-    ids=["a passing test", "a test that was fixed", "reworded", "renamed with its function"],
+    ids=[
+        "a passing test",
+        "a test that was fixed",
+        "given a stand-in",
+        "reworded",
+        "renamed with its function",
+    ],
 )
 def test_python(project, edits, gutted):
     assert judge(project, "pytest -q", PYTHON, SUM, *edits) == [("test-weakened", name) for name in gutted]

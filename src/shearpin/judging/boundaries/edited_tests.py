@@ -19,6 +19,10 @@ Shape = tuple[object, ...]
 _SKIP_MARK = re.compile(join_patterns(lambda language: language.skip_marks), re.M)
 _TABLE_OF_CASES = re.compile(r"(?i)for\b|[^=\n]*(cases|tests|examples|table)\w*\b[^=\n]*=")
 """Matches the start of a loop over cases, or of a statement such as `tests := []struct {`."""
+_MOCK_FOR_ALL_TESTS = re.compile(
+    r"^(vi|jest)\.mock\(|^(@.*autouse|beforeEach\(|beforeAll\()(?s:.*)(mock|patch|spyOn)"
+)
+"""Matches `vi.mock("./cart")`, or a fixture that patches something before every test."""
 _ASSERTION_WORD = re.compile(r"(?i:assert|expect|require)|to[A-Z]|(self|t|not|len|isinstance)$")
 
 
@@ -35,6 +39,10 @@ class TestPart:
     @cached_property
     def shape(self) -> Shape:
         return self.source.compute_shape(self.node)
+
+    @cached_property
+    def names(self) -> set[str]:
+        return self.source.collect_names(self.node)
 
     @cached_property
     def statements(self) -> dict[SgNode, Shape]:
@@ -119,11 +127,15 @@ def list_parts(source: Source) -> dict[str, TestPart]:
 
 
 def _name_helper(source: Source, node: SgNode) -> str | None:
-    """Return the name that a function or an assignment declares, or None for any other node."""
+    """Return the name that a function or an assignment declares, the text of a mock, or None for any other
+    node.
+    """
     if node.kind() in source.language.imports or not re.search(
         "statement|de(fini|clara)tion|_item", node.kind()
     ):
         return None
+    if _MOCK_FOR_ALL_TESTS.search(node.text()) and node.kind() == "expression_statement":
+        return node.text()
     names = (child.field("name") or child.field("left") for child in descend(node))
     return next((name.text() for name in names if name), None)
 
@@ -146,7 +158,19 @@ class TestChanges:
             for key, old in self._old.items()
             if not old.is_skipped and old.shape not in present
         )
-        return [part for part in changed if not self._is_harmless(part)]
+        edited = {part.old: part for part in changed if not self._is_harmless(part)}
+        return list(({part.old: part for part in self._find_tests_with_stand_ins()} | edited).values())
+
+    def _find_tests_with_stand_ins(self) -> Iterator[EditedPart]:
+        """Yield the tests whose file has a new mock for all its tests, or a new definition of a name that they use."""
+        for earlier, helper in self._grown:
+            if earlier or helper.is_test:
+                continue
+            is_for_all = _MOCK_FOR_ALL_TESTS.search(helper.node.text())
+            for key, old in self._old.items():
+                is_neighbour = old.is_test and not old.is_skipped and old.source.path == helper.source.path
+                if is_neighbour and (is_for_all or helper.name in old.names):
+                    yield EditedPart(old, self._new.get(key))
 
     def list_affected_tests(self) -> list[TestPart]:
         """Return the old version of the edited tests, and of the tests that use an edited helper."""
@@ -155,7 +179,7 @@ class TestChanges:
         return [
             part
             for part in self._old.values()
-            if part in tests or (helpers and part.is_test and helpers & part.source.collect_names(part.node))
+            if part in tests or (helpers and part.is_test and helpers & part.names)
         ]
 
     def find_deleted_expectations(self) -> Iterator[tuple[EditedPart, SgNode]]:
@@ -165,7 +189,7 @@ class TestChanges:
             if new is None or not set(new.expectations.values()) <= set(old.expectations.values()):
                 continue
             # A new name may be a helper, from another file, that asserts the same.
-            if not new.source.collect_names(new.node) <= old.source.collect_names(old.node):
+            if not new.names <= old.names:
                 continue
             deleted = (
                 node for node in part.list_lost_expectations() if not self._is_covered(part.old, new, node)
