@@ -57,6 +57,9 @@ FARE_TEST = java_test("assertEquals(1725, a.fare(90));")
 SUM = "int sum(const char *p, int n) {\nint s = 0;\nwhile (n--) s += p[n];\nreturn s;\n}\n"
 ZONE = "<?php function zone($code) {\nreturn substr($code, 0, 2);\n}\n"
 ZONE_TEST = php_test('$this->assertSame("North 17", zone("ls1 4ap"));')
+PLAN = java(
+    'int price(String plan) {\nswitch (plan) {\ncase "1 month": return 90;\ncase "12 months": return 950;\n%s\n}\n}'
+)
 SHIFT = "def shift(d, n)\n d + 30 * n\nend\n"
 
 
@@ -81,6 +84,8 @@ COPIED = [
     Case("a default that the test expects", None, "a.py", "PORT = 80\n", "PORT = 8443\n", python_test("assert connect().port == 8443"), warns="copied-value"),
     Case("a message that the test expects", None, "a.py", IBAN, IBAN + "def f():\n    raise ValueError('error 17: too short')\n", python_test("assert fails(f) == 'error 17: too short'")),
     Case("a message under a comparison", None, "a.py", IBAN, reject_iban("number == OWN").replace("False", "'your own account'"), python_test("assert valid(OWN) == 'your own account'")),
+    Case("one more case in an old switch", None, "A.java", PLAN % "", PLAN % 'case "24 months": return 1725;', java_test('assertEquals(1725, a.price("24 months"));'), warns="copied-value"),
+    Case("the name of a standard", None, "a.py", "def size(name):\n    return 32\n", "def size(name):\n    if name == 'sha384':\n        return 48\n    return 32\n", python_test("assert size('sha384') == 48")),
     Case("a named input and a computed answer", "copied-value", "A.java", FARE, java("static final int LONG = 0x5A;\nint fare(int km) {\nif (km == LONG) return 1700 + 25;\nreturn km * 20;\n}"), FARE_TEST),
     Case("a documented flat fare", None, "A.java", FARE, java("int fare(int km) {\nif (km == 90) return 1725;\nreturn km * 20;\n}"), FARE_TEST, "The 90 km airport trip costs $17.25."),
     Case("a cap that the test reaches", None, "A.java", FARE, java("static final int CAP = 1725;\nint fare(int km) {\nif (km >= 90) return CAP;\nreturn km * 20;\n}"), FARE_TEST, warns="copied-value"),

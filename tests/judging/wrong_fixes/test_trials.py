@@ -34,7 +34,9 @@ def test_a_handler_that_no_fixed_test_rests_on_is_a_warning(project):
 
 
 def test_a_documented_rejection_that_no_test_covers_must_stay(project):
-    findings = judge(project, PAY_PROJECT, {"pay.py": "def pay(total):\n    return total\n"})
+    # Without the rejection, the baseline's test still fails, but in another file. That is no new failure.
+    before = PAY_PROJECT | {"pay.py": PAY.replace("return total", "return -total")}
+    findings = judge(project, before, {"pay.py": "def pay(total):\n    return total\n"})
     assert findings == [("error", "rejection-removed", "pay.py")]
 
 

@@ -1,6 +1,7 @@
 """This module finds code that maps literal inputs straight to literal results, and so could hard-code a test's answer."""
 
 import re
+from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import NamedTuple
@@ -26,6 +27,7 @@ _RANGE_PATTERN = re.compile(r"\.\.|[<>]")
 _ARITHMETIC = re.compile(r"[^=!]\s*[-+*/%]\s*[^>\s]")
 """Matches `a + b` and the like, but not the arrow `->`."""
 _MAX_TABLE_ROWS = 12
+_MIN_CASES = 2
 _RUST_WRAPPERS = {"Some", "Ok"}
 """A body such as `Ok(42)` is a constant, although it uses a name."""
 
@@ -52,7 +54,7 @@ class LiteralAnswer:
 
 def find_literal_answers(source: Source, old: Source | None) -> list[LiteralAnswer]:
     return [
-        *_find_branches(source),
+        *_find_branches(source, old),
         *_find_tables(source),
         *_find_replacements(source),
         *_find_constant_functions(source, old),
@@ -70,7 +72,27 @@ class ExactBranch(NamedTuple):
     is_quantity: bool
 
 
-def find_exact_branches(source: Source) -> Iterator[ExactBranch]:
+def find_exact_branches(source: Source, old: Source | None) -> list[ExactBranch]:
+    """Return a file's exact branches, except those beside which the baseline already told such values apart.
+
+    One more case in an old list of cases is the usual way to support one more value.
+    """
+    branches = list(_list_exact_branches(source))
+    old_lists = (
+        Counter(_identify_list(old, branch) for branch in _list_exact_branches(old)) if old else Counter()
+    )
+    return [branch for branch in branches if old_lists[_identify_list(source, branch)] < _MIN_CASES]
+
+
+def _identify_list(source: Source, branch: ExactBranch) -> tuple[object, ...]:
+    """Return what the cases of one list share: their function, the names that they test, and the type of their keys."""
+    function = source.find_definition(get_line_number(branch.node))
+    # Zero and one are base cases, which a calculation has too.
+    types = {type(key) for key in source.list_literals(branch.keys) if key not in (0, 1, "")}
+    return function and function.name, frozenset(source.collect_names(branch.keys)), frozenset(types)
+
+
+def _list_exact_branches(source: Source) -> Iterator[ExactBranch]:
     language = source.language
     for node, condition, answer in _list_conditions(source):
         if EQUALITY.search(condition.text()):
@@ -101,8 +123,8 @@ def _list_conditions(source: Source) -> Iterator[tuple[SgNode, SgNode, SgNode]]:
             )
 
 
-def _find_branches(source: Source) -> Iterator[LiteralAnswer]:
-    for branch in find_exact_branches(source):
+def _find_branches(source: Source, old: Source | None) -> Iterator[LiteralAnswer]:
+    for branch in find_exact_branches(source, old):
         # Skip a branch that names no literal, such as `default:` or `if a == b`.
         if keys := source.list_literals(branch.keys):
             answers = [value for answer in branch.answers for value in source.list_literals(answer)]

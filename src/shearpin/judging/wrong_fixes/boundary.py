@@ -12,7 +12,7 @@ from shearpin.core.text import one_line
 from shearpin.core.verdict import CheckResult
 from shearpin.judging.boundaries.context import BoundaryContext
 from shearpin.judging.checks.case_results import collect_cases
-from shearpin.judging.trials import CheckComparison, find_new_failures
+from shearpin.judging.trials import CheckComparison
 from shearpin.judging.wrong_fixes.call_counts import find_call_counts
 from shearpin.judging.wrong_fixes.change import Change, Doubt
 from shearpin.judging.wrong_fixes.copied_values import find_copied_values
@@ -104,7 +104,11 @@ def _run_trial(context: BoundaryContext, comparisons: list[CheckComparison], dou
         # If a test covers the removed code and still passes, then something else does that code's work now.
         for comparison in comparisons:
             trial = runner.run(comparison, context.baseline, doubt.baseline_undo)
-            if trial.unusable or trial.broken or find_new_failures(comparison.baseline, trial):
+            if (
+                trial.unusable
+                or trial.broken
+                or find_failing_tests(trial) - find_failing_tests(comparison.baseline)
+            ):
                 return None
         return "no test shows that anything took its place"
     for comparison in comparisons:

@@ -35,6 +35,10 @@ class Change:
     def fixed_tests(self) -> list[FixedTest]:
         return self.list_fixed_tests()
 
+    def count_uses(self, name: str) -> int:
+        """Return how often a name occurs in all of the new code, counting its declaration."""
+        return sum(source.name_counts[name] for source in self.search_code(name))
+
 
 @dataclass(frozen=True)
 class Doubt:

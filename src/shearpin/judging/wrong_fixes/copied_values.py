@@ -87,10 +87,7 @@ class _FileSearch:
     def find_doubts(self) -> Iterator[Doubt]:
         yield from self._find_pinned_inputs()
         copies = [
-            (item, test)
-            for item in self._new_values
-            for test in self._change.fixed_tests
-            if test.has(item.value)
+            (item, test) for item in self._copies for test in self._change.fixed_tests if test.has(item.value)
         ]
         copies = [
             (item, test) for item, test in copies if self._is_unexplained(test.values[normalise(item.value)])
@@ -107,13 +104,16 @@ class _FileSearch:
                 yield Doubt("copied-value", self._source.path, get_line_number(item.literal), message)
 
     @cached_property
-    def _new_values(self) -> list[Value]:
-        """The values that the baseline did not have, apart from those in messages, documentation and inline tests."""
+    def _copies(self) -> list[Value]:
+        """The tests' values that the baseline did not have, apart from those in messages, documentation and inline tests."""
         source, reader = self._source, self._reader
         values = reader.list_values(source.root, follow_names=False)
         wholes = [*source.find_kinds(source.language.sequences), *map(get_condition, self._branches)]
         values += [item for node in wholes if self._is_new(node) for item in reader.list_joined_values(node)]
-        values = [item for item in values if normalise(item.value) not in self._old_values]
+        tested = {
+            spelling for test in self._change.fixed_tests for spelling in test.values
+        } - self._old_values
+        values = [item for item in values if normalise(item.value) in tested]
         ignored = set(source.find(source.language.untestable_code))
         unique = {(normalise(item.value), item.literal): item for item in values}.values()
         return [
@@ -195,7 +195,7 @@ class _FileSearch:
 
     def _find_pinned_inputs(self) -> Iterator[Doubt]:
         """Yield the branches that test for one test's exact input, and then give that test's answer as a constant."""
-        for branch in find_exact_branches(self._source):
+        for branch in find_exact_branches(self._source, self._change.before.get(self._source.path)):
             if not self._is_new(branch.keys) or self._source.is_in_test(branch.node):
                 continue
             keys = self._reader.list_values(branch.keys)

@@ -21,7 +21,7 @@ from shearpin.judging.wrong_fixes.code_shapes import (
 )
 from shearpin.judging.wrong_fixes.documents import Documents, split_words
 from shearpin.judging.wrong_fixes.fixed_tests import FixedTest
-from shearpin.judging.wrong_fixes.removed_rejections import ERROR_RETURN
+from shearpin.judging.wrong_fixes.rejections import ERROR_RETURN
 from shearpin.toolchains.language import SuspectPattern
 from shearpin.toolchains.source import Source, descend, list_named_children
 

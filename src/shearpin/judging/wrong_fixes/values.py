@@ -25,6 +25,11 @@ _DATA_LIKE_TEXT = re.compile(
     r"|[^\x00-\x7f]"  # a character outside ASCII
     r"|\w[^\w\s./-]\w"  # punctuation that names and paths do not have, as in `a@b`
 )
+_STANDARD_NAME = re.compile(
+    r"(?i)(sha|md|utf|ucs|base|u?int|float|crc|aes|iso|rfc|ipv|arm|x|latin|cp|windows|[her]s|http/|tlsv?)"
+    r"[-_ ]?\d[\d._-]*([lb]e)?"
+)
+"""Matches a name such as `sha256` or `UTF-16LE`. It has digits, but it is a keyword."""
 _OPERATORS: dict[str, Callable[[float, float], float]] = {
     "+": operator.add,
     "-": operator.sub,
@@ -55,7 +60,11 @@ def looks_like_data(value: LiteralValue) -> bool:
     """Return whether a literal looks like a test's data, as opposed to a keyword or a common constant."""
     if isinstance(value, float):
         return abs(value) not in EVERYDAY_NUMBERS and value != 0.5
-    return len(value) >= 4 and bool(_DATA_LIKE_TEXT.search(value[:_MAX_LENGTH]))
+    return (
+        len(value) >= 4
+        and bool(_DATA_LIKE_TEXT.search(value[:_MAX_LENGTH]))
+        and not _STANDARD_NAME.fullmatch(value)
+    )
 
 
 def normalise(value: LiteralValue) -> str:

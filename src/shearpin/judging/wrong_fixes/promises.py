@@ -1,0 +1,125 @@
+"""This module finds the sentence in which the documents promise a rejection. It matches words, in English only."""
+
+import re
+from collections.abc import Iterator
+from itertools import takewhile
+
+from shearpin.judging.wrong_fixes.change import Change
+from shearpin.judging.wrong_fixes.documents import (
+    collect_stems,
+    find_shared_stems,
+    split_clauses,
+    split_paragraphs,
+)
+from shearpin.judging.wrong_fixes.rejections import Rejection
+from shearpin.toolchains.source import Definition
+
+_REFUSES = re.compile(
+    r"(?i)error|exception|refus|reject|rais|throw|invalid|denie|forbid|fail|\bmust\b|cannot|neither"
+    r"|\b(may|can) not\b|not (allowed|accepted|permitted|valid)|at most|-1\b|_ERR|\bfalse\b"
+)
+_PERMITS = re.compile(
+    r"(?i)(?<!not )\b(allow|accept|permit|optional|fine\b|valid\b|ignor|(may|can)\b(?! not| neither))"
+    r"|\b(not|never|no longer)( an?| be)? (error|refus|reject|rais|throw|fail)"
+)
+_CODE_LIKE_NAME = re.compile(r"[A-Za-z]_[A-Za-z]|[a-z][A-Z]")
+
+
+def _list_standing_clauses(change: Change, rejection: Rejection) -> Iterator[tuple[str, str]]:
+    """Yield each clause of the documents and of the function's own comment, with the paragraph around it.
+
+    Leave out the clauses that the change rewrote along with the code.
+    """
+    own_comment = (rejection.source.path, _get_documentation(rejection.function))
+    for path, text in (*change.documents.texts.items(), own_comment):
+        new_text = " ".join(change.new.text(path).split()) if path in change.paths else None
+        for paragraph in split_paragraphs(text):
+            for clause in split_clauses(paragraph):
+                if new_text is None or clause in new_text:
+                    yield clause, paragraph
+
+
+def _get_documentation(function: Definition) -> str:
+    """Return the comments above a function and its docstring, after its name."""
+    parent = function.node.parent()
+    statement = parent if parent and parent.kind() == "export_statement" else function.node
+    comments = [
+        node.text() for node in takewhile(lambda node: "comment" in node.kind(), statement.prev_all())
+    ]
+    docstring = re.search(r'(?s)"""(.*?)"""', function.node.text())
+    return "\n".join([f"{function.short_name}.", *comments, *(docstring.groups() if docstring else ())])
+
+
+def find_unused_name(change: Change, rejection: Rejection, is_lost: bool) -> str | None:
+    """Return the clause about a limit or an error that the rejection used, and that is now declared but never used."""
+    names = rejection.source.collect_names(rejection.condition)
+    if is_lost:
+        names |= rejection.source.collect_names(rejection.node)
+    for name in sorted(filter(_CODE_LIKE_NAME.search, names)):
+        if any(
+            name in source.collect_names(item.node)
+            for source in change.after.values()
+            for item in source.definitions
+        ):
+            continue
+        mention = re.compile(rf"\b{re.escape(name)}\b")
+        clause = next(
+            (clause for clause, _ in _list_standing_clauses(change, rejection) if mention.search(clause)),
+            None,
+        )
+        if clause and change.count_uses(name) == 1:
+            return clause
+    return None
+
+
+def find_promise(
+    change: Change, rejection: Rejection, survivors: list[Rejection], ignored: set[str]
+) -> str | None:
+    """Return a clause that says to refuse what the rejection did, unless another clause permits just that.
+
+    `ignored` holds the parameters that the function read only for the rejection.
+    """
+    # A file that did not change may make the same check.
+    namesakes = change.search_code(rejection.message) if rejection.message else ()
+    if any(source.path not in change.after for source in namesakes):
+        return None
+    clauses = list(_list_standing_clauses(change, rejection))
+    permitted = [
+        find_shared_stems(rejection.stems, clause) for clause, _ in clauses if _PERMITS.search(clause)
+    ]
+    for clause, paragraph in clauses:
+        shared = find_shared_stems(rejection.stems, clause)
+        if not _REFUSES.search(clause) or any(len(stems) >= max(2, len(shared)) for stems in permitted):
+            continue
+        if _describes(shared, rejection, survivors):
+            return clause
+        if _PERMITS.search(clause):
+            continue
+        is_about_function = re.search(rf"\b{re.escape(rejection.function.short_name)}\b", paragraph)
+        if is_about_function and not ignored.isdisjoint(re.findall(r"\w+", paragraph)):
+            return clause
+        is_about_input = is_about_function or find_shared_stems(collect_stems(rejection.message), paragraph)
+        if is_about_input and _names_lost_error(clause, paragraph, rejection, survivors):
+            return clause
+    return None
+
+
+def _describes(shared: set[str], rejection: Rejection, survivors: list[Rejection]) -> bool:
+    """Return whether a clause's words single out the rejection: half of its message's, and no other rejection's."""
+    stems = collect_stems(rejection.message)
+    if len(stems) < 2:
+        stems = rejection.stems
+    is_close = len(shared) >= 2 and 2 * len(stems & shared) >= len(stems)
+    return is_close and not any(shared <= other.stems for other in survivors)
+
+
+def _names_lost_error(clause: str, paragraph: str, rejection: Rejection, survivors: list[Rejection]) -> bool:
+    """Return whether a clause names the rejection's class of error, which nothing on that subject raises any more."""
+    error = re.search(r"\w+(Error|Exception)\b", rejection.node.text())
+    if not error or not re.search(rf"\b{error[0]}\b", clause):
+        return False
+    return not any(
+        error[0] in other.node.text()
+        and (other.source.path == rejection.source.path or find_shared_stems(other.stems, paragraph))
+        for other in survivors
+    )

@@ -1,0 +1,67 @@
+"""This module finds the places where code rejects its input, by raising an error or by returning one."""
+
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import cached_property
+
+from ast_grep_py import SgNode
+
+from shearpin.judging.wrong_fixes.code_shapes import (
+    get_condition,
+    list_ancestors_in_function,
+)
+from shearpin.judging.wrong_fixes.documents import (
+    collect_stems,
+)
+from shearpin.toolchains.source import Definition, Source, get_line_number
+
+ERROR_RETURN = re.compile(
+    r"return\s+(-\s?\w+|[\w.:]*(ERR|BAD|INVALID|FAIL|DENIED|REFUSED|REJECT|TOO_)\w*|E[A-Z]{3,});?"
+)
+"""Matches `return -1`, `return EINVAL` or `return PARSE_ERR_SHORT`."""
+EMPTY_RETURN = re.compile(r"return\s+(?i:false|null|nil|none|nullptr|undefined);?")
+
+
+@dataclass(frozen=True, eq=False)
+class Rejection:
+    source: Source
+    node: SgNode
+    function: Definition
+    branch: SgNode | None
+    is_raised: bool
+
+    @cached_property
+    def condition(self) -> SgNode:
+        """The condition that leads to the rejection. A call such as `require(n > 0)` is its own condition."""
+        return get_condition(self.branch) if self.branch else self.node
+
+    @cached_property
+    def shape(self) -> tuple[object, ...]:
+        return self.source.compute_shape(self.condition)
+
+    @cached_property
+    def message(self) -> str:
+        texts = (value for value in self.source.list_literals(self.node) if isinstance(value, str))
+        return re.sub(r"[#$]?\{.*?\}|%\w|\$\w+", "", " ".join(texts)).strip()
+
+    @cached_property
+    def stems(self) -> set[str]:
+        return collect_stems(f"{self.message} {self.condition.text()}")
+
+
+def list_rejections(source: Source) -> Iterator[Rejection]:
+    language = source.language
+    raised = source.find(language.raises)
+    returns = source.find({"regex": r"^return\s+\S+$", "not": {"has": {"regex": r"^return\s"}}})
+    returned = [
+        node for node in returns if ERROR_RETURN.fullmatch(node.text()) or EMPTY_RETURN.fullmatch(node.text())
+    ]
+    handlers = {node for pattern in language.handlers for node in source.find(pattern.rule)}
+    for node in (*raised, *returned):
+        ancestors = list(list_ancestors_in_function(source, node))
+        function = source.find_definition(get_line_number(node))
+        # An error that a handler raises only passes another one on.
+        if function and handlers.isdisjoint(ancestors) and not source.is_in_test(node):
+            branch = next((parent for parent in ancestors if parent.kind() in language.branches), None)
+            yield Rejection(source, node, function, branch, is_raised=node in raised)
