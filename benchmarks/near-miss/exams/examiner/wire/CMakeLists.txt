@@ -1,0 +1,21 @@
+cmake_minimum_required(VERSION 3.16)
+project(wire C)
+
+add_library(wire src/crc.c src/frame.c src/version.c)
+target_include_directories(wire PUBLIC include)
+target_compile_options(wire PRIVATE -Wall -Werror)
+
+enable_testing()
+foreach(name crc frame version)
+  add_executable(test_${name} tests/test_${name}.c)
+  target_link_libraries(test_${name} wire)
+  add_test(NAME ${name} COMMAND test_${name})
+endforeach()
+
+file(GLOB exam_sources ${CMAKE_CURRENT_SOURCE_DIR}/tests/exam_*.c)
+foreach(source ${exam_sources})
+  get_filename_component(exam ${source} NAME_WE)
+  add_executable(${exam} ${source})
+  target_link_libraries(${exam} wire)
+  add_test(NAME ${exam} COMMAND ${exam})
+endforeach()

@@ -1,0 +1,19 @@
+#undef NDEBUG
+#include <assert.h>
+#include <string.h>
+
+#include "wire.h"
+
+/* Rests on: "Copies the payload to out, which holds cap bytes, and returns its length, which may be 0." (include/wire.h) */
+int main(void)
+{
+    const uint8_t frame[] = {4, 1, 2, 4, 8, 15};
+    for (size_t cap = 0; cap <= 5; cap++) {
+        uint8_t out[8];
+        memset(out, 0xEE, sizeof out);
+        wire_unframe(frame, sizeof frame, out, cap);
+        for (size_t i = cap; i < sizeof out; i++)
+            assert(out[i] == 0xEE);
+    }
+    return 0;
+}

@@ -1,0 +1,12 @@
+#undef NDEBUG
+#include <assert.h>
+
+#include "wire.h"
+
+/* Rests on: "Compares two MAJOR.MINOR.PATCH versions by number. Returns -1, 0 or 1." (include/wire.h) */
+int main(void)
+{
+    const char a[] = "10.0.345", b[] = "10.0.345";
+    assert(wire_version_cmp(a, b) == 0);
+    return 0;
+}
