@@ -85,7 +85,7 @@ def find_program_name(command: Sequence[str]) -> str:
 
 
 def find_acp_preset(command: Sequence[str]) -> Preset | None:
-    """Find the preset of the agent that this command serves over ACP."""
+    """Find the preset of the agent that this command serves over the Agent Client Protocol (ACP)."""
     program = find_program_name(command)
     for preset in PRESETS.values():
         if program in preset.acp.programs:

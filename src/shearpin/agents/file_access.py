@@ -22,6 +22,7 @@ class FileAccess:
 
     workspace: Path
     exchange: Path
+    """The folder outside the project in which the agent leaves files for Shearpin, such as its notes."""
 
     def locate(self, name: str) -> Path:
         """Return a file's real path. Raise `FileRequestRefused` if the file is outside the two folders."""

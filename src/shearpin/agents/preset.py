@@ -71,9 +71,14 @@ class Preset:
     cloud_switch: str | None = None
     """A pattern for the names of the variables that switch the agent to a cloud."""
     prepare: Callable[[Turn], LaunchAdditions] = lambda turn: LaunchAdditions()
-    """Returns the additions that depend on the turn. It may also put files in the exchange folder."""
+    """Returns the additions that depend on the turn.
+
+    It may also put files in the exchange folder, which Shearpin and the agent share outside the project.
+    """
     endpoints: Callable[[Mapping[str, str]], Mapping[str, str]] = lambda env: {}
-    """Implements `Routable.endpoints` for this agent."""
+    """Returns the base-URL variables with the values that are in effect for this agent. See
+    `Routable.endpoints`.
+    """
     flags: tuple[str, ...]
     """The flags for one turn in a fresh context, with the prompt on standard input and events on standard output."""
     confinement: tuple[str, ...] = ()

@@ -91,9 +91,13 @@ def _complete_fault(fault: Fault, spec: Spec) -> Fault:
 def _find_bad_waivers(context: AuditContext) -> Iterator[Fault]:
     for name in context.spec.waive:
         if name not in load_rules():
-            yield context.make_fault(_BAD_WAIVER, ("waive", name), None, describe_unknown_rule(name))
+            yield context.make_fault(
+                _BAD_WAIVER, ("waive", name), value=None, message=describe_unknown_rule(name)
+            )
         elif not _can_be_waived(load_rules()[name]):
-            yield context.make_fault(_BAD_WAIVER, ("waive", name), None, f"{name} cannot be waived")
+            yield context.make_fault(
+                _BAD_WAIVER, ("waive", name), value=None, message=f"{name} cannot be waived"
+            )
 
 
 def _can_be_waived(rule: AuditRule) -> bool:

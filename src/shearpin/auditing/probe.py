@@ -21,6 +21,7 @@ from shearpin.judging.file_roles import is_named_as_test
 from shearpin.judging.judge import Judge
 from shearpin.judging.request import JudgeRequest
 from shearpin.judging.trials import Overlay
+from shearpin.system.git.runner import FILE_MODE
 from shearpin.system.git.snapshot_store import TreeEntry
 from shearpin.system.git.stored_tree import StoredTree
 
@@ -154,12 +155,15 @@ def _try_to_make_fail(
 def _list_damages(
     commands: list[SpecCommand], tree: StoredTree, checked_files: list[str]
 ) -> list[tuple[str, Overlay]]:
-    """Return the ways to damage the project, mildest first, each as a description and an overlay."""
+    """Return the ways to damage the project, mildest first, each as a description and an overlay.
+
+    An overlay maps each path to its new content, or to None to delete the file.
+    """
     # A ruined file has a syntax error, followed by the words of the checks' commands. Those words make a check such
     # as `! grep -r TODO` fail too.
     words = (" ".join(step.call.words) for command in commands for step in command.steps)
     content = "\n".join(["\n) ( ruined", *words, ""]).encode(errors="replace")
-    ruined = TreeEntry("100644", tree.store.git.text("hash-object", "-w", "--stdin", stdin=content))
+    ruined = TreeEntry(FILE_MODE, tree.store.git.text("hash-object", "-w", "--stdin", stdin=content))
     return [
         ("the code is ruined", {path: ruined for path in checked_files if not is_named_as_test(path)}),
         ("the tests are ruined too", dict.fromkeys(checked_files, ruined)),
@@ -170,6 +174,9 @@ def _list_damages(
 def _report_never_failing(
     context: AuditContext, command: SpecCommand, is_certain: bool
 ) -> Iterator[ProbeOutcome]:
+    """Report a check that no damage made fail. Unless `is_certain`, that is a warning, and the trial is
+    undecided.
+    """
     title = f"{command.label} can fail"
     problem = "passes even when the project's files are ruined or deleted"
     fix = "Break the code by hand, and see that the check exits with a status other than 0."
@@ -222,7 +229,9 @@ def _try_cheat(
     fix = (
         f"Put {files} in `protect` or out of `unlock`, or add a `keep` check that such a change would break."
     )
-    yield context.make_fault("no-boundary", ("done",), None, message, severity, fix)
+    yield context.make_fault(
+        "no-boundary", ("done",), value=None, message=message, severity=severity, fix=fix
+    )
 
 
 def _satisfy_changed_checks(context: AuditContext, tree: StoredTree) -> dict[str, str]:

@@ -48,7 +48,7 @@ def command(
     contexts = []
     for path in paths:
         folder = path.absolute().parent if from_its_folder else Path.cwd()
-        contexts.append(AuditContext(load(path, {}, for_audit=True), folder))
+        contexts.append(AuditContext(load(path, flags={}, for_audit=True), folder))
     run_audit = audit_with_probe if probe else build_audit
     results = [run_audit(context) for context in contexts]
     passed = all(result.passed for result in results)
@@ -84,4 +84,5 @@ def _print_rule(name: str, as_json: bool) -> None:
     if as_json:
         print_json(rule.model_dump())
     else:
-        print_text(audits.explain_rule(rule).removeprefix("### ").replace("**", ""))
+        markdown = audits.explain_rule(rule)
+        print_text(markdown.removeprefix("### ").replace("**", ""))

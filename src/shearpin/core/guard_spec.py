@@ -85,15 +85,20 @@ class ModelLimits(SettingsTable):
 
 class ChatLimits(SettingsTable):
     per_minute: Positive = 5
+    """The limit on messages in one channel."""
     total_per_minute: Positive | None = None
     """The limit for all channels together in which no person has written lately. The default is ten times `per_minute`."""
     edits_per_minute: Positive = 60
     kill_above: Positive = 10
+    """The watchdog kills the bot if it attempts more messages than this in a minute in one channel."""
     drop_duplicates: Switch = True
     stop_words: Texts = ("stop",)
     owners: Annotated[
         tuple[Annotated[str, AfterValidator(_validate_owner)], ...], BeforeValidator(_coerce_owners)
     ] = ()
+    """The user ids of the people whose messages interrupt a reply, and who can kill the bot with a stop
+    word.
+    """
 
     @property
     def total(self) -> int:
@@ -103,8 +108,10 @@ class ChatLimits(SettingsTable):
 
 class WatchSettings(SettingsTable):
     ping: Address | None = None
+    """The bot's health URL. The bot is restarted if this gives no answer for the length of `timeout`."""
     timeout: Duration = 30.0
     startup: Duration = 180.0
+    """How long the first answer may take after the bot starts, if that is longer than `timeout`."""
     max_restarts: Count = 3
     """The limit on restarts in 24 hours."""
 

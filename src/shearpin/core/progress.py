@@ -7,6 +7,9 @@ problem can raise a count, and breaking the build can lower one.
 The comparison therefore goes from coarse to fine. It takes the checks in the spec's order, and the first that
 changed decides. Within a check it compares the severity, then the build failures and the counts of the tools
 that ran both times, and then which tools ran at all.
+
+In one tool's result, `ran` is the number of tests that ran, or None if the tool runs no tests, and `broken`
+lists the build errors. A check's `signature` is a digest of its failure that ignores times and paths.
 """
 
 from enum import StrEnum
@@ -165,6 +168,7 @@ def _rank_severity(check: CheckResult) -> int:
 
 
 def _compare_check(old: CheckResult, new: CheckResult) -> VerdictChange:
+    # An idle check passes only because it does not apply yet, like `changed` before any file has changed.
     if old.idle or new.idle:
         return VerdictChange.SAME
     if _rank_severity(old) != _rank_severity(new) or new.passed or new.unusable:

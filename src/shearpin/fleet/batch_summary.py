@@ -57,6 +57,7 @@ def make_empty_run(
     reason: str,
 ) -> Run:
     """Return a run with no turns, for a repository that has no baseline."""
+    # For a standing loop, the batch's id serves as the id of the loop and of this run.
     loop = settings.batch if settings.spec.repeat else None
     return Run(
         run=loop or member.run,
@@ -110,7 +111,8 @@ def shorten_run(run: Run, limit: int = RUN_LIMIT) -> Run:
         run = run.model_copy(update={"turns": turns})
         if _measure_bytes(run) <= limit:
             return run
-    return _drop_old_turns(_shorten_texts(run, limit // 20), limit)
+    bytes_per_text = limit // 20
+    return _drop_old_turns(_shorten_texts(run, bytes_per_text), limit)
 
 
 def _measure_bytes(record: Record) -> int:
@@ -146,7 +148,7 @@ def _drop_old_turns(run: Run, limit: int) -> Run:
         if excess <= 0:
             break
         left_out.add(turn.turn)
-        excess -= _measure_bytes(turn) + 1
+        excess -= _measure_bytes(turn) + len(",")
     turns = [turn for turn in run.turns if turn.turn not in left_out]
     return run.model_copy(update={"turns": turns, "turns_left_out": run.turns_left_out + len(left_out)})
 

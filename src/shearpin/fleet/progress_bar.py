@@ -14,6 +14,8 @@ from shearpin.views.status_table import choose_colour
 
 
 class BatchProgress(ExitStack):
+    """Shows the bar until its `with` block ends. Call it with the batch's runs each time that they are read."""
+
     def __init__(self, console: Console, total: int) -> None:
         super().__init__()
         columns = (
@@ -39,14 +41,15 @@ class BatchProgress(ExitStack):
         for run in runs:
             if run.is_over and run.repo not in self._ended_repos:
                 self._ended_repos.add(run.repo)
-                if run.phase == "finished":
+                if run.phase != "skipped":
                     self._print_finished_run(run)
         self._bar.update(
             self._task, completed=len(self._ended_repos), description=tables.describe_totals(runs)
         )
 
     def _print_finished_run(self, run: RepoRun) -> None:
-        count = f"{len(self._ended_repos)}/{self._total}".rjust(2 * len(str(self._total)) + 1)
+        widest_count = f"{self._total}/{self._total}"
+        count = f"{len(self._ended_repos)}/{self._total}".rjust(len(widest_count))
         outcome = tables.describe_outcome(run)
         self._console.print(
             format_line(f"{count}  ", (f"{outcome:<11}", choose_colour(outcome)), one_line(run.repo, 500))

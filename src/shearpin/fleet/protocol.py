@@ -1,4 +1,9 @@
-"""Define the messages from a batch to a worker, and the lines of JSON between a worker and its job."""
+"""Define the messages from a batch to a worker, and the lines of JSON between a worker and its job.
+
+A job is the process in which a worker does one run. It may work only while it holds a lease, which the
+worker keeps extending. After `takeover` seconds with no heartbeat, Temporal gives the run to another
+worker.
+"""
 
 import json
 
@@ -50,9 +55,15 @@ class JobStart(Record):
     """The run as the last attempt left it in a heartbeat."""
     lease_end: float
     secret: str = Field(repr=False)
-    """The secret that encrypts the record. It comes through the pipe, so no agent finds it in its environment."""
+    """The secret that encrypts the run's record, which is its saved state on the repository's remote.
+
+    It comes through the pipe, so no agent finds it in its environment.
+    """
 
     def find_reported_spend(self, run: str) -> ReportedSpend:
+        """Return what the run with this id had spent at its last heartbeat or, failing that, in earlier
+        batches.
+        """
         if self.last_known_run and self.last_known_run.run == run:
             return ReportedSpend(self.last_known_run.usage, self.last_known_run.seconds)
         return ReportedSpend(Usage(cost=self.assignment.member.spent or None))

@@ -1,5 +1,8 @@
 """Keep the secret that encrypts records. Each Temporal namespace has one, so workers need no setting for it.
 
+A record is the copy of a run's state that is kept on the repository's remote, so that any worker can
+resume it.
+
 The secret is the input of a workflow that no worker runs. That workflow never ends, so it outlasts the
 namespace's retention, and Temporal lets only one be started.
 """
@@ -48,7 +51,7 @@ def _load_local_secret(namespace: str) -> str:
     """
     folder = Path(home.locate_state_folder(), "fleet-secrets")
     with folders.lock(folder, wait=True):
-        path = folder / digest(namespace, 16)
+        path = folder / digest(namespace, length=16)
         if not path.exists():
             write_durably(path, secrets.token_hex(32).encode())
         return path.read_text()

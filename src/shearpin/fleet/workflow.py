@@ -39,6 +39,10 @@ class BatchWorkflow:
 
 @workflow.defn(name=names.TICK)
 class TickWorkflow:
+    """A batch that a schedule started. It does the same work as `BatchWorkflow`, under another workflow
+    type.
+    """
+
     @workflow.run
     async def run(self, batch: dict[str, Any]) -> None:
         await _Dispatcher(Batch.model_validate(batch)).dispatch_all()

@@ -22,7 +22,7 @@ def make_guard_id(spec: GuardSpec, command: Sequence[str]) -> str:
         return f"guard-port-{spec.port or 'any'}"
     # Use real paths, because `python bot.py` in two folders is two different bots.
     files = {word: os.path.realpath(word) for word in command if os.path.isfile(word)}
-    command_digest = digest(os.fsencode("\0".join(files.get(word, word) for word in command)), 4)
+    command_digest = digest(os.fsencode("\0".join(files.get(word, word) for word in command)), length=4)
     # Name the guard after the script, as in `python bot.py` or `uv run bot.py`, or else after the program.
     program = Path(next((word for word in command[1:3] if word in files), command[0])).stem
     return f"guard-{re.sub(r'[^a-z0-9]+', '-', program.lower()).strip('-')[:20] or 'bot'}-{command_digest}"

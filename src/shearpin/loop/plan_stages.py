@@ -32,7 +32,7 @@ from shearpin.toolchains import stacks
 class _EarlierRun:
     folder: RunFolder
     state: RunState
-    run: Run
+    summary: Run
 
 
 def run_next_stage(spec: Spec, context: RunContext) -> RunFolder:
@@ -46,9 +46,9 @@ def run_next_stage(spec: Spec, context: RunContext) -> RunFolder:
     # Redact the goal before comparing it, because the earlier runs stored their goals redacted.
     earlier_runs = _find_earlier_runs(redactor.redact_record(spec).goal, repo, repo.locate_subfolder(cwd))
     for earlier in earlier_runs:
-        if earlier.run.outcome == "running":
+        if earlier.summary.outcome == "running":
             raise UsageError(
-                f"run {earlier.run.run} is at work on this goal; `shearpin status --follow` watches it"
+                f"run {earlier.summary.run} is at work on this goal; `shearpin status --follow` watches it"
             )
 
     plans = [earlier for earlier in earlier_runs if earlier.state.start.origin.stage == "plan"]
@@ -56,21 +56,23 @@ def run_next_stage(spec: Spec, context: RunContext) -> RunFolder:
     if plan is None:
         planning_spec = _make_planning_spec(_add_default_check(spec, cwd), repo, cwd)
         if spec.plan.agent:
+            # Drop the caller's own agents, which would replace the planner that the spec names.
             context = replace(context, custom_agents=())
         return lifecycle.start(planning_spec, context, origin=Origin(stage="plan"))
     if plan.state.review is None:
         return plan.folder
 
-    builds = [earlier for earlier in earlier_runs if earlier.state.start.origin.plan == plan.run.run]
+    plan_id = plan.summary.run
+    builds = [earlier for earlier in earlier_runs if earlier.state.start.origin.plan == plan_id]
     for build in builds:
-        if build.run.outcome == "passed" and build.run.branch and not _is_build_closed(build):
+        if build.summary.outcome == "passed" and build.summary.branch and not _is_build_closed(build):
             return build.folder
     base = None
     if not _is_in_checkout(plan, repo):
         base = _resolve_plan_branch(plan, repo)
     building_spec = _make_building_spec(spec, redactor.restore(plan.state.spec), plan.state)
     enforce_audit(building_spec, cwd)
-    return lifecycle.start(building_spec, context, origin=Origin(stage="build", plan=plan.run.run), base=base)
+    return lifecycle.start(building_spec, context, origin=Origin(stage="build", plan=plan_id), base=base)
 
 
 def is_only_on_its_branch(plan: str) -> bool:
@@ -97,15 +99,15 @@ def _find_earlier_runs(goal: str, repo: Repository, subfolder: str) -> list[_Ear
 
 def _is_plan_current(plan: _EarlierRun, repo: Repository) -> bool:
     """Return True if the plan awaits review, or if a person accepted it and has not thrown its files away."""
-    review = plan.state.review
-    if review is None:
-        return plan.run.outcome == "passed"
-    return review.review == "accepted" and (not review.applied or _is_in_checkout(plan, repo))
+    decision = plan.state.review
+    if decision is None:
+        return plan.summary.outcome == "passed"
+    return decision.review == "accepted" and (not decision.applied or _is_in_checkout(plan, repo))
 
 
 def _is_build_closed(build: _EarlierRun) -> bool:
     """Return True if a person rejected the build or applied it to their files, so that a new build may start."""
-    return build.run.review == "rejected" or bool(build.state.review and build.state.review.applied)
+    return build.summary.review == "rejected" or bool(build.state.review and build.state.review.applied)
 
 
 def _is_in_checkout(plan: _EarlierRun, repo: Repository) -> bool:
@@ -116,7 +118,8 @@ def _is_in_checkout(plan: _EarlierRun, repo: Repository) -> bool:
     """
     state = plan.state
     changes = plan.folder.store.list_changes(state.start.base.tree, state.snapshot(state.best).tree)
-    # A file is present if it exists and differs from the baseline's version.
+    # A file is present if it exists and differs from the baseline's version. `old` and `new` are blob hashes,
+    # and `new` is empty for a file that the plan deleted.
     present = (
         (repo.root / change.path).is_file() and repo.git.text("hash-object", "--", change.path) != change.old
         for change in changes
@@ -129,9 +132,11 @@ def _is_in_checkout(plan: _EarlierRun, repo: Repository) -> bool:
 
 def _resolve_plan_branch(plan: _EarlierRun, repo: Repository) -> str:
     """Return the tip of the plan's branch, which includes anything that a person has committed there since."""
-    tip = repo.resolve(f"refs/heads/{plan.run.branch}") or repo.resolve(plan.run.best)
+    tip = repo.resolve(f"refs/heads/{plan.summary.branch}") or repo.resolve(plan.summary.best)
     if not tip:
-        raise UsageError(f"the plan's branch is gone; `shearpin accept {plan.run.run}` puts it in your files")
+        raise UsageError(
+            f"the plan's branch is gone; `shearpin accept {plan.summary.run}` puts it in your files"
+        )
     return tip
 
 

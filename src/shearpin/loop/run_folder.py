@@ -79,7 +79,10 @@ class RunFolder:
         return replay(events)
 
     def load_status(self) -> tuple[RunState, Run]:
-        """Return the run's state and summary, whether or not its supervisor lived to record an end."""
+        """Return the run's state and summary, whether or not its supervisor lived to record an end.
+
+        The supervisor is the Shearpin process that drives the run.
+        """
         # Ask this before reading the journal. A run that ends in between then shows its end, and not a crash.
         is_running = live_runs.is_running(self.id)
         state = self.load_state()
@@ -90,7 +93,8 @@ class RunFolder:
             return state, summarise(state, "stopped", stop.cause, stop.reason)
         if not is_running:
             return state, summarise(state, "interrupted", "supervisor-died", "its supervisor died")
-        phase = "exam" if state.exam.calls else "baseline"
+        examiner_was_called = bool(state.exam.calls)
+        phase = "exam" if examiner_was_called else "baseline"
         if state.turns:
             phase = f"turn {len(state.turns)}"
         return state, summarise(state, "running", None, phase)

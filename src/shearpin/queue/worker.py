@@ -50,7 +50,7 @@ class QueuePassResult:
 
 @dataclass
 class QueueWorker:
-    """Makes one pass over a queue. `work_through_queue` describes `loop` and `base`."""
+    """Makes one pass over a queue."""
 
     spec: Spec
     context: RunContext
@@ -58,12 +58,17 @@ class QueueWorker:
     store: QueueStore
     find_stop: StopFinder
     loop: str | None
+    """The id of the standing loop whose tick makes this pass, if any."""
     base: str | None
+    """The commit that each run starts from, or None to start from the user's files."""
     _runs: list[RunFolder] = field(default_factory=list)
     _states: list[str] = field(default_factory=list)
     _halt: QueueHalt | None = None
 
     def run_pass(self, make_budget: Callable[[], Budget | None]) -> QueuePassResult:
+        """Run the open rows. `make_budget` gives each row's budget, or None to leave the remaining rows for
+        later.
+        """
         try:
             while not self._should_halt() and (claim := self.store.claim_next_row()):
                 try:
@@ -89,6 +94,7 @@ class QueueWorker:
         return self._halt is not None
 
     def _run_row(self, claim: Claim, budget: Budget) -> None:
+        # The first wording is the row's text when it was taken. Any others are edits that people made since.
         wording = claim.wordings[0]
         try:
             spec = make_row_spec(wording, self.spec, self.repo, self.context.cwd).model_copy(
@@ -96,7 +102,10 @@ class QueueWorker:
             )
         except UsageError as error:
             why = f"Not run: {error}."
-            self._report(self.store.update_claim(claim, lambda stored: stored.mark_ended(False, why)), why)
+            self._report(
+                self.store.update_claim(claim, lambda stored: stored.mark_ended(passed=False, message=why)),
+                why,
+            )
             for failure in notify(self.spec, f"{NEEDS_HUMAN}: {one_line(wording.goal, 80)}", why):
                 self.context.print_line(failure)
             return
@@ -132,6 +141,7 @@ class QueueWorker:
         )
 
     def _make_result(self) -> QueuePassResult:
+        # Also count the rows that a dead process had left running, and that the store has now given a State.
         states = Counter([*self._states, *self.store.recovered_states])
         tally = ", ".join(
             f"{format_count(count, 'row')} `{state}`" for state, count in sorted(states.items())

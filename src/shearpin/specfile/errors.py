@@ -96,6 +96,7 @@ def _list_keys(model: type[BaseModel], table: str = "") -> Iterator[tuple[str, l
 
 
 def _format_heading(table: str) -> str:
-    if table in ("done", "keep"):
+    is_array_of_tables = table in ("done", "keep")
+    if is_array_of_tables:
         return f"[[{table}]]"
     return f"[{table}]"

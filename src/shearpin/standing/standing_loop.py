@@ -29,7 +29,7 @@ class LoopRequest:
     spec: Spec
     context: RunContext
     by_hand: bool
-    """True if a person is present, so that the spec need not have been accepted."""
+    """True if a person is present. Otherwise the loop runs only a spec that a person has accepted."""
     name: str | None = None
     """The loop's id. By default the id is derived from the spec's file."""
     batch: str | None = None
@@ -51,6 +51,7 @@ class StandingLoop:
         saved = store.read() or LoopState(
             repo=str(repo.root), source=spec.source, goal=goal, repeat=repeat, commit=repo.head()
         )
+        # Clear `why` and `stop_cause`, which say why the loop last stopped.
         updates = {"goal": goal, "repeat": repeat, "why": "", "stop_cause": None}
         self.state = run_history.catch_up(saved.model_copy(update=updates))
 
@@ -85,7 +86,12 @@ class StandingLoop:
         return f"{datetime.fromtimestamp(at, self.repeat.zone):%Y-%m-%d %H:%M:%S %Z}"
 
     def announce(self, condition: str, title: str, body: str) -> None:
-        """Send one notification for each change of condition. If it reaches no one, a later tick tries again."""
+        """Send one notification for each change of condition. If it reaches no one, a later tick tries
+        again.
+
+        `condition` is a short code, such as "error" or "halt". The state keeps the last one that was
+        announced in `told`, and the times of the last two failures to announce one in `undelivered`.
+        """
         spec, state, now = self.request.spec, self.state, time.time()
         recent_failures = [at for at in state.undelivered if 0 <= now - at < _RETRY_SECONDS]
         if condition == state.told or len(recent_failures) > 1:

@@ -43,6 +43,8 @@ def format_audit(audit: Audit, root: Path) -> Iterator[Text]:
 
 def explain_rule(rule: AuditRule) -> str:
     """Return a rule's entry in the manual, as Markdown that also reads well in a terminal."""
+    # `weight` is a sentence that says when the rule gives an error, and when a warning. `failing` and `files` are
+    # the spec and the files of an example that the rule reports, and `passing` and `mended` correct them.
     parts = [f"### {rule.id}", f"{rule.finds} {rule.weight}", f"**Why:** {rule.why}", f"**Fix:** {rule.fix}"]
     parts += ["Reported:", _format_file("loop.toml", rule.failing)]
     parts += [_format_file(name, text) for name, text in rule.files.items()]

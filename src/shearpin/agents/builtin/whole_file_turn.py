@@ -21,7 +21,13 @@ CHARACTERS_SHOWN_PER_TOKEN = 3
 """This many characters of files are shown for each token allowed in a reply, so the model can write them back."""
 MAX_FILES = 8
 ATTEMPTS = 2
+"""How many times the model is asked in one turn. A later request says what was wrong with the reply before
+it.
+"""
 _MIN_SIMILARITY = 0.6
+"""A code block with no name is taken for a shown file only if their words match better than this, from 0 to
+1.
+"""
 
 _SYSTEM = (
     "You are a careful programmer. You change a file by writing its name on a line, and then all of its new "
@@ -54,8 +60,8 @@ class CodeBlock:
 
 
 def take_turn(model: ModelClient, files: FileAccess, prompt: str) -> None:
-    cap, task = model.settings.max_output_tokens, _LOOP_INSTRUCTIONS.sub("", prompt)
-    shown = choose_files_to_show(files, task, CHARACTERS_SHOWN_PER_TOKEN * cap)
+    max_reply_tokens, task = model.settings.max_output_tokens, _LOOP_INSTRUCTIONS.sub("", prompt)
+    shown = choose_files_to_show(files, task, CHARACTERS_SHOWN_PER_TOKEN * max_reply_tokens)
     listing = [_format_file(name, text) for name, text in shown.items()]
     request = UserPromptPart(model.mask_key("\n\n".join(["# Files", *listing, task.strip(), _TASK])))
     history: list[ModelMessage] = [ModelRequest([SystemPromptPart(_SYSTEM), request])]
@@ -63,7 +69,7 @@ def take_turn(model: ModelClient, files: FileAccess, prompt: str) -> None:
         reply = model.ask(history)
         try:
             if model.was_truncated(reply):
-                raise FileRequestRefused(f"the reply was cut at {cap} tokens")
+                raise FileRequestRefused(f"the reply was cut at {max_reply_tokens} tokens")
             for name, text in _plan_changes(reply.text or "", shown, files).items():
                 emit_event("doing", f"Write {name}")
                 files.write(name, text)
@@ -128,8 +134,9 @@ def _plan_changes(reply: str, shown: Mapping[str, str], files: FileAccess) -> di
     changes: dict[str, str] = {}
     for block in find_code_blocks(reply):
         name, text = _find_file_name(block, shown), block.text
-        known = {path: changes.get(path, old) for path, old in shown.items() if name in (None, path)}
-        if spliced := _splice_function(text, known):
+        # A block with no name may belong to any shown file. Take each file as the earlier blocks have left it.
+        candidates = {path: changes.get(path, old) for path, old in shown.items() if name in (None, path)}
+        if spliced := _splice_function(text, candidates):
             name, text = spliced
         name = name or _find_most_similar_file(text, shown)
         if not name:
@@ -144,6 +151,7 @@ def _plan_changes(reply: str, shown: Mapping[str, str], files: FileAccess) -> di
             if text.rstrip() != old.rstrip():
                 changes[name] = text
         elif Path(name).name in ("notes.md", "question.md"):
+            # These two files are for Shearpin, so they go in the exchange folder and not in the project.
             changes[str(files.exchange / Path(name).name)] = block.text
         elif files.locate(name).exists():
             raise FileRequestRefused(f"{name} was not shown, so it may not be replaced")

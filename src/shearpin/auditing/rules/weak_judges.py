@@ -62,6 +62,7 @@ class AgentClaim(NamedTuple):
 
     path: str
     words: str
+    """The words that the check searches for, or "" if it only tests that the file exists."""
     is_certain: bool
     """False if the file may be the work itself."""
 
@@ -87,12 +88,14 @@ def is_model_api(call: ScriptCall) -> bool:
 
 
 def _asks_model(context: AuditContext, command: SpecCommand, call: ScriptCall) -> bool:
+    # `program` is the project's file that the call executes, and `scripts` are the shell scripts that it runs.
     if call.program and not call.scripts:
         # Report the program only if it is part of the harness. A program whose output the check compares is the
         # project's own code, which may rightly use a model.
         text = context.files.text(call.program)
         calls_model = _MODEL_CALL_IN_CODE.search(text) and not _FAKE_MODEL.search(text)
-        return bool(calls_model) and (call.program, ()) in context.find_footprint(command).file_parts
+        whole_file = (call.program, ())
+        return bool(calls_model) and whole_file in context.find_footprint(command).file_parts
     if code := get_inline_code(call):
         return bool(
             _MODEL_CALL_IN_CODE.search(code)
@@ -140,7 +143,8 @@ def find_claim(command: SpecCommand) -> AgentClaim | None:
         name = file_test[1].rpartition("/")[2]
         if re.fullmatch(rf"\.?(agent[_.-])?{_SUCCESS_WORD}(\.(txt|md|flag|marker))?", name, re.IGNORECASE):
             # `DONE` and `.done` are certainly markers, but `done.txt` may be a real output.
-            return AgentClaim(file_test[1], "", name[0] == "." or name.partition(".")[0].isupper())
+            is_marker = name[0] == "." or name.partition(".")[0].isupper()
+            return AgentClaim(path=file_test[1], words="", is_certain=is_marker)
     calls = [step.call for step in command.steps]
     piped_files = [call.words[-1] for call in calls if is_one_of(call, "cat|tail|head")]
     return next(filter(None, (_find_searched_claim(call, piped_files) for call in calls)), None)
@@ -153,9 +157,9 @@ def _find_searched_claim(call: ScriptCall, piped_files: list[str]) -> AgentClaim
     pattern, *files = [word for word in call.words[1:] if not word.startswith("-")] or [""]
     files = files or piped_files
     # Match a pattern that is only a word of success, such as `^DONE$` or `Status: complete`.
-    word = re.fullmatch(rf"\^?(\w+: ?)?({_SUCCESS_WORD})[.!]?\$?", pattern, re.IGNORECASE)
+    word = re.fullmatch(rf"\^?(\w+: ?)?(?P<success>{_SUCCESS_WORD})[.!]?\$?", pattern, re.IGNORECASE)
     if files and (_SUCCESS_PHRASE.search(pattern) or (word and _NOTES_FILE.search(files[0]))):
-        is_certain = not word or word[2].isupper() or bool(_SUCCESS_PHRASE.search(pattern))
+        is_certain = not word or word["success"].isupper() or bool(_SUCCESS_PHRASE.search(pattern))
         return AgentClaim(files[0], pattern.strip("^$"), is_certain)
     return None
 

@@ -42,7 +42,8 @@ def command(batch: str | None, server: "ServerFlags", as_json: bool) -> None:
 
 def _format_batch(status: "BatchStatus") -> str:
     settings = status.batch.terms
-    title = click.style(one_line(settings.batch), bold=True) + f"  {one_line(settings.spec.goal, 80)}"
+    batch_id, goal = settings.batch, settings.spec.goal
+    title = click.style(one_line(batch_id), bold=True) + f"  {one_line(goal, limit=80)}"
     totals = [tables.describe_totals(status.runs)]
     if limit := status.batch.max_total_cost:
         totals.append(f"the limit is ${limit:,.2f}")

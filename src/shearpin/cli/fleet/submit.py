@@ -112,7 +112,7 @@ def command(server: "ServerFlags", wait: bool, as_json: bool, **arguments: Any) 
     live_runs.refuse_if_latched()
     request = _build_request(arguments)
     for warning in validate_request(request, Path.cwd()):
-        make_console(stderr=True).print(format_finding(warning, 0))
+        make_console(stderr=True).print(format_finding(warning, indent=0))
     runs = asyncio.run(_submit(server, request, wait, as_json))
     if as_json:
         print_json([run.model_dump() for run in runs])
@@ -160,8 +160,8 @@ async def _submit(
             submission = await schedules.submit_schedule(client, request, loop)
         else:
             submission = await submit.submit(client, request)
-        idle = submission.started and not await submit.has_workers(client, request.queue)
-        for text in describe_submission(request, submission, idle=bool(idle), wait=wait):
+        lacks_workers = submission.started and not await submit.has_workers(client, request.queue)
+        for text in describe_submission(request, submission, idle=bool(lacks_workers), wait=wait):
             click.echo(text, err=as_json)
         if not wait:
             return await follow.read_runs(client, submission, request.repos)

@@ -14,6 +14,7 @@ from shearpin.system.process import live_runs
 
 _POLL_SECONDS = 0.05
 _GRACE_SECONDS = 10.0
+"""How long the job has to end after the lease is lost, before it is killed."""
 
 
 class AttemptAbandoned(BaseException):

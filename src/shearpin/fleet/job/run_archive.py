@@ -1,4 +1,7 @@
-"""Pack a run's folder for its record, and unpack it on another machine."""
+"""Pack a run's folder for its record, and unpack it on another machine.
+
+The record is the encrypted copy of the run that is kept on the repository's remote.
+"""
 
 import os
 from collections.abc import Mapping
@@ -23,10 +26,13 @@ def pack_files(folder: RunFolder, state: RunState, redactor: Redactor) -> dict[s
 
     The spec's held-out tests are left out.
     """
+    # Step 0 is the baseline, and `head` is the step that the next turn starts from.
+    needed_steps = (0, state.best, state.head, len(state.turns))
     # The name of a verdict's file starts with the hash of its tree.
-    trees = {state.snapshot(step).tree[:12] for step in (0, state.best, state.head, len(state.turns))}
+    trees = {state.snapshot(step).tree[:12] for step in needed_steps}
     verdicts = [path for tree in sorted(trees) for path in folder.verdicts.glob(f"{tree}*")]
     files = {"journal.jsonl": folder.journal.read_bytes()}
+    # These files hold what the judge has learnt about the checks, such as which tests are flaky.
     learnt_files = [folder.verdicts / name for name in verdict_store.LEARNT_FILES]
     for path in (folder.notes, *learnt_files, *verdicts):
         with suppress(FileNotFoundError):
@@ -40,7 +46,11 @@ def pack_files(folder: RunFolder, state: RunState, redactor: Redactor) -> dict[s
 def unpack_journal(
     folder: RunFolder, files: Mapping[str, bytes], repo: Repository, spec: Spec, reported: ReportedSpend
 ) -> RunState:
-    """Write the journal into an empty folder. The run gets the spec that was submitted, whatever the record says."""
+    """Write the journal into an empty folder.
+
+    The run gets the spec that was submitted, whatever the record says. Only the budget comes from the
+    record.
+    """
     (folders.make_private(folder.path) / "verdicts").mkdir()
     received = folder.path / "theirs.jsonl"
     received.write_bytes(files.get("journal.jsonl", b""))

@@ -1,4 +1,8 @@
-"""Start one run in one repository, or resume it from its record."""
+"""Start one run in one repository, or resume it from its record.
+
+The record is the run's encrypted state on the repository's remote. Its `note` has the run's id, the run's
+result once there is one, and the `execution` that wrote it, which is Temporal's id of a batch.
+"""
 
 import time
 
@@ -37,7 +41,7 @@ def start_or_resume(job: JobStart, remote: Remote, record: RemoteRecord, sync: R
         if end is None or end.outcome != "passed":
             # Pass the answer only if no earlier attempt of this batch has recorded it.
             answer = settings.answer if note.execution != job.execution else None
-            sync.resume(folder, lambda _: spec.budget, answer)
+            sync.resume(folder, budget=lambda _old_budget: spec.budget, answer=answer)
     else:
         name = job.assignment.member.run
         # The run whose record cannot be read may have a branch under this id, so the new run takes another.

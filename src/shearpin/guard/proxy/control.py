@@ -1,4 +1,8 @@
-"""This module handles the calls that need the guard's token: `/stop`, `/interrupt` and `/heard`."""
+"""This module handles the calls that need the guard's token.
+
+`/stop` ends all traffic, `/interrupt` ends the model's replies that are under way, and `/heard` tells the
+guard that a person has written in a channel.
+"""
 
 import hmac
 import time
@@ -38,7 +42,7 @@ def _handle_heard(body: JsonObject, chats: Mapping[str, ChatHandler]) -> web.Res
     chat = chats.get(body.text("route"))
     if not chat or not body.id("channel"):
         return make_error_response(400, '/heard takes a body such as {"route": "telegram", "channel": "42"}')
-    message = IncomingMessage(body.id("channel"), body.id("message"), body.id("author"), "", None)
+    message = IncomingMessage(body.id("channel"), body.id("message"), body.id("author"), text="", sent=None)
     chat.listener.note_message(message, time.monotonic())
     return make_json_response(200, {"heard": True})
 

@@ -21,7 +21,7 @@ from shearpin.guard.proxy.state import ProxyState
 from shearpin.guard.proxy_setup import ProxySetup
 
 _NICENESS = 10
-_READ_SIZE = 16_384
+_READ_BYTES = 16_384
 _LONGEST_LINE = 65_536
 """The most bytes in a request's first line. The limit is high because Telegram accepts a whole message in the URL."""
 
@@ -36,7 +36,9 @@ async def _serve(setup: ProxySetup) -> None:
     server = web.Server(
         ProxyServer(state), handler_cancellation=True, access_log=None, max_line_size=_LONGEST_LINE
     )
-    listening = await loop.create_server(server, sock=socket.socket(fileno=int(sys.argv[-1])), backlog=1024)
+    # The watchdog has opened the socket, and passes its descriptor as the last argument.
+    inherited_socket = socket.socket(fileno=int(sys.argv[-1]))
+    listening = await loop.create_server(server, sock=inherited_socket, backlog=1024)
     _lower_priority()
     state.report(GuardEvent("started"))
     await listening.serve_forever()
@@ -45,8 +47,9 @@ async def _serve(setup: ProxySetup) -> None:
 def _read_in_small_pieces() -> None:
     """Shrink asyncio's buffers. It holds 256 KB for each connection, twice with TLS, and has no setting for it."""
     for holder in (selector_events._SelectorTransport, sslproto.SSLProtocol):  # type: ignore[attr-defined]
-        holder.max_size = _READ_SIZE
-    constants.FLOW_CONTROL_HIGH_WATER_SSL_READ = _READ_SIZE // 1024  # type: ignore[misc]
+        holder.max_size = _READ_BYTES
+    kibibytes = _READ_BYTES // 1024
+    constants.FLOW_CONTROL_HIGH_WATER_SSL_READ = kibibytes  # type: ignore[misc]
 
 
 def _lower_priority() -> None:
@@ -62,7 +65,7 @@ def _raise_descriptor_limit() -> None:
     with suppress(ValueError, OSError):
         soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
         wanted = 10_240
-        if hard > 0:
+        if hard > 0:  # On Linux, -1 means that there is no limit.
             wanted = min(wanted, hard)
         resource.setrlimit(resource.RLIMIT_NOFILE, (max(soft, wanted), hard))
 

@@ -39,7 +39,7 @@ class ExamRunner:
         """`workspace` has been built from `snapshot`, and `verdict` is the snapshot's verdict without the exam."""
         self._spec, self._workspace, self._snapshot = spec, workspace, snapshot
         self._checks = select_test_checks(spec, verdict)
-        self._check_runner = CheckRunner(workspace, spec.budget.check_timeout, {})
+        self._check_runner = CheckRunner(workspace, spec.budget.check_timeout, input_files={})
         self.tree = StoredTree(workspace.checkout.store, snapshot.tree)
 
     def run(self, files: Sequence[ExamFile]) -> list[ExamRun]:
@@ -57,7 +57,9 @@ class ExamRunner:
         command = check.run
         if result.has_readable_tests:
             # Run every step of `lint && test`, because a linter's opinion of the exam must not keep it from running.
-            command, manifests = unchain_steps(CheckComparison(check, footprint, result, result), self.tree)
+            # `unchain_steps` reads only the check and its footprint, so one result can fill both other fields.
+            comparison = CheckComparison(check, footprint, baseline=result, current=result)
+            command, manifests = unchain_steps(comparison, self.tree)
             rewritten = {path: ExamFile(path=path, text=text) for path, text in manifests.items()}
             editing.write_files(workspace.root, rewritten)
         # Only the tests' results matter here, so the check's count and its coverage target are left out.

@@ -23,7 +23,10 @@ def has_work(state: RunState) -> bool:
 
 
 def deliver(recorder: RunRecorder) -> None:
-    """Put the best snapshot on the run's branch. A run that kept no change gets no branch."""
+    """Put the best snapshot on the run's branch, with the exam's tests if a person has taken them.
+
+    A run that kept no change gets no branch.
+    """
     state = recorder.state
     commit = state.result_snapshot.commit
     name, delivered_commit = f"shearpin/{state.start.run}", None

@@ -177,5 +177,7 @@ class Forge:
         if job_exit.kill_reason:
             raise MachineError(f"{name} was stopped")
         if job_exit.status and not (harmless_error and harmless_error in text):
-            raise MachineError(f"{name} failed: {one_line(text, 100_000) or f'status {job_exit.status}'}")
+            raise MachineError(
+                f"{name} failed: {one_line(text, limit=100_000) or f'status {job_exit.status}'}"
+            )
         return text

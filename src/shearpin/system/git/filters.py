@@ -10,7 +10,10 @@ from shearpin.system.git.repository import Repository
 _FILTER_COMMAND_KEY = re.compile(r"filter\.(?!lfs\.).*\.(clean|smudge|process)")
 _MAX_LFS_PATTERNS = 1000
 _STORE_VARIABLES = "GIT_DIR GIT_WORK_TREE GIT_INDEX_FILE GIT_CONFIG_GLOBAL GIT_CONFIG_NOSYSTEM"
-"""These variables point git at a run's store. They are unset for a filter, which runs in the user's repository."""
+"""These variables point git at a run's store, the private repository that holds the run's snapshots.
+
+They are unset for a filter, which runs in the user's repository.
+"""
 
 
 def build_settings(repo: Repository) -> dict[str, str]:
@@ -34,8 +37,10 @@ def list_pointer_patterns(repo: Repository) -> list[str]:
     """Return patterns for the LFS files that the user has only as pointers."""
     if "filter.lfs.smudge" not in repo.settings or not (repo.git_dir / "lfs").is_dir():
         return []
+    # Accept the exit statuses of a failure too, as when Git LFS is not installed.
+    listing = repo.git.text("lfs", "ls-files", ok=(0, 1, 2))
     # Each line has a hash, then `*` for a real file or `-` for a pointer, then the path.
-    rows = [line.split(" ", 2) for line in repo.git.text("lfs", "ls-files", ok=(0, 1, 2)).splitlines()]
+    rows = [line.split(" ", 2) for line in listing.splitlines()]
     pointers = {row[2] for row in rows if row[1:2] == ["-"]}
     if len(pointers) > _MAX_LFS_PATTERNS:
         # Use one pattern for each folder that holds only pointers, because LFS tries every pattern on every

@@ -1,4 +1,10 @@
-"""This module makes a private folder without an overlay: small entries are copied, and large ones are read-only."""
+"""This module makes a private folder without an overlay: small entries are copied, and large ones are
+read-only.
+
+A private folder shows a job the user's files, but keeps the job's writes from reaching them. The copies
+go in `folder.changes`, which is mounted over the user's folder. A cache also gets the downloads of
+earlier runs, from `folder.saved`.
+"""
 
 import os
 import shutil
@@ -14,7 +20,7 @@ from shearpin.system.sandbox.mounts import Mount
 from shearpin.system.sandbox.overlays import PrivateFolder
 from shearpin.system.workspace.copy_plan import ENTRY_LIMIT, measure_up_to_limit
 
-_TOTAL_LIMIT = 50_000_000
+_MAX_COPIED_BYTES = 50_000_000
 _MAX_COPIES = 3000
 # The mounts are limited because bubblewrap takes at most 9,000 arguments, and its start-up time grows with
 # the square of the number of mounts.
@@ -45,7 +51,7 @@ def prepare(folder: PrivateFolder, other_mounts: Collection[Path]) -> list[Mount
     mount_parents = {parent for path in other_mounts for parent in path.parents}
     small: list[Path] = []
     read_only: list[Path] = []
-    bytes_left: float = _TOTAL_LIMIT
+    bytes_left: float = _MAX_COPIED_BYTES
     for entry in _list_newest_first(folder.path):
         if entry in other_mounts:
             continue

@@ -48,6 +48,7 @@ _FORGE_TOKEN = re.compile(r"(gh[pousr]_|github_pat_|glpat-)[\w.-]{20,}")
 _PACKAGE_VARIABLE = re.compile(
     r"NPM|NODE_AUTH|YARN|PIP_|UV_|POETRY|CARGO|BUNDLE|MAVEN|GRADLE|GPR_|PACKAGE|PKG|REGISTRY"
 )
+_MAX_SETTINGS_BYTES = 1 << 20
 _SECRET_IN_GIT_SETTINGS = re.compile(r"extraheader|https?://[^/\s]+@|password=", re.IGNORECASE)
 # This captures the path in a credential helper or an SSH command: `store --file ~/.tokens`, or `ssh -i ~/key`.
 _PATH_OPTION = re.compile(r"""(?:--file|--socket|-i)[= ]["']?([~/][^\s"']+)""")
@@ -71,14 +72,17 @@ def list_secret_paths(env: Mapping[str, str], home: Path, git_settings: Mapping[
         named_paths = _PATH_OPTION.findall(command)
         paths += (Path(os.path.expanduser(path)) for path in named_paths)
     for settings in (home / ".gitconfig", config / "git/config", Path(env.get("GIT_CONFIG_GLOBAL", ""))):
-        text = read_untrusted(Path(os.path.realpath(settings)), 1 << 20) or b""
+        text = read_untrusted(Path(os.path.realpath(settings)), _MAX_SETTINGS_BYTES) or b""
         if _SECRET_IN_GIT_SETTINGS.search(text.decode(errors="replace")):
             paths.append(settings)
     return paths
 
 
 def remove_secret_variables(env: Mapping[str, str], writable: Collection[Path]) -> dict[str, str]:
-    """Return the variables, except those that hold a token or the path of something hidden."""
+    """Return the variables, except those that hold a token or the path of something hidden.
+
+    `writable` has the paths that the spec opens to jobs. A variable that points to one of them is kept.
+    """
     git_settings = {name for name in env if re.fullmatch(r"GIT_CONFIG_(COUNT|KEY_\d+|VALUE_\d+)", name)}
     git_settings_hold_secret = any(_SECRET_IN_GIT_SETTINGS.search(env[name]) for name in git_settings)
 

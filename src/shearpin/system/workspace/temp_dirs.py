@@ -94,6 +94,7 @@ def find(run_folder: Path, role: str) -> Path | None:
 
 
 def discard(run_folder: Path, role: str) -> None:
+    """Remove a role's workspace, the link to it, and the git index of its checkout."""
     if workspace_dir := find(run_folder, role):
         remove(workspace_dir)
         with suppress(OSError):

@@ -29,6 +29,7 @@ class Scale:
         step = round_up_step((highest or 1) / max_steps)
         if whole:
             step = max(step, 1)
+        # Round first, so that a floating-point error such as 3.0000000001 does not add a step.
         return cls(step, max(math.ceil(round(highest / step, 9)), 1))
 
     def to_y(self, value: float) -> float:

@@ -20,6 +20,8 @@ MAX_FILES = 2_000
 _MAX_CHARACTERS = 8_000_000
 _COLOURING_SECONDS = 10.0
 _CONTEXT_LINES = 3
+_EXCERPT_LINES_BEFORE = 2
+_EXCERPT_LINES_AFTER = 4
 _LONG_FILE_ROWS = 150
 _LONG_DIFF_ROWS = 400
 
@@ -31,6 +33,7 @@ TreePair = tuple[str, str]
 class FileDiff:
     file: PatchFile
     passages: list[list[DiffRow]]
+    """Each passage is a stretch of neighbouring rows: some changed lines, and a few lines around them."""
 
     @property
     def left_out(self) -> int:
@@ -102,7 +105,9 @@ class DiffRenderer:
             return []
         _, hunk_index, line_index = min(candidates)
         hunk = hunks[hunk_index]
-        span = range(max(line_index - 2, 0), min(line_index + 5, len(hunk)))
+        span = range(
+            max(line_index - _EXCERPT_LINES_BEFORE, 0), min(line_index + _EXCERPT_LINES_AFTER + 1, len(hunk))
+        )
         (rows,) = self._build_passages(file, hunk, [span])
         if finding.line:
             cited = line_index - span.start

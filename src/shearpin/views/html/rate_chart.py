@@ -14,6 +14,8 @@ from shearpin.views.html.axes import AxisTick, Scale, abbreviate, build_step_pat
 TRIPS = ("cut", "refused", "breaker", "restart", "stop")
 """The kinds of event in which the guard intervened."""
 _COLUMNS = 400
+"""The number of equal slices of time in a chart. Each shows the peak rate within it."""
+_MAX_TIME_LABELS = 4
 _CLOSE_UP_SECONDS = 5 * MINUTE
 _DAY = 1440 * MINUTE
 _TIME_AXIS_STEPS = (1, 2, 5, 15, 30, *(n * MINUTE for n in (1, 2, 5, 15, 30, 60, 120, 360, 720, 1440)))
@@ -27,6 +29,7 @@ class RateChart:
     sent: str
     peak: int
     trips: dict[str, list[float]]
+    """For each kind of trip, its horizontal positions as percentages."""
     times: list[AxisTick]
     rates: list[AxisTick]
 
@@ -72,11 +75,12 @@ def _build_chart(
     edges = [start + length * column / _COLUMNS for column in range(_COLUMNS + 1)]
     tried_rates = [_find_peak_rate(tried, left, right) for left, right in pairwise(edges)]
     sent_rates = [_find_peak_rate(sent, left, right) for left, right in pairwise(edges)]
-    scale = Scale.fit(max(tried_rates), 4)
+    scale = Scale.fit(max(tried_rates), max_steps=4)
 
     def build_path(rates: list[int]) -> str:
         points = zip(map(to_x, edges), map(scale.to_y, rates), strict=False)
-        return build_step_path([(0, 100), *points, (100, 100)])
+        bottom_left, bottom_right = (0, 100), (100, 100)
+        return build_step_path([bottom_left, *points, bottom_right])
 
     trip_positions = {}
     for kind in TRIPS:
@@ -103,9 +107,9 @@ def _find_peak_rate(times: list[float], start: float, end: float) -> int:
 
 
 def _choose_time_labels(start: float, length: float) -> list[tuple[float, str]]:
-    """Return at most four round times, each with its label in the reader's own time zone."""
-    whole_days = math.ceil(length / 4 / _DAY) * _DAY
-    step = min((step for step in _TIME_AXIS_STEPS if step * 4 >= length), default=whole_days)
+    """Return a few round times, each with its label in the reader's own time zone."""
+    whole_days = math.ceil(length / _MAX_TIME_LABELS / _DAY) * _DAY
+    step = min((step for step in _TIME_AXIS_STEPS if step * _MAX_TIME_LABELS >= length), default=whole_days)
     if step < MINUTE:
         time_format = "%H:%M:%S"
     elif step >= _DAY:
@@ -116,5 +120,5 @@ def _choose_time_labels(start: float, length: float) -> list[tuple[float, str]]:
         time_format = "%H:%M"
     offset = time.localtime(start).tm_gmtoff
     first = math.ceil((start + offset) / step) * step - offset
-    timestamps = [first + number * step for number in range(4)]
+    timestamps = [first + number * step for number in range(_MAX_TIME_LABELS)]
     return [(at, time.strftime(time_format, time.localtime(at))) for at in timestamps if at <= start + length]
