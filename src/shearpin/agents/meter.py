@@ -47,7 +47,7 @@ class UsageMeter:
         """The recent requests, whose figures may still grow."""
         self._closed = Usage()
         """The total of all older requests."""
-        self._closed_keys: deque[int] = deque(maxlen=MAX_REMEMBERED)
+        self._closed_key_hashes: deque[int] = deque(maxlen=MAX_REMEMBERED)
         self._sums = [0, 0, 0, 0]
         """The total of each of the four buckets, over all requests."""
 
@@ -56,15 +56,15 @@ class UsageMeter:
 
     def record(self, key: str, request: ModelRequest) -> None:
         """Count a request. If the same key is reported again, the request counts once, with its highest figures."""
-        known = self._open.get(key) or ModelRequest("", 0, 0, 0, 0)
-        if request.tokens <= known.tokens or hash(key) in self._closed_keys:
+        known = self._open.get(key) or ModelRequest(model="", fresh=0, cache_read=0, cache_write=0, output=0)
+        if request.tokens <= known.tokens or hash(key) in self._closed_key_hashes:
             return
         self._open[key] = request
         changes = zip(self._sums, request.buckets, known.buckets, strict=True)
         self._sums = [whole + new - old for whole, new, old in changes]
         if len(self._open) > MAX_OPEN:
             oldest = next(iter(self._open))
-            self._closed_keys.append(hash(oldest))
+            self._closed_key_hashes.append(hash(oldest))
             self._closed = sum_usage(self._closed, _estimate(self._open.pop(oldest), self._provider))
 
     def record_running_total(self, running_total: ModelRequest) -> None:

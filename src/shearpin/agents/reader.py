@@ -17,7 +17,7 @@ from shearpin.core.lenient_json import JsonObject
 from shearpin.core.text import one_line
 from shearpin.core.usage import Usage
 
-MAX_CAUSE = 400
+_MAX_CAUSE_CHARACTERS = 400
 RETRY_PATIENCE = 300.0
 """Seconds for which an agent may retry with no answer. Ending its turn sooner would waste its context."""
 LONG_WAIT = 120.0
@@ -172,7 +172,7 @@ class PresetTranscript(ABC):
             return
         self._set_last_words(cause)
         if kind in ("quota", "overload"):
-            self._setback = Setback(kind, one_line(cause, MAX_CAUSE), resets_at)
+            self._setback = Setback(kind, one_line(cause, _MAX_CAUSE_CHARACTERS), resets_at)
         elif not self._answered:
             self._note_failed_start(cause, may_be_outage=kind == "unknown")
 
@@ -182,7 +182,7 @@ class PresetTranscript(ABC):
         self._denial = Setback("denied", message)
 
     def _note_failed_start(self, cause: str, *, may_be_outage: bool = True) -> None:
-        problem = f"{self.program} cannot start: {one_line(cause, MAX_CAUSE).rstrip('.')}"
+        problem = f"{self.program} cannot start: {one_line(cause, _MAX_CAUSE_CHARACTERS).rstrip('.')}"
         if may_be_outage and self._turn.answered_before:
             self._note_failure(problem, "overload")
         elif not self.fatal:

@@ -1,4 +1,7 @@
-"""This module notices that an agent's text has degenerated, so that its turn can be ended."""
+"""This module notices that an agent's text has degenerated, so that its turn can be ended.
+
+Text has degenerated if it repeats itself, has stopped saying anything new, or keeps talking about itself.
+"""
 
 import time
 from collections.abc import Callable
@@ -7,9 +10,9 @@ from shearpin.guard.detect.degeneration import DegenerationDetector
 
 PERSISTENCE = 8.0
 """Plain output must keep degenerating for this many seconds. A build log repeats itself too, but it ends."""
-_SAMPLE = 8000
+_SAMPLE_BYTES = 8000
 """At most this many bytes of plain output are read at a time, so a flood is only sampled."""
-_RECOVERED = 12_000
+_RECOVERY_CHARACTERS = 12_000
 """Earlier degeneration is forgotten after this many characters without any."""
 
 
@@ -39,7 +42,7 @@ class PlainOutputMonitor:
         self._reason: str | None = None
 
     def add(self, data: bytes) -> None:
-        self._unread = (self._unread + data[-_SAMPLE:])[-_SAMPLE:]
+        self._unread = (self._unread + data[-_SAMPLE_BYTES:])[-_SAMPLE_BYTES:]
 
     @property
     def runaway(self) -> str | None:
@@ -51,7 +54,7 @@ class PlainOutputMonitor:
         self._healthy_characters += len(text)
         # Restart the timer after enough healthy output, or after a silence. Output that follows a silence is
         # a new burst, such as the next run of the same build.
-        if self._healthy_characters > _RECOVERED or now - self._last_read_at > PERSISTENCE / 2:
+        if self._healthy_characters > _RECOVERY_CHARACTERS or now - self._last_read_at > PERSISTENCE / 2:
             self._degenerating_since = None
         self._last_read_at = now
         if reason := self._detector.feed(text):

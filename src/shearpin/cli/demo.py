@@ -94,17 +94,19 @@ def _format_scene(scene: meltdown.DemoScene) -> list[Text]:
     summary += " got through."
     if scene.killed:
         summary += " The watchdog killed the bot."
+    is_guarded = bool(scene.report)
     last_line = scene.last.strip().rpartition("\n")[2]
     return [
         format_line(),
         format_line((scene.title, "bold")),
-        format_line((summary, "green" if scene.report else "red")),
+        format_line((summary, "green" if is_guarded else "red")),
         format_line("  The last line: ", (one_line(last_line, 300), "dim")),
     ]
 
 
 def _show_loop(html: str | None, as_json: bool, arguments: dict[str, object]) -> int:
     flags = dict(options.collect_flags(arguments))
+    # Each flag is stored under the path of the spec's key that it sets, as a tuple.
     flags["goal",] = Flag("GOAL", "Fix the bugs in basket.py, so that its tests pass")
     flags["done",] = Flag("--done", shlex.join([sys.executable, "-m", "unittest"]))
     flags["budget", "max_turns"] = Flag("--max-turns", 6)
@@ -113,7 +115,7 @@ def _show_loop(html: str | None, as_json: bool, arguments: dict[str, object]) ->
         words = [sys.executable, "-I", agent.__file__, str(_TURN_SECONDS if sys.stdout.isatty() else 0)]
         flags["agent", "command"] = Flag("--agent-cmd", shlex.join(words))
         scripted_agents = [CommandAgent(shlex.join(words), name="a scripted stand-in, not a model")]
-    spec = load(None, flags)
+    spec = load(path=None, flags=flags)
     root = Path(tempfile.mkdtemp(prefix="shearpin-demo-")).resolve()
     try:
         project.create(root)

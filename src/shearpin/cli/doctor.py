@@ -60,8 +60,8 @@ def _examine_machine() -> Iterator[DoctorRow]:
         yield DoctorRow("sandbox", "ok", "bubblewrap works")
     if live_runs.is_latched():
         yield DoctorRow("latch", "note", "`stop --all` is in force; `shearpin release` lifts it")
-    if inhibitor := sleep_inhibitor.find_inhibitor():
-        yield DoctorRow("stay awake", "ok", inhibitor[0])
+    if inhibitor_argv := sleep_inhibitor.find_inhibitor():
+        yield DoctorRow("stay awake", "ok", inhibitor_argv[0])
     else:
         yield DoctorRow("stay awake", "note", "no program was found that keeps this machine from sleeping")
 
@@ -103,7 +103,7 @@ def _test_state_folder() -> str:
 def _test_stopping() -> str:
     """Run a job that leaves an orphan process, and check that the keeper kills the orphan."""
     output = bytearray()
-    keeper = Keeper(lambda: False)
+    keeper = Keeper(is_stop_requested=lambda: False)
     try:
         script = ["/bin/sh", "-c", "sleep 5 & echo $!"]
         keeper.run(script, cwd=Path("/"), env={"PATH": os.defpath}, timeout=10, stdout=output.extend)

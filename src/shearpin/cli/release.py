@@ -18,10 +18,10 @@ def command(guard: str | None, as_json: bool) -> None:
     if guard and home.classify_id(names[0]) != "guard":
         raise UsageError(f"{names[0]} is not a guard, and has no latch")
     released_guards = [name for name in names if live_runs.release_guard(name)]
-    released_runs = not guard and live_runs.release()
+    lifted_stop_all = not guard and live_runs.release()
 
     lines = [f"Released {name}. It can start again." for name in released_guards]
-    if released_runs:
+    if lifted_stop_all:
         lines.append("Released. Runs can start again.")
     if not lines and guard:
         lines.append(f"{names[0]} was not latched.")
@@ -31,4 +31,4 @@ def command(guard: str | None, as_json: bool) -> None:
         lines.append("`shearpin stop --all` is still in force; `shearpin release` lifts it.")
     click.echo("\n".join(lines), err=as_json)
     if as_json:
-        print_json({"released": released_runs or bool(released_guards), "guards": released_guards})
+        print_json({"released": lifted_stop_all or bool(released_guards), "guards": released_guards})

@@ -169,6 +169,7 @@ def _go_on_if_useful(spec: Spec, state: RunState) -> Decision:
 
 
 def _is_exam_due(spec: Spec, state: RunState, baseline: Verdict) -> bool:
+    """Unless the spec asks for an exam, hold one only if the baseline fails and a visible check has readable tests."""
     if not state.start.may_hold_exam or state.exam.prepared:
         return False
     if spec.exam == "on":
@@ -187,6 +188,7 @@ def _advance_exam(spec: Spec, state: RunState) -> Decision:
     if end := _end_if_out_of_budget(budget, state):
         return end
     if spec.examiner:
+        # The spec's own examiner has the index that follows those of the builder's agents.
         return _call_separate_examiner(budget, state, examiner=len(spec.agent))
     # The builder's agent is the examiner, so it waits, falls back and ends the run just as it would for a turn.
     if decision := _retire_or_end(spec, state, _end_if_examiner_is_unusable):
@@ -227,6 +229,7 @@ def _convert_to_examiner_call(
 
 def _keep_or_revert_turn(budget: Budget, state: RunState, step: Step) -> KeepOrRevertTurn | None:
     """Decide whether a turn is kept. Return None if the turn must be judged first."""
+    # A file that was too large for the snapshot counts as a change too.
     if step.end and not step.end.changes and not step.end.oversized:
         return KeepOrRevertTurn(step.number, "unchanged")
     if step.verdict is None:
@@ -251,6 +254,7 @@ def _explain_why_worse(best: Verdict, verdict: Verdict, *, started_from_best: bo
     # A distance of None means a broken build. If the turn started from a held turn and not from the best, say
     # that it "left" the problem, because the held turn may have caused the problem.
     before, after = best.distance, verdict.distance
+    # A verdict has an exam result only if its checks pass.
     if best.exam and verdict.exam:
         return "made the exam fail more"
     if best.exam and after is not None:
@@ -275,6 +279,7 @@ def _explain_why_worse(best: Verdict, verdict: Verdict, *, started_from_best: bo
 def _count_failing_tests(verdict: Verdict) -> float:
     total: float = 0
     for check in verdict.checks:
+        # `ran` is a number of tests, so this leaves out tools that run none, such as linters.
         total += sum(reading.count for reading in check.readings if reading.ran)
     return total
 
@@ -295,6 +300,7 @@ def _end_with_passing_checks(state: RunState, best: Verdict) -> EndRun:
         return EndRun("passed", "nothing-to-do", _NOTHING_TO_DO)
     for finding in best.findings:
         if finding.rule == "failure-changed":
+            # A `keep` check that names no failures now fails in another way. A person must say if that is worse.
             return EndRun("escalated", "failure-changed", finding.message)
     if best.exam and best.exam.passing:
         return EndRun("passed", "checks-pass", "all checks pass, and so does the exam")
@@ -317,7 +323,9 @@ def _end_if_out_of_budget(budget: Budget, state: RunState) -> EndRun | None:
 
 
 def find_overspend(budget: Budget, state: RunState) -> EndRun | None:
-    """Return the ending if the limit on tokens or cost is reached. The monitor ends a running turn for it too."""
+    """Return the ending if the limit on tokens or cost is reached. `loop/turn_monitor.py` ends a running
+    turn for it too.
+    """
     tokens = state.usage.tokens or 0
     if budget.max_tokens is not None and tokens >= budget.max_tokens:
         return EndRun("exhausted", "max-tokens", f"max_tokens reached: {tokens:,} of {budget.max_tokens:,}")
@@ -430,7 +438,7 @@ def _end_if_stuck(budget: Budget, state: RunState, agent: int) -> EndRun | None:
         return None
     reason = f"no progress in {format_count(stalled_turns, 'turn')}"
     exam = state.best_exam_result
-    if exam and exam.shown:
+    if exam and exam.shown:  # `shown` is one of the exam's failing tests.
         return EndRun(
             "escalated",
             "exam-failing",
@@ -498,5 +506,6 @@ def _compute_cost_left(budget: Budget, state: RunState, agent: int) -> float | N
     priced_usages = [usage for usage in usages if usage.cost is not None]
     is_billed = bool(priced_usages) and not priced_usages[-1].subscription
     if budget.cost_is_explicit or is_billed:
+        # Rounding removes the noise of floating-point subtraction.
         return round(budget.max_cost - (get_cost_against_limit(budget, state) or 0), 9)
     return None

@@ -28,14 +28,16 @@ class Step:
     parent: int = 0
     """The number of the step that this turn started from."""
     agent: int = 0
+    """The index of the agent that took this turn, in the spec's list of agents."""
     usage: Usage = field(default_factory=Usage)
     end: ev.TurnEnded | None = None
     file_hashes: Mapping[str, str] = field(default_factory=dict)
     """The hash of each file that this turn, or a turn that led to it, has changed."""
     verdict: Verdict | None = None
     worse: bool = False
-    """`worse` and `progress` come from the `Judged` event, which describes them."""
+    """True if the verdict was worse than that of the best step at the time."""
     progress: bool = False
+    """True if the turn lowered a count, or made a check that has no count fail in another way. A revert clears it."""
     repeats: int | None = None
     """The earlier step whose state this one came back to."""
     result: ev.Result | None = None
@@ -91,10 +93,10 @@ class RunState:
     notices: tuple[str, ...] = ()
     stop: ev.StopAsked | None = None
     answered_requests: frozenset[str] = frozenset()
-    """The ids of the requests from the inbox that are in the journal."""
+    """The ids of the requests that other processes left in the run's inbox, and that are now in the journal."""
     exam: ExamState = field(default_factory=ExamState)
     is_judging_only: bool = False
-    """True from a person's consent until the next resume. The run then calls no agent."""
+    """True from when a person drops a test from the exam until the next resume. The run then calls no agent."""
     delivery: ev.Delivered | None = None
     end: ev.Ended | None = None
     review: ev.Reviewed | None = None
@@ -105,7 +107,7 @@ class RunState:
 
     @property
     def recent_turns(self) -> tuple[Step, ...]:
-        """The turns since the last resume. A resume restarts the counts for patience and for flapping."""
+        """The turns since the last resume. A resume restarts the counts of stalled turns and of `repeats`."""
         return self.steps[self.resumed_after + 1 :]
 
     @property
@@ -270,6 +272,7 @@ def _add_exam_event(state: RunState, event: ev.ExamEvent) -> RunState:
 def _add_verdict(state: RunState, event: ev.Judged) -> RunState:
     repeats, progress = event.repeats, event.progress
     if repeats == "unrecorded":
+        # The event is from a release that did not record `repeats`.
         repeats = None
         if not event.closer:
             repeats = _find_old_recurrence(state, state.steps[event.turn], event.verdict)
@@ -320,8 +323,8 @@ def _resume(state: RunState, event: ev.Resumed) -> RunState:
         question = None
 
     # If the run had ended, forget the setbacks, because the person may have fixed the cause, and another
-    # refusal costs nothing. Keep the quota, because running into overage or the reserve does cost something.
-    # If the run crashed instead, keep both, so that any wait goes on.
+    # refusal costs nothing. Keep the quota, because it does cost something to run into paid credits, or into
+    # the share that `reserve` leaves unused. If the run crashed instead, keep both, so that any wait goes on.
     statuses = dict(state.agent_statuses)
     if state.end:
         for agent, status in state.agent_statuses.items():
@@ -370,7 +373,8 @@ def _settle(state: RunState, event: ev.Settled) -> RunState:
 def _find_old_recurrence(state: RunState, step: Step, verdict: Verdict) -> int | None:
     """Work out `repeats` for an event from before `Judged` recorded it.
 
-    This function and its helper are frozen, so that old journals always replay alike. Today's rule is in `progress`.
+    This function and its helper are frozen, so that old journals always replay alike. Today's rule is in
+    `core/progress.py`.
     """
     if not step.end:
         return None

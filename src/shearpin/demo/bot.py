@@ -1,6 +1,7 @@
-"""The meltdown's bot: it asks the model once, and posts all of the reply whatever Discord answers.
+"""The bot of `shearpin demo meltdown`: it asks the model once, and posts all of the reply whatever Discord
+answers.
 
-It runs as a script, and imports nothing but the standard library.
+It runs as a script, `bot.py PAUSE_SECONDS [MODEL_URL]`, and imports nothing but the standard library.
 """
 
 import json

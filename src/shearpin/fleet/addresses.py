@@ -10,8 +10,8 @@ from shearpin.core.text import one_line, strip_controls
 from shearpin.system.decoding import read_text
 
 MAX_REPOS = 2000
-"""This limit keeps one batch's history within what Temporal allows."""
-SIZE_LIMIT = 1_000_000
+"""This limit keeps one batch's history within what Temporal, the fleet's workflow server, allows."""
+_MAX_FILE_BYTES = 1_000_000
 _MAX_ADDRESS_LENGTH = 500
 # This matches a URL such as `https://host/repo.git`, or an SSH address such as `git@host:owner/repo.git`.
 _REMOTE = re.compile(r"[A-Za-z][\w+.-]*://[^\s,;\"]+|(?:[\w.+-]+@)?[\w.-]+:(?!:)[^\s,;\"]+")
@@ -56,7 +56,7 @@ def _read_list(path: Path) -> Iterator[tuple[int, str]]:
     Remove `#` comments, the heading, quotes and empty cells that a spreadsheet adds, and Markdown's bullets.
     """
     is_first_line = True
-    for number, line in enumerate(read_text(path, SIZE_LIMIT).split("\n"), 1):
+    for number, line in enumerate(read_text(path, _MAX_FILE_BYTES).split("\n"), 1):
         line = re.sub(r"(^|\s)#.*", "", line).strip(_BLANK + ",;")
         line = re.sub(r"^[-*]\s+", "", line).strip(_BLANK + "\"'`\u201c\u201d\u2018\u2019")
         is_heading = is_first_line and _HEADING.fullmatch(line) and not (path.parent / line).is_dir()

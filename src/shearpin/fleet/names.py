@@ -1,9 +1,11 @@
 """The names that the fleet uses in Temporal. Running batches depend on them, so they never change."""
 
 BATCH = "shearpin.batch"
+"""The workflow type of a batch, which runs one spec over many repositories."""
 TICK = "shearpin.tick"
 """The workflow type of a batch that a schedule started."""
 RUN = "shearpin.run"
+"""The activity type of one repository's run within a batch."""
 HALT = "halt"
 """The key in a batch's memo that says why it starts no more runs."""
 SAVE_HEARTBEATS = "last heard"

@@ -1,4 +1,8 @@
-"""Cancel batches and pause schedules, for `fleet stop`."""
+"""Cancel batches and pause schedules, for `fleet stop`.
+
+In Temporal, a batch is a workflow that runs one spec over many repositories, and each of its runs is an
+activity. A standing loop is a schedule that starts a batch at each tick.
+"""
 
 import asyncio
 import time
@@ -55,7 +59,8 @@ async def _pause_schedule(client: Client, name: str) -> _CancelResult:
     # The ticks are listed after the pause, so that no tick can start and be missed.
     ticks = lookup.list_ticks(await handle.describe(rpc_timeout=RPC_TIMEOUT))
     if ticks:
-        result = await _cancel_batch(client, ticks[0])
+        newest_tick = ticks[0]
+        result = await _cancel_batch(client, newest_tick)
         if result is not _CancelResult.ALREADY_STOPPED:
             return result
     if was_paused:

@@ -1,4 +1,6 @@
-"""Manage a worker's disk: a folder for each attempt while it lasts, and the records of the latest runs."""
+"""Manage a worker's disk: a folder for each attempt at a run while it lasts, and the records of the latest
+runs.
+"""
 
 import os
 import signal
@@ -52,18 +54,20 @@ def remove_leftovers() -> None:
     """Remove what finished attempts have left: their clones, their unfinished runs, and old records."""
     with folders.lock(root := _find_root(), wait=True):
         for folder in filter(Path.is_dir, root.iterdir()):
-            with folders.lock(folder, wait=False) as abandoned:
-                if abandoned:
+            with folders.lock(folder, wait=False) as got_lock:
+                # A live attempt holds its folder's lock, so this folder is abandoned.
+                if got_lock:
                     remove(folder)
-        kept = 0
-        for run in run_folder.list_runs(None)[0]:
+        run_count = 0
+        newest_first, _ = run_folder.list_runs(repo=None)
+        for run in newest_first:
             with suppress(ShearpinError, OSError):
                 cached_row = status_cache.read(run.id)
                 start = cached_row or journal.read_start(run.journal)
                 # Touch only the fleet's own runs whose clone is gone. A run has a cached row only once it has ended.
                 if start and Path(start.repo).is_relative_to(root) and not os.path.exists(start.repo):
-                    kept += 1
-                    if kept > KEPT_RUNS or not (cached_row or run.load_state().end):
+                    run_count += 1
+                    if run_count > KEPT_RUNS or not (cached_row or run.load_state().end):
                         remove_run(run)
 
 

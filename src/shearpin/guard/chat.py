@@ -65,7 +65,7 @@ class Ruling:
     duplicate: bool = False
     wanted: bool = False
     """True if the message is over the limit but a person is waiting for it, so it is no sign of a flood."""
-    payment: AnswerMatch | None = None
+    answer_match: AnswerMatch | None = None
     """The owed answer that this message would provide, or None if the message answers nobody."""
     broadcast: bool = False
     """True if the limit across all channels refused the message."""
@@ -85,8 +85,9 @@ class _Channel:
     """Unlike `sent`, this count is never reset by a person's message."""
     failures: TimeWindow = field(default_factory=TimeWindow)
     edits: TimeWindow = field(default_factory=TimeWindow)
-    edits_of: RecentDict[str, TimeWindow] = field(default_factory=lambda: RecentDict(_POSTS_COMPARED))
+    edits_by_message: RecentDict[str, TimeWindow] = field(default_factory=lambda: RecentDict(_POSTS_COMPARED))
     posts: deque[_SentMessage] = field(default_factory=lambda: deque(maxlen=_POSTS_COMPARED))
+    """The latest messages, against which a new one is compared for duplicates."""
     open_until: float = float("-inf")
     """The breaker is open, and refuses every message, until this time."""
     heard_at: float = float("-inf")
@@ -136,8 +137,8 @@ class ChatPolicy:
         """Decide whether a message may be sent, and update the counts and the breakers."""
         state = self._get_channel(channel, now)
         ruling = self.weigh(channel, text, now, about)
-        if ruling.allowed or ruling.payment:
-            state.pending.record_answer(ruling.payment, now, about.reply)
+        if ruling.allowed or ruling.answer_match:
+            state.pending.record_answer(ruling.answer_match, now, about.reply)
         if ruling.allowed:
             self._count(state, now, about)
             state.posts.append(_SentMessage(now, text, about.to))
@@ -162,7 +163,7 @@ class ChatPolicy:
                 f"more than {self._broadcasts.per_minute} a minute, in all the channels where no person has "
                 "written lately (chat.total_per_minute)"
             )
-            return Ruling(False, why, broadcast=True)
+            return Ruling(allowed=False, why=why, broadcast=True)
         return ruling
 
     def _weigh_in_channel(self, state: _Channel, text: str, now: float, about: About) -> Ruling:
@@ -174,18 +175,19 @@ class ChatPolicy:
         match = state.pending.find(now, about.answers, about.reply, about.question, repeats=is_duplicate)
         is_wanted = match is not None and not about.ran_away and about.messages <= limit
         if is_breaker_open:
-            return Ruling(False, "the breaker is open", wanted=is_wanted, payment=match)
+            return Ruling(allowed=False, why="the breaker is open", wanted=is_wanted, answer_match=match)
         why = f"more than {limit} a minute"
+        # A guess is a match, with no evidence, to a message that was not addressed to the bot. They are rationed.
         is_out_of_guesses = match is not None and match.guessed and not state.pending.guesses
         if is_wanted and is_over_limit and is_out_of_guesses:
             # Refuse the message, but mark it as wanted so that the watchdog does not count it toward a flood.
             # It may still be an honest answer.
-            return Ruling(False, why, _NOTICE.format(why), wanted=True, payment=match)
+            return Ruling(allowed=False, why=why, notice=_NOTICE.format(why), wanted=True, answer_match=match)
         if is_wanted or not (is_duplicate or is_over_limit):
-            return Ruling(True, wanted=is_over_limit, payment=match)
+            return Ruling(allowed=True, wanted=is_over_limit, answer_match=match)
         if is_duplicate:
-            return Ruling(False, "it repeats a message of the last minute", duplicate=True)
-        return Ruling(False, why, _NOTICE.format(why))
+            return Ruling(allowed=False, why="it repeats a message of the last minute", duplicate=True)
+        return Ruling(allowed=False, why=why, notice=_NOTICE.format(why))
 
     def _count(self, state: _Channel, now: float, about: About) -> None:
         for _ in range(about.messages):
@@ -210,20 +212,22 @@ class ChatPolicy:
             for _ in range(messages):
                 for window in (state.sent, state.all_sent, self._broadcasts.sent):
                     window.remove(at)
-            state.pending.undo_answer(ruling.payment, at)
+            state.pending.undo_answer(ruling.answer_match, at)
         return forgiven
 
     def edit(self, channel: str, now: float, message: str = "") -> Ruling:
         """Rule on an edit of the message with this id, and count the edit if it is allowed."""
         state, limit = self._get_channel(channel, now), self._limits.edits_per_minute
-        message_edits = state.edits_of.get_or_create(message, TimeWindow)
+        message_edits = state.edits_by_message.get_or_create(message, TimeWindow)
         if message_edits.count(now) >= limit:
-            return Ruling(False, f"more than {limit} edits a minute")
+            return Ruling(allowed=False, why=f"more than {limit} edits a minute")
         if state.edits.count(now) >= limit * _EDITED_AT_ONCE:
-            return Ruling(False, f"more than {limit * _EDITED_AT_ONCE} edits a minute in the channel")
+            return Ruling(
+                allowed=False, why=f"more than {limit * _EDITED_AT_ONCE} edits a minute in the channel"
+            )
         message_edits.add(now)
         state.edits.add(now)
-        return Ruling(True)
+        return Ruling(allowed=True)
 
     def recall(self, channel: str, at: float, *, sent: bool) -> None:
         """Restore an attempt from before a crash. If `sent` is False, the attempt was refused and the

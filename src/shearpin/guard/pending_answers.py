@@ -23,6 +23,7 @@ SAVED_GUESSES = 5
 """The number of saved guesses is at most this many times a channel's limit."""
 _MAX_REMEMBERED = 1000
 _QUOTED_LETTERS = 60
+"""This many of a message's first letters are kept, to look for in the question that the model was asked."""
 
 
 @dataclass
@@ -78,7 +79,7 @@ class PendingAnswers:
             # The new entry replaces one that was addressed to the bot and is still unanswered.
             addressed = True
         parts_sent = int(self._unmatched.pop_oldest(at))
-        answer = PendingAnswer(at, parts_sent, addressed, extract_letters(text)[:_QUOTED_LETTERS])
+        answer = PendingAnswer(at, parts_sent, addressed, letters=extract_letters(text)[:_QUOTED_LETTERS])
         self._by_person[person or next(self._anonymous_ids)] = answer
         if message:
             self._by_message[message] = answer
@@ -90,8 +91,9 @@ class PendingAnswers:
     ) -> AnswerMatch | None:
         """Return the pending answer that a bot's message would give, or None.
 
-        `answers`, `reply` and `question` are as in `chat.About`. A message that `repeats` an earlier one
-        can start an answer, but cannot continue one.
+        `answers` is the id of the message that it replies to. `reply` is the number of the model reply
+        that it is part of, or 0, and `question` holds the letters and digits of what the model was asked.
+        A message that `repeats` an earlier one can start an answer, but cannot continue one.
         """
         for match in self._list_candidates(answers, reply, question):
             answer = match.answer
@@ -104,6 +106,7 @@ class PendingAnswers:
         """Count a bot's message as a part of the matched answer, or as unmatched if `match` is None."""
         if match is None:
             self._unmatched.add(now)
+            # The bot has gone on to something else, so no model reply may start an answer that already has a part.
             for pending in self._by_person.values():
                 if pending.parts:
                     pending.awaits_model = False

@@ -33,8 +33,8 @@ from shearpin.system.process import live_runs
 from shearpin.system.process.keeper import Keeper
 from shearpin.system.redactor import Redactor
 
-_CHECK_INTERVAL = 0.05
-_IDLE_WARNING = 5 * MINUTE
+_POLL_SECONDS = 0.05
+_SECONDS_BEFORE_IDLE_WARNING = 5 * MINUTE
 _NO_TRAFFIC = (
     "no request has come through the guard, so it limits nothing; see docs/guard.md for each client's set-up"
 )
@@ -59,7 +59,7 @@ class Watchdog:
         self._flood = FloodWatch(spec.chat.kill_above)
         self._live: live_runs.LiveRun | None = None
         self._kill_reason: str | None = None
-        self._warn_at = time.monotonic() + _IDLE_WARNING
+        self._warn_at = time.monotonic() + _SECONDS_BEFORE_IDLE_WARNING
 
     def run(self, show: Observer, streams: Sequence[int]) -> GuardEnding:
         """Run until the command exits or the guard is stopped. `streams` are the command's three descriptors."""
@@ -75,6 +75,7 @@ class Watchdog:
                 chat=spec.chat,
                 before_crash=self._restore_attempts(),
                 released_at=live_runs.read_release_time(folder.id),
+                # This is the fingerprint of the last message that stopped the guard, which must not do so again.
                 obeyed=folder.load_stop_fingerprint(),
             )
             env = os.environ | variables | {"SHEARPIN_GUARD_TOKEN": setup.token}
@@ -82,14 +83,14 @@ class Watchdog:
             self._recorder = GuardRecorder(folder, self._make_summary(url, upstreams, redact), redact, show)
             try:
                 # The outer stack closes last, so the live record outlasts the processes that it names.
-                with ExitStack() as record, ExitStack() as stack:
+                with ExitStack() as record_stack, ExitStack() as stack:
                     self._proxy = stack.enter_context(
                         closing(ProxyProcess(server, setup, self._handle_event))
                     )
                     keeper = None
                     if self._command:
                         keeper = stack.enter_context(closing(Keeper(self._find_stop_reason)))
-                    self._start(keeper, record)
+                    self._start(keeper, record_stack)
                     end = self._supervise(keeper, env, streams) if keeper else self._serve()
             except (ShearpinError, OSError) as error:
                 end = GuardEnding("error", one_line(str(error), 600))
@@ -113,6 +114,7 @@ class Watchdog:
         now = time.time()
         attempts = []
         for logged in self._folder.read_events_before_crash(now):
+            # The limits use `clock`, a monotonic time. Work it out from `at`, the time on the wall clock.
             event = logged._replace(clock=time.monotonic() - (now - logged.at))
             self._flood.observe(event)
             sent = event.kind == "sent"
@@ -134,9 +136,9 @@ class Watchdog:
             routes={name: RouteTraffic(upstream=redact(origin)) for name, origin in upstreams.items()},
         )
 
-    def _start(self, keeper: Keeper | None, record: ExitStack) -> None:
+    def _start(self, keeper: Keeper | None, record_stack: ExitStack) -> None:
         keepers, marker = (keeper.processes, keeper.marker) if keeper else ([], "")
-        self._live = record.enter_context(
+        self._live = record_stack.enter_context(
             live_runs.register(
                 self._folder.id, self._recorder.guard.repo or "", keepers, marker, self._proxy.process
             )
@@ -148,8 +150,8 @@ class Watchdog:
     def _serve(self) -> GuardEnding:
         """Keep the proxy running, with no command, until the guard is stopped or the proxy dies."""
         while not self._find_stop_reason() and self._do_periodic_work():
-            time.sleep(_CHECK_INTERVAL)
-        return self._end_early("")
+            time.sleep(_POLL_SECONDS)
+        return self._end_early(consequence="")
 
     def _supervise(self, keeper: Keeper, env: dict[str, str], streams: Sequence[int]) -> GuardEnding:
         """Run the command, and restart it whenever it stops answering the ping."""
@@ -216,10 +218,10 @@ class Watchdog:
         if event.kind == "stop":
             self._kill(event)
             return
-        flooded = self._flood.observe(event) if self._command else None
+        flooded_channel = self._flood.observe(event) if self._command else None
         self._recorder.record(event)
-        if flooded:
-            why = f"more than {self._spec.chat.kill_above} messages were attempted in a minute, in {flooded}"
+        if flooded_channel:
+            why = f"more than {self._spec.chat.kill_above} messages were attempted in a minute, in {flooded_channel}"
             self._kill(GuardEvent("stop", why=f"killed by the watchdog: {why}", cause="flood"))
 
     def _kill(self, event: GuardEvent) -> None:

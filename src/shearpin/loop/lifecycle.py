@@ -1,4 +1,9 @@
-"""This module starts and resumes runs. It sets up everything that the driver needs, and cleans up afterwards."""
+"""This module starts and resumes runs. It sets up everything that the driver needs, and cleans up
+afterwards.
+
+The driver (`driver.py`) carries out a run's decisions. The process in which it does so is the run's
+supervisor.
+"""
 
 import os
 from collections.abc import Callable, Iterator, Sequence
@@ -138,7 +143,9 @@ def resume(
 def judge_after_consent(
     folder: RunFolder, consent: ExamTestDropped, observers: Sequence[Observer]
 ) -> RunFolder:
-    """Record a person's consent, judge the run's work again, and end the run. No agent is called."""
+    """Record a person's consent to drop an exam test, judge the run's work again, and end the run. No agent
+    is called.
+    """
     live_runs.refuse_if_latched()
     with _explain_machine_errors(folder), RunRecorder(folder, observers) as recorder:
         state = recorder.state
@@ -151,7 +158,7 @@ def judge_after_consent(
             recorder.record(Resumed(budget=state.spec.budget, conditions=conditions))
             recorder.record(consent)
             folder.store.exclude(workspaces.tree_status.excluded)
-            _drive(recorder, RunResources((), workspaces), keeper, find_stop)
+            _drive(recorder, RunResources(agents=(), workspaces=workspaces), keeper, find_stop)
     return folder
 
 
@@ -245,7 +252,8 @@ def _make_agent_env(resources: RunResources) -> dict[str, str]:
     the workspace will have a copy of the same settings.
     """
     copy_plan = resources.workspaces.copy_plan
-    return {**copy_plan.variables, "PWD": os.path.join(copy_plan.roots[0], copy_plan.folder)}
+    users_checkout = copy_plan.roots[0]
+    return {**copy_plan.variables, "PWD": os.path.join(users_checkout, copy_plan.folder)}
 
 
 def _has_redacted_secret(spec: Spec) -> bool:
@@ -301,10 +309,12 @@ def supervise(
     names = [folder.id]
     if loop:
         names.append(loop)
+    # If this process freezes, the keeper kills the agent after this long.
+    lease_seconds = keeper_lease.get()
     with (
         listen_for_stop(names) as find_stop,
         ExitStack() as stack,
-        closing(Keeper(find_stop, keeper_lease.get())) as keeper,
+        closing(Keeper(find_stop, lease_seconds)) as keeper,
     ):
         for name in names:
             stack.enter_context(live_runs.register(name, str(repo.root), keeper.processes, keeper.marker))

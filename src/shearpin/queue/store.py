@@ -1,6 +1,7 @@
 """This module stores a queue: the document, and the claims on its rows.
 
-The two are changed together, under a lock, so that several loops can share one document.
+A claim is Shearpin's own record that a process has taken a row, and of how the row's run went. The two
+are changed together, under a lock, so that several loops can share one document.
 """
 
 import json
@@ -27,12 +28,13 @@ _SAVE_SECONDS = 2.0
 class QueueStore:
     def __init__(self, path: Path, name: str, print_line: Callable[[str], None]) -> None:
         self.path, self.name, self._print_line = path, name, print_line
-        self._folder = Path(home.locate_state_folder(), "queues", digest(bytes(path.resolve()), 16))
+        self._folder = Path(home.locate_state_folder(), "queues", digest(bytes(path.resolve()), length=16))
         self._printed_remarks: set[str] = set()
         self.recovered_states: list[str] = []
         """The new State of each row that a dead process had left running."""
 
     def is_due(self) -> bool:
+        """Return True if a row is open, or if the document must be corrected to agree with the claims."""
         table = rows.parse_queue(safe_edit.read(self.path), self.name)
         queue = reconcile(table, self._load_claims())
         return bool(queue.open_rows) or queue.text != table.text
@@ -46,6 +48,7 @@ class QueueStore:
             if not queue.open_rows:
                 return queue.claims
             row = queue.open_rows[0]
+            # `wordings` gains each later rewording of the row. `replaced` is the Result cell as it is now.
             return [
                 *queue.claims,
                 Claim(id=claim_id, wordings=(row.wording,), owner=owner, replaced=row.result),
@@ -168,7 +171,9 @@ def _end_from_journal(claim: Claim, folder: RunFolder) -> Claim:
     except NewerFormatError:
         raise
     except (UsageError, MachineError):
-        return claim.mark_ended(False, f"Run {claim.run} was cut short, and its record is gone.")
+        return claim.mark_ended(
+            passed=False, message=f"Run {claim.run} was cut short, and its record is gone."
+        )
     if run.outcome == "running":
         return claim
     return end_claim(claim, run)

@@ -13,14 +13,16 @@ from shearpin.specfile.syntax import parse_toml
 from shearpin.system.decoding import read_text
 
 DEFAULT_FILE = Path("guard.toml")
+_MAX_PROBLEMS_SHOWN = 5
 
 
 def load_guard(path: Path | None, flags: Flags) -> GuardSpec:
     """Return the settings from the file, if there is one, with the flags overriding them."""
     text = read_text(path, SIZE_LIMIT) if path else ""
     data = parse_toml(text, path)
-    # Write each flag's value over the file's. If the file has something other than a table there, skip the flag,
-    # because validation reports that mistake.
+    # Write each flag's value over the file's. A flag's key is a path such as `("port",)` or `("chat",
+    # "per_minute")`. If the file has something other than a table there, skip the flag, because validation
+    # reports that mistake.
     for (*tables, key), flag in flags.items():
         table = data
         if tables:
@@ -31,7 +33,7 @@ def load_guard(path: Path | None, flags: Flags) -> GuardSpec:
         return GuardSpec.model_validate(data)
     except ValidationError as error:
         messages = []
-        for problem in error.errors()[:5]:
+        for problem in error.errors()[:_MAX_PROBLEMS_SHOWN]:
             keys = get_keys(problem)
             if keys in flags:
                 messages.append(explain_error(problem, flags[keys].name, GuardSpec))

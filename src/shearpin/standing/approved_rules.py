@@ -1,6 +1,8 @@
 """This module takes the digests of the rules that a person accepts for a standing loop.
 
-The rules are the spec exactly as it is run, and the files that instruct its agent or its judge.
+The rules are the spec exactly as it is run, and the files that instruct its agent or its judge. `Rules` maps
+each file's path to its digests: two if the checkout and the commit differ, and otherwise one. The spec as it
+is run, with its flags, has the key `SETTINGS`.
 """
 
 import json
@@ -91,4 +93,5 @@ def _hash_files(repo: Repository, paths: list[str]) -> Iterator[tuple[str, str]]
 def _list_tree(repo: Repository, commit: str) -> Iterator[tuple[str, str]]:
     for entry in repo.git.read_fields("ls-tree", "-r", "-z", commit):
         metadata, _, path = entry.partition("\t")
-        yield path, metadata.split()[2]
+        _mode, _kind, blob = metadata.split()
+        yield path, blob

@@ -19,9 +19,13 @@ from shearpin.system.process import live_runs
 
 KEPT_RUNS = 100
 ON_ANOTHER_MACHINE = -1
-"""This value of `TrackedRun.read` marks a run whose journal is on another machine. Such a run is not updated."""
+"""`TrackedRun.read` is the size of a run's journal when it was last read. This value instead marks a run
+whose journal is on another machine. Such a run is not updated.
+"""
 _KEPT_RULES = 10
+"""A loop remembers this many versions of its rules (its spec and rule files) that a person has accepted."""
 _KEPT_PATHS = 20
+"""Of the files that accepting a run changed in the user's checkout, this many are remembered."""
 _TWO_DAYS = 2 * DAY
 _MAX_IDLE_SECONDS = 8 * DAY
 """A standing loop ticks at least weekly, so one that has been idle for longer than this is no longer in use."""
@@ -115,8 +119,12 @@ def cap_to_daily_budget(state: RunState, budget: Budget) -> Budget:
         loop_state.repeat, budget, loop_state.sum_daily_spend(time.time())
     )
     cost = state.usage.cost
-    priced = cost is not None and all(step.usage.cost is not None for step in state.turns if not step.is_free)
-    capped = daily_budget.cap_budget(budget, left, priced=priced, turns=state.turns_used, cost=cost or 0)
+    reports_its_cost = cost is not None and all(
+        step.usage.cost is not None for step in state.turns if not step.is_free
+    )
+    capped = daily_budget.cap_budget(
+        budget, left, priced=reports_its_cost, turns=state.turns_used, cost=cost or 0
+    )
     # Allow the resume even when the day's budget is spent, if a turn that was paid for still has to be judged.
     can_judge_last_turn = state.steps[-1].result is None and capped.max_turns and capped.max_cost
     if left.exhausted_reason and not can_judge_last_turn:
@@ -125,11 +133,12 @@ def cap_to_daily_budget(state: RunState, budget: Budget) -> Budget:
 
 
 def _update_from_state(run: TrackedRun, state: RunState) -> TrackedRun:
-    outcome, spent_key = None, None
+    outcome, exhausted_limit = None, None
     if state.end:
-        outcome, spent_key = state.end.outcome, BUDGET_KEYS.get(state.end.cause)
+        outcome, exhausted_limit = state.end.outcome, BUDGET_KEYS.get(state.end.cause)
     # Do not call a person for a run that hit only the daily budget or a quota, because such a run has not given up.
-    spent_own_budget = spent_key is not None and spent_key not in run.lowered
+    # `lowered` names the run's limits that were lowered to fit the daily budget.
+    spent_own_budget = exhausted_limit is not None and exhausted_limit not in run.lowered
     needs_person = not state.review and (has_work(state) or spent_own_budget or outcome == "escalated")
     applied = []
     if state.review and state.review.applied:

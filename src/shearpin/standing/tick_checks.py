@@ -1,4 +1,8 @@
-"""This module runs the commands of a tick: `until`, the fetch of `ref`, and the checks."""
+"""This module runs the commands of a tick.
+
+These are the spec's `until`, which ends the loop once it passes, the fetch of the spec's `ref`, and the
+checks.
+"""
 
 import re
 from collections.abc import Sequence
@@ -23,8 +27,9 @@ from shearpin.system.process.keeper import Keeper
 from shearpin.system.process.output_capture import OutputCapture
 from shearpin.system.workspace import temp_dirs
 
-_OUTPUT_LIMIT = 100_000
+_MAX_OUTPUT_BYTES = 100_000
 _MAX_MARKS = 200
+"""A check that names more failures than this gets a single mark for all of them."""
 
 
 @dataclass(frozen=True)
@@ -79,7 +84,7 @@ class TickChecks:
             workspace.build(base)
             # Drop the `keep` checks, because they apply only to turns.
             judge = Judge(self.spec.model_copy(update={"keep": ()}), workspace, base, scratch.verdicts)
-            verdict = judge.judge_snapshot(JudgeRequest.standalone(base, base))
+            verdict = judge.judge_snapshot(JudgeRequest.standalone(snapshot=base, reference=base))
         finally:
             clear_scratch(scratch)
         for check in verdict.checks:
@@ -89,7 +94,7 @@ class TickChecks:
 
     def _run_as_user(self, argv: Sequence[str]) -> tuple[int | None, str]:
         """Run a command in the user's own folder, with their credentials. That is safe, as no agent writes there."""
-        output = OutputCapture(_OUTPUT_LIMIT)
+        output = OutputCapture(_MAX_OUTPUT_BYTES)
         job_exit = self.keeper.run(
             argv,
             cwd=self.repo.root / self.workspaces.copy_plan.folder,
@@ -109,23 +114,28 @@ def clear_scratch(scratch: RunFolder) -> None:
 
 
 def summarise_failure(verdict: Verdict, commit: str) -> TickFailure:
+    """Return the digests by which a later tick can recognise the same failure."""
     marks, outlines = set(), set()
     for check in verdict.checks:
         if check.passed:
             continue
         for mark, outline in _list_marks_and_outlines(check):
-            marks.add(digest(repr((check.command, mark)), 10))
-            outlines.add(digest(repr((check.command, outline)), 10))
+            marks.add(digest(repr((check.command, mark)), length=10))
+            outlines.add(digest(repr((check.command, outline)), length=10))
     return TickFailure(commit=commit, marks=tuple(sorted(marks)), outlines=tuple(sorted(outlines)))
 
 
 def _list_marks_and_outlines(check: CheckResult) -> list[tuple[str, str]]:
-    """Return the texts whose digests become `TickFailure.marks` and `TickFailure.outlines`."""
+    """Return a mark and an outline for each of a check's failures.
+
+    A mark identifies a failing test or diagnostic, or the whole output if the check names none. Its
+    outline is the same, except that it ignores the numbers in an output.
+    """
     names = {f"{finding.path} {finding.subject or finding.rule}" for finding in check.failures}
     if not names:
         # Remove every word that has a digit in it.
         without_numbers = re.sub(r"[\w./-]*\d[\w./-]*", "", check.tail)
-        return [(check.signature, compute_signature(check.status, (), without_numbers))]
+        return [(check.signature, compute_signature(check.status, readings=(), output=without_numbers))]
     if len(names) > _MAX_MARKS:
         return [(check.signature, "")]
     return [(name, name) for name in names]

@@ -23,6 +23,7 @@ class QueueWatch:
         if self._spec.queue and loop.repeat.every:
             self._path = self._cwd / os.path.expanduser(self._spec.queue.file)
         self._stamp: tuple[int, int, int] | None = None
+        """The file's inode, size and time of last change at the last poll."""
 
     def poll_for_change(self) -> bool:
         """Return True if the queue's file has changed since the last call."""

@@ -63,6 +63,7 @@ def _make_row(loop: StandingRun, with_repo: bool) -> tuple[str, ...]:
 
 
 def _describe_acceptance(standing: LoopSummary) -> str:
+    """Say whether a person has approved the spec and its rule files, so that the loop may run unattended."""
     if standing.accepted:
         return "accepted"
     return "not accepted, so it ticks only by hand"

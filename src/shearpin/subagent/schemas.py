@@ -1,4 +1,4 @@
-"""This module checks a result against a JSON Schema, without using the network."""
+"""This module checks a sub-agent's result against a JSON Schema, without using the network."""
 
 import json
 from collections.abc import Mapping
@@ -16,7 +16,7 @@ from shearpin.core.text import one_line
 from shearpin.subagent.result_parser import SubagentResult
 from shearpin.system.decoding import read_text
 
-_SIZE_LIMIT = 1_000_000
+_MAX_SCHEMA_BYTES = 1_000_000
 _MAX_ERRORS = 100
 
 
@@ -55,7 +55,7 @@ def find_violations(result: SubagentResult, given: Path | Mapping[str, Any]) -> 
 
 def _load(path: Path) -> Any:
     try:
-        return json.loads(read_text(path, _SIZE_LIMIT))
+        return json.loads(read_text(path, _MAX_SCHEMA_BYTES))
     except (ValueError, RecursionError) as error:
         raise UsageError(f"{path} is not JSON: {error}") from None
 

@@ -96,14 +96,19 @@ def _estimate_more_budget(state: RunState, run: Run) -> str:
 
 
 def _describe_plan_stage(state: RunState, run: Run) -> str | None:
-    """Say where a plan or its build stands. Return None for any other run."""
+    """Say where a plan or its build stands. Return None for any other run.
+
+    A spec with a plan takes two runs. The first writes the plan and its tests, and the second builds what
+    they describe.
+    """
     stage = state.start.origin.stage
     best = state.steps[state.best].verdict
     if stage == "build" and run.cause == "nothing-to-do":
         return "No agent was called: the plan is built, unless its tests were taken out. A new goal gets a new plan."
     if stage != "plan" or run.outcome != "passed" or run.review != "pending" or not best:
         return None
-    test_count = sum(result.ran or 0 for check in best.checks for result in check.readings)
+    # A reading's `ran` is its number of tests, or None for a tool that runs none.
+    test_count = sum(reading.ran or 0 for check in best.checks for reading in check.readings)
     return (
         f"The plan and {format_count(test_count, 'failing acceptance test')} await you; nothing is built yet. "
         "Accept them, and then give the same `shearpin run` command again to build."
@@ -121,7 +126,7 @@ def describe_next_after_review(state: RunState) -> str | None:
         return None
     if not accepted:
         return f"The same `shearpin run` command now {origin.stage}s afresh."
-    if not review.applied:
+    if not review.applied:  # The plan was accepted, but not merged into the user's files.
         return "The same `shearpin run` command now builds it, on top of that branch."
     advice = "Edit the plan and the tests if you like."
     if state.spec.review.pull_request:

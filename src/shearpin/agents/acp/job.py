@@ -1,4 +1,6 @@
-"""This module holds the job that the ACP client is given, and finds the dialect of the agent that it will start."""
+"""This module holds the job for the client of the Agent Client Protocol (ACP), and finds its agent's
+dialect.
+"""
 
 from collections.abc import Sequence
 from pathlib import Path
@@ -13,6 +15,7 @@ class AcpJob(Record):
     model: str | None
     workspace: Path
     exchange: Path
+    """A folder outside the workspace, with the prompt, the notes, the question and the checks' logs."""
 
 
 def find_dialect(command: Sequence[str]) -> Dialect:

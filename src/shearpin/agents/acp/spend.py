@@ -1,4 +1,7 @@
-"""This module collects the spend that an ACP agent reports. The protocol makes all such reports optional."""
+"""This module collects the spend that an agent reports over the Agent Client Protocol (ACP).
+
+The protocol makes all such reports optional.
+"""
 
 from acp import schema
 
@@ -12,6 +15,7 @@ from shearpin.core.usage import Usage
 class AcpSpend:
     def __init__(self, dialect: Dialect) -> None:
         self._counting = dialect.counting
+        """What the agent's token figures cover: the "session", only the "last request", or the "gemini" scheme."""
         self._usage = Usage()
         self._requests = 0
 
@@ -52,8 +56,14 @@ class AcpSpend:
         # Price the turn as several requests of the mean size. As a single request, it would get the rate for
         # a long context.
         count, meter = max(self._requests, 1), UsageMeter("google")
-        buckets = (max(used.input_tokens - cached, 0), cached, 0, output)
-        meter.record("mean", ModelRequest(models[0].text("model"), *(bucket // count for bucket in buckets)))
+        mean_request = ModelRequest(
+            models[0].text("model"),
+            fresh=max(used.input_tokens - cached, 0) // count,
+            cache_read=cached // count,
+            cache_write=0,
+            output=output // count,
+        )
+        meter.record("mean", mean_request)
         cost = meter.usage().cost
         if cost is None:
             return Usage(tokens=tokens)

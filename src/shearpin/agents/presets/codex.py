@@ -1,4 +1,8 @@
-"""This is the preset for Codex."""
+"""This is the preset for Codex.
+
+Codex's output shows neither its quota nor what a turn has spent so far. Those come from its "rollouts",
+the log files that it keeps of its threads.
+"""
 
 import re
 from collections.abc import Mapping, Sequence
@@ -137,7 +141,7 @@ class CodexReader(PresetTranscript):
             self._note_answer()
         if _QUOTA_SPENT.search(cause):
             resets_at = None
-            if self.quota and self.quota.used == 1:
+            if self.quota and self.quota.used == 1:  # `used` is a share, so 1 means all of the quota.
                 resets_at = self.quota.resets_at
             self._note_failure(cause, "quota", resets_at or _parse_reset_time(cause))
         elif _TEMPORARY.search(cause):
@@ -215,7 +219,7 @@ def _find_endpoints(env: Mapping[str, str]) -> Mapping[str, str]:
     return {"OPENAI_BASE_URL": _read_settings(env).text("openai_base_url"), "OPENAI_API_BASE": ""}
 
 
-def _prepare(turn: Turn) -> LaunchAdditions:
+def _point_at_guard(turn: Turn) -> LaunchAdditions:
     if not turn.guarded:
         return LaunchAdditions()
     return LaunchAdditions((f'--config=openai_base_url="{turn.env["OPENAI_BASE_URL"]}"',))
@@ -244,7 +248,7 @@ PRESET = Preset(
     reader=CodexReader,
     billing=_describe_billing,
     model_files=("config.toml",),
-    prepare=_prepare,
+    prepare=_point_at_guard,
     endpoints=_find_endpoints,
     # Forbid login shells, which reset PATH on some systems and so lose the workspace's virtual environment.
     flags=("exec", "--json", "--config=allow_login_shell=false"),
@@ -260,6 +264,7 @@ PRESET = Preset(
     ),
     prepare_own_sandbox=_prepare_own_sandbox,
     folder_flag="--add-dir",
+    # Codex sets these for its own commands. They are removed, so that it does not act as another's sub-process.
     markers=(
         "CODEX_CI",
         "CODEX_SANDBOX",

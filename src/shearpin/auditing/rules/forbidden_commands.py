@@ -26,13 +26,15 @@ _SPAWN_CALL = re.compile(
 
 def find_forbidden_commands(context: AuditContext) -> Iterator[Fault]:
     for command in context.commands:
-        for (rule, verb), step in find_crossed_red_lines(context, command).items():
-            yield context.make_command_fault(rule, command, f"{command.describe_step(step)} {verb}")
+        for (rule, action), step in find_crossed_red_lines(context, command).items():
+            yield context.make_command_fault(rule, command, f"{command.describe_step(step)} {action}")
     for location, agent in context.list_agents():
         for allowed in _find_allowed_commands(agent.args):
-            for rule, verb in filter(None, map(_classify_step, list_steps(context.follow_command(allowed)))):
+            for rule, action in filter(
+                None, map(_classify_step, list_steps(context.follow_command(allowed)))
+            ):
                 yield context.make_fault(
-                    rule, (*location, "args"), allowed, f"the agent is allowed `{allowed}`, which {verb}"
+                    rule, (*location, "args"), allowed, f"the agent is allowed `{allowed}`, which {action}"
                 )
 
 
@@ -76,13 +78,15 @@ def _find_spawned_steps(context: AuditContext, command: SpecCommand) -> Iterator
         path = step.call.program
         # Read a program only if it is run with no arguments, because arguments may select code that this cannot follow.
         has_no_arguments = path and step.call.words[-1].endswith(os.path.basename(path))
-        if has_no_arguments and not step.call.scripts and not is_named_as_test(path):
+        runs_shell_scripts = bool(step.call.scripts)
+        if has_no_arguments and not runs_shell_scripts and not is_named_as_test(path):
             code = context.files.text(path)
         else:
             code = get_inline_code(step.call) or ""
         for spawn in _SPAWN_CALL.finditer(re.sub(r"(?m)^\s*(#|//).*", "", code)):
             text = " ".join(word for _, word in re.findall(r"""(["'`])(.*?)\1""", spawn[1]))
             for inner in list_steps(context.follow_command(text, step.call.folder)):
+                # A step's `origin` is the file that it is written in, and is empty for the spec itself.
                 yield replace(inner, origin=inner.origin or path or step.origin)
 
 

@@ -13,6 +13,7 @@ from shearpin.toolchains.registry import TOOLS
 
 _SIMPLE_COMMANDS = rf"test|\[|e?grep|ls|echo|git (diff|status)|{SETUP_COMMANDS}"
 _RUNS_TESTS = re.compile("|".join(tool.started_from_code for tool in TOOLS if tool.started_from_code))
+"""Matches source code that starts a test runner, such as `pytest.main(`."""
 
 
 def find_missing_boundary(context: AuditContext) -> Iterator[Fault]:
@@ -45,10 +46,12 @@ def _declares_boundary(context: AuditContext) -> bool:
 
 
 def _list_fallible_checks(context: AuditContext, role: str) -> list[SpecCommand]:
+    """Return the checks that are able to fail, among those under the spec's key `role` ("done" or "keep")."""
     return [command for command in context.get_commands(role) if not explain_cannot_fail(context, command)]
 
 
 def _is_readable(context: AuditContext, command: SpecCommand) -> bool:
+    """Return True if the judge gets more from a check than its exit status, such as the names of its tests."""
     check = command.check
     if check and (check.junit or check.sarif or check.coverage or check.matches or check.hidden):
         return True
@@ -62,6 +65,7 @@ def _is_readable(context: AuditContext, command: SpecCommand) -> bool:
 
 def _find_risky_unlock(context: AuditContext, checks: list[SpecCommand]) -> str | None:
     """Return the first entry of `unlock` that covers a test, or a script or setting of a check."""
+    # A check's footprint holds the tools that it runs, and the scripts and settings that make up its harness.
     footprints = list(map(context.find_footprint, checks))
     tools = {tool for footprint in footprints for tool in footprint.tools}
     harness = {path for footprint in footprints for path, _ in footprint.file_parts}

@@ -1,5 +1,7 @@
 """Keep a run's record under one hidden ref on its repository's remote, so that any worker can resume the run.
 
+An attempt is one worker's try at the run. The secret is the key that the workers share through Temporal.
+
 Each version is a commit whose parents are the version before and, once for each run, the run's baseline.
 No push is forced. So if two attempts start from one version, only one can add the next, and the other
 learns that it has lost the run.
@@ -37,8 +39,9 @@ from shearpin.system.git import secret_scan
 from shearpin.system.git.snapshot_store import SnapshotStore
 
 VERSION = 2
+_UNENCRYPTED_VERSION = 1
 _HEADER, _INDEX = "note.json", "index"
-_FILE = re.compile(r"journal\.jsonl|notes\.md|exam\.json|verdicts/[\w-]+\.(json|log)")
+_RUN_FILE_NAME = re.compile(r"journal\.jsonl|notes\.md|exam\.json|verdicts/[\w-]+\.(json|log)")
 _REMEDY = "delete that ref, and the run starts afresh"
 
 RunId = Annotated[str, Field(pattern=r"^[0-9]{4}-[0-9]{4}-[a-z0-9]{4}$")]
@@ -100,6 +103,7 @@ class RecordIndex(Record):
 
 class RemoteRecord:
     def __init__(self, remote: Remote, series: str, secret: str) -> None:
+        """Fetch the record's latest version. `series` is the id that all batches of one spec share."""
         self._remote, self._git, self.ref = remote, remote.repo.git, f"refs/shearpin/{series}"
         self._cipher = RecordCipher(secret, series)
         self._tip = remote.fetch(self.ref)
@@ -123,15 +127,17 @@ class RemoteRecord:
     def read_files(self) -> dict[str, bytes]:
         """Return the run's files. Take only known names, as anyone who can push could forge format 1."""
         assert self._tip
-        if self._header is None:
+        is_format_1 = self._header is None
+        if is_format_1:
             names = filter(
-                _FILE.fullmatch, self._git.read_fields("ls-tree", "-r", "-z", "--name-only", self._tip)
+                _RUN_FILE_NAME.fullmatch,
+                self._git.read_fields("ls-tree", "-r", "-z", "--name-only", self._tip),
             )
             return {name: self._read_blob(self._tip, name) for name in names}
         return {
             name: self._decrypt_file(chunks)
             for name, chunks in self._index.files.items()
-            if _FILE.fullmatch(name)
+            if _RUN_FILE_NAME.fullmatch(name)
         }
 
     def unpack_snapshots(self) -> None:
@@ -145,7 +151,8 @@ class RemoteRecord:
 
     def fetch_latest_note(self) -> RecordNote:
         """Return the note that the remote has now, after another attempt has moved the ref."""
-        return self._read_version(self._remote.fetch(self.ref))[1].note
+        _, index = self._read_version(self._remote.fetch(self.ref))
+        return index.note
 
     def write(
         self,
@@ -252,9 +259,11 @@ class RemoteRecord:
             return None, RecordIndex()
         text = self._read_blob(tip, _HEADER)
         with self._explain_damage():
-            if json.loads(text)["shearpin-fleet"] == 1:
+            if json.loads(text)["shearpin-fleet"] == _UNENCRYPTED_VERSION:
                 return None, RecordIndex(
-                    note=versioned_records.load(RecordNote, text, "fleet", 1, self.ref, _REMEDY)
+                    note=versioned_records.load(
+                        RecordNote, text, "fleet", _UNENCRYPTED_VERSION, self.ref, _REMEDY
+                    )
                 )
             header = versioned_records.load(RecordHeader, text, "fleet", VERSION, self.ref, _REMEDY)
             if header.sealed_with != self._cipher.fingerprint:

@@ -1,4 +1,9 @@
-"""Push a run's record while the run goes on, and push its branch when it ends."""
+"""Push a run's record while the run goes on, and push its branch when it ends.
+
+The record (see `record.py`) is a copy of the run on its repository's remote. An attempt is one worker's
+try at the run, and the next attempt resumes from the record. The record's note holds the facts about the
+run, such as its result, and the `execution` that wrote it, which is Temporal's id of a batch or a tick.
+"""
 
 import os
 from collections.abc import Callable
@@ -59,6 +64,7 @@ class RemoteSync:
         )
         self.note = record.note.model_copy(update={"execution": lease.job.execution, "result": None})
         if record.note.execution != lease.job.execution:
+            # A stop applies only to the batch or tick that it was asked of, and that was an earlier one.
             self._update_note(stop=None, stop_cause=None)
         self.loop_store: LoopStore | None = None
         self._state: RunState | None = None
@@ -82,7 +88,9 @@ class RemoteSync:
         if isinstance(event, Resumed | ExaminerStarted | ExaminerEnded | TurnStarted | TurnEnded | Delivered):
             self.save()
         stage = f"turn {len(state.turns)}" if state.turns else "baseline"
-        self._lease.send(JobMessage(run=self.make_public(summarise(state, "running", None, stage))))
+        self._lease.send(
+            JobMessage(run=self.make_public(summarise(state, "running", cause=None, reason=stage)))
+        )
 
     def restore(self, spec: Spec) -> RunFolder:
         """Unpack the record's run into a local folder, from which it can be resumed."""
@@ -203,7 +211,7 @@ class RemoteSync:
             snapshots = [commit for commit in _list_snapshots(state) if not self._is_withheld(state, commit)]
             store = folder.store
         loop_state = self.loop_store.read() if self.loop_store else None
-        self._update_note(run=state and state.start.run, memory=loop_state)
+        self._update_note(run=state.start.run if state else None, memory=loop_state)
         self._record.write(self.note, files, snapshots, store)
 
     def _is_withheld(self, state: RunState, commit: str) -> bool:

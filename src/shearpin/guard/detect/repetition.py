@@ -26,9 +26,11 @@ _CHARACTERS_PER_SYNTAX = 40
 _CHARACTERS_PER_RECORD = 200
 """A text is data or a log if it has at least one match of `_RECORD` in this many characters."""
 _MAX_REPEATED_WORDS = 10
+"""A text with too few sentences to compare is repetition if it has at most this many distinct words."""
 _SENTENCES_COMPARED = 12
 _DIGITS_COMPARED = 12
 _MIN_COUNTING_SHARE = 0.8
+"""Sentences merely count if at least this share of the steps between them keep or count up their numbers."""
 
 _WORD = re.compile(r"[^\W\d]+")
 _NUMBER = re.compile(r"\d+(?:[:.,-]\d+)*")
@@ -101,13 +103,15 @@ def _is_prose(text: str) -> bool:
     return not _is_code(text) and len(_RECORD.findall(text)) * _CHARACTERS_PER_RECORD < len(text)
 
 
-def find_stale_repetition(text: str, stale: int) -> str | None:
-    """Return a reason if the last `stale` characters, which brought no new word, only reshuffle or count."""
+def find_stale_repetition(text: str, stale_length: int) -> str | None:
+    """Return a reason if the last `stale_length` characters, which brought no new word, only reshuffle or
+    count.
+    """
     # This finds a repeated passage that is too long for `find_cycle` to see four times in its window.
     tail = text[-LONG_PASSAGE:]
-    if stale > 8 * LONG_PASSAGE and tail in text[:-LONG_PASSAGE] and _is_prose(tail):
+    if stale_length > 8 * LONG_PASSAGE and tail in text[:-LONG_PASSAGE] and _is_prose(tail):
         return f"it repeats a long passage that holds {_quote_excerpt(text[-80:])}"
-    text = text[-min(stale, 2 * LONG_PASSAGE) :]
+    text = text[-min(stale_length, 2 * LONG_PASSAGE) :]
     sentences = _SENTENCE.findall(text)
     if len(sentences) < _MIN_REPEATS:
         return _find_repeated_words(text)
@@ -129,7 +133,8 @@ def _find_repeated_sentences(text: str, sentences: list[str]) -> str | None:
     number_count = len(_NUMBER.findall(text))
     # Require some repeated sentences in a list. An honest list of combinations has few distinct words too, but
     # it gives each combination once, on its own line.
-    is_list = len(sentences) < 2 * len(list(filter(None, text.splitlines())))
+    line_count = len(list(filter(None, text.splitlines())))
+    is_list = len(sentences) < 2 * line_count
     if number_count:
         min_repeated_share = 0.5
     elif is_list or len(text) < 2 * LONG_PASSAGE:

@@ -76,7 +76,11 @@ def is_stop(text: str, words: Sequence[str]) -> bool:
 
 
 def _normalise(text: str) -> str:
-    """Return the text without accents, which nobody types in a hurry, and with one kind of apostrophe."""
+    """Return the text without accents, which nobody types in a hurry, and with one kind of apostrophe.
+
+    Invisible characters and this module's two private-use characters are removed too. The breve (U+0306)
+    stays, so that "й" does not become "и".
+    """
     text = re.sub(
         f"[{_STOP}{_SHOUTED}\u0300-\u0305\u0307-\u036f\u200b\ufe0f\ufeff]",
         "",

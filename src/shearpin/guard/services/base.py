@@ -64,7 +64,7 @@ class IncomingMessage(NamedTuple):
     def fingerprint(self) -> str:
         """A digest that is the same for one message, whichever way the message reaches the guard."""
         parts = (self.channel, self.id, self.delivery, self.author, self.text)
-        return digest(json.dumps(parts), 24)
+        return digest(json.dumps(parts), length=24)
 
 
 class ReadableChannel(NamedTuple):
@@ -123,7 +123,8 @@ class ChatService(ABC):
     def make_history_request(self, channel: ReadableChannel, after: str, since: float) -> GuardRequest:
         """Return a request for a channel's new messages, which must leave them there for the bot to fetch.
 
-        `after` is the position that `read_history` returned last time.
+        `after` is the position that `read_history` returned last time. If it is empty, the request may
+        start at the time `since`, in seconds since the epoch.
         """
 
     @abstractmethod
@@ -180,10 +181,16 @@ def make_outgoing_message(
     channel: str, fields: JsonObject, message: str = "", *, edit: bool = False, messages: int = 1
 ) -> OutgoingMessage:
     other_values: list[str] = []
-    text = "\n".join(_extract_text(fields.raw, other_values, 0))
+    text = "\n".join(_extract_text(fields.raw, other_values, depth=0))
+    # If the request is a form with files, the field `FILES` lists each file's name and digest.
     files = "".join(f"\n[file {name}]" for name in fields.raw.get(FILES, ()))
     return OutgoingMessage(
-        channel, text + files, digest(json.dumps(sorted(other_values)), 16), message, edit, messages
+        channel=channel,
+        text=text + files,
+        to=digest(json.dumps(sorted(other_values)), length=16),
+        message=message,
+        edit=edit,
+        messages=messages,
     )
 
 

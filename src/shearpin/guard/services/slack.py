@@ -1,4 +1,8 @@
-"""This module describes Slack: its Web API, incoming webhooks, and Socket Mode."""
+"""This module describes Slack: its Web API, incoming webhooks, and Socket Mode.
+
+In Slack's API, `ts` is both a message's id and its time of sending, and `thread_ts` is that of a thread's
+first message.
+"""
 
 import re
 from collections.abc import Mapping
@@ -22,7 +26,7 @@ _POSTS = re.compile(
     r"|files\.(upload|completeuploadexternal|remote\.share)"
 )
 _EDITS = ("chat.update", "chat.appendstream")
-_TYPED_BY_A_PERSON = ("", "file_share", "thread_broadcast", "me_message")
+_SUBTYPES_TYPED_BY_A_PERSON = ("", "file_share", "thread_broadcast", "me_message")
 
 
 class Slack(ChatService):
@@ -102,11 +106,19 @@ class Slack(ChatService):
         if event.text("type") == "slash_commands":
             text = f"{payload.text('command')} {payload.text('text')}"
             return IncomingMessage(
-                payload.text("channel_id"), payload.text("trigger_id"), payload.text("user_id"), text, None
+                payload.text("channel_id"),
+                payload.text("trigger_id"),
+                payload.text("user_id"),
+                text,
+                sent=None,
             )
         if event.text("type") == "interactive":
             return IncomingMessage(
-                payload["channel"].text("id"), event.text("envelope_id"), payload["user"].text("id"), "", None
+                payload["channel"].text("id"),
+                event.text("envelope_id"),
+                payload["user"].text("id"),
+                text="",
+                sent=None,
             )
         data = payload["event"]
         if data.text("type") in ("message", "app_mention"):
@@ -119,7 +131,11 @@ class Slack(ChatService):
         return upstream
 
     def _read_message(self, data: JsonObject, channel: str) -> IncomingMessage | None:
-        if data.text("bot_id") or not data.text("user") or data.text("subtype") not in _TYPED_BY_A_PERSON:
+        if (
+            data.text("bot_id")
+            or not data.text("user")
+            or data.text("subtype") not in _SUBTYPES_TYPED_BY_A_PERSON
+        ):
             return None
         text = data.text("text")
         mentioned = data.text("type") == "app_mention" or (bool(self.bot_id) and f"<@{self.bot_id}" in text)

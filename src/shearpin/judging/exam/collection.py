@@ -24,7 +24,10 @@ _WILDCARD_NAME = re.compile(r"(?<![\w.*-])([\w.-]*\*[\w.*-]*)(?![\w./*-])")
 
 
 def collect_exam(diff: Diff, is_test_side: Callable[[str], bool]) -> Exam:
-    """Return the exam that is in the examiner's changes, with a reason for each change that is left out."""
+    """Return the exam that is in the examiner's changes, with a reason for each change that is left out.
+
+    `is_test_side` says whether a path is a test or something that tests load, such as a fixture.
+    """
     changed_files, unusable = _read_changed_files(diff)
     test_files = [file for file in changed_files if _only_adds_tests(file, is_test_side(file.path))]
     new_paths = [file.path for file in test_files if file.original is None]
@@ -76,6 +79,7 @@ def _read_changed_files(diff: Diff) -> tuple[list[ExamFile], dict[str, str]]:
 
 def _only_adds_tests(file: ExamFile, is_test_side: bool) -> bool:
     if file.original is None:
+        # Any other new file needs a sound test: one that is not skipped, asserts something, and can pass.
         return is_test_side or any(test.written.flaw is None for test in file.tests)
     original = languages.parse(file.path, file.original)
     if not file.source or not original or not (file.tests or is_test_side):
@@ -85,7 +89,8 @@ def _only_adds_tests(file: ExamFile, is_test_side: bool) -> bool:
         functions = [definition.node for definition in original.definitions]
         functions += [test.function for test in find_tests(original)]
         return all(function.text() in file.text for function in functions)
-    # The tests are inside a source file, as in Rust. Without them, the file must be as it was.
+    # The tests are inside a source file, as in Rust. Without them, the file must have the same "shape" as
+    # before, so it may differ only in layout, quotes and comments.
     without_tests = languages.parse(file.path, remove_tests(file, {test.id for test in file.tests}))
     return without_tests is not None and without_tests.compute_shape() == original.compute_shape()
 

@@ -71,4 +71,5 @@ class MistakeFinder:
         if word.lower() in self._goal or any(word in path for path in self._baseline.blobs):
             return True
         search = ("grep", "--files-with-matches", "--word-regexp", "--fixed-strings", "-I", "-e", word)
+        # `git grep` exits with 1 if nothing matches. `-I` skips binary files.
         return bool(self._baseline.store.git(*search, self._baseline.name, ok=(0, 1)))

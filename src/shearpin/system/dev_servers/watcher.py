@@ -1,5 +1,8 @@
 """This module runs a check, and finds the dev server that the check used.
 
+A dev server is one that the user runs from their own checkout, such as vite or uvicorn. It serves their
+files, so a check that uses it says nothing about the snapshot that is being judged.
+
 A TCP port counts as used if the check is seen to hold a connection to it. Short connections have no known
 owner. They count if they appear during two runs of the check, and do not appear while no check runs.
 
@@ -80,6 +83,7 @@ class DevServerWatcher:
                 continue
             if port in certain:
                 return result, servers[port]
+            # The connections may be another client's. If they stop while no check runs, run the check again.
             if is_quiet(port, seconds):
                 traffic = PortTraffic({port})
                 result = job(traffic.poll)

@@ -1,5 +1,8 @@
 """This module records which runs are live, and stops them without their cooperation.
 
+A run's supervisor is the Shearpin process that drives it, and its jobs are the commands that its keeper
+runs, such as the agent. A guard is recorded here like a run.
+
 `stop` must start fast, so the module imports nothing beyond the standard library.
 """
 
@@ -52,22 +55,22 @@ def register(
 
 
 def _register(live: LiveRun) -> None:
-    os.makedirs(_locate_in_home("live"), exist_ok=True)
-    partial = _locate_in_home("live", f".{live.run}")
+    os.makedirs(_locate_in_state_folder("live"), exist_ok=True)
+    partial = _locate_in_state_folder("live", f".{live.run}")
     with open(partial, "w") as file:
         json.dump(live._asdict(), file)
-    os.replace(partial, _locate_in_home("live", live.run))
+    os.replace(partial, _locate_in_state_folder("live", live.run))
 
 
 def _unregister(run: str) -> None:
     with suppress(FileNotFoundError):
-        os.unlink(_locate_in_home("live", run))
+        os.unlink(_locate_in_state_folder("live", run))
 
 
 def find_live_run(run: str) -> LiveRun | None:
     """Return a run's record, whether or not its supervisor is still alive."""
     try:
-        with open(_locate_in_home("live", run)) as file:
+        with open(_locate_in_state_folder("live", run)) as file:
             fields = json.load(file)
         keepers = [Process(*keeper) for keeper in fields["keepers"]]
         proxy = Process(*fields["proxy"]) if fields.get("proxy") else None
@@ -78,7 +81,9 @@ def find_live_run(run: str) -> LiveRun | None:
 
 def list_live_runs() -> list[LiveRun]:
     with suppress(FileNotFoundError, NotADirectoryError):
-        names = sorted(name for name in os.listdir(_locate_in_home("live")) if not name.startswith("."))
+        names = sorted(
+            name for name in os.listdir(_locate_in_state_folder("live")) if not name.startswith(".")
+        )
         return [live for name in names if (live := find_live_run(name))]
     return []
 
@@ -103,7 +108,8 @@ def stop(live: LiveRun) -> set[Process]:
         process_tree.send_signal(keeper, signal.SIGCONT)
     # Kill the jobs here too, so that a stop does not depend on the keeper. Spare the keepers, and this
     # process, which may be running inside a job.
-    spare = [*live.keepers, *process_tree.list_ancestors(os.getpid())[:1]]
+    this_process = process_tree.list_ancestors(os.getpid())[:1]  # The list starts with the process itself.
+    spare = [*live.keepers, *this_process]
     survivors = process_tree.kill_family(live.keepers, live.marker, spare=spare)
     # Resume the supervisor in case it was suspended, so that it records the stop and delivers its branch.
     process_tree.send_signal(live.supervisor, signal.SIGCONT)
@@ -162,17 +168,17 @@ def forget_stop(run: str) -> None:
 def latch() -> None:
     """Set the latch of `stop --all`, which keeps every run from starting until `shearpin release`."""
     os.makedirs(locate_state_folder(), mode=0o700, exist_ok=True)
-    open(_locate_in_home("latch"), "w").close()
+    open(_locate_in_state_folder("latch"), "w").close()
 
 
 def is_latched() -> bool:
-    return os.path.exists(_locate_in_home("latch"))
+    return os.path.exists(_locate_in_state_folder("latch"))
 
 
 def release() -> bool:
     """Lift the latch, and return whether it was set."""
     try:
-        os.unlink(_locate_in_home("latch"))
+        os.unlink(_locate_in_state_folder("latch"))
     except FileNotFoundError:
         return False
     return True
@@ -224,7 +230,7 @@ def refuse_inside_run(command: str) -> None:
         )
 
 
-def _locate_in_home(*parts: str) -> str:
+def _locate_in_state_folder(*parts: str) -> str:
     return os.path.join(locate_state_folder(), *parts)
 
 

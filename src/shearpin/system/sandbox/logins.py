@@ -12,7 +12,7 @@ from pathlib import Path
 from shearpin.system.files import read_untrusted, remove, write_durably
 from shearpin.system.sandbox.mounts import resolve_path
 
-_SIZE_LIMIT = 1_000_000
+_MAX_LOGIN_BYTES = 1_000_000
 _WHOLE_FILE = ""
 """Every valid login counts as having an account of this name, so that only an invalid login has no accounts."""
 
@@ -21,20 +21,20 @@ class SharedLogin:
     def __init__(self, user_file: Path, private_file: Path) -> None:
         """Copy the login to `private_file`, which the agent sees at the path `user_file`. No job may be running."""
         self._user_file, self._private_file = resolve_path(user_file), private_file
-        self._last_synced = read_untrusted(self._user_file, _SIZE_LIMIT)
+        self._last_synced = read_untrusted(self._user_file, _MAX_LOGIN_BYTES)
         remove(private_file)
         if self._last_synced is not None:
             self._write_private_file(self._last_synced)
 
     def synchronise(self) -> None:
         """Copy the login that changed over the other. If both changed, the user's login wins."""
-        user_login = read_untrusted(self._user_file, _SIZE_LIMIT)
+        user_login = read_untrusted(self._user_file, _MAX_LOGIN_BYTES)
         # After a failure, as on a full disk, the next call tries again.
         with suppress(OSError):
             if user_login != self._last_synced:
                 self._write_private_file(user_login or b"")
                 self._last_synced = user_login
-            elif (agent_login := read_untrusted(self._private_file, _SIZE_LIMIT)) and self._is_refreshed(
+            elif (agent_login := read_untrusted(self._private_file, _MAX_LOGIN_BYTES)) and self._is_refreshed(
                 agent_login
             ):
                 write_durably(self._user_file, agent_login, mode=0o600)

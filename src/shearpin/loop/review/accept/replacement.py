@@ -56,7 +56,7 @@ class Replacement(Record):
     root: str
     swaps: list[Swap]
     copies: str
-    """The folder for copies of the user's files from which a clean filter strips something."""
+    """The folder for backups of the user's files that hold more than git stores, because of a git clean filter."""
 
 
 def take_stamps(root: Path, paths: Iterable[str]) -> dict[str, Stamp]:
@@ -70,6 +70,7 @@ def replace(
     swaps = [_make_swap(root, files.folder, path) for path in _list_swapped_paths(root, files)]
     plan = Replacement(root=str(root), swaps=swaps, copies=str(copies))
     write_durably(plan_file, versioned_records.dump(plan, "accept", _VERSION))
+    # Back up each file from which a clean filter strips something, whether or not its new version has that part.
     for path in (*files.with_stripped_content, *files.without_stripped_content):
         (copies / path).parent.mkdir(parents=True, exist_ok=True)
         _copy_durably(root / path, copies / path)
