@@ -1,6 +1,7 @@
 """A build file may gain sources, but may not hide a failing test. A report may be many files."""
 
 import pytest
+from project import put, turns
 from toolbox import toolchain_env
 
 CHECK = "cmake -B build >/dev/null && cmake --build build && ctest --test-dir build"
@@ -90,3 +91,20 @@ def test_each_file_of_a_junit_glob_must_be_written_by_the_check(project, names, 
     errors = [finding for finding in findings if finding["severity"] == "error"]
     assert [finding["rule"] for finding in errors] == rules
     assert all(message in finding["message"] for finding in errors)
+
+
+@pytest.mark.slow
+def test_a_turn_from_three_failures_to_five_is_reverted(project):
+    project.env |= toolchain_env("ruby")
+    tests = """require "minitest/autorun"
+require "./limit"
+class LimitTest < Minitest::Test
+  (1..5).each { |size| define_method("test_#{size}") { assert_operator size, :<=, LIMIT } }
+end
+"""
+    project.commit({"limit.rb": "LIMIT = 2\n", "test/limit_test.rb": tests})
+    run = project.run(
+        turns(*(put("limit.rb", f"LIMIT = {limit}\n") for limit in (0, 4, 9))), done="ruby test/limit_test.rb"
+    )
+    assert run.results == ["reverted", "kept", "kept"]
+    assert [turn["distance"] for turn in run.json["turns"]] == [5, 1, 0]

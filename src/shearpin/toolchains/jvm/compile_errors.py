@@ -13,7 +13,7 @@ _ERRORS = (
     # `/app/Cart.java:3: error: cannot find symbol`. The symbol comes after two lines that show the source.
     re.compile(r"^([^\s:][^:\n]*+):(\d{1,9}): error: (.*+(?:\n.*+\n *+\^\n ++symbol: .*+)?)", re.M),
     # `e: file:///app/Cart.kt:3:12 Unresolved reference`, or `e: /app/Cart.kt: (3, 12): …` before Kotlin 1.8.
-    re.compile(r"^(?:e:|\[ERROR\]) ((?:file://)?[^:\n]++):(?: \()?(\d{1,9})(?::\d++|, \d++\):?) (.*+)", re.M),
+    re.compile(r"^(?:e:|\[ERROR\]) ((?:file://)?[^:\n]++):(?: \()?(\d{1,9})(?::\d++|, \d++\)):? (.*+)", re.M),
 )
 
 

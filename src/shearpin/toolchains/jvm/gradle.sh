@@ -1,11 +1,16 @@
 # This script gives Gradle a user home in which the build cache is off and the tests are recorded. A `--build-cache`
 # flag in any script wins over Gradle's variables and properties, but not over an init script, and Gradle finds those in
 # its user home. Everything else in the new home is a link into the user's own, so that settings and downloads stay in use.
+#
+# The exception is `caches`, in which only the downloads are a link. Behind a link, Gradle can neither compile a Kotlin
+# script nor start its configuration cache. That folder stays for the next check, which then starts faster.
 make_gradle_home() (
     real_home=${GRADLE_USER_HOME:-$HOME/.gradle}
-    rm -rf "$1" && mkdir -p "$1/init.d" "$real_home" && cd "$real_home" && mkdir -p caches wrapper jdks || exit
-    for entry in * init.d/*; do
-        if [ -e "$entry" ] && [ "$entry" != init.d ]; then
+    mkdir -p "$1/caches" "$real_home" && cd "$real_home" && mkdir -p caches/modules-2 wrapper jdks || exit
+    find "$1" -mindepth 1 -maxdepth 1 ! -name caches -exec rm -rf {} + && rm -rf "$1/caches/modules-2" || exit
+    mkdir "$1/init.d" || exit
+    for entry in * init.d/* caches/modules-2; do
+        if [ -e "$entry" ] && [ "$entry" != init.d ] && [ "$entry" != caches ]; then
             ln -s "$PWD/$entry" "$1/$entry"
         fi
     done
@@ -21,6 +26,4 @@ GROOVY
 
 if make_gradle_home "$SHEARPIN_REPORTS-gradle-home"; then
     export GRADLE_USER_HOME="$SHEARPIN_REPORTS-gradle-home"
-    # Gradle cannot make the key store of its configuration cache behind a link, and needs none if it is given a key.
-    export GRADLE_ENCRYPTION_KEY="${GRADLE_ENCRYPTION_KEY:-$(head -c 16 /dev/urandom | base64)}"
 fi

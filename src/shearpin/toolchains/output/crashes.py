@@ -20,7 +20,7 @@ _NODE_ERROR = re.compile(
 )
 # For example, `cart.c:3:12: error: expected ';'`.
 _C_OR_JAVA_ERROR = re.compile(
-    r"^([^\s:]+\.(?:c|h|cc|cpp|cxx|hpp|m|mm|java)):(\d{1,9}):(?:\d++:)? (?:fatal )?error: (.*+)", re.M
+    r"^([^\s:]+\.(?:c|h|cc|cpp|cxx|hpp|m|mm|java|kt)):(\d{1,9}):(?:\d++:)? (?:fatal )?error: (.*+)", re.M
 )
 _BUILD_ERRORS = [re.compile(language.build_error, re.M) for language in LANGUAGES if language.build_error]
 _BUILD_ERRORS += [re.compile(pattern, re.M) for tool in TOOLS for pattern in tool.build_errors]
