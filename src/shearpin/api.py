@@ -20,7 +20,7 @@ from shearpin.specfile import load as specfile
 
 def load(path: str | os.PathLike[str]) -> Spec:
     """Read a spec file. If the spec is wrong, raise `UsageError` with the file and line."""
-    return specfile.load(Path(path), {})
+    return specfile.load(Path(path), flags={})
 
 
 def audit(spec: Spec, *, probe: bool = False, cwd: str | os.PathLike[str] = ".") -> Audit:

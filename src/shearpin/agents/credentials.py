@@ -4,9 +4,9 @@ An agent needs its login, and the credentials of the cloud that it is set to use
 searching a few clues for words such as "bedrock": the agent's billing, the spec's model and arguments, and the
 variables and files that choose that agent's model. Another agent's settings are never a clue.
 
-A command or an ACP server may be a script that starts any agent. If its program is not a known agent, it gets
-every agent's login, and the variables of every agent count as clues, because the script inherits them. No
-settings file counts then. A shell command gets every login even if its program is known.
+A command or an Agent Client Protocol (ACP) server may be a script that starts any agent. If its program is not
+a known agent, it gets every agent's login, and the variables of every agent count as clues, because the script
+inherits them. No settings file counts then. A shell command gets every login even if its program is known.
 """
 
 import re
@@ -26,6 +26,7 @@ _CLOUD_WORDS = {
     "google": "vertex|google[ _]cloud",
     "azure": "azure|foundry",
 }
+# A cloud switch is a variable that makes an agent use a cloud.
 _ANY_CLOUD_SWITCH = "|".join(preset.cloud_switch for preset in PRESETS.values() if preset.cloud_switch)
 # In a command, only a switch or the provider in `--model PROVIDER/NAME` counts. Other words may be paths or prose.
 _CLUE_IN_COMMAND = re.compile(rf"""(?:{_ANY_CLOUD_SWITCH})=|(?:--model|-m)[= ]+["']?[\w-]+/""")

@@ -126,6 +126,7 @@ class AuditContext:
 
     def find_footprint(self, command: SpecCommand) -> CheckFootprint:
         """Return the tools, scripts and settings that the judge will treat as a check's harness."""
+        # A check's output is "examined" if the judge compares it with the reference that `matches` names.
         is_examined = bool(command.check and command.check.matches)
         return find_footprint(
             command.text, self.folder, self.files, is_examined=is_examined, root=str(self.files.root)

@@ -52,7 +52,7 @@ def command(
     if goal is not None:
         if file is None and not arguments["done"] and goal.endswith(".toml"):
             raise UsageError(f"{goal} was read as the goal; to run a spec, use `shearpin run -f {goal}`")
-        flags["goal",] = Flag("GOAL", goal)
+        flags[("goal",)] = Flag("GOAL", goal)
     elif file is None:
         if not DEFAULT_FILE.exists():
             example = 'shearpin run "Fix the failing tests" --done "pytest -q"'
@@ -60,7 +60,7 @@ def command(
         file = DEFAULT_FILE
     # --plan adds an empty `[plan]` table, unless the file has one already, whose settings must be kept.
     if plan and not (file and ("plan",) in find_key_lines(read_text(file, SIZE_LIMIT))):
-        flags["plan",] = Flag("--plan", {})
+        flags[("plan",)] = Flag("--plan", {})
     # Let a file with no check through, so that the audit in `launch` refuses it with a fuller explanation.
     spec = load(file, flags, for_audit=file is not None)
     if plan and not spec.needs_planning_run:

@@ -45,7 +45,7 @@ class RunPrinter(ExitStack):
         self._print(format_line(text))
 
     def print_warning(self, finding: Finding) -> None:
-        self._print(format_finding(finding, 0))
+        self._print(format_finding(finding, indent=0))
 
     def finish(self, folder: RunFolder | None = None) -> None:
         """Print the walkthrough of the run that was being shown or, if there is none, of `folder`.

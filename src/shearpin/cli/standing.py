@@ -67,6 +67,7 @@ def _find_latest_tick_or_run() -> str | None:
     repo = home.find_enclosing_repository()
     if repo is None:
         return None
+    # A loop's `trial` is set while its last manual tick awaits acceptance.
     candidates = [
         (state.last.at, store.id) for store, state in _read_loops(repo) if state.trial and state.last
     ]

@@ -12,8 +12,8 @@ MAX_RETRIES = 6
 Beyond it, an agent whose model has never answered is treated as unusable. For any other agent the run
 assumes an outage, and falls back on the next agent or keeps waiting.
 """
-_MAX_OUTAGE_PAUSE = 300.0
-_MAX_GUESSED_PAUSE = 1800.0
+_MAX_OUTAGE_PAUSE_SECONDS = 300.0
+_MAX_GUESSED_PAUSE_SECONDS = 1800.0
 
 
 @dataclass(frozen=True)
@@ -30,7 +30,11 @@ class Backoff:
 
 
 def find_reason_to_spare_quota(budget: Budget, quota: RecordedQuota | None) -> str | None:
-    """Return why the budget forbids using more of this quota, or None. The monitor ends a running turn for it too."""
+    """Return why the budget forbids using more of this quota, or None. Such a reason also ends a running
+    turn.
+
+    `quota.used` and `budget.reserve` are fractions of the quota.
+    """
     if quota is None:
         return None
     if budget.reserve and quota.used is not None and round(quota.used + budget.reserve, 6) >= 1:
@@ -41,7 +45,10 @@ def find_reason_to_spare_quota(budget: Budget, quota: RecordedQuota | None) -> s
 
 
 def compute_backoff(budget: Budget, status: AgentStatus) -> Backoff | None:
-    """Return the wait that the agent's latest turn calls for, if any. The wait may already be over."""
+    """Return the wait that the agent's latest turn calls for, if any.
+
+    A pause counts from that turn's end, `status.at`, so the wait may already be over.
+    """
     setback, quota = status.setback, status.quota
     if setback and setback.kind == "quota":
         reset = setback.resets_at or None
@@ -51,7 +58,7 @@ def compute_backoff(budget: Budget, status: AgentStatus) -> Backoff | None:
     if quota and (why := find_reason_to_spare_quota(budget, quota)):
         return _back_off_until_reset(status, quota.resets_at, why)
     if setback and setback.kind == "overload":
-        pause = min(2 * _compute_multiplier(status), _MAX_OUTAGE_PAUSE)
+        pause = min(2 * _compute_multiplier(status), _MAX_OUTAGE_PAUSE_SECONDS)
         why = f"the server is failing: {setback.message}"
         return Backoff(status.at + pause, why, is_brief=status.setbacks_in_a_row <= MAX_RETRIES)
     return None
@@ -67,7 +74,7 @@ def _back_off_until_reset(status: AgentStatus, reset: float | None, why: str) ->
     """Wait until the quota resets. If the reset time is unknown, guess a pause that starts at one minute."""
     multiplier = _compute_multiplier(status)
     if reset is None:
-        return Backoff(status.at + min(60 * multiplier, _MAX_GUESSED_PAUSE), why)
+        return Backoff(status.at + min(60 * multiplier, _MAX_GUESSED_PAUSE_SECONDS), why)
     # Always pause a little, to prevent a tight loop when the reset time is in the past, as when two clocks differ.
-    earliest = status.at + min(2 * multiplier, _MAX_GUESSED_PAUSE)
+    earliest = status.at + min(2 * multiplier, _MAX_GUESSED_PAUSE_SECONDS)
     return Backoff(max(reset + 1, earliest), why, is_reset_time=reset > status.at)

@@ -20,6 +20,8 @@ from shearpin.core.usage import Usage
 @dataclass(frozen=True)
 class ExaminerCall:
     agent: int
+    """The agent's index in the spec's list. The spec's own `examiner` has the index after the last of those.
+    """
     usage: Usage
     end: ev.ExaminerEnded | None = None
 
@@ -28,6 +30,7 @@ class ExaminerCall:
         """True if the examiner had its chance to write tests, so that it is not called again."""
         if self.end is None or self.end.fatal:
             return False
+        # A call is "set back" by a quota or a failing server, and "lost" if Shearpin's process died or froze.
         return self.end.ending not in ("set back", "stopped", "lost")
 
 

@@ -1,4 +1,8 @@
-"""Replay a bot's meltdown, without the guard and under it."""
+"""Replay a bot's meltdown, without the guard and under it.
+
+In the meltdown, a model cannot end its reply, and the bot floods a channel with it. `StandIns` plays both
+the model and Discord.
+"""
 
 import os
 import subprocess

@@ -114,6 +114,7 @@ def save_notes(recorder: RunRecorder, turn: Turn) -> None:
 
 
 def read_question(recorder: RunRecorder, turn: Turn) -> str | None:
+    # Read more than the limit, and truncate only after redacting, so that a secret at the limit is still found.
     data = read_untrusted(turn.question, QUESTION_LIMIT * 2) or b""
     text = strip_controls(data.decode("utf-8-sig", errors="replace"))
     return head(recorder.redactor.redact(text).strip(), QUESTION_LIMIT) or None

@@ -99,7 +99,8 @@ def _describe_errors(
     for problem in problems[:5]:
         keys = get_keys(problem)
         # Blame a flag if one gave the bad value. Flags set only agent 0, so a later agent comes from the file.
-        is_about_fallback_agent = keys[:1] == ("agent",) and problem["loc"][1:2] not in ((), (0,))
+        location = problem["loc"]
+        is_about_fallback_agent = keys[:1] == ("agent",) and len(location) > 1 and location[1] != 0
         if not is_about_fallback_agent and (flag := flags.get(keys[:2]) or flags.get(keys[:1])):
             messages.append(explain_error(problem, flag.name))
         else:

@@ -73,6 +73,7 @@ def find_reason_not_to_run(
         return NoRunDue(f"{state.reds} of the {repeat.confirm} red ticks in a row that confirm it")
     if repeat.act == "notify":
         return NoRunDue("this loop only notifies")
+    # An earlier run is for the same failure if nothing is wrong now that was not wrong then.
     runs_for_failure = [run for run in reversed(state.runs) if run.failure and failure.is_within(run.failure)]
     for run in runs_for_failure:
         if run.awaits_review:
@@ -87,6 +88,8 @@ def find_reason_not_to_run(
     if reason := compute_budget_left(repeat, budget, state.sum_daily_spend(now)).exhausted_reason:
         return NoRunDue(reason, exhausted=True)
     midnight = find_midnight(repeat, now)
+    # `rules` has digests of the spec and of the files that instruct the agent or the judge. So an edit to any
+    # of them starts the count of errors afresh.
     todays_runs = [run for run in runs_for_failure if run.at >= midnight and run.rules == state.rules]
     if sum(run.errored for run in todays_runs) >= MAX_ERRORS_PER_DAY:
         return NoRunDue(f"{MAX_ERRORS_PER_DAY} runs for this failure ended in an error today", exhausted=True)

@@ -18,6 +18,7 @@ _OUTCOMES: dict[LoopCondition, RunStatus] = {
     "ended": "passed",
     "interrupted": "interrupted",
 }
+"""The outcome for each condition. An idle loop has the outcome of its last tick."""
 _TICK_CAUSES: dict[TickKind, Cause] = {
     "green": "green",
     "red": "red",
@@ -53,7 +54,7 @@ class LoopSummary(Record):
     timezone: str
     ticks: int
     reds: int
-    """The number of red ticks in a row."""
+    """The number of ticks in a row whose checks failed."""
     last_tick: TickSummary | None
     next_tick: str | None
     today: DaySummary

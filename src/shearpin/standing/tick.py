@@ -1,4 +1,10 @@
-"""This module does one tick: it makes sure that the loop may still run, runs the checks, and starts a run if one is due."""
+"""This module does one tick: it makes sure that the loop may still run, runs the checks, and starts a run if
+one is due.
+
+A tick is green if its checks pass, and red if they fail. A loop's rules are its spec and the files that
+instruct its agent or its judge. A person must accept them before the loop may run unattended. After a
+tick by hand that needed no run, the state's `trial` holds the rules that await acceptance.
+"""
 
 import time
 
@@ -57,7 +63,7 @@ def run_tick(loop: StandingLoop, find_stop: StopFinder, *, first: bool) -> Tick:
 
 def _check_and_act(loop: StandingLoop, first: bool) -> Tick:
     spec, repeat = loop.request.spec, loop.repeat
-    approval.require_approval(loop, None)
+    approval.require_approval(loop, commit=None)
     if not first:
         # Repeat the audit, because the project may have changed. Before the first tick, `launch` has done it.
         try:

@@ -56,7 +56,7 @@ class SubagentResult:
 
 def parse_result(text: str) -> SubagentResult:
     documents, prose, flaw = _split_json_from_prose(strip_controls(text))
-    fields = [field for document in documents for field in _walk(document, (), 0)] + list(
+    fields = [field for document in documents for field in _walk(document, name=(), depth=0)] + list(
         _parse_prose_fields(prose)
     )
     return SubagentResult(documents, fields, "\n".join([prose, *map(flatten_to_text, documents)]), flaw)
@@ -101,7 +101,7 @@ def _split_json_from_prose(text: str) -> tuple[list[JsonValue], str, str | None]
             continue
         # Accept a list only if it fills whole lines. Within prose, `[1]` is a footnote and `Files: []` is an
         # ordinary `Name: value` line.
-        whole_lines = text[start - 1 : start] in "\n" and text[end : end + 1] in "\n"
+        whole_lines = text[start - 1 : start] in ("", "\n") and text[end : end + 1] in ("", "\n")
         if isinstance(document, dict) or whole_lines or text[start:end] == text.strip():
             documents.append(document)
             prose.append(text[parsed_until:start])

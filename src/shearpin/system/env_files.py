@@ -73,4 +73,5 @@ def _select_tracked(root: Path, paths: list[Path]) -> set[Path]:
     if not paths:
         return set()
     git = Git.for_user_repository(root).with_env(GIT_LITERAL_PATHSPECS="1")
+    # Status 128 means that git failed. No template then counts as tracked, so all are searched for secrets.
     return {root / name for name in git.read_fields("ls-files", "-z", "--", *paths, ok=(0, 128))}

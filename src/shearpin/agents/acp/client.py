@@ -1,4 +1,8 @@
-"""This is Shearpin's side of the protocol. It answers the agent's requests, since no person is there to do so."""
+"""This is Shearpin's side of the Agent Client Protocol (ACP).
+
+It answers the agent's requests, since no person is there to do so. Of the events that it emits, `doing`
+gives the current activity, `said` a finished message, and `prose` text to check for degeneration.
+"""
 
 import re
 from collections.abc import Iterator

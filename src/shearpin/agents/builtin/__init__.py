@@ -41,6 +41,9 @@ class BuiltinAgent:
         return account.describe_api_key(variable)
 
     def endpoints(self, env: Mapping[str, str]) -> Mapping[str, str]:
+        """Tell the guard which server is upstream. `guarded_by` is the base-URL variable of the provider's
+        route.
+        """
         provider = PROVIDERS[self.settings.provider]
         return {
             # Blank this variable, which the built-in agent ignores, so that the guard does not take it as the upstream.

@@ -55,6 +55,10 @@ class BuiltinSettings(Record):
     sends_key: bool = True
     """True if the provider's key is meant for this server, and so may be sent to it."""
     edits: Literal["auto", "tools", "fences"] = "auto"
+    """How the model changes files: by calling tools, or by writing whole files in code fences.
+
+    `auto` tries tools first.
+    """
     max_output_tokens: PositiveInt = 4000
     thinking_tokens: int = 16_000
     """The tokens allowed on top of the cap for a model that thinks. This is 0 if the user has set the cap."""
@@ -64,9 +68,12 @@ class BuiltinSettings(Record):
 
 
 class BuiltinJob(Record):
+    """What the built-in agent's child process needs for one turn."""
+
     settings: BuiltinSettings
     workspace: Path
     exchange: Path
+    """The folder outside the project through which the prompt and the notes pass."""
 
 
 def read_settings(spec: AgentSpec, env: Mapping[str, str]) -> BuiltinSettings:

@@ -81,6 +81,7 @@ class ModelClient:
             raise self._explain_error(error) from None
         self._record_usage(reply)
         if reply.text:
+            # `said` gives the finished message, and `prose` has the same text checked for degeneration.
             emit_event("said", self.mask_key(reply.text))
             emit_event("prose", self.mask_key(reply.text))
         return reply
@@ -98,10 +99,10 @@ class ModelClient:
     def _record_usage(self, reply: ModelResponse) -> None:
         self._answer_count += 1
         used = reply.usage
-        fresh = max(used.input_tokens - used.cache_read_tokens - used.cache_write_tokens, 0)
+        uncached_input_tokens = max(used.input_tokens - used.cache_read_tokens - used.cache_write_tokens, 0)
         name = reply.model_name or self.settings.model
         request = ModelRequest(
-            name, fresh, used.cache_read_tokens, used.cache_write_tokens, used.output_tokens
+            name, uncached_input_tokens, used.cache_read_tokens, used.cache_write_tokens, used.output_tokens
         )
         if not request.tokens:
             emit_event("warning", "the server did not say how many tokens a request used")
@@ -111,8 +112,8 @@ class ModelClient:
     def _explain_error(self, error: exceptions.AgentRunError) -> EndTurn:
         provider, name = self.settings.provider, self.settings.model
         cause = f"{provider}:{name}: {one_line(self.mask_key(_read_error_message(error)), 300)}"
-        wait = getattr(error, "retry_after", None)
-        resets_at = time.time() + wait if wait else None
+        retry_after_seconds = getattr(error, "retry_after", None)
+        resets_at = time.time() + retry_after_seconds if retry_after_seconds else None
         # A rejection is fatal only if the model has not answered yet. Otherwise the settings work, and a
         # fresh turn may well avoid the rejected request.
         rejection = EndTurn(
@@ -147,7 +148,7 @@ class ModelClient:
                 )
             case exceptions.ModelQuotaExceededError():
                 return EndTurn("quota", cause, resets_at)
-            case exceptions.ModelRateLimitError() if wait and wait > LONG_WAIT:
+            case exceptions.ModelRateLimitError() if retry_after_seconds and retry_after_seconds > LONG_WAIT:
                 return EndTurn("quota", cause, resets_at)
             case exceptions.ModelRateLimitError():
                 return EndTurn("overload", cause, resets_at)

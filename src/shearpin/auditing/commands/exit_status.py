@@ -45,7 +45,7 @@ def find_outcomes(
     script: Script, may_fail: Callable[[ScriptCall], bool], watched: ScriptCall | None = None
 ) -> Outcomes:
     """Return the ways in which a script can end. `may_fail` says whether one simple command can fail."""
-    return _ShellSimulator(script, may_fail, watched, {}).run()
+    return _ShellSimulator(script, may_fail, watched, cache={}).run()
 
 
 def _with_any_status(outcomes: Outcomes) -> Outcomes:
@@ -106,7 +106,7 @@ class _ShellSimulator:
         self._set_options(script.options)
 
     def run(self) -> Outcomes:
-        text, start = self._script.text, {ScriptOutcome(True)}
+        text, start = self._script.text, {ScriptOutcome(ok=True)}
         # Give up on a script that the grammar misreads. For example, it takes the braces of `! { a; }` for commands.
         is_misread = self._root.find(kind="ERROR") or self._root.find(
             kind="command_name", regex="^([{}]|fi|done|esac)$"
@@ -116,10 +116,10 @@ class _ShellSimulator:
         # An empty script means that its text is not known, as for a make target with no rule.
         if not text.strip() or is_misread or may_exit_in_expansion:
             return _with_any_status(start)
-        results = self._run_node(self._root, start, False) | self._exits | self._returns
+        results = self._run_node(self._root, start, is_tested=False) | self._exits | self._returns
         trap_forces_success = re.search(r"(^|;)\s*exit 0\s*$", self._trap) and self._trap.count("exit") == 1
         if self._script.is_failure_ignored or trap_forces_success:
-            return _with_status(results, True)
+            return _with_status(results, ok=True)
         if self._trap:
             return _with_any_status(results)
         return results
@@ -156,7 +156,7 @@ class _ShellSimulator:
                 return self._run_loop(node, outcomes, is_tested)
             case "function_definition" if (name := node.field("name")) and (body := node.field("body")):
                 self._functions[name.text()] = body
-                return _with_status(outcomes, True)
+                return _with_status(outcomes, ok=True)
             # `NAME=$(command)` has the status of its command.
             case "variable_assignment" | "variable_assignments" if inner := node.find(
                 kind="command_substitution"
@@ -165,9 +165,9 @@ class _ShellSimulator:
                     self._run_subshell(inner.children(), outcomes, is_tested), is_tested
                 )
             case "variable_assignment" | "variable_assignments" | "declaration_command" | "unset_command":
-                return _with_status(outcomes, True)
+                return _with_status(outcomes, ok=True)
             case "test_command" if is_always_true(node.text().strip("[]")):
-                return _with_status(outcomes, True)
+                return _with_status(outcomes, ok=True)
             case _:
                 return self._apply_errexit(_with_any_status(outcomes), is_tested)
 
@@ -177,7 +177,7 @@ class _ShellSimulator:
                 continue
             # Starting a command in the background always succeeds.
             if next_node and next_node.kind() == "&":
-                outcomes = _with_status(outcomes, True)
+                outcomes = _with_status(outcomes, ok=True)
             else:
                 outcomes = self._run_node(node, outcomes, is_tested)
         return outcomes
@@ -203,18 +203,18 @@ class _ShellSimulator:
 
     def _run_pipeline(self, parts: list[SgNode], outcomes: Outcomes, is_tested: bool) -> Outcomes:
         if parts[0].kind() == "!":
-            results = self._run_pipeline(parts[1:], outcomes, True)
+            results = self._run_pipeline(parts[1:], outcomes, is_tested=True)
             return {ScriptOutcome(not result.ok, result.ran_watched) for result in results}
         if len(parts) == 1:
             return self._run_node(parts[0], outcomes, is_tested)
-        outcomes = _with_status(outcomes, True)
+        outcomes = _with_status(outcomes, ok=True)
         # Every second part is a `|`, so skip those.
         for stage in parts[::2]:
             after_success, after_failure = (
                 self._run_subshell([stage], entering, is_tested) for entering in _split_by_status(outcomes)
             )
             if self._pipefail:
-                after_failure = _with_status(after_failure, False)
+                after_failure = _with_status(after_failure, ok=False)
             outcomes = after_success | after_failure
         return self._apply_errexit(outcomes, is_tested)
 
@@ -225,12 +225,12 @@ class _ShellSimulator:
                 return results | self._run_node(clause, outcomes, is_tested)
             parts = [child for child in clause.children() if not child.kind().endswith("_clause")]
             then = [part.kind() for part in parts].index("then")
-            succeeded, outcomes = _split_by_status(self._run_sequence(parts[:then], outcomes, True))
+            succeeded, outcomes = _split_by_status(self._run_sequence(parts[:then], outcomes, is_tested=True))
             results |= self._run_sequence(parts[then:], succeeded, is_tested)
-        return results | _with_status(outcomes, True)
+        return results | _with_status(outcomes, ok=True)
 
     def _run_case(self, node: SgNode, outcomes: Outcomes, is_tested: bool) -> Outcomes:
-        results = _with_status(outcomes, True)
+        results = _with_status(outcomes, ok=True)
         for item in (
             child
             for child in list_named_children(node)
@@ -247,12 +247,12 @@ class _ShellSimulator:
         outer_breaks, self._breaks = self._breaks, set()
         results: Outcomes = set()
         # A loop's status is that of its last round. Start with 0, which is the status of a loop that runs no round.
-        last_round = _with_status(outcomes, True)
+        last_round = _with_status(outcomes, ok=True)
         # Simulate two rounds, because a third cannot give any new outcome.
         for _ in range(2):
             entering = leaving = outcomes
             if node.kind() == "while_statement":
-                entering, leaving = _split_by_status(self._run_sequence(head, outcomes, True))
+                entering, leaving = _split_by_status(self._run_sequence(head, outcomes, is_tested=True))
                 if head[0].kind() == "until":
                     entering, leaving = leaving, entering
             results |= {
@@ -303,9 +303,9 @@ class _ShellSimulator:
         elif name == "return":
             self._returns |= _apply_status_argument(arguments, outcomes)
         else:
-            self._breaks |= _with_status(outcomes, True)
+            self._breaks |= _with_status(outcomes, ok=True)
         if name == "continue":
-            return _with_status(outcomes, True)
+            return _with_status(outcomes, ok=True)
         return set()
 
     def _set_trap(self, arguments: list[str]) -> None:

@@ -37,7 +37,7 @@ class CommandStep:
 
 
 def list_steps(script: Script) -> list[CommandStep]:
-    return list(_walk_steps(script, "", set()))
+    return list(_walk_steps(script, origin="", seen=set()))
 
 
 def list_command_forms(call: ScriptCall) -> list[Words]:
@@ -73,6 +73,7 @@ def _find_uncalled_functions(root: SgNode, script: Script, unreachable: list[SgN
     # A function that is found to be called may name others, so repeat until no more turn up.
     while uncalled:
         reachable = _remove_nodes_and_comments(script.text, [*unreachable, *uncalled.values()])
+        # `sourced_by` is the text of a script that includes this one, and so may call its functions.
         reachable += f" {script.sourced_by}"
         words = {*re.findall(r"[\w:.-]+", reachable), *re.findall(r"\w+", reachable), *script.arguments}
         if words.isdisjoint(uncalled):
@@ -123,7 +124,8 @@ def _find_unchosen_branches(root: SgNode, script: Script) -> Iterator[SgNode]:
         # Match `if [ "$1" = word ]`. If the variable is known and is not that word, the branch's body cannot run.
         test = re.match(r"""(?:el)?if \[\[? (\S+) ==? ["']?([\w-]+)["']? \]\]?\s*[;\n]""", branch.text())
         if test and _expand_variable(test[1], branch, variables) not in (None, test[2]):
-            yield from (child for child in branch.children()[2:] if not child.kind().endswith("_clause"))
+            after_keyword_and_test = branch.children()[2:]
+            yield from (child for child in after_keyword_and_test if not child.kind().endswith("_clause"))
 
 
 def _find_unchosen_case_items(statement: SgNode, variables: dict[str, str]) -> list[SgNode]:

@@ -31,7 +31,10 @@ def main() -> None:
     lease = JobLease()
     # If this process freezes, its keeper must kill the agent before another worker takes over the run.
     keeper_lease.set(min(lease.job.assignment.lease, keeper_lease.get()))
-    with worker_disk.hold_attempt_folder() as folder, closing(Keeper(lambda: None)) as keeper:
+    with (
+        worker_disk.hold_attempt_folder() as folder,
+        closing(Keeper(is_stop_requested=lambda: None)) as keeper,
+    ):
         lease.send(_run_attempt(lease, folder, keeper))
 
 
@@ -48,6 +51,8 @@ def _run_attempt(lease: JobLease, folder: Path, keeper: Keeper) -> JobMessage:
         with lease:
             remote = Remote(job.assignment.member.repo, folder, keeper, find_stop)
             remote.clone()
+            # The record is the run's saved state on the remote. All batches of one spec share a `series`, and
+            # so share the record.
             record = RemoteRecord(remote, job.assignment.terms.series, job.secret)
             sync = RemoteSync(lease, remote, record)
             if not job.assignment.spec.repeat:

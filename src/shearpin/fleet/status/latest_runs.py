@@ -28,6 +28,7 @@ def find_latest_runs(statuses: Sequence[BatchStatus]) -> dict[str, RepoRun]:
 
 def merge_by_batch(statuses: Sequence[BatchStatus]) -> list[BatchStatus]:
     """Return one status for each batch name. A retry of the same list has the name of the batch before it."""
+    # A series is all the batches of one spec.
     by_series: dict[str, list[BatchStatus]] = {}
     by_name: dict[str, BatchStatus] = {}
     for status in statuses:

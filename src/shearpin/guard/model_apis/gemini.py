@@ -88,6 +88,7 @@ class Gemini(ModelApi):
             text,
             thought,
             arguments,
+            # Hold the events back from a tool call until the reply's end, since a truncated call is harmful.
             hold=self._has_tool_call and not ends,
             ends=ends,
             limited="MAX_TOKENS" in reasons,
@@ -104,7 +105,7 @@ class Gemini(ModelApi):
 
     def replace_limit_event(self, event: JsonObject, text: str) -> list[StreamEvent]:
         self._ended = True
-        return [self.make_reply(event, self.read_whole(event).text + text, 0)]
+        return [self.make_reply(event, self.read_whole(event).text + text, tokens=0)]
 
     def read_whole(self, reply: JsonObject) -> ReplyContent:
         return self.read_event(reply) or ReplyContent()

@@ -12,7 +12,7 @@ from shearpin.guard.proxy.upstream import UpstreamClient, read_limited
 from shearpin.guard.services.base import ChatService, GuardRequest
 
 RESPONSE_LIMIT = 16_000_000
-_TIMEOUT = 3.0
+_TIMEOUT_SECONDS = 3.0
 # Discord's firewall rejects a bot whose user agent is not in this form.
 _USER_AGENT = "DiscordBot (shearpin, 1)"
 
@@ -56,10 +56,10 @@ class ChatClient(NamedTuple):
         url = base.with_path(base.path.rstrip("/") + request.path).with_query(request.query)
         try:
             async with (
-                asyncio.timeout(_TIMEOUT),
+                asyncio.timeout(_TIMEOUT_SECONDS),
                 self.upstream.send(request.method, url, headers, body, decode=True) as response,
             ):
                 data = await read_limited(response.content, RESPONSE_LIMIT)
                 return ChatResponse.parse(response.status, data, response.headers.get("Retry-After", ""))
         except (aiohttp.ClientError, TimeoutError):
-            return ChatResponse(0)
+            return ChatResponse(status=0)

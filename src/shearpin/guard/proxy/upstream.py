@@ -20,8 +20,8 @@ _HOP_BY_HOP_HEADERS = {
     *("proxy-authenticate", "proxy-authorization", "proxy-connection"),
 }
 _ENCODING_HEADERS = {"content-length", "content-encoding"}
-_CONNECT_TIMEOUT = 30
-_BUFFER = 4096
+_CONNECT_TIMEOUT_SECONDS = 30
+_READ_BUFFER_BYTES = 4096
 
 
 class IncomingRequest(NamedTuple):
@@ -40,11 +40,11 @@ class UpstreamClient:
     def __init__(self, state: ProxyState) -> None:
         self._state = state
         self._session = aiohttp.ClientSession(
-            connector=aiohttp.TCPConnector(limit=0),
+            connector=aiohttp.TCPConnector(limit=0),  # Zero allows any number of connections.
             cookie_jar=aiohttp.DummyCookieJar(),
-            timeout=aiohttp.ClientTimeout(total=None, sock_connect=_CONNECT_TIMEOUT),
+            timeout=aiohttp.ClientTimeout(total=None, sock_connect=_CONNECT_TIMEOUT_SECONDS),
             skip_auto_headers=("Accept", "Accept-Encoding", "Content-Type", "User-Agent"),
-            read_bufsize=_BUFFER,
+            read_bufsize=_READ_BUFFER_BYTES,
         )
 
     @asynccontextmanager
@@ -96,6 +96,7 @@ class UpstreamClient:
     async def connect(
         self, url: URL, headers: Mapping[str, str], protocols: list[str], limit: int
     ) -> aiohttp.ClientWebSocketResponse:
+        """Open a WebSocket. `limit` is the most bytes in one message."""
         self._refuse_if_stopped()
         proxy = _find_forward_proxy(url.origin().with_scheme(url.scheme.replace("ws", "http")))
         return await self._session.ws_connect(

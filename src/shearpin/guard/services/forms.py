@@ -1,5 +1,6 @@
 """This module reads a request's parameters, whether they were sent in the query, as JSON, or as any kind of form."""
 
+import codecs
 import re
 from collections.abc import Iterator
 from email.parser import BytesHeaderParser
@@ -21,8 +22,8 @@ def read_parameters(query: str, content_type: str, body: bytes) -> JsonObject:
             if file is None or name == "payload_json":
                 fields[name] = data.decode(errors="replace")
             else:
-                fields.setdefault(FILES, []).append(f"{file} {digest(data, 12)}")
-    elif body.lstrip(b"\xef\xbb\xbf \t\r\n").startswith(b"{"):
+                fields.setdefault(FILES, []).append(f"{file} {digest(data, length=12)}")
+    elif body.lstrip(codecs.BOM_UTF8 + b" \t\r\n").startswith(b"{"):
         fields |= JsonObject.parse(body).raw
     else:
         fields |= parse_qsl(body.decode(errors="replace"))

@@ -91,7 +91,7 @@ class Telegram(ChatService):
     def find_readable_channel(self, request: BotRequest) -> ReadableChannel | None:
         # One queue of updates holds the messages of all the bot's chats, so no channel is named.
         if match := _PATH.fullmatch(request.path):
-            return ReadableChannel("", "", match[1])
+            return ReadableChannel(id="", thread="", token=match[1])
         return None
 
     def make_history_request(self, channel: ReadableChannel, after: str, since: float) -> GuardRequest:
@@ -105,6 +105,9 @@ class Telegram(ChatService):
         return _read_method(request) == "getme"
 
     def read_history(self, channel: ReadableChannel, response: object) -> tuple[list[IncomingMessage], str]:
+        """Return people's messages, and an empty position to read from next, because the guard sends no
+        offset.
+        """
         return list(filter(None, map(self._read_message, JsonObject(response).objects("result")))), ""
 
     def _read_message(self, update: JsonObject) -> IncomingMessage | None:
@@ -112,7 +115,7 @@ class Telegram(ChatService):
         if chat := update["stopped_message_generation"]["chat"].id("id"):
             # A person pressed Stop under a draft. That is possible only in a private chat, whose id is also
             # the person's id, so use it as the author too.
-            return IncomingMessage(chat, "", chat, "", None, delivery)
+            return IncomingMessage(channel=chat, id="", author=chat, text="", sent=None, delivery=delivery)
         data = update["message"] or update["business_message"] or update["guest_message"]
         button_press = update["callback_query"]
         author, channel = (data or button_press)["from"], (data or button_press["message"])["chat"].id("id")

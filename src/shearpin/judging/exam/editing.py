@@ -41,6 +41,7 @@ def list_files(exam: Exam, dropped: Collection[str]) -> list[ExamFile]:
     if not files:
         return []
     kept_paths = [file.path for file in files]
+    # A registration is a build file in which the examiner has only listed the new files.
     for file in exam.files:
         if file.is_registration:
             files.append(_replace_text(file, _unregister(file, dropped_paths, kept_paths)))
@@ -66,7 +67,8 @@ def list_visible_files(exam: Exam, shown: Collection[str]) -> list[ExamFile]:
         stem = get_stem(helper.path)
         is_needed = stem in visible_text or posixpath.basename(helper.path) in FIXTURE_FILES
         # A file of data that a hidden test names too may hold that test's answers.
-        if is_needed and (helper.source or stem not in hidden_text):
+        is_code = helper.source is not None
+        if is_needed and (is_code or stem not in hidden_text):
             files.append(helper)
     return files
 
@@ -217,6 +219,7 @@ def _merge_text(tree: StoredTree, file: ExamFile) -> str:
         for name, content in versions.items():
             Path(folder, name).write_bytes(content)
         paths = [Path(folder, name) for name in versions]
+        # git exits with 255 if it cannot merge, as for a binary file. The text is then empty.
         return tree.store.git("merge-file", "--stdout", "--union", *paths, ok=(0, 255)).decode(
             errors="replace"
         )

@@ -43,7 +43,7 @@ class ExamFile(Record):
 
     @cached_property
     def tests(self) -> list[ExamTest]:
-        """The tests that the examiner added. There are none in a helper, or in a language that has no rules."""
+        """The tests that the examiner added. There are none in a helper, or in a language that Shearpin cannot parse."""
         if self.source is None or self.is_registration:
             return []
         original = languages.parse(self.path, self.original or "")

@@ -46,8 +46,10 @@ def screen_exam(exam: Exam, runner: ExamRunner, mistakes: MistakeFinder) -> Exam
 
 
 def count_tests(exam: Exam) -> int:
-    """Count the usable tests. If no file declares a test, as in a language that has no rules, count the
-    files.
+    """Count the usable tests. If no file declares a test, as in a language that Shearpin cannot parse, count
+    the files.
+
+    A registration, which is a build file that only lists the new files, is never counted.
     """
     files = [file for file in editing.list_files(exam, ()) if not file.is_registration]
     programs = [file for file in files if file.path in exam.known_to_run and not file.tests]
@@ -119,6 +121,7 @@ def _run_loadable_tests(
 ) -> tuple[ExamOutcome, dict[str, str]]:
     """Run the exam until no test fails to load by its own mistake. Also return the reason for each such test."""
     unloadable: dict[str, str] = {}
+    # One more round than `_MAX_ROUNDS` is allowed, to run the tests that the last drop has left.
     for round_number in range(1, _MAX_ROUNDS + 2):
         files = editing.list_files(exam, {*dropped, *unloadable})
         if not files:

@@ -122,6 +122,7 @@ def _resolve_destinations(spec: Spec) -> tuple[dict[str, str], dict[str, str]]:
             name, why = destination, "that variable is not set"
             url = os.environ.get(destination.removeprefix(ENV), "").strip()
         elif destination.startswith(WITHHELD):
+            # This spec was read from a journal, which stores only a digest of each URL.
             url, why = _find_url_in_spec_file(spec, destination), "its URL is no longer in the spec's file"
         if not url:
             reasons[name] = why

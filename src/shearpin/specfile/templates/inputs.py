@@ -51,7 +51,7 @@ class TemplateInputs:
         return [
             TemplateKey("goal", self.goal or goal),
             self._make_agent_key(),
-            TemplateKey("setup", setup, "run first, and when the dependencies change"),
+            TemplateKey("setup", setup, comment="run first, and when the dependencies change"),
         ]
 
     def make_keep_tables(self) -> list[TemplateTable]:
@@ -61,17 +61,17 @@ class TemplateInputs:
             TemplateTable(
                 "[[keep]]",
                 [TemplateKey("run", self.stack.tests.run)],
-                "a turn that breaks a test is reverted",
+                comment="a turn that breaks a test is reverted",
             )
         ]
 
     def _make_agent_key(self) -> TemplateKey:
         if not self.agent:
-            return TemplateKey("agent", "claude", "none was found on PATH", is_commented_out=True)
+            return TemplateKey("agent", "claude", comment="none was found on PATH", is_commented_out=True)
         check = " && ".join(self.done) or (self.stack and self.stack.tests.run)
         if self.agent == "aider" and check:
             table = {"use": "aider", "args": ["--auto-test", "--test-cmd", check]}
-            return TemplateKey("agent", table, "aider runs no other command")
+            return TemplateKey("agent", table, comment="aider runs no other command")
         return TemplateKey("agent", self.agent)
 
 
@@ -79,15 +79,16 @@ def make_done_tables(checks: list[SuggestedCheck], comment: str = "") -> list[Te
     """Return a `[[done]]` table for each check. Only the first gets the comment."""
     tables = []
     for check in checks:
-        keys = [TemplateKey("run", check.run), TemplateKey("count", check.count, "the distance")]
+        keys = [TemplateKey("run", check.run), TemplateKey("count", check.count, comment="the distance")]
         tables.append(TemplateTable("[[done]]", keys, comment))
         comment = ""
     return tables
 
 
 def make_forbid_key(checks: list[SuggestedCheck]) -> TemplateKey:
+    """Return a `forbid` key with the constructs that would silence the checks' tools."""
     return TemplateKey(
-        "forbid", [name for check in checks for name in check.silencers], "none of these may be added"
+        "forbid", [name for check in checks for name in check.silencers], comment="none of these may be added"
     )
 
 

@@ -8,6 +8,7 @@ from typing import NamedTuple
 
 Value = str | int | float | Sequence[str] | Mapping[str, str | Sequence[str]] | None
 _COMMENT_COLUMN = 32
+_MAX_LINE_LENGTH = 110
 
 
 class TemplateKey(NamedTuple):
@@ -62,7 +63,7 @@ def _add_comment(code: str, comment: str) -> str:
         return code
     if len(code) < _COMMENT_COLUMN:
         return f"{code:<{_COMMENT_COLUMN}} # {comment}"
-    if len(code + comment) < 110:
+    if len(code + comment) < _MAX_LINE_LENGTH:
         return f"{code}  # {comment}"
     return f"# {comment}\n{code}"
 

@@ -140,6 +140,7 @@ class Repository:
         self._refuse_missing_objects()
         entries = self._run_status()
         untracked = [path for path in _select_paths(entries, _UNTRACKED) if not ignore_rules.is_cache(path)]
+        # These are virtual environments and build caches, each known by a marker file in it.
         marked_folders = ignore_rules.find_marked_folders(untracked)
         untracked = [path for path in untracked if not path.startswith(marked_folders)]
         excluded = {path for path in untracked if self._is_repository_or_large(path)}

@@ -23,8 +23,12 @@ from shearpin.system.process.keeper_main import HEARTBEAT, KILL, LENGTH_BYTES, S
 from shearpin.system.process.process_tree import Process
 
 LEASE_SECONDS = 30.0
-"""The keeper kills a job if it hears nothing from the supervisor for this many seconds."""
+"""The keeper kills a job if it hears nothing for this many seconds from the supervisor, which is this
+process.
+"""
 _POLL_SECONDS = 0.1
+_EXIT_TIMEOUT_SECONDS = 10
+_REPLY_TIMEOUT_SECONDS = 20
 _MAX_FINAL_READS = 64
 _CANNOT_START_STATUS = 127  # A shell gives the same status for a command that it cannot find.
 # Python runs this line to start the keeper. The arguments from the fourth on are import paths.
@@ -142,7 +146,7 @@ class Keeper:
     def close(self) -> None:
         self._socket.close()
         try:
-            self._child.wait(10)
+            self._child.wait(_EXIT_TIMEOUT_SECONDS)
         except subprocess.TimeoutExpired:
             process_tree.kill_family(self.processes, self.marker)
             self._child.wait()
@@ -206,7 +210,7 @@ class Keeper:
 
     def _read_reply(self) -> dict[str, Any]:
         data = b""
-        self._socket.settimeout(20)
+        self._socket.settimeout(_REPLY_TIMEOUT_SECONDS)
         try:
             while not data.endswith(b"\n") and (chunk := self._socket.recv(65536)):
                 data += chunk

@@ -37,7 +37,7 @@ def locate_folder(repo: Repository) -> Path:
 
     Clones of one remote share the folder, because a fleet worker makes a new clone for each run.
     """
-    folder = locate_root() / digest(repo.settings.get("remote.origin.url") or str(repo.git_dir), 16)
+    folder = locate_root() / digest(repo.settings.get("remote.origin.url") or str(repo.git_dir), length=16)
     # Mark the folder as used now, because `_remove_least_recent` goes by modification time.
     with suppress(OSError):
         os.utime(folder)

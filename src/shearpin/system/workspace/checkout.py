@@ -121,6 +121,7 @@ class Checkout:
             self.move(snapshot)
 
     def _set_current_snapshot(self, snapshot: Snapshot) -> None:
+        """Note the snapshot, and give the checkout a stub `.git` whose HEAD is that snapshot."""
         self.current_snapshot, self._has_oversized_files = snapshot, False
         write_stub_git(self.root, self.store.path, snapshot.commit, self._index)
 
@@ -148,7 +149,9 @@ class Checkout:
         return SnapshotResult(self.current_snapshot, changes, oversized)
 
     def keep_untracked(self) -> None:
-        """Make the untracked files that are there now part of the environment, rather than a change."""
+        """Exclude the untracked files that are there now from snapshots, so that they stay and are not a
+        change.
+        """
         self.store.exclude(self.list_untracked())
         if self._recorded_outputs is not None:
             self.record_outputs()
@@ -192,6 +195,8 @@ class Checkout:
             remove(self.root / path)
             with suppress(OSError):
                 while path := os.path.dirname(path):
+                    # A nested repository with no file left counts as empty. `rmdir` raises at the first folder
+                    # that is not empty, which ends the climb.
                     if os.listdir(self.root / path) == [".git"]:
                         remove(self.root / path / ".git")
                     os.rmdir(self.root / path)

@@ -21,6 +21,7 @@ from shearpin.system.workspace import tool_trust, venvs
 ENTRY_LIMIT = 10_000_000
 """An ignored file or folder with more bytes is copied only if it holds packages or `carry` names it."""
 TOTAL_LIMIT = 200_000_000
+"""The limit in bytes for all such files and folders together."""
 _MIN_ENTRY_BYTES = 1000
 """Every file and folder counts as at least this large, so that a great many tiny files exceed the limit too."""
 # This matches the start of a relative path that leads upwards, such as `../shared` or `../../lib`.

@@ -35,7 +35,7 @@ def redact_lines(lines: Sequence[str], redact: Redact) -> list[str]:
             line = redact(line)
         if line not in clean_lines:
             # The line is part of a secret of several lines, so remove whatever looks like base64 in it.
-            line = _ENCODED.sub(make_label(""), line)
+            line = _ENCODED.sub(make_label(variable=""), line)
         result.append(line)
     return result
 

@@ -15,6 +15,7 @@ from typing import Any
 from rapidfuzz import fuzz
 from rapidfuzz.distance import Levenshtein
 
+Notebook = dict[str, Any]
 Cell = dict[str, Any]
 _MISSING = object()
 """The value of a key that one version of a JSON object lacks."""
@@ -62,7 +63,7 @@ def _find_edits(old: list[bytes], new: list[bytes]) -> tuple[list[bytes], list[b
     return [b"".join(added_lines) for added_lines in inserted], lines
 
 
-def _merge_notebooks(users: Cell, old: Cell, new: Cell) -> bytes:
+def _merge_notebooks(users: Notebook, old: Notebook, new: Notebook) -> bytes:
     """Merge by cell, since nbstripout renumbers every cell after one that is added or removed."""
     cells = list(new["cells"])
     old_numbers = dict(_pair_cells(users["cells"], old["cells"]))
