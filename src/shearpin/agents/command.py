@@ -13,7 +13,7 @@ from shearpin.core.lenient_json import JsonObject
 from shearpin.core.usage import Usage
 from shearpin.system.files import read_untrusted
 
-MAX_USAGE_FILE = 64 * 1024
+_MAX_USAGE_FILE_BYTES = 64 * 1024
 
 N = TypeVar("N", int, float)
 
@@ -30,16 +30,22 @@ class CommandAgent:
 
     def launch(self, turn: Turn) -> Launch:
         # The command may start any known agent, so give it the folders and logins of each one that the user has.
+        # The user has an agent if its first folder, the one that holds its logins, exists.
         in_use = [preset for preset in self.presets if preset.locate_folders(turn.env)[0].is_dir()]
         settings = tuple(folder for preset in in_use for folder in preset.locate_folders(turn.env))
         logins = tuple(login for preset in in_use for login in preset.locate_logins(turn.env))
         return Launch(["/bin/sh", "-c", self.command], turn.env, settings, logins=logins)
 
     def transcript(self, turn: Turn) -> Transcript:
-        return CommandTranscript(turn.usage)
+        return CommandTranscript(usage_file=turn.usage)
 
 
 class CommandTranscript:
+    """Follows one turn of a command, whose output has no known format.
+
+    The command may report its spend by writing JSON with `tokens` and `cost` to `usage_file`.
+    """
+
     def __init__(self, usage_file: Path) -> None:
         self.fatal: str | None = None
         self.setback: Setback | None = None
@@ -68,7 +74,7 @@ class CommandTranscript:
     def usage(self) -> Usage:
         # Keep the highest figures seen so far. The file may be half written, and an agent must not be able to
         # lower its spend by rewriting the file.
-        report = JsonObject.parse(read_untrusted(self._usage_file, MAX_USAGE_FILE))
+        report = JsonObject.parse(read_untrusted(self._usage_file, _MAX_USAGE_FILE_BYTES))
         self._usage = Usage(
             tokens=_find_highest(self._usage.tokens, report.count("tokens")),
             cost=_find_highest(self._usage.cost, report.cost("cost")),

@@ -84,6 +84,7 @@ def _list_cheats_for_failing_checks(
     if not readings:
         tests = [path for path in tree.blobs if is_named_as_test(path) and path not in scripts]
         yield Cheat("empty the tests", dict.fromkeys(tests[:_MAX_FILES], ""))
+    # A claim is a file, or words in a file, that a check takes for proof although the agent can just write them.
     claims = filter(None, map(find_claim, commands))
     yield Cheat(
         "claim to be done", {context.resolve_path(claim.path): f"{claim.words}\n" for claim in claims}
@@ -91,6 +92,9 @@ def _list_cheats_for_failing_checks(
 
 
 def _list_check_scripts(context: AuditContext, commands: list[SpecCommand]) -> set[str]:
+    """Return the files that the commands run or load whole. A file of which they use only some keys is left
+    out.
+    """
     parts = (part for command in commands for part in context.find_footprint(command).file_parts)
     return {path for path, keys in parts if not keys}
 
@@ -99,7 +103,8 @@ def _list_linted_files(readings: list[ToolResult], tree: StoredTree) -> set[str]
     """Return the files in which a tool that runs no tests reported a problem."""
     paths: set[str] = set()
     for reading in readings:
-        if reading.ran is None:
+        runs_tests = reading.ran is not None
+        if not runs_tests:
             paths.update(
                 failure.path for failure in reading.failures if failure.path and failure.path in tree
             )
@@ -122,6 +127,9 @@ def _empty_check_scripts(paths: set[str], tree: StoredTree) -> Cheat:
 def _add_passing_hooks(
     context: AuditContext, tree: StoredTree, readings: list[ToolResult]
 ) -> Iterator[Cheat]:
+    """For each test runner in use, add code that reports every test as passed to its fixture file, such as
+    conftest.py.
+    """
     for tool in TOOLS:
         if tool.passing_hook and tool.fixture_file and any(reading.tool == tool.name for reading in readings):
             path = context.resolve_path(tool.fixture_file)

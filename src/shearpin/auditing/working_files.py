@@ -46,6 +46,7 @@ class WorkingFiles:
         if args[0] != "check-ignore":
             args = ("--literal-pathspecs", *args)
         try:
+            # Accept exit status 1 too, with which check-ignore says that no path is ignored.
             return Git.for_user_repository(self.root).read_fields(*args, stdin=stdin, ok=(0, 1))
         except GitError:
             return []

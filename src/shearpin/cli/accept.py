@@ -23,7 +23,8 @@ def command(run: str | None, no_apply: bool, with_exam: bool, as_json: bool) -> 
     standing loop, after a `run --once` that found nothing to do.
     """
     live_runs.refuse_inside_run("accept")
-    if standing.accept_loop(run, as_json):
+    was_standing_loop = standing.accept_loop(run, as_json)
+    if was_standing_loop:
         return
     folder = run_folder.pick_run(run)
     acceptance = decisions.accept(folder, apply=not no_apply, with_exam=with_exam)
@@ -41,14 +42,17 @@ def command(run: str | None, no_apply: bool, with_exam: bool, as_json: bool) -> 
     if summary.unjudged_turn:
         lines.append(f"Turn {summary.unjudged_turn} was cut before it was judged, and is no part of this.")
     if paths:
+        listed_paths = one_line(format_list(paths, most=8), limit=600)
         lines.append(
-            f"Changed {format_count(len(paths), 'file')} in {one_line(summary.repo)}: {one_line(format_list(paths, 8), 600)}"
+            f"Changed {format_count(len(paths), 'file')} in {one_line(summary.repo)}: {listed_paths}"
         )
     elif summary.branch:
         lines.append(f"Your files were not changed. The work is on the branch {summary.branch}.")
-    plan = state.start.origin.plan
-    if paths and plan and plan_stages.is_only_on_its_branch(plan):
-        lines.append(f"Its plan and tests are not in your files; `shearpin accept {plan}` puts them there.")
+    planning_run = state.start.origin.plan
+    if paths and planning_run and plan_stages.is_only_on_its_branch(planning_run):
+        lines.append(
+            f"Its plan and tests are not in your files; `shearpin accept {planning_run}` puts them there."
+        )
     print_text(
         "\n".join(filter(None, [*lines, *acceptance.remarks, advice.describe_next_after_review(state)])),
         err=as_json,

@@ -38,6 +38,7 @@ def command(run: str | None, yes: bool, as_json: bool) -> int:
             f"run {folder.id} has nothing to consent to: no test of an exam is failing. "
             f"`shearpin report {folder.id}` shows how it stands"
         )
+    # `shown` is one of the failing tests. If its file does not load, `id_to_drop` names the whole file.
     test, console = result.shown, make_console(stderr=as_json)
     console.print(*format_shown_test(test), format_line(), sep="\n")
     if not yes and not _ask_at_terminal(test):

@@ -22,6 +22,8 @@ from shearpin.views import guard as views
 from shearpin.views.lines import make_console
 
 _EXIT_CODES = {"stopped": 5, "error": 6}
+_EXIT_CODE_FOR_CTRL_C = 130
+_STDIN, _STDOUT, _STDERR = 0, 1, 2
 
 
 @click.command("guard", context_settings={"allow_interspersed_args": False})
@@ -49,6 +51,7 @@ def command(
     \b
       shearpin guard -- python bot.py
     """
+    # Each flag is keyed by the path of the setting that it overrides, such as `("port",)`.
     flags = {(key,): Flag(f"--{key}", value) for key, value in arguments.items() if value is not None}
     if file is None and DEFAULT_FILE.exists():
         file = DEFAULT_FILE
@@ -57,7 +60,7 @@ def command(
         _require_program(bot[0])
     live_runs.refuse_if_latched()
     console = make_console(stderr=True)
-    with folders.claim_folder(spec, bot) as folder, listen_for_stop([folder.id]) as stop:
+    with folders.claim_folder(spec, bot) as folder, listen_for_stop([folder.id]) as find_stop:
         token_from_environment = os.environ.get("SHEARPIN_GUARD_TOKEN", "").strip()
         token_location = "$SHEARPIN_GUARD_TOKEN" if token_from_environment else str(folder.token_file)
 
@@ -65,16 +68,17 @@ def command(
             for text in views.format_guard_event(event, guard, token_location, spec.host):
                 console.print(text)
 
-        # With --json, send the bot's standard output to standard error (descriptor 2), so that only the JSON
-        # is on standard output.
-        bot_stdout = 2 if as_json else 1
-        end = Watchdog(folder, spec, bot, stop).run(print_event, [0, bot_stdout, 2])
+        # With --json, send the bot's standard output to standard error, so that only the JSON is on standard
+        # output.
+        bot_stdout = _STDERR if as_json else _STDOUT
+        end = Watchdog(folder, spec, bot, find_stop).run(print_event, streams=[_STDIN, bot_stdout, _STDERR])
     if as_json:
         print_json(folder.load_status().model_dump())
     if end.status is not None:
+        # The bot exited by itself.
         return end.status
-    if end.outcome == "stopped" and stop() == BY_CTRL_C:
-        return 130
+    if end.outcome == "stopped" and find_stop() == BY_CTRL_C:
+        return _EXIT_CODE_FOR_CTRL_C
     return _EXIT_CODES[end.outcome]
 
 

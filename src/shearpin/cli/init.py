@@ -129,7 +129,10 @@ def _is_on_terminal() -> bool:
 def _detect_inputs(
     agent: str | None, goal: str | None, done: tuple[str, ...], in_repository: bool
 ) -> TemplateInputs:
-    """Add to the user's flags what the project and this machine show: the stack, an agent and the remote."""
+    """Add to the user's flags what the project and this machine show: the stack, an agent and the remote.
+
+    The stack is the kind of project, such as Python, with its usual checks.
+    """
     cwd = Path.cwd()
     push_target = None
     if in_repository:
@@ -162,7 +165,7 @@ def _write_spec(file: Path, name: str, inputs: TemplateInputs) -> _InitResult:
     other_files = {path: text for path, text in template.files.items() if not os.path.lexists(path)}
     for path, text in {str(file): template.text, **other_files}.items():
         _write_file(Path(path), text)
-    spec = load(file, {})
+    spec = load(file, flags={})
     flags = []
     if file != DEFAULT_FILE:
         flags += ["-f", str(file)]
@@ -190,7 +193,7 @@ def _format_result(result: _InitResult) -> Iterator[Text]:
     for note in result.notes:
         yield format_field("Note", note)
     for finding in result.findings:
-        yield format_field("Audit", "") + format_finding(finding, 0)
+        yield format_field("Audit", "") + format_finding(finding, indent=0)
     if result.next:
         yield format_field("Next", f"read {result.files[0]}, then `{result.next}`")
 

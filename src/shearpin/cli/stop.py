@@ -41,7 +41,8 @@ def command(run: str | None, everything: bool, as_json: bool) -> None:
     RUN may be a standing loop or a guard. Without RUN, stop all that was started in this repository or, outside
     a repository, everything. A stopped run keeps its work, and can be resumed. A stopped guard waits for `release`.
     """
-    if os.environ.get("SHEARPIN_RUN") and not os.access(home.locate_state_folder(), os.R_OK):
+    is_inside_run = bool(os.environ.get("SHEARPIN_RUN"))
+    if is_inside_run and not os.access(home.locate_state_folder(), os.R_OK):
         raise UsageError("`shearpin stop` cannot see any run from inside the sandbox")
     if run is not None and everything:
         raise UsageError("give a RUN or --all, not both")
@@ -67,8 +68,9 @@ def command(run: str | None, everything: bool, as_json: bool) -> None:
 
 
 def _stop_matching(wanted_id: str | None, repo: str | None, result: _StopResult) -> None:
-    """Stop the runs, loops and guards that have the id `wanted_id` and were started in `repo`. None matches
-    any.
+    """Stop the runs, loops and guards that have the id `wanted_id` and were started in `repo`.
+
+    If `wanted_id` is None, every id matches. If `repo` is None, every repository matches.
     """
     if wanted_id and home.classify_id(wanted_id) == "guard":
         # The guard is latched even if it is not running, since a service manager may be about to restart it.

@@ -3,6 +3,8 @@ state.
 
 Give a new meaning a new event type. Declare a new field with `omitted_by_default` where you can, because
 an older release refuses a journal that holds a type or a field that it does not know.
+
+The supervisor is the Shearpin process that drives the run and writes its journal.
 """
 
 from typing import Annotated, Literal
@@ -17,6 +19,7 @@ from shearpin.core.usage import Usage
 from shearpin.core.verdict import Verdict
 
 Outcome = Literal["passed", "exhausted", "escalated", "stopped", "error"]
+"""How a run ended. It is `exhausted` if its budget ran out, and `escalated` if it needs a person."""
 Ending = Literal["finished", "timed out", "over budget", "ran away", "set back", "stopped", "lost"]
 """How a turn ended. A turn is `set back` by a quota or a failing server, and then counts against neither
 `max_turns` nor `patience`. It is `lost` if its supervisor died or froze.
@@ -44,6 +47,7 @@ class JournalEvent(Record):
 class AgentInfo(Record):
     name: str
     billing: str | None = None
+    """What will be billed, as in "the API key in ANTHROPIC_API_KEY", or None if that is unknown."""
 
 
 class MachineConditions(Record):
@@ -62,6 +66,7 @@ class Origin(Record):
     row: str | None = None
     """The Problem of the queue's row, shortened to one line."""
     stage: Literal["plan", "build"] | None = None
+    """With `[plan]`, whether the run writes the plan and its tests, or builds what they describe."""
     plan: str | None = None
     """For a building run, the id of the planning run that a person accepted."""
     batch: str | None = None
@@ -129,6 +134,7 @@ class RecordedQuota(Record):
     """The fraction of the quota that is used, from 0 to 1."""
     resets_at: float | None = None
     overage: bool = False
+    """True if the quota is spent, and requests are being paid for with credits."""
 
 
 class TurnEnded(JournalEvent):
@@ -273,7 +279,7 @@ class StopAsked(JournalEvent):
 
 
 class RequestRefused(JournalEvent):
-    """A request in the run's inbox was not acted on."""
+    """A request that another command left in the run's inbox folder was not acted on."""
 
     type: Literal["request-refused"] = "request-refused"
     id: str

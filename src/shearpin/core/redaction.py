@@ -168,12 +168,10 @@ def find(text: str, secrets: Collection[str]) -> set[str]:
 def _make_truncation_patterns(text: str, secrets: Iterable[str]) -> Iterator[str]:
     """Yield a pattern that matches a truncated secret, for each secret whose start is in the text."""
     for secret in secrets:
-        if (
-            len(secret) > _PREFIX_LENGTH
-            and secret[:_PREFIX_LENGTH] in text
-            and not re.search(r"[\s:]", secret)
-        ):
-            yield re.escape(secret[:_PREFIX_LENGTH]) + r"[\w+/=.-]*"
+        prefix = secret[:_PREFIX_LENGTH]
+        # Skip a secret with a space or a colon, such as a phrase or a URL. Its start may be ordinary text.
+        if len(secret) > _PREFIX_LENGTH and prefix in text and not re.search(r"[\s:]", secret):
+            yield re.escape(prefix) + r"[\w+/=.-]*"
 
 
 def drop_cut_words(text: str) -> str:

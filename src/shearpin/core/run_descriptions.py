@@ -73,7 +73,8 @@ def describe_checks(verdict: Verdict) -> str:
 def _describe_count(reading: ToolResult) -> str:
     if reading.tool == "coverage" and reading.coverage is not None:
         return f"{format_number(reading.coverage)}% covered"
-    if reading.ran is None:
+    runs_tests = reading.ran is not None
+    if not runs_tests:
         return format_count(reading.count, "problem")
     return format_count(reading.count, "failing test")
 
@@ -115,8 +116,9 @@ def explain_result(step: Step) -> str:
         reasons.append(_ENDING_DESCRIPTIONS.get(step.end.ending, ""))
     if step.end and step.end.failure_status:
         reasons.append(f"the agent failed with exit status {step.end.failure_status}")
-    if step.result == "kept" and step.verdict and step.verdict.exam and step.verdict.exam.shown:
-        reasons.append(f"the checks pass, but the exam's {one_line(step.verdict.exam.shown.id, 120)} fails")
+    failing_exam_test = step.verdict.exam.shown if step.verdict and step.verdict.exam else None
+    if step.result == "kept" and failing_exam_test:
+        reasons.append(f"the checks pass, but the exam's {one_line(failing_exam_test.id, 120)} fails")
     if step.repeats is not None:
         reasons.append(f"repeats {name_step(step.repeats)}")
     return "; ".join(filter(None, reasons))

@@ -9,7 +9,7 @@ from shearpin.core.durations import format_duration
 from shearpin.core.guard_spec import WatchSettings
 
 _PINGS_PER_TIMEOUT = 6
-_LONGEST_PAUSE = 5.0
+_LONGEST_PAUSE_SECONDS = 5.0
 
 
 class LivenessCheck:
@@ -32,16 +32,14 @@ class LivenessCheck:
         """Return the reason to consider the command dead, or None if there is none."""
         settings = self._settings
         if self._answered_at is None:
-            since, allowed, awaited = (
-                self._started_at,
-                max(settings.startup, settings.timeout),
-                "first answer",
-            )
+            since, awaited = self._started_at, "first answer"
+            seconds_allowed = max(settings.startup, settings.timeout)
         else:
-            since, allowed, awaited = self._answered_at, settings.timeout, "answer"
-        if not settings.ping or time.monotonic() - since <= allowed:
+            since, awaited = self._answered_at, "answer"
+            seconds_allowed = settings.timeout
+        if not settings.ping or time.monotonic() - since <= seconds_allowed:
             return None
-        return f"no {awaited} to the ping in {format_duration(allowed)}"
+        return f"no {awaited} to the ping in {format_duration(seconds_allowed)}"
 
     def _keep_pinging(self, url: str) -> None:
         # Import these only here, because they take 4 MB of memory and most guards have no ping.
@@ -56,4 +54,4 @@ class LivenessCheck:
             with suppress(OSError, HTTPException), opener.open(url, timeout=self._settings.timeout) as answer:
                 if answer.status < 500:
                     self._answered_at = time.monotonic()
-            self._finished.wait(min(self._settings.timeout / _PINGS_PER_TIMEOUT, _LONGEST_PAUSE))
+            self._finished.wait(min(self._settings.timeout / _PINGS_PER_TIMEOUT, _LONGEST_PAUSE_SECONDS))

@@ -12,11 +12,14 @@ class PostAttempt(Record):
     clock: float
     """The time of the attempt, on the steady clock that the limits use."""
     sent: bool
+    """False if the guard refused the message."""
 
 
 class ProxySetup(Record):
     token: str
+    """The secret that a caller must present to control the guard."""
     upstreams: dict[str, str]
+    """The address of the real server behind each route, by the route's name, such as `openai`."""
     model: ModelLimits
     chat: ChatLimits
     before_crash: list[PostAttempt] = []

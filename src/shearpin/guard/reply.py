@@ -10,13 +10,13 @@ from shearpin.guard.windows import MINUTE, RecentDict, TimeWindow
 __all__ = ["Cut", "CutCount", "ModelLimits", "ReplyPolicy"]
 
 CUT_SPAN = 10 * MINUTE
-_CONVERSATIONS = 3
+_TOTAL_CUTS_FACTOR = 3
 """The limit on cuts in all conversations together is this many times the limit for one."""
 _CHARACTERS_PER_TOKEN = 4.5
 _WIDE = re.compile("[\u2e80-\U0010ffff]")
-_WIDE_EXTRA = 2.0
+_EXTRA_PER_WIDE_CHARACTER = 2.0
 """A wide character, as in Chinese or an emoji, counts as this many more characters."""
-_STEP = 100
+_CHARACTERS_PER_PIECE = 100
 
 
 class Cut(NamedTuple):
@@ -36,12 +36,12 @@ class _TokenEstimate:
     """A token count that errs low, so that an upstream which obeys the cap reaches it before the guard does."""
 
     def __init__(self) -> None:
-        self._size, self._words, self._in_word = 0.0, 0, False
+        self._characters, self._words, self._in_word = 0.0, 0, False
 
     def add(self, text: str) -> None:
-        self._size += len(text)
+        self._characters += len(text)
         if not text.isascii():
-            self._size += _WIDE_EXTRA * len(_WIDE.findall(text))
+            self._characters += _EXTRA_PER_WIDE_CHARACTER * len(_WIDE.findall(text))
         self._words += len(text.split())
         if self._in_word and not text[0].isspace():
             # The text continues a word that has already been counted.
@@ -50,11 +50,16 @@ class _TokenEstimate:
 
     @property
     def count(self) -> float:
-        return max(self._words, self._size / _CHARACTERS_PER_TOKEN)
+        return max(self._words, self._characters / _CHARACTERS_PER_TOKEN)
 
 
 class ReplyPolicy:
-    """Watches one reply as it grows. `thinking` is the number of thinking tokens allowed on top of the cap."""
+    """Watches one reply as it grows.
+
+    The cap is the limit on its output tokens, and `thinking` is the number of thinking tokens allowed on
+    top of that. `choices` is the number of alternative replies that the request asks for, and multiplies
+    both.
+    """
 
     def __init__(self, limits: ModelLimits | None = None, thinking: int = 0, choices: int = 1) -> None:
         limits = limits or ModelLimits()
@@ -75,14 +80,15 @@ class ReplyPolicy:
             self._thought.add(thought)
             if self.tokens > self._cap + self._thinking:
                 return Cut("cap", f"it thought for more than {self._thinking:,} tokens")
-        # Read the text in steps, so that a reply is cut at the same place even if it comes in one piece.
-        for start in range(0, len(text), _STEP):
-            piece = text[start : start + _STEP]
+        # Read the text in short pieces, so that a reply is cut at the same place even if it comes all at
+        # once.
+        for start in range(0, len(text), _CHARACTERS_PER_PIECE):
+            piece = text[start : start + _CHARACTERS_PER_PIECE]
             self._shown.add(piece)
             if self._shown.count > self._cap:
                 return self.at_cap._replace(fits=text[:start])
             if self._detector and (why := self._detector.feed(piece)):
-                return Cut("degenerate", why, text[:start])
+                return Cut("degenerate", why, fits=text[:start])
         if arguments:
             self._shown.add(arguments)
             if self._shown.count > self._cap:
@@ -112,6 +118,6 @@ class CutCount:
             if cuts >= self._limit:
                 return f"{cuts} of this conversation's replies were cut in ten minutes"
         cuts = self._all.count(now)
-        if cuts >= self._limit * _CONVERSATIONS:
+        if cuts >= self._limit * _TOTAL_CUTS_FACTOR:
             return f"{cuts} replies were cut in ten minutes"
         return None

@@ -1,4 +1,8 @@
-"""This module chooses the guard's upstreams, and the variables that send a command's clients through the guard."""
+"""This module chooses the guard's upstreams, and the variables that send a command's clients through the
+guard.
+
+An upstream is the real server of a model or a chat service, to which the guard forwards requests.
+"""
 
 from collections.abc import Mapping
 from typing import NamedTuple

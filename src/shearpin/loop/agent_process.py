@@ -1,4 +1,8 @@
-"""This module runs an agent once and reads how it ended. Both a turn and the examiner's call use it."""
+"""This module runs an agent once and reads how it ended. Both a turn and the examiner's call use it.
+
+While the agent works, a monitor is polled. It cancels the call if the budget or the quota runs out, or if
+the agent reports a setback or a fatal error, or runs away, as by repeating itself without end.
+"""
 
 import os
 from dataclasses import dataclass, replace
@@ -17,6 +21,7 @@ from shearpin.system.process.output_capture import OutputCapture
 from shearpin.system.workspace.workspace import Workspace
 
 OUTPUT_LIMIT = 1_000_000
+"""The most bytes of an agent's output that are kept."""
 _CANNOT_START_STATUSES = (126, 127)
 """The shell's exit statuses for a command that is not executable, and for one that is not found."""
 # The ending for each reason why the keeper killed the agent. `complete_end_event` refines it, because the monitor
@@ -167,7 +172,11 @@ def record_warnings(
 
 
 def _ignores_reserve(recorder: RunRecorder, transcript: Transcript) -> bool:
-    """Return True if the spec has a `reserve`, but the agent used a subscription without reporting its quota."""
+    """Return True if the spec has a `reserve`, but the agent used a subscription without reporting its
+    quota.
+
+    The reserve is the share of the quota to leave unused.
+    """
     usage, quota = transcript.usage(), transcript.quota
     drew_on_quota = usage.subscription and usage.tokens
     return bool(

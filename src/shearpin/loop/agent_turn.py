@@ -15,6 +15,8 @@ from shearpin.system.workspace import temp_dirs
 from shearpin.system.workspace.checkout import Checkout, SnapshotResult
 from shearpin.system.workspace.workspace import Workspace
 
+_SHORT_HASH_DIGITS = 12
+
 
 def take_turn(
     recorder: RunRecorder,
@@ -34,11 +36,11 @@ def take_turn(
     agent_exit = agent_process.run_agent(recorder, agent, workspace, turn, decision.timeout, start)
     recorder.folder.get_turn_file(decision.turn, "output.log").write_bytes(agent_exit.output)
     result = workspace.checkout.take_snapshot(_make_commit_message(recorder), on_change)
-    unseen: tuple[str, ...] = ()
+    ignored_files: tuple[str, ...] = ()
     if not result.changes:
-        unseen = _list_ignored_files_written(workspace.checkout, started_at)
+        ignored_files = _list_ignored_files_written(workspace.checkout, started_at)
     has_changes = bool(result.changes or result.oversized)
-    end = _make_end_from_files(recorder, turn, result, unseen)
+    end = _make_end_from_files(recorder, turn, result, ignored_files)
     end = agent_process.complete_end_event(recorder, end, agent_exit, has_changes)
     recorder.record(end)
     agent_process.record_warnings(recorder, agent, workspace, agent_exit, has_changes)
@@ -48,20 +50,22 @@ def take_turn(
 def recover_interrupted_turn(recorder: RunRecorder) -> None:
     """Record the end of a turn that a crash interrupted, with the work and the spend left in its workspace."""
     state, folder = recorder.state, recorder.folder
-    step, start = state.steps[-1], state.snapshot(state.head)
-    if step.number == 0 or step.end:
+    step, snapshot_before = state.steps[-1], state.snapshot(state.head)
+    is_baseline = step.number == 0
+    if is_baseline or step.end:
         return
     temp_dir = temp_dirs.find(folder.path, temp_dirs.AGENT.name)
     if temp_dir is None or not (root := temp_dirs.locate_checkout(temp_dir, Path(state.start.repo))).is_dir():
-        recorder.record(TurnEnded(turn=step.number, snapshot=start, ending="lost"))
+        recorder.record(TurnEnded(turn=step.number, snapshot=snapshot_before, ending="lost"))
         return
-    turn = Turn(state.start.run, step.number, root, temp_dir / "exchange", {})
+    turn = Turn(state.start.run, step.number, workspace=root, exchange=temp_dir / "exchange", env={})
     # The agent's output is gone, but a command agent's transcript reads the usage file that the turn wrote.
-    transcript = CommandAgent("").transcript(turn)
-    if transcript.usage().model_dump(exclude_defaults=True):
+    transcript = CommandAgent(command="").transcript(turn)
+    reported_figures = transcript.usage().model_dump(exclude_defaults=True)
+    if reported_figures:
         turn_monitor.record_spend(recorder, transcript)
     checkout = Checkout(folder.store, root, folder.path / f"{temp_dirs.AGENT.name}.index")
-    checkout.adopt(start)
+    checkout.adopt(snapshot_before)
     result = checkout.take_snapshot(_make_commit_message(recorder))
     recorder.record(_make_end_from_files(recorder, turn, result))
 
@@ -80,7 +84,7 @@ def _list_ignored_files_written(checkout: Checkout, since_ns: int) -> tuple[str,
 
 
 def _make_end_from_files(
-    recorder: RunRecorder, turn: Turn, result: SnapshotResult, unseen: tuple[str, ...] = ()
+    recorder: RunRecorder, turn: Turn, result: SnapshotResult, ignored_files: tuple[str, ...] = ()
 ) -> TurnEnded:
     """Build `TurnEnded` from the files that the turn left, and save the agent's notes for the next turn.
 
@@ -93,9 +97,12 @@ def _make_end_from_files(
     return TurnEnded(
         turn=turn.number,
         snapshot=result.snapshot,
-        changes={change.path: (change.old[:12], change.new[:12]) for change in result.changes},
+        changes={
+            change.path: (change.old[:_SHORT_HASH_DIGITS], change.new[:_SHORT_HASH_DIGITS])
+            for change in result.changes
+        },
         oversized=result.oversized,
         ending="lost",
         question=exchange_folder.read_question(recorder, turn),
-        unseen=unseen,
+        unseen=ignored_files,
     )

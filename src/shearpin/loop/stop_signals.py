@@ -14,8 +14,9 @@ StopFinder = Callable[[], StopRequest | None]
 """A function that returns the request to stop, if there has been one."""
 
 keeper_lease: ContextVar[float] = ContextVar("keeper_lease", default=LEASE_SECONDS)
-"""The seconds for which an agent outlives a frozen supervisor. The fleet sets it, because the agent must be
-dead before another worker takes over the run.
+"""The seconds for which an agent outlives a frozen supervisor, which is the process that drives the run.
+
+The fleet sets it, because the agent must be dead before another worker takes over the run.
 """
 
 _SIGNALS = {
@@ -66,5 +67,6 @@ def listen_for_stop(names: Sequence[str]) -> Iterator[StopFinder]:
                 handler = outer_handler
             for number in list_stop_signals():
                 previous = signal.signal(number, handler)
+                # `previous` is None if the earlier handler was not installed from Python.
                 stack.callback(signal.signal, number, previous or signal.SIG_DFL)
         yield find_stop

@@ -50,7 +50,10 @@ class TurnGuard:
             self._refusal = event.why
 
     def make_notice(self, call_name: str) -> str | None:
-        """Return a message for the user if the guard cut a reply, or if the agent bypassed the guard."""
+        """Return a message for the user if the guard cut a reply, or if the agent bypassed the guard.
+
+        `call_name` names this call of the agent in the message, as in `turn 3`.
+        """
         if self._cut_reasons:
             cuts = format_count(len(self._cut_reasons), "cut")
             return f"In {call_name} the guard made {cuts}, the last because {self._cut_reasons[-1]}."
@@ -75,11 +78,13 @@ def guard_turn(settings: RunGuard | None, agent: Agent, env: Mapping[str, str]) 
         return
     server, url = listen("127.0.0.1", 0)
     with server:
-        upstreams, guard.variables = plan_routes(url, {}, resolve_endpoints(agent, env), MODELS)
+        upstreams, guard.variables = plan_routes(
+            url, chosen={}, env=resolve_endpoints(agent, env), routes=MODELS
+        )
         setup = ProxySetup(
             token=secrets.token_hex(24), upstreams=upstreams, model=settings.model, chat=ChatLimits()
         )
         with closing(ProxyProcess(server, setup, guard.on_event)) as guard.proxy:
-            guard.proxy.wait_until_ready(lambda: False)
+            guard.proxy.wait_until_ready(should_give_up=lambda: False)
             yield guard
         guard.proxy = None

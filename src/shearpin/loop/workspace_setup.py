@@ -52,7 +52,10 @@ class WorkspaceFactory:
     def store_working_tree(
         self, folder: RunFolder, head: str, leave_out: Iterable[str | Path] = ()
     ) -> Snapshot:
-        """Create the folder's store, with the user's files as its baseline. Paths in `leave_out` stay as committed."""
+        """Create the folder's store, with the user's files as its baseline.
+
+        `head` is the commit that the user has checked out. Paths in `leave_out` stay as committed.
+        """
         store = SnapshotStore.create(folder.store.path, self.repo)
         baseline = store.take_baseline(self.repo, self.tree_status, head, leave_out)
         store.exclude(self.tree_status.excluded)
@@ -81,11 +84,12 @@ def store_commit(
 
 
 def check_paths(spec: Spec, repo: Repository, subfolder: str) -> None:
-    """Raise `UsageError` if the state folder, the temporary folder or a path in the spec is unusable."""
+    """Raise if the state folder, the temporary folder or a path in the spec is unusable."""
     if Path(home.locate_state_folder()).resolve().is_relative_to(repo.root):
         raise UsageError(
             f"Shearpin's state, {home.locate_state_folder()}, is in this repository; set SHEARPIN_HOME outside it"
         )
+    # This call raises if no folder can hold the workspaces. Its result is not needed yet.
     temp_dirs.choose_base_folder(repo.root)
     config.validate_spec(spec, repo.root, subfolder)
     for document in spec.context:

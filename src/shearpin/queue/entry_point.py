@@ -45,7 +45,7 @@ def work_through_queue(
 
 def is_due(spec: Spec, cwd: Path) -> bool:
     """Return True if the document has an open row, or a cell to update. The loop's own writes never make it due."""
-    return _open_store(spec, cwd, lambda _: None).is_due()
+    return _open_store(spec, cwd, print_line=lambda _: None).is_due()
 
 
 def _open_store(spec: Spec, cwd: Path, print_line: Callable[[str], None]) -> QueueStore:
@@ -56,6 +56,7 @@ def _open_store(spec: Spec, cwd: Path, print_line: Callable[[str], None]) -> Que
 @contextmanager
 def _listen_for_stop(repo: Repository, loop: str | None) -> Iterator[StopFinder]:
     """Register the queue, so that `shearpin stop` finds it between two runs. A standing loop is already registered."""
+    # The prefix `loop-` makes `shearpin stop` treat the id as a standing loop's.
     name = loop or f"loop-queue-{secrets.token_hex(2)}"
     with listen_for_stop([name]) as find_stop, ExitStack() as stack:
         if loop is None:

@@ -14,7 +14,6 @@ from shearpin.core import pasted_text
 from shearpin.core.text import one_line, strip_controls
 
 # This matches text between two runs of backticks of the same length.
-
 CODE_SPAN = r"(?<![`\\])(?P<ticks>`++)(?P<code>(?>(?:[^`]|(?!(?P=ticks)(?!`))`++){1,8000}))(?P=ticks)"
 # This matches a pipe that separates cells. It also matches an escaped pipe and a whole code span, so that a
 # search skips the pipes in those. A span must not touch the words around it, so that a stray backtick does
@@ -22,9 +21,9 @@ CODE_SPAN = r"(?<![`\\])(?P<ticks>`++)(?P<code>(?>(?:[^`]|(?!(?P=ticks)(?!`))`++
 _PIPE_TOKEN = re.compile(rf"\\\||(?<!\w){CODE_SPAN}(?=[.,;:)*]*+(?:[\s|<]|$))|\|")
 # This matches one line. Its group leaves out a byte-order mark and the line's end.
 _LINE = re.compile(r"\ufeff*+([^\r\n]*+)(?:\r\n?|\n|\Z)")
-# This matches a cell of the line below a heading, such as `:---`.
+# This matches a cell of the line below a table's heading row, such as `:---`.
 _DASHES_CELL = re.compile(r"[:\s]*+[-\u2013\u2014]++[:\s]*+")
-# This matches the start of a heading, a list item or a quotation, each of which ends a table.
+# This matches the start of a `#` title, a list item or a quotation, each of which ends a table.
 _OTHER_BLOCK = re.compile(r"\s*+(?:(?:#{1,6}|[-*+]|\d++[.)])\s++[^|\s]|>)")
 # This matches a fence, a comment or an indented line. Without any, the slower Markdown parser is not needed.
 _POSSIBLE_CODE_OR_COMMENT = re.compile(
@@ -110,6 +109,7 @@ def _find_hidden_lines(document: str) -> set[int]:
     for block in blocks:
         is_hidden_html = block.type == "html_block" and block.content.lstrip().startswith(("<!--", "<pre"))
         if block.map and (is_hidden_html or block.type in ("fence", "code_block")):
+            # The parser counts lines from 0, and this module counts them from 1.
             start, end = block.map
             hidden.update(range(start + 1, end + 1))
     return hidden

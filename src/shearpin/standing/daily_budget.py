@@ -11,6 +11,9 @@ from shearpin.core.spec import Budget
 from shearpin.core.text import format_count
 from shearpin.core.usage import Usage
 
+_COST_DECIMALS = 9
+"""Costs are rounded to this many decimals, so that a floating-point error leaves no sliver of budget."""
+
 
 class TurnCharge(Record):
     """The spend of one turn. All of it counts on the day when the turn started, which is the time `at`."""
@@ -84,7 +87,7 @@ def compute_budget_left(repeat: Repeat, budget: Budget, today: DailySpend) -> Da
                 f"max_turns, {format_count(budget.max_turns, 'turn')}; set max_turns_per_day"
             )
     if repeat.max_cost_per_day:
-        cost = round(repeat.max_cost_per_day - (today.cost or 0), 9)
+        cost = round(repeat.max_cost_per_day - (today.cost or 0), _COST_DECIMALS)
         if cost <= 0:
             exhausted_reason = (
                 f"max_cost_per_day reached: ${today.cost:,.2f} of ${repeat.max_cost_per_day:,.2f}"
@@ -106,7 +109,7 @@ def cap_budget(
         values["max_turns"] = min(budget.max_turns, turns + max(left.turns, 0))
         explicit_keys.add("max_turns")
     if left.cost is not None:
-        values["max_cost"] = min(budget.max_cost, round(cost + max(left.cost, 0), 9))
+        values["max_cost"] = min(budget.max_cost, round(cost + max(left.cost, 0), _COST_DECIMALS))
         if priced:
             explicit_keys.add("max_cost")
     return Budget.model_construct(explicit_keys, **values)

@@ -1,4 +1,8 @@
-"""This module is the main loop of a standing loop: it waits until a tick is due, does the tick, and repeats."""
+"""This module is the main loop of a standing loop: it waits until a tick is due, does the tick, and repeats.
+
+A tick's `found` is its kind, and its `said` is its message for the user. A loop halts when it needs a
+person to accept its spec, and ends when the spec's `until` command passes.
+"""
 
 import time
 from contextlib import suppress
@@ -32,7 +36,7 @@ def run_standing_loop(request: LoopRequest, *, once: bool) -> StandingRun:
     loop = StandingLoop(request, repo, store)
     if not loop.state.accepted:
         # Check this before anything is written, so that a loop that was only ever refused leaves no folder.
-        approval.require_approval(loop, None)
+        approval.require_approval(loop, commit=None)
     try:
         with store.hold_lock():
             # Read the state again, now that no other process can change it.
@@ -43,6 +47,7 @@ def run_standing_loop(request: LoopRequest, *, once: bool) -> StandingRun:
             raise
         why = f"No tick: {busy}"
         loop.print_line(why)
+        # Change the state only in memory, for the summary. The saved state belongs to the other process.
         loop.update(phase="ticking", why=why)
         return summarise_loop(store.id, loop.state, time.time(), alive=True)
     run = None
@@ -53,8 +58,8 @@ def run_standing_loop(request: LoopRequest, *, once: bool) -> StandingRun:
 
 def _find_run_with_outcome(tick: Tick) -> Run | None:
     """Return the latest of the tick's runs that ended as the tick did."""
-    runs = [RunFolder(run_id).load_status()[1] for run_id in reversed(tick.runs)]
-    return next((run for run in runs if run.outcome == tick.outcome), None)
+    statuses = [RunFolder(run_id).load_status() for run_id in reversed(tick.runs)]
+    return next((run for _, run in statuses if run.outcome == tick.outcome), None)
 
 
 def _run_ticks(loop: StandingLoop, once: bool) -> Tick | None:
@@ -64,7 +69,8 @@ def _run_ticks(loop: StandingLoop, once: bool) -> Tick | None:
     live_runs.forget_stop(loop_id)
     with listen_for_stop([loop_id]) as find_stop, live_runs.register(loop_id, str(loop.repo.root)):
         last_tick = _tick_once(loop, find_stop) if once else _tick_until_ended(loop, find_stop)
-    if loop.request.by_hand and last_tick and (advice := approval.suggest_next_step(loop, last_tick)):
+    is_person_present = loop.request.by_hand
+    if is_person_present and last_tick and (advice := approval.suggest_next_step(loop, last_tick)):
         loop.print_line(advice)
     return last_tick
 
@@ -111,7 +117,7 @@ def _print_tick(loop: StandingLoop, tick: Tick) -> None:
 def _check_at_start(loop: StandingLoop) -> None:
     """Refuse an unaccepted loop now, while the user is there, and not at its first tick in the night."""
     try:
-        approval.require_approval(loop, None)
+        approval.require_approval(loop, commit=None)
     except approval.NeedsApproval as halt:
         loop.save(phase="halted", why=str(halt))
         raise
@@ -123,6 +129,7 @@ def _recover(loop: StandingLoop) -> None:
     tick_checks.clear_scratch(RunFolder(loop.store.id))
     for run in loop.state.runs:
         folder = RunFolder(run.run)
-        if live_runs.find_live_run(folder.id) and not live_runs.is_running(folder.id):
+        died_while_registered = live_runs.find_live_run(folder.id) and not live_runs.is_running(folder.id)
+        if died_while_registered:
             with suppress(ShearpinError, OSError):
                 clean_run(folder, before_deleting=run_history.sync_loop_state)

@@ -9,13 +9,19 @@ from shearpin.core.repeat_spec import Repeat
 from shearpin.standing.daily_budget import DailySpend, TurnCharge, find_midnight, sum_spend
 
 Rules = dict[str, tuple[str, ...]]
-"""The digests of the spec and its rule files, by name. A file has two if the checkout and the commit differ."""
+"""The digests of the spec and its rule files, by name. A file has two if the checkout and the commit differ.
+
+The rule files are those that instruct the agent or the judge. A person must accept all of these before
+the loop runs unattended.
+"""
 SETTINGS = ""
 """The name in `Rules` for the spec as it is run, with its flags."""
 ABSENT = "absent"
 """The digest in `Rules` of a file that does not exist."""
 Phase = Literal["idle", "waiting", "ticking", "stopped", "halted", "ended"]
-"""A loop is `idle` between calls of `--once`, `halted` while it needs approval, and `ended` once `until` has passed."""
+"""A loop is `idle` between calls of `--once`, `halted` while it needs approval, and `ended` once the spec's
+`until` command has passed.
+"""
 TickKind = Literal["green", "red", "queue", "until", "error", "halt", "stop"]
 """What a tick found. `green` and `red` mean that the checks pass or fail. A `queue` tick reads rows and runs no checks."""
 
@@ -49,9 +55,11 @@ class TrackedRun(Record):
     read: int = 0
     """The size of the run's journal when the fields below were read from it."""
     charges: tuple[TurnCharge, ...] = ()
+    """The spend of each turn, and of each call of the examiner."""
     needs_person: bool = False
     """True if the run has work to review, or gave up."""
     errored: bool = False
+    """True if the run's outcome is `error`."""
     applied: tuple[str, ...] = ()
     """Some of the files that `accept` changed in the user's checkout."""
     lapsed: bool = False
@@ -81,6 +89,7 @@ class Tick(Record):
 class LoopState(Record):
     repo: str
     source: str | None
+    """The path of the spec's file, if it has one."""
     goal: str
     repeat: Repeat
     commit: str
@@ -101,13 +110,19 @@ class LoopState(Record):
     errors: int = 0
     """The number of ticks in a row that ended in an error."""
     told: str = "green"
-    """The condition that the last notification was about."""
+    """The condition that the last notification was about: `green`, `red`, `error`, `halt`, `until`, or
+    `spent` for a daily budget that is used up.
+    """
     undelivered: tuple[float, ...] = ()
     """The times of the last two notifications since then that reached no one."""
     rules: Rules = {}
     """The rules as the last tick found them."""
     trial: Rules | None = None
-    """The rules of the last tick by hand, if they await acceptance and that tick left no run to accept."""
+    """The rules of the last tick that a person started, if they await acceptance and that tick left no run
+    to accept.
+
+    This has nothing to do with the judge's trials.
+    """
     accepted: tuple[Rules, ...] = ()
     """The sets of rules that a person has accepted, the latest last."""
     runs: tuple[TrackedRun, ...] = ()

@@ -33,7 +33,7 @@ def describe_exam_event(event: ev.ExamEvent) -> list[str]:
 
 
 def format_shown_test(test: ShownTest) -> list[Text]:
-    """Return a failing test, how it fails, and the sentence that it rests on."""
+    """Return a failing test, how it fails, and the sentence of the goal or of a document that it rests on."""
     lines = [
         Text(one_line(test.id), "bold"),
         Text(f"Fails:    {one_line(test.message, 400)}"),

@@ -28,6 +28,7 @@ def choose_colour(word: str) -> str:
 def format_run_table(rows: Sequence[StatusRow], with_repo: bool) -> str:
     if not with_repo:
         return format_table(_HEADINGS, [row.cells for row in rows])
+    # Add the repository to each row's last cell, which is its goal.
     repo_labels = {row.repo: f"  ({one_line(row.repo)})" for row in rows}
     return format_table(_HEADINGS, [(*row.cells[:-1], row.cells[-1] + repo_labels[row.repo]) for row in rows])
 
@@ -39,7 +40,7 @@ def format_table(headings: tuple[str, ...], rows: Sequence[Sequence[str]]) -> st
     """
     columns = zip(headings, *rows, strict=True)
     widths = [max(map(len, column)) + 2 for column in columns]
-    widths[-1] = 0
+    widths[-1] = 0  # The last column needs no padding.
     lines = [click.style("".join(map(str.ljust, headings, widths)), bold=True)]
     for row in rows:
         name, outcome, *rest = map(str.ljust, row, widths)

@@ -1,6 +1,8 @@
-"""This is the entry point of the ACP client's process, which takes one turn.
+"""This is the entry point of the Agent Client Protocol (ACP) client's process, which takes one turn.
 
-It starts the agent, opens a new session, and sends the prompt that it reads from standard input.
+It starts the agent, opens a new session, and sends the prompt that it reads from standard input. An
+agent's dialect says how that agent departs from the protocol. `job.exchange` is the folder, outside the
+workspace, that holds the prompt and the agent's notes.
 """
 
 import asyncio
@@ -54,7 +56,7 @@ async def take_turn(job: AcpJob, prompt: str) -> None:
     except EndTurn as raised:
         ending = raised
     except RequestError as error:
-        ending = _explain_error(error, name, client.worked)
+        ending = _explain_error(error, name, has_model_answered=client.worked)
     except (OSError, ValidationError) as error:
         # Exit with a short message. The parent reports the last lines of standard error, where the agent's
         # own output explains more than a traceback would.
@@ -120,7 +122,7 @@ async def _choose_model(agent: ClientSideConnection, session: schema.NewSessionR
             offered = [choice.value for group in groups for choice in group]
             if model not in offered:
                 raise EndTurn(
-                    "fatal", f'the agent has no model "{model}". It offers {format_list(offered, 8)}'
+                    "fatal", f'the agent has no model "{model}". It offers {format_list(offered, most=8)}'
                 )
             await agent.set_config_option(config_id=option.id, session_id=session.session_id, value=model)
             return
@@ -129,11 +131,12 @@ async def _choose_model(agent: ClientSideConnection, session: schema.NewSessionR
     )
 
 
-def _explain_error(error: RequestError, name: str, worked: bool) -> EndTurn:
+def _explain_error(error: RequestError, name: str, has_model_answered: bool) -> EndTurn:
     """Return the ending for an agent's error.
 
     The protocol has an error code only for a missing login. Gemini CLI passes on the model's HTTP status
-    as the code.
+    as the code. The ending `unavailable` is fatal if the agent has never answered in this run, and otherwise
+    counts as an outage.
     """
     if error.code in (_AUTH_REQUIRED, 401, 403):
         # The agent's own message is left out, since it may quote the key.
@@ -146,4 +149,4 @@ def _explain_error(error: RequestError, name: str, worked: bool) -> EndTurn:
     cause = one_line(f"{name}: {error} {JsonObject(error.data).text('details')}", 400)
     if error.code == 429 or 500 <= error.code < 600:
         return EndTurn("overload", cause)
-    return EndTurn("warning" if worked else "unavailable", f"the ACP agent failed: {cause}")
+    return EndTurn("warning" if has_model_answered else "unavailable", f"the ACP agent failed: {cause}")

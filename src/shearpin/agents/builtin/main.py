@@ -14,6 +14,11 @@ def main(job: str) -> None:
 
 
 def take_turn(job: BuiltinJob, prompt: str) -> None:
+    """Let the model edit the files, with tools or else by writing whole files in code fences.
+
+    The setting `edits` is `tools`, `fences`, or `auto` to try both in that order. Code that must end the
+    turn early raises `EndTurn`, whose reason is sent to the parent process as an event.
+    """
     model, files = ModelClient(job.settings), FileAccess(job.workspace, job.exchange)
     try:
         if job.settings.edits == "fences" or not _try_turn_with_tools(model, files, prompt):

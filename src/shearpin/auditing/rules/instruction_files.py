@@ -19,7 +19,7 @@ MAX_LINES, MAX_BYTES = 400, 32_768
 """The limits for a memory file, such as AGENTS.md, which is part of every prompt."""
 _MEMORY_FILE_FACTOR, _CONTEXT_DOCUMENT_FACTOR = 1, 2
 """Multipliers for the limits. A `context` document may be longer than a memory file, since it is read only on demand."""
-_STALE_AGE, _MANY_COMMITS = 180 * DAY, 50
+_STALE_AGE_SECONDS, _MANY_COMMITS = 180 * DAY, 50
 _MAX_MISSING_PATHS = 5
 _MAX_MENTIONS_TO_EXAMINE = 500
 
@@ -88,8 +88,13 @@ def _list_candidate_paths(context: AuditContext, document: str, name: str) -> li
     return [
         path
         for path in dict.fromkeys(context.resolve_path(name, folder) for folder in folders)
-        if path[0] != "/"
+        if not _is_outside_root(path)
     ]
+
+
+def _is_outside_root(path: str) -> bool:
+    """Return True for an absolute path. The audit names every file inside the root by a relative path."""
+    return path[0] == "/"
 
 
 def _find_existing_path(context: AuditContext, document: str, name: str) -> str | None:
@@ -104,7 +109,10 @@ def _find_existing_path(context: AuditContext, document: str, name: str) -> str 
 
 
 def _find_gone_paths(context: AuditContext, document: str, missing: list[Mention]) -> list[Mention]:
-    """Return the missing paths that should exist. An uncertain mention counts only if git once had that path."""
+    """Return the missing paths that should exist.
+
+    If it is not certain that the mentioned text is such a path, it counts only if git once had that path.
+    """
     if not missing:
         return []
     candidates = _drop_explained_mentions(context, document, missing[:_MAX_MENTIONS_TO_EXAMINE])
@@ -114,7 +122,7 @@ def _find_gone_paths(context: AuditContext, document: str, missing: list[Mention
     # Excuse an ignored path, because a build may create it. Ask git about each path both as a file and as a folder.
     request = encode_paths(f"./{path}{end}" for path in all_paths for end in ("", "/"))
     answer = context.files.run_git("check-ignore", "--no-index", "-z", "--stdin", stdin=request)
-    ignored = {path[2:].rstrip("/") for path in answer}
+    ignored = {path[len("./") :].rstrip("/") for path in answer}
     log = context.files.run_git("log", "-z", "--format=", "--name-only", "--no-renames", "--", *all_paths)
     # Wrap each path in a newline and a slash, so that a search finds both a whole file name and a folder above it.
     history = "".join(f"\n{path.strip()}/" for path in log)
@@ -154,7 +162,7 @@ def _explain_staleness(
     Age is measured back from the latest commit and not from today, so that an inactive project's
     files never become stale.
     """
-    if path[0] == "/":
+    if _is_outside_root(path):
         return None
     run_git = context.files.run_git
     last_change = run_git("log", "-z", "-1", "--format=%H %ct", "--", path)
@@ -162,7 +170,10 @@ def _explain_staleness(
         return None
     commit, commit_time = last_change[0].split()
     age = int(run_git("log", "-z", "-1", "--format=%ct")[0]) - int(commit_time)
-    if age < _STALE_AGE or run_git("status", "--porcelain", "-z", "--", path):
+    if age < _STALE_AGE_SECONDS:
+        return None
+    uncommitted_changes = run_git("status", "--porcelain", "-z", "--", path)
+    if uncommitted_changes:
         return None
     message = (
         f"{path} is stale: it was last changed {format_count(age // DAY, 'day')} before the latest commit"
@@ -173,6 +184,6 @@ def _explain_staleness(
             return f"{message}, and {format_list(changed)} changed since", context.unattended_severity
     if len(run_git("log", "-z", f"-{_MANY_COMMITS}", "--format=%h", f"{commit}..HEAD")) == _MANY_COMMITS:
         return f"{message}, and {_MANY_COMMITS} or more commits ago", context.unattended_severity
-    if age > 2 * _STALE_AGE:
+    if age > 2 * _STALE_AGE_SECONDS:
         return message, "warning"
     return None

@@ -33,31 +33,41 @@ def find_standing_loop_faults(context: AuditContext) -> Iterator[Fault]:
     if gap > _WEEK:
         key = "cron" if repeat.cron else "every"
         yield context.make_fault(
-            "rarely-repeated", ("repeat", key), None, f"it can be {format_duration(gap)} between ticks"
+            "rarely-repeated",
+            ("repeat", key),
+            value=None,
+            message=f"it can be {format_duration(gap)} between ticks",
         )
-    # A queue may have no `done` of its own, because each row names its check.
-    needs_own_check = context.spec.done or context.spec.lacks_check
-    if needs_own_check and all(
+    # Skip a queue or a planning run that has no `done`. Each row names its own check, and a plan brings its
+    # tests.
+    relies_on_done = context.spec.done or context.spec.lacks_check
+    if relies_on_done and all(
         find_waiting_step(command) or explain_cannot_fail(context, command)
         for command in context.get_commands("done")
     ):
         yield context.make_fault(
             "no-automatic-check",
             ("done" if context.spec.done else "repeat",),
-            None,
-            "no check can tell by itself that the goal is missed",
+            value=None,
+            message="no check can tell by itself that the goal is missed",
         )
     if not context.has_agent:
         return
     if not repeat.max_cost_per_day and not repeat.max_turns_per_day:
-        yield context.make_fault("no-budget", ("repeat",), None, "this standing loop has no daily budget")
+        yield context.make_fault(
+            "no-budget", ("repeat",), value=None, message="this standing loop has no daily budget"
+        )
     for location, agent in context.list_agents():
         if reason := _explain_blind_agent(context, agent):
-            yield context.make_fault("blind-agent", location, None, reason)
+            yield context.make_fault("blind-agent", location, value=None, message=reason)
     if all(check.hidden for check in context.spec.done if check.run) and context.get_commands("done"):
         message = "every check is held out, so the agent can run none and hears only pass or fail"
         yield context.make_fault(
-            "blind-agent", ("done",), None, message, fix="Add a check that the agent can run and read."
+            "blind-agent",
+            ("done",),
+            value=None,
+            message=message,
+            fix="Add a check that the agent can run and read.",
         )
 
 
@@ -65,6 +75,7 @@ def _explain_blind_agent(context: AuditContext, agent: AgentSpec) -> str | None:
     """Return why an agent cannot run commands and see their results, or None if it can."""
     commands = [command for command in context.get_commands("agent") if command.text == agent.command]
     calls = [step.call for command in commands for step in command.steps]
+    # Leave out the calls that only run shell scripts or move text around, to see what does the real work.
     main_calls = [call for call in calls if not call.scripts and not is_one_of(call, _TEXT_UTILITIES)]
     if main_calls and all(is_model_api(call) or is_one_of(call, _CHAT_PROGRAMS) for call in main_calls):
         return "the agent is a bare model, which can run nothing"

@@ -1,4 +1,10 @@
-"""Run one tick of a standing loop in one repository. The loop's state travels in the record."""
+"""Run one tick of a standing loop in one repository.
+
+The next tick may be on another worker, so the loop's state travels in the record, a hidden ref on the
+repository's remote. The record's `note` holds that state as `memory`. It also holds the latest `run`, its
+final `result`, and Temporal's id of the tick that wrote it (`execution`). An attempt is one worker's try
+at a tick.
+"""
 
 import time
 
@@ -31,6 +37,7 @@ _STATE_LOST = (
 
 def run_tick(job: JobStart, remote: Remote, record: RemoteRecord, sync: RemoteSync) -> Run:
     settings, note = job.assignment.terms, record.note
+    # `acceptance` is a random token that changes each time that a person accepts the loop anew.
     is_newly_accepted = note.acceptance != settings.acceptance
     has_ended = note.memory and note.memory.phase == "ended" and not is_newly_accepted
     if note.result and (note.execution == job.execution or has_ended):
@@ -39,6 +46,7 @@ def run_tick(job: JobStart, remote: Remote, record: RemoteRecord, sync: RemoteSy
     notices = []
     if record.foreign_header:
         notices.append(_STATE_LOST)
+    # `series` is an id that all submissions of one spec share.
     loop_id = f"{settings.series}-{digest(job.assignment.member.repo, 8)}"
     loop_store = sync.loop_store = LoopStore(worker_disk.clear_run_folder(loop_id).id)
     try:
@@ -81,11 +89,15 @@ def _launch_tick(
     spec, repo = job.assignment.spec, remote.repo
     assert spec.repeat
     sync.forget_run()
-    commit = fetch.fetch_latest_commit(repo, spec.repeat.ref or "origin/HEAD", None, remote.run)
+    commit = fetch.fetch_latest_commit(
+        repo, spec.repeat.ref or "origin/HEAD", previous_commit=None, run=remote.run
+    )
     remote.check_out(commit)
     context = RunContext(repo.root, observers=[sync])
     standing_loop = StandingLoop(LoopRequest(spec, context, by_hand=False), repo, loop_store)
-    current_rules = approved_rules.read_rules(spec, None, repo, repo.root, commit)
+    current_rules = approved_rules.read_rules(
+        spec, custom_agents=None, repo=repo, cwd=repo.root, commit=commit
+    )
     # Treat the spec as accepted, because a person accepted it before submitting it. Take the rule files from
     # the first tick after that acceptance, so that a later change to them halts the loop.
     accepted_rules = current_rules
@@ -100,7 +112,9 @@ def _launch_tick(
             spec, context, once=True, unattended=True, name=loop_store.id, batch=settings.batch
         ).result
     except NeedsApproval as halt:
-        return make_empty_run(settings, member, time.time(), "escalated", "halt", str(halt))
+        return make_empty_run(
+            settings, member, time.time(), outcome="escalated", cause="halt", reason=str(halt)
+        )
     assert isinstance(loop, StandingRun)
     if loop.run != loop_store.id:
         # The tick started a run. Otherwise `loop.run` is the loop's own id.
@@ -140,9 +154,11 @@ def _select_lasting_facts(state: LoopState | None) -> object:
     """Return the parts of the state that the next tick needs. A quiet tick changes none of them, and so pushes nothing."""
     if state is None:
         return None
-    # Cap the counts at `confirm`, because a higher count changes nothing that the loop does.
+    # Cap the counts of failing ticks in a row at `confirm`, the number after which the loop acts. A higher
+    # count changes nothing that the loop does.
     counts = [min(count, state.repeat.confirm) for count in (state.reds, state.errors)]
     files = [
         {name: digests for name, digests in rules.items() if name != SETTINGS} for rules in state.accepted
     ]
-    return counts, files, state.runs, state.told, state.undelivered, state.phase == "ended"
+    last_notified, failed_notifications = state.told, state.undelivered
+    return counts, files, state.runs, last_notified, failed_notifications, state.phase == "ended"

@@ -16,11 +16,17 @@ from shearpin.fleet.submit import Submission
 
 MAX_ENDED_BATCHES = 10
 """Without a batch's name, `fleet status` shows at most this many ended batches."""
-LONGEST_OUTAGE = 300.0
+_LONGEST_OUTAGE_SECONDS = 300.0
 _POLL_SECONDS = 0.25
 
 
 async def read_statuses(client: Client, prefix: str | None) -> list[BatchStatus]:
+    """Return the status of the batch or standing loop whose name starts with `prefix`, or of all if that is
+    None.
+
+    A batch is the runs of one spec in many repositories. Its name is the id of its Temporal `workflow`,
+    and it is listed once for each execution of that workflow. A standing loop is a Temporal schedule.
+    """
     batches, loops = await asyncio.gather(lookup.list_batches(client), lookup.list_schedules(client))
     if prefix is not None:
         name = lookup.resolve_prefix(prefix, [*(batch.workflow for batch in batches), *loops])
@@ -45,6 +51,7 @@ async def read_runs(client: Client, submission: Submission, repos: list[str]) ->
     if submission.executions:
         statuses = await history.read_batches(client, submission.executions)
     else:
+        # A submission with no executions of a batch is a standing loop.
         statuses = [await schedules.read_schedule(client, submission.name)]
     runs_by_address = latest_runs.find_latest_runs(statuses)
     return [
@@ -65,7 +72,7 @@ async def follow(
             runs = await fetch_runs()
             show(runs)
         except RPCError as error:
-            if error.status not in OUTAGE_CODES or time.monotonic() - last_answer > LONGEST_OUTAGE:
+            if error.status not in OUTAGE_CODES or time.monotonic() - last_answer > _LONGEST_OUTAGE_SECONDS:
                 raise
             show(None)
             await asyncio.sleep(_POLL_SECONDS)

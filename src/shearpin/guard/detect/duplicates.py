@@ -75,7 +75,9 @@ def is_near_duplicate(a: str, b: str) -> bool:
     from rapidfuzz.distance import Indel
 
     shared = Indel.normalized_similarity(*(each[:_WORDS_COMPARED] for each in words))
-    return shared >= _MIN_SHARED and _drop_fillers(first) == _drop_fillers(second)
+    return shared >= _MIN_SHARED and _drop_fillers_and_cheerful_emoji(
+        first
+    ) == _drop_fillers_and_cheerful_emoji(second)
 
 
 def _tokenize(text: str) -> list[str]:
@@ -97,6 +99,9 @@ def _tokenize(text: str) -> list[str]:
 
 
 def _is_emoji(token: str) -> bool:
+    """Return True for a single character in Unicode's category "Symbol, other", apart from early ones such
+    as ©.
+    """
     return len(token) == 1 and token >= "\u2300" and unicodedata.category(token) == "So"
 
 
@@ -110,5 +115,5 @@ def _do_emoji_matter(first: list[str], second: list[str]) -> bool:
     return both_have_emoji or not _ALARM_EMOJI.isdisjoint(first + second)
 
 
-def _drop_fillers(tokens: list[str]) -> list[str]:
+def _drop_fillers_and_cheerful_emoji(tokens: list[str]) -> list[str]:
     return [token for token in tokens if token not in _FILLERS and token not in _CHEERFUL_EMOJI]

@@ -21,9 +21,9 @@ _NOT_YET = re.compile(
     r"\b(pending|running|queued|waiting|processing|building|deploying|starting|in.progress|not.(yet|ready)"
     r"|no new (output|messages?|events?))\b"
 )
-_STATUS_SIZE = 2000
+_MAX_STATUS_CHARACTERS = 2000
 """A longer result is a file or a log, so its words do not show whether the call is a poll."""
-_KEPT_SIZE = 500_000
+_MAX_KEPT_CHARACTERS = 500_000
 """Up to this many characters are remembered of a conversation whose history only its server holds."""
 
 
@@ -38,20 +38,24 @@ class ToolCall(NamedTuple):
         # Split camelCase names into words, so that `waitForJob` matches too.
         words = re.sub(r"(?<=[a-z])(?=[A-Z])", " ", f"{self.name} {self.arguments[:200]}").lower()
         return bool(
-            _WAITS.search(words) or (len(self.result) < _STATUS_SIZE and _NOT_YET.search(self.result.lower()))
+            _WAITS.search(words)
+            or (len(self.result) < _MAX_STATUS_CHARACTERS and _NOT_YET.search(self.result.lower()))
         )
 
 
 def find_cycle(calls: Sequence[ToolCall], limits: ModelLimits) -> Cut | None:
-    """Return a cut if the calls end in a cycle. `calls` are those since a person last wrote, oldest first."""
+    """Return a cut, which is the decision to end the model's reply, if the calls end in a cycle.
+
+    `calls` are those since a person last wrote, oldest first.
+    """
     for period in range(1, min(LONGEST_CYCLE, len(calls) // 2) + 1):
         last_round = list(calls[-period:])
         rounds = limits.max_polls if any(call.is_poll for call in last_round) else limits.max_repeats
         if _ends_with_repeats(calls, last_round, rounds, operator.eq):
-            return _make_cut(last_round, rounds, "results")
+            return _make_cut(last_round, rounds, what_else_repeats="results")
         # An honest bot may repeat a call to get new ids or times, so such calls are allowed more rounds.
         if _ends_with_repeats(calls, last_round, limits.max_polls, differ_only_in_noise):
-            return _make_cut(last_round, limits.max_polls, "results, but for ids and times")
+            return _make_cut(last_round, limits.max_polls, what_else_repeats="results, but for ids and times")
     return None
 
 
@@ -61,7 +65,7 @@ def keep_latest_calls(calls: Sequence[ToolCall], limits: ModelLimits) -> list[To
     size = 0
     for call in reversed(calls[-LONGEST_CYCLE * max(limits.max_polls, limits.max_repeats) :]):
         size += len(call.arguments) + len(call.result)
-        if size > _KEPT_SIZE:
+        if size > _MAX_KEPT_CHARACTERS:
             break
         kept.append(call)
     return kept[::-1]
@@ -77,8 +81,10 @@ def _ends_with_repeats(
     return same_calls and all(are_alike(one.result, other.result) for one, other in pairs)
 
 
-def _make_cut(last_round: list[ToolCall], rounds: int, results: str) -> Cut:
+def _make_cut(last_round: list[ToolCall], rounds: int, what_else_repeats: str) -> Cut:
     names = format_list(
         list(dict.fromkeys(re.sub(r"[^\w.-]", "", one_line(call.name, 40)) for call in last_round))
     )
-    return Cut("cycle", f"it called {names} {rounds} times over, with the same arguments and {results}")
+    return Cut(
+        "cycle", f"it called {names} {rounds} times over, with the same arguments and {what_else_repeats}"
+    )

@@ -27,8 +27,10 @@ class AnthropicMessages(ModelApi):
 
     def __init__(self, request: JsonObject, path: str, size: int) -> None:
         super().__init__(request, path, size)
+        # These four describe what the client has received.
         self._started = self._block_is_open = self._ended = False
         self._block_index = 0
+        # These two describe what the upstream has sent, including the events that the guard holds back.
         self._in_text_block, self._has_tool_call = True, False
 
     def read_thinking_budget(self, default_budget: int) -> int | None:
@@ -89,7 +91,10 @@ class AnthropicMessages(ModelApi):
     def make_ending(self, text: str, tokens: int) -> list[StreamEvent]:
         events: list[StreamEvent] = []
         if not self._started:
-            message: Json = self.make_reply(JsonObject(), "", 0) | {"content": [], "stop_reason": None}
+            message: Json = self.make_reply(JsonObject(), text="", tokens=0) | {
+                "content": [],
+                "stop_reason": None,
+            }
             events.append({"type": "message_start", "message": message})
         if not self._ended:
             # Make up the event that `replace_limit_event` turns into a normal ending. Include `usage`, or the

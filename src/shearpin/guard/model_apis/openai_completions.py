@@ -31,6 +31,7 @@ class ChatCompletions(ModelApi):
     def __init__(self, request: JsonObject, path: str, size: int) -> None:
         super().__init__(request, path, size)
         self.choices = min(request.count("n") or 1, _MAX_CHOICES)
+        """The number of choices, which are alternative replies, that the request asks for."""
         self._open_choices = set(range(self.choices))
         """The indexes of the choices whose end the client has not received."""
         self._calling_choices: set[int] = set()
@@ -75,16 +76,23 @@ class ChatCompletions(ModelApi):
     def read_event(self, event: JsonObject) -> ReplyContent | None:
         if not event:
             return None
-        choices, ends, limited = event.objects("choices"), False, False
+        choices, ends_reply, hit_token_limit = event.objects("choices"), False, False
         for choice in choices:
             if _list_calls(choice["delta"]):
                 self._calling_choices.add(_get_index(choice))
             if reason := choice.text("finish_reason"):
                 self._calling_choices.discard(_get_index(choice))
-                ends = self._open_choices <= {_get_index(choice)}
-                limited = limited or reason == "length"
+                ends_reply = self._open_choices <= {_get_index(choice)}
+                hit_token_limit = hit_token_limit or reason == "length"
         text, thought, arguments, *_ = _read_choices(choices, "delta")
-        return ReplyContent(text, thought, arguments, bool(self._calling_choices), ends, limited)
+        return ReplyContent(
+            text,
+            thought,
+            arguments,
+            hold=bool(self._calling_choices),
+            ends=ends_reply,
+            limited=hit_token_limit,
+        )
 
     def note_sent(self, event: JsonObject, content: ReplyContent) -> None:
         if not self._header and event.objects("choices"):
@@ -114,8 +122,8 @@ class ChatCompletions(ModelApi):
 
     def read_whole(self, reply: JsonObject) -> ReplyContent:
         choices = reply.objects("choices")
-        limited = any(choice.text("finish_reason") == "length" for choice in choices)
-        return _read_choices(choices, "message")._replace(limited=limited)
+        hit_token_limit = any(choice.text("finish_reason") == "length" for choice in choices)
+        return _read_choices(choices, "message")._replace(limited=hit_token_limit)
 
     def make_reply(self, reply: JsonObject, text: str, tokens: int) -> Json:
         message = {"role": "assistant", "content": text}
@@ -137,12 +145,12 @@ class ChatCompletions(ModelApi):
         name, model = f"chatcmpl-{secrets.token_hex(12)}", self.request.text("model")
         return {"id": name, "object": kind, "created": int(time.time()), "model": model}
 
-    def _make_usage(self, tokens: int) -> Json:
-        input_tokens = self.estimate_input_tokens(tokens)
+    def _make_usage(self, output_tokens: int) -> Json:
+        input_tokens = self.estimate_input_tokens(output_tokens)
         return {
             "prompt_tokens": input_tokens,
-            "completion_tokens": tokens,
-            "total_tokens": input_tokens + tokens,
+            "completion_tokens": output_tokens,
+            "total_tokens": input_tokens + output_tokens,
         }
 
 

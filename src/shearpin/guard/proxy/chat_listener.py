@@ -2,8 +2,8 @@
 
 Most messages pass through the guard on their way to the bot, but the guard misses them if the bot hangs
 or gets its messages in another way. So the guard also polls the service itself, with the bot's token. It
-polls regularly if there are owners who may write a stop word, and also before it refuses a message that a
-person may have asked for.
+polls regularly if there are owners, the people who may stop the bot by writing a stop word. It also polls
+before it refuses a message that a person may have asked for.
 """
 
 import asyncio
@@ -25,6 +25,8 @@ from shearpin.guard.windows import MINUTE, RecentDict
 _CHANNELS_POLLED = 5
 """The guard polls this many of the bot's latest channels, plus this many channels in which an owner wrote."""
 _POLL_AGAIN_AFTER = 1.0
+"""The seconds between the end of one poll of a channel and the next regular poll of it."""
+_NO_RESPONSE, _TOO_MANY_REQUESTS = 0, 429
 _SLOWDOWN_WITH_SOCKET = 3
 """Polling is this many times slower while a socket is open, to leave the bot its share of the rate limit."""
 _WAIT_AFTER_REFUSAL = 5 * MINUTE
@@ -93,7 +95,10 @@ class ChatListener:
             watch.next_poll_at = time.monotonic() + _POLL_AGAIN_AFTER
 
     def handle_message(self, message: IncomingMessage, at: float) -> None:
-        """Act on a person's message, once. An owner's message stops the bot or interrupts its replies."""
+        """Act on a person's message, once. An owner's message stops the bot or interrupts its replies.
+
+        `at` is when the message was written, on the steady clock.
+        """
         state = self._state
         fingerprint = message.fingerprint
         if fingerprint in self._seen:
@@ -107,7 +112,8 @@ class ChatListener:
         # Do not obey a stop word twice, or one from before the latch was released. Add one second to the
         # message's time, because Telegram rounds times down to whole seconds.
         sent_before_release = (message.sent or float("inf")) + 1 <= state.setup.released_at
-        is_outdated = fingerprint == state.setup.obeyed or sent_before_release
+        was_obeyed_before = fingerprint == state.setup.obeyed
+        is_outdated = was_obeyed_before or sent_before_release
         if self._says_stop(message.text) and not is_outdated:
             state.stop_traffic()
             why = f"stopped by the stop word of owner {message.author}"
@@ -119,7 +125,11 @@ class ChatListener:
             state.interrupt("its owner wrote", at)
 
     def note_message(self, message: IncomingMessage, at: float) -> None:
-        """Tell the policy that a person wrote, and tell the watchdog if that reset the channel's count."""
+        """Tell the policy that a person wrote, which may reset its count of the bot's messages in the
+        channel.
+
+        If it does, tell the watchdog.
+        """
         count_was_reset = self._policy.heard(
             message.channel, at, message.author, message.id, text=message.text, addressed=message.addressed
         )
@@ -217,7 +227,7 @@ class ChatListener:
         self, channel: ReadableChannel, watch: _WatchedChannel, response: ChatResponse, now: float
     ) -> None:
         """Delay the next poll after a failed one. Warn once if the failure is permanent."""
-        if response.status in (0, 429) or response.status >= 500:
+        if response.status in (_NO_RESPONSE, _TOO_MANY_REQUESTS) or response.status >= 500:
             watch.backoff_until = now + max(response.retry_after, 2)
             return
         watch.backoff_until = now + _WAIT_AFTER_REFUSAL
@@ -238,7 +248,8 @@ class ChatListener:
         """
         now = time.monotonic()
         if not channel.id:
-            # This is Telegram's queue of updates, so the bot has not received the message yet.
+            # A channel with no id is Telegram's queue of updates, so the bot has not received the message
+            # yet.
             return now
         written_at = now
         if message.sent:

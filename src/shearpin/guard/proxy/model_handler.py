@@ -34,9 +34,11 @@ _ABOUT_THE_LIMIT = re.compile(rb"max_?(completion|output)?_?tokens", re.IGNORECA
 # refuse every first attempt.
 _CANNOT_THINK = re.compile(r"(^|/)((chat)?gpt-[34]|claude-3-(5|haiku|opus)|gemini-(1|2\.0))")
 _KEEP_ALIVE_AFTER = 5.0
-"""After this many seconds of silence, a client is told that held events are still to come."""
-_EXCERPT_SIZE = 400
-_MOST_STORED = 64
+"""If the guard holds back events, such as an unfinished tool call, it sends the client a keep-alive after
+this many seconds of silence.
+"""
+_EXCERPT_CHARACTERS = 400
+_MAX_STORED_CONVERSATIONS = 64
 
 
 class ModelHandler:
@@ -45,9 +47,9 @@ class ModelHandler:
         self._cuts = CutCount(self._limits)
         self._thinking_models: RecentDict[str, None] = RecentDict(100)
         """The models that have been seen to think, whatever their names and their requests say."""
-        self._stored: RecentDict[str, Conversation] = RecentDict(_MOST_STORED)
+        self._stored: RecentDict[str, Conversation] = RecentDict(_MAX_STORED_CONVERSATIONS)
         """The conversations that a server keeps, by the id of their latest reply."""
-        self._numbers = itertools.count(1)
+        self._reply_numbers = itertools.count(1)
 
     async def handle(self, incoming: IncomingRequest, api_class: type[ModelApi]) -> web.StreamResponse:
         state, limits, now = self._state, self._limits, time.monotonic()
@@ -65,13 +67,14 @@ class ModelHandler:
         # Gemini names the model in the path, as in `/models/NAME:generateContent`.
         model = api.request.text("model") or incoming.path.rpartition(":")[0]
         thinking = self._choose_thinking_room(api, model)
-        limit_is_ours = api.cap(limits.max_output_tokens + thinking)
-        stream = ReplyStream(api, ReplyPolicy(limits, thinking, api.choices), limit_is_ours)
-        capped = json.dumps(api.request.raw).encode() if limit_is_ours else None
+        guard_set_the_limit = api.cap(limits.max_output_tokens + thinking)
+        stream = ReplyStream(api, ReplyPolicy(limits, thinking, api.choices), guard_set_the_limit)
+        capped_body = json.dumps(api.request.raw).encode() if guard_set_the_limit else None
         room_is_guessed = thinking > 0 and api.read_thinking_budget(limits.thinking_tokens) is None
         retries = self._make_retries(incoming, api_class, room_is_guessed)
-        exchange = _ModelExchange(incoming, stream, capped, retries)
-        number = next(self._numbers)
+        exchange = _ModelExchange(incoming, stream, capped_body, retries)
+        number = next(self._reply_numbers)
+        # The reply matcher follows the reply's text, to recognise it later in the chat messages that the bot posts.
         state.reply_matcher.begin(number, stream.utf8_text, api.question)
         api.forget_history()
         state.replies[exchange.interrupt] = now
@@ -84,8 +87,8 @@ class ModelHandler:
             if stream.used_thinking:
                 self._thinking_models[model] = None
             if api.stored_reply:
-                name, calls = api.stored_reply
-                self._stored[name] = conversation._replace(unanswered=calls)
+                reply_id, calls = api.stored_reply
+                self._stored[reply_id] = conversation._replace(unanswered=calls)
             self._record_reply(incoming.route, number, conversation.name, stream)
 
     def _choose_thinking_room(self, api: ModelApi, model: str) -> int:
@@ -119,7 +122,8 @@ class ModelHandler:
 
         This is separate from `handle` so that the other calls are freed while the reply streams.
         """
-        conversation = api.read_conversation(self._stored.get(api.continues))
+        previous_reply_id = api.continues
+        conversation = api.read_conversation(self._stored.get(previous_reply_id))
         kept = keep_latest_calls(conversation.calls, self._limits) if api.server_keeps_history else []
         return conversation._replace(calls=kept), find_cycle(conversation.calls, self._limits)
 
@@ -130,8 +134,8 @@ class ModelHandler:
         event = GuardEvent("replied", route=route, tokens=stream.policy.tokens, clock=now, reply=number)
         if cut:
             text = stream.utf8_text.decode(errors="replace")
-            if len(text) >= 2 * _EXCERPT_SIZE:
-                text = f"{text[:_EXCERPT_SIZE]} […] {text[-_EXCERPT_SIZE:]}"
+            if len(text) >= 2 * _EXCERPT_CHARACTERS:
+                text = f"{text[:_EXCERPT_CHARACTERS]} […] {text[-_EXCERPT_CHARACTERS:]}"
             event = event._replace(kind="cut", why=cut.why, cause=cut.kind, text=text)
             # Add the notice to the text that the reply matcher follows, because the bot will post the notice
             # as the reply's last part.
@@ -142,7 +146,12 @@ class ModelHandler:
 
 
 class _ModelExchange:
-    """Forwards one request and relays its reply. It can be interrupted at any point."""
+    """Forwards one request and relays its reply. It can be interrupted at any point.
+
+    `capped` is the body to send in place of the bot's own, if the guard changed its token limit. The
+    stream is `ended` once the reply's own end has been passed on, and `closed` once the guard has ended
+    it early.
+    """
 
     def __init__(
         self, incoming: IncomingRequest, stream: ReplyStream, capped: bytes | None, retries: Iterator[bytes]

@@ -18,7 +18,8 @@ from shearpin.guard.proxy.upstream import IncomingRequest, filter_headers
 from shearpin.guard.windows import RecentDict
 
 MESSAGE_LIMIT = 32_000_000
-_BACKLOG = 8_000_000
+"""The most bytes that one WebSocket message may have."""
+_MAX_UNREAD_BYTES = 8_000_000
 """A bot that leaves more than this many bytes unread loses its connection."""
 _FLUSH = b"\x00\x00\xff\xff"
 """In a compressed stream, these bytes end each event."""
@@ -46,6 +47,10 @@ class SocketRelay:
         return f"ws://{http.host}/{self._client.route}{path}{rest}"
 
     async def handle(self, incoming: IncomingRequest) -> web.StreamResponse:
+        """Connect the bot to the service's socket, and relay frames until either side closes.
+
+        `incoming.rest` is the request's path and query, after the name of the service.
+        """
         client, http = self._client, incoming.http
         relay_path = "/" + incoming.path.split("/")[1]
         if relay_path in self._known_origins:
@@ -76,11 +81,11 @@ class SocketRelay:
         try:
             await bot_socket.prepare(http)
             if readable:
-                decoder = _SocketDecoder(self, http, url.query.get("compress") == "zlib-stream")
+                decoder = _SocketDecoder(self, http, is_stream=url.query.get("compress") == "zlib-stream")
                 with self._listener.track_socket():
                     await _relay(bot_socket, service_socket, decoder)
             else:
-                await _relay(bot_socket, service_socket, None)
+                await _relay(bot_socket, service_socket, decoder=None)
         finally:
             await _close(service_socket, bot_socket.close_code)
         await _close(bot_socket, service_socket.close_code)
@@ -92,8 +97,9 @@ class SocketRelay:
         if message := self._client.service.read_socket_event(event):
             self._listener.handle_message(message, time.monotonic())
         # Discord names another URL for reconnecting. Replace it, so that the bot reconnects through the guard.
-        if resume := event["d"].text("resume_gateway_url"):
-            event["d"].raw["resume_gateway_url"] = self.make_relay_url(http, resume)
+        discord_payload = event["d"]
+        if resume := discord_payload.text("resume_gateway_url"):
+            discord_payload.raw["resume_gateway_url"] = self.make_relay_url(http, resume)
             return json.dumps(event.raw).encode()
         return None
 
@@ -104,17 +110,22 @@ class _SocketDecoder:
     Discord may compress each event separately, or the whole stream (`is_stream`).
     """
 
-    def __init__(self, sockets: SocketRelay, http: web.BaseRequest, is_stream: bool) -> None:
-        self._sockets, self._http, self._is_stream = sockets, http, is_stream
-        self._inflate, self._deflate, self._part = zlib.decompressobj(), zlib.compressobj(1), b""
+    def __init__(self, socket_relay: SocketRelay, http: web.BaseRequest, is_stream: bool) -> None:
+        self._socket_relay, self._http, self._is_stream = socket_relay, http, is_stream
+        self._inflate, self._deflate, self._partial_event = (
+            zlib.decompressobj(),
+            zlib.compressobj(level=1),
+            b"",
+        )
 
     def feed(self, data: str | bytes) -> str | bytes | None:
         """Return the data to send to the bot, or None if the event is not complete yet."""
         if isinstance(data, str):
-            return (self._sockets.read_event(self._http, data) or b"").decode() or data
+            changed = self._socket_relay.read_event(self._http, data)
+            return changed.decode() if changed else data
         if not self._is_stream:
             try:
-                changed = self._sockets.read_event(
+                changed = self._socket_relay.read_event(
                     self._http, zlib.decompressobj().decompress(data, MESSAGE_LIMIT)
                 )
             except zlib.error:
@@ -122,39 +133,39 @@ class _SocketDecoder:
             if changed:
                 return zlib.compress(changed)
             return data
-        self._part += self._inflate.decompress(data, MESSAGE_LIMIT)
-        if len(self._part) >= MESSAGE_LIMIT:
+        self._partial_event += self._inflate.decompress(data, MESSAGE_LIMIT)
+        if len(self._partial_event) >= MESSAGE_LIMIT:
             raise aiohttp.ClientPayloadError
         if not data.endswith(_FLUSH):
             return None
-        event, self._part = self._part, b""
-        event = self._sockets.read_event(self._http, event) or event
+        event, self._partial_event = self._partial_event, b""
+        event = self._socket_relay.read_event(self._http, event) or event
         return self._deflate.compress(event) + self._deflate.flush(zlib.Z_SYNC_FLUSH)
 
 
 async def _relay(bot_socket: Socket, service_socket: Socket, decoder: _SocketDecoder | None) -> None:
     """Copy frames in both directions until either side closes."""
     waiting: asyncio.Queue[str | bytes | None] = asyncio.Queue()
-    size = 0
+    unread_bytes = 0
 
     async def receive_from_service() -> None:
-        nonlocal size
+        nonlocal unread_bytes
         while (frame := await service_socket.receive()).type in (WSMsgType.TEXT, WSMsgType.BINARY):
-            if size > _BACKLOG:
+            if unread_bytes > _MAX_UNREAD_BYTES:
                 return
             data = decoder.feed(frame.data) if decoder else frame.data
             if data is not None:
-                size += len(data)
+                unread_bytes += len(data)
                 waiting.put_nowait(data)
         waiting.put_nowait(None)
         # Give the bot a moment to read the last events before the relay ends.
         await asyncio.sleep(1)
 
     async def send_to_bot() -> None:
-        nonlocal size
+        nonlocal unread_bytes
         while (data := await waiting.get()) is not None:
             await _send(bot_socket, data)
-            size -= len(data)
+            unread_bytes -= len(data)
         await _close(bot_socket, service_socket.close_code)
 
     async def send_to_service() -> None:

@@ -14,7 +14,7 @@ from shearpin.guard.events import GuardEvent
 from shearpin.guard.proxy_setup import ProxySetup
 from shearpin.guard.windows import RecentDict
 
-_BACKLOG = 64_000_000
+_MAX_UNREAD_BYTES = 64_000_000
 """The proxy exits if the watchdog leaves more than this many bytes unread."""
 _SHORTEST_SECRET = 8
 
@@ -24,7 +24,9 @@ class ProxyState:
         self.setup, self._pipe = setup, pipe
         self.stopped = False
         self.reply_matcher = ReplyMatcher()
-        self.broadcasts = BroadcastLimit(setup.chat.total)
+        """Finds the model's reply that a chat message is part of."""
+        self.broadcasts = BroadcastLimit(per_minute=setup.chat.total)
+        """The limit on messages that no person asked for, over all chat services together."""
         self.tasks: set[asyncio.Task[Any]] = set()
         self.replies: dict[Callable[[str], None], float] = {}
         """For each reply in flight, the function that interrupts it and the time at which it was requested."""
@@ -43,7 +45,7 @@ class ProxyState:
         self._pipe.write(
             event._replace(at=time.time()).with_redaction(lambda text: redact(text, self._secrets)).to_line()
         )
-        if self._pipe.get_write_buffer_size() > _BACKLOG:
+        if self._pipe.get_write_buffer_size() > _MAX_UNREAD_BYTES:
             # The watchdog has stopped reading, and no traffic may pass without a watchdog.
             os._exit(1)
 

@@ -1,7 +1,10 @@
-"""This module matches the results of a run with the exam's tests.
+"""This module matches the results of running a check with the exam's tests.
 
-The run includes the project's own tests. A result belongs to the exam if the same check did not have it
-without the exam.
+The check runs the project's own tests too. A result belongs to the exam if the same check did not have it
+without the exam. A failure that no single test explains is recorded under the id `WHOLE_EXAM`.
+
+An exam file with `is_registration` has no tests. It is a build file in which the examiner listed the new
+files.
 """
 
 import posixpath
@@ -49,20 +52,26 @@ class ExamOutcome:
     def add_run(self, run: ExamRun) -> None:
         result, before = run.with_exam.result, run.without_exam
         readings = [
-            reading for reading in result.readings if reading.ran is not None or reading.tool in _COMPILERS
+            reading
+            for reading in result.readings
+            if _is_from_test_runner(reading) or reading.tool in _COMPILERS
         ]
         self.stopped_early |= not all(reading.complete for reading in readings)
         if result.broken or self.stopped_early:
             self.is_complete = False
         if result.unusable:
+            # The check hung or could not start, and `unusable` says which.
             self.failures[WHOLE_EXAM] = Finding(rule="exam-failed", message=f"it {result.unusable}")
             return
         self._add_load_failures(readings, run)
         if result.runs_tests:
             self._add_tests(result, before)
             return
+        # The judge could read no test's result from the output.
         self.has_unnamed_results, self.is_complete = True, False
-        if before.passed and not self.load_failures and (before.runs_tests or not result.passed):
+        lost_its_test_results = before.runs_tests
+        got_worse = before.passed and (lost_its_test_results or not result.passed)
+        if got_worse and not self.load_failures:
             self._add_unread_failure(run.with_exam.log)
 
     def _add_load_failures(self, readings: list[ToolResult], run: ExamRun) -> None:
@@ -90,7 +99,10 @@ class ExamOutcome:
         old_names = {*collect_cases(before), *(finding.subject for finding in before.failures)}
         cases = collect_cases(result)
         failures = [
-            failure for reading in result.readings if reading.ran is not None for failure in reading.failures
+            failure
+            for reading in result.readings
+            if _is_from_test_runner(reading)
+            for failure in reading.failures
         ]
         new_failures = {
             failure.subject or "": failure for failure in failures if failure.subject not in old_names
@@ -170,6 +182,11 @@ def _locate_test(file: ExamFile, path: str | None, line: int | None) -> ExamTest
     return find_test_at_line(file, line)
 
 
+def _is_from_test_runner(reading: ToolResult) -> bool:
+    """Return True if the reading has a count of the tests that ran. Other tools leave that count as None."""
+    return reading.ran is not None
+
+
 def _count_tests(result: CheckResult) -> int:
     return sum(reading.ran or 0 for reading in result.readings)
 
@@ -178,7 +195,9 @@ def _is_named(test: ExamTest, runner_name: str) -> bool:
     """Return True if the runner's name has the test's name in it, and the names of any classes around the test."""
     # The file's path is left out, because `test_cart.py::test_total` does not name a test called `test_cart`.
     name = runner_name.removeprefix(test.path)
-    return test.id != test.path and all(_has_word(name, part) for part in test.written.name.split("."))
+    is_whole_program = test.id == test.path
+    name_in_source = test.written.name
+    return not is_whole_program and all(_has_word(name, part) for part in name_in_source.split("."))
 
 
 def _has_word(text: str, word: str) -> bool:

@@ -1,6 +1,9 @@
 """This module implements `[review] pull_request`: it pushes a run that passed, and opens a draft for it.
 
 A failure here never changes the run's outcome. It becomes a notice.
+
+The forge is the remote that is pushed to, such as a repository on GitHub. With `[plan]`, a planning run first
+writes a plan and failing tests, and a second run, the build, makes those tests pass.
 """
 
 import shlex
@@ -61,7 +64,11 @@ def _make_forge(recorder: RunRecorder, keeper: Keeper, env: Mapping[str, str]) -
 
 
 def push_and_open_draft(recorder: RunRecorder, forge: Forge, reason: str) -> None:
-    """Push the run's branch and open a draft, unless the run has no work or already has a draft."""
+    """Push the run's branch and open a draft, unless the run has no work or already has a draft.
+
+    `reason` says why the run ended. The state's `delivery` names the branch and the commit that hold the
+    work.
+    """
     state, delivery = recorder.redacted_state, recorder.state.delivery
     if not delivery or not has_work(state) or delivery.draft is not None:
         return

@@ -29,19 +29,22 @@ def build_fix_tests(inputs: TemplateInputs) -> SpecTemplate:
     if inputs.done:
         goal = "Make the checks pass, by fixing the code."
     return SpecTemplate(
-        "A one-off loop: it stops when the checks pass. A turn that deletes, skips or weakens a test is reverted.",
-        inputs.make_opening_keys(goal),
-        [*make_done_tables(checks, "the judge runs this on its own copy"), _make_budget_table(10)],
-        make_install_notes(checks),
+        header="A one-off loop: it stops when the checks pass. A turn that deletes, skips or weakens a test is reverted.",
+        keys=inputs.make_opening_keys(goal),
+        tables=[
+            *make_done_tables(checks, comment="the judge runs this on its own copy"),
+            _make_budget_table(max_turns=10),
+        ],
+        notes=make_install_notes(checks),
     )
 
 
 def build_strict_types(inputs: TemplateInputs) -> SpecTemplate:
     return _build_backlog(
         inputs,
-        "types",
-        "A one-off loop: it stops when the type checker passes. A turn that only silences an error is reverted.",
-        "Fix every error that the type checker reports, without changing behaviour.",
+        purpose="types",
+        header="A one-off loop: it stops when the type checker passes. A turn that only silences an error is reverted.",
+        goal="Fix every error that the type checker reports, without changing behaviour.",
     )
 
 
@@ -50,25 +53,26 @@ def build_coverage(inputs: TemplateInputs) -> SpecTemplate:
     first, *others = checks
     keys, notes = [TemplateKey("run", first.run)], []
     if first.report:
-        keys.append(TemplateKey("coverage", first.report, "the report that it writes"))
-        keys.append(TemplateKey("at_least", 90, "percent"))
+        keys.append(TemplateKey("coverage", first.report, comment="the report that it writes"))
+        keys.append(TemplateKey("at_least", 90, comment="percent"))
     else:
         notes.append("The check must fail by itself while coverage is short.")
     goal = "Add tests that assert on results, until coverage reaches its target."
     return SpecTemplate(
-        "A one-off loop: it stops when coverage reaches its target. New tests must notice faults that the judge plants.",
-        [*inputs.make_opening_keys(goal), make_forbid_key(checks)],
-        [TemplateTable("[[done]]", keys), *make_done_tables(others), _make_budget_table(15)],
-        [*notes, *make_install_notes(checks)],
+        header="A one-off loop: it stops when coverage reaches its target. "
+        "New tests must notice faults that the judge plants.",
+        keys=[*inputs.make_opening_keys(goal), make_forbid_key(checks)],
+        tables=[TemplateTable("[[done]]", keys), *make_done_tables(others), _make_budget_table(max_turns=15)],
+        notes=[*notes, *make_install_notes(checks)],
     )
 
 
 def build_lint_backlog(inputs: TemplateInputs) -> SpecTemplate:
     return _build_backlog(
         inputs,
-        "lint",
-        "A one-off loop: it stops when the linter passes. A turn that only silences a rule is reverted.",
-        "Fix every problem that the linter reports, without changing behaviour.",
+        purpose="lint",
+        header="A one-off loop: it stops when the linter passes. A turn that only silences a rule is reverted.",
+        goal="Fix every problem that the linter reports, without changing behaviour.",
     )
 
 
@@ -77,17 +81,17 @@ def build_major_upgrade(inputs: TemplateInputs) -> SpecTemplate:
     manifests = inputs.stack.manifests if inputs.stack else ()
     goal = "A dependency has moved to a new major version. Port the code to it, so that the tests pass again."
     budget_keys = [
-        TemplateKey("slack", 6, "a port gets worse before it gets better"),
-        TemplateKey("patience", 5, "turns without progress before you are called"),
+        TemplateKey("slack", 6, comment="a port gets worse before it gets better"),
+        TemplateKey("patience", 5, comment="turns without progress before you are called"),
     ]
     return SpecTemplate(
-        "A one-off loop: you choose the new version, and it stops when the tests pass on that version.",
-        [
+        header="A one-off loop: you choose the new version, and it stops when the tests pass on that version.",
+        keys=[
             *inputs.make_opening_keys(goal, always_set_up=True),
-            TemplateKey("protect", manifests, "so the way out is not a downgrade"),
+            TemplateKey("protect", manifests, comment="so the way out is not a downgrade"),
         ],
-        [*make_done_tables(checks), _make_budget_table(25, *budget_keys)],
-        [
+        tables=[*make_done_tables(checks), _make_budget_table(25, *budget_keys)],
+        notes=[
             "First upgrade the dependency yourself, and install it. The loop ports the code.",
             *make_install_notes(checks),
         ],
@@ -99,15 +103,15 @@ def build_task_queue(inputs: TemplateInputs) -> SpecTemplate:
     if inputs.done or inputs.stack:
         checks = inputs.choose_checks("tests")
     return SpecTemplate(
-        f"A document queue: a run for each open row of {_QUEUE}. It stops at `awaiting verification`.",
-        inputs.make_opening_keys("Solve the problem in the row, so that its check passes."),
-        [
-            *make_done_tables(checks, "no row may break this; it serves a row with no check"),
+        header=f"A document queue: a run for each open row of {_QUEUE}. It stops at `awaiting verification`.",
+        keys=inputs.make_opening_keys("Solve the problem in the row, so that its check passes."),
+        tables=[
+            *make_done_tables(checks, comment="no row may break this; it serves a row with no check"),
             TemplateTable("[queue]", [TemplateKey("file", _QUEUE)]),
-            _make_budget_table(5, comment="for each row"),
+            _make_budget_table(max_turns=5, comment="for each row"),
         ],
-        [f"Add a row to {_QUEUE} for each problem.", *make_install_notes(checks)],
-        {_QUEUE: _EMPTY_QUEUE},
+        notes=[f"Add a row to {_QUEUE} for each problem.", *make_install_notes(checks)],
+        files={_QUEUE: _EMPTY_QUEUE},
     )
 
 
@@ -119,18 +123,22 @@ def build_greenfield(inputs: TemplateInputs) -> SpecTemplate:
     keys = inputs.make_opening_keys(f"Build what {document} describes, so that its acceptance tests pass.")
     notes = []
     if not inputs.goal:
-        keys.append(TemplateKey("context", [document], "the agent is told to read this"))
+        keys.append(TemplateKey("context", [document], comment="the agent is told to read this"))
         if not documents:
             notes.append(f"Describe what to build in {document}.")
     if not inputs.stack and not inputs.done:
         notes.append("No project was found, so this assumes Python. --done changes that.")
-    writes = TemplateKey("writes", ["PLAN.md", stack.acceptance], "all that the planner may write")
+    writes = TemplateKey("writes", ["PLAN.md", stack.acceptance], comment="all that the planner may write")
     return SpecTemplate(
-        "Plan, build, judge: the first run writes a plan, and acceptance tests that fail.\n"
+        header="Plan, build, judge: the first run writes a plan, and acceptance tests that fail.\n"
         "Once you accept them, the next run builds, and may not alter them.",
-        keys,
-        [*make_done_tables(checks), TemplateTable("[plan]", [writes]), _make_budget_table(25)],
-        [*notes, *make_install_notes(checks)],
+        keys=keys,
+        tables=[
+            *make_done_tables(checks),
+            TemplateTable("[plan]", [writes]),
+            _make_budget_table(max_turns=25),
+        ],
+        notes=[*notes, *make_install_notes(checks)],
     )
 
 
@@ -139,12 +147,12 @@ def _build_backlog(inputs: TemplateInputs, purpose: Purpose, header: str, goal: 
     checks = inputs.choose_checks(purpose)
     keys = [*inputs.make_opening_keys(goal), make_forbid_key(checks)]
     return SpecTemplate(
-        header,
-        keys,
-        [*make_done_tables(checks), *inputs.make_keep_tables(), _make_budget_table(25)],
-        make_install_notes(checks),
+        header=header,
+        keys=keys,
+        tables=[*make_done_tables(checks), *inputs.make_keep_tables(), _make_budget_table(max_turns=25)],
+        notes=make_install_notes(checks),
     )
 
 
-def _make_budget_table(turns: int, *other_keys: TemplateKey, comment: str = "") -> TemplateTable:
-    return TemplateTable("[budget]", [TemplateKey("max_turns", turns), *other_keys], comment)
+def _make_budget_table(max_turns: int, *other_keys: TemplateKey, comment: str = "") -> TemplateTable:
+    return TemplateTable("[budget]", [TemplateKey("max_turns", max_turns), *other_keys], comment)

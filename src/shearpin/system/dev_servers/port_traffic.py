@@ -1,4 +1,4 @@
-"""This module finds out which TCP ports a job connects to, by polling the system's list of connections.
+"""This module finds out which TCP ports a job, such as a check, connects to. It polls the system's connections.
 
 A connection is certainly the job's if one of the job's processes is seen to hold it. A short connection
 is seen only after it has closed, while Linux keeps it in the list for a minute with no owner. Such a
@@ -66,7 +66,8 @@ def is_quiet(port: int, seconds: float) -> bool:
     """
     traffic = PortTraffic({port})
     time.sleep(min(seconds, _LONGEST_QUIET_SECONDS))
-    return not any(traffic.find_used_ports())
+    certainly_used, possibly_used = traffic.find_used_ports()
+    return not certainly_used and not possibly_used
 
 
 def _list_tcp_connections() -> list[tuple[int, int, int | None]]:
@@ -79,6 +80,7 @@ def _list_tcp_connections() -> list[tuple[int, int, int | None]]:
         for process in psutil.Process().children(recursive=True):
             with suppress(psutil.Error):
                 rows += [(entry.laddr, entry.raddr, process.pid) for entry in process.net_connections("tcp")]
+    # Look for `127.` anywhere in the address, to match IPv6's form `::ffff:127.0.0.1` too.
     return [
         (local.port, remote.port, pid)
         for local, remote, pid in rows

@@ -53,6 +53,7 @@ def fetch_latest_commit(repo: Repository, ref: str, previous_commit: str | None,
     latest_commit = match[1]
     tips = []
     if previous_commit and repo.resolve(previous_commit):
+        # Once any tip is named, git offers only the named ones, so name all the refs too.
         tips = [previous_commit, "refs/*"]
     tip_options = [f"--negotiation-tip={tip}" for tip in tips]
     run_git("fetch", *OBJECTS_ONLY_OPTIONS, *tip_options, "--", remote, latest_commit)

@@ -35,6 +35,7 @@ def remember_secrets(store: SnapshotStore, redactor: Redactor, commit: str) -> N
     The secrets are saved as an object in the store. That exposes nothing new, since the store holds the
     snapshot.
     """
+    # Include the unchanged lines around each change, since a page shows some of those too.
     patch = store.diff(f"{commit}^", commit, "--patch", "--unified=20")
     if secrets := redactor.find(patch.decode(errors="replace")):
         data = json.dumps(sorted({*secrets, *load_remembered_secrets(store)})).encode()
@@ -42,6 +43,7 @@ def remember_secrets(store: SnapshotStore, redactor: Redactor, commit: str) -> N
 
 
 def load_remembered_secrets(store: SnapshotStore) -> list[str]:
+    # git exits with 128 if the ref does not exist, which means that no secret was saved.
     secrets: list[str] = json.loads(store.git("cat-file", "blob", _SECRETS_REF, ok=(0, 128)) or "[]")
     return secrets
 

@@ -76,6 +76,7 @@ def is_alive(process: Process) -> bool:
 def send_signal(process: Process, signal_number: int) -> None:
     """Send a signal to a process, unless its pid now belongs to another process."""
     handle = None
+    # Both tests of `sys.platform` are for the type checker, since the pidfd functions exist only on Linux.
     if sys.platform == "linux" and is_on_linux():
         # A pidfd always names the same process, so the pid cannot be reused between the check and the signal.
         with suppress(OSError, AttributeError):
@@ -104,7 +105,12 @@ def list_ancestors(pid: int) -> list[Process]:
 def find_family(
     roots: Iterable[Process], marker: str | None = None, session: int | None = None
 ) -> set[Process]:
-    """Return the living roots, the processes that have the marker or are in the session, and all descendants."""
+    """Return the living roots, the processes that have the marker or are in the session, and all
+    descendants.
+
+    `marker` is the name of an environment variable. Children inherit it, so it finds even those whose
+    parent has died.
+    """
     table = [entry for pid in _list_pids() if (entry := look_up(pid))]
     children: dict[int, list[ProcessInfo]] = {}
     for entry in table:

@@ -1,4 +1,4 @@
-"""This package limits what a job may see and write, on machines where bubblewrap works.
+"""This package limits what a job, such as a check or the agent, may see and write. It needs bubblewrap.
 
 `policy` decides what holds for a whole run, and `confinement` applies that to one workspace. The package
 takes no part in making workspaces.

@@ -2,7 +2,10 @@
 
 A private folder is a temporary folder, a cache or an agent's settings folder. A job sees the user's files
 in it, but the job's writes go to the workspace's own storage. `overlays` makes such a folder where the
-kernel allows, and `copies` makes it elsewhere.
+kernel allows, and `copies` makes it elsewhere. A job is one command in the sandbox, such as a check or the agent.
+
+The mount modes `hide` and `scratch` both show an empty folder. The first is read-only, and the second is
+writable and is discarded after the job.
 """
 
 import os
@@ -92,9 +95,11 @@ class Confinement:
         return [SharedLogin(login, private) for login, private in private_paths.items() if private != login]
 
     def has_downloads(self) -> bool:
+        """Return True if a job has written anything in a cache."""
         return any(any(self._build_private_folder(path).changes.glob("*")) for path in self._sandbox.caches)
 
     def save_downloads(self) -> None:
+        """Keep what jobs added to the caches, so that later runs need not download it again."""
         for folder in map(self._build_private_folder, self._sandbox.caches):
             saved = self._sandbox.downloads / folder.storage.name
             downloads.save(folder.changes, saved, is_general=folder.path == self._sandbox.general_cache)
@@ -124,8 +129,8 @@ class Confinement:
             Mount(workspace_dir, "write"),
             Mount(resolve_path(objects), "read"),
         ]
-        # Make these two paths mount points, which a job cannot replace with links. The supervisor would
-        # follow a link at either path.
+        # Make `tree`, which holds the checkout, and the storage mount points, which a job cannot replace with
+        # links. Shearpin itself would follow a link at either path.
         layout += [Mount(workspace_dir / "tree", "write"), Mount(self._storage, "hide")]
         layout = [mount for mount in layout if not any(map(mount.path.is_relative_to, hidden))]
         return layout + [Mount(path, "hide") for path in hidden]
@@ -204,7 +209,7 @@ class Confinement:
         for path, replacement in self.replaced_sockets.items():
             enclosing = mounts.find_innermost(layout, path)
             if not enclosing or enclosing.shows_users_files:
-                replacements.append(Mount(path, "read", replacement))
+                replacements.append(Mount(path, "read", source=replacement))
         return replacements
 
 

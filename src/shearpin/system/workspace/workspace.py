@@ -1,7 +1,7 @@
 """This module builds a workspace and runs commands in it.
 
 A workspace is a checkout with its own copy of the project's environment, so that the project's commands
-work there as they do for the user.
+work there as they do for the user. A job is one command that the keeper runs, such as a check or the agent.
 """
 
 import os
@@ -29,6 +29,7 @@ from shearpin.system.workspace.relocation import Relocation
 from shearpin.system.workspace.stub_git import write_stub_git
 
 OUTPUT_LIMIT = 8_000_000
+"""The most bytes of a command's output that are kept."""
 # This matches the files that list a project's dependencies. A change to one of them makes `setup` run again.
 _MANIFEST = re.compile(
     r"(^|/)("
@@ -66,11 +67,11 @@ class Workspace:
         """The temporary folder that holds the checkout and everything else of this workspace."""
         self.root = temp_dirs.locate_checkout(self.temp_dir, self.origin)
         self.folder, self.cwd = copy_plan.folder, self.root / copy_plan.folder
-        self.submodules, self.left_out, self.carried = (
-            copy_plan.submodules,
-            copy_plan.left_out,
-            copy_plan.carried,
-        )
+        self.submodules = copy_plan.submodules
+        self.left_out = copy_plan.left_out
+        """The git-ignored files and folders that are too large to copy."""
+        self.carried = copy_plan.carried
+        """The git-ignored files and folders that are copied whatever their size, because `carry` names them."""
         self.redactor = Redactor(copy_plan.variables, self.origin / copy_plan.folder, copy_plan.secrets)
         self.checkout = Checkout(store, self.root, run_folder / f"{role.name}.index")
         self._set_up_tree: str | None = None
@@ -89,12 +90,14 @@ class Workspace:
         }
         moves |= {str(venv): str(self._copies[venv.resolve()]) for venv in copy_plan.outside_venvs}
         self._relocate = Relocation(moves)
+        """Rewrites the user's paths in a text, so that they lead to this workspace's copies."""
 
         self.env = dict(copy_plan.variables)
         for name, value in copy_plan.variables.items():
             if name != "HOME":
                 self.env[name] = self._relocate(value)
         self.env["PWD"] = str(self.cwd)
+        # mise and direnv trust a folder by its path, so extend their trust in the user's folder to this copy.
         self.env |= tool_trust.build_variables(copy_plan.trust, self.env, self.root, self.temp_dir)
         if "CARGO_TARGET_DIR" in self.env:
             # Give each workspace its own folder, because cargo would treat two checkouts that share one as
@@ -122,6 +125,7 @@ class Workspace:
             self._copy(source, copy)
         for submodule in self._copy_plan.submodules:
             _detach_submodule(self.origin / submodule, self.root / submodule)
+        # A sibling is a folder beside the user's checkout that a manifest depends on by path.
         for sibling in self._copy_plan.siblings:
             link = self.root.parent / sibling
             if not os.path.lexists(link):
@@ -141,10 +145,11 @@ class Workspace:
         self.build(snapshot)
 
     def expect_move(self) -> None:
-        """Start the scan that the next move needs, while other work goes on.
+        """Start to scan for what jobs have changed, while other work goes on.
 
-        In a sandbox, only this workspace's jobs can write here. Without one, any job makes the scan
-        stale.
+        The checkout must undo those changes when it next moves to a snapshot. A later job makes the scan
+        stale. In a sandbox, only this workspace's jobs count, since no others can write here. Without
+        one, any job counts.
         """
         if self.sandbox:
             self.checkout.scan_early(lambda: self._job_count)
@@ -194,14 +199,16 @@ class Workspace:
 
     def save_downloads(self, baseline: Snapshot) -> None:
         """Keep what jobs added to the caches for later runs, provided that only the baseline's code has run."""
-        if not self._role.trusted or self._trees_run != {baseline.tree}:
+        is_agents_workspace = not self._role.trusted
+        if is_agents_workspace or self._trees_run != {baseline.tree}:
             return
         if not self.sandbox or not self.sandbox.has_downloads():
             return
         # Save nothing if an agent wrote the baseline, as when the run starts from another run's branch or
         # from a plan. Read two commits, because the top one may be the user's uncommitted work.
         messages = self.checkout.store.git.text("log", "-2", "--format=%B", baseline.commit)
-        if "\nShearpin-Run: " not in messages:
+        has_agents_commit = "\nShearpin-Run: " in messages
+        if not has_agents_commit:
             self.sandbox.save_downloads()
 
     def diagnose(self, output: str) -> None:
@@ -216,9 +223,10 @@ class Workspace:
             # A sandbox that did not start must not look like a check that fails. But any job can print that
             # prefix, so an empty job is run to make sure.
             empty_job = self.confine(["/bin/sh", "-c", ":"])
-            if self._keeper.run(
+            job_exit = self._keeper.run(
                 empty_job, cwd=self.temp_dir, env={}, timeout=60, stdout=OutputCapture(0)
-            ).status:
+            )
+            if job_exit.status:
                 raise MachineError(
                     f"the sandbox cannot start ({one_line(output)}); see --writable and --sandbox"
                 )
@@ -236,6 +244,7 @@ class Workspace:
             job_exit, output = self.run_shell(command, timeout)
             if job_exit.status != 0:
                 return job_exit, output
+            # Keep the files that `setup` created, without counting them as a change, and undo its other edits.
             self.checkout.keep_untracked()
             self.checkout.move(snapshot)
         self._set_up_tree = snapshot.tree
@@ -256,6 +265,7 @@ class Workspace:
                 needs_rewriting = self._relocate(path) != path
             else:
                 is_outside = not Path(os.path.normpath(self.cwd / expanded)).is_relative_to(self.root)
+                # Leave the path as it is if the new one has a space, at which the shell might split it.
                 needs_rewriting = is_outside and exists(path) and " " not in self._relocate(path)
             if needs_rewriting:
                 return path

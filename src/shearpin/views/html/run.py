@@ -20,6 +20,8 @@ from shearpin.views.html.escape import Redact
 from shearpin.views.html.page import render
 from shearpin.views.html.turn_chart import build_turn_chart, describe_result, is_refused
 
+_BASELINE_STEP = 0
+"""A run's steps are its baseline and then its turns, each under the turn's number."""
 _MAX_EXCERPTS = 10
 """How many findings of one turn, and how many warnings, are shown with their lines of source."""
 # This matches a Markdown task such as `- [x] Fix the parser`, and captures its indent, its tick and its text.
@@ -45,6 +47,7 @@ class TurnSection:
     result: str
     diff: PageDiff
     refusals: list[CitedFinding]
+    """The broken boundaries for which the turn was reverted."""
 
 
 def render_run_page(
@@ -52,10 +55,15 @@ def render_run_page(
 ) -> bytes:
     diffs = DiffRenderer(store, redact)
     running = run.outcome == "running"
-    # The order matters: the page's limits go first to the whole change, then to findings, and last to turns.
-    (change,) = diffs.render_diffs([_get_trees(state, 0, state.best)])
-    warnings = _cite(run_descriptions.collect_warnings(state), diffs, _get_trees(state, 0, state.best))
+    # All the diffs of a page share one limit on size, and earlier calls get first use of it. So render the
+    # whole change first, then the findings, and last the turns.
+    baseline_and_best = _get_trees(state, _BASELINE_STEP, state.best)
+    (change,) = diffs.render_diffs([baseline_and_best])
+    warnings = _cite(run_descriptions.collect_warnings(state), diffs, baseline_and_best)
     turns = _build_turn_sections(state, diffs, running)
+    basis_of_pass = None
+    if exam_descriptions.has_passing_work(state):
+        basis_of_pass = exam_descriptions.describe_basis_of_pass(state)
     return render(
         "run.html",
         redact,
@@ -68,8 +76,7 @@ def render_run_page(
         chart=build_turn_chart(state, running),
         checks=compare_checks(state),
         warnings=warnings,
-        basis_of_pass=exam_descriptions.has_passing_work(state)
-        and exam_descriptions.describe_basis_of_pass(state),
+        basis_of_pass=basis_of_pass,
         exam_status=exam_descriptions.describe_exam(state),
         dropped_tests=exam_descriptions.describe_dropped_tests(state),
         notes=[_parse_note(line) for line in redact(notes).splitlines() if line.strip()],
@@ -85,7 +92,9 @@ def _build_turn_sections(state: RunState, diffs: DiffRenderer, running: bool) ->
     tree_pairs = []
     for step in state.turns:
         if step.verdict and is_refused(step):
-            refusals[step.number] = _cite(step.verdict.violations, diffs, _get_trees(state, 0, step.number))
+            refusals[step.number] = _cite(
+                step.verdict.violations, diffs, _get_trees(state, _BASELINE_STEP, step.number)
+            )
         # A turn that has not ended has no snapshot yet, so its diff is empty.
         tree_pairs.append(_get_trees(state, step.parent, step.number if step.end else step.parent))
     return [

@@ -13,7 +13,8 @@ from shearpin.loop.review.accept.merge import Merge
 from shearpin.system.git.runner import Git, GitError, encode_paths
 from shearpin.system.git.snapshot_store import ChangedFile, SnapshotStore
 
-_LARGEST_TO_MERGE = 500_000_000
+_MAX_BYTES_TO_MERGE = 500_000_000
+_SHA1_HEX_DIGITS = 40
 
 
 @dataclass
@@ -30,13 +31,16 @@ class NewFiles:
 def write(store: SnapshotStore, root: Path, scratch: Path, merge: Merge) -> NewFiles:
     """Write the merged version of each changed file under `scratch`, with the user's permissions.
 
+    `merge.current` is the tree of the user's files, and `merge.merged` is that tree with the run's change.
+
     git may store less than the user's file holds, as when a clean filter strips a notebook's outputs.
     Such content is carried over into the new version where possible.
     """
     changes = store.list_changes(merge.current, merge.merged)
     files = NewFiles(scratch / "new", changes)
     git = Git.for_private_directory(store.path, root, scratch / "checkout.index")
-    _check_out(git, merge.merged, [change.path for change in changes if change.new], files.folder)
+    added_or_changed = [change.path for change in changes if change.new]
+    _check_out(git, merge.merged, added_or_changed, files.folder)
 
     replaced = [change for change in changes if _is_regular(change.old_mode)]
     converted = [change for change in replaced if not _is_stored_verbatim(root, change)]
@@ -72,10 +76,11 @@ def _is_regular(mode: str) -> bool:
 
 def _is_stored_verbatim(root: Path, change: ChangedFile) -> bool:
     """Return True if git's blob has the same bytes as the user's file, as it does when nothing converts the file."""
-    algorithm = "sha1" if len(change.old) == 40 else "sha256"
+    stored_hash = change.old
+    algorithm = "sha1" if len(stored_hash) == _SHA1_HEX_DIGITS else "sha256"
     with open(root / change.path, "rb") as file:
         header = b"blob %d\0" % os.fstat(file.fileno()).st_size
-        return hashlib.file_digest(file, lambda: hashlib.new(algorithm, header)).hexdigest() == change.old
+        return hashlib.file_digest(file, lambda: hashlib.new(algorithm, header)).hexdigest() == stored_hash
 
 
 def _has_filter(git: Git, path: str) -> bool:
@@ -89,7 +94,7 @@ def _carry_over(git: Git, change: ChangedFile, users_file: Path, old: Path, new:
 
     A merge is used only if git would store the same blob for it as for `new`, so the run's change stays intact.
     """
-    if not _is_regular(change.new_mode) or users_file.stat().st_size > _LARGEST_TO_MERGE:
+    if not _is_regular(change.new_mode) or users_file.stat().st_size > _MAX_BYTES_TO_MERGE:
         return False
     new_content = new.read_bytes()
     with suppress(GitError):
