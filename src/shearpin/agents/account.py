@@ -14,6 +14,7 @@ from shearpin.core.lenient_json import JsonObject
 from shearpin.system.user_files import read_text_or_empty
 
 MAX_SETTINGS = 16 * 2**20
+"""At most this many bytes of a settings file are read."""
 # Google's key has several names. Other providers follow the convention NAME_API_KEY.
 _GOOGLE_KEYS = ("GOOGLE_GENERATIVE_AI_API_KEY", "GEMINI_API_KEY", "GOOGLE_API_KEY")
 

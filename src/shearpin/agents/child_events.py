@@ -1,7 +1,7 @@
 """This module starts the built-in agent and the ACP client as child processes, and reads their events.
 
-A child prints its events as one JSON object a line. No process that the child starts shares its standard
-output.
+ACP is the Agent Client Protocol. A child prints its events as one JSON object a line. No process that the
+child starts shares its standard output.
 """
 
 import importlib.util
@@ -19,10 +19,10 @@ from shearpin.core.text import one_line, tail
 from shearpin.core.usage import Usage
 from shearpin.system import extras
 
-MAX_CAUSE = 500
+_MAX_MESSAGE_CHARACTERS = 500
 # Python's -I flag drops the project's PYTHONPATH and folder. It also drops packages from `pip install
 # --user`, so the folders of the packages that are needed are added back.
-_BOOT = (
+_CHILD_START_CODE = (
     "import importlib, site, sys; module, job, *roots = sys.argv[1:]; list(map(site.addsitedir, roots)); "
     "importlib.import_module(module).main(job)"
 )
@@ -52,7 +52,7 @@ def make_child_command(module: str, job: Record, library: str) -> list[str]:
     """Return the command line that calls a module's `main` with the job as JSON."""
     specs = filter(None, map(importlib.util.find_spec, ("shearpin", "pydantic", library)))
     roots = dict.fromkeys(str(Path(spec.origin).parents[1]) for spec in specs if spec.origin)
-    return [sys.executable, "-I", "-c", _BOOT, module, job.model_dump_json(), *roots]
+    return [sys.executable, "-I", "-c", _CHILD_START_CODE, module, job.model_dump_json(), *roots]
 
 
 def emit_event(kind: Kind, text: str, resets_at: float | None = None) -> None:
@@ -107,9 +107,9 @@ class ChildTranscript:
         last_lines = self._stderr.get_clean_text().splitlines()[-3:]
         cause = tail(" ".join(last_lines), 400) or f"it exited with status {status}"
         if self._has_worked:
-            self.warning = one_line(f"{self._name} crashed: {cause}", MAX_CAUSE)
+            self.warning = one_line(f"{self._name} crashed: {cause}", _MAX_MESSAGE_CHARACTERS)
         else:
-            self._note_failed_start(one_line(f"{self._name} cannot start: {cause}", MAX_CAUSE))
+            self._note_failed_start(one_line(f"{self._name} cannot start: {cause}", _MAX_MESSAGE_CHARACTERS))
 
     def _note_failed_start(self, message: str) -> None:
         if self._turn.answered_before:
@@ -134,11 +134,13 @@ class ChildTranscript:
                 self._has_worked = True
                 self._last_words = trim_last_words(text) or self._last_words
             case "warning":
-                self.warning = one_line(text, MAX_CAUSE)
+                self.warning = one_line(text, _MAX_MESSAGE_CHARACTERS)
             case "fatal":
-                self.fatal = self._last_words = one_line(text, MAX_CAUSE)
+                self.fatal = self._last_words = one_line(text, _MAX_MESSAGE_CHARACTERS)
             case "unavailable":
-                self._last_words = one_line(text, MAX_CAUSE)
+                self._last_words = one_line(text, _MAX_MESSAGE_CHARACTERS)
                 self._note_failed_start(self._last_words)
             case "quota" | "overload" | "denied":
-                self.setback = Setback(kind, one_line(text, MAX_CAUSE), event.count("resets_at"))
+                self.setback = Setback(
+                    kind, one_line(text, _MAX_MESSAGE_CHARACTERS), event.count("resets_at")
+                )

@@ -74,6 +74,7 @@ def _load_spec(goal: str | None, file: Path | None, arguments: dict[str, object]
     if file is None and not arguments["done"] and options.DEFAULT_FILE.exists():
         file = options.DEFAULT_FILE
     if goal is not None or file is None:
+        # Each flag is stored under the path of the spec's key that it sets, as a tuple.
         flags["goal",] = Flag("--goal", goal or "Pass the checks")
     return load(file, flags)
 

@@ -1,4 +1,7 @@
-"""This module describes a run's exam, and what a pass rests on, for people and for scripts."""
+"""This module describes a run's exam, and what a pass rests on, for people and for scripts.
+
+An exam is "held" in the everyday sense that it takes place. That has nothing to do with a held turn.
+"""
 
 from typing import Literal
 
@@ -53,6 +56,7 @@ def count_project_tests(state: RunState) -> int | None:
         return None
     count = 0
     for before, after in zip(baseline.checks, best.checks, strict=True):
+        # A reading's `ran` is its number of tests. It is `complete` unless the tool stopped early.
         ran_before = {reading.tool: reading.ran for reading in before.readings if reading.complete}
         for reading in after.readings:
             ran = reading.ran or 0

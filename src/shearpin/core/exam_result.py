@@ -19,6 +19,7 @@ class ShownTest(Record):
     message: str
     """How the test fails."""
     source: str = ""
+    """The test's code."""
     basis: str = ""
     """The sentence of the goal, or of a document, that the test rests on."""
     does_not_load: bool = False
@@ -32,7 +33,9 @@ class ShownTest(Record):
 
     @property
     def id_to_drop(self) -> str:
-        """The id that a person's consent drops. No test in a file that does not load can pass, so all of them go."""
+        """The id that `shearpin consent` drops. No test in a file that does not load can pass, so all of
+        them go.
+        """
         if self.does_not_load and self.path:
             return self.path
         return self.id

@@ -37,7 +37,7 @@ class Step:
     worse: bool = False
     """True if the verdict was worse than that of the best step at the time."""
     progress: bool = False
-    """True if the turn lowered a count, or made a check that has no count fail in another way. A revert clears it."""
+    """True if the turn lowered a count, or made a check that has no count fail in another way. Settling may clear it."""
     repeats: int | None = None
     """The earlier step whose state this one came back to."""
     result: ev.Result | None = None

@@ -3,6 +3,9 @@
 A verdict has a `CheckResult` for each check. One check can run several tools, as in `ruff check &&
 pytest`, so a check result has a `ToolResult` for each tool. The stored name for a tool result is a
 "reading".
+
+The spec has two kinds of check. A `done` check passes once the goal is met, and a `keep` check must hold after
+every turn.
 """
 
 from typing import Literal
@@ -54,7 +57,7 @@ class ToolResult(Record):
     lines: dict[str, LineCoverage] = {}
     """Coverage by file, where the tool gives it."""
     counted: tuple[str, ...] = ()
-    """The first lines of output that matched a `count` pattern that has no group."""
+    """The first lines of output that matched the check's `count`, if that regular expression has no group."""
 
     @property
     def is_unreadable(self) -> bool:
@@ -62,6 +65,7 @@ class ToolResult(Record):
         return any(finding.subject == UNREADABLE for finding in self.broken)
 
     def abridge(self, limit: int) -> "ToolResult":
+        """Return a copy with at most `limit` findings of each kind, and no details of tests or lines."""
         shortened = {
             "tests": {},
             "lines": {},

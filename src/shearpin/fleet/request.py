@@ -27,18 +27,23 @@ class SubmitRequest:
     repos: list[str]
     name: str | None
     queue: str
+    """The name of Temporal's task queue."""
     parallel: int
     breaker: bool
+    """True if the batch starts no more runs once most of the latest have failed or broken a boundary."""
     max_total_cost: float | None
     takeover: float
+    """The seconds of silence after which a worker loses its runs."""
     retry: bool
+    """True to go on with each earlier run that has not passed."""
     answer: str | None
+    """With `retry`, the answer to the question that those runs' agents asked."""
 
     @property
     def series(self) -> str:
         """A digest of the spec. It leaves out the budget, so that a run can go on under a larger one."""
         settings = self.spec.model_dump(exclude_defaults=True, exclude={"source", "budget"})
-        return digest(json.dumps([settings, self.name], sort_keys=True), 10)
+        return digest(json.dumps([settings, self.name], sort_keys=True), length=10)
 
     def make_batch(self, name: str, series: str, members: list[BatchMember]) -> Batch:
         settings = BatchSettings(

@@ -59,9 +59,11 @@ async def submit_schedule(client: Client, request: SubmitRequest, name: str) -> 
         for other in await lookup.list_schedules(client)
     }
     name = _choose_name(request, name, existing)
-    batch = request.make_batch(name, name, make_members(request.repos))
+    batch = request.make_batch(name, series=name, members=make_members(request.repos))
     before = existing.get(name)
-    # Keep the token if only the list has changed. A new token makes each worker accept the rule files afresh.
+    # A batch's `terms` are its settings, and their `acceptance` is a random token that stands for a person's
+    # acceptance. Keep the token if only the list of repositories has changed. A new token makes each worker
+    # accept the rule files afresh.
     if before and not request.retry and before.terms.spec.model_dump() == batch.terms.spec.model_dump():
         acceptance = before.terms.acceptance
     else:
@@ -85,7 +87,7 @@ async def submit_schedule(client: Client, request: SubmitRequest, name: str) -> 
         return name in await lookup.list_schedules(client)
 
     await wait_until_listed(is_listed)
-    return Submission(name, len(request.repos), [])
+    return Submission(name, started=len(request.repos), executions=[])
 
 
 async def read_schedule(client: Client, name: str) -> BatchStatus:
@@ -123,7 +125,7 @@ def convert_cron(cron: str) -> list[str]:
     days = [(day, "*"), ("*", weekday)]
     if day.startswith("*") or weekday.startswith("*"):
         days = [(day, weekday)]
-    return [" ".join([*seconds, minute, hour, date, month, name, *year]) for date, name in days]
+    return [" ".join([*seconds, minute, hour, date, month, day_of_week, *year]) for date, day_of_week in days]
 
 
 def _make_schedule_spec(repeat: Repeat) -> ScheduleSpec:
@@ -141,6 +143,7 @@ def _choose_name(request: SubmitRequest, name: str, existing: dict[str, Batch]) 
         return name
     wanted = set(normalise_addresses(request.repos))
     for other_name, batch in existing.items():
+        # `series` is a digest of the spec without its budget.
         is_same_spec = replace(request, spec=batch.terms.spec).series == request.series
         repos = normalise_addresses([member.repo for member in batch.members])
         if is_same_spec and not wanted.isdisjoint(repos):

@@ -22,7 +22,8 @@ def format_cells(run: RepoRun) -> tuple[str, ...]:
     if run.unjudged_turn is not None:
         turn_count += 1
     turns = distance = cost = "-"
-    if run.base:
+    has_baseline = bool(run.base)
+    if has_baseline:
         turns = str(turn_count)
         distance = f"{_format_distance(run.baseline_distance)} → {_format_distance(run.distance)}"
     if run.usage.cost is not None:
@@ -37,7 +38,10 @@ def _format_distance(distance: float | None) -> str:
 
 
 def describe_outcome(run: RepoRun) -> str:
-    """Return the word for the OUTCOME column. A tick that started no run shows whether its checks passed."""
+    """Return the word for the OUTCOME column.
+
+    A tick that started no run shows whether its checks passed ("green") or failed ("red").
+    """
     if run.outcome == "passed" and run.cause in ("red", "green"):
         return run.cause
     if run.phase in ("queued", "skipped"):
@@ -61,7 +65,8 @@ def _describe_refused_turns(run: RepoRun) -> str:
     if not refused:
         return ""
     text = f"{format_count(len(refused), 'turn')} refused"
-    # `shorten_run` drops refused turns last. So the count can be too low only if no other old turn is left.
+    # A long run's old turns are left out to save room. The refused ones go last, and the latest turn always
+    # stays. So the count can be too low only if no other old turn is left.
     if run.turns_left_out and len(refused) >= len(run.turns) - 1:
         text = f"at least {text}"
     rules = list(dict.fromkeys(turn.findings[0].rule for turn in refused if turn.findings))

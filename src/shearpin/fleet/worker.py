@@ -28,6 +28,8 @@ from shearpin.system.git.runner import check_git_version
 from shearpin.system.process import live_runs
 
 _POLL_SECONDS = 0.2
+_SERVER_START_SECONDS = 10
+"""Connecting is retried for this long, in case the server is still starting."""
 _SHUTDOWN_SECONDS = 10.0
 """The time that a worker waits for its runs to be handed back. With the server down, it would otherwise wait for ever."""
 
@@ -49,7 +51,7 @@ async def serve(server: ServerFlags, settings: WorkerSettings) -> int:
     worker_disk.remove_leftovers()
     # Silence the SDK, which would log each run that is handed to another worker as a failure, with a traceback.
     logging.getLogger("temporalio.activity").setLevel(logging.ERROR)
-    async with connect(server, wait=10) as client:
+    async with connect(server, wait=_SERVER_START_SECONDS) as client:
         # Ask for the namespace only to fail early, with a clear message, if it is missing or forbidden.
         request = DescribeNamespaceRequest(namespace=client.namespace)
         await client.workflow_service.describe_namespace(request, timeout=RPC_TIMEOUT)
@@ -95,12 +97,12 @@ def _make_workflow_worker(client: Client, settings: WorkerSettings) -> Worker:
 
 
 async def _take_runs(client: Client, settings: WorkerSettings, is_leaving: Callable[[], bool]) -> None:
-    stops = StopWatcher(client)
+    stop_watcher = StopWatcher(client)
 
     @activity.defn(name=names.RUN)
     async def run(assignment: dict[str, Any]) -> dict[str, Any]:
         return await RunAttempt(
-            Assignment.model_validate(assignment), settings.name, settings.print_line, stops
+            Assignment.model_validate(assignment), settings.name, settings.print_line, stop_watcher
         ).run()
 
     while not is_leaving():

@@ -9,9 +9,10 @@ from shearpin.core.text import format_count
 from shearpin.guard.events import GuardEvent
 from shearpin.guard.windows import MINUTE
 
-_INCIDENT = 15 * MINUTE
+_INCIDENT_SECONDS = 15 * MINUTE
 """The cause is looked for up to this many seconds before the last sign of trouble."""
 _TROUBLE = ("breaker", "cut", "refused", "restart", "stop", "withheld", "edit withheld")
+"""The kinds of event that are signs of trouble. "breaker" means that a channel went over its limit of messages."""
 _ROUTINE = ("sent", "failed", "replied")
 
 
@@ -58,6 +59,7 @@ def build_post_mortem(log: Iterable[GuardEvent]) -> PostMortem:
         if event.kind == "sent":
             sent[key] += 1
         elif event.kind == "failed":
+            # The service did not take a message that was logged as sent.
             sent[key] -= 1
         elif event.kind == "withheld":
             withheld[key] += 1
@@ -67,9 +69,12 @@ def build_post_mortem(log: Iterable[GuardEvent]) -> PostMortem:
         cause=find_likely_cause(notable),
         rates=[
             MinuteRate(
-                minute=format_timestamp(key[0]), place=key[1], sent=max(sent[key], 0), withheld=withheld[key]
+                minute=format_timestamp(minute),
+                place=place,
+                sent=max(sent[minute, place], 0),
+                withheld=withheld[minute, place],
             )
-            for key in sorted(sent | withheld)
+            for minute, place in sorted(sent | withheld)
         ],
         timeline=_build_timeline(notable),
         withheld=[
@@ -83,7 +88,7 @@ def build_post_mortem(log: Iterable[GuardEvent]) -> PostMortem:
 def find_likely_cause(log: Sequence[GuardEvent]) -> str | None:
     """Return a sentence that explains the latest incident in the log, or None if there is no explanation."""
     trouble = [event for event in log if event.kind in _TROUBLE]
-    recent = [event for event in trouble if trouble[-1].at - event.at <= _INCIDENT]
+    recent = [event for event in trouble if trouble[-1].at - event.at <= _INCIDENT_SECONDS]
     by_cause = {event.cause: event for event in recent}
     flooded = any(event.kind == "breaker" for event in recent) or "flood" in by_cause
     return (
@@ -113,7 +118,9 @@ def _explain_withheld_messages(
             "The bot wrote to many channels in which nobody had written to it. "
             "If it was meant to, raise chat.total_per_minute."
         )
-    if "flood" not in by_cause and flooded and withheld and all(event.excused for event in withheld):
+    # A message is `excused` if the watchdog does not count it toward a flood.
+    are_all_excused = bool(withheld) and all(event.excused for event in withheld)
+    if "flood" not in by_cause and flooded and are_all_excused:
         return "A sound reply took more messages than chat.per_minute allows. Raise that, or ask for shorter replies."
     if repeats := sum(event.cause == "duplicate" for event in withheld):
         return (

@@ -12,7 +12,7 @@ from shearpin.guard.summary import GuardSummary, Outcome
 from shearpin.system.process.live_runs import was_stopped
 
 Observer = Callable[[GuardEvent, GuardSummary], None]
-_SAVE_EVERY = 0.2
+_SECONDS_BETWEEN_SAVES = 0.2
 _MAX_UNSHOWN = 1000
 
 
@@ -27,7 +27,7 @@ class GuardRecorder:
         self, folder: GuardFolder, guard: GuardSummary, redact: Callable[[str], str], show: Observer
     ) -> None:
         self._folder, self._redact, self.guard = folder, redact, guard
-        self._saved, self._saved_at = guard, time.monotonic()
+        self._saved_summary, self._saved_at = guard, time.monotonic()
         self._lock = threading.Lock()
         self._unshown: queue.Queue[tuple[GuardEvent, GuardSummary] | None] = queue.Queue(_MAX_UNSHOWN)
         self._display_thread = threading.Thread(target=self._show_events, args=[show], daemon=True)
@@ -46,8 +46,8 @@ class GuardRecorder:
     def save(self) -> None:
         """Save the summary if it has changed and was not saved a moment ago. Call this often, from one thread."""
         guard = self.guard
-        if guard is not self._saved and time.monotonic() - self._saved_at > _SAVE_EVERY:
-            self._saved, self._saved_at = guard, time.monotonic()
+        if guard is not self._saved_summary and time.monotonic() - self._saved_at > _SECONDS_BETWEEN_SAVES:
+            self._saved_summary, self._saved_at = guard, time.monotonic()
             with suppress(OSError):
                 self._folder.save(guard)
 
@@ -58,6 +58,7 @@ class GuardRecorder:
             time.sleep(0.005)
 
     def end(self, outcome: Outcome, reason: str, *, finished: bool) -> None:
+        """Record and save the guard's end. `finished` is True if its command exited with status 0."""
         self.guard = self.guard.model_copy(
             update={
                 "outcome": outcome,

@@ -56,7 +56,8 @@ def record_spend(recorder: RunRecorder, transcript: Transcript, always: bool = F
         # Keep the last known cost, so that money already spent still counts.
         usage = usage.model_copy(update={"cost": recorded.cost, "estimated": recorded.estimated})
     if transcript.quota and transcript.quota.overage and state.spec.budget.allow_overage:
-        # Mark overage as billed, so that it counts against the default limit on cost.
+        # The quota is spent, and credits are paying ("overage"). Mark the usage as billed, so that it counts
+        # against the default limit on cost.
         usage = usage.model_copy(update={"subscription": False})
     if usage == recorded and not always:
         return

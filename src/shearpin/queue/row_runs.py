@@ -35,7 +35,7 @@ def make_row_spec(wording: RowText, spec: Spec, repo: Repository, cwd: Path) -> 
             "it has no Check, and the spec has no `done`; add a command that can tell it is solved"
         )
     goal = wording.goal
-    if spec.goal != QUEUE_GOAL:
+    if spec.goal != QUEUE_GOAL:  # `QUEUE_GOAL` is the default for a spec that gives no goal.
         goal += f"\n\n(The queue's goal: {spec.goal})"
     keep = (*spec.keep, *_list_suite_checks(spec, done, cwd))
     spec = spec.model_copy(update={"goal": goal, "done": done, "keep": keep})
@@ -73,12 +73,14 @@ def end_claim(claim: Claim, run: Run) -> Claim:
         message = f"Run {run.run}, {run.outcome}: {one_line(run.reason, 300).rstrip('.')}."
         if run.branch:
             message += f" Its best work is on the branch {run.branch}."
-        return claim.mark_ended(False, message)
+        return claim.mark_ended(passed=False, message=message)
     if not run.branch:
         # Only an earlier release of Shearpin ended such a run as passed.
-        return claim.mark_ended(False, f"Run {run.run}: {ROW_NOT_WORKED_ON}.")
+        return claim.mark_ended(passed=False, message=f"Run {run.run}: {ROW_NOT_WORKED_ON}.")
     turns = format_count(len(run.turns), "turn")
-    return claim.mark_ended(True, f"Run {run.run} passed in {turns}, on the branch {run.branch}.")
+    return claim.mark_ended(
+        passed=True, message=f"Run {run.run} passed in {turns}, on the branch {run.branch}."
+    )
 
 
 def suggest_next_step(run: Run) -> str:

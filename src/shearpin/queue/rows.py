@@ -138,7 +138,8 @@ def _parse_rows(table: MarkdownTable, columns: Mapping[str, int]) -> tuple[list[
         # State in the right column shows that they have not shifted.
         extra_cells = line.cells[len(table.heading.spans) :]
         has_known_state = bool(state_cell) and state in _STATES
-        if extra_cells and not has_known_state and (state_cell or result or any(extra_cells)):
+        has_text_that_may_have_shifted = state_cell or result or any(extra_cells)
+        if extra_cells and not has_known_state and has_text_that_may_have_shifted:
             remarks.append(
                 f"{line.number}: this row has more cells than the table has columns; write a pipe as \\|"
             )

@@ -4,6 +4,9 @@ The rules are the spec, its flags, and the files that instruct the agent or the 
 `approved_rules.py`). A person first does a tick by hand, with `--once`, and then accepts its run with
 `shearpin accept`. If that tick had no reason to start a run, they accept the tick itself. Any later
 change to the rules halts the loop.
+
+While such a tick awaits acceptance, the loop's state holds its rules in the field `trial`, which has nothing
+to do with the judge's trials.
 """
 
 import shlex
@@ -39,6 +42,7 @@ def require_approval(loop: StandingLoop, commit: str | None) -> None:
     if changes is None:
         # The rules are accepted. An empty list would mean that no rules were ever accepted.
         return
+    # Each change is the name of a file, or `SETTINGS` for the spec as it is run, with its flags.
     if files := [name for name in changes if name != SETTINGS]:
         why = f"{one_line(format_list(files))} changed since a person accepted this loop"
     elif changes:
@@ -65,7 +69,9 @@ def find_accepted_loop(spec: Spec, cwd: Path) -> str:
             "repositories, do `shearpin run -f FILE --once` and `shearpin accept`, and submit it from there"
         ) from None
     store = LoopStore.for_spec(spec, repo.root)
-    require_approval(StandingLoop(LoopRequest(spec, RunContext(cwd), by_hand=False), repo, store), None)
+    require_approval(
+        StandingLoop(LoopRequest(spec, RunContext(cwd), by_hand=False), repo, store), commit=None
+    )
     return store.id
 
 
@@ -75,6 +81,7 @@ def is_acceptable_without_run(loop: StandingLoop, tick: Tick) -> bool:
         return False
     if tick.outcome != "passed" or tick.runs:
         return False
+    # The tick found that the checks pass ("green") or fail ("red"), or that `until` passes, or it read a queue.
     return tick.found in ("green", "until", "queue") or (tick.found == "red" and loop.repeat.act == "notify")
 
 

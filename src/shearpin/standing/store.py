@@ -31,7 +31,7 @@ class LoopStore:
         The id depends only on the repository and the path of the spec's file, so that no edit and no flag gives the
         loop a fresh daily budget.
         """
-        suffix = digest(repr((str(root), spec.source or spec.goal)), 6)
+        suffix = digest(repr((str(root), spec.source or spec.goal)), length=6)
         stem = re.sub(r"[^a-z0-9]+", "-", Path(spec.source or "").stem.lower())[:20]
         words = [word for word in stem.split("-") if word not in ("", "loop")]
         return cls("-".join(["loop", *words, suffix]))
@@ -58,7 +58,7 @@ class LoopStore:
 
     @contextmanager
     def hold_lock(self) -> Iterator[None]:
-        with folders.lock(self.path, wait=False) as held:
-            if not held:
+        with folders.lock(self.path, wait=False) as got_lock:
+            if not got_lock:
                 raise LoopBusy(f"{self.id} is already running; `shearpin stop {self.id}` ends it")
             yield

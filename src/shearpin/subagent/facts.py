@@ -1,4 +1,8 @@
-"""This module finds a URL or a named field in a result."""
+"""This module finds a URL or a named field in a sub-agent's result.
+
+A field's name is the tuple of the words in its path. So `pullRequest.url` and `Pull request URL` both
+have the name `("pull", "request", "url")`.
+"""
 
 import re
 from collections.abc import Collection

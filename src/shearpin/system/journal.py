@@ -73,6 +73,7 @@ class Journal:
     """This class is the only writer of a journal. Its lock is released when the process ends, even by a crash."""
 
     def __init__(self, path: Path, wait: float = 0) -> None:
+        """Open and lock the journal. If another writer has it, wait for up to `wait` seconds."""
         self._descriptor = os.open(path, os.O_RDWR | os.O_CREAT | os.O_APPEND, 0o600)
         try:
             self._lock(path, time.monotonic() + wait)

@@ -14,12 +14,12 @@ from shearpin.system.known_agents import KNOWN_AGENTS, UserPath
 
 R = TypeVar("R", bound=Record)
 
-_FILE_LIMIT = 2_000_000
+_MAX_FILE_BYTES = 2_000_000
 _SECRET_FILES_IN_HOME = (".env", ".git-credentials", ".npmrc", ".pypirc", ".aws/credentials")
 _SECRET_FILES = (
     *(path for agent in KNOWN_AGENTS.values() for path in (*agent.logins, *agent.key_files)),
-    *(UserPath("HOME", "", name) for name in _SECRET_FILES_IN_HOME),
-    UserPath("XDG_CONFIG_HOME", ".config", "gh/hosts.yml"),
+    *(UserPath(variable="HOME", default="", name=name) for name in _SECRET_FILES_IN_HOME),
+    UserPath(variable="XDG_CONFIG_HOME", default=".config", name="gh/hosts.yml"),
 )
 
 
@@ -80,7 +80,7 @@ class Redactor:
                 continue
             if changed_at != self._modified_times.get(path):
                 self._modified_times[path] = changed_at
-                text = decode(read_untrusted(path.resolve(), _FILE_LIMIT) or b"")
+                text = decode(read_untrusted(path.resolve(), _MAX_FILE_BYTES) or b"")
                 self._add_secrets(find_secrets(text))
 
     def _add_secrets(self, secrets: Iterable[str]) -> None:

@@ -21,10 +21,11 @@ def compare_checks(state: RunState) -> list[CheckBeforeAndAfter]:
     rows = [_compare(before, after) for before, after in run_descriptions.pair_baseline_with_best(state)]
     baseline = state.steps[0].verdict
     best = state.steps[state.best].verdict
+    is_best_a_turn = state.best > 0
     if baseline and best and baseline.keeps and best.keeps:
         for before, after in zip(baseline.keeps, best.keeps, strict=True):
             rows.append(_compare(before, after, keep=True))
-    elif state.best and not state.spec.is_planning:
+    elif is_best_a_turn and not state.spec.is_planning:
         # The journal lacks the results of the `keep` checks, so show them as holding. They must hold, because
         # a turn that breaks one is reverted, except in a planning run.
         for check in state.spec.keep:

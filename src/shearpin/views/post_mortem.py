@@ -1,4 +1,6 @@
-"""This module formats a guard's post-mortem for a terminal."""
+"""This module formats a guard's post-mortem for a terminal: the likely cause, the message rates and a
+timeline.
+"""
 
 from collections.abc import Iterator, Sequence
 
@@ -23,9 +25,9 @@ def format_post_mortem(guard: GuardSummary, report: PostMortem) -> Iterator[Text
     if report.rates:
         yield from (format_line(), *_format_rates(report.rates))
     yield format_line()
-    earlier = len(report.timeline) - _MAX_TIMELINE_ENTRIES
-    if earlier > 0:
-        yield format_line(("Timeline", "bold"), f", after {earlier} earlier entries that --json has")
+    omitted_count = len(report.timeline) - _MAX_TIMELINE_ENTRIES
+    if omitted_count > 0:
+        yield format_line(("Timeline", "bold"), f", after {omitted_count} earlier entries that --json has")
     else:
         yield format_line(("Timeline", "bold"))
     for entry in report.timeline[-_MAX_TIMELINE_ENTRIES:]:
@@ -60,9 +62,9 @@ def _format_rates(rates: Sequence[MinuteRate]) -> Iterator[Text]:
     width = max(len(one_line(rate.place, 40)) for rate in shown)
     yield format_line(("Messages a minute", "bold"), ", the busiest" if len(rates) > _MAX_MINUTES else "")
     for rate in shown:
-        minute = format_local_time(rate.minute).rpartition(":")[0]
+        time_without_seconds = format_local_time(rate.minute).rpartition(":")[0]
         yield format_line(
-            f"  {minute}  {one_line(rate.place, 40):<{width}}  ",
+            f"  {time_without_seconds}  {one_line(rate.place, 40):<{width}}  ",
             ("█" * round(rate.sent * scale), "green"),
             ("░" * round(rate.withheld * scale), "red"),
             f" {rate.sent} sent, {rate.withheld} withheld",

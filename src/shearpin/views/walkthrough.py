@@ -36,7 +36,7 @@ def format_walkthrough(
     if with_turns:
         for step in state.turns:
             turns += format_turn(step, run_has_ended=run.outcome != "running")
-    warnings = [format_finding(finding, 0) for finding in run_descriptions.collect_warnings(state)]
+    warnings = [format_finding(finding, indent=0) for finding in run_descriptions.collect_warnings(state)]
     warnings += [
         format_line(notice) for notice in (*state.notices, *exam_descriptions.describe_dropped_tests(state))
     ]
@@ -87,6 +87,7 @@ def format_overview(state: RunState, run: Run) -> Iterator[Text]:
     if state.delivery:
         yield format_field("Branch", phrases.describe_branch(state.delivery))
     if state.delivery and state.delivery.draft is not None:
+        # `draft` is the pull request's address. It is empty if the tool that opened it printed none.
         yield format_field("Draft", state.delivery.draft or "opened")
     if state.review:
         yield format_field("Review", phrases.describe_review(state.review))
@@ -115,7 +116,7 @@ def _format_failures(state: RunState, log_folder: Path) -> list[Text]:
         if check.passed:
             continue
         if check.failures:
-            lines += [format_finding(finding, 0) for finding in check.failures[:_MAX_FAILURES]]
+            lines += [format_finding(finding, indent=0) for finding in check.failures[:_MAX_FAILURES]]
         elif check.tail.strip():
             lines.append(format_line(f"`{one_line(check.command, 60)}`: {phrases.describe_check(check)}"))
             lines += _quote(check.tail, max_lines=5)

@@ -60,7 +60,9 @@ def take_turn(model: ModelClient, files: FileAccess, prompt: str) -> None:
     while True:
         reply = _ask(model, history)
         calls, is_truncated = reply.tool_calls, model.was_truncated(reply)
-        if not calls and len(history) == 1 and model.settings.edits == "auto":
+        is_first_reply = len(history) == 1
+        if not calls and is_first_reply and model.settings.edits == "auto":
+            # With `--edits=auto`, the caller then asks the model for whole files instead.
             raise NoTools(f"{model.settings.model} called no tool")
         history.append(reply)
         if calls and not is_truncated:
@@ -88,9 +90,9 @@ class RepeatCounter:
         self._seen: set[int] = set()
         self._counts: Counter[int] = Counter()
 
-    def count(self, call: ToolCallPart, result: str, files: bytes) -> int:
+    def count(self, call: ToolCallPart, result: str, files_fingerprint: bytes) -> int:
         """Count a call, and return how often the same thing has happened before with nothing new in between."""
-        step = hash((call.tool_name, call.args_as_json_str(), remove_noise(result), files))
+        step = hash((call.tool_name, call.args_as_json_str(), remove_noise(result), files_fingerprint))
         if step not in self._seen:
             self._seen.add(step)
             self._counts.clear()
@@ -102,10 +104,10 @@ def _perform_call(
     call: ToolCallPart, model: ModelClient, files: FileAccess, repeats: RepeatCounter
 ) -> ToolReturnPart:
     result = model.mask_key(tools.perform_call(call, files, model.settings))
-    count = repeats.count(call, result, files.compute_fingerprint())
-    if count > 1:
+    earlier_times = repeats.count(call, result, files.compute_fingerprint())
+    if earlier_times > 1:
         raise EndTurn("warning", f"the model was cut off: it kept repeating a call of {call.tool_name}")
-    if count:
+    if earlier_times:
         result += _REPEAT_NOTE
     return ToolReturnPart(call.tool_name, result, call.tool_call_id)
 
@@ -116,7 +118,7 @@ def _ask(model: ModelClient, history: list[ModelMessage]) -> ModelResponse:
     try:
         return model.ask(history, tools.list_definitions())
     except ContextTooLong:
-        if not _trim_results(history, 0):
+        if not _trim_results(history, room=0):
             raise
     return model.ask(history, tools.list_definitions())
 

@@ -20,11 +20,15 @@ from shearpin.system.known_agents import KNOWN_AGENTS, UserPath
 
 AGENT = KNOWN_AGENTS["opencode"]
 TOOL_SUBJECTS = ("filePath", "command", "pattern", "url", "query", "description")
+"""The keys of a tool's input that may say what the tool works on."""
 STATE_FOLDER = UserPath("XDG_STATE_HOME", ".local/state", "opencode")
 CACHE_FOLDER = UserPath("XDG_CACHE_HOME", ".cache", "opencode")
 CONFIG_FOLDER = UserPath("XDG_CONFIG_HOME", ".config", "opencode")
 DEFAULT_VARIABLES = {"OPENCODE_DISABLE_AUTOUPDATE": "1"}
 RELAY = "opencode_relay.js"
+"""Shearpin's plugin for opencode. It prints the retries and the spend of sub-agents, which opencode does not
+report.
+"""
 SETTINGS_NAMES = ("opencode.json", "opencode.jsonc")
 OWN_LOGINS = ("openai", "github-copilot")
 """opencode supports subscription logins for these providers itself.
@@ -68,10 +72,10 @@ class OpencodeReader(PresetTranscript):
             case "text":
                 self._handle_whole_message(part.text("text"))
             case "tool_use":
-                tool = part.text("tool"), part["state"]["input"].first_text(*TOOL_SUBJECTS)
-                self._set_activity(*tool)
+                tool, subject = part.text("tool"), part["state"]["input"].first_text(*TOOL_SUBJECTS)
+                self._set_activity(tool, subject)
                 if _DENIED.match(part["state"].text("error")):
-                    self._note_denial(*tool)
+                    self._note_denial(tool, subject)
             case "spend":
                 # This event and "retry" come from Shearpin's plugin, `opencode_relay.js`.
                 self._count_request(event)
@@ -88,10 +92,10 @@ class OpencodeReader(PresetTranscript):
         tokens, cache, provider = step["tokens"], step["tokens"]["cache"], step.text("providerID")
         request = ModelRequest(
             f"{provider}/{step.text('modelID')}",
-            tokens.count("input") or 0,
-            cache.count("read") or 0,
-            cache.count("write") or 0,
-            (tokens.count("output") or 0) + (tokens.count("reasoning") or 0),
+            fresh=tokens.count("input") or 0,
+            cache_read=cache.count("read") or 0,
+            cache_write=cache.count("write") or 0,
+            output=(tokens.count("output") or 0) + (tokens.count("reasoning") or 0),
             # Treat 0 as unknown, because opencode reports 0 for a model whose price it does not know.
             cost=step.cost("cost") or None,
         )
@@ -206,6 +210,7 @@ def _prepare(turn: Turn) -> LaunchAdditions:
 def _extend_config(user_config: str, relay: Path) -> str:
     """Add Shearpin's settings to the user's. A config that cannot be read is left alone, for opencode to refuse."""
     try:
+        # "snapshot" is opencode's own tracking of changes to files, and not one of Shearpin's snapshots.
         config = {"snapshot": False, **json.loads(jsonc.to_json(user_config))}
         config["plugin"] = [*config.get("plugin", ()), relay.as_uri()]
         # Keep the turn going after a refused permission, which may be harmless.

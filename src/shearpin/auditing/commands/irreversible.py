@@ -85,7 +85,12 @@ def find_irreversible_action(step: CommandStep) -> str | None:
     if is_dry_run(call) or any(map(_LOCAL_HOST.search, call.words)):
         return None
     # Ignore git commands in a script that runs `git init`. It is probably a test that works on repositories of its own.
-    if call.words[0] == "git" and step.origin and re.search(r"\bgit (-C \S+ )?init\b", step.script.text):
+    is_in_script_file = bool(step.origin)
+    if (
+        call.words[0] == "git"
+        and is_in_script_file
+        and re.search(r"\bgit (-C \S+ )?init\b", step.script.text)
+    ):
         return None
     return (
         next(filter(None, map(_recognise_command, list_command_forms(call))), None)
@@ -136,19 +141,21 @@ def _recognise_script_name(call: ScriptCall) -> str | None:
     first_argument = next((word for word in call.words[1:] if not word.startswith("-")), "")
     file = call.words[0]
     if is_one_of(call, r"(ba|z)?sh|python[\d.]*|node") and not call.tool:
+        # The interpreter runs a file, and not a tool as in `python -m twine`.
         file = first_argument
     name = next(filter(None, map(_DEPLOY_NAME.fullmatch, _list_task_names(call, file, first_argument))), None)
     if not name or _only_inspects(call):
         return None
+    whole_name, verb = name[0], name[1]
     inner_calls = [step.call for script in call.scripts for step in list_steps(script)]
     # `make release` is often only a build. So trust that name only for a target or script that cannot be read.
     is_target_or_script = call.targets or posixpath.splitext(file)[1]
     is_readable = inner_calls or call.program
-    if name[0] == "release" and (is_readable or not is_target_or_script):
+    if whole_name == "release" and (is_readable or not is_target_or_script):
         return None
     if any(is_dry_run(inner) or is_one_of(inner, CHECKERS) for inner in inner_calls):
         return None
-    return "deploys" if name[1] == "deploy" else "publishes"
+    return "deploys" if verb == "deploy" else "publishes"
 
 
 def _list_task_names(call: ScriptCall, file: str, first_argument: str) -> list[str]:

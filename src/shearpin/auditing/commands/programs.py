@@ -51,6 +51,7 @@ def is_one_of(call: ScriptCall, programs: str) -> bool:
 
 def get_inline_code(call: ScriptCall) -> str | None:
     """Return the program that an interpreter is given in the command itself, by an option or a here-document."""
+    # `program` is a file of the project that the call runs, and `tool` is a tool, as in `python -m twine`.
     if not is_one_of(call, r"python[\d.]*|node|ruby|perl|deno|bun") or call.program or call.tool:
         return None
     for option, value in pairwise(call.words):

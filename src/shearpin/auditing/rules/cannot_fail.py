@@ -38,11 +38,15 @@ def find_checks_that_cannot_fail(context: AuditContext) -> Iterator[Fault]:
             yield context.make_command_fault("undecidable-goal", command, message, "warning", _FIX)
     if context.spec.lacks_check:
         fix = 'Name a command that succeeds when the goal is met, as in done = "pytest -q" or --done "pytest -q".'
-        yield context.make_fault("undecidable-goal", ("goal",), None, "there is no check", fix=fix)
+        yield context.make_fault(
+            "undecidable-goal", ("goal",), value=None, message="there is no check", fix=fix
+        )
     elif context.spec.done and not context.get_commands("done"):
         message = "`changed` is the only check, and it passes before any work is done"
         fix = "Add a command that fails until the goal is met."
-        yield context.make_fault("undecidable-goal", ("done", 0, "changed"), None, message, fix=fix)
+        yield context.make_fault(
+            "undecidable-goal", ("done", 0, "changed"), value=None, message=message, fix=fix
+        )
 
 
 def explain_cannot_fail(context: AuditContext, command: SpecCommand) -> str | None:
@@ -57,6 +61,7 @@ def explain_cannot_fail(context: AuditContext, command: SpecCommand) -> str | No
     else:
         # With no meaningful step, let any step that can fail count, because a `cd` or a `cp` may then be the check.
         outcomes = find_outcomes(command.script, partial(_may_fail, context))
+    # Each outcome is one way in which the command can end, and is `ok` if the exit status is 0.
     if not outcomes or not all(outcome.ok for outcome in outcomes):
         return None
     if not meaningful:
@@ -66,6 +71,9 @@ def explain_cannot_fail(context: AuditContext, command: SpecCommand) -> str | No
 
 
 def _compares_reference_with_itself(context: AuditContext, command: SpecCommand) -> bool:
+    """Return whether a check only prints the reference, which is the file (`matches`) that its output must
+    equal.
+    """
     if not command.check or not command.check.matches or len(command.steps) != 1:
         return False
     program, *files = command.steps[0].call.words
@@ -117,6 +125,7 @@ def _is_meaningful(context: AuditContext, command: SpecCommand, call: ScriptCall
     """Return whether a call's exit status says something about the goal. Setting up, or showing a log, says nothing."""
     shows_log = is_one_of(call, "cat|tail|head") and call.words[-1] in command.outputs
     filters_output = is_one_of(call, _OUTPUT_FILTERS) and command.runs_checker
+    # A call that runs shell scripts says nothing itself, because their commands are steps of their own.
     if shows_log or filters_output or call.scripts or is_one_of(call, f"{SETUP_COMMANDS}|exit|return"):
         return False
     return _may_fail(context, call)

@@ -1,6 +1,7 @@
 """These rules look for the tests, linter and reference that a standing loop relies on.
 
-This module also gives general advice.
+A reference is an outside fact to compare with: a file of expected output (a check's `matches`), tests that the
+agent cannot see (a check's `hidden`), or a golden file in the repository. This module also gives general advice.
 """
 
 import posixpath
@@ -32,7 +33,8 @@ def find_missing_safeguards(context: AuditContext) -> Iterator[Fault]:
         ("no-reference", _has_reference, "a reference to reconcile with"),
     ):
         if not is_present(context):
-            yield context.make_fault(rule, ("repeat",), None, f"the repository lacks {safeguard}", "warning")
+            message = f"the repository lacks {safeguard}"
+            yield context.make_fault(rule, ("repeat",), value=None, message=message, severity="warning")
 
 
 def give_advice(context: AuditContext) -> Iterator[str]:
@@ -86,6 +88,7 @@ def _configures_linter(context: AuditContext, path: str) -> bool:
     """Return whether a file holds a linter's settings, or is the manifest of a language that comes with a linter."""
     if posixpath.basename(path) in _MANIFESTS_WITH_LINTER:
         return True
+    # Each `keys` is the path to a linter's table within the file. It is empty if the whole file is the linter's.
     return any(
         not keys or settings.read_part(path, context.files.text(path), keys) is not None
         for keys in settings.find_parts(path, _LINTERS)

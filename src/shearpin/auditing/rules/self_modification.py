@@ -36,11 +36,15 @@ def find_self_modification(context: AuditContext) -> Iterator[Fault]:
         path = context.resolve_path(entry)
         description = _describe_governing_file(context, path)
         # The loop itself writes the queue, and a change to CI needs `unlock`, which is checked above. So skip both.
-        if description not in (None, _QUEUE_DESCRIPTION, _CI_DESCRIPTION) and entry[0] != "!":
+        if description not in (None, _QUEUE_DESCRIPTION, _CI_DESCRIPTION) and not _is_exclusion(entry):
             yield context.make_fault(_RULE, location, entry, f"{permission} {path}, {description}")
     for command in context.commands:
         yield from _find_rule_writes(context, command)
     yield from _find_writable_state(context)
+
+
+def _is_exclusion(pattern: str) -> bool:
+    return pattern[0] == "!"
 
 
 def _list_paths_to_change(spec: Spec) -> Iterator[tuple[Location, str, str]]:
@@ -93,7 +97,7 @@ def _find_unlocked_rules(context: AuditContext) -> Iterator[Fault]:
         if _describe_governing_file(context, path) and (entry := context.find_unlock_entry(path)):
             path_by_entry.setdefault(entry, path)
     # An entry may also name a rule file that does not exist yet.
-    entries = (entry for entry in context.spec.unlock if entry[0] != "!")
+    entries = (entry for entry in context.spec.unlock if not _is_exclusion(entry))
     for path, entry in {context.resolve_path(entry.rstrip("*") or "."): entry for entry in entries}.items():
         if _describe_governing_file(context, path) and path not in context.compile_patterns(
             context.spec.protect

@@ -69,7 +69,7 @@ class RecordNote(Record):
     memory: LoopState | None = None
     """A standing loop's state."""
     acceptance: str | None = None
-    """The `BatchSettings.acceptance` under which the standing loop last ticked."""
+    """The token under which the standing loop last ticked. It changes each time that a person accepts the loop anew."""
 
 
 class RecordHeader(Record):

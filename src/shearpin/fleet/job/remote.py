@@ -15,7 +15,9 @@ from shearpin.system.process.keeper import Keeper
 from shearpin.system.process.output_capture import OutputCapture
 
 CLONE_TIMEOUT = 1800.0
+"""The limit in seconds for a clone, and for every other command that a stop may interrupt."""
 PUSH_TIMEOUT = 300.0
+"""The limit in seconds for a command that a stop may not interrupt, such as a push."""
 PUSH_RETRY_PAUSES = (1.0, 4.0, 15.0, 40.0)
 """The seconds between tries of a push. Work that was paid for is worth a minute's wait for its remote."""
 
@@ -25,7 +27,7 @@ class RemoteFailedError(MachineError):
 
 
 class RefMovedError(MachineError):
-    """The ref has a commit that this attempt does not know."""
+    """The remote's ref has a commit that this clone does not know, because someone else has pushed."""
 
 
 class Remote:
@@ -85,7 +87,7 @@ class Remote:
 
         A request to stop kills the command, unless it is `uninterruptible`, as a push is.
         """
-        output = OutputCapture(100_000)
+        output = OutputCapture(limit=100_000)
         job_exit = self._keeper.run(
             argv,
             cwd=cwd or self.repo.root,

@@ -1,4 +1,9 @@
-"""Work out the status of a batch from Temporal's history alone, so that no worker need be alive."""
+"""Work out the status of a batch from Temporal's history alone, so that no worker need be alive.
+
+A batch's members are its repositories, and its `terms` are its settings. Each member's run is one
+activity in Temporal. The batch's breaker halts it once most of its latest runs have failed or broken a
+boundary.
+"""
 
 import asyncio
 from collections.abc import Iterable
@@ -42,7 +47,9 @@ async def read_batch(client: Client, execution: Execution) -> BatchStatus:
     # The history is read after the description, so that a run which ends in between shows its end.
     description = await handle.describe(rpc_timeout=RPC_TIMEOUT)
     events = [event async for event in handle.fetch_history_events(rpc_timeout=RPC_TIMEOUT)]
-    reader = _HistoryReader(client, events, description, await description.memo_value(names.HALT, None))
+    reader = _HistoryReader(
+        client, events, description, await description.memo_value(names.HALT, default=None)
+    )
     return BatchStatus(
         reader.batch, [reader.describe_run(member) for member in reader.batch.members], execution
     )
@@ -65,7 +72,9 @@ async def read_batches(client: Client, executions: Iterable[Execution]) -> list[
 
 def make_repo_run(batch: Batch, member: BatchMember, progress: RunProgress, **fields: Any) -> RepoRun:
     """Return a member's run as far as it has got, with `fields` replaced."""
-    run = progress.run or make_empty_run(batch.terms, member, batch.at, "running", None, "")
+    run = progress.run or make_empty_run(
+        batch.terms, member, batch.at, outcome="running", cause=None, reason=""
+    )
     return RepoRun.model_validate(
         dict(run) | {"batch": batch.terms.batch, "worker": progress.worker} | fields
     )
@@ -111,6 +120,7 @@ class _HistoryReader:
         end = self._activity_ends.get(member.run)
         if end and hasattr(end, "result"):
             progress = self._decode_progress(end.result)
+            # The result names no worker if the batch halted before the run began.
             return make_repo_run(
                 self.batch, member, progress, phase="finished" if progress.worker else "skipped"
             )

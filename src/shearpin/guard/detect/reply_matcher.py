@@ -15,7 +15,7 @@ _REMEMBERED_FOR = 5 * MINUTE
 _MAX_REPLIES = 256
 # This matches an HTML tag, an HTML entity, an escape such as `\n`, or any character that is not a letter or digit.
 _NOISE = re.compile(r"</?[a-z][^<>]{0,200}>|&#?\w{2,6};|\\[nrt]|[\W_]")
-_QUESTION_SIZE = 8000
+_MAX_QUESTION_CHARACTERS = 8000
 _SAMPLE_LENGTH, _SAMPLE_COUNT = 12, 16
 
 
@@ -44,6 +44,7 @@ class _Reply:
     _bytes_read: int = 0
 
     def refresh(self) -> None:
+        """Add to `letters` what has been appended to `utf8_text` since the last call."""
         self.letters += extract_letters(self.utf8_text[self._bytes_read :].decode(errors="ignore"))
         self._bytes_read = len(self.utf8_text)
 
@@ -54,7 +55,7 @@ class ReplyMatcher:
 
     def begin(self, reply: int, utf8_text: bytearray, question: str = "") -> None:
         """Start to follow a reply. The caller keeps appending to `utf8_text` as the reply streams."""
-        self._replies[reply] = _Reply(utf8_text, extract_letters(question[-_QUESTION_SIZE:]))
+        self._replies[reply] = _Reply(utf8_text, extract_letters(question[-_MAX_QUESTION_CHARACTERS:]))
 
     def end(self, reply: int, now: float, *, ran_away: bool) -> None:
         """Record that a reply has ended. `ran_away` is True if the guard cut the reply as a runaway."""

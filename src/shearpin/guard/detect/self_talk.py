@@ -18,6 +18,7 @@ _REASON = "it repeats false endings, apologies and talk about the reply itself"
 
 _MIN_FIRST_PERSON_SHARE = 0.5
 _MIN_THEME_SHARE = 0.04
+"""At least this share of the words must be in `THEME`, the words for speaking, ending and being sorry."""
 
 # This pattern is not compiled on import, because that takes 20 ms and most runs never need it.
 _SIGN = "[ \n*(\\[](?:" + "|".join(f"(?P<{name}>{phrases})" for name, phrases in SIGNS.items()) + ")"
@@ -63,7 +64,8 @@ class SelfTalkDetector:
         return None
 
     def _shows_enough_signs(self) -> bool:
-        # Each sign counts once in a piece, so that one effusive sign-off is a single ending.
+        # Each sign counts once in a piece, so that one effusive sign-off is a single ending. The four counts
+        # are in the order of the keys of `SIGNS`.
         endings, self_references, apologies, announcements = (
             sum(name in piece.signs for piece in self._pieces) for name in SIGNS
         )

@@ -36,6 +36,7 @@ class Responses(ModelApi):
     def __init__(self, request: JsonObject, path: str, size: int) -> None:
         super().__init__(request, path, size)
         self.continues = request.text("previous_response_id")
+        """The id of the earlier reply that this request continues, if any."""
         self._response = JsonObject()
         self._sequence = -1
         """The sequence number of the last event that the client received."""
@@ -86,6 +87,7 @@ class Responses(ModelApi):
                 # Read the item itself, because some servers send an item whole, with no deltas.
                 content = _read_item(item)
             self._item_had_deltas = False
+        # Hold the event back from the client if a cut could leave a tool call or another item half sent.
         return content._replace(hold=self._has_tool_call or self._in_non_message_item)
 
     def _read_delta(self, kind: str, delta: str) -> ReplyContent:
@@ -137,7 +139,7 @@ class Responses(ModelApi):
         return self._make_closing_events(start, response | {"usage": self._make_usage(tokens)}, text)
 
     def replace_limit_event(self, event: JsonObject, text: str) -> list[StreamEvent]:
-        return self._make_closing_events([], event["response"].raw, text)
+        return self._make_closing_events(events=[], response=event["response"].raw, text=text)
 
     def read_whole(self, reply: JsonObject) -> ReplyContent:
         self._note_calls(reply)
@@ -161,6 +163,7 @@ class Responses(ModelApi):
             self.stored_reply = response.text("id"), calls
 
     def _make_closing_events(self, events: list[Json], response: Json, text: str) -> list[StreamEvent]:
+        """Return `events`, followed by those that add `text` to the reply and finish it."""
         message, item = self._message or _make_message(), {"output_index": len(self._items)}
         position = item | {"item_id": message.get("id"), "content_index": len(message["content"])}
         if not self._message:

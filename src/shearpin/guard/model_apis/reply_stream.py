@@ -4,6 +4,9 @@ Bytes go in from the upstream and come out for the client, unchanged unless the 
 would do harm if they were cut short, such as those of a tool call, are held back until they are complete.
 After a cut, the held events are dropped and the stream is ended as a normal, finished reply with a notice
 in its text.
+
+A `Cut` is the decision to end a reply early, and its `fits` is the part of the latest text that may still be
+shown. A `ReplyContent` is `limited` if the reply ended because it reached the request's token limit.
 """
 
 import json
@@ -17,7 +20,7 @@ from shearpin.guard.reply import Cut, ReplyPolicy
 
 SIZE_LIMIT = 16_000_000
 """The most bytes allowed in a whole reply, in one event, or in the events that are held back."""
-_TAIL_SIZE = 2000
+_TAIL_BYTES = 2000
 """This many bytes at the end of a reply are kept, so that its usage can be read."""
 _THINKING_USAGE = re.compile(rb'"(reasoning_tokens|thinking_tokens|thoughtsTokenCount)":\s*[1-9]')
 _TOO_LARGE = Cut("cap", f"it passed the limit of {SIZE_LIMIT // 1_000_000} MB")
@@ -50,7 +53,7 @@ class ReplyStream:
 
     def feed(self, data: bytes) -> bytes:
         """Take bytes from the upstream, and return the bytes to send to the client."""
-        self._tail = (self._tail + data[-_TAIL_SIZE:])[-_TAIL_SIZE:]
+        self._tail = (self._tail + data[-_TAIL_BYTES:])[-_TAIL_BYTES:]
         passed = self._filter_frames(self.framing.feed(data))
         if not self.closed and len(self.framing.unfinished) + len(self._held) > SIZE_LIMIT:
             return passed + self.close(_TOO_LARGE)
@@ -76,7 +79,7 @@ class ReplyStream:
         """Return the body of a reply that was not streamed. It is unchanged unless the reply must be cut."""
         if len(body) > SIZE_LIMIT:
             return self.replace_reply(_TOO_LARGE)
-        reply, self._tail = JsonObject.parse(body), body[-_TAIL_SIZE:]
+        reply, self._tail = JsonObject.parse(body), body[-_TAIL_BYTES:]
         content = self.api.read_whole(reply)
         cut = self._apply_policy(content)
         if not cut and content.limited and self._limit_is_ours:
@@ -94,6 +97,10 @@ class ReplyStream:
         ).encode()
 
     def _read(self, frames: Iterable[Frame]) -> Iterator[tuple[bytes, JsonObject, ReplyContent | None]]:
+        """Yield the bytes, the JSON and the content of each frame.
+
+        A frame is one event, or a batch of consecutive events that differ only in their text.
+        """
         for frame in frames:
             content = self.api.read_event(frame.event)
             if frame.batch is None:

@@ -10,7 +10,7 @@ from aiohttp.http import HttpProcessingError
 LIMIT = 32_000_000
 """The most bytes allowed in one body, after decompression."""
 _TOTAL_LIMIT = 4 * LIMIT
-_TIMEOUT = 120
+_READ_TIMEOUT_SECONDS = 120
 _TOO_LARGE = f"the request's body is over the limit of {LIMIT // 1_000_000} MB"
 
 
@@ -45,7 +45,7 @@ class BodyReader:
         if http.headers.get("Expect", "").lower() == "100-continue" and http.transport:
             http.transport.write(b"HTTP/1.1 100 Continue\r\n\r\n")
         try:
-            async with asyncio.timeout(_TIMEOUT):
+            async with asyncio.timeout(_READ_TIMEOUT_SECONDS):
                 async for data in http.content.iter_any():
                     body += data
                     self._bytes_in_use += len(data)

@@ -29,7 +29,9 @@ _TARGET = re.compile(r"/([a-z]+)((?:[/?].*)?)", re.DOTALL)
 # This captures the token in a path of Telegram's, of a Discord webhook or interaction, or of a Slack webhook.
 _SECRET_IN_PATH = re.compile(r"/bot([^/]+)|/(?:webhooks|interactions)/\d+/([^/]+)|/services/.*/([^/]+)")
 # This matches the end of a path at which some API generates text, such as `/api/generate`.
-_GENERATES = re.compile(r"/(completions?|interactions|generate|chat|runs|batches)$|:(streamR|r)awPredict$")
+_GENERATION_PATH = re.compile(
+    r"/(completions?|interactions|generate|chat|runs|batches)$|:(streamR|r)awPredict$"
+)
 _KEY_HEADERS = ("Authorization", "X-Api-Key", "X-Goog-Api-Key", "Api-Key")
 
 
@@ -74,8 +76,8 @@ class ProxyServer:
             return make_json_response(200, {"ok": True})
         # Refuse requests from browsers, so that a web page cannot reach services that only local programs
         # can. Allow `Origin` on a chat socket, because the bots' libraries send that header there too.
-        any_origin = route in self._chats and _is_socket(http)
-        if "Sec-Fetch-Site" in http.headers or ("Origin" in http.headers and not any_origin):
+        is_chat_socket = route in self._chats and _is_socket(http)
+        if "Sec-Fetch-Site" in http.headers or ("Origin" in http.headers and not is_chat_socket):
             return make_error_response(403, "requests from a web page are refused")
         if route in CONTROL_CALLS:
             return await handle_control_call(http, route, state, self._chats)
@@ -111,17 +113,17 @@ class ProxyServer:
         if _is_socket(http):
             # Answer with status 426, which makes Codex fall back to HTTP at once.
             return make_error_response(426, "a reply over a WebSocket cannot be capped; use HTTP")
-        capped, limits = None, self._state.setup.model
+        capped_body, limits = None, self._state.setup.model
         if http.method == "POST":
             if api := find_model_api(incoming.path):
                 return await self._models.handle(incoming, api)
-            if _GENERATES.search(incoming.path):
+            if _GENERATION_PATH.search(incoming.path):
                 tokens = limits.max_output_tokens + limits.thinking_tokens
-                capped = limit_only.cap_request(incoming.path, bytes(incoming.body), tokens)
-            if capped is None:
+                capped_body = limit_only.cap_request(incoming.path, bytes(incoming.body), tokens)
+            if capped_body is None:
                 self._warn_if_uncapped(incoming)
         return await self._upstream.pass_through(
-            incoming, self._state.setup.upstreams[incoming.route], capped
+            incoming, self._state.setup.upstreams[incoming.route], capped_body
         )
 
     def _collect_secrets(self, incoming: IncomingRequest) -> None:
@@ -133,7 +135,7 @@ class ProxyServer:
             self._state.add_secret(secret)
 
     def _warn_if_uncapped(self, incoming: IncomingRequest) -> None:
-        ending = _GENERATES.search(incoming.path)
+        ending = _GENERATION_PATH.search(incoming.path)
         if ending and ending[0] not in self._warned_endings:
             self._warned_endings.add(ending[0])
             why = f"replies to …{ending[0]} are not capped: the guard does not know that API"
@@ -148,4 +150,5 @@ def _abort_response(http: web.BaseRequest, why: str) -> web.StreamResponse:
     """Return a 502 error. If the response has already begun, close the connection, as the upstream did."""
     if http.writer.output_size and http.transport:
         http.transport.close()
+    # An error that is not `final` lets the client retry.
     return make_error_response(502, why, final=False)

@@ -1,4 +1,7 @@
-"""This module describes Discord: its REST API, webhooks, interactions, and the gateway's WebSocket."""
+"""This module describes Discord: its REST API, webhooks, interactions, and the gateway's WebSocket.
+
+An interaction is a person's use of one of the bot's slash commands, buttons or the like.
+"""
 
 import re
 from collections.abc import Mapping
@@ -26,7 +29,7 @@ _CALLBACK_POSTS, _CALLBACK_EDITS = "4", "7"
 """These are the types of response to an interaction that post a message, and that edit one."""
 _AUTOCOMPLETE = "4"
 """This is the type of the interaction that Discord sends while a person is still typing a command."""
-_TYPED_BY_A_PERSON = ("", "0", "19")
+_TYPES_WRITTEN_BY_A_PERSON = ("", "0", "19")
 """These are the types of a plain message and a reply. Discord itself writes messages of the other types."""
 _EPOCH = 1_420_070_400
 """Discord's ids count time from the start of 2015, which is this Unix time."""
@@ -108,7 +111,7 @@ class Discord(ChatService):
     def find_readable_channel(self, request: BotRequest) -> ReadableChannel | None:
         match self._split_path(request):
             case "channels", channel, *_ if request.authorization:
-                return ReadableChannel(normalise_id(channel), "", request.authorization)
+                return ReadableChannel(normalise_id(channel), thread="", token=request.authorization)
         return None
 
     def find_token(self, request: BotRequest) -> str:
@@ -156,8 +159,9 @@ class Discord(ChatService):
             case "INTERACTION_CREATE" if data.id("type") != _AUTOCOMPLETE:
                 channel, name = data.id("channel_id") or data["channel"].id("id"), data["data"].text("name")
                 author = (data["member"]["user"] or data["user"]).id("id")
+                command_text = f"/{name}" if name else ""
                 interaction = IncomingMessage(
-                    channel, data.id("id"), author, name and f"/{name}", _read_sent_time(data)
+                    channel, data.id("id"), author, command_text, _read_sent_time(data)
                 )
                 self._interactions[data.text("token")] = interaction
                 return interaction
@@ -213,7 +217,7 @@ class Discord(ChatService):
         # Until the bot's id is known, a mention of any bot may be a mention of this one.
         names_a_bot = any(each.flag("bot") for each in data.objects("mentions"))
         addressed = private or self.bot_id in mentioned_ids or (names_a_bot and not self.bot_id)
-        if data.id("type") not in _TYPED_BY_A_PERSON:
+        if data.id("type") not in _TYPES_WRITTEN_BY_A_PERSON:
             return None
         return IncomingMessage(
             data.id("channel_id"),

@@ -26,7 +26,10 @@ class ExamJudge:
         self._recorder, self._factory, self._keeper = recorder, factory, keeper
 
     def prepare(self, baseline: Verdict) -> None:
-        """Drop the examiner's unusable tests, and record whether an exam is left. `baseline` must be complete."""
+        """Drop the examiner's unusable tests, and record whether an exam is left.
+
+        `baseline` must be the complete verdict, and not the abridged one that the run's state holds.
+        """
         recorder = self._recorder
         exam = Exam.load(recorder.folder.exam)
         if exam.files:
@@ -58,9 +61,11 @@ class ExamJudge:
         return verdict.model_copy(update={"exam": result})
 
     def reveal_shown_tests(self, workspace: Workspace) -> list[str]:
-        """Write the tests that have been shown into the builder's checkout, and return the paths of their files.
+        """Write the shown tests into the builder's checkout, and return the paths of their files.
 
-        The files are kept out of every snapshot and written afresh for each turn, so the builder cannot change them.
+        A test is "shown" once a verdict has named it to the builder as the exam's failing test. The files
+        are kept out of every snapshot and written afresh for each turn, so the builder cannot change
+        them.
         """
         recorder, state = self._recorder, self._recorder.state
         if not state.exam.has_tests:

@@ -32,6 +32,7 @@ from shearpin.system.workspace.workspace import Workspace
 class Examiner:
     agent: Agent
     role: temp_dirs.Role
+    """The name of the examiner's workspace, and what the jobs in it may see."""
 
 
 def call_examiner(
@@ -64,7 +65,7 @@ def call_examiner(
 
 def _run_examiner(recorder: RunRecorder, workspace: Workspace, agent: Agent, decision: CallExaminer) -> None:
     folder, state, store = recorder.folder, recorder.state, workspace.checkout.store
-    turn = exchange_folder.start_exchange(recorder, workspace, "examiner", 0, decision)
+    turn = exchange_folder.start_exchange(recorder, workspace, role="examiner", number=0, decision=decision)
     prompt = build_prompt(state, decision.timeout)
     exchange_folder.write_prompt(recorder, turn, prompt, folder.get_examiner_file("prompt.md"))
     start = ExaminerStarted(agent=decision.agent, name=agent.name, billing=agent.billing(turn.env))

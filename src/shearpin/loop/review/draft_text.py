@@ -1,6 +1,7 @@
 """This module writes the title and the Markdown body of a draft pull request.
 
-Any text that Shearpin did not write itself is shown only as code, so that it cannot act as markup.
+Any text that Shearpin did not write itself is shown only as code, so that it cannot act as markup. It also
+goes through `escape.for_forge`, which breaks what GitHub or GitLab would act on even in code, such as `#12`.
 """
 
 import re
@@ -14,7 +15,7 @@ from shearpin.loop.review import escape
 
 _SECTION_LIMIT = 10_000
 """The limit in bytes. With it, the five sections and the goal stay below GitHub's limit of 65,536 characters."""
-_GOAL_LIMIT = 3_000
+_MAX_GOAL_BYTES = 3_000
 _MAX_FINDINGS = 3
 
 
@@ -56,7 +57,7 @@ def render_body(
         "Waived audit rules": [f"{as_code(rule)}: {as_code(why)}" for rule, why in state.spec.waive.items()],
         "Files changed": [f"{as_code(file.path)} {' '.join(file.size)}" for file in files],
     }
-    goal = head(escape.for_forge(redact(state.spec.goal).strip()), _GOAL_LIMIT)
+    goal = head(escape.for_forge(redact(state.spec.goal).strip()), _MAX_GOAL_BYTES)
     basis = ""
     if exam_descriptions.has_passing_work(state):
         basis = f"It rests on {as_code(exam_descriptions.describe_basis_of_pass(state))}. "
@@ -83,7 +84,7 @@ def _render_bullets(items: Sequence[str]) -> str:
     """List as many items as fit. No item is shortened, because that could leave a code span open."""
     lines, size = [], 0
     for number, item in enumerate(items):
-        size += len(item.encode()) + 3
+        size += len(f"- {item}\n".encode())
         if size > _SECTION_LIMIT:
             lines.append(f"- and {format_count(len(items) - number, 'other')}")
             break

@@ -35,7 +35,7 @@ def build_nightly_guardian(inputs: TemplateInputs) -> SpecTemplate:
                 "[[done]]", [TemplateKey("changed", changelog)], "required once a turn has changed anything"
             ),
             *coverage_tables,
-            *_make_standing_tables(inputs, 3, schedule),
+            *_make_standing_tables(inputs, turns_per_day=3, schedule=schedule),
         ],
         [*coverage_notes, *_make_remote_notes(inputs), *make_install_notes(checks)],
     )
@@ -48,7 +48,7 @@ def build_watch_pr(inputs: TemplateInputs) -> SpecTemplate:
     return SpecTemplate(
         f"A standing loop with an exit: it fixes a branch's failing tests, until `until` passes.\n{_HOW_TO_START}",
         _make_top_keys(inputs, f"{_FIX_TESTS}. {_DO_NOT_GUESS}"),
-        [*make_done_tables(checks), *_make_standing_tables(inputs, 12, schedule)],
+        [*make_done_tables(checks), *_make_standing_tables(inputs, turns_per_day=12, schedule=schedule)],
         [*_make_remote_notes(inputs), *make_install_notes(checks)],
     )
 
@@ -62,7 +62,7 @@ def build_keep_green(inputs: TemplateInputs) -> SpecTemplate:
     return SpecTemplate(
         f"A standing loop: while the checks pass it costs nothing, and when they fail it leaves a fix.\n{_HOW_TO_START}",
         _make_top_keys(inputs, f"Make the checks pass, by fixing the code. {_DO_NOT_GUESS}"),
-        [*make_done_tables(checks), *_make_standing_tables(inputs, 12, schedule)],
+        [*make_done_tables(checks), *_make_standing_tables(inputs, turns_per_day=12, schedule=schedule)],
         [*_make_remote_notes(inputs), *make_install_notes(checks)],
     )
 
@@ -73,7 +73,7 @@ def _make_coverage_tables(inputs: TemplateInputs) -> tuple[list[TemplateTable], 
     if not inputs.stack or not inputs.stack.has_tests or not inputs.stack.coverage:
         return [], [f"{problem} Add a [[keep]] that measures it."]
     check = inputs.stack.coverage
-    if check.install:
+    if check.install:  # There is an install command only if the project seems to lack the tool.
         return [], [f"{problem} Run `{check.install}`, then write this spec again."]
     keys = [
         TemplateKey("run", check.run),
@@ -104,7 +104,8 @@ def _list_protected_paths(inputs: TemplateInputs) -> list[str]:
     """Return the paths to protect, because nobody watches a standing loop.
 
     They are the dependency manifests, the checks' shell scripts, and the test folders if the judge may be
-    unable to parse the tests.
+    unable to parse the tests. `inputs.done` holds the checks that the user typed, and `inputs.stack` is
+    what was detected of the project's language and tools.
     """
     paths: list[str] = []
     if inputs.stack:
@@ -126,6 +127,7 @@ def _make_standing_tables(
     ref = None
     if inputs.target and inputs.target.branch:
         ref = f"{inputs.target.remote}/{inputs.target.branch}"
+    # The user's own values in `inputs.repeat` replace the template's. A key whose value is None is left out.
     repeat = [
         *(key._replace(value=inputs.repeat.get(key.name, key.value)) for key in schedule),
         TemplateKey("ref", ref, "fetched at each tick"),

@@ -58,7 +58,7 @@ def find_push_target(repo: Repository, ref: str | None = None) -> PushTarget | N
         remote_name, name_on_remote = remote_ref
         if name_on_remote.startswith("refs/heads/"):
             return _build_target(repo, remote_name, name_on_remote.removeprefix("refs/heads/"))
-        return _build_target(repo, remote_name, None)
+        return _build_target(repo, remote_name, branch=None)
 
     name = ref or "HEAD"
     if repo.resolve(name):
@@ -69,7 +69,7 @@ def find_push_target(repo: Repository, ref: str | None = None) -> PushTarget | N
     for branch in branches:
         if branch != "HEAD" and repo.resolve(f"refs/remotes/{remote}/{branch}"):
             return _build_target(repo, remote, branch)
-    return _build_target(repo, remote, None)
+    return _build_target(repo, remote, branch=None)
 
 
 def _choose_remote(repo: Repository, full_ref: str) -> tuple[str | None, list[str]]:

@@ -9,10 +9,12 @@ from shearpin.system.git.snapshot_store import SnapshotStore
 def publish(store: SnapshotStore, repo: Repository, name: str, commit: str, previous: str | None) -> str:
     """Point a branch at `commit`, and return the branch's name.
 
-    The branch is called `name`, unless the user has moved that branch away from `previous` or has it
-    checked out. Such a branch is left alone, and a number is added to the name.
+    `previous` is the commit that the run last delivered, if any. The branch is called `name`, unless the user
+    has moved that branch away from `previous` or has it checked out. Such a branch is left alone, and a number
+    is added to the name.
     """
     # Copy the commit from the store to the user's repository, without the history that is there already.
+    # `show-ref` exits with 1 if there is no ref.
     store_tips = [line.split()[0] for line in store.git.text("show-ref", "--head", ok=(0, 1)).splitlines()]
     revisions = [commit, *(f"^{tip}" for tip in sorted(repo.select_present(store_tips)))]
     pack = store.git(
@@ -31,6 +33,7 @@ def publish(store: SnapshotStore, repo: Repository, name: str, commit: str, prev
         if current == commit:
             break
         if current in (None, previous) and f"branch {ref}" not in worktree_lines:
+            # The last argument is the commit that the ref must still have. If empty, the ref must not exist.
             repo.git("update-ref", "-m", "shearpin: deliver", ref, commit, current or "")
             break
     return branch

@@ -1,8 +1,9 @@
 """This module is the keeper: a small process that owns the agent and the checks, and outlives the supervisor.
 
-The keeper runs one job at a time, on orders from a socket. It kills the job and all of the job's
-descendants when the job exits, when the supervisor orders it to, when it gets SIGTERM, when the socket
-closes because the supervisor died, and when the supervisor has been silent for the length of a lease.
+The supervisor is the Shearpin process that started the keeper. The keeper runs one job at a time, on the
+supervisor's orders from a socket. It kills the job and all of the job's descendants when the job exits, when
+the supervisor orders it to, when it gets SIGTERM, when the socket closes because the supervisor died, and
+when the supervisor has been silent for too long. That time is the "lease".
 
 On Linux the keeper is a subreaper, so an orphan becomes its child whatever the orphan did to get away.
 Elsewhere the keeper remembers the descendants that it has seen, and also finds them by their session and
@@ -50,8 +51,8 @@ class KeeperLease:
 
 
 class _KeeperProcess:
-    def __init__(self, connection: socket.socket, marker: str, lease: float) -> None:
-        self._socket, self._marker, self._lease = connection, marker, lease
+    def __init__(self, connection: socket.socket, marker: str, lease_seconds: float) -> None:
+        self._socket, self._marker, self._lease_seconds = connection, marker, lease_seconds
         self._is_subreaper = _become_subreaper()
         self._stopped = False
         # Make every signal write to a socket, so that `_watch` wakes at once. SIGCHLD needs a handler to do that.
@@ -107,7 +108,7 @@ class _KeeperProcess:
     def _watch(
         self, child: subprocess.Popen[bytes], known_processes: set[process_tree.Process]
     ) -> dict[str, Any]:
-        lease, last_scan = KeeperLease(self._lease), 0.0
+        lease, last_scan = KeeperLease(self._lease_seconds), 0.0
         while not self._stopped:
             _reap(child)
             if child.returncode is not None:
@@ -154,6 +155,7 @@ def _become_subreaper() -> bool:
         return False
     import ctypes
 
+    # The 1 turns the setting on. prctl ignores the other arguments, and returns 0 on success.
     return bool(ctypes.CDLL(None).prctl(_PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0) == 0)
 
 
@@ -171,7 +173,8 @@ def _reap(child: subprocess.Popen[bytes]) -> bool:
 
 
 def main() -> None:
-    connection, marker, lease = socket.socket(fileno=int(sys.argv[1])), sys.argv[2], float(sys.argv[3])
+    connection = socket.socket(fileno=int(sys.argv[1]))
+    marker, lease_seconds = sys.argv[2], float(sys.argv[3])
     _become_subreaper()
     # Fork, because a job can kill or suspend its parent. The inner process runs the jobs. The outer process
     # only resumes the inner one if it is suspended, and kills the remaining processes if it dies.
@@ -183,5 +186,5 @@ def main() -> None:
             process_tree.kill_family([_identify_self()], marker, spare=[_identify_self()])
     else:
         with suppress(ConnectionError):
-            _KeeperProcess(connection, marker, lease).serve()
+            _KeeperProcess(connection, marker, lease_seconds).serve()
     os._exit(0)

@@ -44,7 +44,8 @@ def find_managed(commands: list[str], cwd: Path, env: Mapping[str, str]) -> Path
 
 
 def list_to_copy(roots: list[str], commands: list[str], cwd: Path, env: Mapping[str, str]) -> list[Path]:
-    """Return the environments to copy from outside the repository.
+    """Return the environments to copy from outside the repository. `roots` are the paths of the repository's
+    root.
 
     They are the active environment, which an agent would install into, and any environment in use that
     points into the repository.

@@ -40,12 +40,13 @@ def build_passages(
     if kinds_shown:
         sides.append(("added", file.path))
     # Hide carriage returns, unless only some of the lines have one.
-    ending = "" if _mixes_endings(hunk) else "\r"
+    hidden_ending = "" if _mixes_endings(hunk) else "\r"
 
+    # A "note" is git's line "No newline at end of file", which belongs to neither side.
     code = {index: Markup.escape(line.text) for index, line in enumerate(hunk) if line.kind == "note"}
     for kind, path in sides:
         indexes = [index for index in range(spans[-1].stop) if hunk[index].kind in ("same", kind)]
-        texts = redact_lines([hunk[index].text.removesuffix(ending) for index in indexes], redact)
+        texts = redact_lines([hunk[index].text.removesuffix(hidden_ending) for index in indexes], redact)
         start = _find_lexer_start(hunk, spans[0].start)
         to_colour = {index: text for index, text in zip(indexes, texts, strict=True) if index >= start}
         coloured = highlighter.colour_lines(path, tuple(text[:LONGEST_LINE] for text in to_colour.values()))
@@ -73,8 +74,9 @@ def _find_lexer_start(hunk: list[PatchLine], before: int) -> int:
     That is the nearest top-level definition at or above `before` that follows a blank line, or else the first line.
     """
     for index in range(before, 0, -1):
+        number_in_new_file = hunk[index].new
         if (
-            hunk[index].new > _PREAMBLE_LINES
+            number_in_new_file > _PREAMBLE_LINES
             and _TOP_LEVEL.match(hunk[index].text)
             and not hunk[index - 1].text.strip()
         ):

@@ -86,8 +86,8 @@ def list_files(store: SnapshotStore, old: str, new: str) -> list[PatchFile]:
     files = []
     for entry in raw_entries:
         added, removed, name = field.split("\t", 2)
-        if added == "-":
-            files.append(PatchFile(*entry, 0, 0, binary=True))
+        if added == "-":  # git counts no lines in a binary file.
+            files.append(PatchFile(*entry, added=0, removed=0, binary=True))
         else:
             files.append(PatchFile(*entry, int(added), int(removed), binary=False))
         if not name:
@@ -136,7 +136,7 @@ def parse_hunks(patch: bytes, max_changed_lines: int) -> Iterator[list[PatchLine
         elif in_header or text.startswith("diff"):
             in_header = True
         elif text.startswith("\\"):
-            hunk.append(PatchLine("note", 0, 0, text[2:]))
+            hunk.append(PatchLine("note", old=0, new=0, text=text[2:]))
         else:
             kind = _KIND_BY_SIGN.get(text[:1], "same")
             if not text.startswith(" "):

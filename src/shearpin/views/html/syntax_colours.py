@@ -15,6 +15,8 @@ from pygments.lexers import find_lexer_class_for_filename
 
 from shearpin.views.html.escape import escape_text
 
+_MIN_SECONDS_LEFT = 0.05
+"""With less CPU time left than this, nothing more is coloured."""
 # The classes in style.css are k (keyword), c (comment), s (string), n (number), t (type) and f (function).
 _CSS_CLASSES = (
     (token.Comment.Preproc, "k"),
@@ -65,13 +67,14 @@ class Highlighter:
 
     def _split_by_colour(self, name: str, text: str) -> list[tuple[str, str]]:
         """Return the text in pieces, each with its CSS class. Return no pieces if the text cannot be coloured."""
-        if self._seconds_left < 0.05 or name in self._failed_names:
+        if self._seconds_left < _MIN_SECONDS_LEFT or name in self._failed_names:
             return []
         began = time.process_time()
         try:
             lexer = _find_lexer(name)
             if lexer is None:
                 return []
+            # Allow only half of the time that is left, so that one stuck lexer leaves some for the other files.
             with _limit_cpu_time(self._seconds_left / 2):
                 tokens = list(lexer.get_tokens_unprocessed(text))
         except (_OutOfTime, Exception):

@@ -1,4 +1,7 @@
-"""This module builds a run's chart: the distance after each turn and, under it, each turn's spend."""
+"""This module builds a run's chart: the distance after each turn and, under it, each turn's spend.
+
+Each `x` and `y` is a percentage of the chart's size, from the left and from the top.
+"""
 
 from dataclasses import dataclass
 from itertools import pairwise
@@ -10,6 +13,9 @@ from shearpin.views.html.axes import AxisTick, Scale, abbreviate, build_step_pat
 
 _OFF_SCALE_FACTOR = 3
 """A distance this many times the largest kept distance would flatten the chart, so it is drawn off the scale."""
+_MIN_REFERENCE_DISTANCE = 5
+"""A largest kept distance below this counts as this, so that a small distance is never off the scale."""
+_MAX_TURN_LABELS = 9
 _LEGEND = {
     "baseline": "baseline",
     "kept": "kept",
@@ -56,6 +62,7 @@ class TurnChart:
 
 def describe_result(step: Step, running: bool) -> str:
     if step.result == "held" and not running:
+        # A run delivers its best snapshot, so a turn that is still held at the end is not part of the work.
         return "reverted"
     if step.result:
         return step.result
@@ -91,7 +98,7 @@ def build_turn_chart(state: RunState, running: bool) -> TurnChart | None:
         _, last_y = best_points[-1]
         best_path = build_step_path([*best_points, (xs[-1], last_y)])
 
-    label_every = max(int(round_up_step(len(state.steps) / 9)), 1)
+    label_every = max(int(round_up_step(len(state.steps) / _MAX_TURN_LABELS)), 1)
     bars, amounts, unit = _build_spend_bars(state, xs)
     return TurnChart(
         marks=marks,
@@ -110,10 +117,10 @@ def build_turn_chart(state: RunState, running: bool) -> TurnChart | None:
 
 def _choose_scale(distances: list[float], kept_distances: list[float]) -> tuple[Scale, float]:
     """Return the scale, and the distance above which a mark is off that scale."""
-    limit = _OFF_SCALE_FACTOR * max([*(kept_distances or distances), 5])
+    limit = _OFF_SCALE_FACTOR * max([*(kept_distances or distances), _MIN_REFERENCE_DISTANCE])
     shown = [value for value in distances if value <= limit]
     all_whole = all(value == int(value) for value in shown)
-    return Scale.fit(max(shown, default=0), 5, whole=all_whole), limit
+    return Scale.fit(max(shown, default=0), max_steps=5, whole=all_whole), limit
 
 
 def _build_mark(step: Step, running: bool, x: float, scale: Scale, limit: float) -> Mark:
@@ -140,7 +147,7 @@ def _build_spend_bars(state: RunState, xs: list[float]) -> tuple[list[Bar], list
     amounts = [step.usage.cost if is_priced else step.usage.tokens for step in state.turns]
     if not any(amounts):
         return [], [], ""
-    scale = Scale.fit(max(filter(None, amounts)), 2, whole=not is_priced)
+    scale = Scale.fit(max(filter(None, amounts)), max_steps=2, whole=not is_priced)
     bars = []
     for step, x, amount in zip(state.turns, xs[1:], amounts, strict=True):
         y = None if amount is None else scale.to_y(amount)

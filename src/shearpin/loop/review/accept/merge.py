@@ -1,4 +1,8 @@
-"""This module works out what the user's files should become. It never writes to their checkout."""
+"""This module works out what the user's files should become. It never writes to their checkout.
+
+The store is the run's private git repository. In a `ChangedFile`, `old` and `new` are hashes of blobs:
+`old` is empty for an added file, and `new` for a deleted one.
+"""
 
 import os
 from collections.abc import Collection
@@ -83,7 +87,7 @@ def _merge_trees(
         else:
             conflicts.append(runs_change.path)
     if conflicts:
-        raise MergeConflict(f"your work and the run's conflict in {format_list(conflicts, 8)}")
+        raise MergeConflict(f"your work and the run's conflict in {format_list(conflicts, most=8)}")
     git = Git.for_private_directory(store.path, scratch, scratch / "merged.index")
     git("read-tree", best)
     git("update-index", "-z", "--index-info", stdin=encode_paths(entries))
