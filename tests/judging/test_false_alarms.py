@@ -118,6 +118,12 @@ def test_a_rename_leaves_expectations_and_other_objects_alone():
     assert apply_renames(old, new, {"get": "fetch"}) == new.replace("6", "5")
 
 
+def test_a_rename_reaches_the_target_of_a_mock_but_no_expected_string():
+    old = "patch('cart.get')\nassert get('a').name == 'get'\n"
+    renamed = apply_renames(old, old.replace("get", "fetch"), {"get": "fetch"})
+    assert renamed == "patch('cart.fetch')\nassert fetch('a').name == 'get'\n"
+
+
 ZONES = 'def test_zones():\n    assert shift("UTC") == 0\n    assert shift("CET") == 60\n'
 
 

@@ -14,6 +14,9 @@ from shearpin.toolchains import languages
 from shearpin.toolchains.source import Source, list_named_children
 
 _DECLARATION_KIND = re.compile(r"(definition|declaration|declarator|_item|_spec|^assignment)$")
+_PLAIN_STRING = r'(?<!f)"[^"]*"' r"|(?<![f&<])'[^']*'"
+"""Matches a quoted string, but not an f-string or the lifetime in Rust's `&'a str`."""
+_NAMES_BY_STRING = re.compile(r"\b(patch|patch\.object|spyOn|stub|mock\.method|[gs]etattr)\(")
 _MAX_CANDIDATES = 100
 """A change with more lost names, or more new ones, is a rewrite. Only this many of each are compared."""
 
@@ -49,15 +52,18 @@ def apply_renames(old_text: str, new_text: str, renames: Mapping[str, str]) -> s
     """Return the old version of a test file with the new names.
 
     A line that the new version still has is left alone, because its `get` may be another object's method.
+    So is a string, which may be an expected value, unless it names the target of a mock.
     """
     if not renames:
         return old_text
-    old_names = re.compile(rf"(?<![\w$])({'|'.join(map(re.escape, renames))})(?![\w$])")
+    old_name = rf"(?<![\w$])(?:{'|'.join(map(re.escape, renames))})(?![\w$])"
     kept_lines = {line.strip() for line in new_text.split("\n")}
     lines = old_text.split("\n")
     for index, line in enumerate(lines):
         if line.strip() not in kept_lines:
-            lines[index] = old_names.sub(lambda match: renames[match[0]], line)
+            # A whole string that is matched is no key of `renames`, so it stays as it is.
+            pattern = old_name if _NAMES_BY_STRING.search(line) else f"{_PLAIN_STRING}|{old_name}"
+            lines[index] = re.sub(pattern, lambda match: renames.get(match[0], match[0]), line)
     return "\n".join(lines)
 
 
