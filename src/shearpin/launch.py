@@ -16,6 +16,7 @@ from shearpin.core.summary import EXIT_CODES, Run
 from shearpin.loop import lifecycle
 from shearpin.loop.context import RunContext
 from shearpin.loop.review import notifications
+from shearpin.loop.run_folder import RunFolder
 from shearpin.system.process import live_runs
 
 
@@ -48,6 +49,7 @@ def launch(
     live_runs.refuse_if_latched()
     for warning in enforce_audit(spec, context.cwd):
         warn(warning)
+    # Fail now if the spec asks for notifications and Apprise, the library that sends them, is not installed.
     notifications.require_apprise(spec)
     if spec.plan and not spec.needs_planning_run:
         # A queue or a standing loop never plans, so `[plan]` only protects the plan's files.
@@ -66,14 +68,19 @@ def launch(
 
         pass_result = entry_point.work_through_queue(spec, context)
         context.print_line(pass_result.summary)
-        return LaunchResult([folder.load_status()[1] for folder in pass_result.runs], pass_result.exit_code)
+        return LaunchResult([_load_run(folder) for folder in pass_result.runs], pass_result.exit_code)
     elif spec.plan:
         from shearpin.loop import plan_stages
 
-        run = plan_stages.run_next_stage(spec, context).load_status()[1]
+        run = _load_run(plan_stages.run_next_stage(spec, context))
     else:
-        run = lifecycle.start(spec, context, origin=Origin(batch=batch), name=name).load_status()[1]
+        run = _load_run(lifecycle.start(spec, context, origin=Origin(batch=batch), name=name))
     return LaunchResult(run, choose_exit_code(run))
+
+
+def _load_run(folder: RunFolder) -> Run:
+    _state, run = folder.load_status()
+    return run
 
 
 def choose_exit_code(run: Run) -> int:

@@ -7,7 +7,9 @@ from shearpin.core.lenient_json import JsonObject
 from shearpin.core.text import one_line, strip_controls, tail
 
 MAX_LAST_WORDS = 2000
+"""The most bytes that are kept of the end of what an agent said."""
 MAX_ACTIVITY = 100
+"""The most bytes in the line that shows what an agent is doing now."""
 MAX_LINE = 2 * 2**20
 """The most bytes allowed in a line. This is enough for an event with the longest reply that a model can give."""
 

@@ -38,16 +38,18 @@ class LoopNotNeeded(Exception):
 
 def ask_design_questions(inputs: TemplateInputs) -> tuple[str, TemplateInputs]:
     """Return the name of the template that fits, and the inputs with the person's answers added."""
-    if not _confirm("Can a command tell whether the work is right, as tests or a compiler can?", True):
+    if not _confirm(
+        "Can a command tell whether the work is right, as tests or a compiler can?", default=True
+    ):
         raise LoopNotNeeded(
             "With nothing to judge it, a loop only repeats a guess. Work with the agent, or write a test first."
         )
-    if _confirm("Is there a clear end?", True):
+    if _confirm("Is there a clear end?", default=True):
         name = _pick_one_off_template(templates.choose_default_template(inputs))
     else:
         name = _pick_standing_template()
     if name == "greenfield" and not inputs.goal:
-        goal = _ask("What should be built? (Enter if SPEC.md or README.md says)", "")
+        goal = _ask("What should be built? (Enter if SPEC.md or README.md says)", default="")
         inputs = replace(inputs, goal=goal or None)
     if name == "fix-tests" or name in _QUESTION_BY_STANDING_TEMPLATE:
         inputs = _ask_for_check(inputs)
@@ -70,9 +72,9 @@ def _pick_one_off_template(default_name: str) -> str:
 
 def _pick_standing_template() -> str:
     for name, question in _QUESTION_BY_STANDING_TEMPLATE.items():
-        if not _confirm(question, False):
+        if not _confirm(question, default=False):
             continue
-        if name != "watch-pr" and not _confirm("Does this work come up at least once a week?", True):
+        if name != "watch-pr" and not _confirm("Does this work come up at least once a week?", default=True):
             raise LoopNotNeeded(
                 "It would cost more to look after than it saves. Use `shearpin run` when the work comes up."
             )
@@ -89,7 +91,9 @@ def _ask_for_check(inputs: TemplateInputs) -> TemplateInputs:
     command = _ask("Which command passes when all is well?", detected_command)
     if command == detected_command:
         return inputs
-    goal = inputs.goal or _ask("What is the agent to do?", "Make the checks pass, by fixing the code.")
+    goal = inputs.goal or _ask(
+        "What is the agent to do?", default="Make the checks pass, by fixing the code."
+    )
     return replace(inputs, done=(command,), goal=goal)
 
 

@@ -26,6 +26,7 @@ def _allow_none(convert: Callable[[str], object]) -> Callable[[str], object]:
 
 class SpecOption(NamedTuple):
     key: str
+    """The dotted key of the spec that the flag overrides."""
     metavar: str
     help: str
     type: Callable[[str], object] = str
@@ -56,7 +57,7 @@ BUDGET = {
         _allow_none(click.STRING),
     ),
     "--allow-overage": SpecOption(
-        "budget.allow_overage", "", "Go on with paid credits once a quota is spent.", bool
+        "budget.allow_overage", metavar="", help="Go on with paid credits once a quota is spent.", type=bool
     ),
     "--slack": SpecOption("budget.slack", "N", "Worse turns allowed before a rollback. [default: 0]", int),
 }
@@ -114,6 +115,7 @@ def spec_options(options: Mapping[str, SpecOption]) -> Callable[[F], F]:
 
 def _make_click_option(name: str, option: SpecOption) -> Callable[[F], F]:
     if option.type is bool:
+        # Default to None and not False, so that leaving the flag out does not override the spec.
         return click.option(name, help=option.help, is_flag=True, default=None)
     help_text = option.help
     if option.repeatable:

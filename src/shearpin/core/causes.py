@@ -40,9 +40,23 @@ RunCause = Literal[
     "delivery-failed",  # The result's branch could not be written or pushed.
     "supervisor-died",
 ]
-LoopCause = Literal["green", "red", "queue", "until", "halt", "tick-failed"]
+LoopCause = Literal[
+    "green",  # The checks pass.
+    "red",  # The checks fail.
+    "queue",  # The tick read the rows of a queue.
+    "until",  # The spec's `until` command passed, which ends the loop.
+    "halt",  # The loop waits for a person to accept its spec or its rule files.
+    "tick-failed",
+]
 """The result of a standing loop's last tick."""
-FleetCause = Literal["breaker", "max-total-cost", "batch-ended", "taken-over", "worker-lost", "gave-up"]
+FleetCause = Literal[
+    "breaker",  # Too many runs of the batch failed, so no more were started.
+    "max-total-cost",
+    "batch-ended",  # The run's batch was ended in Temporal.
+    "taken-over",  # Another batch of the same spec has taken the run over.
+    "worker-lost",
+    "gave-up",  # Too many attempts at the run failed.
+]
 Cause = StopCause | RunCause | LoopCause | FleetCause
 
 BUDGET_KEYS: dict[Cause, str] = {

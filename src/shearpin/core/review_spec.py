@@ -1,4 +1,7 @@
-"""This module defines the `[review]` table, which says how a person learns that a run has ended."""
+"""This module defines the `[review]` table, which says how a person learns that a run has ended.
+
+Notifications are sent with the Apprise library, which names each destination by a URL.
+"""
 
 import re
 from collections.abc import Mapping

@@ -1,6 +1,7 @@
 """This module defines `Spec`, the settings of a loop, and most of its tables.
 
-Specs are stored in journals. So declare a new key with `omitted_by_default`, and never tighten a validator.
+Specs are stored in journals. So never tighten a validator, and declare a new key with `omitted_by_default`. The key
+is then not stored while it has its default, and an older release can still read the journal.
 """
 
 import re
@@ -54,10 +55,13 @@ class AgentSpec(SettingsTable):
     """With no `use`, `command` or `acp`, the agent is the one that is installed."""
 
     use: Text | None = None
+    """The name of a known agent, such as "claude", or "builtin"."""
     model: Text | None = None
     args: Texts = ()
     command: Text | None = None
+    """A shell command to run as the agent."""
     acp: Text | None = None
+    """The command that starts an Agent Client Protocol agent."""
     base_url: Text | None = None
 
     @model_validator(mode="before")
@@ -91,6 +95,7 @@ class Check(SettingsTable):
     """A regular expression that reads the distance from the output."""
     junit: Text | None = None
     sarif: Text | None = None
+    """`junit` and `sarif` are the paths of reports in those formats that the command writes."""
     coverage: Text | None = None
     """The path of a coverage report that the command writes. The total must reach `at_least`."""
     at_least: Annotated[float | Literal["baseline"], BeforeValidator(_validate_coverage_target)] | None = None
@@ -205,12 +210,14 @@ class Spec(SettingsTable):
     writable: Texts = ()
     """Further paths that a sandboxed process may write."""
     setup: Text | None = None
+    """A command that runs in a workspace at the start, and again when a manifest or a lock file changes."""
     carry: Texts = ()
     """Git-ignored files that the checks need, and that are too large to be copied to a workspace by default.
     """
     context: Texts = ()
     """Documents that the agent is told to read."""
     protect: Texts = ()
+    """Paths that may not change."""
     only: Texts = ()
     """If not empty, the only paths that may change."""
     unlock: Texts = ()

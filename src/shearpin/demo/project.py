@@ -1,4 +1,7 @@
-"""The demo's project. It needs only Python's own unittest."""
+"""The demo's project. It needs only Python's own unittest.
+
+`subtotal`, `discounted` and `shipping` each have a deliberate bug, for the demo to fix.
+"""
 
 from pathlib import Path
 

@@ -40,6 +40,7 @@ _POLL_SECONDS = 0.25
 _RETRIES_BEFORE_FIRST_TURN = (3, 1)
 _RETRIES_AFTER_FIRST_TURN = (8, 15)
 _MAX_LINE_BYTES = 8_000_000
+_MAX_RUN_BYTES_IN_HEARTBEAT = 4000
 
 
 class RunAttempt:
@@ -69,6 +70,7 @@ class RunAttempt:
         if self._progress.run is None and (halt := await self._find_halt()):
             self._progress = RunProgress()
             return self._make_result(halt.outcome, halt.cause, NOT_STARTED + halt.reason)
+        # This secret encrypts the run's record, the hidden ref on the remote from which any worker can resume.
         record_secret = await secret.load_namespace_secret(activity.client())
         await self._send_heartbeat()
         run_before = self._progress.run
@@ -85,6 +87,11 @@ class RunAttempt:
         return self._progress.model_dump()
 
     def _retry_or_give_up(self, reason: str, remote_failed: bool) -> dict[str, Any]:
+        """Raise so that Temporal makes another attempt, or return a final result if the run is stopped or
+        given up.
+
+        `strikes` counts the attempts since the last judged turn in which the repository's remote failed.
+        """
         if remote_failed:
             self._progress = self._progress.model_copy(update={"strikes": self._progress.strikes + 1})
         self._print_status(reason)
@@ -155,6 +162,8 @@ class RunAttempt:
                 else:
                     self._progress = self._progress.model_copy(update={"run": message.run})
         status = await process.wait()
+        # A job that exits with an error counts toward giving up, like a failure of the remote. A job that a
+        # signal killed has a negative status, and does not count.
         return final_message or JobMessage(
             retry_reason=f"its process ended with status {status}", remote_failed=status > 0
         )
@@ -215,7 +224,9 @@ class RunAttempt:
 
     def _shorten_progress(self) -> RunProgress:
         run = self._progress.run
-        return self._progress.model_copy(update={"run": run and shorten_run(run, 4000)})
+        return self._progress.model_copy(
+            update={"run": run and shorten_run(run, _MAX_RUN_BYTES_IN_HEARTBEAT)}
+        )
 
     def _make_result(self, outcome: Outcome, cause: Cause, reason: str) -> dict[str, Any]:
         settings, member = self._assignment.terms, self._assignment.member

@@ -24,6 +24,8 @@ FIRST_WAVE = 5
 """This many runs start before any has ended."""
 BREAKER_WINDOW = 20
 """The breaker looks at this many of the latest runs that took a turn."""
+_COST_DECIMALS = 9
+"""Costs are rounded to this many decimals, so that a floating-point error leaves no sliver of budget."""
 
 
 class BatchMember(Record):
@@ -31,7 +33,10 @@ class BatchMember(Record):
 
     repo: str
     run: str
-    """The id that the run will have, unless the repository's record names another."""
+    """The id that the run will have, unless the repository's record names another.
+
+    The record is a hidden ref on the repository's remote, from which any worker can resume the run.
+    """
     spent: float = 0
     """What the run spent in earlier batches."""
 
@@ -46,7 +51,9 @@ class BatchSettings(Record):
     takeover: float
     """Seconds of silence after which a worker loses its runs."""
     retry: bool = False
+    """True if the batch goes on with earlier runs of the spec that did not pass."""
     answer: str | None = None
+    """A person's answer to the agent's question, for the runs that are resumed."""
     acceptance: str | None = None
     """A random token for a standing loop. It changes each time that a person accepts the loop anew."""
 
@@ -56,7 +63,9 @@ class Batch(Record):
     """The batch's settings. Temporal's history stores them under this name."""
     members: tuple[BatchMember, ...]
     at: float
+    """The time at which the batch was submitted, in seconds since the epoch."""
     parallel: int
+    """The most runs that may be under way at once."""
     breaker: bool = True
     max_total_cost: float | None = None
     spent: float = 0
@@ -155,11 +164,12 @@ def decide_next_start(
     if len(under_way) >= _count_slots(batch, scores):
         return None
     if batch.max_total_cost is None:
-        return RunBudgetShare(None)
-    spent = round(batch.spent + sum(score.cost for score in scores), 9)
+        return RunBudgetShare(max_cost=None)
+    spent = round(batch.spent + sum(score.cost for score in scores), _COST_DECIMALS)
     # A run under way reserves all that it may spend, so that many runs at once cannot overshoot the budget.
     reserved = sum(share.remaining_for(other) for other, share in under_way.items())
-    limit, free = find_run_cost_limit(batch.terms.spec), round(batch.max_total_cost - spent - reserved, 9)
+    limit = find_run_cost_limit(batch.terms.spec)
+    free = round(batch.max_total_cost - spent - reserved, _COST_DECIMALS)
     if under_way and free < RunBudgetShare(limit).remaining_for(member):
         return None
     if free <= 0 and not under_way:
@@ -167,7 +177,7 @@ def decide_next_start(
         if unknown_costs := sum(score.is_cost_unknown for score in scores):
             reason += f", counting {format_count(unknown_costs, 'run')} of unknown cost in full"
         return BatchHalt(outcome="exhausted", cause="max-total-cost", reason=reason)
-    return RunBudgetShare(min(limit, round(member.spent + max(free, 0), 9)))
+    return RunBudgetShare(min(limit, round(member.spent + max(free, 0), _COST_DECIMALS)))
 
 
 def _count_slots(batch: Batch, scores: Sequence[RunScore]) -> int:

@@ -18,6 +18,7 @@ class ReportedSpend(NamedTuple):
 def rewind_journal(events: Sequence[Event], commits: Container[str], reported: ReportedSpend) -> list[Event]:
     """Withdraw the first turn whose snapshot is needed but not among `commits`, and all events after it."""
     full_state = replay(events)
+    # No later turn builds on a reverted one, so its snapshot is not needed.
     reverted = {
         full_state.snapshot(step.number).commit for step in full_state.turns if step.result == "reverted"
     }
@@ -28,7 +29,8 @@ def rewind_journal(events: Sequence[Event], commits: Container[str], reported: R
     assert isinstance(turn, TurnStarted)
     before = replay(kept)
     times = {"at": events[-1].at, "elapsed": max(full_state.elapsed, reported.seconds)}
-    # End the lost turn as "set back" with no changes. `fold` then withdraws the turn, but keeps its spend.
+    # End the lost turn as "set back" with no changes. Replaying the journal then withdraws the turn, but
+    # keeps its spend.
     ending: list[Event] = [
         Spent(turn=turn.turn, usage=_subtract_usage(before.usage, [full_state.usage, reported.usage])),
         TurnEnded(turn=turn.turn, snapshot=before.snapshot(before.head), ending="set back"),
@@ -60,12 +62,14 @@ def _find_first_lost_turn(events: Sequence[Event], is_available: Callable[[str],
 
 
 def _subtract_usage(before: Usage, totals: list[Usage]) -> Usage:
-    """Return the largest of the totals, less what had been spent before."""
+    """Return the largest of the totals, less what had been spent before. A figure that no total has stays
+    None.
+    """
     tokens = max((total.tokens for total in totals if total.tokens is not None), default=None)
     cost = max((total.cost for total in totals if total.cost is not None), default=None)
     return Usage(
         tokens=tokens and max(tokens - (before.tokens or 0), 0),
-        cost=cost and max(round(cost - (before.cost or 0), 9), 0),
+        cost=cost and max(round(cost - (before.cost or 0), ndigits=9), 0),
         estimated=any(total.estimated for total in totals),
         subscription=any(total.subscription for total in totals),
     )

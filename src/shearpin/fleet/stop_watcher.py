@@ -20,15 +20,19 @@ class StopWatcher:
         self._watches: dict[str, asyncio.Task[bool]] = {}
 
     def watch(self, workflow: str, execution: str) -> "asyncio.Task[bool]":
-        """Return a task that ends with True when the batch is asked to stop, or with False when it ends."""
+        """Return a task that ends with True when the batch is asked to stop, or with False when it ends.
+
+        `workflow` and `execution` are Temporal's workflow id and run id for the batch.
+        """
         self._watches = {name: task for name, task in self._watches.items() if not task.done()}
         if execution not in self._watches:
             handle = self._client.get_workflow_handle(workflow, run_id=execution)
-            self._watches[execution] = asyncio.create_task(_is_cancelled(handle))
+            self._watches[execution] = asyncio.create_task(_wait_for_cancellation_or_end(handle))
         return self._watches[execution]
 
 
-async def _is_cancelled(handle: WorkflowHandle[Any, Any]) -> bool:
+async def _wait_for_cancellation_or_end(handle: WorkflowHandle[Any, Any]) -> bool:
+    """Return True once the workflow is asked to cancel, or False once it has ended or is gone."""
     while True:
         try:
             async for event in handle.fetch_history_events(wait_new_event=True):

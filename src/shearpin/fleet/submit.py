@@ -39,6 +39,7 @@ class Submission:
 
 
 async def submit(client: Client, request: SubmitRequest) -> Submission:
+    # `series` is an id that all batches of one spec share.
     prefix = f"batch-{request.series}-"
     statuses = await _read_earlier_batches(client, request, prefix)
     runs_by_address = latest_runs.find_latest_runs(statuses)
@@ -46,7 +47,7 @@ async def submit(client: Client, request: SubmitRequest) -> Submission:
     earlier_runs = {repo: runs_by_address.get(addresses.normalise_address(repo)) for repo in request.repos}
     due = [repo for repo, run in earlier_runs.items() if run is None or (request.retry and _may_retry(run))]
     if not due:
-        return Submission(earlier[0].workflow, 0, earlier)
+        return Submission(earlier[0].workflow, started=0, executions=earlier)
     name = prefix + digest("\n".join(normalise_addresses(request.repos)), 6)
     members = [_continue_member(member, earlier_runs[member.repo]) for member in make_members(due)]
     spent = _sum_earlier_spend(request, [run for run in earlier_runs.values() if run], statuses)
@@ -58,7 +59,9 @@ async def submit(client: Client, request: SubmitRequest) -> Submission:
         )
     except WorkflowAlreadyStartedError as error:
         # The same command was given twice at once, and the other one started the batch.
-        return Submission(name, 0, [Execution(name, error.run_id or "", live=True), *earlier])
+        return Submission(
+            name, started=0, executions=[Execution(name, error.run_id or "", live=True), *earlier]
+        )
     started = Execution(name, handle.result_run_id or "", live=True)
 
     async def is_listed() -> bool:
@@ -82,7 +85,7 @@ async def _read_earlier_batches(client: Client, request: SubmitRequest, prefix: 
             if not wanted.isdisjoint(normalise_addresses([run.repo for run in batch.runs]))
         ]
         # Before a retry, wait for the runs that are stopping. Each ends soon or, if its worker is dead, when
-        # the `takeover` time has passed.
+        # that worker has been silent for the batch's `takeover` time.
         if not request.retry or not any(run.is_stopping for batch in statuses for run in batch.runs):
             return statuses
         if time.monotonic() > deadline:
@@ -129,6 +132,7 @@ def _sum_earlier_spend(request: SubmitRequest, runs: list[RepoRun], statuses: li
             "new ones; wait for it to end, or name only the new ones"
         )
     # Find each batch's limit for one run, because a run of unknown cost is charged that limit in full.
+    # A batch's `terms` are its settings, and `terms.batch` is its name.
     limits = {
         status.batch.terms.batch: min(
             find_run_cost_limit(status.batch.terms.spec), status.batch.max_total_cost or math.inf

@@ -19,7 +19,11 @@ class FloodWatch:
         """For each reply that is still streaming, the channel and the time of each message that was part of it."""
 
     def observe(self, event: GuardEvent) -> str | None:
-        """Count an event. Return the route and channel that is being flooded, if the event shows a flood."""
+        """Count an event. Return the route and channel that is being flooded, if the event shows a flood.
+
+        An event's `place` is its route and channel, and its `clock` is its time on the steady clock. A message
+        is `excused` if the proxy has found it to be no sign of a flood, as when a person is waiting for it.
+        """
         match event.kind:
             case "sent" | "withheld" if not event.excused and event.reply:
                 self._undecided[event.reply] = [
@@ -33,8 +37,10 @@ class FloodWatch:
                 if event.cause in ("cap", "degenerate"):
                     return self._count(parts, event.clock)
             case "heard":
+                # A person wrote in the channel, so the earlier messages no longer count.
                 self._get_window(event.place).forget(event.clock)
             case "failed" if event.excused:
+                # The service did not take the message that was sent at that time, so take it out of the count.
                 self._get_window(event.place).remove(event.clock)
         return None
 

@@ -15,9 +15,10 @@ from shearpin.guard.events import GuardEvent
 from shearpin.guard.proxy_setup import ProxySetup
 from shearpin.system.process import process_tree
 
-# The proxy is not started with `-m`, which would import from the bot's folder first.
+# The proxy is not started with `-m`, which would import from the bot's folder first. Python's `-P` keeps
+# `-c` from doing the same.
 _BOOT = "import sys; sys.path.append(sys.argv[1]); import shearpin.guard.proxy.main as proxy; proxy.main()"
-_START_TIMEOUT = 60
+_START_TIMEOUT_SECONDS = 60
 _POLLS_PER_SECOND = 20
 
 
@@ -42,9 +43,10 @@ class ProxyProcess:
         self, server: socket.socket, setup: ProxySetup, on_event: Callable[[GuardEvent], None]
     ) -> None:
         """Start the proxy on the socket `server`. `on_event` is called on a separate thread."""
+        import_root = Path(__file__).parents[2]  # The folder that holds the `shearpin` package.
         with server:
             self._child = subprocess.Popen(
-                [sys.executable, "-P", "-c", _BOOT, str(Path(__file__).parents[2]), str(server.fileno())],
+                [sys.executable, "-P", "-c", _BOOT, str(import_root), str(server.fileno())],
                 stdin=subprocess.PIPE,
                 stdout=subprocess.PIPE,
                 stderr=None if os.environ.get("SHEARPIN_DEBUG") else subprocess.DEVNULL,
@@ -62,7 +64,7 @@ class ProxyProcess:
         return self._reader.is_alive() and self._child.poll() is None
 
     def wait_until_ready(self, should_give_up: Callable[[], object]) -> None:
-        for _ in range(_START_TIMEOUT * _POLLS_PER_SECOND):
+        for _ in range(_START_TIMEOUT_SECONDS * _POLLS_PER_SECOND):
             if self._ready.wait(1 / _POLLS_PER_SECOND) or should_give_up():
                 return
             if not self.alive:

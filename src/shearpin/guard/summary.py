@@ -12,7 +12,7 @@ _COUNTER_BY_KIND = {
     "sent": "sent",
     "withheld": "withheld",
     "edit withheld": "withheld",
-    "breaker": "trips",
+    "breaker": "trips",  # A channel's circuit breaker opened, because the bot posted too much there.
     "replied": "replies",
     "cut": "cuts",
     "refused": "refusals",
@@ -35,6 +35,7 @@ class Safeguard(Record):
 class GuardSummary(Record):
     kind: Literal["guard"] = "guard"
     run: str
+    """The guard's id."""
     outcome: Outcome = "running"
     reason: str = "it is on watch"
     latched: bool = False
@@ -69,6 +70,7 @@ class GuardSummary(Record):
             unique_warnings = list(dict.fromkeys([*self.warnings, warning]))
             return self.model_copy(update={"warnings": unique_warnings[:_MAX_WARNINGS]})
         if event.kind == "failed":
+            # The chat service did not take a message that has already been counted as sent.
             return self._add_to_counter("sent", -1)
         if event.kind in _COUNTER_BY_KIND:
             return self._add_to_counter(_COUNTER_BY_KIND[event.kind], 1)

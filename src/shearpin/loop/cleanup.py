@@ -72,6 +72,7 @@ def clean_run(
         return "what was left of a `judge`, or of a run that never started"
     is_old = older_than is not None and time.time() - folder.journal.stat().st_mtime > older_than
     leftovers = temp_dirs.list_leftovers(folder.path)
+    # A run that is not running but is still registered as live has crashed.
     if not (is_old or leftovers or live_runs.find_live_run(folder.id)):
         return None
     with RunRecorder(folder) as recorder:
@@ -98,9 +99,9 @@ def _remove_loop_or_guard(name: str, older_than: float, is_loop_needed: Callable
         idle_seconds = time.time() - max(file.stat().st_mtime for file in files or [path])
         if idle_seconds <= older_than or live_runs.is_running(name):
             return False
-        with folders.lock(path, wait=False) as is_locked:
+        with folders.lock(path, wait=False) as got_lock:
             is_loop = home.classify_id(name) == "loop"
-            if not is_locked or (is_loop and is_loop_needed(name, idle_seconds)):
+            if not got_lock or (is_loop and is_loop_needed(name, idle_seconds)):
                 return False
             # Keep a stopped guard's folder, because it holds the latch that keeps the guard from starting again.
             if not is_loop and live_runs.was_stopped(name):

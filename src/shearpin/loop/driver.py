@@ -8,6 +8,7 @@ A run has two workspaces, each a private copy of the project. The agent edits on
 the other, on a snapshot of the agent's files, so the agent cannot tamper with a check while it runs. The user's
 own checkout is never changed; the result reaches the user as a branch.
 
+A step is the baseline or a turn, by its number. The state's `head` is the step that the next turn starts from.
 A reverted turn's files are discarded just before the next turn, by `_revert_workspace_to_head`.
 """
 
@@ -58,6 +59,8 @@ from shearpin.loop.workspace_setup import WorkspaceFactory
 from shearpin.system.process.keeper import Keeper
 from shearpin.system.workspace import temp_dirs
 from shearpin.system.workspace.workspace import Workspace
+
+_BASELINE_STEP = 0
 
 
 @dataclass(frozen=True)
@@ -122,7 +125,7 @@ class Driver:
                     case CallExaminer() as decision:
                         self._call_examiner(decision)
                     case PrepareExam():
-                        self._exam_judge.prepare(self._get_full_verdict(0))
+                        self._exam_judge.prepare(self._get_full_verdict(_BASELINE_STEP))
                     case GiveUpExam(problem):
                         self._exam_judge.give_up(problem)
                     case WaitUntil() as decision:
@@ -167,6 +170,7 @@ class Driver:
         if self._find_stop():
             raise Interrupted
         agent = self._agents[decision.agent]
+        # Copy in those of the exam's hidden tests that the agent has been shown.
         exam_files = self._exam_judge.reveal_shown_tests(workspace)
         turn = exchange_folder.prepare_turn(
             self._recorder, workspace, decision, verdict, check_files, exam_files
@@ -185,7 +189,7 @@ class Driver:
         failure = workspace.set_up(spec.setup, spec.budget.check_timeout)
         # Raise only at the baseline: there `setup` worked for the judge, so the machine must be at fault.
         # After a turn, the judge has met the same failure, and the prompt asks the agent to fix it.
-        if failure and self._state.head == 0:
+        if failure and self._state.head == _BASELINE_STEP:
             _, full_output = failure
             output = one_line(tail(full_output, 300), 300)
             raise MachineError(f"`setup` failed in the agent's workspace: {output}")
@@ -200,11 +204,13 @@ class Driver:
             oversized = step.end.oversized
 
         # The baseline, and a snapshot that is judged again on resume, are not compared with anything.
-        is_new_turn = number > 0 and not state.is_verdict_stale
+        is_new_turn = number > _BASELINE_STEP and not state.is_verdict_stale
         before = None
         if is_new_turn:
             before = self._get_full_verdict(step.parent)
-        request = JudgeRequest(state.snapshot(number), state.start.base, before, not is_new_turn, oversized)
+        request = JudgeRequest(
+            state.snapshot(number), state.start.base, before, final=not is_new_turn, oversized=oversized
+        )
         verdict = self._exam_judge.add_result(request.snapshot, judge.judge_snapshot(request))
         assessment = TurnAssessment()
         if before is not None:
@@ -224,7 +230,11 @@ class Driver:
     # The end of the run
 
     def _finish(self, end: EndRun, forge: Forge | None) -> None:
-        """Write the branch, open the draft pull request, record the end, and remove the workspaces."""
+        """Write the branch, open the draft pull request, record the end, and remove the workspaces.
+
+        `forge` is the remote that gets the draft, such as a repository on GitHub, or None if there is to
+        be no draft.
+        """
         recorder = self._recorder
         # Let any background scan finish, so that no workspace is removed while it is being read.
         for workspace in self._workspaces:
@@ -286,7 +296,7 @@ class Driver:
 
     @cached_property
     def _judge_workspace(self) -> Workspace:
-        return self._build_workspace(temp_dirs.JUDGE, 0)
+        return self._build_workspace(temp_dirs.JUDGE, _BASELINE_STEP)
 
     @cached_property
     def _agent_workspace(self) -> Workspace:

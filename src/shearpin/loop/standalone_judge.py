@@ -42,6 +42,7 @@ def judge_working_tree(spec: Spec, base: str, cwd: Path) -> Judgement:
         judgement = _make_judgement(judge, baseline, working_tree, base)
         if not workspace.advice:
             return judgement
+        # The sandbox made a check fail, and `advice` names the setting to change.
         advice = Finding(rule="sandbox", severity="warning", message=workspace.advice)
         return judgement.model_copy(update={"findings": [*judgement.findings, advice]})
 
@@ -115,7 +116,10 @@ def _find_fork_point(repo: Repository, base: str, head: str) -> str:
 
 
 def _forget_new_spec_file(spec: Spec, repo: Repository, fork_point: str) -> Spec:
-    """Clear `source` if the base lacks the spec's file, so that adding the file is not a change to the rules."""
+    """Clear `source`, the path of the spec's file, if the base lacks that file.
+
+    Adding the file then does not count as a change to the rules.
+    """
     if spec.source:
         path = os.path.relpath(spec.source, repo.root)
         if not path.startswith("..") and repo.git.text("ls-tree", fork_point, "--", path):
@@ -124,12 +128,12 @@ def _forget_new_spec_file(spec: Spec, repo: Repository, fork_point: str) -> Spec
 
 
 def _make_judgement(judge: Judge, baseline: Snapshot, working_tree: Snapshot, base: str) -> Judgement:
-    verdict = judge.judge_snapshot(JudgeRequest.standalone(baseline, baseline))
+    verdict = judge.judge_snapshot(JudgeRequest.standalone(baseline, reference=baseline))
     for check in verdict.checks:
         if check.unusable:
             raise MachineError(f"at {one_line(base)}, the check `{one_line(check.command)}` {check.unusable}")
     if working_tree.tree != baseline.tree:
-        verdict = judge.judge_snapshot(JudgeRequest.standalone(working_tree, baseline))
+        verdict = judge.judge_snapshot(JudgeRequest.standalone(working_tree, reference=baseline))
     failures = [finding for check in verdict.checks for finding in _list_failures(check)]
     warnings = [finding for finding in verdict.findings if finding.severity == "warning"]
     return Judgement(passed=verdict.passed, findings=[*verdict.violations, *failures, *warnings])

@@ -19,7 +19,7 @@ from shearpin.queue.rows import AWAITING, CLOSED, NEEDS_HUMAN, RUNNING, TODO, Qu
 
 MAX_CLAIMS_WITHOUT_ROW = 1000
 """A claim is kept after its row is deleted, because a change of branch or an undo may bring the row back."""
-_RESULT_LIMIT = 500
+_MAX_RESULT_BYTES = 500
 _ORPHANED = "It was left running, and this machine has no record of that."
 
 
@@ -28,10 +28,11 @@ class Claim(Record):
     wordings: tuple[RowText, ...]
     """The row's text as the run was given it, followed by each way in which people have reworded it since."""
     owner: tuple[int, str]
-    """The process that took the row."""
+    """The pid and the start time of the process that took the row."""
     replaced: str
     """The text of the Result cell when the row was taken."""
     run: str | None = None
+    """The id of the row's run, or None if no run has started."""
     state: str = RUNNING
     result: str = ""
     """The text for the Result cell. It is empty until the run starts."""
@@ -40,7 +41,7 @@ class Claim(Record):
         return self.model_copy(update={"run": run, "result": _name_run(run)})
 
     def mark_ended(self, passed: bool, message: str) -> "Claim":
-        result = escape_cell(message, _RESULT_LIMIT)
+        result = escape_cell(message, _MAX_RESULT_BYTES)
         original, latest = self.wordings[0], self.wordings[-1]
         if latest.check != original.check:
             result += " The Check was edited since it began."

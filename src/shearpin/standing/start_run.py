@@ -1,4 +1,7 @@
-"""This module starts a standing loop's runs, within what is left of the daily budget."""
+"""This module starts a standing loop's runs, within what is left of the daily budget.
+
+A tick's `found` is its kind, such as `red` if the checks fail. Its `said` is its message for the user.
+"""
 
 import time
 from contextlib import suppress
@@ -55,10 +58,12 @@ def work_queue(loop: StandingLoop) -> Tick:
     if loop.repeat.ref:
         base = loop.state.commit
     result = entry_point.work_through_queue(
-        spec, _make_context(loop, None), make_budget=make_row_budget, loop=loop.store.id, base=base
+        spec, _make_context(loop, failure=None), make_budget=make_row_budget, loop=loop.store.id, base=base
     )
+    # If changed rule files ended the work early, `make_row_budget` suppressed the error. Raise it now.
     approval.require_approval(loop, loop.state.commit)
-    runs = [folder.load_status()[1] for folder in result.runs]
+    statuses = [folder.load_status() for folder in result.runs]
+    runs = [run for _, run in statuses]
     if not runs:
         reason = _compute_budget_left(loop).exhausted_reason
         if reason and entry_point.is_due(spec, loop.request.context.cwd):
@@ -76,6 +81,7 @@ def _add_runs(runs: list[Run], tick: Tick) -> Tick:
 
 
 def _compute_budget_left(loop: StandingLoop) -> daily_budget.DailyBudgetLeft:
+    # First read what is new in the runs' journals, so that their latest spend counts.
     loop.catch_up()
     return daily_budget.compute_budget_left(
         loop.repeat, loop.request.spec.budget, loop.state.sum_daily_spend(time.time())

@@ -49,7 +49,7 @@ def handoff(
     if repo:
         git = commits.open_repository(Path(repo))
     elif "commit" in map(str.lower, names):
-        git = commits.open_repository(None)
+        git = commits.open_repository(repo=None)
     parsed = result_parser.parse_result(_to_text(result))
     found, findings = {}, []
     for name in names:
@@ -82,6 +82,7 @@ def handoff(
         dict.fromkeys(finding.subject or "" for finding in findings if finding.severity == "error")
     )
     if missing and parsed.flaw:
+        # The result is empty or its JSON is broken, which may be why the facts seem to be missing.
         findings.append(Finding(rule="unreadable", severity="warning", message=parsed.flaw))
     return Handoff(passed=not missing, findings=findings, found=found, missing=missing)
 

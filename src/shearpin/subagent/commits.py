@@ -35,6 +35,7 @@ def open_repository(repo: Path | None) -> Git | None:
 
 
 def find_commit(result: SubagentResult, git: Git | None) -> FoundFact | MissingFact:
+    # If the result has fields with names such as `commit` or `sha`, search only their text.
     labelled = find_labelled_value(result, "commit", _LABELS)
     text = result.text if labelled is None else labelled
     text = URL.sub(_replace_url_with_commit, text).lower()
@@ -94,7 +95,7 @@ def _resolve_commits(git: Git, hashes: list[str]) -> dict[str, str]:
     query = "".join(f"{each}^{{commit}}\n" for each in hashes).encode()
     answers = git.text("cat-file", "--batch-check=%(objectname)", stdin=query).split("\n")
     # A tag's hash, or a branch named like a hash, resolves to a commit with a different hash. Leave those
-    # out.
+    # out, and also an answer with a space, such as `NAME missing`, which is how git reports a failure.
     return {
         each: full
         for each, full in zip(hashes, answers, strict=True)

@@ -17,7 +17,9 @@ class UserPath:
 
     variable: str
     default: str
-    """The folder to use when the variable is not set, relative to the home folder."""
+    """The folder to use when the variable is not set, relative to the home folder. "" is the home folder
+    itself.
+    """
     name: str = ""
     """The path within that folder."""
 
@@ -63,7 +65,7 @@ _AGENTS = (
         login_files=(".credentials.json",),
         key_files=(
             UserPath("CLAUDE_CONFIG_DIR", ".claude", "settings.json"),
-            UserPath("CLAUDE_CONFIG_DIR", "", ".claude.json"),
+            UserPath("CLAUDE_CONFIG_DIR", default="", name=".claude.json"),
         ),
         instruction_files=("CLAUDE.md",),
         personal_instruction_files=("CLAUDE.local.md",),
@@ -81,9 +83,9 @@ _AGENTS = (
     KnownAgent(
         name="gemini",
         package="gemini-cli",
-        folder=UserPath("GEMINI_CLI_HOME", "", ".gemini"),
+        folder=UserPath("GEMINI_CLI_HOME", default="", name=".gemini"),
         login_files=("oauth_creds.json", "mcp-oauth-tokens.json"),
-        key_files=(UserPath("GEMINI_CLI_HOME", "", ".gemini/.env"),),
+        key_files=(UserPath("GEMINI_CLI_HOME", default="", name=".gemini/.env"),),
         instruction_files=("GEMINI.md",),
         project_settings=(".gemini/",),
     ),
@@ -99,9 +101,9 @@ _AGENTS = (
     KnownAgent(
         name="aider",
         package="aider-chat",
-        folder=UserPath("HOME", "", ".aider"),
+        folder=UserPath("HOME", default="", name=".aider"),
         login_files=("oauth-keys.env",),
-        key_files=(UserPath("HOME", "", ".aider.conf.yml"),),
+        key_files=(UserPath("HOME", default="", name=".aider.conf.yml"),),
         project_settings=(".aider.conf.yml",),
     ),
 )

@@ -1,4 +1,7 @@
-"""This module formats a guard for a person: its start-up, its events, and its row and overview in `status`."""
+"""This module formats a guard for a person: its start-up, its events, and its row and overview in `status`.
+
+A summary's `run` is the guard's id. A route is the guard's path for one service, such as `/openai`.
+"""
 
 import time
 from collections.abc import Iterator, Sequence
@@ -35,6 +38,7 @@ def format_guard_event(
         yield format_field("Seen", _describe_counts(guard))
         yield from _format_next_steps(guard, suggest_report=True)
     elif event.kind in _STYLES and event.kind != "stop":
+        # A `stop` gets no line of its own, because the `ended` event that follows gives the reason.
         clock_time = time.strftime("%H:%M:%S", time.localtime(event.at))
         yield format_log_line(clock_time, event.kind, event.place, event.why)
 

@@ -22,6 +22,8 @@ from shearpin.views.exam import describe_exam_event
 from shearpin.views.streams import get_output_stream
 
 _MAX_FINDINGS = 3
+_LABEL_WIDTH, _RESULT_WIDTH = 9, 11
+"""The widths of the first two columns. The second holds a turn's result, such as `reverted`."""
 
 
 def make_console(stderr: bool = False) -> Console:
@@ -56,7 +58,7 @@ def format_line(*parts: str | tuple[str, str]) -> Text:
 
 
 def format_field(label: str, value: str) -> Text:
-    return format_line((f"{label:<9}", "bold"), value)
+    return format_line((f"{label:<{_LABEL_WIDTH}}", "bold"), value)
 
 
 def format_field_list(label: str, values: Iterable[str]) -> list[Text]:
@@ -81,10 +83,11 @@ def format_turn(step: Step, run_has_ended: bool = False) -> list[Text]:
     """Return a turn's line, and a line for each of the first boundaries that it broke."""
     result = step.result or "unjudged"
     if run_has_ended and result == "held":
+        # No later turn made up for it, so it is no part of the run's result.
         result = "reverted"
     heading = format_line(
         f"Turn {step.number:<4}",
-        (f"{result:<11}", phrases.choose_colour(result)),
+        (f"{result:<{_RESULT_WIDTH}}", phrases.choose_colour(result)),
         f"{phrases.describe_distance(step.verdict):<12}  ",
         phrases.explain_turn(step),
     )
@@ -92,9 +95,14 @@ def format_turn(step: Step, run_has_ended: bool = False) -> list[Text]:
     if not step.verdict or result == "unchanged":
         return [heading]
     violations = step.verdict.violations
-    lines = [heading, *(format_finding(finding, 9) for finding in violations[:_MAX_FINDINGS])]
+    lines = [
+        heading,
+        *(format_finding(finding, indent=_LABEL_WIDTH) for finding in violations[:_MAX_FINDINGS]),
+    ]
     if len(violations) > _MAX_FINDINGS:
-        lines.append(format_line(" " * 9, f"and {format_count(len(violations) - _MAX_FINDINGS, 'other')}"))
+        lines.append(
+            format_line(" " * _LABEL_WIDTH, f"and {format_count(len(violations) - _MAX_FINDINGS, 'other')}")
+        )
     return lines
 
 
@@ -108,12 +116,12 @@ def format_event(event: ev.Event | ev.Activity, state: RunState) -> list[Text]:
         case ev.Noticed():
             return [format_field("Note", event.message)]
         case ev.Judged(turn=0):
-            states = describe_checks(event.verdict)
+            distance, states = phrases.describe_distance(event.verdict), describe_checks(event.verdict)
             if event.verdict.failing_exam_count:
                 states += f"; the exam has {format_count(event.verdict.failing_exam_count, 'failing test')}"
             return [
                 format_line(),
-                format_field("Baseline", f"{'':<11}{phrases.describe_distance(event.verdict):<12}  {states}"),
+                format_field("Baseline", f"{'':<{_RESULT_WIDTH}}{distance:<12}  {states}"),
             ]
         case ev.Settled():
             return format_turn(state.steps[event.turn])
@@ -174,6 +182,7 @@ def _describe_agent(name: str, agent_spec: AgentSpec, resumed: bool) -> str:
     description = name
     if agent_spec.model:
         description += f", model {agent_spec.model}"
-    if not (agent_spec.use or agent_spec.command or agent_spec.acp or resumed):
+    was_chosen_by_user = agent_spec.use or agent_spec.command or agent_spec.acp
+    if not was_chosen_by_user and not resumed:
         description += " (found on PATH; --agent picks another)"
     return description

@@ -25,7 +25,9 @@ from shearpin.system.user_files import read_text_or_empty
 AGENT = KNOWN_AGENTS["aider"]
 LOG = "aider.jsonl"
 TAGS_CACHE = ".aider.tags.cache.v4"
-MAX_BANNER = 16_000
+_MAX_BANNER_BYTES = 16_000
+"""This much of the start of the output is kept, because the banner that aider prints there names the model.
+"""
 LONG_REPLY = 8000
 """More bytes of output than this during one request must be a reply, and not a banner or an error message."""
 BYTES_PER_TOKEN = 4
@@ -84,7 +86,7 @@ class AiderReader(PresetTranscript):
         self._stdout.add(data)
         self._output_monitor.add(data)
         self._uncounted_bytes += len(data)
-        self._banner += data[: MAX_BANNER - len(self._banner)]
+        self._banner += data[: _MAX_BANNER_BYTES - len(self._banner)]
 
     def usage(self) -> Usage:
         for event in self._log.read_new_records():
@@ -93,7 +95,11 @@ class AiderReader(PresetTranscript):
             # Estimate the tokens from the output's length. aider logs nothing for a reply that hit the
             # model's limit, and may continue such a reply for ever.
             estimate = ModelRequest(
-                self._read_model_name(), 0, 0, 0, self._uncounted_bytes // BYTES_PER_TOKEN
+                self._read_model_name(),
+                fresh=0,
+                cache_read=0,
+                cache_write=0,
+                output=self._uncounted_bytes // BYTES_PER_TOKEN,
             )
             self._meter.record(str(self._answers + 1), estimate)
         return self._meter.usage()
@@ -121,9 +127,10 @@ class AiderReader(PresetTranscript):
         sent, received = answer.count("prompt_tokens") or 0, answer.count("completion_tokens") or 0
         # A cost of 0 is treated as unknown, so that the meter estimates it.
         cost = answer.cost("cost") or None
-        self._meter.record(
-            str(self._answers), ModelRequest(self._read_model_name(), sent, 0, 0, received, cost)
+        request = ModelRequest(
+            self._read_model_name(), fresh=sent, cache_read=0, cache_write=0, output=received, cost=cost
         )
+        self._meter.record(str(self._answers), request)
 
     def _read_model_name(self) -> str:
         """Return the model in aider's banner. The log leaves out the very models whose price aider does not know."""
@@ -164,7 +171,8 @@ class AiderReader(PresetTranscript):
 
 def _describe_billing(env: Mapping[str, str], model: str | None) -> str | None:
     project = account.list_project_folders(env)
-    # Later files win, also over the user's own variables.
+    # Read the home folder, the repository's root and the folder where aider starts. Later files win, also
+    # over the user's own variables.
     folders = [account.find_home(env), *project[:1], *project[-1:]]
     variables = account.AgentVariables(env)
     for file in (folder / ".aider.conf.yml" for folder in folders):
@@ -211,7 +219,7 @@ def _prepare(turn: Turn) -> LaunchAdditions:
     dummy_path = turn.workspace / ".git/HEAD/none"
     files = (f"--file={path}" for path in (turn.notes, turn.question, dummy_path))
     # Without these variables, aider opens every link in an error message, and wraps the message at 80
-    # columns.
+    # columns. `true` is the program that does nothing.
     env = {"BROWSER": "true", "COLUMNS": "10000", "PYTHONUNBUFFERED": "1"}
     return LaunchAdditions(
         (f"--message-file={prompt}", f"--analytics-log={turn.exchange / LOG}", *files), env
@@ -224,6 +232,7 @@ def _mark_cache(folder: Path) -> None:
         folder.mkdir(exist_ok=True)
         if not folder.is_symlink():
             with open(folder / "CACHEDIR.TAG", "x") as tag:
+                # The Cache Directory Tagging Specification fixes this signature.
                 tag.write("Signature: 8a477f597d28d172789f06886806bc55\n")
 
 
@@ -234,6 +243,7 @@ PRESET = Preset(
     billing=_describe_billing,
     refreshes_logins=False,
     model_variables=("AIDER_MODEL",),
+    # This path is relative to aider's folder, `~/.aider`.
     model_files=("../.aider.conf.yml",),
     prepare=_prepare,
     flags=(

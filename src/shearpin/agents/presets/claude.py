@@ -1,4 +1,7 @@
-"""This is the preset for Claude Code."""
+"""This is the preset for Claude Code.
+
+A plan is a subscription. Its quota is counted in windows, which are spans of time such as five hours.
+"""
 
 import json
 import time
@@ -16,10 +19,12 @@ from shearpin.core.usage import Usage
 from shearpin.system.known_agents import KNOWN_AGENTS
 
 AGENT = KNOWN_AGENTS["claude"]
-# These keys are in the order of the buckets of `ModelRequest`.
+# These keys name the four kinds of token in the order of `ModelRequest`: uncached input, cache reads, cache
+# writes and output.
 MESSAGE_BUCKETS = ("input_tokens", "cache_read_input_tokens", "cache_creation_input_tokens", "output_tokens")
 RESULT_BUCKETS = ("inputTokens", "cacheReadInputTokens", "cacheCreationInputTokens", "outputTokens")
 TOOL_SUBJECTS = ("file_path", "notebook_path", "command", "pattern", "url", "query", "description")
+"""The arguments that say what a tool call works on. The first that a call has is shown to the user."""
 PLAN = "your Claude subscription"
 CLOUDS = {
     "CLAUDE_CODE_USE_BEDROCK": "Amazon Bedrock",
@@ -82,7 +87,7 @@ class ClaudeReader(PresetTranscript):
         overage = limits.flag("isUsingOverage") or limits.flag("overageInUse")
         self._used_credits |= overage
         if limits.text("status") == "rejected" and limits.text("rateLimitType") != CREDITS:
-            self.quota = Quota(1.0, limits.timestamp("resetsAt"), overage)
+            self.quota = Quota(used=1.0, resets_at=limits.timestamp("resetsAt"), overage=overage)
             return
         windows = _list_plan_windows(limits, self._model)
         fullest = max(windows, key=lambda window: window.fraction("utilization") or 0, default=JsonObject())
@@ -142,7 +147,8 @@ class ClaudeReader(PresetTranscript):
         self._error = JsonObject()
         # Record the request under the message's id, so that it counts once. Each block of a message is a
         # separate event that repeats the usage.
-        request = _update_request(ModelRequest(message.text("model"), 0, 0, 0, 0), message["usage"])
+        empty_request = ModelRequest(message.text("model"), fresh=0, cache_read=0, cache_write=0, output=0)
+        request = _update_request(empty_request, message["usage"])
         self._unbilled.record(message.text("id"), request)
         for block in message.objects("content"):
             if block.text("type") == "text":
@@ -201,8 +207,9 @@ def _list_settings_files(env: Mapping[str, str]) -> list[Path]:
     project = account.list_project_folders(env)
     files = [AGENT.folder.locate(env) / "settings.json"]
     if project:
-        files.append(project[-1] / ".claude/settings.json")
-        files += [folder / ".claude/settings.local.json" for folder in (project[0], project[-1])]
+        root, start_folder = project[0], project[-1]
+        files.append(start_folder / ".claude/settings.json")
+        files += [folder / ".claude/settings.local.json" for folder in (root, start_folder)]
     for folder in MANAGED_FOLDERS:
         files += [folder / "managed-settings.json", *sorted(folder.glob("managed-settings.d/*.json"))]
     return files
@@ -275,12 +282,14 @@ PRESET = Preset(
     endpoints=_find_endpoints,
     # Ask for partial messages, because only they report the output tokens before the turn ends.
     flags=("--print", "--output-format=stream-json", "--verbose", "--include-partial-messages"),
+    # These flags choose the permission mode, unless the spec's `args` hold one of the `confinement_flags`.
     confinement=("--permission-mode=acceptEdits", "--allowedTools=Bash"),
     confinement_flags=("--permission-mode", "--dangerously-skip-permissions"),
     folder_flag="--add-dir",
     cost_flag="--max-budget-usd",
     # Turn Claude Code's memory off, or it would carry the conclusions of a reverted turn into the next turn.
     env={"CLAUDE_CODE_DISABLE_AUTO_MEMORY": "1"},
+    # Remove these variables before Claude Code starts, or it would act as a sub-process of another session.
     markers=(
         "CLAUDECODE",
         "CLAUDE_CODE_CHILD_NOTES_DIR",

@@ -21,6 +21,7 @@ from shearpin.system.known_agents import KNOWN_AGENTS
 
 AGENT = KNOWN_AGENTS["gemini"]
 TOOL_SUBJECTS = ("file_path", "command", "pattern", "dir_path", "query", "prompt")
+"""The arguments that say what a tool call works on. The first that a call has is shown to the user."""
 MAX_SUBAGENTS = 256
 PLAN = "your Google account's plan"
 NO_LOGIN = 41
@@ -56,7 +57,7 @@ class GeminiReader(PresetTranscript):
         self._meter = UsageMeter("google")
         self._subscription = _find_auth_type(turn.env) == "oauth-personal"
         self._reply = ""
-        self._tool = ("", "")
+        self._last_tool_and_subject = ("", "")
         self._error: str | None = None
 
     def usage(self) -> Usage:
@@ -89,10 +90,13 @@ class GeminiReader(PresetTranscript):
                 self._note_answer()
                 self._reply = ""
                 self._text_monitor.begin()
-                self._tool = event.text("tool_name"), event["parameters"].first_text(*TOOL_SUBJECTS)
-                self._set_activity(*self._tool)
+                self._last_tool_and_subject = (
+                    event.text("tool_name"),
+                    event["parameters"].first_text(*TOOL_SUBJECTS),
+                )
+                self._set_activity(*self._last_tool_and_subject)
             case "tool_result" if event["error"].text("type") == "policy_violation":
-                self._note_denial(*self._tool)
+                self._note_denial(*self._last_tool_and_subject)
             case "result":
                 self._count_side_requests(event["stats"])
                 if event.text("status") == "error":
@@ -131,6 +135,7 @@ class GeminiReader(PresetTranscript):
         if self._logs:
             paths = find_paths(next(iter(self._logs)).parent, f"{self._session}/*.jsonl")[:MAX_SUBAGENTS]
         else:
+            # A sandbox redirects the writes to Gemini CLI's folder, so ask where they really land.
             folder = self._turn.written_at(AGENT.folder.locate(self._turn.env))
             paths = find_paths(folder, f"tmp/*/chats/session-*-{self._session[:8]}.jsonl")[-1:]
         if len(self._logs) <= MAX_SUBAGENTS:
@@ -157,7 +162,9 @@ class GeminiReader(PresetTranscript):
 def _make_request(model: str, tokens: JsonObject, input_key: str, total_key: str) -> ModelRequest:
     """Convert Gemini CLI's counts. Its input count includes cached tokens, and its output count leaves out thoughts."""
     prompt, cached, whole = (tokens.count(name) or 0 for name in (input_key, "cached", total_key))
-    return ModelRequest(model, max(prompt - cached, 0), cached, 0, max(whole - prompt, 0))
+    return ModelRequest(
+        model, fresh=max(prompt - cached, 0), cache_read=cached, cache_write=0, output=max(whole - prompt, 0)
+    )
 
 
 def _parse_reset_time(cause: str) -> float | None:
@@ -165,6 +172,7 @@ def _parse_reset_time(cause: str) -> float | None:
     if not match:
         return None
     hours, minutes, seconds = (int(part or 0) for part in match.groups())
+    # Add a second, because the pattern drops any fraction of one.
     return time.time() + 3600 * hours + 60 * minutes + seconds + 1
 
 
@@ -276,6 +284,7 @@ PRESET = Preset(
     confinement=("--approval-mode=yolo",),
     confinement_flags=("--approval-mode", "--yolo", "-y"),
     folder_flag="--include-directories",
+    # Remove these variables before Gemini CLI starts, or it would act as a sub-process of another session.
     markers=(
         "GEMINI_CLI",
         "GEMINI_CLI_IDE_AUTH_TOKEN",

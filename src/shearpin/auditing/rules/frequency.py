@@ -21,7 +21,10 @@ _MINUTES_PER_DAY = 1440
 
 
 def classify_loop(spec: Spec) -> str:
-    """Return the value for `Audit.kind`. Scripts read these words in the JSON, so they must not change."""
+    """Return the value for `Audit.kind`. Scripts read these words in the JSON, so they must not change.
+
+    A "servo" is a one-off loop, and a "regulator" is a standing loop that ticks at an interval.
+    """
     if spec.queue:
         return "document queue"
     if not spec.repeat:
@@ -38,10 +41,12 @@ def find_unused_settings(context: AuditContext) -> Iterator[Fault]:
     spec = context.spec
     if spec.plan and not spec.needs_planning_run:
         message = "a queue or a standing loop does not plan; it only protects what [plan] `writes`"
-        yield context.make_fault("unused-setting", ("plan",), None, message, "warning")
+        yield context.make_fault("unused-setting", ("plan",), value=None, message=message, severity="warning")
     if spec.queue and spec.repeat and spec.repeat.confirm > 1:
         message = "a queue takes an open row at once, whatever `confirm` says"
-        yield context.make_fault("unused-setting", ("repeat", "confirm"), None, message, "warning")
+        yield context.make_fault(
+            "unused-setting", ("repeat", "confirm"), value=None, message=message, severity="warning"
+        )
 
 
 def compute_longest_gap(repeat: Repeat) -> float:
@@ -57,6 +62,7 @@ def compute_longest_gap(repeat: Repeat) -> float:
 
 def compute_worst_case(spec: Spec) -> WorstCase:
     budget = spec.budget
+    # With a plan, one run writes it and a second run builds. Each has the whole budget.
     runs = 2 if spec.needs_planning_run else 1
     turns, cost = runs * budget.max_turns, runs * budget.max_cost
     caveat = _IF_COST_IS_KNOWN if budget.cost_is_explicit else "where the cost is billed and known"

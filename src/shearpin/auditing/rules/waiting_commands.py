@@ -8,6 +8,7 @@ from shearpin.auditing.commands.steps import CommandStep
 from shearpin.auditing.context import AuditContext, SpecCommand
 from shearpin.auditing.results import Fault
 
+# This matches the programs that show a dialog, and the shell's `read -p`, which prints a prompt.
 _PROMPTING_COMMANDS = (
     r"zenity|kdialog|whiptail|dialog|gum (confirm|input|choose)|osascript .*display dialog.*|read (.* )?-\w*p"
 )
@@ -32,7 +33,9 @@ def _waits_for_person(step: CommandStep) -> bool:
         return False
     shell_command = step.call.shell_command
     if shell_command.input_source:
+        # The input is redirected or piped, so it waits for a person only if it comes from the terminal.
         return shell_command.input_source == "/dev/tty"
     # Always report a step that is written in the spec. In a script, report only a prompt at the top level. A prompt
     # in a branch may be meant only for use by hand, and a plain `read` may get its input from the caller.
-    return not step.origin or (is_one_of(step.call, _PROMPTING_COMMANDS) and shell_command.is_top_level)
+    is_written_in_spec = not step.origin
+    return is_written_in_spec or (is_one_of(step.call, _PROMPTING_COMMANDS) and shell_command.is_top_level)

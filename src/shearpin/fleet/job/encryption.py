@@ -1,4 +1,8 @@
-"""Encrypt a record, so that those who can read a repository's remote cannot read the record."""
+"""Encrypt a record, so that those who can read a repository's remote cannot read the record.
+
+A record is a run's journal and snapshots, kept under a hidden ref on that remote so that any worker can
+resume the run.
+"""
 
 import zlib
 
@@ -14,6 +18,7 @@ class RecordCipher:
     """Encrypts with AES-SIV, which gives the same output for the same input, so an unchanged chunk is pushed only once."""
 
     def __init__(self, secret: str, series: str) -> None:
+        """`series` is the id that all submissions of one spec share, so each spec gets a key of its own."""
         # Derive 72 bytes from the secret: 64 for the key, and 8 for the fingerprint.
         derived = HKDF(hashes.SHA256(), 72, salt=None, info=f"shearpin record {series}".encode())
         material = derived.derive(secret.encode())

@@ -1,9 +1,10 @@
 """This module notices that a reply has degenerated, while the reply is still streaming.
 
 The text is regrouped into pieces whose boundaries depend only on the text itself. So the result is the
-same however the stream was split into deltas, and most deltas cost one concatenation. Each piece gets
-three tests: for an exact cycle, for prose that has stopped saying anything new, and for a reply that
-talks about itself. Code, logs and tables repeat by nature, so only the first test applies to them.
+same however the stream was split into deltas, the scraps in which it arrives, and most deltas cost one
+concatenation. Each piece gets three tests: for an exact cycle, for stale prose, which has stopped saying
+anything new, and for a reply that talks about itself. Code, logs and tables repeat by nature, so only the
+first test applies to them.
 """
 
 import re
@@ -11,7 +12,7 @@ import re
 from shearpin.guard.detect import repetition
 from shearpin.guard.detect.self_talk import SelfTalkDetector
 
-_PIECE_SIZE = 256
+_PIECE_CHARACTERS = 256
 # This matches a line that opens or closes a Markdown code block.
 _FENCE = re.compile(r"^[ \t]*(?:```[^`\n]*|~~~\w*)$", re.MULTILINE)
 
@@ -21,8 +22,8 @@ class DegenerationDetector:
 
     def __init__(self) -> None:
         self._pending = ""
-        self._window = ""
-        self._fenced = False
+        self._recent_text = ""
+        self._is_in_code_block = False
         self._stale_length = 0  # characters of prose since the last new word
         self._next_check = repetition.LONG_PASSAGE  # the `_stale_length` at which to look for repetition next
         self._self_talk = SelfTalkDetector()
@@ -32,15 +33,15 @@ class DegenerationDetector:
         """Take the next delta. Return a short reason if the reply has degenerated, now or earlier."""
         if self._reason is None:
             self._pending += text
-            if len(self._pending) >= _PIECE_SIZE:
+            if len(self._pending) >= _PIECE_CHARACTERS:
                 self._check_pending_text()
         return self._reason
 
     def _check_pending_text(self) -> None:
         text, start = self._pending, 0
-        while self._reason is None and len(text) - start >= _PIECE_SIZE:
+        while self._reason is None and len(text) - start >= _PIECE_CHARACTERS:
             # End the piece at a line, or else at a word, so that no code fence or phrase is split.
-            half, full = start + _PIECE_SIZE // 2, start + _PIECE_SIZE
+            half, full = start + _PIECE_CHARACTERS // 2, start + _PIECE_CHARACTERS
             end = text.rfind("\n", half, full) + 1 or text.rfind(" ", half, full) + 1 or full
             self._reason = self._check_piece(text[start:end])
             start = end
@@ -48,14 +49,14 @@ class DegenerationDetector:
 
     def _check_piece(self, piece: str) -> str | None:
         piece = piece.lower().replace("\u2019", "'")
-        earlier, self._window = self._window, (self._window + piece)[-repetition.WINDOW :]
+        earlier, self._recent_text = self._recent_text, (self._recent_text + piece)[-repetition.WINDOW :]
         unfenced = self._remove_fenced_code(piece)
         if unfenced == piece and repetition.is_stale(piece, earlier):
             self._stale_length += len(piece)
         else:
             self._stale_length, self._next_check = 0, repetition.LONG_PASSAGE
         return (
-            repetition.find_cycle(self._window)
+            repetition.find_cycle(self._recent_text)
             or self._check_stale_text()
             or self._self_talk.feed(unfenced, len(piece))
         )
@@ -66,14 +67,15 @@ class DegenerationDetector:
         # Double the wait before the next check, because the check is costly and a long, honest list stays
         # stale.
         self._next_check = self._stale_length * 2
-        return repetition.find_stale_repetition(self._window, self._stale_length)
+        return repetition.find_stale_repetition(self._recent_text, self._stale_length)
 
     def _remove_fenced_code(self, piece: str) -> str:
         parts = [piece]
         if "```" in piece or "~~~" in piece:
             parts = _FENCE.split(piece)
         # The parts alternate between the outside of a fence and the inside.
-        outside = parts[1::2] if self._fenced else parts[::2]
-        if len(parts) % 2 == 0:
-            self._fenced = not self._fenced
+        outside = parts[1::2] if self._is_in_code_block else parts[::2]
+        fence_count = len(parts) - 1
+        if fence_count % 2 == 1:
+            self._is_in_code_block = not self._is_in_code_block
         return "\n".join(outside)

@@ -26,8 +26,8 @@ _KINDS_OF_NOISE = {
 _NOISE = re.compile("|".join(_KINDS_OF_NOISE.values()), re.IGNORECASE)
 _WORD = re.compile(r"[^\W_]+")
 _HEX = re.compile(r"[0-9a-f]+")
-_SHORTEST_ID = 6
-_CONTEXT = 100
+_MIN_ID_LENGTH = 6
+_CONTEXT_CHARACTERS = 100
 """This many characters are kept on each side of a difference, since they may show that it is noise."""
 
 
@@ -54,15 +54,15 @@ def _trim_shared_ends(first: str, second: str) -> tuple[str, str]:
     # rapidfuzz is imported here because it is slow to load, and few conversations get this far.
     from rapidfuzz.distance import Postfix, Prefix
 
-    start = max(Prefix.similarity(first, second) - _CONTEXT, 0)
+    start = max(Prefix.similarity(first, second) - _CONTEXT_CHARACTERS, 0)
     first, second = first[start:], second[start:]
-    shared_end = max(Postfix.similarity(first, second) - _CONTEXT, 0)
+    shared_end = max(Postfix.similarity(first, second) - _CONTEXT_CHARACTERS, 0)
     return first[: len(first) - shared_end], second[: len(second) - shared_end]
 
 
 def _are_ids(one: str, other: str) -> bool:
     """Return whether both words are ids. Only one must look random, since an id may by chance be all digits."""
-    return min(len(one), len(other)) >= _SHORTEST_ID and (_looks_random(one) or _looks_random(other))
+    return min(len(one), len(other)) >= _MIN_ID_LENGTH and (_looks_random(one) or _looks_random(other))
 
 
 def _looks_random(word: str) -> bool:

@@ -110,7 +110,10 @@ class ModelApi(ABC):
 
     @abstractmethod
     def make_ending(self, text: str, tokens: int) -> list[StreamEvent]:
-        """Return events that add `text` to what the client has, and end the stream as a finished reply."""
+        """Return events that add `text` to what the client has, and end the stream as a finished reply.
+
+        `tokens` is the number of output tokens to report as the reply's usage.
+        """
 
     @abstractmethod
     def replace_limit_event(self, event: JsonObject, text: str) -> list[StreamEvent]:
@@ -144,7 +147,7 @@ class ModelApi(ABC):
 
     def read_conversation(self, earlier: Conversation | None = None) -> Conversation:
         """Return the conversation. If the request only continues one, `earlier` is the part that the server kept."""
-        earlier = earlier or Conversation("", [])
+        earlier = earlier or Conversation(name="", calls=[])
         name, calls = earlier.name, list(earlier.calls)
         pending: dict[str, list[CallItem]] = {}
         last_asked: object = ""

@@ -2,6 +2,10 @@
 
 A request that posts or edits a message is allowed or refused by the chat policy. The response to a
 request that fetches messages is read, to learn what people wrote. Everything else is passed through.
+
+When the bot posts too much in a channel, the channel's breaker opens and posts are refused. The ruling that opens
+it has a `notice`, which is posted in place of the message. A ruling is `wanted` if a person is waiting for the
+message, and `broadcast` if the limit across all channels refused it.
 """
 
 import asyncio
@@ -133,30 +137,31 @@ class ChatHandler:
     async def _rule_on_post(self, request: BotRequest, post: OutgoingMessage) -> tuple[float, Ruling]:
         """Apply the policy to a post and report it. Return the time at which it was counted, and the ruling."""
         channel, policy = post.channel, self._policy
-        source = self._state.reply_matcher.match(
+        model_reply = self._state.reply_matcher.match(
             f"{self._client.route} {channel}", post.text, time.monotonic()
         )
-        about = About(
-            to=post.to,
-            answers=post.message,
-            reply=source.reply,
-            ran_away=source.state == "cut",
+        details = About(
+            to=post.to,  # Anything but the text that sets the message apart, such as its files.
+            answers=post.message,  # The id of the message that this one replies to.
+            reply=model_reply.reply,
+            ran_away=model_reply.state == "cut",
             messages=post.messages,
-            question=source.question,
-            solicited=post.solicited,
+            question=model_reply.question,
+            solicited=post.solicited,  # True if the request's form shows that a person asked for it.
         )
-        preview = policy.weigh(channel, post.text, time.monotonic(), about)
+        # `weigh` gives the ruling that `attempt` would give, without counting the post.
+        preview = policy.weigh(channel, post.text, time.monotonic(), details)
         if preview.notice or preview.duplicate or preview.broadcast:
             # The post is about to be refused. First look for a message from a person who may have asked for it.
             await self.listener.catch_up(self._service.find_readable_channel(request))
         now = time.monotonic()
-        ruling = policy.attempt(channel, post.text, now, about)
+        ruling = policy.attempt(channel, post.text, now, details)
         # The later parts of a long reply are no flood if the reply ended normally. If it is still streaming, the
         # event names the reply, and the watchdog decides when the reply ends.
-        excused = ruling.wanted or (source.is_later_part and source.state == "ended")
+        excused = ruling.wanted or (model_reply.is_later_part and model_reply.state == "ended")
         event = GuardEvent("sent", channel=channel, clock=now, excused=excused, cause=_name_cause(ruling))
-        if source.is_later_part and source.state == "streaming":
-            event = event._replace(reply=source.reply)
+        if model_reply.is_later_part and model_reply.state == "streaming":
+            event = event._replace(reply=model_reply.reply)
         if not ruling.allowed:
             event = event._replace(kind="withheld", why=ruling.why, text=post.text)
         if ruling.notice:

@@ -33,7 +33,8 @@ def commit_exam(recorder: RunRecorder) -> None:
     tree = StoredTree(store, best.tree)
     entries = {}
     for path, file in editing.merge_files(_list_kept_files(recorder.folder, state), tree).items():
-        if file.original is None and path in tree:
+        is_new_file = file.original is None
+        if is_new_file and path in tree:
             raise UsageError(
                 f"the run's work has a file of its own at {path}, so the exam's cannot go there. Accept without "
                 f"--with-exam; `shearpin report {recorder.folder.id} --exam` prints the tests"
@@ -51,6 +52,7 @@ def _list_kept_files(folder: RunFolder, state: RunState) -> list[ExamFile]:
     if state.exam.has_tests:
         dropped = state.exam.dropped_ids
         if state.best_exam_result:
+            # Also drop the tests that turned out not to load, by a mistake of their own.
             dropped |= set(state.best_exam_result.left_out)
         files = editing.list_files(Exam.load(folder.exam), dropped)
     if not files:

@@ -47,6 +47,7 @@ def accept(folder: RunFolder, *, apply: bool, with_exam: bool = False) -> Accept
         elif apply and state.exam.committed and not earlier:
             # An earlier `--with-exam` ended in a conflict, and the person now wants the work without the exam.
             recorder.record(ExamCommitted(snapshot=None))
+        # Bring the run's branch up to date with its result.
         deliver(recorder)
         person, best = identify_user(open_repository(state)), recorder.state.result_snapshot
         review = Reviewed(review="accepted", by=person, commit=best.commit, applied=apply)
@@ -77,6 +78,7 @@ def _apply(recorder: RunRecorder, review: Reviewed, scratch: Path) -> Acceptance
     store, repo = folder.store, open_repository(state)
     base, best = state.start.base.tree, state.result_snapshot.tree
     changed_paths = [change.path for change in store.list_changes(base, best)]
+    # Note each file's inode, size and time, so that `replace` notices a file that is saved during the merge.
     stamps = replacement.take_stamps(repo.root, changed_paths)
     merged = merge.merge(store, repo, scratch, base, best)
     # Collect the files that will differ from the snapshot that was judged, to warn the user about them.
@@ -85,21 +87,21 @@ def _apply(recorder: RunRecorder, review: Reviewed, scratch: Path) -> Acceptance
     )
     unjudged += [change.path for change in store.list_changes(best, merged.merged)]
     files = new_files.write(store, repo.root, scratch, merged)
-    copies = repo.git_dir / f"shearpin-before-{folder.id}"
-    with replacement.finish_or_undo_afterwards(_get_plan_file(folder), lambda: _is_applied(folder)):
-        replacement.replace(repo.root, files, stamps, copies, _get_plan_file(folder))
+    backup_folder = repo.git_dir / f"shearpin-before-{folder.id}"
+    with replacement.finish_or_undo_afterwards(_get_replacement_file(folder), lambda: _is_applied(folder)):
+        replacement.replace(repo.root, files, stamps, backup_folder, _get_replacement_file(folder))
         recorder.record(review)
 
     remarks = []
     if files.with_stripped_content:
         remarks.append(
             f"What your git filter strips from {_join_names(files.with_stripped_content)} was carried over, except from "
-            f"any part that the run removed or rewrote. Your files as they were are in {copies}."
+            f"any part that the run removed or rewrote. Your files as they were are in {backup_folder}."
         )
     if files.without_stripped_content:
         remarks.append(
             f"What your git filter strips from {_join_names(files.without_stripped_content)} has no place in the run's "
-            f"version. Your files as they were are in {copies}."
+            f"version. Your files as they were are in {backup_folder}."
         )
     if unjudged:
         remarks.append(
@@ -123,7 +125,10 @@ def _list_loop_files(state: RunState, repo: Repository) -> list[str]:
     return [name for path in paths for name in repo.list_tracked_names(path)]
 
 
-def _get_plan_file(folder: RunFolder) -> Path:
+def _get_replacement_file(folder: RunFolder) -> Path:
+    """Return the file that lists the files an `accept` is replacing, so that a later call can finish or undo
+    that.
+    """
     return folder.path / "replacement.json"
 
 
@@ -141,8 +146,11 @@ def _lock_reviews(folder: RunFolder) -> Iterator[None]:
     """
     with folders.lock(Path(home.locate_state_folder(), "accept"), wait=True):
         for run in map(RunFolder, home.list_ids()):
-            if _get_plan_file(run).exists() and run.load_state().start.repo == folder.load_state().start.repo:
-                replacement.finish_or_undo(_get_plan_file(run), partial(_is_applied, run))
+            if (
+                _get_replacement_file(run).exists()
+                and run.load_state().start.repo == folder.load_state().start.repo
+            ):
+                replacement.finish_or_undo(_get_replacement_file(run), partial(_is_applied, run))
         yield
 
 
@@ -171,7 +179,7 @@ def _explain_failure(recorder: RunRecorder) -> Iterator[None]:
         ) from None
     except (OSError, MachineError) as error:
         advice = f"Once that is fixed, run `shearpin accept {folder.id}` again"
-        if _get_plan_file(folder).exists():
+        if _get_replacement_file(folder).exists():
             raise MachineError(f"accept could not clear up after itself: {error}. {advice}") from None
         raise MachineError(f"nothing was changed, because {error}. {advice}") from None
 

@@ -23,7 +23,8 @@ TEMPLATES: dict[str, Callable[[TemplateInputs], SpecTemplate]] = {
     "keep-green": standing.build_keep_green,
 }
 # Each pattern matches the names that people may type for a template, in lower case and with spaces, hyphens and
-# underscores removed. For example, "Fix the tests" becomes `fixthetests`.
+# underscores removed. For example, "Fix the tests" becomes `fixthetests`. "Servo" and "regulator" are the
+# audit's words for a one-off loop and a standing loop.
 _SPELLINGS = {
     "fix-tests": r"fix|(fix(the)?)?(failing)?tests?|servo",
     "strict-types": r"strict|(strict)?typ(es?|ing|echeck)",

@@ -138,6 +138,7 @@ class SnapshotStore:
         if not files:
             return snapshot
         index = self.path / "scratch-index"
+        # Remove any lock that a killed git process left, or git would refuse to write the index.
         index.with_suffix(".lock").unlink(missing_ok=True)
         git = Git.for_private_directory(self.path, self.path, index)
         git("read-tree", snapshot.tree)
@@ -163,6 +164,9 @@ class SnapshotStore:
         return list(_diff_trees(self, old, new))
 
     def read_blob(self, name: str) -> bytes:
+        """Return a blob's content. An empty name, which `ChangedFile` has for an absent file, gives no
+        bytes.
+        """
         if not name:
             return b""
         return self.git("cat-file", "blob", name)
@@ -182,7 +186,8 @@ def _diff_trees(store: SnapshotStore, old: str, new: str) -> list[ChangedFile]:
     fields = store.git.read_fields("diff-tree", "-r", "-z", "--no-renames", old, new)
     changes = []
     for header, path in zip(fields[::2], fields[1::2], strict=True):
-        # git writes zeros for the mode and the hash of an absent file. Turn those into empty strings.
+        # A header is ":OLD_MODE NEW_MODE OLD_HASH NEW_HASH STATUS". git writes zeros for the mode and the
+        # hash of an absent file. Turn those into empty strings.
         words = [word if word.strip("0") else "" for word in header[1:].split()]
         old_mode, new_mode, old_blob, new_blob = words[:4]
         changes.append(ChangedFile(path, old_blob, new_blob, old_mode, new_mode))

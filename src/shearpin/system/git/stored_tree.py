@@ -13,7 +13,8 @@ class ProjectFiles(Protocol):
     """A project's files, by their paths from its root."""
 
     @property
-    def blobs(self) -> Collection[str]: ...
+    def blobs(self) -> Collection[str]:
+        """The paths of all the files."""
 
     def __contains__(self, path: str) -> bool: ...
 
@@ -46,12 +47,14 @@ class StoredTree:
         return self._texts[path]
 
     def find_files_with(self, words: Collection[str]) -> list[str]:
-        """Return the paths of the text files that hold any of these words."""
+        """Return the paths of the text files that hold any of these words, as a whole word."""
         if not words:
             return []
         patterns = [argument for word in words for argument in ("-e", word)]
-        # Exit status 1 means that nothing matched. Each path is printed as "TREE:PATH".
-        found = self.store.git.read_fields("grep", "-lzwFI", *patterns, self.name, "--", ok=(0, 1))
+        # `-I` skips binary files. Exit status 1 means that nothing matched. Each path is printed as
+        # "TREE:PATH".
+        options = ("--files-with-matches", "--null", "--word-regexp", "--fixed-strings", "-I")
+        found = self.store.git.read_fields("grep", *options, *patterns, self.name, "--", ok=(0, 1))
         return [entry.removeprefix(f"{self.name}:") for entry in found]
 
     def load(self, paths: Iterable[str]) -> None:

@@ -1,7 +1,7 @@
 """This module makes private folders with Linux's overlay file system.
 
-A job reads the user's files in such a folder, but its writes go elsewhere. Each private folder has a storage
-folder in the workspace, with these entries:
+A job, such as a check or the agent, reads the user's files in such a folder, but its writes go elsewhere. Each
+private folder has a storage folder in the workspace, with these entries:
 
     changes    what jobs wrote
     original   a link to the user's folder
@@ -75,12 +75,13 @@ def find_method(
 ) -> tuple[Method | None, list[PrivateFolder]]:
     """Return a method that works, and those of the prepared folders that it can mount.
 
-    If a method has been `chosen` already, no other is tried.
+    `program` is the path of bubblewrap. If a method has been `chosen` already, no other is tried.
     """
 
     def can_mount(method: Method, candidates: list[PrivateFolder]) -> bool:
         layout = [build_mount(method, folder) for folder in candidates]
-        return not mounts.try_to_start(build_command(program, method, candidates, layout))
+        error = mounts.try_to_start(build_command(program, method, candidates, layout))
+        return not error
 
     if not folders:
         return chosen, []

@@ -1,4 +1,9 @@
-"""This module decides which paths are writable, private, read-only or hidden for every job of a run."""
+"""This module decides which paths are writable, private, read-only or hidden for every job of a run.
+
+A job is one command in the sandbox, such as a check or the agent. A private folder shows the user's
+files, but keeps a job's writes apart from them. Three mount modes show an empty folder: `hide` is
+read-only, `seal` cannot even be listed, and `scratch` is writable and is discarded after the job.
+"""
 
 import os
 import re
@@ -133,7 +138,8 @@ def _list_protected_mounts(repo: Repository, copy_plan: CopyPlan, temp_folders: 
 def _list_program_mounts(env: Mapping[str, str], user_home: Path) -> list[Mount]:
     """Keep the home folder, Shearpin's own code and the user's tools read-only, even inside a writable folder."""
     environments = [entry.parent for entry in _list_path_entries(env) if venvs.is_venv(entry.parent)]
-    folders = (user_home, Path(sys.prefix), Path(__file__).parents[2], *environments)
+    shearpin_package = Path(__file__).parents[2]
+    folders = (user_home, Path(sys.prefix), shearpin_package, *environments)
     return [Mount(resolve_path(path), "read") for path in folders]
 
 
@@ -147,7 +153,7 @@ def _list_runtime_mounts(env: Mapping[str, str], too_wide: set[Path]) -> list[Mo
         layout.append(Mount(folder, "scratch"))
         # Keep the PATH entries that are in the folder, because some version managers put their links there.
         links = (entry for entry in _list_path_entries(env) if entry.is_relative_to(folder))
-        layout += [Mount(link, "read", resolve_path(link)) for link in links]
+        layout += [Mount(link, "read", source=resolve_path(link)) for link in links]
     return layout
 
 

@@ -40,9 +40,11 @@ class Scanner:
         for code, path in entries:
             if code == "?" and path.endswith("/"):
                 new += self._list_nested_repository(path)
-        marked_folders = ignore_rules.find_marked_folders(new)
+        venvs_and_build_caches = ignore_rules.find_marked_folders(new)
         new = [
-            path for path in new if not path.startswith(marked_folders) and not ignore_rules.is_cache(path)
+            path
+            for path in new
+            if not path.startswith(venvs_and_build_caches) and not ignore_rules.is_cache(path)
         ]
         ignored = self._store.select_ignored_at_baseline(new)
         return Scan(
@@ -51,7 +53,10 @@ class Scanner:
         )
 
     def list_outputs(self) -> set[str]:
-        """Return the ignored files, except packages and caches, which their own tools keep up to date."""
+        """Return the git-ignored files, such as build outputs.
+
+        Packages and caches are left out, because their own tools keep them up to date.
+        """
         ignored_paths = (
             entry[3:].rstrip("/") for entry in self._run_status("--ignored=matching") if entry[0] == "!"
         )

@@ -4,8 +4,15 @@ import os
 import re
 from collections.abc import Iterator, Mapping
 from pathlib import Path
+from typing import NamedTuple
 
-_TEXT_LIMIT = 2_000_000
+_MAX_BYTES_TO_REWRITE = 2_000_000
+
+
+class _Entry(NamedTuple):
+    path: str
+    is_link: bool
+    should_rewrite_text: bool
 
 
 class Relocation:
@@ -25,10 +32,10 @@ class Relocation:
 
     def fix_copy(self, source: Path, copy: Path) -> None:
         """Rewrite the links and paths in a fresh copy, so that they lead to the workspace and not to `source`."""
-        for path, is_link, rewritable in _walk(copy):
+        for path, is_link, should_rewrite_text in _walk(copy):
             if is_link:
                 self._fix_link(os.path.normpath(source / os.path.relpath(path, copy)), path)
-            elif rewritable:
+            elif should_rewrite_text:
                 self._fix_text(path)
 
     def _fix_link(self, original: str, link: str) -> None:
@@ -40,7 +47,7 @@ class Relocation:
 
     def _fix_text(self, path: str) -> None:
         status = os.stat(path)
-        if status.st_size > _TEXT_LIMIT:
+        if status.st_size > _MAX_BYTES_TO_REWRITE:
             return
         data = Path(path).read_bytes()
         if b"\0" in data:
@@ -56,15 +63,15 @@ class Relocation:
         os.utime(path, (status.st_atime, status.st_mtime + 1))
 
 
-def _walk(root: Path) -> Iterator[tuple[str, bool, bool]]:
-    """Yield the path of each link and file, whether it is a link, and whether its text should be rewritten.
+def _walk(root: Path) -> Iterator[_Entry]:
+    """Yield each link and file.
 
     Among installed packages, only the files that the installer wrote are yielded, since only they hold
     the old path. Reading the rest would be slow, and would mistake a library's `"/app"` for the user's
     folder.
     """
     if root.is_symlink() or not root.is_dir():
-        yield str(root), root.is_symlink(), root.is_file()
+        yield _Entry(str(root), is_link=root.is_symlink(), should_rewrite_text=root.is_file())
         return
     pending = [(str(root), any(part in ("site-packages", "node_modules") for part in root.parent.parts))]
     while pending:
@@ -78,6 +85,6 @@ def _walk(root: Path) -> Iterator[tuple[str, bool, bool]]:
             if entry.is_dir(follow_symlinks=False):
                 pending.append((entry.path, in_package or holds_packages))
             elif entry.is_symlink():
-                yield entry.path, True, False
+                yield _Entry(entry.path, is_link=True, should_rewrite_text=False)
             elif entry.is_file() and (written_by_installer or entry.name == "direct_url.json"):
-                yield entry.path, False, True
+                yield _Entry(entry.path, is_link=False, should_rewrite_text=True)

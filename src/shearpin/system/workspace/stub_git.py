@@ -27,7 +27,11 @@ _CONFIG = """\
 
 
 def write_stub_git(checkout: Path, source: Path, commit: str, index: Path) -> None:
-    """Replace the checkout's `.git` with a stub whose HEAD is `commit`, and whose objects are those of `source`."""
+    """Replace the checkout's `.git` with a stub whose HEAD is `commit`.
+
+    The stub borrows the objects of the git directory `source`. If that is a run's store, its file
+    `user-refs` lists the user's branches and tags, and the stub gets those too.
+    """
     folder = checkout / ".git"
     remove(folder)
     for part in ("objects/info", "refs/heads", "info"):
