@@ -230,3 +230,14 @@ def test_a_script_cannot_turn_gradles_cache_back_on(project):
 )
 def test_a_result_that_gradle_took_from_its_cache_ends_the_run(counting, printed, code):
     assert counting.run("echo 0 > n", done=f"echo '{printed}'; grep 0 n").code == code
+
+
+@pytest.mark.slow
+def test_a_path_in_a_compilers_flag_leads_to_the_snapshot_and_not_to_the_users_files(project):
+    project.env |= toolchain_env("cc")
+    files = {"n.c": "#include <n.h>\nint main(void) { return N; }\n", "include/n.h": "#define N 1\n"}
+    project.commit(files | {".gitignore": "build\n"}).write(
+        {"build/flags": f"-O0 -I{project.root}/include\n"}
+    )
+    done = "cc $(cat build/flags) n.c -o build/n && build/n"
+    assert project.run("echo '#define N 0' > include/n.h", "--max-turns", "1", done=done).code == 0

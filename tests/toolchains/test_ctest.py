@@ -1,8 +1,5 @@
 """CTest is read on the real tool, through its shim and from its printed output."""
 
-import shutil
-import subprocess
-
 import pytest
 
 from shearpin.toolchains import readers
@@ -72,13 +69,3 @@ def test_cmakes_own_errors(project):
     assert readers.find_crash(project.run("cmake -B build").evidence).place == "CMakeLists.txt:11"
     for command in ("cmake -S missing", "cmake --build missing", "ctest --test-dir missing"):
         assert readers.find_start_failure(project.run(command).evidence), command
-
-
-def test_a_copied_build_folder_tests_the_copy_and_not_the_users_files(project):
-    shutil.copytree(project.root, project.origin, dirs_exist_ok=True)
-    subprocess.run(["cmake", "-B", "build", "-DCHOICE=mine"], cwd=project.origin, env=project.env, check=True)
-    shutil.copytree(project.origin / "build", project.root / "build")
-    project.write({"bin/test_adds": "#!/bin/sh\n"})
-    project.has_shell_hooks = True
-    assert project.run("cmake --build build && ctest --test-dir build").statuses("ctest")["adds"] == "passed"
-    assert "CHOICE:UNINITIALIZED=mine" in (project.root / "build/CMakeCache.txt").read_text()

@@ -219,7 +219,6 @@ def _merge_text(tree: StoredTree, file: ExamFile) -> str:
         for name, content in versions.items():
             Path(folder, name).write_bytes(content)
         paths = [Path(folder, name) for name in versions]
-        # git exits with 255 if it cannot merge, as for a binary file. The text is then empty.
-        return tree.store.git("merge-file", "--stdout", "--union", *paths, ok=(0, 255)).decode(
-            errors="replace"
-        )
+        merged = tree.store.git("merge-file", "--stdout", "--union", *paths, ok=(0, 255))
+    # git prints nothing if it cannot merge, as for a binary file. The builder's version then stays as it is.
+    return (merged or builders_version).decode(errors="replace")

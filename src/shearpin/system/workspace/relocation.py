@@ -7,6 +7,8 @@ from pathlib import Path
 from typing import NamedTuple
 
 _MAX_BYTES_TO_REWRITE = 2_000_000
+# A path starts at a slash that no name goes before, or right after a compiler's flag, as in `-I/app/include`.
+_START_OF_PATH = r"(?=/)(?:(?<![\w.~-])|(?<=(?<![\w./-])-[A-Z]))"
 
 
 class _Entry(NamedTuple):
@@ -25,7 +27,7 @@ class Relocation:
         self._moves = moves
         names = "|".join(map(re.escape, sorted(moves, key=len, reverse=True)))
         # Only whole paths match, so `/app` is found neither in `/srv/app` nor in `/app-data`.
-        self._pattern = re.compile(rf"(?<![\w.~-])(?:{names})(?![\w-]|\.\w)")
+        self._pattern = re.compile(rf"{_START_OF_PATH}(?:{names})(?![\w-]|\.\w)")
 
     def __call__(self, text: str) -> str:
         return self._pattern.sub(lambda match: self._moves[match[0]], text)

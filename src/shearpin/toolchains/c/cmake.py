@@ -1,9 +1,7 @@
 """This module describes CMake, whose files say both what is built and how it is tested."""
 
-from pathlib import Path
-
 from shearpin.toolchains.build_files import SOURCE_FILE_NAME, BuildFile
-from shearpin.toolchains.tool import ShellHook, Tool
+from shearpin.toolchains.tool import Tool
 
 CMAKE_SETTINGS = ("CMakeLists.txt", "*.cmake", "CMakePresets.json")
 
@@ -21,7 +19,6 @@ _CMAKE_LISTS = BuildFile(
 CMAKE = Tool(
     name="cmake",
     kind="tasks",
-    shell_hook=ShellHook(script=Path(__file__).with_name("cmake.sh"), project_files=("*CMakeLists.txt",)),
     start_failures=(
         r"CMake Error: (?:The source directory .{0,1000}does not|Unknown argument|No such preset)",
         r"Error: (?:could not load cache|\S++ is not a directory)",
