@@ -33,3 +33,9 @@ def test_a_spec_that_uses_no_new_key_is_stored_and_accepted_as_it_was():
     spec = Spec.model_validate(then["journalled"])
     now = {"journalled": spec.model_dump(), "accepted": spec.model_dump(exclude_defaults=True)}
     assert json.loads(json.dumps(now)) == then
+
+
+def test_a_stored_exam_is_printed_without_its_dropped_tests(project):
+    shutil.copytree(STORED, project.state)
+    patch = project.shearpin("report", "1231-0633-a5u7", "--exam").out
+    assert [line for line in patch.splitlines() if "def " in line] == ["+def test_large():"]

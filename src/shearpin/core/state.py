@@ -224,7 +224,7 @@ def fold(state: RunState, event: ev.Event) -> RunState:
             return replace(state, retired=state.retired | {event.agent})
         case ev.Judged() if state.is_verdict_stale and event.turn == state.head:
             # `head` was judged again after a resume. Replace its verdict, and keep the rest of the step.
-            return _update_step(replace(state, is_verdict_stale=False), event.turn, verdict=event.verdict)
+            return _replace_verdict(replace(state, is_verdict_stale=False), event)
         case ev.Judged():
             return _add_verdict(state, event)
         case ev.Settled():
@@ -267,6 +267,16 @@ def _add_exam_event(state: RunState, event: ev.ExamEvent) -> RunState:
             return replace(state, head=state.best, is_verdict_stale=True, is_judging_only=True)
         case _:
             return state
+
+
+def _replace_verdict(state: RunState, event: ev.Judged) -> RunState:
+    state = _update_step(state, event.turn, verdict=event.verdict)
+    if event.verdict.exam:
+        # A later turn that changed nothing has the same files, so it must not go on showing a dropped test as failing.
+        for turn in state.turns:
+            if turn.parent == event.turn and turn.result == "unchanged":
+                state = _update_step(state, turn.number, verdict=event.verdict)
+    return state
 
 
 def _add_verdict(state: RunState, event: ev.Judged) -> RunState:
