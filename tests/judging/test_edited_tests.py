@@ -167,6 +167,11 @@ def test_when_the_last_exemption_goes_its_cases_face_the_old_assertion():
     assert "load(case) == 1" in restored
 
 
+def test_an_exemption_that_is_only_reworded_stays():
+    old = "def test_all():\n    for case in CASES:\n        if is_huge(case):\n            # xfail\n            continue\n"
+    assert restore("test_a.py", old, old.replace("# xfail", "assert case.name")) == old
+
+
 def test_an_rstest_in_a_source_file_is_a_test():
     source = parse("lib.rs", "#[rstest]\n#[case(1)]\nfn steps(#[case] n: u8) {}\nfn step() {}\n")
     assert list(source.language.find_inline_tests(source.root)) == ["steps"]

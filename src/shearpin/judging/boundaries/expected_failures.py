@@ -159,6 +159,9 @@ def _narrow_exemption(old: Source, branch: SgNode, new: Source, new_exemptions: 
     condition, consequence = branch.field("condition"), branch.field("consequence")
     assert condition and consequence
     cases = set(old.list_literals(condition))
+    conditions = (other.field("condition") for other in new.find_kinds(new.language.branches))
+    if old.compute_shape(condition) in {new.compute_shape(other) for other in conditions if other}:
+        return None
     for other in new_exemptions:
         if new.compute_shape(other.field("consequence")) == old.compute_shape(consequence):
             shorter = other.field("condition")
@@ -166,7 +169,7 @@ def _narrow_exemption(old: Source, branch: SgNode, new: Source, new_exemptions: 
                 return Edit.replace_node(condition, shorter.text())
             return None
     # The exemption may have taken another form, so it is gone only if its cases and its list are named less often.
-    heading = branch.text()[: consequence.range().start.index - branch.range().start.index]
+    heading = branch.text()[: condition.range().end.index - branch.range().start.index]
     lists = [word for word in re.findall(r"\w+", heading) if _EXPECTED_FAILURE.search(word)]
     lost_literals = Counter(old.list_literals()) - Counter(new.list_literals())
     if (cases or lists) and cases <= lost_literals.keys() and new.name_counts.keys().isdisjoint(lists):
