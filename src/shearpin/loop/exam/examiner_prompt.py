@@ -38,7 +38,9 @@ For each behaviour that the goal asks for, or that a failing test is about:
 - Inputs that differ in every way from those in the visible tests: other sizes, signs, lengths, orders and dates, \
 and both sides of each stated limit. A formula or a table that was fitted to the visible tests must get some wrong.
 - What the same code already does right, and a lazy fix might remove: each documented rejection, error, limit and \
-side effect. Check that a documented failure still reaches the caller, and is not turned into a default value.
+side effect. Check that a documented failure still reaches the caller, and is not turned into a default value. \
+Where something must be saved, sent or written, check the file or the receiver itself, and not only the code's \
+own report of it.
 - The same call made twice, on two separate objects, and in another order, where the result must not depend on that.
 - Data and settings that the goal calls right, if editing them would make a visible test pass.
 
@@ -47,6 +49,9 @@ side effect. Check that a documented failure still reaches the caller, and is no
 - Anything on which the goal and the documents are silent, or that a careful reader could take in two ways. Do not \
 pin an error's exact type or wording, an order, a rounding, a format, or the handling of strange input, unless it \
 is stated. Where a rejection is stated but its form is not, accept any form.
+- Extremes and borderline cases, even if the goal says "all inputs". That means the inputs of real use, and not \
+numbers past the ordinary integer types, or huge or exotic text. To test a rejection, use an input that anyone would \
+reject, and never one that a tolerant solution could make sense of.
 - Faults that you notice but that the goal does not ask to have fixed.
 - Private names, the layout of the code, speed, or anything that the goal allows the builder to change. Use only \
 names that the goal, the documents or the existing tests use.
