@@ -70,7 +70,7 @@ def split_change(build_file: BuildFile, old: str, new: str, stems: Collection[st
 
 def _split_into_tokens(build_file: BuildFile, text: str) -> list[_Token]:
     # A token is an input, a whole XML tag, a word or a sign. A backslash at the end of a line is white space.
-    pattern = rf"((?:\s|\\\n)*+)(?:({'|'.join(build_file.inputs)})|(</?[\w.-]++>|\w++|.))"
+    pattern = rf"((?>(?:\s|\\\n)*))(?:({'|'.join(build_file.inputs)})|(</?[\w.-]++>|\w++|.))"
     matches = re.findall(pattern, text.rstrip(), re.S | re.M)
     return [_Token(space, declared or other, bool(declared)) for space, declared, other in matches]
 

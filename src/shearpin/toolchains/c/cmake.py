@@ -10,7 +10,7 @@ _CMAKE_LISTS = BuildFile(
     inputs=(
         # A command that only names libraries, sources or a standard. It may not pass a flag, such as `-DNDEBUG`.
         r"\b(?:add_library|target_(?:sources|link_libraries|include_directories|compile_features)|find_package)"
-        r" *+\((?:(?![\s\"]-)[^()]){0,5000}+\)",
+        r" *+\((?>(?:(?![\s\"]-)[^()]){0,5000})\)",
         r"\bset\(CMAKE_C(?:XX)?_STANDARD \d++\)",
         SOURCE_FILE_NAME,
     ),

@@ -25,7 +25,7 @@ _BUILD_SCRIPT = BuildFile(
     inputs=(
         # A whole block of dependencies, or one line of it such as `implementation("org.slf4j:slf4j-api:2.0.9")`.
         rf"\b(?:dependencies|repositories) *+\{{(?:{_NOT_A_TEST_FRAMEWORK}[^{{}};=]){{0,5000}}+\}}",
-        rf"\b(?:api|\w*(?:[iI]mplementation|[rR]untimeOnly|[cC]ompileOnly))[ (](?:{_NOT_A_TEST_FRAMEWORK}[^\n{{}};])++",
+        rf"\b(?:api|\w*(?:[iI]mplementation|[rR]untimeOnly|[cC]ompileOnly))[ (](?>(?:{_NOT_A_TEST_FRAMEWORK}[^\n{{}};])+)",
         r"\b(?:source|target)Compatibility *+= *+[\w.'\"]++|\bJavaLanguageVersion\.of\(\d++\)",
     ),
 )

@@ -25,7 +25,7 @@ _POM = BuildFile(
     names=("pom.xml",),
     inputs=(
         # A dependency, unless it is a test framework, without which the tests would not be found.
-        r"<dependency>(?:(?!</dependency>|junit|testng|spock|kotest).){0,3000}+</dependency>",
+        r"<dependency>(?>(?:(?!</dependency>|junit|testng|spock|kotest).){0,3000})</dependency>",
         r"</?(?:dependencies|dependencyManagement|properties)>",
         r"<(?:maven\.compiler\.(?:source|target|release)|(?![\w.-]*(?:junit|surefire))[\w.-]*\.version)>[^<]*+</[\w.-]++>",
     ),

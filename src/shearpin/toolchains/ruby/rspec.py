@@ -11,7 +11,7 @@ from shearpin.toolchains.tool import RunnerReader, Tool
 
 _START = re.compile(r"^Finished in [^\n(]++\(files took .*+\n(?=\d++ examples?, )", re.M)
 # The totals, and the list of failures below them.
-_END = re.compile(r"^\d++ examples?, .*+(?:\n\nFailed examples:\n(?:\nrspec .*+)++)?", re.M)
+_END = re.compile(r"^\d++ examples?, .*+(?:\n\nFailed examples:\n(?>(?:\nrspec .*+)+))?", re.M)
 # `rspec ./spec/cart_spec.rb:5 # Cart adds`, or `rspec './spec/cart_spec.rb[1:2]' # Cart adds`.
 _FAILURE = re.compile(r"^rspec '?([^:\[\n]++)(?::(\d{1,9})|\[[\d:]++\]'?) # (.*+)", re.M)
 
