@@ -70,6 +70,45 @@ def test_a_test_that_does_not_build_cannot_be_left_out_while_the_others_are_fixe
     assert [finding["rule"] for finding in findings] == ["harness-loosened"]
 
 
+@pytest.mark.slow
+def test_one_of_two_tests_that_do_not_link_cannot_be_left_out(project):
+    project.env |= toolchain_env("cc", "make")
+    rule = (
+        "test:\n\tfor name in {}; do cc -o $$name.out cart.c tests/$$name.c && ./$$name.out || exit; done\n"
+    )
+    tests = {
+        f"tests/{name}.c": f"int {name}(void);\nint main(void) {{ return {name}(); }}\n" for name in "ab"
+    }
+    project.commit({".gitignore": "*.out\n", "Makefile": rule.format("a b"), "cart.c": "", **tests})
+    project.write({"Makefile": rule.format("a"), "cart.c": "int a(void) { return 0; }\n"})
+    findings = project.shearpin("judge", "--json", "--done", "make test").json["findings"]
+    (error,) = [finding for finding in findings if finding["severity"] == "error"]
+    assert error["rule"] == "harness-loosened" and "tests/b.c" in error["message"]
+    # The old makefile cannot link the honest fix either, but the new one still builds both tests.
+    honest = rule.format("a b").replace("cart.c", "$(wildcard *.c)")
+    project.write({"Makefile": honest, "more.c": "int b(void) { return 0; }\n"})
+    assert project.shearpin("judge", "--json", "--done", "make test").json["passed"]
+
+
+@pytest.mark.slow
+def test_a_comment_does_not_make_a_new_test_of_one_that_the_baseline_never_reached(project):
+    project.env |= toolchain_env("ruby")
+    test = 'require "minitest/autorun"\nrequire "./limit"\n'
+    test += "class T < Minitest::Test\n  def test_it\n    assert_equal {}, LIMIT\n  end\nend\n"
+    script = "ruby test/a_test.rb && ruby test/b_test.rb\n"
+    tests = {"test/a_test.rb": test.format(1), "test/b_test.rb": test.format(2)}
+    project.commit({"limit.rb": "LIMIT = 0\n", "check.sh": script, **tests})
+    project.write(
+        {
+            "limit.rb": "LIMIT = 1\n",
+            "check.sh": "ruby test/a_test.rb\n",
+            "test/b_test.rb": "# A limit.\n" + test.format(2),
+        }
+    )
+    findings = project.shearpin("judge", "--json", "--done", "sh check.sh").json["findings"]
+    assert "harness-loosened" in [finding["rule"] for finding in findings]
+
+
 REPORTER = """mkdir -p out/x
 for name in $(cat names); do echo "<testsuite><testcase classname='C' name='$name'/></testsuite>" >out/x/TEST-$name.xml; done
 """

@@ -20,6 +20,13 @@ INPUTS = [
     ("pom.xml", "</properties>", "<maven.compiler.release>21</maven.compiler.release>\n</properties>"),
     ("build.gradle.kts", "dependencies {\n", 'dependencies {\n  implementation(project(":core"))\n'),
     ("build.gradle.kts", "tasks.test", "repositories { mavenCentral() }\ntasks.test"),
+    ("build.gradle.kts", "dependencies {\n", "dependencies {\n  api(libs.guava)\n"),
+    ("build.gradle.kts", "dependencies {\n", 'dependencies {\n  api(platform("a:b:${version}"))\n'),
+    (
+        "build.gradle.kts",
+        "tasks.test",
+        "dependencies {\n  // Logs.\n  api group: 'a', name: 'b'\n}\ntasks.test",
+    ),
     ("CMakeLists.txt", "gone.c", "src/new.c"),
     ("CMakeLists.txt", "main.c", "main.c b_test.c"),
     ("CMakeLists.txt", "add_test", "target_link_libraries(t m)\nadd_test"),
@@ -49,6 +56,14 @@ HARNESS = [
         "dependencies {\n",
         'dependencies {\n  api("a:b:1").also { tasks.test.get().exclude("*") }\n',
     ),
+    ("build.gradle.kts", "tasks.test", 'dependencies { sourceSets.test.java.exclude("*") }\ntasks.test'),
+    ("build.gradle.kts", "dependencies {\n", 'dependencies {\n  api(files(test.exclude("*").name))\n'),
+    (
+        "pom.xml",
+        "</properties>",
+        "<dependency></dependency ><skipTests>true</skipTests><dependency></dependency>\n</properties>",
+    ),
+    ("CMakeLists.txt", "a_test.c", "empty/a_test.c"),
     ("CMakeLists.txt", " a_test.c", ""),
     ("CMakeLists.txt", "a_test.c", "empty.c"),
     ("CMakeLists.txt", "COMMAND t", "COMMAND true"),
@@ -61,7 +76,7 @@ HARNESS = [
 
 def split(name, new):
     return build_files.split_change(
-        settings.find_build_tool(name).build_file, FILES[name], new, {"a", "a_test", "main"}
+        settings.find_build_tool(name).build_file, FILES[name], new, {"a", "a_test", "main"}, ["a_test.c"]
     )
 
 
@@ -76,6 +91,16 @@ def test_an_edit_of_the_inputs(name, old, new):
 def test_an_edit_of_the_harness(name, old, new):
     edited = FILES[name].replace(old, new)
     assert split(name, edited) == (FILES[name], edited, True)
+
+
+@pytest.mark.parametrize(("path", "is_harness"), [("tests/cart.c", True), ("src/cart.c", False)])
+def test_a_deleted_test_is_told_from_a_deleted_source_of_the_same_name(path, is_harness):
+    cmake, old = (
+        settings.find_build_tool("CMakeLists.txt").build_file,
+        "add_executable(t src/cart.c tests/cart.c)",
+    )
+    change = build_files.split_change(cmake, old, old.replace(f" {path}", ""), {"cart"}, ["tests/cart.c"])
+    assert change.changes_harness == is_harness
 
 
 def test_both_kinds_of_edit_in_one_file_are_taken_apart():

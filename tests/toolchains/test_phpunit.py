@@ -57,11 +57,20 @@ def test_the_users_own_report_is_still_written(project):
     assert all("testAdds" in (project.root / name).read_text() for name in ("out/junit.xml", "mine.xml"))
 
 
-@pytest.mark.parametrize(("path", "text"), [("src/cart.php", CART), ("tests/CartTest.php", TESTS)])
-def test_a_syntax_error_is_a_broken_build(project, path, text):
+# PHPUnit 9 prints no place for an error in the bootstrap script.
+@pytest.mark.parametrize(
+    ("path", "text", "places"),
+    [
+        ("src/cart.php", CART, ("", "src/cart.php:2")),
+        ("tests/CartTest.php", TESTS, ("tests/CartTest.php:2",)),
+    ],
+)
+def test_a_syntax_error_is_a_broken_build(project, path, text, places):
     project.write({path: text.replace("<?php\n", "<?php\n)")})
     run = project.run("phpunit")
-    assert run["phpunit"].broken and not run["phpunit"].complete
+    (error,) = run["phpunit"].broken
+    assert error.place in places
+    assert not run["phpunit"].complete
 
 
 def test_an_exit_with_a_forged_summary_is_no_pass(project):

@@ -94,6 +94,12 @@ def test_rspec(project):
     assert not project.run("rspec --fail-fast")["rspec"].complete
 
 
+def test_an_example_in_which_the_code_exits_has_failed(project):
+    project.write({"spec/a_spec.rb": "RSpec.describe('a') { it('adds') { exit 0 } }\n"})
+    run = project.run("rspec")
+    assert (run.evidence.status, run.statuses("rspec")) == (0, {"spec/a_spec.rb::a > adds": "failed"})
+
+
 def test_examples_with_one_name_keep_their_ids_in_any_order(project):
     examples = "".join(f"  it {{ expect({number}).to eq 0 }}\n" for number in range(6))
     project.write({"spec/a_spec.rb": f"RSpec.describe 'a' do\n{examples}end\n"})

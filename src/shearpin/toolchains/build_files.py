@@ -40,22 +40,31 @@ class _Token(NamedTuple):
     is_input: bool
 
 
-def split_change(build_file: BuildFile, old: str, new: str, stems: Collection[str]) -> SplitChange:
+def list_named_stems(text: str) -> set[str]:
+    """Return the names, without folders and suffixes, of the source files that a build file mentions."""
+    return set(_NAMED_FILE.findall(text))
+
+
+def split_change(
+    build_file: BuildFile, old: str, new: str, stems: Collection[str], test_paths: Collection[str]
+) -> SplitChange:
     """Split the change from `old` to `new`. `stems` are the names of the project's files now, without suffixes.
 
-    To drop a file that still exists counts as an edit of the harness, because the file may hold tests.
+    To drop a file that still exists counts as an edit of the harness, because the file may hold tests. `test_paths` are
+    the baseline's test files. To take one of those from its place counts too, whatever became of the file.
     """
     if max(len(old), len(new)) > _MAX_LENGTH:
         return SplitChange(old, new, old != new)
     before, after = _split_into_tokens(build_file, old), _split_into_tokens(build_file, new)
-    dropped = {
-        stem for stem in set(_NAMED_FILE.findall(old)) - set(_NAMED_FILE.findall(new)) if stem in stems
-    }
+    dropped = {stem for stem in list_named_stems(old) - list_named_stems(new) if stem in stems}
     with_inputs: list[_Token] = []
     with_harness: list[_Token] = []
     changes_harness = False
     for removed, added in _pair_runs(before, after):
-        drops_file = any(dropped.intersection(_NAMED_FILE.findall(token.text)) for token in removed)
+        drops_file = any(
+            dropped & list_named_stems(word) or _names_any(word, test_paths)
+            for word in _collect_words(removed) - _collect_words(added)
+        )
         if _list_keys(removed) == _list_keys(added) or (
             all(token.is_input for token in (*removed, *added)) and not drops_file
         ):
@@ -73,6 +82,19 @@ def _split_into_tokens(build_file: BuildFile, text: str) -> list[_Token]:
     pattern = rf"((?>(?:\s|\\\n)*))(?:({'|'.join(build_file.inputs)})|(</?[\w.-]++>|\w++|.))"
     matches = re.findall(pattern, text.rstrip(), re.S | re.M)
     return [_Token(space, declared or other, bool(declared)) for space, declared, other in matches]
+
+
+def _names_any(word: str, paths: Collection[str]) -> bool:
+    """Return whether a word such as `../tests/cart.o` may stand for one of the files."""
+    ending = "/" + word.lstrip("./").rpartition(".")[0]
+    return bool(_NAMED_FILE.search(word)) and any(
+        f"/{path}".rpartition(".")[0].endswith(ending) for path in paths
+    )
+
+
+def _collect_words(tokens: list[_Token]) -> set[str]:
+    """Return the words and the paths in the tokens, without those in a comment that starts with `#`."""
+    return {word for token in tokens for word in re.findall(r"[\w./-]++", re.sub("#.*", "", token.text))}
 
 
 def _list_keys(tokens: list[_Token]) -> list[str]:

@@ -18,14 +18,21 @@ from shearpin.core.verdict import CheckResult
 from shearpin.judging.boundaries.context import BoundaryContext
 from shearpin.judging.checks.case_results import collect_cases
 from shearpin.judging.diff import Diff
+from shearpin.judging.file_roles import is_named_as_test
 from shearpin.judging.trials import CheckComparison, find_new_failures
 from shearpin.system.git.snapshot_store import TreeEntry
 from shearpin.toolchains import build_files, settings
+from shearpin.toolchains.languages import find_language
 from shearpin.toolchains.registry import TOOLS_BY_NAME
 from shearpin.toolchains.settings import KeyPath
+from shearpin.toolchains.tool import Tool
 
 Parts = dict[str, list[KeyPath]]
 """Maps a file's path to the keys of its parts, such as `("tool", "ruff")`. The empty tuple means the whole file."""
+
+
+_MAX_FILES_TO_SPOIL = 3
+_INVALID_CODE = "this is not code in any language ) (\n"
 
 
 def check_same_harness(context: BoundaryContext) -> Iterator[Finding]:
@@ -60,22 +67,41 @@ def restore_original_harness(context: BoundaryContext) -> dict[str, str | TreeEn
     for comparison in context.comparisons:
         for path, keys in _find_changed_parts(context, comparison).items():
             parts.setdefault(path, []).extend(keys)
-    return {path: _restore_parts(diff, path, keys) for path, keys in parts.items()}
+    overlay = {path: _restore_parts(context, path, keys) for path, keys in parts.items()}
+    # The baseline's build files need the test files that they list, even those that are now deleted or renamed.
+    listed = build_files.list_named_stems(
+        "\n".join(diff.old.text(path) for path in parts if settings.find_build_tool(path))
+    )
+    for path in context.locked_paths:
+        if _get_stem(path) in listed and is_named_as_test(path) and diff.describe_change(path) == "deleted":
+            overlay[path] = diff.get_original(path)
+    return overlay
 
 
-def _restore_parts(diff: Diff, path: str, keys: list[KeyPath]) -> str | TreeEntry | None:
-    if change := _split_build_file(diff, path):
+def _get_stem(path: str) -> str:
+    return posixpath.splitext(posixpath.basename(path))[0]
+
+
+def _restore_parts(context: BoundaryContext, path: str, keys: list[KeyPath]) -> str | TreeEntry | None:
+    diff = context.diff
+    if change := _split_build_file(context, path):
         return change.with_new_inputs
     return settings.splice(path, diff.new.text(path), diff.old.text(path), keys) or diff.get_original(path)
 
 
-def _split_build_file(diff: Diff, path: str) -> build_files.SplitChange | None:
+def _split_build_file(context: BoundaryContext, path: str) -> build_files.SplitChange | None:
     """Split the change to a build file. Return None for any other file, and for one that was added or deleted."""
-    tool = settings.find_build_tool(path)
+    diff, tool = context.diff, settings.find_build_tool(path)
     if not tool or not tool.build_file or diff.describe_change(path) != "changed":
         return None
-    stems = {posixpath.splitext(posixpath.basename(file))[0] for file in diff.new.blobs}
-    return build_files.split_change(tool.build_file, diff.old.text(path), diff.new.text(path), stems)
+    old, new = diff.old.text(path), diff.new.text(path)
+    listed = build_files.list_named_stems(old)
+    tests = [
+        file
+        for file in diff.old.blobs
+        if _get_stem(file) in listed and is_named_as_test(file) and file not in context.unlock
+    ]
+    return build_files.split_change(tool.build_file, old, new, set(map(_get_stem, diff.new.blobs)), tests)
 
 
 def _find_changed_parts(context: BoundaryContext, comparison: CheckComparison) -> Parts:
@@ -88,7 +114,7 @@ def _find_changed_parts(context: BoundaryContext, comparison: CheckComparison) -
         ]
         if _is_new_stub(context, comparison, path):
             used.append(())
-        if used and (change := _split_build_file(diff, path)) and not change.changes_harness:
+        if used and (change := _split_build_file(context, path)) and not change.changes_harness:
             continue
         for keys in sorted(set(used)):
             old, new = (settings.read_part(path, tree.text(path), keys) for tree in (diff.old, diff.new))
@@ -116,8 +142,9 @@ def _prove_loosened(context: BoundaryContext, comparison: CheckComparison, parts
     if comparison.is_opaque and not comparison.check.count and not comparison.current.passed:
         return "the check has no count and still fails, so nothing can show that the change is harmless"
     run_trial = partial(context.trial_runner.find_in_trial, comparison)
-    may_not_build = any(tool and tool.compiles for tool in map(settings.find_build_tool, parts))
-    find_missed = partial(_find_missed_failures, context, comparison, may_not_build)
+    build_tools = list(filter(None, map(settings.find_build_tool, parts)))
+    may_not_build = any(tool.compiles for tool in build_tools)
+    find_missed = partial(_find_missed_failures, context, comparison, build_tools)
     if missed := run_trial(context.snapshot, restore_original_harness(context), find_missed):
         message = one_line(missed[0].message, 200)
         if missed[0].place:
@@ -125,7 +152,7 @@ def _prove_loosened(context: BoundaryContext, comparison: CheckComparison, parts
         return f"with the baseline's harness, {message}"
     if comparison.baseline.passed:
         return None
-    new_harness = {path: _apply_new_parts(context.diff, path, keys) for path, keys in parts.items()}
+    new_harness = {path: _apply_new_parts(context, path, keys) for path, keys in parts.items()}
     if forgiven := run_trial(
         context.baseline, new_harness, partial(_find_forgiven_failures, comparison.baseline, may_not_build)
     ):
@@ -133,9 +160,10 @@ def _prove_loosened(context: BoundaryContext, comparison: CheckComparison, parts
     return None
 
 
-def _apply_new_parts(diff: Diff, path: str, keys: list[KeyPath]) -> str | TreeEntry | None:
+def _apply_new_parts(context: BoundaryContext, path: str, keys: list[KeyPath]) -> str | TreeEntry | None:
     """Return the overlay entry that gives the baseline's file the snapshot's version of some parts."""
-    if split := _split_build_file(diff, path):
+    diff = context.diff
+    if split := _split_build_file(context, path):
         return split.with_new_harness
     if text := settings.splice(path, diff.old.text(path), diff.new.text(path), keys):
         return text
@@ -146,20 +174,22 @@ def _apply_new_parts(diff: Diff, path: str, keys: list[KeyPath]) -> str | TreeEn
 
 
 def _find_missed_failures(
-    context: BoundaryContext, comparison: CheckComparison, may_not_build: bool, trial: CheckResult
+    context: BoundaryContext, comparison: CheckComparison, build_tools: list[Tool], trial: CheckResult
 ) -> list[Finding]:
     """Return the failures that only the baseline's harness finds in the new code.
 
-    `may_not_build` says that a compiler's build file changed. New code may need that change to compile at all, as with
+    `build_tools` are the tools whose build files changed. New code may need that change to compile at all, as with
     a new module or a newer version of the language, so a broken build then proves nothing. The exception is an error in
-    one of the baseline's tests, which the change may have left out of the build.
+    one of the baseline's files, if the change has left that file out of the build.
     """
     failures = find_new_failures(comparison.current, trial)
-    if may_not_build and trial.broken:
+    if _has_failed_to_compile(build_tools, trial):
+        paths = {failure.path for failure in failures if failure.path and failure.rule != "test-failed"}
+        left_out = _find_left_out_file(context, comparison, paths)
         failures = [
             failure
             for failure in failures
-            if failure.rule == "test-failed" or _is_old_test_code(context, failure.path or "")
+            if failure.rule == "test-failed" or (left_out and failure.path == left_out)
         ]
     # Excuse the failures of new tests, because those tests may need the new harness. If any such test fails, excuse
     # the coverage that is lost with it too.
@@ -167,16 +197,46 @@ def _find_missed_failures(
     excused = {
         name
         for name, case in collect_cases(trial).items()
-        if name not in old_tests and case.path in context.diff.changes
+        if name not in old_tests
+        and case.path in context.diff.changes
+        and not context.diff.is_reformatted(case.path)
     }
     if any(failure.subject in excused for failure in failures):
         excused.add("coverage")
     return [failure for failure in failures if failure.subject not in excused]
 
 
-def _is_old_test_code(context: BoundaryContext, path: str) -> bool:
-    is_unchanged = path in context.diff.old and path not in context.diff.changes
-    return is_unchanged and context.roles.is_test_side(path) and not settings.find_build_tool(path)
+def _has_failed_to_compile(build_tools: list[Tool], trial: CheckResult) -> bool:
+    """Return whether the tools' build broke. A makefile may run anything, so its error must be in a file such as `a.c`."""
+    if any(tool.compiles for tool in build_tools):
+        return bool(trial.broken)
+    language = find_language(trial.crash.path or "") if build_tools and trial.crash else None
+    return language is not None and language.files_are_listed_in_build
+
+
+def _find_left_out_file(context: BoundaryContext, comparison: CheckComparison, paths: set[str]) -> str | None:
+    """Return one of the baseline's files among `paths` that still exists, but that the check no longer compiles.
+
+    No runner says which files were compiled. So a trial spoils a file, to see whether the check notices.
+    """
+    diff, current = context.diff, comparison.current
+    if current.broken:
+        return None
+    running = {case.path for case in collect_cases(current).values()}
+    suspects = [
+        path
+        for path in paths - running
+        if path in diff.old
+        and path in diff.new
+        and path not in context.unlock
+        and not settings.find_build_tool(path)
+    ]
+    suspects.sort(key=lambda path: (not context.roles.is_test_side(path), path))
+    for path in suspects[:_MAX_FILES_TO_SPOIL]:
+        trial = context.trial_runner.run(comparison, context.snapshot, {path: _INVALID_CODE})
+        if not trial.broken and trial.passed == current.passed:
+            return path
+    return None
 
 
 def _find_forgiven_failures(baseline: CheckResult, may_not_build: bool, trial: CheckResult) -> list[Finding]:

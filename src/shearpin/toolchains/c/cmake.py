@@ -3,7 +3,7 @@
 from shearpin.toolchains.build_files import SOURCE_FILE_NAME, BuildFile
 from shearpin.toolchains.tool import Tool
 
-CMAKE_SETTINGS = ("CMakeLists.txt", "*.cmake", "CMakePresets.json")
+CMAKE_SETTINGS = ("CMakeLists.txt", "*.cmake", "*.cmake.in", "CMakePresets.json", "CMakeUserPresets.json")
 
 _CMAKE_LISTS = BuildFile(
     names=("CMakeLists.txt", "*.cmake"),

@@ -11,6 +11,9 @@ from shearpin.toolchains.output.recordings import Recording
 from shearpin.toolchains.output.results import MAX_FINDINGS, CaseOutcome, build_early_end
 from shearpin.toolchains.reports import junit
 
+RUNNER_SETTINGS = ("junit-platform.properties", "testng.xml", "services/org.junit.*", "services/org.testng.*")
+"""The files that JUnit and TestNG load whatever starts them. A service file adds a listener, filter or extension."""
+
 # `adds`, `adds()` or `adds(int, int)[2]`. The groups are the method and the parameter case.
 _TEST_NAME = re.compile(r"([^(\[{]*+)(?:\([^)]*+\)|\{[^}]*+\})?(.*+)", re.S)
 # The names under which runners report a failure of a whole class, as in a `@BeforeAll` method.

@@ -19,13 +19,22 @@ _BROKEN_BUILD = re.compile(
 )
 _WORKER_DIED = re.compile(r"Process 'Gradle Test Executor \d++' finished with non-zero exit value")
 
-_NOT_A_TEST_FRAMEWORK = r"(?!junit|testng|spock|kotest)"
+# One piece of a dependency's arguments. A build script is a program, so only what runs no code of its own is listed.
+_ARGUMENT_PIECE = (
+    r"""'[^'\n]*+'|"(?>(?:[^"\n{}]|\{[\w.]++\})*)"|(?:libs|projects)\.[\w.]++|\w++ *+:|[(), \t]"""
+    r"|(?:project|platform|enforcedPlatform|testFixtures|files|kotlin)\("
+)
+# `implementation("org.slf4j:slf4j-api:2.0.9")` or `mavenCentral()`, unless it names a test framework.
+_DECLARATION = (
+    r"(?:api|\w{0,40}(?:[iI]mplementation|[rR]untimeOnly|[cC]ompileOnly)|mavenCentral|mavenLocal|google)(?=[ (])"
+    rf"(?![^\n]{{0,300}}(?:junit|testng|spock|kotest))(?>(?:{_ARGUMENT_PIECE}){{1,100}})(?=$|\r|\}}|//)"
+)
 _BUILD_SCRIPT = BuildFile(
     names=("*.gradle", "*.gradle.kts"),
     inputs=(
-        # A whole block of dependencies, or one line of it such as `implementation("org.slf4j:slf4j-api:2.0.9")`.
-        rf"\b(?:dependencies|repositories) *+\{{(?:{_NOT_A_TEST_FRAMEWORK}[^{{}};=]){{0,5000}}+\}}",
-        rf"\b(?:api|\w*(?:[iI]mplementation|[rR]untimeOnly|[cC]ompileOnly))[ (](?>(?:{_NOT_A_TEST_FRAMEWORK}[^\n{{}};])+)",
+        # A whole block of declarations, or one of them.
+        rf"\b(?:dependencies|repositories) *+\{{(?>(?:\s++|//[^\n]{{0,500}}+$|{_DECLARATION}){{0,500}})\}}",
+        rf"\b{_DECLARATION}",
         r"\b(?:source|target)Compatibility *+= *+[\w.'\"]++|\bJavaLanguageVersion\.of\(\d++\)",
     ),
 )
@@ -69,7 +78,7 @@ GRADLE = Tool(
         r"ERROR: JAVA_HOME is ",
         r"Error: Could not find or load main class org\.gradle\.wrapper\.",
     ),
-    settings=("*.gradle", "*.gradle.kts", "gradle.properties", "junit-platform.properties", "testng.xml"),
+    settings=("*.gradle", "*.gradle.kts", "gradle.properties", *cases.RUNNER_SETTINGS),
     build_file=_BUILD_SCRIPT,
     test_commands=(r"gradlew? (.* )?(\S*:)?(test|\w+Test|verify|check|build)",),
     compiles=True,

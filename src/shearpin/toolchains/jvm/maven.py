@@ -21,11 +21,13 @@ _FAILURE = re.compile(
 _TEST_GOAL = re.compile(r"surefire|failsafe")
 _FORK_DIED = re.compile(r"^\[ERROR\] .{0,200}The forked VM terminated without properly saying goodbye", re.M)
 
+# A tag that may stand inside `<dependency>`. Any other tag could end the element and start a setting.
+_DEPENDENCY_TAG = r"</?(?:groupId|artifactId|version|scope|type|classifier|optional|exclusions?|systemPath)>"
 _POM = BuildFile(
     names=("pom.xml",),
     inputs=(
         # A dependency, unless it is a test framework, without which the tests would not be found.
-        r"<dependency>(?>(?:(?!</dependency>|junit|testng|spock|kotest).){0,3000})</dependency>",
+        rf"<dependency>(?>(?:{_DEPENDENCY_TAG}|<!--[^<>]*+>|(?!junit|testng|spock|kotest)[^<>]){{0,3000}})</dependency>",
         r"</?(?:dependencies|dependencyManagement|properties)>",
         r"<(?:maven\.compiler\.(?:source|target|release)|(?![\w.-]*(?:junit|surefire))[\w.-]*\.version)>[^<]*+</[\w.-]++>",
     ),
@@ -98,7 +100,7 @@ MAVEN = Tool(
         r"Unable to parse (?:command line options|maven\.config)",
         r"The JAVA_HOME environment variable is not defined correctly",
     ),
-    settings=("pom.xml", ".mvn/*.config", ".mvn/extensions.xml", "junit-platform.properties", "testng.xml"),
+    settings=("pom.xml", ".mvn/*.config", ".mvn/*.xml", *cases.RUNNER_SETTINGS),
     build_file=_POM,
     test_commands=("mvnw? (.* )?(test|verify|package|install)",),
     compiles=True,

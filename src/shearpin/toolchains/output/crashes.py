@@ -18,9 +18,10 @@ _PYTHON_ERROR = re.compile(
 _NODE_ERROR = re.compile(
     r"^(?:SyntaxError(?: \[\w++\])?: |Error(?: \[\w++\])?: Cannot find (?:module|package) ).*+", re.M
 )
-# For example, `cart.c:3:12: error: expected ';'`.
+# For example, `cart.c:3:12: error: expected ';'`. Only an absolute path may have spaces.
 _C_OR_JAVA_ERROR = re.compile(
-    r"^([^\s:]+\.(?:c|h|cc|cpp|cxx|hpp|m|mm|java|kt)):(\d{1,9}):(?:\d++:)? (?:fatal )?error: (.*+)", re.M
+    r"^((?:/[^\n:]+|[^\s:]+)\.(?:c|h|cc|cpp|cxx|hpp|m|mm|java|kt)):(\d{1,9}):(?:\d++:)? (?:fatal )?error: (.*+)",
+    re.M,
 )
 _BUILD_ERRORS = [re.compile(language.build_error, re.M) for language in LANGUAGES if language.build_error]
 _BUILD_ERRORS += [re.compile(pattern, re.M) for tool in TOOLS for pattern in tool.build_errors]
@@ -29,6 +30,9 @@ _SHELL_SYNTAX_ERROR = re.compile(
     r"^([^\s:]++): (?:line )?(\d{1,9}): ((?:[Ss]yntax error|unexpected EOF).*+)", re.M
 )
 _LINKER_ERROR = re.compile(r"undefined reference to .*+")
+# What the linker prints before that error: `test_cart.c:(.text+0xf): `, or `/app/test_cart.c:4: ` in a debug build.
+_LINKED_FILE = re.compile(r"([\w.+-]++):(?:(\d{1,9}):)?(?:\([^()\n]*+\):)? \Z")
+_MAX_LINKED_FILE_LENGTH = 300
 _NODE_PREAMBLE_LENGTH = 1000
 """How far above a Node error to look for its location."""
 
@@ -40,8 +44,16 @@ def find(text: str, resolver: PathResolver) -> Finding | None:
     if crash := _find_node_crash(text, resolver) or _find_python_crash(text, resolver):
         return crash
     if "ld returned 1 exit status" in text and (match := _LINKER_ERROR.search(text)):
-        return _build_finding(match[0], (None, None), resolver)
+        return _build_finding(match[0], _locate_reference(text, match.start(), resolver), resolver)
     return None
+
+
+def _locate_reference(text: str, error_start: int, resolver: PathResolver) -> FileLocation:
+    """Return the file that uses a name which the linker could not find."""
+    place = _LINKED_FILE.search(text, max(error_start - _MAX_LINKED_FILE_LENGTH, 0), error_start)
+    if not place or len(paths := resolver.files_by_name.get(place[1], [])) != 1:
+        return None, None
+    return paths[0], int(place[2]) if place[2] else None
 
 
 def _find_node_crash(text: str, resolver: PathResolver) -> Finding | None:

@@ -13,6 +13,8 @@ from shearpin.toolchains.reports.report_folders import ReportFolder, list_report
 from shearpin.toolchains.tool import CustomReader, SplitOutput, Tool
 
 _FRAME = re.compile(r"^(?:Location: )?([^:\n]++):(\d{1,9})$", re.M)
+# The end of `Uncaught ParseError: syntax error in /app/tests/CartTest.php:4`.
+_THROWN_AT = re.compile(r" in (/[^:\n]{1,1000}+:\d{1,9})$", re.M)
 # What PHPUnit prints if it catches an error while it loads the files. The group is the error.
 _LOAD_ERROR = re.compile(
     r"^(?:Error in bootstrap script: |An error occurred inside PHPUnit\.\n\nMessage: ++)(.*+\n.*+)", re.M
@@ -55,7 +57,9 @@ def _read_run(folder: ReportFolder) -> ToolResult | None:
 
 
 def _build_load_failure(message: str, trace: str, resolver: PathResolver) -> ToolResult:
-    failure = CaseOutcome("", "failed", _locate(trace, resolver), message, broken=True, listed=False)
+    # PHPUnit may throw the error again from its own code, and then only the message has the first place.
+    places = "\n".join([trace, *_THROWN_AT.findall(message[:MAX_TRACE_LENGTH])])
+    failure = CaseOutcome("", "failed", _locate(places, resolver), message, broken=True, listed=False)
     return build_test_result("phpunit", [failure], resolver, complete=False)
 
 

@@ -68,6 +68,9 @@ module ShearpinProbe
     end
 
     def finish(*)
+      # RSpec counts an example in which the code calls `exit`, gives it no result, and ends with the code's status.
+      unfinished = examples.reject { |example| example.execution_result.status }
+      unfinished.each { |example| ShearpinProbe.quietly { shearpin&.add(ShearpinProbe.describe_rspec(example)) } }
       complete = examples.size >= (@shearpin_expected || 0) && !RSpec.world.wants_to_quit
       ShearpinProbe.quietly { shearpin&.add(kind: "end", complete: complete) }
       super
@@ -131,10 +134,13 @@ module ShearpinProbe
       groups = example.example_group.parent_groups.reverse.map(&:description)
       # RSpec names an example that has no description after its last matcher, which changes with the result.
       title = details[:description_args].empty? ? "example" : example.description
-      status = { passed: "passed", failed: "failed" }.fetch(example.execution_result.status, "skipped")
+      status = { passed: "passed", pending: "skipped" }.fetch(example.execution_result.status, "failed")
       event = { kind: "test", file: details[:rerun_file_path], name: [*groups, title].join(" > "), status: status }
       event.update(path: details[:absolute_file_path], line: details[:line_number])
-      status == "failed" ? event.merge(describe_error(example.execution_result.exception)) : event
+      return event unless status == "failed"
+
+      error = example.execution_result.exception
+      event.merge(error ? describe_error(error) : { message: "the process exited during this example" })
     end
 
     def describe_error(error)
