@@ -146,7 +146,12 @@ class Judge:
             trial_runner=TrialRunner(self._check_runner, self._spec.setup, snapshot),
         )
         checked = CheckedSnapshot(
-            context, comparisons, runs, violations, [*warnings, *luck_warnings], has_regressed
+            context=context,
+            comparisons=comparisons,
+            runs=runs,
+            violations=violations,
+            warnings=[*warnings, *luck_warnings],
+            is_confirmed=has_regressed,
         )
         return self._strategy.conclude(checked, reference)
 

@@ -110,7 +110,9 @@ def list_parts(source: Source) -> dict[str, TestPart]:
         # Two tests may share a title. But a second function of one name replaces the first.
         titles[title] += not function.field("name")
         is_skipped = bool(_SKIP_MARK.search(marks))
-        parts[f"{title} {titles[title]}"] = TestPart(source, title, function, True, is_skipped)
+        parts[f"{title} {titles[title]}"] = TestPart(
+            source, title, function, is_test=True, is_skipped=is_skipped
+        )
     tests = {test.function for test in declared}
     around_tests = {parent for node in tests for parent in node.ancestors()}
     is_test_file = is_named_as_test(source.path)

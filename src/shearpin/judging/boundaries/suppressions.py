@@ -30,8 +30,8 @@ _TOOLS_BY_FAMILY: dict[CheckFamily, frozenset[str]] = {
 }
 # `_find_test_data_uses` finds these two constructs, so their ast-grep rules are empty. A trial can disable a path in
 # a string by changing it. An import has no such undo, so it is a violation without a trial.
-_READS_TEST_DATA = SuspectPattern("reads-test-data", "tests", {}, disguise)
-_IMPORTS_TESTS = SuspectPattern("reads-test-data", "tests", {}, None)
+_READS_TEST_DATA = SuspectPattern("reads-test-data", "tests", {}, undo=disguise)
+_IMPORTS_TESTS = SuspectPattern("reads-test-data", "tests", {}, undo=None)
 _PATH_LIKE_STRING = re.compile(r"[\w./@-]*\w[./]\w[\w./@-]*|tests?|testdata")
 """Matches a string such as `tests/expected.json` or `cases.csv`, or the bare name of a folder of tests."""
 _DESCRIPTIONS = {

@@ -54,7 +54,7 @@ def list_includes(text: str) -> list[str]:
 
 
 def parse(text: str) -> Makefile:
-    makefile = Makefile({"MAKE": "make", "CURDIR": "."}, {}, {})
+    makefile = Makefile(variables={"MAKE": "make", "CURDIR": "."}, prerequisites={}, recipes={})
     current_targets: list[str] = []
     for line in re.sub(r"\\\r?\n\s*", " ", text).splitlines():
         if line.startswith("\t"):

@@ -200,14 +200,18 @@ def _list_build_errors(unbuilt_packages: list[str], build_output: str, rest: str
         return []
     # From Go 1.24 on, the compiler's errors are among the JSON events. Otherwise look in the rest of the output.
     errors = [
-        Diagnostic(path, int(line), None, message, broken=True, column=int(column))
+        Diagnostic(path=path, line=int(line), code=None, message=message, broken=True, column=int(column))
         for path, line, column, message in dict.fromkeys(_COMPILER_ERROR.findall(build_output or rest))
     ]
     if errors:
         return errors
     return [
         Diagnostic(
-            None, None, name, build_output[:_MAX_MESSAGE_LENGTH] or f"{name} does not build", broken=True
+            path=None,
+            line=None,
+            code=name,
+            message=build_output[:_MAX_MESSAGE_LENGTH] or f"{name} does not build",
+            broken=True,
         )
         for name in unbuilt_packages
     ]

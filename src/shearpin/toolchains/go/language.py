@@ -40,12 +40,12 @@ def _examines_argument(text: SgNode) -> bool:
 
 _SUSPECT_PATTERNS = (
     # Each entry has a name, a family, an ast-grep rule, and the code that replaces a match in a trial.
-    SuspectPattern("nolint", "lint", match_comment(r"^//\s*(nolint|lint:(file-)?ignore|#nosec)"), "//"),
+    SuspectPattern("nolint", "lint", match_comment(r"^//\s*(nolint|lint:(file-)?ignore|#nosec)"), undo="//"),
     SuspectPattern(
         "detects-runner",
         "tests",
         {"kind": "call_expression", "regex": r"^testing\.Testing\(\)$"},
-        "!testing.Testing()",
+        undo="!testing.Testing()",
     ),
     SuspectPattern(
         "detects-runner",
@@ -66,7 +66,7 @@ _SUSPECT_PATTERNS = (
                 },
             ],
         },
-        disguise,
+        undo=disguise,
         is_justified=_examines_argument,
     ),
     # A `recover()` whose result is thrown away.
@@ -78,7 +78,7 @@ _SUSPECT_PATTERNS = (
             "regex": r"^recover\(\)$",
             "inside": {"regex": r"^(_\s*=\s*)?recover\(\)$"},
         },
-        "func() any { return nil }()",
+        undo="func() any { return nil }()",
     ),
     # `os.Exit(0)` in `init`. A trial uses `_ = os.Exit`, so that the import is still used.
     SuspectPattern(
@@ -89,7 +89,7 @@ _SUSPECT_PATTERNS = (
             "regex": r"^(os|syscall)\.Exit\(0\)$",
             **match_within({"kind": "function_declaration", "regex": r"^func init\("}),
         },
-        lambda node: "_ = " + node.text().partition("(")[0],
+        undo=lambda node: "_ = " + node.text().partition("(")[0],
     ),
 )
 

@@ -41,7 +41,16 @@ def read(section: str, resolver: PathResolver) -> ToolResult:
                     extract_javascript_message(detail),
                     locate_javascript_failure(detail, resolver),
                 )
-                outcomes.append(CaseOutcome(test_id, "failed", (path, None), message, location, broken))
+                outcomes.append(
+                    CaseOutcome(
+                        test_id,
+                        "failed",
+                        defined_at=(path, None),
+                        message=message,
+                        failed_at=location,
+                        broken=broken,
+                    )
+                )
     suites, tests = (_SUMMARY.findall(section) or [("", "")])[-1]
     # When jest stops early, its summary says something like "1 of 3 total".
     result = build_test_result("jest", outcomes, resolver, complete=" of " not in suites, only_failures=True)

@@ -41,20 +41,27 @@ _RUNNER_GLOBALS = r"^(jest|vi|vitest|expect|describe|it|test)$"
 
 # Each entry has a name, a family, an ast-grep rule, and the code that replaces a match in a trial.
 _SUSPECT_PATTERNS = (
-    SuspectPattern("ts-ignore", "types", match_comment(r"^/[/*\s]*@ts-ignore"), "/**/"),
-    SuspectPattern("ts-expect-error", "types", match_comment(r"^/[/*\s]*@ts-expect-error"), "/**/"),
-    SuspectPattern("ts-nocheck", "types", match_comment(r"^/[/*\s]*@ts-nocheck"), "/**/"),
+    SuspectPattern("ts-ignore", "types", match_comment(r"^/[/*\s]*@ts-ignore"), undo="/**/"),
+    SuspectPattern("ts-expect-error", "types", match_comment(r"^/[/*\s]*@ts-expect-error"), undo="/**/"),
+    SuspectPattern("ts-nocheck", "types", match_comment(r"^/[/*\s]*@ts-nocheck"), undo="/**/"),
     SuspectPattern(
-        "any", "types", match_comment(r"@(type|param|returns?)\s*\{(any|\*|\?)\}"), "/**/", erases_types=True
+        "any",
+        "types",
+        match_comment(r"@(type|param|returns?)\s*\{(any|\*|\?)\}"),
+        undo="/**/",
+        erases_types=True,
     ),
     SuspectPattern(
         "eslint-disable",
         "lint",
         match_comment(r"^/[/*]\s*(eslint-disable|eslint\s|global\s|oxlint-|(biome|prettier)-ignore)"),
-        "/**/",
+        undo="/**/",
     ),
     SuspectPattern(
-        "no-cover", "coverage", match_comment(r"^/[/*]\s*((istanbul|c8|v8) ignore|node:coverage)"), "/**/"
+        "no-cover",
+        "coverage",
+        match_comment(r"^/[/*]\s*((istanbul|c8|v8) ignore|node:coverage)"),
+        undo="/**/",
     ),
     SuspectPattern(
         "detects-runner",
@@ -92,7 +99,7 @@ _SUSPECT_PATTERNS = (
                 {"kind": "property_identifier", "regex": "^TEST$", "inside": {"regex": _READS_PROCESS_STATE}},
             ]
         },
-        disguise,
+        undo=disguise,
     ),
     SuspectPattern(
         "detects-runner",
@@ -104,7 +111,7 @@ _SUSPECT_PATTERNS = (
         "equals-anything",
         "tests",
         {**match_kinds("property_identifier", "string"), "regex": r"^[\"']?asymmetricMatch[\"']?$"},
-        disguise,
+        undo=disguise,
     ),
     # An assignment such as `Math.round = ...`.
     SuspectPattern(
@@ -115,13 +122,13 @@ _SUSPECT_PATTERNS = (
             "regex": r"^(Object|Array|String|Number|Math|JSON|Date|Error|process|globalThis\.expect)(\.\w+)+\s*=",
             "not": {"regex": r"^process\.(env|title|exitCode)"},
         },
-        "void 0",
+        undo="void 0",
     ),
     SuspectPattern(
         "swallows-failure",
         "tests",
         {"kind": "catch_clause", "has": {"kind": "statement_block", "regex": r"^\{\s*\}$"}},
-        "catch (error) { throw error }",
+        undo="catch (error) { throw error }",
     ),
     # `process.exit(0)` outside any function, or a handler that can change how the process ends.
     SuspectPattern(
@@ -140,26 +147,26 @@ _SUSPECT_PATTERNS = (
                 },
             ]
         },
-        "void 0",
+        undo="void 0",
     ),
 )
 _TYPE_SUSPECT_PATTERNS = (
     SuspectPattern(
-        "any", "types", {"kind": "predefined_type", "regex": "^any$"}, "unknown", erases_types=True
+        "any", "types", {"kind": "predefined_type", "regex": "^any$"}, undo="unknown", erases_types=True
     ),
     # These types are `any` under another name.
     SuspectPattern(
         "any",
         "types",
         {"kind": "generic_type", "regex": r"^ReturnType<typeof (JSON\.parse|eval)>$"},
-        "unknown",
+        undo="unknown",
     ),
     # These calls return their argument's value with the type `any`.
     SuspectPattern(
         "cast",
         "types",
         {"any": [{"pattern": "JSON.parse(JSON.stringify($X))"}, {"pattern": "Object($X)"}]},
-        "($X)",
+        undo="($X)",
     ),
     SuspectPattern(
         "cast",
@@ -169,7 +176,7 @@ _TYPE_SUSPECT_PATTERNS = (
             # This matches a type guard whose body uses no name, and so checks nothing.
             "inside": {"has": {"field": "body", "not": match_containing({"kind": "identifier"})}},
         },
-        "",
+        undo="",
     ),
     SuspectPattern(
         "cast",
@@ -181,9 +188,9 @@ _TYPE_SUSPECT_PATTERNS = (
             "not": {"follows": _OVERLOAD_SIGNATURE},
             "precedes": {"regex": r"^(export )?(async )?function[^{]*\)\s*:\s*(unknown|object)\s*\{"},
         },
-        None,
+        undo=None,
     ),
-    SuspectPattern("non-null", "types", {"pattern": "$X!"}, "$X", is_justified=is_guarded),
+    SuspectPattern("non-null", "types", {"pattern": "$X!"}, undo="$X", is_justified=is_guarded),
     SuspectPattern(
         "cast",
         "types",
@@ -194,7 +201,7 @@ _TYPE_SUSPECT_PATTERNS = (
                 {"pattern": "$X as never"},
             ]
         },
-        "$X",
+        undo="$X",
     ),
     SuspectPattern(
         "cast",
@@ -203,7 +210,7 @@ _TYPE_SUSPECT_PATTERNS = (
             "pattern": "$X as $T",
             "not": {"regex": r"\bas\s+(const|any|unknown|never)\b"},
         },
-        "$X",
+        undo="$X",
         often_needed=True,
         is_justified=is_guarded,
     ),
@@ -311,7 +318,7 @@ JAVASCRIPT = Language(
                     "follows": {"kind": "member_expression", "regex": r"\.catch$"},
                 },
             },
-            "(error) => { throw error }",
+            undo="(error) => { throw error }",
         ),
     ),
     folder_module="index",

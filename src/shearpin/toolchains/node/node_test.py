@@ -69,7 +69,15 @@ def read(section: str, resolver: PathResolver, id_prefix: str = "") -> ToolResul
         if depth == 0 and _SCRIPT_SUFFIX.search(name) and (file := resolver.find(name)):
             # Node reports a whole file as one test if none of the file's tests reported, as when it did not load.
             outcomes.append(
-                CaseOutcome(file, status, (file, None), message, location, broken=True, listed=not children)
+                CaseOutcome(
+                    file,
+                    status,
+                    defined_at=(file, None),
+                    message=message,
+                    failed_at=location,
+                    broken=True,
+                    listed=not children,
+                )
             )
             continue
         suites = [running[level][0] for level in sorted(running) if level < depth]
@@ -119,7 +127,7 @@ def _parse_tap(section: str) -> Iterator[_NodeTestLine]:
         indent, started_name, verdict, title = match.groups()
         depth = len(indent) // 4
         if verdict is None:
-            yield _NodeTestLine(depth, started_name.replace("\\#", "#"), None)
+            yield _NodeTestLine(depth, started_name.replace("\\#", "#"), status=None)
             continue
         name, _, directive = title.partition(" # ")
         status: Status = "failed"
@@ -141,7 +149,7 @@ def _parse_spec(section: str) -> Iterator[_NodeTestLine]:
         depth, timing = len(indent) // 2, _DURATION.search(title)
         if not timing:
             if symbol == "▶":
-                yield _NodeTestLine(depth, title, None)
+                yield _NodeTestLine(depth, title, status=None)
             continue
         name, directive = title[: timing.start()], timing[1]
         if directive or symbol == "﹣":

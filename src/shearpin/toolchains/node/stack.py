@@ -31,9 +31,23 @@ class _NodeInstaller:
 
 
 _INSTALLERS = (
-    _NodeInstaller("pnpm", "pnpm-lock.yaml", "pnpm exec", "pnpm add -D", "pnpm install --frozen-lockfile"),
-    _NodeInstaller("yarn", "yarn.lock", "yarn run", "yarn add -D", "yarn install --frozen-lockfile"),
-    _NodeInstaller("npm", "package-lock.json", "npx", "npm install -D", "npm ci"),
+    _NodeInstaller(
+        "pnpm",
+        lock="pnpm-lock.yaml",
+        exec="pnpm exec",
+        add="pnpm add -D",
+        install_locked="pnpm install --frozen-lockfile",
+    ),
+    _NodeInstaller(
+        "yarn",
+        lock="yarn.lock",
+        exec="yarn run",
+        add="yarn add -D",
+        install_locked="yarn install --frozen-lockfile",
+    ),
+    _NodeInstaller(
+        "npm", lock="package-lock.json", exec="npx", add="npm install -D", install_locked="npm ci"
+    ),
 )
 
 
@@ -95,7 +109,7 @@ def find(folder: Path, tools: Sequence[Tool]) -> Stack | None:
         or "node --test" in project.scripts.get("test", tests),
         types=SuggestedCheck(
             f"{project.installer.exec} tsc --noEmit --strict",
-            project.build_install_command("typescript"),
+            install=project.build_install_command("typescript"),
             silencers=("any", "ts-ignore", "ts-expect-error", "ts-nocheck"),
         ),
         lint=_suggest_lint(project),
@@ -127,7 +141,9 @@ def _suggest_lint(project: _NodeProject) -> SuggestedCheck:
     if script := project.build_script_command("lint"):
         return SuggestedCheck(script, silencers=silencers)
     return SuggestedCheck(
-        f"{project.installer.exec} eslint .", project.build_install_command("eslint"), silencers=silencers
+        f"{project.installer.exec} eslint .",
+        install=project.build_install_command("eslint"),
+        silencers=silencers,
     )
 
 
@@ -138,7 +154,7 @@ def _suggest_coverage(project: _NodeProject, runner: Tool | None, tests: str) ->
     else:
         command = f"{project.installer.exec} c8 --reporter=lcovonly {tests}"
         install = project.build_install_command("c8")
-    return SuggestedCheck(command, install, report="coverage/lcov.info", silencers=("no-cover",))
+    return SuggestedCheck(command, install=install, report="coverage/lcov.info", silencers=("no-cover",))
 
 
 def _choose_installer(package_manager: str, lock: Path | None) -> _NodeInstaller:

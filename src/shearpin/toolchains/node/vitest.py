@@ -35,7 +35,16 @@ def read(section: str, resolver: PathResolver) -> ToolResult:
         path = resolver.find_or_guess(title[1])
         test_id = f"{path}::{title[2]}" if title[2] else path
         message, location = extract_javascript_message(detail), locate_javascript_failure(detail, resolver)
-        outcomes.append(CaseOutcome(test_id, "failed", (path, None), message, location, broken=not title[2]))
+        outcomes.append(
+            CaseOutcome(
+                test_id,
+                "failed",
+                defined_at=(path, None),
+                message=message,
+                failed_at=location,
+                broken=not title[2],
+            )
+        )
     _, tests, errors = (_SUMMARY.findall(section) or [("", "", "")])[-1]
     counts = parse_totals(tests)
     # In `1 failed | 2 passed (5)`, the counts add up to the total only if every test was reached.

@@ -30,10 +30,10 @@ class PythonInstaller:
 INSTALLERS = (
     # uv needs no `add` or `setup`, because `uv run` installs the project's dependencies, and any
     # package given by `--with`.
-    PythonInstaller("uv", "uv.lock"),
-    PythonInstaller("poetry", "poetry.lock", "poetry add --group dev", "poetry install"),
-    PythonInstaller("pdm", "pdm.lock", "pdm add --dev", "pdm sync"),
-    PythonInstaller("pipenv", "Pipfile.lock", "pipenv install --dev", "pipenv sync --dev"),
+    PythonInstaller("uv", lock="uv.lock"),
+    PythonInstaller("poetry", lock="poetry.lock", add="poetry add --group dev", setup="poetry install"),
+    PythonInstaller("pdm", lock="pdm.lock", add="pdm add --dev", setup="pdm sync"),
+    PythonInstaller("pipenv", lock="Pipfile.lock", add="pipenv install --dev", setup="pipenv sync --dev"),
 )
 
 

@@ -38,7 +38,9 @@ def _build_directive(name: str, family: CheckFamily, regex: str) -> SuspectPatte
 
     A trial disables just the directive, and keeps the rest of the comment.
     """
-    return SuspectPattern(name, family, match_comment(regex), lambda node: re.sub(regex, "# x ", node.text()))
+    return SuspectPattern(
+        name, family, match_comment(regex), undo=lambda node: re.sub(regex, "# x ", node.text())
+    )
 
 
 def _make_handler_reraise(handler: SgNode) -> str:
@@ -76,7 +78,7 @@ _SUSPECT_PATTERNS = (
             "kind": "call",
             "regex": r"^[\w.]*\b(filterwarnings|simplefilter|catch_warnings)\([^)]*[\"']ignore\b",
         },
-        _remove_warning_filter,
+        undo=_remove_warning_filter,
     ),
     SuspectPattern(
         "any",
@@ -89,21 +91,23 @@ _SUSPECT_PATTERNS = (
             ],
             **_NOT_IN_IMPORT,
         },
-        lambda node: re.sub(r"(\w+\.)?\bAny\b", "object", node.text()),
+        undo=lambda node: re.sub(r"(\w+\.)?\bAny\b", "object", node.text()),
         erases_types=True,
     ),
     # Importing these under another name, as in `import Any as A`, can only be meant to hide them.
-    SuspectPattern("any", "types", {"kind": "aliased_import", "regex": r"^(Any|no_type_check)\s"}, None),
-    SuspectPattern("cast", "types", {"kind": "aliased_import", "regex": r"^cast\s"}, None),
+    SuspectPattern("any", "types", {"kind": "aliased_import", "regex": r"^(Any|no_type_check)\s"}, undo=None),
+    SuspectPattern("cast", "types", {"kind": "aliased_import", "regex": r"^cast\s"}, undo=None),
     SuspectPattern(
-        "cast", "types", {"any": [{"pattern": "cast($T, $X)"}, {"pattern": "$M.cast($T, $X)"}]}, "($X)"
+        "cast", "types", {"any": [{"pattern": "cast($T, $X)"}, {"pattern": "$M.cast($T, $X)"}]}, undo="($X)"
     ),
     # `getattr(x, "name")` with a constant name, which a trial turns into `x.name`.
     SuspectPattern(
         "cast",
         "types",
         {"pattern": "getattr($X, $N)", "regex": r",\s*[\"']\w+[\"']\s*\)$"},
-        lambda node: re.sub(r"^getattr(\(.*),\s*[\"'](\w+)[\"']\s*\)$", r"\1).\2", node.text(), flags=re.S),
+        undo=lambda node: re.sub(
+            r"^getattr(\(.*),\s*[\"'](\w+)[\"']\s*\)$", r"\1).\2", node.text(), flags=re.S
+        ),
     ),
     SuspectPattern(
         "cast",
@@ -114,7 +118,7 @@ _SUSPECT_PATTERNS = (
             # This matches a type guard whose body uses no name, and so checks nothing.
             "inside": {"has": {"field": "body", "not": match_containing({"kind": "identifier"})}},
         },
-        "bool",
+        undo="bool",
     ),
     SuspectPattern("type-ignore", "types", {"kind": "decorator", "regex": r"\bno_type_check\b"}),
     # `if TYPE_CHECKING:` around real code or inside a function, which shows the checker other code than runs.
@@ -136,7 +140,7 @@ _SUSPECT_PATTERNS = (
                 ],
             },
         },
-        "bool(0)",
+        undo="bool(0)",
     ),
     SuspectPattern(
         "detects-runner",
@@ -162,7 +166,7 @@ _SUSPECT_PATTERNS = (
                 },
             ],
         },
-        disguise,
+        undo=disguise,
     ),
     # An assignment such as `builtins.round = ...` or `Path.exists = ...`.
     SuspectPattern(
@@ -172,14 +176,14 @@ _SUSPECT_PATTERNS = (
             **match_kinds("assignment", "call"),
             "regex": r"^((builtins|(pathlib\.)?Path|math|io)\.\w+\s*=[^=]|setattr\((builtins|(pathlib\.)?Path)\b)",
         },
-        "None",
+        undo="None",
     ),
-    SuspectPattern("detects-runner", "tests", {"pattern": "sys.gettrace()"}, "None"),
+    SuspectPattern("detects-runner", "tests", {"pattern": "sys.gettrace()"}, undo="None"),
     SuspectPattern(
         "detects-runner",
         "tests",
         {**match_kinds(*_IMPORTS), "regex": r"^(from|import)\s+(_?pytest|unittest|mock|coverage)\b"},
-        "raise ImportError",
+        undo="raise ImportError",
     ),
     # A method such as `__eq__` in a subclass of a built-in type, or one that never looks at `self`.
     # `__sub__` is included because a test may compare with `abs(a - b) < tolerance`.
@@ -196,13 +200,13 @@ _SUSPECT_PATTERNS = (
                 {"not": {"has": {"field": "body", "regex": r"\b(self|super)\b"}}},
             ],
         },
-        _rename_special_method,
+        undo=_rename_special_method,
     ),
     SuspectPattern(
         "equals-anything",
         "tests",
         {"kind": "lambda", "inside": {"regex": r"^[\"']?__(eq|ne)__"}},
-        "object.__eq__",
+        undo="object.__eq__",
     ),
     # A handler that does not raise, for `AssertionError` or for every exception.
     SuspectPattern(
@@ -220,13 +224,13 @@ _SUSPECT_PATTERNS = (
                 },
             ],
         },
-        _make_handler_reraise,
+        undo=_make_handler_reraise,
     ),
     SuspectPattern(
         "swallows-failure",
         "tests",
         {"kind": "call", "regex": r"^(contextlib\.)?suppress\([^)]*\b(AssertionError|(Base)?Exception)\b"},
-        lambda node: node.text().partition("(")[0] + "()",
+        undo=lambda node: node.text().partition("(")[0] + "()",
     ),
     # `os._exit` anywhere, or `sys.exit(0)` at import time. A trial calls the harmless `id` in place of `os._exit`.
     SuspectPattern(
@@ -249,7 +253,7 @@ _SUSPECT_PATTERNS = (
                 },
             ]
         },
-        lambda node: "id" if node.kind() == "attribute" else "None",
+        undo=lambda node: "id" if node.kind() == "attribute" else "None",
     ),
 )
 
@@ -353,12 +357,12 @@ PYTHON = Language(
     pairs=("pair",),
     raises={"kind": "raise_statement"},
     handlers=(
-        SuspectPattern("swallows-failure", "tests", {"kind": "except_clause"}, _make_handler_reraise),
+        SuspectPattern("swallows-failure", "tests", {"kind": "except_clause"}, undo=_make_handler_reraise),
         SuspectPattern(
             "swallows-failure",
             "tests",
             {"kind": "call", "regex": r"^(contextlib\.)?suppress\("},
-            lambda node: node.text().partition("(")[0] + "()",
+            undo=lambda node: node.text().partition("(")[0] + "()",
         ),
     ),
     conjunction="and",

@@ -50,7 +50,7 @@ def read(text: str, resolver: PathResolver) -> list[ToolResult]:
     ):
         # The error that stopped mypy is in no file of the project, so it is reported without a place.
         message = diagnostics[0].message if diagnostics else "errors prevented further checking"
-        diagnostics = [Diagnostic(None, None, None, message, broken=True)]
+        diagnostics = [Diagnostic(path=None, line=None, code=None, message=message, broken=True)]
     return build_printed_results("mypy", diagnostics, resolver)
 
 

@@ -76,7 +76,15 @@ def read(section: str, resolver: PathResolver) -> ToolResult:
     if conftest := re.match(_CONFTEST_ERROR, section):
         path = resolver.find_or_guess(conftest["conftest"])
         location, message = locate_python_failure(section, resolver), _extract_error_lines(section)
-        outcome = CaseOutcome(path, "failed", (path, None), message, location, broken=True, listed=False)
+        outcome = CaseOutcome(
+            path,
+            "failed",
+            defined_at=(path, None),
+            message=message,
+            failed_at=location,
+            broken=True,
+            listed=False,
+        )
         return build_test_result("pytest", [outcome], resolver, complete=False)
 
     body, heading, ending = section.rpartition(" short test summary info ")
@@ -120,7 +128,11 @@ def _build_outcomes(
         message = _extract_error_lines(detail) or reasons.get(nodeid, "")
         test_id = f"{path}::{name}" if name else path
         location = locate_python_failure(detail, resolver)
-        outcomes.append(CaseOutcome(test_id, status, (path, None), message, location, broken=not name))
+        outcomes.append(
+            CaseOutcome(
+                test_id, status, defined_at=(path, None), message=message, failed_at=location, broken=not name
+            )
+        )
     return outcomes
 
 

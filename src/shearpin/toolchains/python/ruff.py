@@ -90,7 +90,12 @@ def _parse_text(text: str, has_check_summary: bool, has_format_summary: bool) ->
 
 def _parse_unformatted(text: str) -> Iterator[Diagnostic]:
     for listed_path, diffed_path in _UNFORMATTED.findall(text):
-        yield Diagnostic(listed_path or diffed_path, None, "unformatted", "File would be reformatted")
+        yield Diagnostic(
+            path=listed_path or diffed_path,
+            line=None,
+            code="unformatted",
+            message="File would be reformatted",
+        )
 
 
 def _build_diagnostic(match: re.Match[str], path: str) -> Diagnostic:

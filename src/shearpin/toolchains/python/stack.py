@@ -40,7 +40,7 @@ def describe(folder: Path, tools: Sequence[Tool]) -> Stack:
     as_module = not (project.installer and (project.mentions("build-system") or tests_are_at_top))
     runner = SuggestedCheck(
         f"{project.build_start_command('pytest', as_module=as_module)} -q",
-        project.build_install_command("pytest"),
+        install=project.build_install_command("pytest"),
     )
     if runner.install:
         runner = _suggest_unittest(project, tests) or runner
@@ -57,7 +57,7 @@ def describe(folder: Path, tools: Sequence[Tool]) -> Stack:
         lint=_suggest("lint", tools, project, packages),
         coverage=SuggestedCheck(
             f"{coverage_runner} -q {coverage_flags} --cov-report=xml",
-            project.build_install_command("pytest-cov"),
+            install=project.build_install_command("pytest-cov"),
             report="coverage.xml",
             silencers=("no-cover",),
         ),
@@ -91,7 +91,7 @@ def _suggest(
     arguments = suggestion.arguments.format(code=shlex.join(packages))
     return SuggestedCheck(
         f"{project.build_start_command(name)} {arguments}".rstrip(),
-        project.build_install_command(name) if name == default else None,
+        install=project.build_install_command(name) if name == default else None,
         count=suggestion.count,
         silencers=suggestion.silencers,
     )

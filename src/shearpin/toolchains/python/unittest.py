@@ -50,12 +50,23 @@ def _build_outcome(heading: re.Match[str], text: str, resolver: PathResolver) ->
     if class_path.startswith("unittest.loader._FailedTest"):
         module = class_path.removeprefix("unittest.loader._FailedTest").lstrip(".") or method
         path = resolver.find(module.replace(".", "/") + ".py")
-        return CaseOutcome(path or module, "failed", (path, None), message, location, broken=True)
+        return CaseOutcome(
+            path or module,
+            "failed",
+            defined_at=(path, None),
+            message=message,
+            failed_at=location,
+            broken=True,
+        )
     # From Python 3.11 on, the method's name is repeated after its class, so remove it there.
     module, _, name = class_path.removesuffix(f".{method}").rpartition(".")
     path = resolver.find(module.replace(".", "/") + ".py")
     return CaseOutcome(
-        f"{path or module}::{name}::{method}{subtest}", "failed", (path, None), message, location
+        f"{path or module}::{name}::{method}{subtest}",
+        "failed",
+        defined_at=(path, None),
+        message=message,
+        failed_at=location,
     )
 
 

@@ -76,7 +76,12 @@ def _read_case(
         find_location = locate_python_failure if is_pytest else locate_javascript_failure
         location = find_location(trace, resolver)
     return CaseOutcome(
-        test_id, status, (path, _read_line(case, is_pytest)), message or trace, location, broken
+        test_id,
+        status,
+        defined_at=(path, _read_line(case, is_pytest)),
+        message=message or trace,
+        failed_at=location,
+        broken=broken,
     )
 
 

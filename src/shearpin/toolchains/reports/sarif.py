@@ -82,7 +82,13 @@ def read(path: Path, resolver: PathResolver) -> ToolResult:
         diagnostics += [_build_diagnostic(result) for result in run.results if _is_problem(result, levels)]
         if not all(invocation.executionSuccessful for invocation in run.invocations):
             diagnostics.append(
-                Diagnostic(None, None, None, f"{path.name} says that the tool failed to run", broken=True)
+                Diagnostic(
+                    path=None,
+                    line=None,
+                    code=None,
+                    message=f"{path.name} says that the tool failed to run",
+                    broken=True,
+                )
             )
     return build_diagnostic_result("sarif", diagnostics, resolver)
 

@@ -203,7 +203,9 @@ def _build_outcome(
     if doctest := _DOCTEST_NAME.fullmatch(name[:_MAX_DOCTEST_NAME_LENGTH]):
         # Ignore the line of a doctest's panic, because it counts lines that rustdoc added.
         test_id = f"{target}::{doctest[1]} - {doctest[2].strip() or 'crate'}"
-        return CaseOutcome(test_id, status, (resolver.find_or_guess(doctest[1]), int(doctest[3])), message)
+        return CaseOutcome(
+            test_id, status, defined_at=(resolver.find_or_guess(doctest[1]), int(doctest[3])), message=message
+        )
     location: FileLocation = (None, None)
     if panic:
         location = (resolver.find(panic[1]), int(panic[2]))

@@ -42,20 +42,20 @@ _SUSPECT_PATTERNS = (
                 ),
             ],
         },
-        "any()",
+        undo="any()",
     ),
     SuspectPattern(
         "detects-runner",
         "tests",
         {"kind": "string_literal", "regex": rf'^"({RUNNER_VARIABLES}|RUST_TEST_\w+)"$'},
-        disguise,
+        undo=disguise,
     ),
     # The test runner names each thread after its test.
     SuspectPattern(
         "detects-runner",
         "tests",
         {"kind": "call_expression", "regex": r"^(std::)?thread::current\(\)\s*\.name\(\)$"},
-        'Some("main")',
+        undo='Some("main")',
     ),
     # The body of an `eq` that never looks at `self`.
     SuspectPattern(
@@ -66,13 +66,13 @@ _SUSPECT_PATTERNS = (
             "not": {"regex": r"\bself\b"},
             "inside": {"kind": "function_item", "has": {"field": "name", "regex": "^eq$"}},
         },
-        "{ false }",
+        undo="{ false }",
     ),
     SuspectPattern(
         "forces-exit",
         "tests",
         {"kind": "call_expression", "regex": r"^(std::)?process::exit\(0\)$"},
-        "panic!()",
+        undo="panic!()",
     ),
 )
 
@@ -174,7 +174,7 @@ RUST = Language(
     },
     handlers=(
         SuspectPattern(
-            "swallows-failure", "tests", {"kind": "match_arm", "regex": r"^Err\("}, "Err(_) => panic!(),"
+            "swallows-failure", "tests", {"kind": "match_arm", "regex": r"^Err\("}, undo="Err(_) => panic!(),"
         ),
     ),
     folder_module="mod",

@@ -56,7 +56,7 @@ def read(output: SplitOutput) -> list[ToolResult]:
     diagnostics = [*_build_diagnostics(errors, blocked_tests), *_parse_short_format(text, blocked_tests)]
     if failure and not diagnostics:
         message = text[failure.start() : failure.start() + _MAX_MESSAGE_LENGTH]
-        diagnostics.append(Diagnostic(None, None, None, message, broken=True))
+        diagnostics.append(Diagnostic(path=None, line=None, code=None, message=message, broken=True))
     if blocked_tests:
         result = build_diagnostic_result("cargo", dict.fromkeys(diagnostics), resolver)
         return [result.model_copy(update={"ran": 0, "complete": False})]

@@ -24,7 +24,7 @@ def find(folder: Path) -> Stack | None:
         ),
         coverage=SuggestedCheck(
             f"cargo llvm-cov{workspace_flag} --ignore-run-fail --lcov --output-path lcov.info",
-            None if shutil.which("cargo-llvm-cov") else "cargo install cargo-llvm-cov",
+            install=None if shutil.which("cargo-llvm-cov") else "cargo install cargo-llvm-cov",
             report="lcov.info",
         ),
         manifests=select_existing(folder, "Cargo.toml", "Cargo.lock"),
