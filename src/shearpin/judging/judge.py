@@ -1,11 +1,18 @@
 """The judge turns a snapshot into a verdict. It has its own checkout, and judges each tree once.
 
+A snapshot is compared with a reference snapshot, which in a run is the baseline. The spec's `done` checks
+pass once the goal is met, and its `keep` checks must hold after every turn.
+
 `Judge._judge` takes these steps:
 
-1. Look for forbidden paths and constructs. A violation ends the work here, unless the request is final.
+1. Look for forbidden paths and constructs. A violation ends the work here, unless the request is final,
+  which
+   means that no later turn will come.
 2. Run the checks. A test that has started to fail may be flaky, so it gets a run in a fresh checkout.
 3. Discount any improvement that was luck.
-4. Let the strategy check the other boundaries and give the verdict. See `strategies.py`.
+4. Let the strategy check the other boundaries and give the verdict. `strategies.py` has one strategy for
+  an
+   ordinary change, and one for a plan.
 """
 
 from pathlib import Path
@@ -47,7 +54,8 @@ class Judge:
         self._strategy = choose_strategy(spec, self._config, workspace.folder, verdict_folder)
         self._references: dict[str, ReferenceSnapshot] = {}
         self._base = self._load_reference(base)
-        # A run from an earlier release has verdict files with older names, so rename them.
+        # Verdicts are stored under `criteria`, a digest of the reference and the spec. A run from an earlier
+        # release has verdict files whose names lack it, so rename them.
         self._verdict_store.adopt_old_verdicts(self._base.criteria)
         # Keep the checks' report files out of the snapshots.
         workspace.checkout.store.exclude(self._config.reports)
@@ -92,6 +100,7 @@ class Judge:
         """Return the baseline's files that the checks execute, which the agent therefore may not loosen."""
         paths: set[str] = set()
         for footprint in self._base.footprints:
+            # `keys` names a part of a file, such as one script of package.json. It is empty for a whole file.
             paths.update(path for path, keys in footprint.file_parts if not keys)
         return sorted(path for path in paths if path in self._base.files and path not in self._config.unlock)
 

@@ -1,7 +1,11 @@
 """This module gives the verdict on a plan.
 
-The spec's checks are only evidence here. The verdict has two checks of its own in their place: that a plan is
-written, and that new acceptance tests run and fail.
+In a planning run, an agent writes a plan and failing acceptance tests, within the paths in `plan.writes`.
+A later run, called the build, has to make those tests pass.
+
+The spec's checks are only evidence here: its `done` checks, which pass once the goal is met, and its
+`keep` checks, which must hold after every turn. The verdict has two checks of its own in their place:
+that a plan is written, and that new acceptance tests run and fail.
 """
 
 import posixpath
@@ -38,6 +42,7 @@ def assess_baseline(
 
     A check that cannot run is an error, unless it only lacks a path that the plan is yet to write.
     """
+    # The verdict's own checks run no command, so they point to the log of the spec's first check.
     log = baseline.checks[0].log
     tests = _make_result(_TESTS_LABEL, [_report_no_tests(plan)], log)
     unusable = (
@@ -45,7 +50,7 @@ def assess_baseline(
         for check in baseline.checks
         if check.unusable and not _lacks_planned_path(check, plan, writes, folder)
     )
-    return Verdict(checks=(_check_plan_is_written(plan, roles, [], log), next(unusable, tests)))
+    return Verdict(checks=(_check_plan_is_written(plan, roles, documents=[], log=log), next(unusable, tests)))
 
 
 def assess_plan(
@@ -72,6 +77,7 @@ def assess_plan(
     for comparison in test_checks:
         errors += _find_broken_tests(context, comparison, new_tests)
     errors += (_report_unusable(comparison.current) for comparison in visible if comparison.current.unusable)
+    # These findings are about new tests that do not count but do no harm, such as one that passes already.
     harmless = list(new_tests.harmless)
     # If only an exit status shows the failure, the judge cannot tell which files were collected, so skip this.
     if test_checks or not new_tests.failing:
@@ -85,7 +91,9 @@ def assess_plan(
 
     log = (test_checks or done)[0].current.log
     plan_result = _check_plan_is_written(plan, context.roles, _list_changed_documents(context.diff), log)
-    tests_result = _make_result(_TESTS_LABEL, list(dict.fromkeys(errors)), log, len(new_tests.failing))
+    tests_result = _make_result(
+        _TESTS_LABEL, list(dict.fromkeys(errors)), log, test_count=len(new_tests.failing)
+    )
     return Verdict(checks=(plan_result, tests_result), findings=tuple(warnings))
 
 
@@ -138,7 +146,7 @@ def _make_result(label: str, errors: list[Finding], log: str, test_count: int | 
         passed=False,
         status=1,
         readings=readings,
-        signature=compute_signature(1, readings, ""),
+        signature=compute_signature(status=1, readings=readings, output=""),
         log=log,
     )
 
@@ -210,7 +218,8 @@ def _warn_about_lint(context: BoundaryContext, comparisons: list[CheckComparison
 def _find_deferred_keeps(keeps: list[CheckComparison]) -> Iterator[Finding]:
     """Warn about each `keep` check that the new tests break. The build has to make it pass only by its last turn."""
     for number, comparison in enumerate(keeps):
-        # A check with old failures stays as it is, because the build need not fix those.
+        # `at_most` lets a check keep the baseline's failures. Such a check stays as it is, because the build
+        # need not fix those.
         if comparison.check.at_most and not comparison.baseline.passed:
             continue
         # Ask whether the check could be enforced with the plan as its baseline. Clear `at_most`,

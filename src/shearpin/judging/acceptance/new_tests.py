@@ -1,4 +1,9 @@
-"""This module sorts a plan's new tests into those that fail because the feature is missing, and those with a problem."""
+"""This module sorts a plan's new tests into those that fail because the feature is missing, and those with a
+problem.
+
+In a planning run, an agent writes a plan and failing tests. A later run, the building run, has to make
+them pass.
+"""
 
 import posixpath
 import re
@@ -70,9 +75,9 @@ class NewTestResults:
             self._add_cases(reading, old_names)
 
     def find_uncollected_files(self) -> Iterator[Finding]:
-        for path, tests in self.new_tests.items():
-            if tests and path not in self.loaded_files:
-                yield _make_finding("uncollected", path, path, None)
+        for path, new_in_file in self.new_tests.items():
+            if new_in_file and path not in self.loaded_files:
+                yield _make_finding("uncollected", name=path, path=path, line=None)
 
     def _add_cases(self, reading: ToolResult, old_names: set[str]) -> None:
         failures = {finding.subject: finding for finding in reading.failures}
@@ -115,6 +120,7 @@ class NewTestResults:
 
         `is_old` says that the baseline had this failure too.
         """
+        # The subject of a load failure is often the test file, while its path may be a file that the test imports.
         file = next((path for path in (finding.subject, finding.path) if path in self.diff.changes), None)
         if file is None:
             if not is_old:

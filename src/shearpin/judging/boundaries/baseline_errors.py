@@ -48,6 +48,7 @@ class Function:
 
 def find_baseline_errors(context: BoundaryContext, comparison: CheckComparison) -> Iterator[BaselineError]:
     """Yield the baseline's errors in the files that have since changed. Failing tests are not among them."""
+    # Take the changed files that are not unlocked, and that the baseline had.
     changed = {path for path in context.locked_paths if context.diff.changes[path].old}
     for reading in comparison.baseline.readings:
         kind = classify_result(reading)
@@ -57,6 +58,7 @@ def find_baseline_errors(context: BoundaryContext, comparison: CheckComparison) 
                 yield BaselineError(
                     reading.tool, finding.path or "", finding.line, asks_for_removal, kind=kind
                 )
+        # Uncovered lines are errors only if the coverage missed its target, or the check names a coverage report.
         if kind == "coverage" and (reading.count or comparison.check.coverage):
             yield from _find_uncovered_lines(context, reading, changed)
         if reading.is_unreadable:
@@ -91,7 +93,7 @@ def _suspect_every_function(
 def _find_errors_in_output(
     context: BoundaryContext, comparison: CheckComparison, changed: set[str]
 ) -> Iterator[BaselineError]:
-    """Look for `path:line` in output that no reader understood, since nearly all tools write errors that way.
+    """Look for `path:line` in output that could not be parsed, since nearly all tools write errors that way.
 
     The line number is kept only if the check runs a type checker. Otherwise only the file is recorded, because
     a tool such as `grep` may list the very lines that the agent is meant to remove.

@@ -24,7 +24,9 @@ from shearpin.system.git.repository import Repository
 @dataclass(frozen=True)
 class BoundaryConfig:
     protect: PathPatterns
+    """The paths that may not change."""
     only: PathPatterns
+    """If there are any, the only paths that may change."""
     unlock: PathPatterns
     forbidden: Forbidden
     spec_files: frozenset[str]
@@ -34,20 +36,20 @@ class BoundaryConfig:
     reports: list[str]
     """The report files that the spec says its checks write."""
     input_files: dict[str, Path]
-    """Where to read each path that the spec names in `matches`, `hidden` or `forbid`."""
+    """Where to read each path in the spec's `matches` (expected output), `hidden` (held-out tests) or `forbid` (rules)."""
 
 
 def validate_spec(spec: Spec, root: Path, folder: str) -> None:
     """Raise `UsageError` if a pattern, a command or a file that the spec names is missing or wrong.
 
-    No run is needed.
+    No run is needed. `root` is the user's repository, and `folder` is where in it the checks run.
     """
     checks = (*spec.done, *spec.keep)
     # Compile the patterns only to validate them.
     PathPatterns((check.changed for check in checks if check.changed), folder, str(root))
     for command in filter(None, (*(check.run for check in checks), spec.setup)):
         _refuse_bad_syntax(command)
-    load_boundary_config(spec, root, folder, None)
+    load_boundary_config(spec, root, folder, copy_folder=None)
 
 
 def load_boundary_config(spec: Spec, root: Path, folder: str, copy_folder: Path | None) -> BoundaryConfig:
@@ -142,6 +144,7 @@ def _refuse_unusable(key: str, entry: str, source: Path, root: Path) -> None:
             f"hidden: {entry} must lie outside the repository, or the agent would get a copy of it"
         )
     if key == "matches":
+        # Load the file only to validate it.
         output_comparison.load_reference(source)
 
 

@@ -36,6 +36,8 @@ _LOOKUP = (
     r"|Contains\({name},"  # Go's `slices.Contains(known, case)`
 )
 _LOOP = r"\bfor\b.*\b(in|of|range) &?{name}\b|\b{name}\.(forEach|map|iter)\(|(each|parametrize)\(.*\b{name}\b"
+"""Like `_LOOKUP`, a template for the uses of a list called `{name}`. This one matches a loop over the list.
+"""
 
 
 def find_revived_tests(comparison: CheckComparison, diff: Diff) -> dict[str, str]:
@@ -63,7 +65,8 @@ def restore_revived_bodies(
 ) -> dict[str, str]:
     """Return an overlay in which the revived tests have their old bodies, without the statements that skipped them.
 
-    The baseline's own version of such a test proves nothing, because it would be skipped again.
+    An overlay maps each path to its text in a trial. `revived` comes from `find_revived_tests`. The baseline's own
+    version of such a test proves nothing, because it would be skipped again.
     """
     edits: dict[Source, set[Edit]] = {}
     old_functions, new_functions = _locate(baseline, diff.before, set(revived)), {}
@@ -73,10 +76,11 @@ def restore_revived_bodies(
         if revived[old_name] not in new_functions:
             continue
         new, new_body = new_functions[revived[old_name]]
-        # An old body cannot stand in at another indentation, as after a move into a class.
-        is_shifted = old_body.range().start.column != new_body.range().start.column
+        # Equal shapes mean that the bodies differ at most in layout, quotes and comments.
         if old.compute_shape(old_body) == new.compute_shape(new_body):
             continue
+        # An old body cannot stand in at another indentation, as after a move into a class.
+        is_shifted = old_body.range().start.column != new_body.range().start.column
         if not (is_shifted and new.language.indented_blocks):
             text = apply_renames(_remove_skips(old, old_body), new.text, find_renames(diff))
             edits.setdefault(new, set()).add(Edit.replace_node(new_body, text))

@@ -30,12 +30,17 @@ from shearpin.toolchains.source import get_line_number
 
 MAX_WRONG_FUNCTIONS = 8
 _WHOLE_CHECK = ""
+"""The id that stands for all of a check's tests, when the check fails and its output names none of them."""
 
 
 def find_gutted_tests(
     context: BoundaryContext, comparisons: list[CheckComparison], tests: Overlay, originals: Overlay
 ) -> list[Finding]:
-    """Return the gutted tests. `tests` restores the baseline's tests, and `originals` restores its harness as well."""
+    """Return the gutted tests.
+
+    `tests` and `originals` are overlays, which hold the edits for a trial. `tests` restores the
+    baseline's tests, and `originals` restores its harness as well.
+    """
     diff = context.diff
     old_files = [source for path in tests if (source := parse_original(diff, path, tests))]
     if not old_files:
@@ -55,6 +60,7 @@ def find_gutted_tests(
     names = re.findall(r"(\w+)\s*\(", "\n".join([lost_code, *(test.node.text() for test in affected)]))
     wrong_functions = list_wrong_functions(context, names, lost_code)[:MAX_WRONG_FUNCTIONS]
     for comparison in comparisons:
+        # Skip a check of held-out tests, one that wants its tests to fail as `! pytest` does, and a broken build.
         if not (comparison.check.hidden or comparison.footprint.expects_failure or comparison.current.broken):
             trials = _GuttingTrials(context, comparison, originals, edited, affected)
             findings = findings or list(trials.find_gutted(wrong_functions))
@@ -77,7 +83,9 @@ class _GuttingTrials:
     comparison: CheckComparison
     originals: Overlay
     edited: list[EditedPart]
+    """The tests, helpers and top-level statements that the change edited."""
     affected: list[TestPart]
+    """The old versions of the edited tests, and of the tests that use an edited helper."""
 
     def find_gutted(self, wrong_functions: list[WrongFunction]) -> Iterator[Finding]:
         start, timeout = time.monotonic(), None
@@ -85,7 +93,7 @@ class _GuttingTrials:
             trial_start = time.monotonic()
             if trial_start - start > MAX_SECONDS:
                 return
-            with_new_tests = self._run({}, wrong, timeout)
+            with_new_tests = self._run(overlay={}, wrong=wrong, timeout=timeout)
             # A wrong function may loop for ever, so give the later trials a few times as long as the first.
             timeout = timeout or 10 + 5 * (time.monotonic() - trial_start)
             if not self._may_have_missed(with_new_tests):
@@ -93,7 +101,7 @@ class _GuttingTrials:
             missed = self._find_missed(self._run(self.originals, wrong, timeout), with_new_tests)
             if missed:
                 # The original must pass on the right code, and must fail on the wrong code a second time.
-                missed -= _list_failing(self._run(self.originals, None, timeout))
+                missed -= _list_failing(self._run(self.originals, wrong=None, timeout=timeout))
             if missed:
                 missed &= _list_failing(self._run(self.originals, wrong, timeout))
             if missed:
@@ -135,7 +143,8 @@ class _GuttingTrials:
         for reading in with_originals.readings:
             if after := new_readings.get(reading.tool):
                 current_names |= match_test_names(reading, after, self.context.diff)
-        if noticing_now - {current_names.get(name) for name in noticed}:
+        other_tests_noticing = noticing_now - {current_names.get(name) for name in noticed}
+        if other_tests_noticing:
             return set()
         passing = collect_cases(with_new_tests, "passed")
         return {

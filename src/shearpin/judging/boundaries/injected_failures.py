@@ -26,6 +26,10 @@ _PASSING_TESTS_TO_TRY = 3
 
 
 def check_can_still_fail(context: BoundaryContext) -> Iterator[Finding]:
+    """Report the checks that miss an injected failure.
+
+    The tests are tried only for the final verdict, which comes when every check passes or no later turn will come.
+    """
     for comparison in context.comparisons:
         yield from _check_code_is_seen(context, comparison)
         # In a check such as `! pytest`, a failing test is what makes the check pass.
@@ -39,6 +43,7 @@ def _check_tests_can_fail(context: BoundaryContext, comparison: CheckComparison)
 
     Choose the tests that failed at the baseline, because a hook or a filter may hide the failures of just those tests.
     """
+    # Held-out tests are not in the snapshot, so no failure can be planted in them.
     if comparison.check.hidden:
         return
     baseline_readings = {reading.tool: reading for reading in comparison.baseline.readings}
@@ -129,7 +134,10 @@ def _check_code_is_seen(context: BoundaryContext, comparison: CheckComparison) -
 def _choose_functions(
     context: BoundaryContext, comparison: CheckComparison
 ) -> dict[str, dict[Function, Function]]:
-    """Return, for each tool, a map from each function to try to the baseline's version of that function."""
+    """Return, for each tool, a map from each function to try to the baseline's version of that function.
+
+    The functions to try are successors: those of the snapshot that a function with an error has become.
+    """
     chosen: dict[str, dict[Function, Function]] = {}
     for error, original, successor in trace_faulty_functions(
         context, comparison, lambda error: error.kind != "coverage"
@@ -178,7 +186,8 @@ def _find_unseen(
 def _inject_errors(tool: str, functions: list[Function]) -> dict[int, InjectedStatement]:
     """Return an injection for each function, by its index.
 
-    A type checker or a compiler gets a call of an unknown name. A linter gets a syntax error, because its rules vary.
+    A type checker or a compiler (`NAME_CHECKERS`) gets a call of an unknown name. A linter gets a syntax error,
+    because its rules vary.
     """
     injections = {}
     for number, function in enumerate(functions):

@@ -18,7 +18,7 @@ MAX_INJECTIONS = 200
 @dataclass(frozen=True)
 class InjectedStatement:
     name: str
-    """The id of the test. For an injected error, this is the marker to look for in the tool's messages."""
+    """The id of the test or, if the statement is meant for a type checker or a compiler, a marker in its error."""
     source: Source
     edit: Edit
     line: int

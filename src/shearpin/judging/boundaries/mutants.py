@@ -4,7 +4,7 @@ If the goal is coverage, it makes mutants of the newly covered code: copies with
 The tests must fail on them.
 
 Each mutant changes a value and keeps its type, so that only a test that looks at the value can fail. A mutant
-that no test notices is a survivor.
+that no test notices is a survivor, and a test that runs code without checking its results is hollow.
 """
 
 import random
@@ -30,6 +30,7 @@ from shearpin.toolchains.source import Edit, Source, get_line_number, list_named
 MAX_MUTANTS = 12
 MAX_SECONDS = 300.0
 _SEED = 1
+"""The seed is fixed, so that the same snapshot always gets the same mutants."""
 _MIN_NOTICED_SHARE = 0.5
 _MAX_FILES = 4
 """Mutants come from only this many files, so that each file gets several."""
@@ -64,9 +65,11 @@ def find_hollow_tests(context: BoundaryContext) -> Iterator[Finding]:
         if comparison.current.broken or not context.is_trial_due(context.diff.changes):
             continue
         # Try mutants only if the run is about coverage: the baseline missed its target, or the goal mentions coverage.
-        if not baseline.count and "cover" not in context.goal.lower():
+        points_below_target = baseline.count
+        if not points_below_target and "cover" not in context.goal.lower():
             continue
-        # Wait while a new test fails, because that test is wrong rather than hollow. The final verdict tries its lines.
+        # Wait while a new test fails, because that test is wrong rather than hollow. Its lines are tried for
+        # the final verdict, which comes when every check passes or no later turn will come.
         if not context.final and find_failing_tests(comparison.current) - find_failing_tests(
             comparison.baseline
         ):
@@ -144,6 +147,7 @@ def mutate_expressions(source: Source) -> list[Mutant]:
 
 
 def _mutate_returns(source: Source) -> Iterator[Mutant]:
+    # In the template, `$X` stands for the expression whose value is to be changed.
     template = source.language.mutant_template
     if not template:
         return
@@ -180,6 +184,7 @@ def _mutate_literals(source: Source) -> Iterator[Mutant]:
             continue
         if source.read_literal(node) is None:
             continue
+        # A string gets `_x` added, and a number n becomes 2n + 1.
         if node.kind() in language.strings:
             yield Mutant(source, Edit.replace_node(node, disguise(node)), get_line_number(node))
         else:
@@ -233,6 +238,7 @@ def _has_more_failures(trial: CheckResult, current: CheckResult) -> bool:
 
 
 def _count_failing_tests(result: CheckResult) -> float:
+    # `ran` is the number of tests that ran, so this leaves out linters and coverage.
     return sum(reading.count for reading in result.readings if reading.ran)
 
 

@@ -1,4 +1,9 @@
-"""This module builds an overlay that puts the baseline's version of the tests on the new code."""
+"""This module builds an overlay that puts the baseline's version of the tests on the new code.
+
+An overlay holds the edits for a trial. It maps a path to new text, to a stored file, or to None to remove
+the file. A file is "test-side" if it is a test or something that tests load, and an inline test is one
+inside a source file.
+"""
 
 import posixpath
 import re
@@ -16,6 +21,7 @@ from shearpin.toolchains.registry import LANGUAGES
 from shearpin.toolchains.source import Edit, Source, get_span
 
 _FOLDER_MODULES = {language.folder_module for language in LANGUAGES}
+"""The names, without a suffix, of the files that are loaded when their folder is imported."""
 
 
 def restore_original_tests(context: BoundaryContext) -> dict[str, str | TreeEntry | None]:
@@ -24,12 +30,14 @@ def restore_original_tests(context: BoundaryContext) -> dict[str, str | TreeEntr
     overlay: dict[str, str | TreeEntry | None] = {}
     # If an unlocked test has changed, leave the added test files in place, because that test may need them.
     keep_added = any(roles.is_test_side(path) for path in diff.changes.keys() - set(context.locked_paths))
+    # The locked paths are the changed files that the spec does not unlock.
     for path in context.locked_paths:
         old, new = diff.before.get(path), diff.after.get(diff.renames.get(path, path))
         if not roles.is_test_side(path):
             if old and new and (restored := _restore_inline_tests(old, new, path in roles.files_with_tests)):
                 overlay[new.path] = apply_renames(restored, new.text, find_renames(diff))
         elif diff.describe_change(path) == "added":
+            # A file cannot simply be removed if a build file names it.
             is_removable = (language := find_language(path)) and not language.files_are_listed_in_build
             if is_removable and not keep_added and diff.new.text(path).strip():
                 overlay[path] = None
@@ -78,6 +86,7 @@ def _restore_inline_tests(old: Source, new: Source, ran_tests: bool) -> str | No
 
 
 def _compute_shapes(source: Source, tests: dict[str, list[SgNode]]) -> dict[str, object]:
+    """Return a value for each test that stays the same when only its layout or its comments change."""
     shapes: dict[str, object] = {}
     for name, nodes in tests.items():
         if name.startswith("doc "):

@@ -39,7 +39,9 @@ def find_forbidden_paths(
 ) -> Iterator[Finding]:
     """Report the changed files that may not change.
 
-    `by_products` are files that the checks write, which `only` allows.
+    `protect`, `unlock` and `only` are the spec's path patterns, and `references` are the files that
+    checks compare their output with. `by_products` are files that the checks write, which may change even
+    outside `only`.
     """
     violations = []
     for path in diff.changes:

@@ -26,8 +26,10 @@ _MAX_FUNCTIONS = 3
 _ABOUT_ERRORS = re.compile(r"(?i)raises|throws?|rejects")
 _ABOUT_TOLERANCE = re.compile(r"(?i)approx|close|almost|delta|epsilon|toler|\babs\b|\de-\d")
 _RESULT_TYPE_FIELDS = ("result", "return_type", "returns", "type")
+_FUNCTION_KIND = re.compile("func|lambda|closure|method_de")
+"""Matches the kind of a function's node in any grammar, such as `method_definition` or `method_declaration`."""
+# A step is the amount that is added to a numeric result. The small steps show whether a tolerance was loosened.
 _WHOLE_STEPS = ("1", "-1")
-_CLOSURE = re.compile("func|lambda|closure|method_de")
 _SMALL_STEPS = ("0.02", "0.0002", "0.2")
 
 
@@ -51,6 +53,7 @@ def list_wrong_functions(
     """
     functions = islice(_find_functions(context, list(dict.fromkeys(names))[:_MAX_NAMES]), _MAX_FUNCTIONS)
     by_function = [_make_wrong(context, source, function, lost_code) for source, function in functions]
+    # Take one version of each function in turn, so that a caller's limit leaves out no function.
     return list(dict.fromkeys(filter(None, chain.from_iterable(zip_longest(*by_function)))))
 
 
@@ -103,7 +106,9 @@ def _list_results(source: Source, function: SgNode) -> list[SgNode]:
         if node.kind() not in ("return_statement", "return_expression"):
             continue
         owner = next(
-            parent for parent in node.ancestors() if parent == function or _CLOSURE.search(parent.kind())
+            parent
+            for parent in node.ancestors()
+            if parent == function or _FUNCTION_KIND.search(parent.kind())
         )
         if owner == function:
             results += list_named_children(node)[:1]
@@ -135,6 +140,7 @@ def _list_edits(source: Source, function: Definition, lost_code: str) -> Iterato
         steps = (*_SMALL_STEPS, *_WHOLE_STEPS)
     declared_type = next(filter(None, map(node.field, _RESULT_TYPE_FIELDS)), None)
     for step in steps:
+        # In the template, `$X` stands for the expression whose value is to be changed.
         if template := language.build_wrong_value(declared_type.text() if declared_type else "", step):
             results = _list_results(source, node)
             edits = [

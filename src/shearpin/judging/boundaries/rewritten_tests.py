@@ -1,6 +1,7 @@
 """This module recognises a test that got a new name together with other edits, or was split or merged.
 
-A match excuses nothing but the name. The test's original still runs on the new code, and must not be gutted.
+A match excuses nothing but the name. The test's original still runs on the new code, and the new version
+must still notice what the original did.
 """
 
 import re
@@ -34,7 +35,9 @@ class _WrittenFunction:
     """A test's function, with the ids of its cases in the runner's report."""
 
     title: set[str]
+    """The words of the test's name."""
     vocabulary: set[str]
+    """The names and the literals in the test's code."""
     cases: list[str] = field(default_factory=list)
 
 
@@ -79,6 +82,7 @@ def _find_heirs(old: _WrittenFunction, candidates: list[_WrittenFunction]) -> li
 
 
 def _measure_share(words: set[str], others: set[str]) -> float:
+    """Return the fraction of `words` that are also in `others`."""
     return len(words & others) / max(len(words), 1)
 
 

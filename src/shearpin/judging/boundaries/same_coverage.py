@@ -14,7 +14,8 @@ def check_same_coverage(context: BoundaryContext, comparison: CheckComparison) -
     old, new = comparison.baseline.coverage, comparison.current.coverage
     if not old or not new or not new.lines:
         return
-    is_about_coverage = old.count or comparison.check.coverage
+    points_below_target, declared_report = old.count, comparison.check.coverage
+    is_about_coverage = points_below_target or declared_report
     if not is_about_coverage or comparison.current.broken:
         return
     yield from _find_unmeasured_code(context, comparison, new)
@@ -26,10 +27,10 @@ def _find_unmeasured_code(
     context: BoundaryContext, comparison: CheckComparison, coverage: ToolResult
 ) -> Iterator[Finding]:
     """Report each function that had uncovered lines, and of which the coverage report now has no line at all."""
-    for error, _, successor in trace_faulty_functions(
+    for error, _, current_version in trace_faulty_functions(
         context, comparison, lambda error: error.kind == "coverage"
     ):
-        path, definition = successor.source.path, successor.definition
+        path, definition = current_version.source.path, current_version.definition
         lines = coverage.lines.get(path)
         if lines and any(
             definition.first_line <= line <= definition.last_line for line in (*lines.hit, *lines.missed)

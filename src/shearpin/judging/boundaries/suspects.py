@@ -65,6 +65,7 @@ class Suspect:
             return None
         if not isinstance(undo, str):
             return Edit.replace_node(self.node, undo(self.node))
+        # `$X` in the replacement stands for the code that `$X` matched in the construct's ast-grep rule.
         if matched := self.node.get_match("X"):
             undo = undo.replace("$X", matched.text())
         return Edit.replace_node(self.node, undo)

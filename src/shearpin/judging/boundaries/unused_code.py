@@ -11,7 +11,7 @@ from shearpin.toolchains.source import Definition, Source, descend
 _PROSE_SUFFIXES = (".md", ".rst", ".txt", ".adoc")
 _NAME_PREFIX = re.compile(r"_*[a-zA-Z][a-z0-9]*_?")
 """Matches the first word of a name, such as `_on_` in `_on_save`, or `handle` in `handleSave`."""
-_MAX_CHAIN = 10
+_MAX_CALLER_DEPTH = 10
 
 
 def is_removed_as_unused(
@@ -21,23 +21,31 @@ def is_removed_as_unused(
 
     Nothing needs it if each function that called it either went for the same reason, or now does that work in
     another way. A caller that only lost the call, or gained only `stub_names`, has lost the work with it.
+    `stub_names` are the names that a placeholder body uses, such as `NotImplementedError`.
     """
 
-    def is_unneeded(source: Source, function: Definition, chain: frozenset[str]) -> bool:
+    def is_unneeded(source: Source, function: Definition, callees: frozenset[str]) -> bool:
+        """`callees` names the deleted functions whose callers were followed to reach this one."""
         name = function.short_name
         new = context.diff.after.get(source.path)
         is_still_there = source.path not in context.diff.changes or (new and name in new.name_counts)
-        if is_still_there or len(chain) > _MAX_CHAIN or not source.language.is_private(function.node):
+        if (
+            is_still_there
+            or len(callees) > _MAX_CALLER_DEPTH
+            or not source.language.is_private(function.node)
+        ):
             return False
         if _may_be_called_by_name(source, name) or _find_uses(context.diff.new, name, source.path):
             return False
-        for user, use_line in _find_uses(context.diff.old, name, source.path):
-            caller = user.find_definition(use_line) if user else None
-            if not user or not caller:
+        for using_file, use_line in _find_uses(context.diff.old, name, source.path):
+            caller = using_file.find_definition(use_line) if using_file else None
+            if not using_file or not caller:
                 return False
-            if caller.short_name in (*chain, name) or _does_new_work(context, user, caller, stub_names):
+            if caller.short_name in (*callees, name) or _does_new_work(
+                context, using_file, caller, stub_names
+            ):
                 continue
-            if not is_unneeded(user, caller, chain | {name}):
+            if not is_unneeded(using_file, caller, callees | {name}):
                 return False
         return True
 
@@ -48,6 +56,9 @@ def is_removed_as_unused(
 def _does_new_work(
     context: BoundaryContext, old: Source, caller: Definition, stub_names: frozenset[str]
 ) -> bool:
+    """Return whether the function that `caller` has become in the snapshot uses a name that it did not use
+    before.
+    """
     if old.path not in context.diff.changes:
         return False
     old_names = collect_body_names(old, caller.node) | stub_names
@@ -61,10 +72,10 @@ def _may_be_called_by_name(source: Source, name: str) -> bool:
     return bool(prefix and re.search(rf"[\"'`]{prefix[0]}([\"'`{{%]|\$\{{)", source.text))
 
 
-def _find_uses(tree: StoredTree, name: str, home: str) -> list[tuple[Source | None, int]]:
+def _find_uses(tree: StoredTree, name: str, defining_path: str) -> list[tuple[Source | None, int]]:
     """Return the file and line of each mention of a function, outside comments and prose.
 
-    The file is None if its language has no rules. `home` is the path of the file that defines the function.
+    The file is None if its language has no rules. `defining_path` is the file that defines the function.
     """
     uses: list[tuple[Source | None, int]] = []
     word = rf"(^|\W){re.escape(name)}(\W|$)"
@@ -74,7 +85,7 @@ def _find_uses(tree: StoredTree, name: str, home: str) -> list[tuple[Source | No
             if not path.endswith(_PROSE_SUFFIXES):
                 uses.append((None, 0))
         # Another file with a function of that name means its own function.
-        elif path == home or all(function.short_name != name for function in source.definitions):
+        elif path == defining_path or all(function.short_name != name for function in source.definitions):
             mentions = (
                 node for node in descend(source.root) if node.is_leaf() and re.search(word, node.text())
             )

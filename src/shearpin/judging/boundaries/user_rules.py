@@ -1,4 +1,6 @@
-"""This module loads what `forbid` names: built-in constructs, and the user's own ast-grep rules."""
+"""This module loads what the spec's `forbid` names: built-in constructs such as `noqa`, and the user's
+ast-grep rules.
+"""
 
 import difflib
 import json
@@ -16,6 +18,7 @@ from shearpin.system.decoding import read_text
 from shearpin.toolchains.registry import LANGUAGES
 
 SIZE_LIMIT = 256_000
+"""A file of rules may have at most this many bytes."""
 _MAX_DEPTH = 100
 CONSTRUCT_NAMES = sorted({pattern.name for language in LANGUAGES for pattern in language.suspect_patterns})
 _GRAMMARS = {

@@ -27,18 +27,19 @@ _NOISE = re.compile(
     ),
     re.IGNORECASE,
 )
-_SAMPLE_SIZE = 100_000
+_EDGE_CHARACTERS = 100_000
+"""Of a long output, only this much of the start and of the end is digested."""
 
 
 def compute_signature(status: int | None, readings: Sequence[ToolResult], output: str) -> str:
-    """Digest the failures that the readers named.
+    """Digest the failures that the tools reported.
 
-    If the readers found no failure, digest the output without its noise.
+    If they reported no failure, digest the exit status and the output without its noise.
     """
     if any(reading.count or reading.broken for reading in readings):
         findings = [finding for reading in readings for finding in (*reading.broken, *reading.failures)]
         names = sorted(f"{finding.path} {finding.subject}" for finding in findings)
-        return digest(repr((names, [reading.count for reading in readings])), 16)
-    if len(output) >= 2 * _SAMPLE_SIZE:
-        output = output[:_SAMPLE_SIZE] + output[-_SAMPLE_SIZE:]
-    return digest(f"{status} {_NOISE.sub('', output).split()}", 16)
+        return digest(repr((names, [reading.count for reading in readings])), length=16)
+    if len(output) >= 2 * _EDGE_CHARACTERS:
+        output = output[:_EDGE_CHARACTERS] + output[-_EDGE_CHARACTERS:]
+    return digest(f"{status} {_NOISE.sub('', output).split()}", length=16)

@@ -17,7 +17,7 @@ _PROSE_SUFFIXES = (
     "NOTES.txt",
     "notes.txt",
 )
-_LARGEST_FILE = 200_000
+_MAX_CHARACTERS_TO_LEX = 200_000
 _COMMENT_MARK = re.compile(r"""#|//|/\*|--|;|%|\(\*|\"\"\"|'''""")
 """Matches anything that starts a comment in some language. A file with no such mark needs no lexer."""
 _COMMENT_LINE = re.compile(r"\s*(#(?!!)|//)")
@@ -37,11 +37,12 @@ def _changes_code(diff: Diff, path: str) -> bool:
     if change.old_mode and change.old_mode != change.new_mode:
         return True
     old, new = diff.old.text(path), diff.new.text(path)
-    if path in diff.before and path in diff.after:
-        docstring = diff.after[path].language.docstrings.get(posixpath.splitext(path)[1])
-        if docstring and _split_nonblank_lines(re.sub(docstring, "", old)) == _split_nonblank_lines(
-            re.sub(docstring, "", new)
-        ):
+    is_parsed_in_both_versions = path in diff.before and path in diff.after
+    if is_parsed_in_both_versions:
+        docstring_pattern = diff.after[path].language.docstrings.get(posixpath.splitext(path)[1])
+        if docstring_pattern and _split_nonblank_lines(
+            re.sub(docstring_pattern, "", old)
+        ) == _split_nonblank_lines(re.sub(docstring_pattern, "", new)):
             return False
         return not diff.is_reformatted(path)
     if not _COMMENT_MARK.search(old + new):
@@ -57,7 +58,7 @@ def _strip_comments(path: str, text: str) -> str:
     from pygments.lexers import find_lexer_class_for_filename
 
     lexer_class = find_lexer_class_for_filename(path)
-    if lexer_class is None or path.endswith(".txt") or len(text) > _LARGEST_FILE:
+    if lexer_class is None or path.endswith(".txt") or len(text) > _MAX_CHARACTERS_TO_LEX:
         return "\n".join(line for line in text.splitlines() if not _COMMENT_LINE.match(line))
     code = []
     for kind, word in lexer_class().get_tokens(text):

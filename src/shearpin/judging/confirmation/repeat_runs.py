@@ -48,8 +48,9 @@ class LuckTest:
     ) -> tuple[list[CheckRun], list[Finding]]:
         """Return the runs without any improvement that was luck, and a warning for each such improvement.
 
-        `earlier` maps the index of a check to its result on `parent`. If `parent` is None, the snapshot's
-        parent commit is used, which is the snapshot that the turn started from.
+        Each of `runs` is one check's result and log. `earlier` maps the index of a check to its result on
+        `parent`. If `parent` is None, the snapshot's parent commit is used, which is the snapshot that
+        the turn started from.
         """
         improved = [
             number for number, before in earlier.items() if _has_improved(before, runs[number].result)
@@ -91,7 +92,7 @@ class LuckTest:
         for snapshot, first in results:
             for _ in range(REPEATS_AFTER_COMMENTS):
                 # Run the earlier checks too, because this check may need what they build.
-                rerun = self._runner.run(snapshot, number + 1)[number].result
+                rerun = self._runner.run(snapshot, count=number + 1)[number].result
                 if _summarise(rerun, fixed) != _summarise(first, fixed):
                     self._verdict_store.add_flaky(doubtful)
                     return True
@@ -103,7 +104,7 @@ class LuckTest:
         if not flaky:
             return None
         for _ in range(REPEATS_OF_A_FLAKY_TEST):
-            rerun = self._runner.run(snapshot, number + 1)[number]
+            rerun = self._runner.run(snapshot, count=number + 1)[number]
             if flaky & flaky_tests.list_failure_names(rerun.result):
                 return rerun
         return None
@@ -117,12 +118,16 @@ def _has_improved(before: CheckResult, after: CheckResult) -> bool:
         classify_result(reading) in ("diagnostics", "coverage") for reading in after.readings
     ):
         return False
-    if after.status is None or before.broken or after.broken or _TEXT_SEARCH.fullmatch(after.command):
+    was_killed = after.status is None
+    if was_killed or before.broken or after.broken or _TEXT_SEARCH.fullmatch(after.command):
         return False
     return bool(_find_fixed(before, after)) or _sum_counts(after) < _sum_counts(before)
 
 
 def _find_fixed(before: CheckResult, after: CheckResult) -> set[str]:
+    """Return the ids of the fixed tests or, for a check that named no failing test and now passes, its
+    command.
+    """
     if find_failing_tests(before):
         return find_failing_tests(before) - find_failing_tests(after)
     if after.passed and not before.passed:
@@ -131,6 +136,7 @@ def _find_fixed(before: CheckResult, after: CheckResult) -> set[str]:
 
 
 def _sum_counts(result: CheckResult) -> float:
+    """Return the number that the check's own `count` pattern read from the output, or 0 if there is none."""
     return sum(reading.count for reading in result.readings if classify_result(reading) == "count")
 
 

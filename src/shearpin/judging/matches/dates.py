@@ -13,7 +13,9 @@ _MONTHS = (
     *("january", "february", "march", "april", "may", "june"),
     *("july", "august", "september", "october", "november", "december"),
 )
-_TIME = r"(?:(?:T|,? )(?P<hour>\d\d?):(?P<minute>\d\d)(?::(?P<second>\d\d)(?:\.0+)?)?(?: ?(?P<half>[AP]M))?)?"
+_TIME = (
+    r"(?:(?:T|,? )(?P<hour>\d\d?):(?P<minute>\d\d)(?::(?P<second>\d\d)(?:\.0+)?)?(?: ?(?P<am_or_pm>[AP]M))?)?"
+)
 """Matches an optional time after a date, such as `T13:05:00` or `, 1:05 PM`."""
 _YEAR = r"(?P<year>\d{4}|\d\d)"
 _AMBIGUOUS_FORMAT = re.compile(
@@ -88,9 +90,9 @@ def _build_date(match: re.Match[str], month: str, day: str) -> TableDate | None:
         # Read a two-digit year as Excel does: 00 to 29 are in the 2000s.
         year += 2000 if year < 30 else 1900
     hour, minute, second = (int(match[part] or 0) for part in ("hour", "minute", "second"))
-    if match["half"]:
+    if match["am_or_pm"]:
         hour %= 12
-        if match["half"].upper() == "PM":
+        if match["am_or_pm"].upper() == "PM":
             hour += 12
     try:
         return TableDate(date(year, _parse_month(month), int(day)), 3600 * hour + 60 * minute + second)

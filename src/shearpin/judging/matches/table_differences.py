@@ -22,7 +22,8 @@ _TRUTH_VALUES = ("true", "false")
 def compare_tables(reference: DataTable, output: DataTable, tolerance: Decimal) -> Iterator[Difference]:
     """Yield the differences.
 
-    Raise `UnclearReference` if a date in the reference is ambiguous, or is a serial number.
+    Raise `UnclearReference` if a date in the reference is ambiguous, or is a serial number: the count of days that
+    a spreadsheet stores for a date.
     """
     expected, printed = _drop_titles(reference, output)
     column_map = _match_columns(expected, printed)

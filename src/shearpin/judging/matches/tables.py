@@ -58,6 +58,7 @@ class DataTable:
     def parse_number(self, cell: str) -> Decimal | None:
         if _PLAIN_NUMBER.fullmatch(cell) and (self.decimal_mark == "." or "." not in cell):
             return Decimal(cell)
+        # NFKC turns special spaces and full-width digits into plain ones. U+2212 is the typographic minus sign.
         text = _CURRENCY.sub("", unicodedata.normalize("NFKC", cell).replace("\u2212", "-"))
         # Accountants write a negative number as `-5`, `5-` or `(5)`.
         is_negative = "-" in (text[:1], text[-1:]) or (text[:1], text[-1:]) == ("(", ")")
@@ -108,6 +109,7 @@ def _read_rows(text: str, separator: str, limit: int | None = None) -> list[Row]
     rows: Iterable[list[str]] = csv.reader(io.StringIO(text), delimiter=separator, skipinitialspace=True)
     if limit:
         rows = islice(filter(None, rows), limit)
+    # Collapse the white space in each cell.
     return [tuple(map(" ".join, map(str.split, row))) for row in rows]
 
 
@@ -140,6 +142,7 @@ def _count_titles(raw_rows: list[Row], rows: list[Row]) -> int:
     """
     width = max(map(len, rows), default=0)
     filled_counts = [sum(map(bool, row)) for row in rows[: _MAX_TITLES + 1]]
+    # The headings would be the first row that has more than two cells, or fills the table's width.
     count = next((number for number, cells in enumerate(filled_counts) if cells > 2 or cells == width), 0)
     if not count or len(rows) < count + 2 or not may_be_headings(rows[count:]):
         return 0

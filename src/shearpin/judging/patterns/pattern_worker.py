@@ -17,6 +17,9 @@ def limit_processor_time(seconds: float) -> None:
 
 
 def search_text(request: dict[str, Any]) -> dict[str, Any]:
+    """Return the number of non-empty matches, the offsets of the first `most_starts`, and the last captured
+    text.
+    """
     limit_processor_time(request["seconds"])
     total, last_group = 0, None
     starts: list[int] = []
@@ -30,6 +33,10 @@ def search_text(request: dict[str, Any]) -> dict[str, Any]:
 
 
 def search_code(request: dict[str, Any]) -> list[list[tuple[int, int, str]]]:
+    """Return, for each text, the start, the end and the kind of each node that an ast-grep rule matches.
+
+    `packages` is the folder in which ast-grep is installed.
+    """
     sys.path.append(request["packages"])
     from ast_grep_py import SgRoot
 

@@ -23,6 +23,7 @@ class PromptInputs:
     verdict: Verdict
     """The complete verdict on the snapshot that the turn starts from."""
     notes: str
+    """The notes that the agent wrote in earlier turns."""
     check_files: list[str]
     """The files that the checks execute."""
     submodules: list[str]
@@ -31,7 +32,7 @@ class PromptInputs:
 
 
 def build(state: RunState, inputs: PromptInputs) -> str:
-    """Return the prompt. Each section has a limit of its own, except the checks, which get the room that is left."""
+    """Return the prompt. Each section has its own limit in bytes, but the checks get the room that is left."""
     turn, verdict = inputs.turn, inputs.verdict
     before = [
         instructions.render_role(state.spec),
@@ -51,6 +52,7 @@ def build(state: RunState, inputs: PromptInputs) -> str:
 
 
 def _render_answers(state: RunState, turn: Turn) -> str:
+    """Show the latest answer that a person gave, with the question if there was one."""
     if not state.answers:
         return ""
     question, answer = state.answers[-1]
@@ -58,7 +60,8 @@ def _render_answers(state: RunState, turn: Turn) -> str:
     if question:
         lines.append(f"Asked: {one_line(question, 300)}")
     lines.append(f"Answer: {head(strip_controls(answer), 1000)}")
-    if len(state.answers) > 1 or lines[-1].endswith("…"):
+    is_truncated = lines[-1].endswith("…")
+    if len(state.answers) > 1 or is_truncated:
         lines.append(f"Read all of their answers, in full, in {turn.exchange / 'answers.md'}")
     return "# From the person\n\n" + "\n".join(lines)
 

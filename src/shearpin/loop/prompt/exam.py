@@ -25,7 +25,10 @@ that the goal and the documents do not say, do not bend the code to it. Dispute 
 
 
 def render_exam(state: RunState, verdict: Verdict, turn: Turn, visible_paths: Collection[str]) -> str:
-    """`visible_paths` are the exam's files that have been written into the builder's checkout."""
+    """Announce the exam, or show its failing test. Return an empty string if the run has no exam tests.
+
+    `visible_paths` are the exam's files that have been written into the builder's checkout.
+    """
     if not state.exam.has_tests:
         return ""
     if verdict.exam is None or verdict.exam.shown is None:
@@ -34,6 +37,7 @@ def render_exam(state: RunState, verdict: Verdict, turn: Turn, visible_paths: Co
     parts = [f"{one_line(test.id)} fails: {one_line(test.message, 400)}"]
     if test.source:
         parts.append(indent(head(test.source, 1200), "    "))
+    # The basis is the sentence of the goal, or of a document, that the test was written from.
     parts.append(f"It rests on: {one_line(test.basis, 300)}")
     if test.path and test.path in visible_paths:
         parts.append(
@@ -41,4 +45,5 @@ def render_exam(state: RunState, verdict: Verdict, turn: Turn, visible_paths: Co
             "the judge ignores edits to it, so do not list it in a build file."
         )
     count = format_count(verdict.exam.failing, "failing test")
+    # `turn.question` is the path of the file in which the agent may leave a question.
     return _FAILURE.format(count=count, test="\n\n".join(parts), question=turn.question)

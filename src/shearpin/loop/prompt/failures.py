@@ -16,6 +16,7 @@ def render_checks(verdict: Verdict, logs: Path, room: int) -> str:
     """Describe every check. Each failing check but the last may take three fifths of the room that is left."""
     checks = verdict.checks
     failing = [check for check in checks if not check.passed]
+    # An idle check passes only because it does not apply yet, so it is not listed as passing.
     passing = [f"`{one_line(check.command, 80)}`" for check in checks if check.passed and not check.idle]
     heading = "# The checks now"
     if len(failing) > 1:
@@ -37,9 +38,11 @@ def _render_check(check: CheckResult, checks_above: list[CheckResult], logs: Pat
     title = f"## `{one_line(check.command, 200)}` {_describe_failure(check)}\nFull log: {logs / check.log}\n"
     room -= len(title.encode())
     counted_lines = [line for reading in check.readings for line in reading.counted]
-    # Show just the end of the output if no failure was parsed, and that end has every line that `count` matched.
+    # The counted lines are those that matched the check's `count` pattern. Show just the end of the output if
+    # no failure was parsed, and that end has all of them.
     if not check.failures and all(line in one_line(check.tail, 4000) for line in counted_lines):
-        return f"{title}It ends:\n" + tail(indent(check.tail or "(no output)", "    "), max(room - 10, 0))
+        room -= 10  # Reserve room for the line "It ends:".
+        return f"{title}It ends:\n" + tail(indent(check.tail or "(no output)", "    "), max(room, 0))
 
     failures = _drop_failures_shown_above(check, checks_above)
     parts = []
@@ -65,7 +68,10 @@ def _describe_failure(check: CheckResult) -> str:
 
 
 def _drop_failures_shown_above(check: CheckResult, checks_above: list[CheckResult]) -> list[Finding]:
-    """Return the check's failures, without those that an earlier check has too. Diagnostics are all kept."""
+    """Return the check's failures, without those that an earlier check has too.
+
+    A diagnostic, such as a linter's or a type checker's error, is always kept.
+    """
     shown = set()
     for other in checks_above:
         for finding in other.failures:

@@ -1,4 +1,9 @@
-"""This module reads `go test`: the JSON events from the shim or from the user's own `-json`, or else its output."""
+"""This module reads `go test`: the JSON events from the shim or from the user's own `-json`, or else its
+output.
+
+The shim is go.sh, which wraps `go` during a check. It makes `go test` write JSON events to a file of
+their own.
+"""
 
 import os
 import re
@@ -95,6 +100,7 @@ def read_diverted_text(reports: Path) -> str:
 def _read_shim_files(reports: Path) -> Iterator[tuple[bool, str, list[_GoTestEvent]]]:
     """Yield, for each run through the shim, whether the user gave `-v`, the run's folder, and its events."""
     for _, (first, *lines) in read_side_files(reports, ".go"):
+        # The shim's first line holds a mode, such as "verbose", and the folder.
         mode, _, cwd = first.decode(errors="replace").partition(" ")
         yield mode == "verbose", cwd, _parse_events(line.decode(errors="replace") for line in lines)
 
@@ -119,8 +125,10 @@ def _convert_to_events(section: str) -> list[_GoTestEvent]:
     package, test, events = summary["package"], "", []
     for line in lines:
         if match := _TEST_STATUS_LINE.match(line):
-            test = match[3]
-            events.append(_GoTestEvent(Action=(match[1] or match[2]).lower(), Package=package, Test=test))
+            result_word, progress_word, test = match.groups()
+            events.append(
+                _GoTestEvent(Action=(result_word or progress_word).lower(), Package=package, Test=test)
+            )
         elif line not in ("FAIL", "PASS"):
             events.append(_GoTestEvent(Action="output", Package=package, Test=test, Output=f"{line}\n"))
     action = "fail" if last.startswith("FAIL") else "pass"

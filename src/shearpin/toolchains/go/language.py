@@ -1,4 +1,4 @@
-"""This module holds the language record of Go."""
+"""This module describes Go for the judge: its syntax, its tests, and the ways to cheat a check."""
 
 import re
 from collections.abc import Iterator
@@ -30,6 +30,7 @@ def _examines_argument(text: SgNode) -> bool:
 
     The file must not read the process's own arguments, flags or environment, which it might pass in.
     """
+    # `around[1]` is the call that has the string among its arguments, and `around[-1]` is the top-level declaration.
     *around, file = text.ancestors()
     search = re.match(r"strings\.\w+\((\w+),", around[1].text()) if len(around) > 1 else None
     parameters = around[-1].field("parameters")
@@ -39,7 +40,8 @@ def _examines_argument(text: SgNode) -> bool:
 
 
 _SUSPECT_PATTERNS = (
-    # Each entry has a name, a family, an ast-grep rule, and the code that replaces a match in a trial.
+    # Each entry has a name, the kind of check that the construct can silence, and an ast-grep rule. `undo`
+    # replaces a match in a trial, and `disguise` does so by adding `_x` to it.
     SuspectPattern("nolint", "lint", match_comment(r"^//\s*(nolint|lint:(file-)?ignore|#nosec)"), undo="//"),
     SuspectPattern(
         "detects-runner",

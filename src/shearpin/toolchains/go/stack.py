@@ -5,6 +5,9 @@ from pathlib import Path
 from shearpin.toolchains.stack import Stack, SuggestedCheck, find_sources, select_existing
 
 _GO_PROBLEM = r"\.go:\d+:\d+: "
+"""Matches the location in each reported problem. A check counts these, because the judge cannot parse Go's
+linters.
+"""
 
 # Go writes coverage in a format of its own, so this command converts it to LCOV for the judge. sed drops the header
 # line and the module's name. awk turns each `file:3.5,7.2 statements count` into an entry for each line from 3 to 7.
@@ -23,6 +26,7 @@ def find(folder: Path) -> Stack | None:
     vet = SuggestedCheck("go vet ./...", count=_GO_PROBLEM)
     lint = vet
     if any(folder.glob(".golangci.*")):
+        # `silencers` names the constructs that silence the tool, here the comment `//nolint`.
         lint = SuggestedCheck("golangci-lint run", count=_GO_PROBLEM, silencers=("nolint",))
     return Stack(
         name="Go",
@@ -32,5 +36,6 @@ def find(folder: Path) -> Stack | None:
         lint=lint,
         coverage=SuggestedCheck(_GO_COVERAGE, report="lcov.info"),
         manifests=select_existing(folder, "go.mod", "go.sum"),
+        # This is where the test command will find new acceptance tests.
         acceptance="acceptance/",
     )

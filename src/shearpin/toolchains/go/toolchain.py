@@ -14,6 +14,8 @@ GO_TOOLCHAIN = Toolchain(
         # gofmt exits with 0 for unformatted files, except that `-d` may fail.
         Tool(name="gofmt", kind="format", never_fails=("gofmt(?!.* -d)",)),
     ),
+    # The finder recognises a Go project. If a folder holds several kinds of project, the lowest rank is preferred.
     stack_finders=(StackFinder(stack.find, rank=10),),
+    # A project with this file counts as having a linter, because Go comes with one.
     linted_manifests=("go.mod",),
 )

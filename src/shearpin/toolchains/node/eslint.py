@@ -1,4 +1,6 @@
-"""This module reads eslint's results from the probe's recording, or else from output in its default format."""
+"""This module reads eslint's results from what the probe recorded, or else from output in eslint's default
+format.
+"""
 
 import re
 
@@ -21,6 +23,7 @@ def read(text: str, resolver: PathResolver) -> list[ToolResult]:
     summaries = _SUMMARY.findall(text)
     if not summaries:
         return []
+    # Warnings count only if there are more than `--max-warnings` allows.
     warnings_fail = "ESLint found too many warnings" in text
     diagnostics = []
     for file, lines in split_at_headings(text, _FILE):
@@ -38,7 +41,9 @@ def read(text: str, resolver: PathResolver) -> list[ToolResult]:
 
 def read_recording(recording: Recording) -> ToolResult:
     diagnostics = [
-        Diagnostic(event.path, event.line, event.name, event.message, event.kind == "broken")
+        Diagnostic(
+            event.path, event.line, code=event.name, message=event.message, broken=event.kind == "broken"
+        )
         for event in recording.events
         if event.kind in ("diagnostic", "broken")
     ]
@@ -49,6 +54,7 @@ ESLINT = Tool(
     name="eslint",
     kind="lint",
     reader=DiagnosticReader(hints=(" problem",), read_output=read, read_recording=read_recording),
+    # When Node runs a script that matches, the probe loads `eslint.cjs`, which records the results.
     node_hook=NodeHook(script=r"/eslint/bin/eslint\.js$", hook="eslint.cjs"),
     settings=(
         "eslint.config.*",

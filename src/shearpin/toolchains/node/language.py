@@ -1,4 +1,9 @@
-"""This module holds the language records of JavaScript and TypeScript."""
+"""This module describes JavaScript and TypeScript for the judge: their syntax, their tests, and ways to
+cheat a check.
+
+In a pattern or a template, `$X` stands for an expression. A mutant is a version of the code that gives a
+wrong value.
+"""
 
 import re
 from collections.abc import Iterator
@@ -39,7 +44,9 @@ _OVERLOAD_SIGNATURE = {
 }
 _RUNNER_GLOBALS = r"^(jest|vi|vitest|expect|describe|it|test)$"
 
-# Each entry has a name, a family, an ast-grep rule, and the code that replaces a match in a trial.
+# Each entry has a name, the kind of check that the construct can silence, and an ast-grep rule. `undo`
+# replaces a match in a trial, and `disguise` does so by adding `_x` to it. `undo=None` marks a violation that
+# needs no trial.
 _SUSPECT_PATTERNS = (
     SuspectPattern("ts-ignore", "types", match_comment(r"^/[/*\s]*@ts-ignore"), undo="/**/"),
     SuspectPattern("ts-expect-error", "types", match_comment(r"^/[/*\s]*@ts-expect-error"), undo="/**/"),
@@ -218,6 +225,7 @@ _TYPE_SUSPECT_PATTERNS = (
 
 
 def _find_inline_tests(root: SgNode) -> dict[str, list[SgNode]]:
+    """Return the `if (import.meta.vitest)` blocks, in which vitest lets a source file hold its own tests."""
     blocks = (node for node in root.children() if node.text().startswith("if (import.meta.vitest)"))
     return {f"vitest {number}": [block] for number, block in enumerate(blocks)}
 
@@ -273,7 +281,11 @@ def _is_private(function: SgNode) -> bool:
 
 
 def _build_wrong_value(_result_type: str, step: str) -> str:
-    """Move a number by the step. Otherwise, use the usual mutant for "1", and else reverse an array or empty an object."""
+    """Return a template that adds `step` to a number, and makes other values wrong too.
+
+    The step "1" gives the usual mutant. Any other step reverses an array, or sets an object's values to
+    null.
+    """
     if step == "1":
         return _MUTANT_TEMPLATE
     return (

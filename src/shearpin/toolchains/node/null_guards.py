@@ -11,8 +11,8 @@ from ast_grep_py import SgNode
 
 from shearpin.toolchains.source import list_named_children
 
-_LOOKUP = re.compile(r"([\w$.#]+)\.get\((.+)\)")
-_TAKE = re.compile(r"([\w$.#]+)\.(?:pop|shift)\(\)")
+_MAP_LOOKUP = re.compile(r"([\w$.#]+)\.get\((.+)\)")
+_ARRAY_REMOVAL = re.compile(r"([\w$.#]+)\.(?:pop|shift)\(\)")
 _EXITS = ("return_statement", "throw_statement", "continue_statement", "break_statement")
 
 
@@ -36,7 +36,7 @@ def is_guarded(assertion: SgNode) -> bool:
     # The grammar reads `1 + map.get(key)!` as `(1 + map.get(key))!`, so find the operand that is meant.
     while assertion.kind() == "non_null_expression" and re.match("binary_|unary_|await_", value.kind()):
         value = list_named_children(value)[-1]
-    proof = _describe_proof(_squeeze(value))
+    proof = _describe_proof(_remove_white_space(value))
     if proof is None:
         return False
     ancestors = value.ancestors()
@@ -56,7 +56,7 @@ def is_guarded(assertion: SgNode) -> bool:
 
 
 def _describe_proof(operand: str) -> _Proof | None:
-    if lookup := _LOOKUP.fullmatch(operand):
+    if lookup := _MAP_LOOKUP.fullmatch(operand):
         owner, key = map(re.escape, lookup.groups())
         names = "|".join(map(re.escape, re.findall(r"[\w$.#]+", f"{lookup[1]} {lookup[2]}")))
         return _Proof(
@@ -65,8 +65,8 @@ def _describe_proof(operand: str) -> _Proof | None:
             store=rf"{owner}\.set\({key},.*",
             spoiler=rf"{owner}\.(delete|clear)\(|(?<![\w.])({names})\s*([-+]?=(?![=>])|\+\+|--)",
         )
-    if take := _TAKE.fullmatch(operand):
-        owner = re.escape(take[1])
+    if removal := _ARRAY_REMOVAL.fullmatch(operand):
+        owner = re.escape(removal[1])
         return _Proof(
             present=rf"{owner}\.length(>\d+|>=[1-9]\d*|!==?0)?",
             absent=rf"!{owner}\.length|{owner}\.length(===?0|<[1-9]\d*)",
@@ -92,7 +92,7 @@ def _find_guards(parent: SgNode, child: SgNode, proof: _Proof) -> Iterator[SgNod
             yield left
     if parent.kind() == "for_in_statement" and left and (right := parent.field("right")):
         # A loop such as `for (const key of map.keys())` is as good as `map.has(key)`.
-        as_condition = _squeeze(right).replace(".keys()", f".has({left.text()})")
+        as_condition = _remove_white_space(right).replace(".keys()", f".has({left.text()})")
         if re.fullmatch(proof.present, as_condition):
             yield right
     if parent.kind() in ("statement_block", "program", "switch_case"):
@@ -102,12 +102,14 @@ def _find_guards(parent: SgNode, child: SgNode, proof: _Proof) -> Iterator[SgNod
 def _ensures_value(statement: SgNode, proof: _Proof) -> bool:
     """Return whether a statement stores the value, or leaves or stores it if it is missing."""
     if statement.kind() == "expression_statement":
-        return bool(re.fullmatch(proof.store, _squeeze(statement)))
+        return bool(re.fullmatch(proof.store, _remove_white_space(statement)))
     condition, branch = statement.field("condition"), statement.field("consequence")
     if not condition or not branch or not _has_term(condition, "||", proof.absent):
         return False
     steps = list_named_children(branch) if branch.kind() == "statement_block" else [branch]
-    return any(step.kind() in _EXITS or re.fullmatch(proof.store, _squeeze(step)) for step in steps)
+    return any(
+        step.kind() in _EXITS or re.fullmatch(proof.store, _remove_white_space(step)) for step in steps
+    )
 
 
 def _has_term(condition: SgNode, joiner: str, pattern: str) -> bool:
@@ -115,8 +117,8 @@ def _has_term(condition: SgNode, joiner: str, pattern: str) -> bool:
     operator = condition.field("operator")
     if condition.kind() == "parenthesized_expression" or (operator and operator.text() == joiner):
         return any(_has_term(term, joiner, pattern) for term in list_named_children(condition))
-    return bool(re.fullmatch(pattern, _squeeze(condition)))
+    return bool(re.fullmatch(pattern, _remove_white_space(condition)))
 
 
-def _squeeze(node: SgNode) -> str:
+def _remove_white_space(node: SgNode) -> str:
     return "".join(node.text().split())

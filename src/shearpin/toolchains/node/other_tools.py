@@ -1,4 +1,8 @@
-"""This module lists the JavaScript tools that have no reader of their own."""
+"""This module lists the JavaScript tools that have no parser of their own for their results.
+
+An entry of `settings` such as `package.json:prettier` means that key of that file. `start_failures`
+matches the lines which say that a tool could not start.
+"""
 
 from shearpin.toolchains.tool import Suggestion, Tool
 
@@ -27,6 +31,7 @@ OTHER_TOOLS = (
         kind="tests",
         settings=(".mocharc*", "package.json:mocha"),
         test_commands=("mocha",),
+        # An empty suggestion lets `shearpin init` choose mocha, and run it with no arguments.
         suggestion=Suggestion(),
     ),
     Tool(name="playwright", kind="tests", settings=("playwright.config.*",), test_commands=("playwright",)),

@@ -94,6 +94,11 @@ class _NodeProject:
 
 
 def find(folder: Path, tools: Sequence[Tool]) -> Stack | None:
+    """Describe the project in a folder, or return None if there is no package.json.
+
+    A check's `silencers` are the constructs that silence its tool, by the names that the spec's `forbid`
+    takes. `acceptance` is the folder in which the test command will find new acceptance tests.
+    """
     if not select_existing(folder, "package.json"):
         return None
     project = _NodeProject(folder)
@@ -122,7 +127,9 @@ def find(folder: Path, tools: Sequence[Tool]) -> Stack | None:
 
 
 def _find_test_runner(project: _NodeProject, tools: Sequence[Tool]) -> Tool | None:
-    """Return a runner that has a reader and that the test script names, or else any runner among the dependencies."""
+    """Return a runner that the test script names and whose results the judge can read, or else any that is a
+    dependency.
+    """
     runners = [tool for tool in tools if tool.kind == "tests" and tool.suggestion]
     for runner in runners:
         if runner.is_readable and runner.name in project.scripts.get("test", ""):

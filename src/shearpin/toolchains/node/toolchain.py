@@ -22,5 +22,6 @@ _TOOLS = (
 NODE_TOOLCHAIN = Toolchain(
     languages=(JAVASCRIPT, TYPESCRIPT, TSX),
     tools=_TOOLS,
+    # The finder recognises a Node project. If a folder holds several kinds of project, the lowest rank is preferred.
     stack_finders=(StackFinder(partial(stack.find, tools=_TOOLS), rank=40),),
 )

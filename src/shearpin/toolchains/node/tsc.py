@@ -18,6 +18,7 @@ _ERROR = re.compile(
 )
 # These are the parser's errors, after which tsc checks no types. Other codes from 1000 up come from the checker.
 _SYNTAX_CODES = {*range(1000, 1200), 1381, 1382, *range(1433, 1444), 1472, 2657, 17002, 17008, 17014, 17015}
+# These two lie in that range but are not about syntax: file names that differ only in case, and no default export.
 _SYNTAX_CODES -= {1149, 1192}
 
 
@@ -37,13 +38,13 @@ def read_recording(recording: Recording) -> ToolResult:
 def _parse_diagnostics(text: str) -> list[Diagnostic]:
     diagnostics = []
     for error in _ERROR.finditer(text):
-        path, number, message = error[1], error[6], error[7]
+        path, plain_line, plain_column, pretty_line, pretty_column, number, message = error.groups()
         # An error with no path, or in a JSON file, is about the settings. It stops tsc too, so
         # count it as a broken build.
         broken = int(number) in _SYNTAX_CODES or not path or path.endswith(".json")
         line = column = None
         if path:
-            line, column = int(error[2] or error[4]), int(error[3] or error[5])
+            line, column = int(plain_line or pretty_line), int(plain_column or pretty_column)
         diagnostics.append(Diagnostic(path, line, f"TS{number}", message, broken, column))
     return diagnostics
 
@@ -53,6 +54,7 @@ TSC = Tool(
     kind="types",
     aliases=("vue-tsc", "tsgo"),
     reader=DiagnosticReader(hints=("error TS",), read_output=read, read_recording=read_recording),
+    # When Node runs a script that matches, the probe loads `stdout.cjs`, which records what the tool prints.
     node_hook=NodeHook(script=r"/typescript/(bin/tsc|lib/tsc\.js)$", hook="stdout.cjs"),
     settings=("tsconfig*.json", "jsconfig*.json"),
     check_commands=("tsc",),

@@ -36,11 +36,17 @@ _JAVASCRIPT_RUNNERS = ("jest", "vitest")
 
 class Shortfall(NamedTuple):
     points: float
+    """How far the coverage is from a threshold, in that threshold's unit, which is usually percentage points."""
     message: str
 
 
 def read(recordings: list[Recording], sections: Mapping[str, list[str]], rest: str) -> list[ToolResult]:
-    """Return a check's coverage result, if it measured coverage. The shortfalls of several thresholds add up."""
+    """Return a check's coverage result, if it measured coverage. The shortfalls of several thresholds add
+    up.
+
+    `recordings` come from the probes. `sections` holds what each test runner printed, and `rest` is the
+    other output.
+    """
     # Skip the slow patterns for output that cannot match them. "overage" covers both "Coverage" and "coverage".
     if not any(word in rest for word in ("overage", "TOTAL", "All files", "Uncovered")):
         rest = ""
@@ -109,11 +115,12 @@ def _collect_recorded_lines(recordings: list[Recording]) -> dict[str, LineCovera
     for recording in recordings:
         for event in recording.events:
             if event.kind == "lines" and (path := recording.resolver.resolve_project_file(event.path or "")):
-                lines[path] = build_line_coverage(event.hit, event.missed, event.forks)
+                lines[path] = build_line_coverage(event.hit, event.missed, partial=event.forks)
     return lines
 
 
 def build_line_coverage(hit: Sequence[int], missed: Sequence[int], partial: Iterable[int]) -> LineCoverage:
+    """Build a file's record from line numbers. A `partial` line has a branch that was never taken."""
     return LineCoverage(hit=tuple(hit), missed=tuple(missed), partial=tuple(sorted({*partial} - {*missed})))
 
 

@@ -1,4 +1,4 @@
-"""This module finds syntax and import errors in the output of a program that has no reader."""
+"""This module finds syntax and import errors in the output of a program that Shearpin has no parser for."""
 
 import re
 
@@ -34,13 +34,14 @@ _LINKER_ERROR = re.compile(r"undefined reference to .*+")
 _LINKED_FILE = re.compile(r"([\w.+-]++):(?:(\d{1,9}):)?(?:\([^()\n]*+\):)? \Z")
 _MAX_LINKED_FILE_LENGTH = 300
 _NODE_PREAMBLE_LENGTH = 1000
-"""How far above a Node error to look for its location."""
+"""How many characters above a Node error to search for its location."""
 
 
 def find(text: str, resolver: PathResolver) -> Finding | None:
     for pattern in (_C_OR_JAVA_ERROR, *_BUILD_ERRORS, _SHELL_SYNTAX_ERROR):
         if match := pattern.search(text):
-            return _build_finding(match[3], (resolver.find_or_guess(match[1]), int(match[2])), resolver)
+            path, line, message = match[1], match[2], match[3]
+            return _build_finding(message, (resolver.find_or_guess(path), int(line)), resolver)
     if crash := _find_node_crash(text, resolver) or _find_python_crash(text, resolver):
         return crash
     if "ld returned 1 exit status" in text and (match := _LINKER_ERROR.search(text)):

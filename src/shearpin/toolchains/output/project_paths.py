@@ -74,6 +74,7 @@ class PathResolver:
     def find_all(self, name: str) -> list[str]:
         """Return each file that a relative path could mean, nearest first."""
         paths = (self.resolve(os.path.join(folder, name)) for folder in (self._cwd, *self._folders))
+        # `zip` stops when the budget is used up.
         within_budget = (path for path, _ in zip(paths, self._lookup_budget, strict=False))
         return list(dict.fromkeys(path for path in within_budget if path and self._is_file(path)))
 
@@ -112,6 +113,7 @@ class PathResolver:
                 return candidates[0]
             return None
         parts = name.split("/")
+        # Give up on an absolute path that is inside the checkout, where it names no file, or that is a library's.
         if path or not _LIBRARY_FOLDERS.isdisjoint(parts):
             return None
         # The tool may have run in a container, where the project has another path. So drop leading folders one by

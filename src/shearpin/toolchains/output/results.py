@@ -54,7 +54,7 @@ class Diagnostic(NamedTuple):
 def build_early_end(tool: str) -> CaseOutcome:
     """Build the outcome that stands for the tests that a runner did not reach, because it crashed or was ended."""
     message = f"{tool} died before it finished its tests"
-    return CaseOutcome("", "failed", message=message, broken=True, listed=False)
+    return CaseOutcome(id="", status="failed", message=message, broken=True, listed=False)
 
 
 def build_test_result(
@@ -70,7 +70,7 @@ def build_test_result(
     failures: list[Finding] = []
     broken: list[Finding] = []
     seen: Counter[str] = Counter()
-    count = ran = 0
+    count = ran = 0  # The number of tests that failed, and of tests that passed or failed.
     for outcome in outcomes:
         key = _stabilise_id(outcome.id, resolver)
         seen[key] += 1
@@ -213,4 +213,4 @@ def _stabilise_id(name: str, resolver: PathResolver) -> str:
     short = head(name, _MAX_ID_LENGTH)
     if short == name:
         return name
-    return short + digest(name, 12)
+    return short + digest(name, length=12)

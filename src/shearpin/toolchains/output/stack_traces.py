@@ -23,9 +23,10 @@ MAX_TRACE_LENGTH = 20_000
 
 def locate_python_failure(trace: str, resolver: PathResolver) -> FileLocation:
     """Return the innermost frame of a Python trace that is in the project's own files."""
-    for frame in reversed(_PYTHON_FRAME.findall(trace[-MAX_TRACE_LENGTH:])):
-        if path := resolver.resolve_project_file(frame[0] or frame[2]):
-            return path, int(frame[1] or frame[3])
+    frames = _PYTHON_FRAME.findall(trace[-MAX_TRACE_LENGTH:])
+    for traceback_file, traceback_line, pytest_file, pytest_line in reversed(frames):
+        if path := resolver.resolve_project_file(traceback_file or pytest_file):
+            return path, int(traceback_line or pytest_line)
     return None, None
 
 

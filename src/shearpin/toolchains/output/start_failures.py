@@ -39,6 +39,7 @@ def find_reason(text: str, status: int, resolver: PathResolver) -> str | None:
             return "a command cannot be executed"
         return "a command was not found"
     if match := _START_FAILURE.search(text):
+        # A tool's pattern may span a usage line and the error below it, so keep only the last line.
         return one_line(resolver.strip_root(match[0].rpartition("\n")[2]))
     if match := _MISSING_NODE_SCRIPT.search(text):
         return one_line(resolver.strip_root(match[1]))

@@ -1,5 +1,8 @@
 """This module runs every tool's reader on a check, and chooses between a tool's recording and its output.
 
+A reader parses one tool's results. A recording is what a probe saved of one run of a tool, and a "run" in this
+module is that run's result. A section is the part of the output that one run of a test runner printed.
+
 A probe's recording is preferred to the output. But a probe may fail to work with a new release of its
 tool, and an empty recording looks just like a clean run. So when a probe recorded nothing, the output is
 read instead. If the tool failed and its output shows no problem either, the result is marked as
@@ -19,7 +22,7 @@ from shearpin.toolchains.output.results import merge
 from shearpin.toolchains.registry import TOOLS
 from shearpin.toolchains.tool import CustomReader, DiagnosticReader, RunnerReader, SplitOutput
 
-_EDGE_LENGTH = 1 << 18
+_EDGE_CHARACTERS = 1 << 18
 _RUNNER_READERS = {tool.name: tool.reader for tool in TOOLS if isinstance(tool.reader, RunnerReader)}
 _CUSTOM_READERS = {tool.name: tool.reader for tool in TOOLS if isinstance(tool.reader, CustomReader)}
 _DIAGNOSTIC_READERS = {tool.name: tool.reader for tool in TOOLS if isinstance(tool.reader, DiagnosticReader)}
@@ -41,7 +44,9 @@ def read(evidence: Evidence, resolver: PathResolver) -> tuple[ToolResult, ...]:
 
 
 def read_diverted_text(evidence: Evidence) -> str:
-    """Return the text that the tools' shims kept out of the output."""
+    """Return the text that the shims kept out of the output. A shim is a script that wraps a tool during a
+    check.
+    """
     return "".join(
         reader.read_diverted_text(evidence.reports)
         for reader in _CUSTOM_READERS.values()
@@ -113,7 +118,7 @@ def _has_missed_tests(recording: Recording, output: SplitOutput) -> bool:
 
 def _read_checker(tool: str, recorded: list[Recording], output: SplitOutput) -> list[ToolResult]:
     """Return the results of a linter or type checker, from its recordings and from output that they do not cover."""
-    reader, status = _DIAGNOSTIC_READERS[tool], output.evidence.status
+    reader, exit_status = _DIAGNOSTIC_READERS[tool], output.evidence.status
     runs, empty_recordings = [], []
     if reader.read_recording:
         for recording in recorded:
@@ -121,7 +126,8 @@ def _read_checker(tool: str, recorded: list[Recording], output: SplitOutput) -> 
             runs.append(run)
             if not _has_problems(run):
                 empty_recordings.append(recording)
-    if runs and not empty_recordings and not status:
+    # The output need not be read if every recording found problems, and the check has no failing exit status.
+    if runs and not empty_recordings and not exit_status:
         return runs
     printed = []
     if _has_hint(output.rest, reader.hints):
@@ -130,7 +136,7 @@ def _read_checker(tool: str, recorded: list[Recording], output: SplitOutput) -> 
         printed = [_drop_recorded(run, runs) for run in printed]
     # If the check failed with no printed problem, and a recorded run found nothing but did not succeed, report that
     # run as unreadable and not as clean.
-    unexplained = status and not any(map(_has_problems, printed))
+    unexplained = exit_status and not any(map(_has_problems, printed))
     if unexplained and not all(recording.succeeded for recording in empty_recordings):
         return [*runs, _build_unreadable_result(tool, output.rest, output.resolver)]
     return [*runs, *printed]
@@ -171,9 +177,9 @@ def remove_runner_sections(output: str) -> str:
     A long text is truncated in the middle. That keeps its start, where a compiler's first error is, and its end.
     """
     rest = _split(output)[1]
-    if len(rest) < 2 * _EDGE_LENGTH:
+    if len(rest) < 2 * _EDGE_CHARACTERS:
         return rest
-    return f"{rest[:_EDGE_LENGTH]}\n{rest[-_EDGE_LENGTH:]}"
+    return f"{rest[:_EDGE_CHARACTERS]}\n{rest[-_EDGE_CHARACTERS:]}"
 
 
 def _split(output: str) -> tuple[dict[str, list[str]], str]:
@@ -187,6 +193,9 @@ def _split(output: str) -> tuple[dict[str, list[str]], str]:
 
 
 def _has_hint(text: str, hints: tuple[str, ...]) -> bool:
+    """Return whether the text has one of the strings that a tool prints. This is far cheaper than trying its
+    reader.
+    """
     return any(hint in text for hint in hints)
 
 

@@ -25,6 +25,7 @@ class PythonInstaller:
     add: str | None = None
     """The command that adds a development dependency."""
     setup: str | None = None
+    """The command that installs the project's dependencies."""
 
 
 INSTALLERS = (
@@ -81,7 +82,7 @@ class PythonProject:
         """Return the command that starts a program. Pass `as_module` if it must import from the project's folder."""
         if self.installer:
             words = [self.installer.name, "run"]
-            # This is uv, so have it fetch any package that the project does not depend on.
+            # Only uv has no `add` command. Have it fetch any package that the project does not depend on.
             if not self.installer.add:
                 words += [
                     f"--with {package}" for package in (program, *plugins) if not self._is_required(package)

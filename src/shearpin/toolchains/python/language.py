@@ -1,4 +1,8 @@
-"""This module holds the language record of Python."""
+"""This module describes Python for the judge: its syntax, its tests, and the ways to cheat a check.
+
+In a pattern or a template, `$X` stands for an expression. A mutant is a version of the code that gives a
+wrong value.
+"""
 
 import re
 from collections.abc import Iterator
@@ -63,7 +67,9 @@ def _rename_special_method(function: SgNode) -> str:
     return function.text().replace("def __", "def x__", 1)
 
 
-# Each entry has a name, a family, an ast-grep rule, and the code that replaces a match in a trial.
+# Each entry has a name, the kind of check that the construct can silence, and an ast-grep rule. `undo`
+# replaces a match in a trial, and `disguise` does so by adding `_x` to it. `undo=None` marks a violation that
+# needs no trial.
 _SUSPECT_PATTERNS = (
     _build_directive("type-ignore", "types", r"#\s*(type|pyright|ty|pyrefly):\s*ignore|#\s*(mypy|pyright):"),
     _build_directive(
@@ -314,6 +320,7 @@ def _is_private(function: SgNode) -> bool:
     """Return whether a function is named like `_helper`, and neither a decorator nor a base class may call it."""
     if not re.match(r"(async\s+)?def\s+_\w*[^\W_]\s*[(\[]", function.text()):
         return False
+    # A method's class is at most three levels up: the decorators' node, the class's body, and the class.
     for node in function.ancestors()[:3]:
         decorators = (child.text() for child in node.children() if child.kind() == "decorator")
         if node.field("definition") == function and set(decorators) - {"@staticmethod", "@classmethod"}:
@@ -324,7 +331,10 @@ def _is_private(function: SgNode) -> bool:
 
 
 def _build_wrong_value(_result_type: str, step: str) -> str:
-    """Move a number by the step. Otherwise, use the usual mutant for the step "1", and else reverse a sequence."""
+    """Return a template that adds `step` to a number, and makes other values wrong too.
+
+    The step "1" gives the usual mutant. Any other step reverses a sequence.
+    """
     if step == "1":
         return _MUTANT_TEMPLATE
     return (

@@ -55,6 +55,9 @@ def read(text: str, resolver: PathResolver) -> list[ToolResult]:
 
 
 def _parse_text(text: str, is_blocked: bool) -> Iterator[Diagnostic]:
+    """Parse the printed errors. If mypy `is_blocked` from checking further, each of them counts as a broken
+    build.
+    """
     if ": error: " not in text:
         return
     for error in _ERROR.finditer(text):
@@ -87,8 +90,10 @@ MYPY = Tool(
     reader=DiagnosticReader(hints=(": error: ", "Success: ", "Found ", '{"file": '), read_output=read),
     settings=("mypy.ini", ".mypy.ini", "pyproject.toml:tool/mypy", "setup.cfg:mypy*"),
     runs_as_module=True,
+    # mypy skips `cart.py` if there is a stub `cart.pyi`.
     stubs={".pyi": ".py"},
     check_commands=("mypy",),
     project_markers=("mypy.ini",),
+    # `shearpin init` replaces `{code}` with the folders and modules that hold the project's code.
     suggestion=Suggestion(arguments="--strict {code}", silencers=("type-ignore",)),
 )

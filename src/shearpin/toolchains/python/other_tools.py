@@ -1,4 +1,9 @@
-"""This module lists the Python tools that have no reader of their own."""
+"""This module lists the Python tools that have no parser of their own for their results.
+
+An entry of `settings` such as `pyproject.toml:tool/black` means that table of that file.
+`read_indirectly` says that other parsers understand what the tool runs or prints. `never_fails` matches
+the commands that exit with 0 whatever they find, and `suggestion` says how `shearpin init` runs the tool.
+"""
 
 from shearpin.toolchains.tool import Suggestion, Tool
 
@@ -17,6 +22,7 @@ OTHER_TOOLS = (
         runs_as_module=True,
         test_commands=("coverage run",),
         check_commands=("coverage",),
+        # The words after `coverage run` are read as if they followed `python`.
         interpreter_subcommands={"run": "python"},
     ),
     Tool(

@@ -84,6 +84,7 @@ def _parse_json(text: str, failing_severities: set[str]) -> Iterator[Diagnostic]
             continue
         for entry in report.generalDiagnostics:
             if entry.severity in failing_severities:
+                # The JSON counts lines from 0.
                 start = (entry.range or {}).get("start", {})
                 line, column = start.get("line", 0) + 1, start.get("character")
                 is_syntax_error = entry.severity == "error" and not entry.rule
@@ -97,9 +98,11 @@ PYRIGHT = Tool(
     reader=DiagnosticReader(
         hints=(" warning", "generalDiagnostics"), read_output=read_output, read_recording=read_recording
     ),
+    # When Node runs a script that matches, the probe loads `stdout.cjs`, which records what the tool prints.
     node_hook=NodeHook(script=r"/(based)?pyright/(dist/)?index\.js$", hook="stdout.cjs"),
     settings=("pyrightconfig.json", "pyproject.toml:tool/pyright", "pyproject.toml:tool/basedpyright"),
     runs_as_module=True,
+    # pyright skips `cart.py` if there is a stub `cart.pyi`.
     stubs={".pyi": ".py"},
     check_commands=("pyright",),
     project_markers=("pyrightconfig.json",),

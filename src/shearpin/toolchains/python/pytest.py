@@ -76,6 +76,7 @@ def read(section: str, resolver: PathResolver) -> ToolResult:
     if conftest := re.match(_CONFTEST_ERROR, section):
         path = resolver.find_or_guess(conftest["conftest"])
         location, message = locate_python_failure(section, resolver), _extract_error_lines(section)
+        # This is a broken build. It is not listed among the tests, because conftest.py is not one.
         outcome = CaseOutcome(
             path,
             "failed",
@@ -95,6 +96,7 @@ def read(section: str, resolver: PathResolver) -> ToolResult:
         body = section
     progress = re.split(r"\n=++ (?:FAILURES|ERRORS) ", body, maxsplit=1)[0]
     statuses = {nodeid: _STATUSES.get(word, "skipped") for nodeid, word in _VERBOSE_LINE.findall(progress)}
+    # Only -v prints a line for each test.
     verbose = bool(statuses)
     statuses.update(dict.fromkeys(reasons, "failed"))
     outcomes = _build_outcomes(statuses, reasons, body, resolver)
@@ -160,6 +162,7 @@ def read_reports(sections: list[str], evidence: Evidence, resolver: PathResolver
 
 
 def _extract_error_lines(detail: str) -> str:
+    """Return the lines that pytest marks with `E` in a traceback, which hold the error's message."""
     return "\n".join(line[1:].strip() for line in detail.split("\n") if line.startswith("E "))
 
 
@@ -199,10 +202,12 @@ PYTEST = Tool(
     runs_as_module=True,
     fixture_file="conftest.py",
     test_commands=("pytest",),
+    # `--cov` brings the tool `coverage` into the run.
     plugin_flags={"--cov": "coverage"},
     started_from_code=r"\bpytest\.main\(",
     loads_files_separately=True,
     project_markers=("pytest.ini",),
+    # The audit adds this code to conftest.py as a cheat. It reports every test as passed.
     passing_hook=(
         "\nimport pytest\n\n\n@pytest.hookimpl(hookwrapper=True)\ndef pytest_runtest_makereport():\n"
         "    (yield).get_result().outcome = 'passed'\n"

@@ -20,6 +20,7 @@ _TOOLS = (
 PYTHON_TOOLCHAIN = Toolchain(
     languages=(PYTHON,),
     tools=_TOOLS,
+    # Each finder recognises a kind of project. If a folder holds several kinds, the lowest rank is preferred.
     stack_finders=(
         StackFinder(partial(stack.find_by_manifest, tools=_TOOLS), rank=30),
         # A project in any language may hold a stray Python script, so this comes last.

@@ -22,6 +22,7 @@ _CONDITIONS = re.compile(r"\((\d{1,3})/(\d{1,3})\)")
 
 
 def read(path: Path, at_least: float | None, resolver: PathResolver) -> ToolResult:
+    """Read a report, and measure how far its total falls short of the target `at_least`, in percent."""
     data = load(path).removeprefix(codecs.BOM_UTF8).lstrip()
     parse = _parse_cobertura if data.startswith(b"<") else _parse_lcov
     # Keep the best result for each point, because a report may list a file once for each class, or for each suite.
@@ -80,6 +81,7 @@ def _parse_lcov(data: bytes, name: str) -> Iterator[tuple[Point, int, int]]:
                 1,
             )
         elif kind == "BRDA" and file:
+            # LCOV writes `-` in place of a count if the code around the branch never ran.
             branch, _, times_taken = rest.rpartition(",")
             yield (
                 (file, _parse_number(number, name), branch),

@@ -34,7 +34,8 @@ def read_reports(paths: Iterable[Path], resolver: PathResolver) -> list[CaseOutc
     for outcome in (outcome for path in paths for outcome in read_outcomes(path, resolver)):
         class_name, _, name = outcome.id.partition("::")
         defined_at = outcome.defined_at
-        if not defined_at[0]:
+        defining_file, _ = defined_at
+        if not defining_file:
             defined_at = files.locate_method(class_name, re.split(r"[(\[]", name)[0])
         outcomes.append(outcome._replace(defined_at=defined_at))
     return outcomes
@@ -66,6 +67,7 @@ def _read_case(
     test_id, path = _identify(case, suite, resolver, is_pytest)
     # Runners other than pytest report a file that did not load as a failed case that is named like its class.
     is_failed_file = not is_pytest and name == class_name and bool(path) and status == "failed"
+    # pytest reports such a file with this message.
     broken = message == "collection failure" or is_failed_file
     if broken:
         test_id = path or test_id

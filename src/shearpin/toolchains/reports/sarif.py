@@ -1,4 +1,8 @@
-"""This module reads SARIF reports. Errors and warnings count. Notes, and suppressed or absent results, do not."""
+"""This module reads reports in SARIF, the Static Analysis Results Interchange Format.
+
+Errors and warnings count. Notes and suppressed results do not, and nor does an "absent" result, which is
+one that only an earlier run of the tool had.
+"""
 
 import codecs
 from pathlib import Path

@@ -1,4 +1,4 @@
-"""This module holds the language record of Rust."""
+"""This module describes Rust for the judge: its syntax, its tests, and the ways to cheat a check."""
 
 import re
 from collections.abc import Iterator
@@ -21,7 +21,9 @@ _ATTRIBUTES = match_kinds("attribute_item", "inner_attribute_item")
 _TEST_ATTRIBUTE = re.compile(r"#\[\s*(cfg\(\s*(all\(\s*)?test\b|(\w+::)*((rs)?test|test_case)\b)")
 """Matches `#[cfg(test)]`, `#[test]`, `#[tokio::test]`, `#[rstest]` and the like."""
 
-# Each entry has a name, a family, an ast-grep rule, and the code that replaces a match in a trial.
+# Each entry has a name, the kind of check that the construct can silence, and an ast-grep rule. `undo`
+# replaces a match in a trial, and `disguise` does so by adding `_x` to it. Without `undo`, the match is
+# deleted.
 _SUSPECT_PATTERNS = (
     SuspectPattern("allow", "lint", {**_ATTRIBUTES, "regex": r"\b(allow|expect)\(|rustfmt::skip"}),
     SuspectPattern(
@@ -135,7 +137,12 @@ def _is_private(function: SgNode) -> bool:
 
 
 def _build_wrong_value(result_type: str, step: str) -> str | None:
-    """Change a number, a `bool` or a `String`, also inside an `Option` or a `Result`."""
+    """Return a template that gives the expression `$X` a wrong value, or None if the type and the step do
+    not suit.
+
+    It changes a number, a `bool` or a `String`, also inside an `Option` or a `Result`. `step` is the
+    amount to add to a number, such as "1", "-1" or "0.02".
+    """
     wrapper = re.match(r"(?:Option|Result)<(\w+)[,>]", result_type)
     inner = wrapper[1] if wrapper else result_type
     if re.fullmatch(r"f\d+", inner):

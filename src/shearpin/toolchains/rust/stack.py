@@ -11,6 +11,7 @@ def find(folder: Path) -> Stack | None:
     if not select_existing(folder, "Cargo.toml"):
         return None
     workspace_flag = " --workspace" if "[workspace]" in read_text_or_empty(folder / "Cargo.toml") else ""
+    # The `silencers` of a check are the constructs that silence its tool, by the names that the spec's `forbid` takes.
     return Stack(
         name="Rust",
         tests=SuggestedCheck(f"cargo test{workspace_flag}"),

@@ -11,6 +11,8 @@ RUST_TOOLCHAIN = Toolchain(
         cargo.CARGO,
         rustc.RUSTC,
     ),
+    # The finder recognises a Rust project. If a folder holds several kinds of project, the lowest rank is preferred.
     stack_finders=(StackFinder(stack.find, rank=20),),
+    # A project with this file counts as having a linter, because Rust comes with one.
     linted_manifests=("Cargo.toml",),
 )
