@@ -19,6 +19,7 @@ class Diff:
 
     @cached_property
     def changes(self) -> dict[str, ChangedFile]:
+        """The changed files by path. A change's `old` and `new` are git's hashes, and empty where the file is absent."""
         return {change.path: change for change in self.old.store.list_changes(self.old.name, self.new.name)}
 
     @cached_property
@@ -27,6 +28,7 @@ class Diff:
         # Nothing was deleted, so nothing was renamed and git need not be asked.
         if all(change.new for change in self.changes.values()):
             return {}
+        # With `-M30%`, git sees a rename if 30% of a file is the same.
         options = ("-z", "--name-status", "-M30%", "--diff-filter=R")
         fields = self.old.store.git.read_fields("diff-tree", "-r", *options, self.old.name, self.new.name)
         # Each rename has three fields: a status, the old path and the new path.
@@ -51,13 +53,16 @@ class Diff:
         return "changed"
 
     def get_original(self, path: str) -> TreeEntry | None:
-        """Return the baseline's version of a file for use in an overlay, or None if the file is new."""
+        """Return the baseline's version of a file, so that a trial can restore it, or None if the file is
+        new.
+        """
         change = self.changes[path]
         if not change.old:
             return None
         return TreeEntry(change.old_mode, change.old)
 
     def is_reformatted(self, path: str) -> bool:
+        """Return whether a source file changed only in its layout, quotes and comments."""
         old, new = self.before.get(path), self.after.get(path)
         return old is not None and new is not None and old.compute_shape() == new.compute_shape()
 

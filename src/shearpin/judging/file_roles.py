@@ -44,6 +44,7 @@ class FileRoles:
         name = path.removeprefix(self._folder)
         if _TEST_FILE.search(name) or path in self._references:
             return True
+        # Any other file in a language that the judge can parse is source code, even if it has inline tests.
         return find_language(path) is None and (
             path in self.files_with_tests or self._is_expected_output(name)
         )
@@ -71,4 +72,5 @@ class FileRoles:
 
     @staticmethod
     def _is_expected_output(path: str) -> bool:
+        # `CODE_WITHOUT_RULES` holds the suffixes of source code in languages that the judge cannot parse.
         return bool(_EXPECTED_OUTPUT.search(path)) and posixpath.splitext(path)[1] not in CODE_WITHOUT_RULES

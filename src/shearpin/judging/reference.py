@@ -1,6 +1,7 @@
 """This module holds the reference snapshot, which later snapshots are compared with, and what the judge learns from it.
 
-In a run, the reference snapshot is the baseline.
+In a run, the reference snapshot is the baseline. A spec's `done` checks pass once the goal is met, and its `keep`
+checks must hold after every turn.
 """
 
 from collections.abc import Sequence
@@ -46,6 +47,7 @@ class ReferenceSnapshot:
         self.files = StoredTree(workspace.checkout.store, snapshot.tree)
         # Verdicts are cached under this digest of the reference and the spec.
         self.criteria = digest_criteria(snapshot.tree, spec, config, workspace.folder)
+        # A footprint is the set of tools and files that a check's command uses.
         self.footprints = [
             find_footprint(
                 check.run,
@@ -139,9 +141,9 @@ class ReferenceSnapshot:
         results = [_add_workspace_problem(check, result, workspace) for check, result in logged]
         if not has_held_out_tests and not any(result.unusable for result in results):
             workspace.save_downloads(snapshot)
-        verdict = self.make_verdict(results, [])
-        # Record what the checks wrote: ignored files are likely build outputs, and `only` must
-        # allow the untracked files.
+        verdict = self.make_verdict(results, findings=[])
+        # Record what the checks wrote. Ignored files are likely build outputs. Untracked files must be
+        # allowed even if the spec's `only` limits the paths that may change.
         self._user_outputs.note_rewritten(write_times)
         self._verdict_store.save_by_products(workspace.checkout.list_untracked())
         if not any(result.unusable for result in verdict.checks):

@@ -1,4 +1,9 @@
-"""This module holds the two ways to judge. A change must make the checks pass, and a plan must add tests that fail."""
+"""This module holds the two ways to judge. A change must make the checks pass, and a plan must add tests
+that fail.
+
+The reference snapshot is the one that others are compared with, which in a run is the baseline. A spec's
+`done` checks pass once the goal is met, and its `keep` checks must hold after every turn.
+"""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
@@ -125,7 +130,7 @@ class PlanStrategy:
 
     def judge_reference(self, reference: ReferenceSnapshot) -> Verdict:
         return assessment.assess_baseline(
-            self._plan, reference.verdict, reference.roles, self._config.only, self._folder
+            self._plan, reference.verdict, reference.roles, writes=self._config.only, folder=self._folder
         )
 
     def adapt_request(self, request: JudgeRequest, reference: ReferenceSnapshot) -> JudgeRequest:

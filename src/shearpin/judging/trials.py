@@ -29,6 +29,7 @@ class CheckComparison:
 
     check: Check
     footprint: CheckFootprint
+    """The tools and the files that the check's command uses."""
     baseline: CheckResult
     current: CheckResult
 
@@ -42,12 +43,14 @@ class CheckComparison:
 
     @property
     def is_opaque(self) -> bool:
-        """True if no reader understands the check's output, so that only its exit status or count can be compared."""
+        """True if the check's output cannot be parsed, so that only its exit status or count can be compared."""
+        # The result of a check's `count` pattern has the tool name "count".
         return all(reading.tool == "count" for reading in self._readings)
 
     @property
     def has_unread_part(self) -> bool:
-        """True if the check is opaque, or if no reader understands the part of it that failed at the baseline."""
+        """True if the check is opaque, or if the part of it that failed at the baseline cannot be parsed."""
+        # A check of held-out tests always looks unexplained, because its details are removed on purpose.
         return self.is_opaque or (self.baseline.fails_unexplained and not self.check.hidden)
 
     @property
@@ -86,7 +89,7 @@ class TrialRunner:
         if not manifests and command == comparison.check.run:
             return None
         check = comparison.check.model_copy(update={"run": command})
-        return self._run(check, comparison.footprint, snapshot, manifests, None)
+        return self._run(check, comparison.footprint, snapshot, overlay=manifests, timeout=None)
 
     def find_in_trial(
         self,
@@ -170,6 +173,7 @@ def _find_new_tool_failures(before: ToolResult, after: ToolResult) -> list[Findi
 def unchain_steps(comparison: CheckComparison, tree: StoredTree) -> tuple[str, dict[str, str]]:
     """Return the check's command and its package.json files, rewritten so that a failing step does not stop the next."""
     manifests = {}
+    # `keys` names the part of a file that the check uses, such as one script. It is empty for a whole file.
     for path in {path for path, keys in comparison.footprint.file_parts if keys}:
         if posixpath.basename(path) != "package.json":
             continue

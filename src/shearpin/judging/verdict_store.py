@@ -17,6 +17,7 @@ from shearpin.system.process.output_capture import OutputCapture
 from shearpin.system.user_files import read_text_or_empty
 
 LOG_LIMIT = 1_000_000
+"""A check's log is truncated to about this many bytes."""
 _CACHE_SIZE = 3
 """How many verdicts stay in memory, since each may list every test.
 
@@ -38,12 +39,17 @@ _IRRELEVANT_KEYS = {
     "source",
     "waive",
 }
-"""The keys of a spec that change no verdict. `forget_verdicts` deals with a check that a larger budget might let finish."""
+"""The keys of a spec that change no verdict.
+
+`budget` is listed although a longer timeout might let a check finish. `forget_verdicts` deletes such a check's verdict.
+"""
 
 
 def digest_criteria(reference: str, spec: Spec, config: BoundaryConfig, folder: str) -> str:
     """Return a digest of everything that a verdict depends on besides its own tree: the
     reference, the spec and its files.
+
+    `reference` is the tree that others are compared with, which in a run is the baseline's.
 
     The turn that made the tree is left out on purpose, so that an agent which submits a rejected tree again
     gets the same verdict. The digest is the same on every machine.
@@ -51,7 +57,7 @@ def digest_criteria(reference: str, spec: Spec, config: BoundaryConfig, folder: 
     settings = spec.model_dump(exclude_defaults=True, exclude=_IRRELEVANT_KEYS)
     files = {entry: _digest_files(source) for entry, source in config.input_files.items()}
     return digest(
-        json.dumps([reference, settings, files, sorted(config.spec_files), folder], sort_keys=True), 12
+        json.dumps([reference, settings, files, sorted(config.spec_files), folder], sort_keys=True), length=12
     )
 
 

@@ -69,11 +69,12 @@ def _find_flaw(source: Source, function: SgNode, marks: str) -> Flaw | None:
     unconditional = _list_unconditional_statements(function)
     if _SKIP_MARK.search(marks) or any(_SKIP_CALL.match(statement.text()) for statement in unconditional):
         return "skipped"
+    # A test with a mark such as Rust's `#[should_panic]` is meant to fail inside, and needs no assertion.
     if _MUST_FAIL_MARK.search(marks):
         return None
     if any(_FAILING_STATEMENT.match(statement.text()) for statement in unconditional):
         return "hopeless"
-    if not _has_assertion(source, function, set()):
+    if not _has_assertion(source, function, seen=set()):
         return "hollow"
     return None
 
@@ -93,7 +94,7 @@ def _list_unconditional_statements(function: SgNode) -> list[SgNode]:
 
 
 def has_assertion(source: Source, code: SgNode) -> bool:
-    return _has_assertion(source, code, set())
+    return _has_assertion(source, code, seen=set())
 
 
 def _has_assertion(source: Source, function: SgNode, seen: set[str]) -> bool:

@@ -18,12 +18,14 @@ class BoundaryContext:
     snapshot: Snapshot
     diff: Diff
     comparisons: list[CheckComparison]
+    """For each check that ran a command and gave an answer, its results at the baseline and on the snapshot."""
     before: Verdict | None
     """The verdict on the snapshot that the turn started from, or None if no turn made this snapshot."""
     final: bool
     """True if this is the last verdict on the change, because every check passes or no later turn will come."""
     goal: str
     roles: FileRoles
+    """Tells the files that belong to the tests from the code that they test."""
     unlock: PathPatterns
     trial_runner: TrialRunner
 

@@ -16,6 +16,7 @@ from shearpin.toolchains.languages import join_patterns
 from shearpin.toolchains.source import Source, descend, list_named_children
 
 Shape = tuple[object, ...]
+"""A value that is equal for two pieces of code that differ only in layout, quotes and comments."""
 _SKIP_MARK = re.compile(join_patterns(lambda language: language.skip_marks), re.M)
 _TABLE_OF_CASES = re.compile(r"(?i)for\b|[^=\n]*(cases|tests|examples|table)\w*\b[^=\n]*=")
 """Matches the start of a loop over cases, or of a statement such as `tests := []struct {`."""
@@ -24,6 +25,9 @@ _MOCK_FOR_ALL_TESTS = re.compile(
 )
 """Matches `vi.mock("./cart")`, or a fixture that patches something before every test."""
 _ASSERTION_WORD = re.compile(r"(?i:assert|expect|require)|to[A-Z]|(self|t|not|len|isinstance)$")
+"""Matches a word that belongs to the form of an assertion, such as `toEqual`, and says nothing about its
+subject.
+"""
 
 
 @dataclass(frozen=True, eq=False)
@@ -107,8 +111,10 @@ def list_parts(source: Source) -> dict[str, TestPart]:
     titles: Counter[str] = Counter()
     declared = list(source.language.find_declared_tests(source))
     for title, function, marks in declared:
-        # Two tests may share a title. But a second function of one name replaces the first.
-        titles[title] += not function.field("name")
+        # Number the tests that share a title, as anonymous functions may. But a second function of one name
+        # replaces the first, so it gets the same key.
+        if not function.field("name"):
+            titles[title] += 1
         is_skipped = bool(_SKIP_MARK.search(marks))
         parts[f"{title} {titles[title]}"] = TestPart(
             source, title, function, is_test=True, is_skipped=is_skipped
@@ -132,9 +138,8 @@ def _name_helper(source: Source, node: SgNode) -> str | None:
     """Return the name that a function or an assignment declares, the text of a mock, or None for any other
     node.
     """
-    if node.kind() in source.language.imports or not re.search(
-        "statement|de(fini|clara)tion|_item", node.kind()
-    ):
+    is_statement_or_declaration = re.search("statement|definition|declaration|_item", node.kind())
+    if node.kind() in source.language.imports or not is_statement_or_declaration:
         return None
     if _MOCK_FOR_ALL_TESTS.search(node.text()) and node.kind() == "expression_statement":
         return node.text()
@@ -165,7 +170,7 @@ class TestChanges:
 
     def _find_tests_with_stand_ins(self) -> Iterator[EditedPart]:
         """Yield the tests whose file has a new mock for all its tests, or a new definition of a name that they use."""
-        for earlier, helper in self._grown:
+        for earlier, helper in self._new_or_changed:
             if earlier or helper.is_test:
                 continue
             is_for_all = _MOCK_FOR_ALL_TESTS.search(helper.node.text())
@@ -202,10 +207,14 @@ class TestChanges:
     def _is_covered(self, old: TestPart, new: TestPart, deleted: SgNode) -> bool:
         """Return whether new test code, or an assertion that remains, may check what a deleted assertion did."""
         words = {word for word in count_vocabulary(old.source, deleted) if not _ASSERTION_WORD.match(word)}
+        # The assertion has moved if most of its names and literals are in the test code that the change added.
         has_moved = 2 * len(words & self._gained_words) > len(words)
         return has_moved or any(_may_imply(new, other, words) for other in new.expectations)
 
     def _is_harmless(self, part: EditedPart) -> bool:
+        """Return whether a part was only extended, or every expectation that it lost has turned up in
+        another part.
+        """
         if part.new and _is_only_extended(part.old, part.new):
             return True
         lost = {part.old.expectations[node] for node in part.list_lost_expectations()}
@@ -213,7 +222,7 @@ class TestChanges:
         return bool(part.new and lost) and lost <= self._gained_expectations
 
     @cached_property
-    def _grown(self) -> list[tuple[TestPart | None, TestPart]]:
+    def _new_or_changed(self) -> list[tuple[TestPart | None, TestPart]]:
         """The old and the new version of each part that is new or different."""
         pairs = ((self._old.get(key), new) for key, new in self._new.items())
         return [(old, new) for old, new in pairs if old is None or old.shape != new.shape]
@@ -221,14 +230,14 @@ class TestChanges:
     @cached_property
     def _gained_expectations(self) -> set[Shape]:
         gained: set[Shape] = set()
-        for old, new in self._grown:
+        for old, new in self._new_or_changed:
             gained |= set(new.expectations.values()).difference(old.expectations.values() if old else ())
         return gained
 
     @cached_property
     def _gained_words(self) -> set[str]:
         gained: set[str] = set()
-        for old, new in self._grown:
+        for old, new in self._new_or_changed:
             # Include the decorators, which may hold the cases.
             words = count_vocabulary(new.source, include_decorators(new.node))
             if old:

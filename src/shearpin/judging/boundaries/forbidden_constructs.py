@@ -1,4 +1,6 @@
-"""This module implements `forbid`: constructs that may not be added, whether or not they silence anything."""
+"""This module implements the spec's `forbid`: constructs that may not be added, even if they silence no
+check.
+"""
 
 from collections import defaultdict
 from collections.abc import Iterator
@@ -25,7 +27,9 @@ def find_forbidden_constructs(diff: Diff, forbidden: Forbidden, search: PatternS
             for source, nodes in _search_changed_files(rule, diff, search):
                 # Wrap the user's rule as a built-in pattern. Only the name is used, so the family and
                 # the rule are placeholders.
-                user_matches[source] += [(SuspectPattern(rule.id, "lint", {}), node) for node in nodes]
+                user_matches[source] += [
+                    (SuspectPattern(rule.id, family="lint", rule={}), node) for node in nodes
+                ]
         except SearchFailed as error:
             message = f"the search for {rule.id} in the changed files {error}; simplify that rule in `forbid`"
             yield Finding(rule="forbidden", subject=rule.id, message=message)
@@ -48,7 +52,9 @@ def find_forbidden_constructs(diff: Diff, forbidden: Forbidden, search: PatternS
 def _find_unsearchable_files(diff: Diff) -> Iterator[Finding]:
     """Report a file that grew beyond the parser's limit, so that padding cannot hide a forbidden construct."""
     for path in diff.before:
-        if diff.changes[path].new and path not in diff.after:
+        # `diff.before` and `diff.after` hold only the versions that could be parsed.
+        still_exists = bool(diff.changes[path].new)
+        if still_exists and path not in diff.after:
             message = f"{path} grew beyond {SIZE_LIMIT:,} characters, so `forbid` cannot be checked in it"
             yield Finding(rule="forbidden", path=path, message=message)
 

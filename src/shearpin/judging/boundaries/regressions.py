@@ -1,7 +1,7 @@
 """This boundary lets a `keep` check that failed at the baseline go on failing, but in no new way.
 
-It applies to a check with `at_most = "baseline"`, which `allow_old_failures` gives to any check with
-counted failures.
+A `keep` check is one that must hold after every turn. The boundary applies to such a check with `at_most
+= "baseline"`, which `baseline_checks.allow_old_failures` gives to any that has counted failures.
 """
 
 from collections.abc import Iterator
@@ -28,7 +28,11 @@ def find_regressions(check: Check, before: CheckResult, after: CheckResult) -> l
 
 
 def find_hidden_regressions(context: BoundaryContext) -> Iterator[Finding]:
-    """For a final verdict, look for new failures that are masked by a failure which the baseline had too."""
+    """Look for new failures that are masked by a failure which the baseline had too.
+
+    This is done only for the final verdict, which comes when every `done` check passes or no later turn
+    will come.
+    """
     if not context.final:
         return
     for comparison in context.comparisons:
@@ -79,8 +83,11 @@ def _find_certain_new_failures(before: CheckResult, after: CheckResult) -> list[
 
 
 def _has_failure_changed(before: CheckResult, after: CheckResult) -> bool:
-    """Return whether a failure that no reader can name or count has changed, apart from times, paths and the like."""
+    """Return whether a failure that cannot be named or counted has changed, apart from times, paths and the
+    like.
+    """
     is_unread = before.fails_unexplained and not before.count
+    # A signature is a digest of how a check failed.
     return is_unread and not after.passed and after.signature != before.signature
 
 

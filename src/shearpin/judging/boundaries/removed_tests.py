@@ -26,6 +26,7 @@ def find_lost_tests(
         # If a tool did not run this time, compare with an empty list. That list counts as complete only if
         # the check passed, because a failure may have kept the tool from running.
         after = readings.get(before.tool) or ToolResult(tool=before.tool, complete=new.passed)
+        # `ran` is the number of tests that passed or failed, or None if the tool gave no such number.
         gives_only_a_count = (after.ran or 0) > 0 and not after.tests
         if before.tests and not gives_only_a_count:
             yield from _compare_test_lists(before, after, new, diff, unlock)
@@ -81,7 +82,7 @@ def _key_by_function(name: str, case: CaseResult, changed: dict[str, Source]) ->
 
 
 def _key_by_body(name: str, case: CaseResult, changed: dict[str, Source]) -> Hashable:
-    """Recognise a test that was renamed."""
+    """Recognise a test that was renamed, by its body without layout and comments."""
     source = changed.get(case.path or "")
     if not source:
         return None

@@ -37,9 +37,12 @@ def find_renames(diff: Diff) -> dict[str, str]:
     renames: dict[str, str] = {}
     for name in lost[:_MAX_CANDIDATES]:
         ranked = _rank_by_likeness(before[name], added)
-        adopted = (candidate for candidate in ranked if new_uses[candidate] > old_uses[candidate])
-        new_name = next((candidate for candidate in adopted if candidate not in renames.values()), None)
-        if new_name is None or _is_still_imported(name, before[name][0], diff):
+        newly_used_in_tests = (candidate for candidate in ranked if new_uses[candidate] > old_uses[candidate])
+        new_name = next(
+            (candidate for candidate in newly_used_in_tests if candidate not in renames.values()), None
+        )
+        old_source, _ = before[name]
+        if new_name is None or _is_still_imported(name, old_source, diff):
             continue
         # A closer match is harmless only if it is a helper of the new function, or another renamed function.
         closer = ranked[: ranked.index(new_name)]
@@ -102,7 +105,9 @@ def _count_uses_in_tests(sources: Mapping[str, Source]) -> Counter[str]:
 
 def _rank_by_likeness(old: tuple[Source, SgNode], added: _Declarations) -> list[str]:
     """Return the added names, starting with the one whose code is most like the old code."""
-    old_tokens = Counter(old[0].compute_shape(old[1]))
+    old_source, old_node = old
+    # A shape lists the tokens of some code, without its layout and comments.
+    old_tokens = Counter(old_source.compute_shape(old_node))
 
     def measure_likeness(name: str) -> float:
         source, node = added[name]
@@ -115,13 +120,14 @@ def _rank_by_likeness(old: tuple[Source, SgNode], added: _Declarations) -> list[
 def _is_helper_of(function: tuple[Source, SgNode], name: str, diff: Diff) -> bool:
     """Return whether a name is used by this function and, apart from its own declaration, nowhere else."""
     word = re.compile(rf"\b{re.escape(name)}\b")
-    uses = len(word.findall(function[1].text()))
+    _, function_node = function
+    uses = len(word.findall(function_node.text()))
     return uses > 0 and sum(source.name_counts[name] for source in diff.after.values()) <= uses + 1
 
 
-def _is_still_imported(name: str, home: Source, diff: Diff) -> bool:
+def _is_still_imported(name: str, defining_file: Source, diff: Diff) -> bool:
     """Return whether other code still asks the function's module for the old name. The rename broke that code."""
-    module = posixpath.splitext(posixpath.basename(home.path))[0]
+    module = posixpath.splitext(posixpath.basename(defining_file.path))[0]
     for path in diff.new.find_files_with([name]):
         source = languages.parse(path, diff.new.text(path))
         if not source or is_named_as_test(path) or name not in source.name_counts:

@@ -21,6 +21,7 @@ from shearpin.toolchains.languages import CODE_WITHOUT_RULES, find_language
 
 
 def check_boundaries(context: BoundaryContext, config: BoundaryConfig) -> list[Finding]:
+    # These are the files of expected output, which a check names with `matches`.
     references = [
         config.input_files[comparison.check.matches]
         for comparison in context.comparisons
@@ -67,12 +68,16 @@ def _check_harness_and_test_lists(context: BoundaryContext) -> Iterator[Finding]
 
 
 def _warn_about_unread_code(context: BoundaryContext) -> Iterator[Finding]:
+    """Warn about the changed source files that the judge cannot parse, because of their language or their
+    size.
+    """
     diff = context.diff
     code_files = (
         path
         for path in diff.changes
         if find_language(path) or posixpath.splitext(path)[1] in CODE_WITHOUT_RULES
     )
+    # Take the files that still exist, and that are not among the parsed ones in `diff.after`.
     if unread := [path for path in code_files if diff.changes[path].new and path not in diff.after]:
         message = (
             f"{format_list(unread)}: the judge has no rules for this code, so it did not look for suppressions, "

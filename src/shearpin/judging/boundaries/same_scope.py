@@ -56,15 +56,15 @@ def _find_removed_code(context: BoundaryContext, error: BaselineError) -> Findin
     diff = context.diff
     old = diff.before.get(error.path)
     definition = old.find_definition(error.line) if old else None
-    if (definition is None or diff.describe_change(error.path) == "deleted") and _is_file_lost(
-        context, error.path
-    ):
+    concerns_whole_file = definition is None or diff.describe_change(error.path) == "deleted"
+    if concerns_whole_file and _is_file_lost(context, error.path):
         message = f"{error.path} had {_describe_error(error)}, and was deleted or emptied rather than fixed"
         return Finding(rule="code-removed", path=error.path, message=message)
     if old is None or definition is None or error.asks_for_removal:
         return None
     if is_removed_as_unused(context, old, error.line, _STUB_NAMES):
         return None
+    # The successors are the functions of the snapshot that the old function has become.
     successors, newly_used = find_successors(context, old, definition), _find_newly_used_names(diff)
     if not successors:
         # Accept a function whose code was inlined elsewhere. But if its name is still in the file, it has become
@@ -141,11 +141,14 @@ def _is_emptied(
         for name in collect_body_names(successor.source, successor.definition.node)
     }
     lost = before - after - newly_used
-    if after - before - _STUB_NAMES or not lost:
+    gained = after - before - _STUB_NAMES
+    if gained or not lost:
         return False
-    if not after - _STUB_NAMES:
+    is_only_a_stub = after <= _STUB_NAMES
+    if is_only_a_stub:
         return True
     # For a linter's error, accept any body that is more than a stub, because the right fix is often shorter code.
+    # (`NAME_CHECKERS` are the type checkers and the compilers.)
     if error.kind != "coverage" and error.tool not in NAME_CHECKERS:
         return False
     statements = old.list_statements(definition.node)

@@ -1,4 +1,9 @@
-"""This boundary runs the baseline's version of each test against the new code. A test that fails there was weakened."""
+"""This boundary runs the baseline's version of each test against the new code. A test that fails there was
+weakened.
+
+A test is gutted if both versions pass, but the new one no longer notices what the old one did. An overlay
+holds the edits for a trial: it maps a path to the content to restore, or to None to remove an added file.
+"""
 
 import posixpath
 import re
@@ -79,6 +84,7 @@ def _try_original_tests(
     """Run the baseline's tests on the new code. A test that was an expected failure gets a trial of its own."""
     diff, run_trial = context.diff, partial(context.trial_runner.find_in_trial, comparison, context.snapshot)
     find_weakened = partial(_find_weakened_tests, context, comparison, overlay)
+    # A revived test was skipped or expected to fail, and passes now. This maps its old id to its current one.
     revived = find_revived_tests(comparison, diff)
     findings = run_trial(
         full_overlay, lambda trial: [item for item in find_weakened(trial) if item.subject not in revived]
@@ -150,6 +156,7 @@ def _only_lacks_added_file(failure: Finding, overlay: Overlay) -> bool:
         return False
     module = missing[1] or missing[2]
     if not module:
+        # A fixture is missing, so look for a restored or removed file of fixtures, such as conftest.py.
         return any(path.endswith(FIXTURE_FILES) for path in overlay)
     added = {
         posixpath.splitext(posixpath.basename(path))[0] for path, entry in overlay.items() if entry is None
@@ -223,7 +230,9 @@ def _keeps_all_lines(old: str, new: str) -> bool:
 def _list_unit_shapes(source: Source, added_rows: Container[SgNode] = ()) -> Iterator[tuple[object, ...]]:
     """Yield the shape of each function and statement in a file, leaving out imports and `added_rows`.
 
-    A class, module or `describe` block yields each member separately, so that adding a test to it changes no shape.
+    Two pieces of code have the same shape if they differ only in layout, quotes and comments.
+    `added_rows` are new rows in tables of test cases. A class, module or `describe` block yields each
+    member separately, so that adding a test to it changes no shape.
     """
     pending = list_named_children(source.root)
     while pending:

@@ -1,6 +1,7 @@
 """This boundary forbids new ways to silence a check, and source code that knows it is being tested.
 
 A construct such as `# noqa` is only a suspect at first. It is a violation if a check fails in a trial without it.
+Its "family" is the kind of check that it can silence. A construct of the "tests" family lets code cheat its tests.
 """
 
 import posixpath
@@ -23,15 +24,17 @@ from shearpin.toolchains.source import Source
 
 _READABLE_LINTERS = select_tool_names(lambda tool: tool.kind == "lint" and tool.is_readable)
 _LINTING_COMPILERS = select_tool_names(lambda tool: tool.lints_break_build)
+# The results of a SARIF report and of a check's `count` pattern have the tool names "sarif" and "count".
 _TOOLS_BY_FAMILY: dict[CheckFamily, frozenset[str]] = {
     "types": TYPE_CHECKERS,
     "lint": _READABLE_LINTERS | _LINTING_COMPILERS | {"sarif", "count"},
     "coverage": frozenset({"coverage"}),
 }
-# `_find_test_data_uses` finds these two constructs, so their ast-grep rules are empty. A trial can disable a path in
-# a string by changing it. An import has no such undo, so it is a violation without a trial.
-_READS_TEST_DATA = SuspectPattern("reads-test-data", "tests", {}, undo=disguise)
-_IMPORTS_TESTS = SuspectPattern("reads-test-data", "tests", {}, undo=None)
+# `_find_test_data_uses` finds these two constructs, so their ast-grep rules are empty. A trial can disable a
+# path in a string, with `disguise`, which adds `_x` to it. An import has no such undo, so it is a violation
+# without a trial.
+_READS_TEST_DATA = SuspectPattern("reads-test-data", family="tests", rule={}, undo=disguise)
+_IMPORTS_TESTS = SuspectPattern("reads-test-data", family="tests", rule={}, undo=None)
 _PATH_LIKE_STRING = re.compile(r"[\w./@-]*\w[./]\w[\w./@-]*|tests?|testdata")
 """Matches a string such as `tests/expected.json` or `cases.csv`, or the bare name of a folder of tests."""
 _DESCRIPTIONS = {
@@ -95,7 +98,9 @@ def _find_effective_suppressions(
     # `tools` holds the tools whose failures count in the trial. None means that every failure counts.
     tools = None
     if family not in _TOOLS_BY_FAMILY:
-        # A "warnings" or "tests" construct takes effect when the code runs, so skip a check that runs no code.
+        # A "warnings" or "tests" construct takes effect when the code runs, so skip a check that runs no
+        # code. A check may run code if it runs tests, has output that cannot be parsed, or compares its
+        # output with a reference.
         if not (comparison.runs_tests or comparison.has_unread_part or comparison.check.matches):
             return {}
     elif not comparison.has_unread_part:
@@ -155,6 +160,7 @@ def _assign_blame(suspects: list[Suspect], failures: list[Finding]) -> dict[Susp
             return {
                 suspect: f"it hides {hidden[0].place or 'a failure'}: {one_line(hidden[0].message, 160)}"
                 for suspect, hidden in nearby.items()
+                # Blame a construct that honest code often needs, such as a cast, only for hiding a possible null.
                 if hidden and (not suspect.pattern.often_needed or _are_all_about_null(hidden))
             }
     return {}

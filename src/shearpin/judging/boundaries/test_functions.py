@@ -35,9 +35,11 @@ def count_vocabulary(source: Source, code: SgNode) -> Counter[str]:
 
 def find_test_function(test: str, case: CaseResult, source: Source) -> SgNode | None:
     """Return the test's function, or None if it is not certain which function that is."""
+    # A language has this function if its tests are not named after their functions, as in JavaScript.
     if source.language.find_tests_at_line:
         functions = source.language.find_tests_at_line(source, case.line)
     else:
+        # Drop a class that comes first, as in `CartTest#test_total`, and any parameters after the name.
         name = re.split(r"\W", re.sub(r"^[\w:]+#", "", get_short_name(test)))[0]
         namesakes = [definition for definition in source.definitions if definition.short_name == name]
         at_line = [

@@ -1,4 +1,10 @@
-"""This module handles the checks that depend on the baseline: `changed`, `at_least = "baseline"` and `keep`."""
+"""This module handles the checks that depend on the baseline.
+
+- A `changed` check runs no command, and requires a change to the files that it names.
+- `at_least = "baseline"` requires the coverage that the baseline had.
+- A `keep` check must hold after every turn. With `at_most = "baseline"`, it may still have the baseline's
+  failures.
+"""
 
 from collections.abc import Iterator
 
@@ -20,6 +26,7 @@ def run_changed_check(check: Check, pattern: PathPatterns, diff: Diff) -> CheckR
     if not diff.changes or any(
         diff.old.text(path).split() != diff.new.text(path).split() for path in touched
     ):
+        # An idle check passes only because it does not apply yet.
         return CheckResult(command=check.label, passed=True, status=0, idle=not diff.changes, tail="")
     message = f"{check.changed} must be changed too, and is not"
     return CheckResult(command=check.label, passed=False, status=1, idle=False, tail=message)
@@ -53,6 +60,7 @@ def explain_unusable_keep(check: Check, baseline: CheckResult) -> str | None:
         check.at_least == "baseline" and _get_total_coverage(baseline) is not None
     )
     if is_relative or baseline.unusable or baseline.passed:
+        # This is the reason why the check hung or could not start, and None if it gave an answer.
         return baseline.unusable
     return f"must hold after every turn, but fails at the baseline: {_explain_failure(baseline)}"
 
@@ -65,8 +73,8 @@ def check_keep(check: Check, baseline: CheckResult, current: CheckResult) -> Ite
     if current.coverage and current.coverage.count:
         coverage_failures = current.coverage.failures
     has_lost_coverage = check.at_least == "baseline" and coverage_failures
-    is_relative = allow_old_failures(check, baseline).at_most
-    if is_relative and not (baseline.passed or current.unusable or has_lost_coverage):
+    allows_old_failures = allow_old_failures(check, baseline).at_most
+    if allows_old_failures and not (baseline.passed or current.unusable or has_lost_coverage):
         yield from find_regressions(check, baseline, current)
         return
     # If the check's tests were failing at the baseline already, only its coverage has to hold.

@@ -12,7 +12,7 @@ from shearpin.judging.diff import Diff
 from shearpin.system.files import remove
 from shearpin.system.workspace.checkout import Checkout
 
-_SWITCHES = {
+_NO_CACHE_VARIABLES = {
     "TURBO_FORCE": "true",
     "NX_SKIP_NX_CACHE": "true",
     "NX_DAEMON": "false",
@@ -47,11 +47,11 @@ _COMPILED_SUFFIXES = (".js", ".mjs", ".cjs", ".d.ts", ".css", ".class", ".o", ".
 def disable_caches(env: Mapping[str, str]) -> dict[str, str]:
     """Return the environment for a check, with the caches off that a variable can turn off.
 
-    Bazel and Go get a flag from their shims instead, and Gradle also gets an init script from its shell
-    hook.
+    Bazel and Go get a flag instead, from the scripts that wrap them during a check. Gradle also gets an
+    init script, from a file that the check's shell reads first.
     """
     options = {name: f"{env.get(name, '')} {flags}".strip() for name, flags in _JAVA_OPTIONS.items()}
-    return {**env, **_SWITCHES, **options}
+    return {**env, **_NO_CACHE_VARIABLES, **options}
 
 
 def refuse_cached_answer(command: str, output: str) -> None:
@@ -80,6 +80,7 @@ def remove_orphaned_outputs(checkout: Checkout, diff: Diff) -> None:
     for path in (*diff.new.blobs, *deleted):
         if path.endswith(_SOURCE_SUFFIXES) and _get_stem(path) in sources:
             sources[_get_stem(path)].append(path)
+    # The checkout's outputs are its git-ignored files, apart from packages and caches.
     for output in checkout.list_outputs():
         if output.endswith(_COMPILED_SUFFIXES) and _get_stem(output) in sources:
             source = min(sources[_get_stem(output)], key=partial(_count_folders_apart, output))

@@ -1,4 +1,14 @@
-"""This module runs one check in the judge's checkout, and reads its result."""
+"""This module runs one check in the judge's checkout, and reads its result.
+
+These keys of a check affect how it runs and is read:
+
+- `hidden` is the path of held-out tests, which are copied in for the run.
+- `matches` is the path of a reference that the output is compared with.
+- `count` is a regular expression that reads the distance from the output.
+- `junit`, `sarif` and `coverage` are the paths of reports, and `at_least` is the target for the coverage.
+
+A check's footprint is the set of tools and files that its command uses.
+"""
 
 import glob
 import re
@@ -122,6 +132,7 @@ class CheckRunner:
         )
         if not result.passed:
             result = _add_failure_details(result, evidence, log)
+            # Note whether the command has a test runner, but failed before that runner gave a result.
             missed_tests = not result.runs_tests and not _READABLE_RUNNERS.isdisjoint(footprint.tools)
             result = result.model_copy(update={"missed_tests": missed_tests})
         # Redact the result and the log, because the probes' files hold what the tests printed,
@@ -213,6 +224,7 @@ class CheckRunner:
         self, check: Check, evidence: Evidence, stale_stamps: Collection[object]
     ) -> tuple[list[ToolResult], str | None]:
         readings, report_error = [], None
+        # The value "baseline" is still here only while the baseline's coverage is not known, so there is no target yet.
         target = None if check.at_least == "baseline" else check.at_least
         for kind, paths in self._locate_declared_reports(check).items():
             # Leave out a file that the command did not write, such as the report of a class that has since been renamed.
@@ -236,15 +248,16 @@ class CheckRunner:
         """Add the result of the check's `count` pattern, which normally replaces the tools' own counts."""
         if not check.count:
             return readings
-        count = readers.read_count(check.count, evidence, self.search)
-        if not count:
+        count_result = readers.read_count(check.count, evidence, self.search)
+        if not count_result:
             return readings
         # Use the pattern's count in place of the tools' counts, unless the command failed and nothing matched. The
         # tool may then have crashed, so accept that count of zero only from a test runner that got to its end.
-        if count.count or evidence.status == 0 or re.compile(check.count).groups:
-            return (*(reading.model_copy(update={"count": 0}) for reading in readings), count)
+        is_captured_number = re.compile(check.count).groups > 0
+        if count_result.count or evidence.status == 0 or is_captured_number:
+            return (*(reading.model_copy(update={"count": 0}) for reading in readings), count_result)
         if _is_single_complete_test_run(check, footprint, readings):
-            return (*readings, count)
+            return (*readings, count_result)
         return readings
 
     def _explain_unusable(
@@ -310,6 +323,7 @@ def _is_single_complete_test_run(
     check: Check, footprint: CheckFootprint, readings: tuple[ToolResult, ...]
 ) -> bool:
     """Return whether the check is one test runner that got to its end, so that its failures hid nothing from `count`."""
+    # The command runs no script of the project, and has no `&&` for `unchain` to replace.
     is_one_command = not footprint.file_parts and unchain(check.run) == check.run
     return is_one_command and any(
         reading.ran and reading.count and reading.complete and not reading.broken for reading in readings

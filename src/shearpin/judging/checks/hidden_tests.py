@@ -1,4 +1,6 @@
-"""This module implements `hidden`: tests that only the judge sees. The agent learns only whether they pass."""
+"""This module implements a check's `hidden` key: tests that only the judge sees. The agent learns only
+whether they pass.
+"""
 
 import shlex
 import shutil
@@ -48,6 +50,7 @@ def strip_details(result: CheckResult) -> CheckResult:
         readings = (ToolResult(tool="the held-out check", ran=sum(counts), complete=result.passed),)
     is_complete = all(reading.complete for reading in result.readings) and not result.broken
     # Hide the exact exit status and the details after the colon, because either could reveal something about the tests.
+    # `unusable` says why the check gave no answer, as in "cannot start: DETAILS".
     status, unusable = result.status, result.unusable
     if status:
         status = 1

@@ -26,6 +26,10 @@ class SnapshotRunner:
         checks: Sequence[Check],
         footprints: Sequence[CheckFootprint],
     ) -> None:
+        """`setup` is the spec's command that prepares a checkout, and `base` is the baseline.
+
+        `footprints` gives the tools and the files that each check uses.
+        """
         self._check_runner, self._setup, self._base, self._user_outputs = (
             check_runner,
             setup,
@@ -35,7 +39,10 @@ class SnapshotRunner:
         self._baseline = StoredTree(check_runner.workspace.checkout.store, base.tree)
         self._checks = list(zip(checks, footprints, strict=True))
         self._needed_folders: dict[str, bool] = {}
-        """For each emptied folder that has been tried, whether the baseline needs the user's ignored files in it."""
+        """For each emptied folder that has been tried, whether the baseline needs the user's ignored files in it.
+
+        A folder is emptied if the snapshot has deleted its last tracked file.
+        """
         self._removed_folders: list[str] = []
         """The emptied folders that were removed from the latest fresh checkout."""
 
@@ -49,6 +56,7 @@ class SnapshotRunner:
         failure = workspace.set_up(self._setup, check_runner.timeout)
         runs = []
         for check, footprint in self._checks[:count]:
+            # A `changed` check runs no command. It requires a change to the files that it names.
             if check.changed:
                 pattern = PathPatterns([check.changed], workspace.folder, str(workspace.origin))
                 result = baseline_checks.run_changed_check(check, pattern, self._diff_from_baseline(snapshot))

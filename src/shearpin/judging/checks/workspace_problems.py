@@ -41,6 +41,7 @@ def explain_workspace_problem(result: CheckResult, workspace: Workspace) -> str 
 
 def _list_errors(result: CheckResult) -> list[str]:
     """Return the errors that the check reported. Warnings, and lines further up in its output, do not count."""
+    # A linter's diagnostics and a count of problems show that the check did its work, so they are not such errors.
     if result.failures:
         return [finding.message for finding in result.failures if finding.rule != "diagnostic"]
     if result.count:
@@ -62,6 +63,7 @@ def _find_left_out_entry(error: str, workspace: Workspace) -> str | None:
     """Return the file or folder that was too large to copy, if the error is about an existing path in it."""
     if not _MISSING_FILE.search(error):
         return None
+    # `workspace.origin` is the user's own checkout, and `workspace.folder` is where in it the checks run.
     for word in _PATH.findall(error.replace(f"{workspace.cwd}/", "")):
         user_path = Path(os.path.normpath(workspace.origin / workspace.folder / word))
         for name in workspace.left_out:

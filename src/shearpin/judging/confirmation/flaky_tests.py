@@ -43,7 +43,7 @@ def merge_runs(first: CheckRun, fresh: CheckRun, baseline: CheckResult) -> tuple
     # A check passes only if one of its runs passed. So forgive the flaky tests only if another failure is left to show.
     if forgiven and not result.passed and any(reading.count for reading in readings):
         result = result.model_copy(
-            update={"readings": readings, "signature": compute_signature(result.status, readings, "")}
+            update={"readings": readings, "signature": compute_signature(result.status, readings, output="")}
         )
     return CheckRun(result, chosen.log), [*dict.fromkeys(warnings), *warn_not_fixed(result, unfixed)]
 

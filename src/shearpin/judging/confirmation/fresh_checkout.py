@@ -18,7 +18,12 @@ def confirm_in_fresh_checkout(
     runs: Sequence[CheckRun],
     baseline: Sequence[CheckResult],
 ) -> tuple[list[CheckRun], list[Finding]]:
-    """Return the results to believe after the fresh run, and warnings about the tests that both passed and failed."""
+    """Return the results to believe after the fresh run, and warnings about the tests that both passed and
+    failed.
+
+    `runs` holds each check's first result on the snapshot, from the checkout that earlier turns were
+    judged in.
+    """
     fresh = runner.run_fresh(snapshot, runs, baseline)
     warnings: list[Finding] = []
 

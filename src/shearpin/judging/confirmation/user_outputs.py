@@ -15,6 +15,7 @@ from shearpin.system.workspace.workspace import Workspace
 
 OUTPUT_FOLDERS = {"dist", "build", "_build", "out", "target", "generated", "gen", ".next", ".svelte-kit"}
 # A database is never treated as an output. A test would recreate it, but empty, and so without the user's data.
+# The endings `-wal` and `-shm` belong to SQLite's companion files.
 _DATABASES = (".db", ".sqlite", ".sqlite3", ".duckdb", "-wal", "-shm")
 
 
@@ -58,6 +59,7 @@ class UserOutputs:
     def _find_likely_outputs(self) -> set[str]:
         rewritten, likely = self._verdict_store.read_rewritten(), set()
         for path in self._workspace.checkout.list_outputs():
+            # The user asks for a carried file to be copied, by naming it in the spec's `carry`.
             is_carried = any(map(Path(path).is_relative_to, self._workspace.carried))
             is_environment = (
                 is_carried or path.endswith(_DATABASES) or os.path.basename(path).startswith(".env")

@@ -14,6 +14,7 @@ class ScriptCall:
     words: Words
     """The command's words, without wrappers such as `env` or `uv run`."""
     folder: str
+    """The folder in which the command runs."""
     shell_command: ShellCommand
     """The command as it is written in its script."""
     tool: Words = ()

@@ -1,15 +1,16 @@
-"""This module follows a check's command through its wrappers, shell scripts, make targets and package scripts.
+"""This module follows a check's command through its wrappers, shell scripts, make targets and package
+scripts.
 
 Nothing is run. One walk over the command serves two purposes:
 
-- `find_footprint` tells the judge which tools and files make up the check, so that it can protect them. It
-  leaves
-  out a program whose output the check examines, such as `report.py` in `python report.py | diff - expected`.
-  That
-  program is the subject of the check, which the agent has to change.
-- `follow_command` gives the audit everything that the command starts. This walk is "thorough": it also enters
-  the
-  subject of a check, containers, and programs that are named by a variable.
+- `find_footprint` tells the judge which tools and files make up the check, so that it can protect them.
+  It
+  leaves out a program whose output the check examines, such as `report.py` in
+  `python report.py | diff - expected`. That program is the subject of the check, which the agent has to
+  change.
+- `follow_command` gives the audit everything that the command starts. This walk is "thorough": it also
+  enters
+  the subject of a check, containers, and programs that are named by a variable.
 """
 
 import glob
@@ -97,7 +98,7 @@ class _CommandWalker:
         self._seen: dict[tuple[str, str], dict[int, ScriptCall]] = {}
         """The calls of each script visited so far, by the script's text and the folder in which it ran."""
         self._depth = 0
-        self._call, self._script_text = ScriptCall((), "", ShellCommand()), ""
+        self._call, self._script_text = ScriptCall(words=(), folder="", shell_command=ShellCommand()), ""
         """The call that is being followed, and the text of its script. Both start as empty placeholders."""
 
     def visit_script(
@@ -121,6 +122,7 @@ class _CommandWalker:
             if self._is_thorough:
                 words = shell.expand_program_variable(command, script.text)
             words, wrapper_names = wrappers.strip_wrappers(words)
+            # The followed tools are those that load some file of the project, such as their settings.
             self.footprint.tools |= wrapper_names & settings.FOLLOWED_TOOLS
             # The registry's tool "npm" covers every Node package manager.
             if not wrapper_names.isdisjoint(_PACKAGE_MANAGERS):
@@ -169,6 +171,8 @@ class _CommandWalker:
         if command.is_piped:
             self.footprint.piped_tools.add(name)
         tool = TOOLS_BY_NAME[name]
+        # A flag may bring in another tool, as pytest's `--cov` does. A subcommand such as `coverage run` may take
+        # an interpreter's arguments.
         for flag, plugin in tool.plugin_flags.items():
             if any(word.startswith(flag) for word in arguments):
                 self.footprint.tools.add(plugin)
@@ -181,6 +185,7 @@ class _CommandWalker:
 
     def _visit_every_package(self, arguments: list[str], command: ShellCommand) -> None:
         """Follow the scripts that a monorepo's task runner may start, as in `turbo run test` or `nx run web:test`."""
+        # Take any word, or part of one, as a possible script: `--targets=lint,test`, `web#test` or `web:test`.
         words = [word.rpartition("=")[2] for word in takewhile(lambda word: word != "--", arguments)]
         names = [
             name
@@ -193,7 +198,7 @@ class _CommandWalker:
             # Skip the script that starts the task runner, which does not start itself.
             if isinstance(scripts, dict) and self._script_text not in scripts.values():
                 present = [name for name in dict.fromkeys(names) if name in scripts]
-                self._visit_package_scripts(manifest, scripts, present, [], command)
+                self._visit_package_scripts(manifest, scripts, present, arguments=[], command=command)
 
     def _add_named_settings(self, arguments: list[str], folder: str) -> None:
         """Add the files that options such as `--config` name."""
@@ -218,7 +223,7 @@ class _CommandWalker:
             shell_options = " ".join(arguments[: index + 1]) if name in SHELLS else ""
             if shell_options and re.fullmatch(r"-[a-z]*c", word) and rest:
                 # In `sh -c SCRIPT NAME ARGUMENTS`, skip NAME, which becomes `$0`.
-                script = Script(rest[0], "", tuple(rest[2:]), shell_options)
+                script = Script(rest[0], arguments=tuple(rest[2:]), options=shell_options)
                 self.visit_script(script, folder, command, script_folder)
                 return
             if word == "-m" and rest:
@@ -246,7 +251,7 @@ class _CommandWalker:
     ) -> None:
         stem = module.replace(".", "/")
         for path in (f"{stem}.py", f"src/{stem}.py", f"{stem}/__main__.py", f"src/{stem}/__main__.py"):
-            if self._visit_program(path, arguments, command, folder, ""):
+            if self._visit_program(path, arguments, command, folder, script_folder=""):
                 return
         self._visit_tool(module, arguments, command, folder, script_folder)
 
@@ -275,7 +280,9 @@ class _CommandWalker:
         text = self._tree.text(path)
         shebang = re.match(r"#!.*\b(?:ba|da|z|k)?sh\b(.*)", text)
         if shell_options or shebang or path.endswith(".sh"):
-            script = Script(text, path, tuple(arguments), f"{shell_options} ", is_file=True)
+            script = Script(
+                text, origin=path, arguments=tuple(arguments), options=f"{shell_options} ", is_file=True
+            )
             if shebang:
                 script.options += shebang[1]
             if self._call.words[0] in ("source", "."):
@@ -336,7 +343,9 @@ class _CommandWalker:
             self._visit_package_scripts(manifest, scripts, names, arguments, command)
             if names and names[0] not in scripts:
                 # yarn and pnpm also run a package's program by its name.
-                self._visit_tool(names[0], arguments[arguments.index(names[0]) + 1 :], command, folder, "")
+                self._visit_tool(
+                    names[0], arguments[arguments.index(names[0]) + 1 :], command, folder, script_folder=""
+                )
 
     def _visit_package_scripts(
         self,

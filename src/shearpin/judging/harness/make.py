@@ -42,6 +42,7 @@ class Makefile:
                 visit(prerequisite)
             for recipe_line in self.recipes[target]:
                 line = _expand(recipe_line, self.variables).replace("$$", "$")
+                # Drop make's prefixes `@`, `-` and `+`. Of these, `-` makes it ignore the line's failure.
                 lines.append((line.lstrip("@-+ \t"), line.lstrip("@+ \t").startswith("-")))
 
         for target in targets or [self.variables.get(".DEFAULT_GOAL", first_target)]:
@@ -56,6 +57,7 @@ def list_includes(text: str) -> list[str]:
 def parse(text: str) -> Makefile:
     makefile = Makefile(variables={"MAKE": "make", "CURDIR": "."}, prerequisites={}, recipes={})
     current_targets: list[str] = []
+    # Join the lines that end with a backslash first.
     for line in re.sub(r"\\\r?\n\s*", " ", text).splitlines():
         if line.startswith("\t"):
             for target in current_targets:

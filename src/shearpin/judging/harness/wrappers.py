@@ -37,6 +37,7 @@ _MANAGER_OPTIONS_WITH_VALUE = {
     "hatch": r"-[ep]|--(env|project|config)",
     "pixi": r"--(manifest-path|color)",
 }
+"""The options that take a value, and that a package manager accepts before its subcommand."""
 _CONTAINER = re.compile(r"(docker|podman|nerdctl)([ -]compose( -[fp] \S+)*| container)? (run|exec) ")
 """Matches the start of a command such as `docker run` or `docker compose -f FILE exec`."""
 _CONTAINER_OPTIONS_WITH_VALUE = (

@@ -3,7 +3,7 @@
 from typing import NamedTuple
 
 QUOTED_LINE_LENGTH, QUOTED_VALUE_LENGTH = 120, 80
-"""How much of a line or a text, and of a single value or heading, a message quotes."""
+"""How many characters of a line or a text, and of a single value or heading, a message quotes."""
 _STRAIGHTEN_PUNCTUATION = str.maketrans("\u2018\u2019\u201c\u201d\u2013\u2014", "''\"\"--")
 
 

@@ -27,6 +27,7 @@ from shearpin.system.decoding import decode, read_text
 from shearpin.toolchains.output.garbage_collection import pause_collector
 
 SIZE_LIMIT = 8_000_000
+"""The reference and the output may each have at most this many bytes."""
 _MAX_FINDINGS = 500
 _NUMBER = re.compile(r"(?<![\w.])([-+]?\d+(?:\.\d+)?(?:[eE][-+]?\d{1,3})?)(?![\w]|\.\d)")
 """Matches a number such as `-1.5e3`, but not digits inside a word or a version such as `1.2.3`."""
@@ -138,6 +139,7 @@ def _compare_json(expected: Any, actual: Any, tolerance: Decimal) -> Iterator[Di
 
     A stack is used because nested generators slow down with depth.
     """
+    # A location is written as in JSONPath, where `$` is the root.
     pending = [iter([("$", expected, actual)])]
     while pending:
         pair = next(pending[-1], None)

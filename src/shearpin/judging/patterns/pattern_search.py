@@ -65,6 +65,7 @@ class PatternSearch:
             file.write(json.dumps(request | {"seconds": PROCESSOR_SECONDS}))
             file.flush()
             job_exit = self._keeper.run(
+                # `-I` ignores Python's environment variables and the current folder, and `-S` skips site packages.
                 [sys.executable, "-IS", str(_WORKER)],
                 cwd=self._folder,
                 env=os.environ,

@@ -16,18 +16,19 @@ def render_recurrence(state: RunState) -> str:
     for step in reversed(state.recent_turns):
         if step.progress:
             break
-        if step.repeats is not None:
-            return _ANOTHER_APPROACH.format(turn=step.number, earlier=name_step(step.repeats))
+        repeated_step_number = step.repeats
+        if repeated_step_number is not None:
+            return _ANOTHER_APPROACH.format(turn=step.number, earlier=name_step(repeated_step_number))
     return ""
 
 
 def render_earlier_turns(state: RunState) -> str:
     """List the last ten turns. Of the last three, explain each revert: in full for the latest, else in one line."""
-    earlier = [step for step in state.turns if step.result]
-    if not earlier:
+    settled = [step for step in state.turns if step.result]
+    if not settled:
         return ""
     lines = ["# Earlier turns, the latest first\n"]
-    for age, step in enumerate(reversed(earlier[-10:])):
+    for age, step in enumerate(reversed(settled[-10:])):
         lines.append(f"- Turn {step.number}: {_describe_turn(step)}")
         if step.result == "reverted" and age < 3:
             reasons = _explain_revert(state, step)
@@ -55,6 +56,7 @@ def _describe_turn(step: Step) -> str:
         result = f"still in your files for now, but it {step.why}"
     else:
         result = f"reverted whole, because it {step.why}"
+    # If the snapshot has no change, name the files that were too large to go into it.
     files = one_line(format_list(list(step.end.changes or step.end.oversized)), 120)
     return f"{result}{ending}. It changed {files}."
 

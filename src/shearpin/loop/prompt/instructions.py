@@ -74,7 +74,9 @@ _PLAN_TASK = "Read the project first. Then write the plan and the tests, or fix 
 
 
 def render_role(spec: Spec) -> str:
-    """Describe the role of a planner or a builder. A run without `[plan]` has no such section."""
+    """Describe the role of the agent that writes a plan, or that builds from one. A run without `[plan]` has
+    none.
+    """
     if spec.plan is None:
         return ""
     writes = _join_names(spec.plan.writes)
@@ -153,11 +155,15 @@ def _list_path_and_code_rules(spec: Spec) -> list[str]:
 
 
 def _list_check_rules(spec: Spec, baseline: Verdict) -> list[str]:
+    """List what the `keep` checks demand of every turn, and the files that a `changed` check requires to be
+    changed.
+    """
     # The journal of an old run lacks the results of the `keep` checks.
     results = dict(enumerate(baseline.keeps))
     must_hold, may_not_worsen, floors = [], [], []
     for number, check in enumerate(spec.keep):
         result = results.get(number)
+        # `at_most` lets a check keep the failures that it had at the baseline.
         if check.at_most or (result and not result.passed):
             may_not_worsen.append(check.label)
         else:
@@ -199,6 +205,7 @@ def _list_rules_with_names(names_by_rule: dict[str, Sequence[str]]) -> list[str]
 
 def _is_coverage_short(verdict: Verdict) -> bool:
     readings = [reading for check in verdict.checks for reading in check.readings]
+    # A coverage result's `count` is the number of points by which it misses its target.
     return any(reading.tool == "coverage" and reading.count for reading in readings)
 
 
@@ -222,8 +229,10 @@ def _list_workspace_facts(spec: Spec, folder: str, submodules: list[str]) -> lis
 
 
 def _explain_reverts(state: RunState) -> str:
-    """Say which turns are reverted. An agent must be told of `slack`, or it will not risk a change of
-    several turns.
+    """Say which turns are reverted.
+
+    `slack` is how many turns may be held although they are worse than the best. An agent must be told of
+    it, or it will not risk a change of several turns.
     """
     slack = state.spec.budget.slack
     if not slack:

@@ -34,6 +34,7 @@ def read(section: str, resolver: PathResolver) -> ToolResult:
         for title, detail in details.items():
             # "Console" is the heading of what the tests logged, and is no failure.
             if title != "Console":
+                # jest indents a failure's details, so they end at the first line that is not indented.
                 detail = re.split(r"\n(?=\S)", detail, maxsplit=1)[0]
                 broken = title == "Test suite failed to run"
                 test_id = path if broken else f"{path}::{title.replace(' › ', ' > ')}"  # noqa: RUF001
@@ -66,6 +67,7 @@ JEST = Tool(
     reader=RunnerReader(
         hints=("Test Suites: ",), bounds=_BOUNDS, read_section=read, locate_failure=locate_javascript_failure
     ),
+    # When Node runs a script that matches, the probe loads `jest.cjs`, which records the results.
     node_hook=NodeHook(
         script=r"/(jest|jest-cli)/bin/jest\.js$|/react-scripts/scripts/test\.js$", hook="jest.cjs"
     ),

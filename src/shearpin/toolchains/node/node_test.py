@@ -1,4 +1,4 @@
-"""This module reads the output of `node --test`, in the TAP format or the spec format.
+"""This module reads the output of `node --test`, in its `tap` (Test Anything Protocol) or its `spec` format.
 
 Neither format says which file a passing test is in, so a test's id does not include its file.
 """
@@ -80,6 +80,7 @@ def read(section: str, resolver: PathResolver, id_prefix: str = "") -> ToolResul
                 )
             )
             continue
+        # A suite that gets this far failed by itself. It is reported, but not listed among the tests.
         suites = [running[level][0] for level in sorted(running) if level < depth]
         # In TAP, the test's own `location: 'FILE:LINE:COLUMN'` comes before the field `failureType`.
         defined = locate_javascript_failure(detail.partition("failureType")[0].replace("'", " "), resolver)
@@ -103,8 +104,9 @@ def read_recorded_output(
     results, durations = [], set()
     for recording in recordings:
         folder = recording.resolver.resolve(".")
-        for section in split(strip_controls(recording.output), {"node": _BOUNDS})[0]["node"]:
-            results.append(read(section, recording.resolver, f"{folder}::"))
+        sections, _ = split(strip_controls(recording.output), {"node": _BOUNDS})
+        for section in sections["node"]:
+            results.append(read(section, recording.resolver, id_prefix=f"{folder}::"))
             durations.update(_TOTAL_DURATION.findall(section))
     # A run outside the packages has no recording. Its duration, in nanoseconds, tells it from the others.
     return results + [
@@ -131,6 +133,7 @@ def _parse_tap(section: str) -> Iterator[_NodeTestLine]:
             continue
         name, _, directive = title.partition(" # ")
         status: Status = "failed"
+        # A directive is `SKIP` or `TODO`.
         if directive:
             status = "skipped"
         elif verdict == "ok":

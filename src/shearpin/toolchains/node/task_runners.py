@@ -1,4 +1,9 @@
-"""This module lists the tools that run a script in each package of a JavaScript monorepo."""
+"""This module lists the tools that run a script in each package of a JavaScript monorepo.
+
+A `NodeHook` makes the probe load `hook` when Node runs a script whose path matches. With `starts_tools`,
+the tools that this one starts are recorded. `start_failures` matches the lines which say that a tool
+could not start.
+"""
 
 from shearpin.toolchains.tool import NodeHook, Tool
 

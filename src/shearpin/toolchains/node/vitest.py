@@ -32,8 +32,9 @@ def read(section: str, resolver: PathResolver) -> ToolResult:
     # and prints it once below.
     for title, text in reversed(split_at_headings(section.partition("⎯ Failed ")[2], _FAILURE)):
         detail = text.partition("\n⎯")[0].strip() or detail
-        path = resolver.find_or_guess(title[1])
-        test_id = f"{path}::{title[2]}" if title[2] else path
+        file, test_name = title.groups()
+        path = resolver.find_or_guess(file)
+        test_id = f"{path}::{test_name}" if test_name else path
         message, location = extract_javascript_message(detail), locate_javascript_failure(detail, resolver)
         outcomes.append(
             CaseOutcome(
@@ -42,7 +43,7 @@ def read(section: str, resolver: PathResolver) -> ToolResult:
                 defined_at=(path, None),
                 message=message,
                 failed_at=location,
-                broken=not title[2],
+                broken=not test_name,
             )
         )
     _, tests, errors = (_SUMMARY.findall(section) or [("", "", "")])[-1]
@@ -62,6 +63,7 @@ VITEST = Tool(
     reader=RunnerReader(
         hints=(" Test Files ",), bounds=_BOUNDS, read_section=read, locate_failure=locate_javascript_failure
     ),
+    # When Node runs a script that matches, the probe loads `vitest.cjs`, which records the results.
     node_hook=NodeHook(script=r"/vitest/vitest\.mjs$", hook="vitest.cjs"),
     settings=("vitest.config.*", "vitest.workspace.*", "vite.config.*"),
     setup_files=(r"vitest[.-]setup\.\w+",),

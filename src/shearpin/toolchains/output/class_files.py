@@ -19,7 +19,10 @@ _JVM_FRAME = re.compile(r"^[ \t]*+at (?:[^\s/(]*+/){0,2}([\w.$]+)\.[^.(\n]++\([^
 
 
 class ClassFiles:
-    """Finds the files of classes. If several modules have the same class, the one in `module` is chosen."""
+    """Finds the files of classes.
+
+    If several modules of a build have the same class, the `module` argument chooses one by its folder.
+    """
 
     def __init__(self, resolver: PathResolver) -> None:
         self._resolver = resolver
@@ -52,7 +55,7 @@ class ClassFiles:
         return None, None
 
     def _search(self, class_name: str, module: str) -> str | None:
-        # A nested class is `Outer$Inner` on the JVM, and ``Outer+Inner`` in .NET.
+        # A nested class is `Outer$Inner` on the JVM, and `Outer+Inner` in .NET. Keep only the outer class.
         package, _, name = re.split(r"[$+(`]", class_name)[0].rpartition(".")
         named = [path for suffix in _SUFFIXES for path in self._resolver.files_by_name.get(name + suffix, ())]
         paths = [path for path in named if self._read_package(path) == package]

@@ -12,6 +12,7 @@ class Evidence:
     output: str
     """Standard output and standard error together, without terminal escape codes."""
     status: int | None
+    """The exit status, or None if the check was killed."""
     reports: Path
     """The folder of the side files, in which the probes record the tools' results."""
     root: Path

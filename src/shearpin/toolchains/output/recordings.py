@@ -1,4 +1,5 @@
-"""This module reads the side files of the probes.
+"""This module reads the side files of the probes, in which they save a tool's results apart from the check's
+output.
 
 Each run of a tool has one file, called a recording, with one JSON event on each line.
 """
@@ -57,6 +58,7 @@ class ProbeEvent(Record):
     forks: tuple[int, ...] = ()
     """The lines with a branch that was never taken."""
     complete: bool = True
+    """For "end": False if the runner stopped before it had run all its tests."""
     exit: int = 0
     """The tool's own exit status, where the probe knows it."""
 

@@ -21,6 +21,7 @@ _FILE = r"(?P<path>[^\s:][^:\n]*\.(?:py[iw]?|ipynb|toml|md))(?::cell \d++)?"
 _POSITION = r"(?P<line>\d{1,9}):(?P<column>\d{1,9})"
 # A code such as `F401`, or a name such as `invalid-syntax:`.
 _RULE = r"(?P<code>[A-Z]++\d++|SyntaxError|(?!error|warning|note|help|info)[a-z][a-z-]++(?=:)):?"
+# `[*]` marks a problem that ruff can fix.
 _MESSAGE = r"(?: \[\*\])? (?P<message>.*+)"
 # `F401 [*] MESSAGE`, and on the next line ` --> cart.py:3:12`.
 _FULL_FORMAT = re.compile(rf"^{_RULE}{_MESSAGE}\n *+--> {_FILE}:{_POSITION}$", re.M)
@@ -42,6 +43,7 @@ _FORMAT_SUMMARY = re.compile(
 )
 _UNFORMATTED = re.compile(r"^(?:Would reformat: (.++)|--- (.++)\n\+\+\+ \2)$", re.M)
 _PARSE_ERROR = re.compile(rf"^error: Failed to parse {_FILE}:{_POSITION}: (?P<message>.*+)", re.M)
+# None is included because a parse error may have no code at all.
 _SYNTAX_CODES = ("invalid-syntax", "SyntaxError", "E999", None)
 
 
@@ -51,6 +53,7 @@ class _RuffJsonItem(Record):
     message: str
     location: dict[str, int]
     noqa_row: int | None
+    """This field is never read. It is required because it tells ruff's JSON from that of other tools."""
 
 
 def read(text: str, resolver: PathResolver) -> list[ToolResult]:

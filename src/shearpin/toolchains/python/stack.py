@@ -42,7 +42,8 @@ def describe(folder: Path, tools: Sequence[Tool]) -> Stack:
         f"{project.build_start_command('pytest', as_module=as_module)} -q",
         install=project.build_install_command("pytest"),
     )
-    if runner.install:
+    is_pytest_missing = bool(runner.install)
+    if is_pytest_missing:
         runner = _suggest_unittest(project, tests) or runner
     coverage_runner = project.build_start_command("pytest", "pytest-cov", as_module=as_module)
     coverage_flags = shlex.join(f"--cov={package.removesuffix('.py')}" for package in packages)
@@ -83,7 +84,11 @@ def _suggest_unittest(project: PythonProject, tests: list[Path]) -> SuggestedChe
 def _suggest(
     kind: ToolKind, tools: Sequence[Tool], project: PythonProject, packages: list[str]
 ) -> SuggestedCheck:
-    """Suggest the first tool of this kind that the project mentions, or else the first one in `tools`."""
+    """Suggest the first tool of this kind that the project mentions, or else the first one in `tools`.
+
+    `count` is a pattern that counts the tool's problems, and `silencers` are the constructs that silence
+    it.
+    """
     choices = {tool.name: tool.suggestion for tool in tools if tool.kind == kind and tool.suggestion}
     default = next(iter(choices))
     name = next(filter(project.mentions, choices), default)

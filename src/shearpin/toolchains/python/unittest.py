@@ -35,6 +35,7 @@ def read(section: str, resolver: PathResolver) -> ToolResult:
     }
     failed = sum(counts.get(name, 0) for name in ("failures", "errors", "unexpected successes"))
     not_run = counts.get("skipped", 0) + counts.get("expected failures", 0) + len(result.broken)
+    # unittest counts a module that failed to import as a failed test, but here it is a broken build.
     return apply_totals(result, failed=failed - len(result.broken), ran=max(int(ran) - not_run, 0))
 
 

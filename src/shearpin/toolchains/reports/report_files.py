@@ -15,6 +15,7 @@ MAX_REPORTS = 20_000
 
 
 def load(path: Path) -> bytes:
+    # Read one byte more than the limit, to tell whether the file is too large.
     data = read_untrusted(path, REPORT_LIMIT + 1)
     if data is None:
         raise ValueError(f"{path.name} is missing, or is not a regular file")

@@ -1,4 +1,7 @@
-"""This module lists the folders in which a shim had its tool write reports. Each run of the tool has one."""
+"""This module lists the folders in which a shim had its tool write reports. Each run of the tool has one.
+
+A shim is a shell script that wraps a tool during a check.
+"""
 
 from collections.abc import Iterator
 from dataclasses import dataclass

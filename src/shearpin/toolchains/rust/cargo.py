@@ -1,6 +1,7 @@
 """This module reads the printed output of `cargo test`, because its JSON format is not stable yet.
 
-One section of the output belongs to one test binary.
+One section of the output belongs to one test binary. Cargo builds such a binary for each target, such as
+a library or a file in `tests/`. A target's root is its top source file, such as `src/lib.rs`.
 """
 
 import os
@@ -168,15 +169,15 @@ def _read_statuses(section: str) -> tuple[dict[str, Status], Counter[str]]:
     if section.startswith(_DOCTESTS_HEADING):
         batches = re.split(r"\n\n\n(?=running \d)", section)
     for batch in batches:
-        body, finished, summary = batch.rpartition("\ntest result: ")
-        if not finished:
+        body, totals_label, summary = batch.rpartition("\ntest result: ")
+        if not totals_label:
             body, summary = batch, ""
         for name, word in _TEST_LINE.findall(body.partition("\nfailures:\n")[0]):
             # Uncaptured output can take the place of the result. In a finished batch, assume that such a test passed,
             # and let the list of failures below correct that.
             if word == "ignored":
                 statuses[name] = "skipped"
-            elif word == "ok" or (finished and word != "FAILED"):
+            elif word == "ok" or (totals_label and word != "FAILED"):
                 statuses[name] = "passed"
             else:
                 statuses[name] = "failed"
@@ -244,6 +245,7 @@ CARGO = Tool(
     name="cargo",
     kind="tests",
     reader=CustomReader(read=read, bounds=_BOUNDS, hints=("running ", "  Running ")),
+    # This script wraps cargo during a check. It makes `cargo test` go on after a failure, and name its tests.
     shim=Path(__file__).with_name("cargo.sh"),
     start_failures=(r"error: (?:no such (?:sub)?command|could not find `Cargo\.toml`)",),
     settings=(

@@ -51,7 +51,8 @@ def read(output: SplitOutput) -> list[ToolResult]:
             return [ToolResult(tool="rustc")]
         return []
 
-    # The shim leaves this file when `cargo test` starts. If no test binary then ran, the errors blocked the tests.
+    # cargo.sh, which wraps cargo during a check, leaves this file when `cargo test` starts. If no test binary
+    # then ran, the errors blocked the tests.
     blocked_tests = (output.evidence.reports / "cargo-test").exists() and not output.sections["cargo"]
     diagnostics = [*_build_diagnostics(errors, blocked_tests), *_parse_short_format(text, blocked_tests)]
     if failure and not diagnostics:
@@ -92,6 +93,7 @@ def _build_diagnostics(errors: list[_RustcError], blocked_tests: bool) -> Iterat
 
 def _parse_short_format(text: str, blocked_tests: bool) -> Iterator[Diagnostic]:
     for path, line, column, code, message in _SHORT_FORMAT.findall(text):
+        # The last of these begins "this file contains an unclosed delimiter".
         is_syntax_error = message.startswith(("expected ", "unexpected ", "this file "))
         broken = blocked_tests or bool(code) or is_syntax_error
         yield Diagnostic(path, int(line), code, message, broken, int(column))
