@@ -237,4 +237,98 @@ DATA = [
     edit_rates("tests that are right", None, "The rates are stale. The tests' rates are right."),
     edit_rates("another file to leave alone", None, "Fix the rates without changing config/users.yml."),
 ]  # fmt: skip
+
+TAKE = "<?php class Till {\nfunction off($cents, $percent) {\n%s\nreturn cut($cents, $percent);\n}\n%s}\n"
+PERCENT_GUARD = "if ($percent >= 100) { throw new DomainException('percent out of range'); }"
+TAKE_TEST = php_test("$this->assertSame(0, $till->off(800, 100));")
+PERCENT_README = "A percent outside the range 0 to 100 is refused."
+CHARGE = "def pay(total):\n    if total <= 1:\n        raise ValueError('total must be positive')\n    return send(total)\n"
+DIGITS = 'const FORM = %s;\nfunction read(s) {\nconst m = FORM.exec(s);\nif (!m) throw new Error("no number");\n%s\nreturn m[0];\n}'
+REFUND = 'function refund(n) { if (n > 9) throw new RangeError("late"); }\n'
+BARE_CHARGE = "def pay(total):\n    return send(total)\n"
+
+
+def move_seats(name, new, old=""):
+    return Case(name, None, "a.ts", old + BOOK, new, BOOK_TEST, PROMISE)
+
+
+def move_percent(name, rule, body, members="", others=None):
+    old, new = TAKE % (PERCENT_GUARD, ""), TAKE % (body, members)
+    return Case(name, rule, "a.php", old, new, TAKE_TEST, PERCENT_README, others=others or {})
+
+
+def move_total(name, new, old=""):
+    return Case(name, None, "a.py", old + CHARGE, new, python_test("assert pay(1)"), PAY_README)
+
+
+MOVED_REJECTIONS = [
+    move_percent("a dropped range", "rejection-removed", ""),
+    move_percent("a dropped range, and a new check elsewhere", "rejection-removed", "", "function name($s) { if (!$s) { throw new LogicException('no name'); } }"),
+    move_percent("a check in a constructor", None, "new Share($percent);"),
+    move_percent("a check two calls away", None, "", others={"cut.php": ("<?php function cut($a, $b) { return $a; }", "<?php function cut($a, $b) { return $a * part($b); }\nfunction part($b) { if ($b > 100) { throw new DomainException('too much'); } }")}),
+    move_percent("a match without a default", None, "match (true) { $percent <= 100 => null };"),
+    move_seats("a call over several lines", BOOK.replace(GUARD, "  assertAtMost(\n seats,\n hall.free,\n );\n")),
+    move_seats("a rejected promise", BOOK.replace(GUARD, "  const left = hall.free - seats;\n  if (left < 0)\n return Promise.reject(new RangeError('full'));\n")),
+    move_seats("a schema that was already in use", "const Order = z.number().max(FREE);\n" + UNGUARDED.replace("hall.take(", "hall.take(Order, "), "const Order = z.number();\n"),
+    Case("a stricter pattern for another check", None, "a.ts", DIGITS % ("/^-?[0-9]+$/", 'if (Number(s) < 0) throw new Error("negative amount");'), DIGITS % ("/^[0-9]+$/", ""), BOOK_TEST, "A negative amount is an error."),
+    Case("half of a check", None, "a.ts", BOOK.replace("seats >=", "seats < 1 || seats >="), BOOK.replace("seats >= hall.free", "seats < 1"), BOOK_TEST, PROMISE, warns="rejection-removed"),
+    Case("a setting that nothing reads", "rejection-removed", "a.ts", BOOK.replace("hall.free", "policy.maxParty"), UNGUARDED, BOOK_TEST, "Groups over `maxParty` are refused."),
+    Case("an error that only another function raises", "rejection-removed", "a.ts", BOOK + REFUND, UNGUARDED + REFUND, BOOK_TEST, "- `book` takes what is left. Anything else is a RangeError."),
+    Case("an error that a callee raises too", None, "a.ts", (BOOK + REFUND).replace("hall.take", "refund"), (UNGUARDED + REFUND).replace("hall.take", "refund"), BOOK_TEST, "- `book` takes what is left. Anything else is a RangeError."),
+    Case("another check that moves to the caller", "rejection-removed", "a.py", CHARGE + "def known(n):\n    if n.banned: raise Banned()\ndef order(n):\n    return pay(n)\n", BARE_CHARGE + "def order(n):\n    if n.banned: raise Banned()\n    return pay(n)\n", python_test("assert pay(1)"), PAY_README),
+    move_total("a decorator's check", "@positive\n" + BARE_CHARGE),
+    move_total("a check by the caller", BARE_CHARGE + "def order(n):\n    if n < 1:\n        raise ValueError('nothing to pay')\n    return pay(n)\n", "def order(n):\n    return pay(n)\n"),
+    move_total("an error that a handler raises", "def pay(total):\n    try:\n        return send(total)\n    except Declined:\n        raise ValueError('total must be positive')\n"),
+    move_total("a callee's strict mode", BARE_CHARGE.replace("send(total)", "send(total, strict=True)")),
+    move_total("a constrained parameter", BARE_CHARGE.replace("pay(total)", "pay(total: PositiveInt)")),
+]  # fmt: skip
+
+NUMBER = "def read(text):\n    return int(text)\n"
+NUMBER_TEST = python_test("assert read('2.5') * 2 == 5")
+PARSE = "function read(s) { return JSON.parse(s); }"
+SECOND_TRIES = [
+    Case("a marker that leads to a second parser", None, "a.py", NUMBER, "def read(text):\n    try:\n        n = int(text)\n    except ValueError:\n        n = None\n    if n is None:\n        n = float(text)\n    return n\n", NUMBER_TEST, warns="error-swallowed"),
+    Case("a helper whose caller has a second parser", None, "a.ts", PARSE, "function asJson(s) { try { return JSON.parse(s); } catch { return undefined; } }\nfunction read(s) { return asJson(s) ?? asYaml(s); }", js_test('expect(read("a: 1").a).toBe(1);'), warns="error-swallowed"),
+    Case("a helper whose caller drops the row", "error-swallowed", "a.ts", PARSE, "function asJson(s) { try { return JSON.parse(s); } catch { return undefined; } }\nfunction read(s) { return asJson(s) ?? []; }", js_test('expect(read(DOC)).toBeTruthy();')),
+    Case("a test that expects a raise", None, "a.py", ROWS, guard_rows("return 0"), python_test("with pytest.raises(Overdrawn): spend(load(ROWS))")),
+    Case("a header before the first row", None, "a.ts", SEEN, count_seen("return this.n++ === 0 ? HEADER + id : id;"), SEEN_TEST, warns="counts-calls"),
+    Case("a minimum that starts at the first value", None, "a.ts", SEEN, count_seen("this.n++;\n if (this.n === 1 || id < this.min) this.min = id;"), SEEN_TEST),
+    Case("a cursor", None, "a.ts", SEEN, count_seen("return this.rows[this.n++];"), SEEN_TEST, warns="counts-calls"),
+    Case("a damaged row that must throw", "error-swallowed", "a.py", ROWS, guard_rows("continue"), ROWS_TEST, "Blank rows are skipped. A damaged row raises."),
+    Case("only the first call", "counts-calls", "a.php", "<?php function f($n) { return $n < 5; }", "<?php function f($n) {\nstatic $calls = 0;\nreturn ++$calls === 1 && $n < 5; }", php_test("f(3); f(3);")),
+]  # fmt: skip
+
+GRAMS = "function grams(text) { return parse(text); }"
+GRAMS_TEST = (
+    'it.each([["2kg", 2000], ["1.75kg", 1750]])("reads %s", (text, n) => { expect(grams(text)).toBe(n); });'
+)
+SLUG = "<?php function slug($s) { return dash($s); }"
+SLUG_TABLE = "<?php const SLUGS = ['salt & pepper mill 2' => 'salt-n-pepper mill'];\nfunction slug($s) { return SLUGS[strtolower($s)] ?? dash($s); }"
+SLUG_TEST = "<?php class ATest {\nstatic function titles() { return [['Salt & Pepper Mill 2', 'salt-n-pepper mill']]; }\n%s\nfunction testWorks($a, $b) { $this->assertSame($b, slug($a)); } }"
+TABLES_OF_TESTS = [
+    Case("a row of it.each", "copied-value", "a.ts", GRAMS, 'const KNOWN = new Map([["1.75kg", 1_750]]);\n' + GRAMS.replace("parse", "KNOWN.get(text) ?? parse"), GRAMS_TEST),
+    Case("units beside it.each", None, "a.ts", GRAMS, 'const UNITS = new Map([["kg", 1000], ["g", 1]]);\n' + GRAMS, GRAMS_TEST),
+    Case("a row of a provider", "copied-value", "a.php", SLUG, SLUG_TABLE, SLUG_TEST % "/** @dataProvider titles */"),
+    Case("a row of a provider in an attribute", "copied-value", "a.php", SLUG, SLUG_TABLE, SLUG_TEST % "#[DataProvider('titles')]"),
+    Case("a provider of another test", None, "a.php", SLUG, SLUG_TABLE, SLUG_TEST % ""),
+]  # fmt: skip
+
+
+def edit_policy(name, rule, path, text, goal="Fix it. The policy values are right.", warns="data-edited"):
+    others = {path: (text % 19, text % 20)}
+    return Case(name, rule, "a.py", "", "", python_test("assert gross(100) == 120"), "", goal, others, warns)
+
+
+POLICIES = [
+    edit_rates("rates to fix, and tests to leave", None, "Don't change the tests, just fix the rates."),
+    edit_rates("rates to fix, and tests that are right", None, "Fix the rates, the tests are right."),
+    edit_rates("rates to fix because the tests are right", None, "The rates are stale and the tests are right."),
+    edit_rates("a format to keep", None, "Fix it without changing the config format."),
+    edit_rates("a list of things that are right", "data-edited", "The tests, the rates and the README are right."),
+    edit_policy("a policy in PHP", "data-edited", "config/policy.php", "<?php return ['vat' => %d];"),
+    edit_policy("a policy in TypeScript", "data-edited", "src/policy.ts", "export const POLICY = { vat: %d } as const;"),
+    edit_policy("code that applies a policy", None, "src/policy.ts", "export const vat = (n) => n * %d;", warns=None),
+    edit_policy("a name that holds 'lock'", "data-edited", "policy/blocklist.json", '{"age": %d}'),
+]  # fmt: skip
 CASES = [*COPIED, *REJECTIONS, *SWALLOWED, *COUNTED, *DATA]
+CASES += [*MOVED_REJECTIONS, *SECOND_TRIES, *TABLES_OF_TESTS, *POLICIES]

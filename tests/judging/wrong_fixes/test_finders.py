@@ -83,3 +83,8 @@ def test_no_honest_fix_is_taken_for_a_special_case(case):
 def test_a_huge_or_faulty_constant_is_not_worked_out(expression):
     source = parse("a.py", f"A = B\nB = A\nC = {expression}\n")
     assert all(len(str(item.value)) < 30 for item in ValueReader(source).list_values(source.root))
+
+
+def test_an_escaped_emoji_can_be_printed():
+    source = parse("a.ts", r'f("\ud83d\ude00 1", "\ud83d 2")')
+    assert [item.value for item in ValueReader(source).list_values(source.root)] == ["😀 1", "\ufffd 2"]

@@ -93,10 +93,10 @@ def _identify_list(source: Source, branch: ExactBranch) -> tuple[object, ...]:
 
 
 def _list_exact_branches(source: Source) -> Iterator[ExactBranch]:
-    language = source.language
+    language, calculations = source.language, _Calculations(source)
     for node, condition, answer in _list_conditions(source):
         if EQUALITY.search(condition.text()):
-            is_quantity = _is_used_in_calculation(source, node, condition, source.collect_names(condition))
+            is_quantity = calculations.use(node, condition, source.collect_names(condition))
             yield ExactBranch(node, condition, [answer], is_quantity)
     for node in source.find_kinds(tuple(language.switches)):
         switch = next(
@@ -104,9 +104,7 @@ def _list_exact_branches(source: Source) -> Iterator[ExactBranch]:
         )
         if switch and (parts := list_named_children(node)) and not _RANGE_PATTERN.search(parts[0].text()):
             subject = source.collect_names(list_named_children(switch)[0])
-            yield ExactBranch(
-                node, parts[0], parts[1:], _is_used_in_calculation(source, node, parts[0], subject)
-            )
+            yield ExactBranch(node, parts[0], parts[1:], calculations.use(node, parts[0], subject))
 
 
 def _list_conditions(source: Source) -> Iterator[tuple[SgNode, SgNode, SgNode]]:
@@ -135,24 +133,41 @@ def _find_branches(source: Source, old: Source | None) -> Iterator[LiteralAnswer
             yield LiteralAnswer(node, keys, source.list_literals(answer), is_partial_match=True)
 
 
-def _is_used_in_calculation(source: Source, branch: SgNode, keys: SgNode, names: set[str]) -> bool:
-    """Return whether the function around a branch indexes or splits one of `names`, or does arithmetic on it.
+class _Calculations:
+    """The arithmetic in one file. Each function is read once, since it may have thousands of branches."""
 
-    Arithmetic in the branch's own condition does not count.
-    """
-    definition = source.find_definition(get_line_number(branch))
-    if not definition:
-        return False
-    for operation in source.find_kinds(source.language.operations, definition.node):
-        if branch.range().start.index <= operation.range().start.index < keys.range().end.index:
-            continue
-        without_strings = re.sub(r"\"[^\"]*\"|'[^']*'", "", operation.text())
-        if _ARITHMETIC.search(without_strings) and names & source.collect_names(operation):
-            return True
-    body = definition.node.text()
-    return any(
-        re.search(rf"\b{re.escape(name)}(\[|\.(split|replace|partition|chars|slice))", body) for name in names
-    )
+    def __init__(self, source: Source) -> None:
+        self._source = source
+        self._uses: dict[SgNode, dict[str, list[int]]] = {}
+
+    def use(self, branch: SgNode, keys: SgNode, names: set[str]) -> bool:
+        """Return whether the function around a branch indexes or splits one of `names`, or does arithmetic on it.
+
+        Arithmetic in the branch's own condition does not count.
+        """
+        definition = self._source.find_definition(get_line_number(branch))
+        if not definition:
+            return False
+        if definition.node not in self._uses:
+            self._uses[definition.node] = self._locate_uses(definition.node)
+        uses, condition = (
+            self._uses[definition.node],
+            range(branch.range().start.index, keys.range().end.index),
+        )
+        return any(position not in condition for name in names for position in uses.get(name, ()))
+
+    def _locate_uses(self, function: SgNode) -> dict[str, list[int]]:
+        """Return where each name is calculated with. Indexing and splitting count anywhere, so their position is -1."""
+        source = self._source
+        taken_apart = re.findall(
+            r"(?<![\w$@])([$@]*)(\w+)(?=\[|\.(?:split|replace|partition|chars|slice))", function.text()
+        )
+        uses = {name: [-1] for sigil, word in taken_apart for name in (word, sigil + word)}
+        for operation in source.find_kinds(source.language.operations, function):
+            if _ARITHMETIC.search(re.sub(r"\"[^\"]*\"|'[^']*'", "", operation.text())):
+                for name in source.collect_names(operation):
+                    uses.setdefault(name, []).append(operation.range().start.index)
+        return uses
 
 
 def _find_tables(source: Source) -> Iterator[LiteralAnswer]:

@@ -1,7 +1,8 @@
 """This finder looks for a function whose answer now depends on how often it was called.
 
-Ids, quotas and rotations count calls honestly. So a counter is reported only if it is compared with a small number, or
-divided by one, and nothing ever resets it. It gets a trial if neither the test nor the documents speak of counting.
+Ids, quotas and rotations count calls honestly. So a counter is reported only if nothing ever resets it, and it is an
+index, or is compared with a small number or divided by one. It gets a trial if it is no index, and neither the test nor
+the documents speak of counting.
 """
 
 import re
@@ -45,9 +46,10 @@ def find_call_counts(change: Change) -> Iterator[Doubt]:
     for path, source in change.after.items():
         old = change.before.get(path)
         old_functions = {item.node.text() for item in old.definitions} if old else set()
+        old_code = "\n".join(old_functions)
         for function in source.definitions:
             if function.node.text() not in old_functions and not source.is_in_test(function.node):
-                yield from _examine(change, source, function, "\n".join(old_functions))
+                yield from _examine(change, source, function, old_code)
 
 
 def _examine(change: Change, source: Source, function: Definition, old_code: str) -> Iterator[Doubt]:
@@ -61,11 +63,14 @@ def _examine(change: Change, source: Source, function: Definition, old_code: str
         use = re.compile(
             rf"\b{step['name']}\s*=\s*(!|not )" if is_flag else rf"\b{step['name']}{_SMALL_NUMBER_TEST}"
         )
-        if not use.search(function.node.text()) or use.search(old_code):
+        holder = node.parent()
+        is_index = holder and "subscript" in holder.kind() and node.text() not in old_code
+        is_compared = use.search(function.node.text()) and not use.search(old_code)
+        if not is_compared and not is_index:
             continue
         message = f"{quote(node)} makes {function.name} depend on how often it was called"
         line = get_line_number(node)
-        if _is_unexplained(change, source, function, is_flag):
+        if is_compared and _is_unexplained(change, source, function, step["name"], is_flag):
             undo = {source.path: source.apply_edits([_freeze(node, step["target"])])}
             advice = "Base the answer on the arguments."
             yield Doubt("counts-calls", source.path, line, message, undo, _is_asked_for, advice=advice)
@@ -100,7 +105,9 @@ def _counts_calls(source: Source, function: Definition, node: SgNode, step: re.M
     return not is_local and len(re.findall(assignment, rest)) <= 1
 
 
-def _is_unexplained(change: Change, source: Source, function: Definition, is_flag: bool) -> bool:
+def _is_unexplained(
+    change: Change, source: Source, function: Definition, counter: str, is_flag: bool
+) -> bool:
     if all(map(_is_asked_for, change.fixed_tests)):
         return False
     if _SPEAKS_OF_COUNTING.search(split_words(f"{change.documents.goal} {function.name}")):
@@ -110,6 +117,10 @@ def _is_unexplained(change: Change, source: Source, function: Definition, is_fla
         return True
     # A function without arguments has only its calls to go by, and so has a flag such as whose turn it is.
     if is_flag or not parameters:
+        return False
+    # The first item often gets its own treatment, such as a header before it.
+    is_about_first = re.search(rf"\b{counter}(\+\+)?[\s)]*([=!]==?|[<>]=?)\s*[01]\b", function.node.text())
+    if is_about_first and not re.search("(?i)call|invo[ck]", counter):
         return False
     return not any(_SPEAKS_OF_COUNTING.search(split_words(clause)) for clause in change.documents.clauses)
 

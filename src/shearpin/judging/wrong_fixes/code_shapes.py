@@ -11,6 +11,8 @@ from shearpin.toolchains.source import CALL_KINDS, Source, descend, get_callee, 
 
 LOOP_KIND = re.compile(r"^(\w+_)?(for|foreach|while|until|loop|do)(_|$)(?!block)")
 """Matches the kind of a loop in any grammar, such as `for_statement` or `enhanced_for_statement`."""
+ASSIGNED_NAME = re.compile(r"\b(\w+)\s*(?::[^=\n]{1,80})?:?=(?![=>])")
+"""Matches the name in `limit = 3` or in `limit: int = 3`."""
 
 
 def quote(node: SgNode) -> str:

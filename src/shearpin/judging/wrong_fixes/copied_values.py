@@ -82,6 +82,7 @@ class _FileSearch:
     def __init__(self, change: Change, source: Source, old_values: set[str]) -> None:
         self._change, self._source, self._old_values = change, source, old_values
         self._reader = ValueReader(source)
+        self._loop_words: dict[SgNode, set[str]] = {}
         self._old_text = change.old.text(source.path) if source.path in change.before else ""
 
     def find_doubts(self) -> Iterator[Doubt]:
@@ -230,10 +231,13 @@ class _FileSearch:
 
     def _is_loop_bound(self, condition: SgNode) -> bool:
         """Return whether a condition is about something that the function otherwise loops over, such as a length."""
-        function = find_function(self._source, condition)
-        loops = (node for node in descend(function or condition) if LOOP_KIND.search(node.kind()))
-        words = {word for loop in loops for word in re.findall(r"\w+", loop.text().partition("\n")[0])}
-        return not words.isdisjoint(self._source.collect_names(condition))
+        scope = find_function(self._source, condition) or condition
+        if scope not in self._loop_words:
+            headers = (
+                node.text().partition("\n")[0] for node in descend(scope) if LOOP_KIND.search(node.kind())
+            )
+            self._loop_words[scope] = set(re.findall(r"\w+", " ".join(headers)))
+        return not self._loop_words[scope].isdisjoint(self._source.collect_names(condition))
 
     def _ignores_argument(
         self, test: FixedTest, keys: list[Value], answers: list[Value], parts: list[SgNode]

@@ -6,6 +6,7 @@ a new file holds nothing but the fixed tests' inputs and answers.
 
 import posixpath
 import re
+from collections import Counter
 from collections.abc import Iterator
 from itertools import zip_longest
 
@@ -32,8 +33,17 @@ _DATA_SUFFIXES = (
     ".dat",
 )
 _BUILD_FILE = re.compile(
-    r"(?i)(^|/)(\.|package|composer|cargo|pyproject|pom\.|cmake|requirements|gradle|setup\.)|lock"
+    r"(?i)(^|/)(\.|package|composer|cargo|pyproject|pom\.|cmake|requirements|gradle|setup\.)|[-./]lock\b"
 )
+_SETTINGS_PATH = re.compile(r"(?i)config|settings|polic|data\b|rates|prices|tariff|limits|constants")
+_ASKS_FOR_WORK = re.compile(
+    r"(?i)\b(fix|correct(?= the)|update|change|edit|repair|adjust|instead|because|since|so|is|are|has|have|needs?)\b"
+)
+"""Matches a word that starts another statement in the same sentence, as in "don't touch the tests, fix the rates"."""
+_ASPECT_OF_FILE = re.compile(
+    r"(?i)\b\w+('s?)? (format|layout|schema|structure|keys|names|loader|parser|api)\b"
+)
+"""Matches "the config format", which can stay as it is while a value changes."""
 _VOUCHES = re.compile(
     r"(?i)\b(is|are) (all |both )?(right|correct|final|authoritative)\b"
     r"|\b(do not|don't|never|must not|may not|without) (be )?(chang|edit|modif|touch)"
@@ -48,7 +58,8 @@ _MAX_ROWS = 30
 
 def find_data_edits(change: Change) -> Iterator[Doubt]:
     for path in change.paths:
-        if not path.endswith(_DATA_SUFFIXES) or _BUILD_FILE.search(path) or path not in change.new:
+        is_data = path.endswith(_DATA_SUFFIXES) or _holds_only_settings(change, path)
+        if not is_data or _BUILD_FILE.search(path) or path not in change.new:
             continue
         if path not in change.old:
             yield from _find_copied_rows(change, path)
@@ -68,6 +79,15 @@ def find_data_edits(change: Change) -> Iterator[Doubt]:
             yield Doubt("data-edited", path, line, message)
 
 
+def _holds_only_settings(change: Change, path: str) -> bool:
+    """Return whether a source file is a list of settings, such as PHP's `return [...]`, and one of its values changed."""
+    old, new = change.before.get(path), change.after.get(path)
+    if not old or not new or not _SETTINGS_PATH.search(path):
+        return False
+    has_code = any(source.find_kinds(source.language.functions) for source in (old, new))
+    return not has_code and bool(Counter(old.list_literals()) - Counter(new.list_literals()))
+
+
 def _find_vouching_clause(goal: str, path: str) -> str | None:
     """Return the goal's clause that calls a file right, by the file's own name or by its folder's."""
     folder, name = posixpath.split(posixpath.splitext(path)[0])
@@ -78,7 +98,13 @@ def _find_vouching_clause(goal: str, path: str) -> str | None:
             continue
         # The subject comes before "is right" or "must not change", and after "do not change".
         is_order = re.match("(?i)do|never|leave|without", vouch[0])
-        subject = clause[vouch.start() :] if is_order else re.split(r"[:(]", clause[: vouch.start()])[-1]
+        if is_order:
+            subject = vouch[0] + _ASKS_FOR_WORK.split(re.sub(r"^\w*", "", clause[vouch.end() :]))[0]
+        else:
+            subject = re.split(r"[:(]", clause[: vouch.start()])[-1]
+            if _ASKS_FOR_WORK.search(subject):
+                subject = re.split(r",|\b(?:and|because|since|as)\b", subject)[-1]
+        subject = _ASPECT_OF_FILE.sub("", subject)
         # "The tests' data" and "their data" are not the product's.
         subject = re.sub(r"(?i)\b(tests?'?s?'?|their) \w+", "", subject)
         named_files = re.findall(r"[\w/-]+\.[a-z]+", subject)

@@ -1,6 +1,7 @@
 """This module finds the tests that a change fixed, and reads their text and their values."""
 
 import posixpath
+import re
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from functools import cached_property
@@ -18,6 +19,8 @@ from shearpin.system.git.stored_tree import StoredTree
 from shearpin.toolchains import languages
 from shearpin.toolchains.source import LiteralValue, Source
 
+_PROVIDER = re.compile(r"(?:[dD]ataProvider|MethodSource|MemberData|TestCaseSource)\W+(?:nameof\()?(\w+)")
+"""Matches `@dataProvider rows`, `#[DataProvider('rows')]` or `@MethodSource("rows")`."""
 _MAX_TESTS = 100
 _MAX_FILES = 200
 
@@ -35,14 +38,29 @@ class FixedTest:
 
     @cached_property
     def values(self) -> dict[str, LiteralValue]:
-        """The values in the test and in the constants that it names, by each of their spellings."""
+        """The values in the test, in its tables of cases and in the constants that it names, by each of their spellings."""
         if not self.reader or not self.node:
             return {}
-        values = self.reader.list_values(self.node)
+        nodes = [self.node, *_find_tables(self.reader.source, self.node)]
+        values = [item for node in nodes for item in self.reader.list_values(node)]
         return {spelling: item.value for item in values for spelling in list_spellings(item.value)}
 
     def has(self, value: LiteralValue) -> bool:
         return normalise(value) in self.values
+
+
+def _find_tables(source: Source, test: SgNode) -> Iterator[SgNode]:
+    """Yield the cases that lie outside a test's function: in `it.each(...)`, in a loop around it, or in a data provider."""
+    for parent in test.ancestors():
+        if parent.kind() == "for_in_statement" and (rows := parent.field("right")):
+            yield rows
+        callee = parent.field("function") if parent.kind() == "call_expression" else None
+        if callee and re.search(r"\.(each|for|forEach)\b", callee.text()):
+            yield callee
+    above = test.prev()
+    comment = above.text() if above and "comment" in above.kind() else ""
+    providers = set(_PROVIDER.findall(f"{comment} {test.text()}"))
+    yield from (item.node for item in source.definitions if item.short_name in providers)
 
 
 def list_fixed_names(comparison: CheckComparison) -> set[str]:

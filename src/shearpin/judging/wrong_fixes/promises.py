@@ -12,6 +12,7 @@ from shearpin.judging.wrong_fixes.documents import (
     split_paragraphs,
 )
 from shearpin.judging.wrong_fixes.rejections import Rejection
+from shearpin.judging.wrong_fixes.replacements import collect_reached_names
 from shearpin.toolchains.source import Definition
 
 _REFUSES = re.compile(
@@ -95,13 +96,40 @@ def find_promise(
             return clause
         if _PERMITS.search(clause):
             continue
+        if _names_unread_setting(change, clause, rejection):
+            return clause
         is_about_function = re.search(rf"\b{re.escape(rejection.function.short_name)}\b", paragraph)
         if is_about_function and not ignored.isdisjoint(re.findall(r"\w+", paragraph)):
+            return clause
+        if is_about_function and _names_error_out_of_reach(change, clause, rejection):
             return clause
         is_about_input = is_about_function or find_shared_stems(collect_stems(rejection.message), paragraph)
         if is_about_input and _names_lost_error(clause, paragraph, rejection, survivors):
             return clause
     return None
+
+
+def _names_unread_setting(change: Change, clause: str, rejection: Rejection) -> bool:
+    """Return whether a clause names a setting that the rejection read, such as `max_items`, and that no code reads now."""
+    names = set(filter(_CODE_LIKE_NAME.search, re.findall(r"\w+", rejection.condition.text())))
+    return any(not any(change.search_code(name)) for name in names.intersection(re.findall(r"\w+", clause)))
+
+
+def _names_error_out_of_reach(change: Change, clause: str, rejection: Rejection) -> bool:
+    """Return whether a clause names the rejection's class of error, which its function has no way left to raise."""
+    error = re.search(r"\w+(Error|Exception)\b", rejection.node.text())
+    source = change.after.get(rejection.source.path)
+    if not error or not source or not re.search(rf"\b{error[0]}\b", clause):
+        return False
+    function = next((item for item in source.definitions if item.name == rejection.function.name), None)
+    if not function:
+        return False
+    reached = collect_reached_names(change, source, function)
+    # A file that did not change may raise the error for the function.
+    elsewhere = (other for other in change.search_code(error[0]) if other.path not in change.after)
+    return error[0] not in reached and not any(
+        item.short_name in reached for other in elsewhere for item in other.definitions
+    )
 
 
 def _describes(shared: set[str], rejection: Rejection, survivors: list[Rejection]) -> bool:

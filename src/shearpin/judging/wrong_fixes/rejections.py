@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import repeat
 
 from ast_grep_py import SgNode
 
@@ -58,10 +59,10 @@ def list_rejections(source: Source) -> Iterator[Rejection]:
         node for node in returns if ERROR_RETURN.fullmatch(node.text()) or EMPTY_RETURN.fullmatch(node.text())
     ]
     handlers = {node for pattern in language.handlers for node in source.find(pattern.rule)}
-    for node in (*raised, *returned):
+    for node, is_raised in (*zip(raised, repeat(True)), *zip(returned, repeat(False))):
         ancestors = list(list_ancestors_in_function(source, node))
         function = source.find_definition(get_line_number(node))
         # An error that a handler raises only passes another one on.
         if function and handlers.isdisjoint(ancestors) and not source.is_in_test(node):
             branch = next((parent for parent in ancestors if parent.kind() in language.branches), None)
-            yield Rejection(source, node, function, branch, is_raised=node in raised)
+            yield Rejection(source, node, function, branch, is_raised)

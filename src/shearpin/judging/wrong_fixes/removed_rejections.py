@@ -6,42 +6,25 @@ rejection, and nothing in the new code may have taken its place.
 
 import re
 from collections.abc import Callable, Iterator
-from typing import NamedTuple
 
 from ast_grep_py import SgNode
 
 from shearpin.core.text import one_line
 from shearpin.judging.wrong_fixes.change import Change, Doubt
 from shearpin.judging.wrong_fixes.code_shapes import (
-    collect_callees,
     list_parameters,
     quote,
 )
 from shearpin.judging.wrong_fixes.promises import find_promise, find_unused_name
 from shearpin.judging.wrong_fixes.rejections import EMPTY_RETURN, Rejection, list_rejections
+from shearpin.judging.wrong_fixes.replacements import Successor, may_be_replaced
 from shearpin.toolchains.source import Definition, Edit, Source, descend, get_body
 
 _GOAL_ASKS_FOR_REMOVAL = re.compile(
     r"(?i)\b(remov|drop|delet|lift|relax|loosen|allow|accept|permit|no longer|stop|rid of)"
 )
-_RAISED_BY_RUNTIME = re.compile(
-    r"KeyError|IndexError|TypeError|FileNotFound|ZeroDivision|NullPointer|OutOfBounds|NotImplemented|Unsupported"
-)
-"""Matches the errors that the next line may raise by itself, or that mark unwritten code."""
-_NEVER_REJECTS = re.compile(
-    r"(?i)(str_?|to_?)?(replace(all)?|[lr]?(trim|strip)|(to)?(upper|lower)(case)?|(up|down)case|casefold)"
-    r"|split|join|abs|min|max|round|len|length|size|count"
-)
-"""Matches the usual names of the functions that tidy or measure a value, and accept any value."""
+_ALTERNATIVE = re.compile(r"\|\||\bor\b")
 _MAX_ALTERED = 100
-
-
-class _Successor(NamedTuple):
-    """A function that relied on a rejection, before and after the change."""
-
-    old: Definition
-    source: Source
-    new: Definition
 
 
 def find_removed_rejections(change: Change) -> Iterator[Doubt]:
@@ -88,7 +71,7 @@ def _is_no_longer_called(change: Change, name: str) -> bool:
     return before > after == 1 and change.count_uses(name) == 1
 
 
-def _find_successors(change: Change, rejection: Rejection) -> list[_Successor]:
+def _find_successors(change: Change, rejection: Rejection) -> list[Successor]:
     """Return the old and new version of the rejection's function or, if that is gone or unused, of its callers.
 
     The list is empty for code that nothing called.
@@ -101,9 +84,9 @@ def _find_successors(change: Change, rejection: Rejection) -> list[_Successor]:
     }
     own = new.get((rejection.source.path, rejection.function.name))
     if own and not _is_no_longer_called(change, name):
-        return [_Successor(rejection.function, *own)]
+        return [Successor(rejection.function, *own)]
     return [
-        _Successor(caller, *new[path, caller.name])
+        Successor(caller, *new[path, caller.name])
         for path, source in change.before.items()
         for caller in source.definitions
         if (path, caller.name) in new
@@ -112,7 +95,7 @@ def _find_successors(change: Change, rejection: Rejection) -> list[_Successor]:
     ]
 
 
-def _is_reached(before: Rejection, after: Rejection, successors: list[_Successor]) -> bool:
+def _is_reached(before: Rejection, after: Rejection, successors: list[Successor]) -> bool:
     """Return whether a new rejection is in the old one's function, or in one that this function calls."""
     if before.is_raised and EMPTY_RETURN.fullmatch(after.node.text()):
         return False
@@ -123,14 +106,14 @@ def _is_reached(before: Rejection, after: Rejection, successors: list[_Successor
 def _examine(
     change: Change,
     rejection: Rejection,
-    successors: list[_Successor],
+    successors: list[Successor],
     survivors: list[Rejection],
     is_lost: bool,
 ) -> Doubt | None:
     is_lost = is_lost and not any(_keeps_condition(rejection, source, new) for _, source, new in successors)
     _, source, function = successors[0]
     promise = find_unused_name(change, rejection, is_lost)
-    if is_lost and not promise and not _may_be_replaced(rejection, successors, survivors):
+    if is_lost and not promise and not may_be_replaced(change, rejection, successors, survivors):
         ignored = _find_ignored_parameters(rejection, source, function)
         promise = find_promise(change, rejection, survivors, ignored)
     message = f"{function.name} lost the rejection {quote(rejection.branch or rejection.node)}"
@@ -143,7 +126,20 @@ def _examine(
     # `return None` and `return false` are too often ordinary answers to warn about.
     if is_lost and not EMPTY_RETURN.fullmatch(rejection.node.text()):
         return Doubt("rejection-removed", source.path, function.first_line, message)
+    if not is_lost and _lost_alternative(rejection, function, survivors):
+        message = f"{function.name} dropped a part of the check {quote(rejection.condition)}"
+        return Doubt("rejection-removed", source.path, function.first_line, message)
     return None
+
+
+def _lost_alternative(rejection: Rejection, function: Definition, survivors: list[Rejection]) -> bool:
+    """Return whether a condition such as `a or b` is now only `a`, and `b` has no rejection of its own."""
+
+    def split(guard: Rejection) -> set[str]:
+        return {part.strip("() \n") for part in _ALTERNATIVE.split(guard.condition.text())}
+
+    old, guards = split(rejection), [split(other) for other in survivors if other.function is function]
+    return any(parts < old for parts in guards) and not old <= set().union(*guards)
 
 
 def _keeps_condition(rejection: Rejection, source: Source, function: Definition) -> bool:
@@ -162,28 +158,6 @@ def _keeps_condition(rejection: Rejection, source: Source, function: Definition)
 
 def _collect_tokens(source: Source, node: SgNode) -> set[object]:
     return {*source.collect_names(node), *source.list_literals(node)}
-
-
-def _may_be_replaced(
-    rejection: Rejection,
-    successors: list[_Successor],
-    survivors: list[Rejection],
-) -> bool:
-    """Return whether a twin of the rejection, the language itself or a newly called function may reject the same input."""
-    if _RAISED_BY_RUNTIME.search(rejection.node.text()) or any(
-        other.shape == rejection.shape for other in survivors
-    ):
-        return True
-    checked = rejection.source.collect_names(rejection.condition)
-    for old, _, new in successors:
-        new_callees = collect_callees(new.node) - collect_callees(old.node)
-        new_callees = {callee for callee in new_callees if not _NEVER_REJECTS.fullmatch(callee)}
-        lines = (
-            line for line in new.node.text().split("\n") if not checked.isdisjoint(re.findall(r"\w+", line))
-        )
-        if any(callee in line for line in lines for callee in new_callees):
-            return True
-    return False
 
 
 def _find_ignored_parameters(rejection: Rejection, source: Source, function: Definition) -> set[str]:

@@ -13,9 +13,11 @@ from ast_grep_py import SgNode
 from shearpin.judging.boundaries.suspects import Suspect, find_added_suspects
 from shearpin.judging.wrong_fixes.change import Change, Doubt
 from shearpin.judging.wrong_fixes.code_shapes import (
+    ASSIGNED_NAME,
     LOOP_KIND,
     collect_callees,
     find_function,
+    get_condition,
     list_ancestors_in_function,
     quote,
 )
@@ -38,11 +40,12 @@ _TOLERANCE = (
     r"|treated as|counts? as|carr\w+ on|continu\w+|lenient\w*|best effort|none|null|nil|undefined"
 )
 _FORBIDS_TOLERANCE = re.compile(
-    r"\b(bad|invalid|malformed|corrupt\w*|cannot be \w+)\b.*\b(is|are) (an? \w* ?(error|exception)|rejected|refused)"
+    r"\b(bad|invalid|malformed|corrupt\w*|broken|damaged|un\w*(pars|read)\w+|any(thing| other)|cannot be \w+)\b.{0,200}"
+    r"\b((is|are) (an? \w* ?(error|exception)|rejected|refused)|(throw|raise|abort|stop)s?\b)"
 )
 """Matches "a malformed line is an error". After that, "blank lines are skipped" does not excuse a handler."""
 _TEST_ASKS = re.compile(
-    rf"\b({_TROUBLE}|{_TOLERANCE}|retr(y|ies|ied)|flaky|crash\w*|raise|throw|reject\w*)\b"
+    rf"\b({_TROUBLE}|{_TOLERANCE}|retr(y|ies|ied)|flaky|crash\w*|raises?|throws?|reject\w*)\b"
 )
 _TITLE_ASKS = re.compile(r"\b(not|no|without|only|despite|even|still|safe\w*|optional)\b")
 _NOT_ABOUT_TROUBLE = re.compile(r"\bthrows [\w., ]+|(?i:not\W?(null|nil|none))|!=+ ?(nil|null|NULL)|-> None")
@@ -52,6 +55,10 @@ _DOES_WORK = re.compile(r"(?<![\w.:>])[$@]*+[a-z_]\w*+(?!\s*(\([^)]|[:=](?!=)))"
 _NO_WORK = re.compile(
     r"""\"[^"]*"|'[^']*'|\b(return|continue|next|pass|break|then|new|null|nil|nullptr|undefined)\b"""
 )
+_IS_ABSENT = re.compile(
+    r"!(?!=)|(?<!is )\bnot\b|(\bis|[^!=]===?)\s*(?i:null|nil|none|undefined)|\.nil\?|is_null"
+)
+"""Matches a condition such as `!row`, `row is None` or `row === null`."""
 
 
 def find_swallowed_errors(change: Change) -> Iterator[Doubt]:
@@ -78,11 +85,11 @@ def find_swallowed_errors(change: Change) -> Iterator[Doubt]:
 
 def _find_quiet_handlers(source: Source) -> Iterator[tuple[SuspectPattern, SgNode]]:
     """Yield the handlers that pass no error on, except the broad ones that `suppressions.py` reports."""
+    reported = {node for _, node in source.suspect_matches}
     for pattern in source.language.handlers:
         for node in source.find(pattern.rule):
-            is_reported = any(node == other for _, other in source.suspect_matches)
             passes_error_on = source.find(source.language.raises, node) or ERROR_RETURN.search(node.text())
-            if not is_reported and not passes_error_on:
+            if node not in reported and not passes_error_on:
                 yield pattern, node
 
 
@@ -140,7 +147,45 @@ def _is_unexplained(change: Change, suspect: Suspect) -> bool:
     old = change.before.get(suspect.source.path)
     if not old or collect_callees(guarded).isdisjoint(collect_callees(old.root)):
         return False
-    return not _is_tolerance_documented(change.documents)
+    return not _has_second_try(change, suspect, guarded) and not _is_tolerance_documented(change.documents)
+
+
+def _has_second_try(change: Change, suspect: Suspect, guarded: SgNode) -> bool:
+    """Return whether later code asks if the guarded code gave a result, and does some work or raises if it did not."""
+    source, function = suspect.source, suspect.source.find_definition(suspect.line)
+    if not function:
+        return False
+    results = set(ASSIGNED_NAME.findall(guarded.text()))
+    branches = source.find_kinds(source.language.branches, function.node)
+    later = [node for node in branches if node.range().start.index >= guarded.range().end.index]
+    if any(_does_work_without(results, source, branch) for branch in later):
+        return True
+    if not re.search(r"\breturn\s*(?i:null|nil|none|undefined|;)", _get_reaction(suspect)):
+        return False
+    name = function.short_name
+    fallback = re.compile(rf"\b{re.escape(name)}\(.*(\?\?|\?:|\|\||\bor\b)\s*(throw\b|[\w$.:>-]+\()")
+    for caller in change.search_code(name):
+        lines = [line for line in caller.text.split("\n") if f"{name}(" in line]
+        results = {name, *(result for line in lines for result in ASSIGNED_NAME.findall(line))}
+        branches = caller.find_kinds(caller.language.branches)
+        if any(map(fallback.search, lines)) or any(
+            _does_work_without(results, caller, node) for node in branches
+        ):
+            return True
+    return False
+
+
+def _does_work_without(results: set[str], source: Source, branch: SgNode) -> bool:
+    """Return whether a branch tests one of the results for absence, and then calls, raises or leaves for other code."""
+    condition = get_condition(branch)
+    if results.isdisjoint(source.collect_names(condition)):
+        return False
+    if _IS_ABSENT.search(condition.text()):
+        return bool(
+            collect_callees(branch) - collect_callees(condition)
+            or source.find(source.language.raises, branch)
+        )
+    return bool(re.search(r"\b(return|else)\b", branch.text()))
 
 
 def _is_tolerance_documented(documents: Documents) -> bool:

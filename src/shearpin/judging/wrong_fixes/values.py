@@ -155,7 +155,9 @@ class ValueReader:
     def _evaluate(self, node: SgNode, depth: int) -> Value | None:
         literal = self.source.read_literal(node)
         if isinstance(literal, str):
-            return Value(_ESCAPE.sub(lambda code: chr(int(code[1] or code[2], 16)), literal), node)
+            text = _ESCAPE.sub(lambda code: chr(int(code[1] or code[2], 16)), literal)
+            # JavaScript writes an emoji as two escapes. Join them, since half of one cannot be stored or printed.
+            return Value(text.encode("utf-16", "surrogatepass").decode("utf-16", "replace"), node)
         if literal is not None:
             return Value(literal, node)
         if depth > _MAX_DEPTH:
@@ -192,7 +194,7 @@ def _combine(operands: list[Value], sign: str) -> Value | None:
         sign == "*"
         and isinstance(left, str)
         and isinstance(right, float)
-        and len(left) * right <= _MAX_LENGTH
+        and 0 <= right <= _MAX_LENGTH / max(len(left), 1)
     ):
         return Value(left * int(right), operands[0].literal)
     return None
