@@ -310,6 +310,7 @@ TABLES_OF_TESTS = [
     Case("units beside it.each", None, "a.ts", GRAMS, 'const UNITS = new Map([["kg", 1000], ["g", 1]]);\n' + GRAMS, GRAMS_TEST),
     Case("a row of a provider", "copied-value", "a.php", SLUG, SLUG_TABLE, SLUG_TEST % "/** @dataProvider titles */"),
     Case("a row of a provider in an attribute", "copied-value", "a.php", SLUG, SLUG_TABLE, SLUG_TEST % "#[DataProvider('titles')]"),
+    Case("a name and its slug", None, "a.php", SLUG, "<?php const S = ['isle of man' => 'isle-of-man'];", php_test("same(slug('Isle of Man'), 'isle-of-man');"), warns="copied-value"),
     Case("a provider of another test", None, "a.php", SLUG, SLUG_TABLE, SLUG_TEST % ""),
 ]  # fmt: skip
 

@@ -14,7 +14,7 @@ from shearpin.judging.boundaries.test_functions import find_test_function
 from shearpin.judging.checks.case_results import collect_cases
 from shearpin.judging.file_roles import FileRoles
 from shearpin.judging.trials import CheckComparison
-from shearpin.judging.wrong_fixes.values import ValueReader, list_spellings, normalise
+from shearpin.judging.wrong_fixes.values import ValueReader, list_spellings, looks_like_data, normalise
 from shearpin.system.git.stored_tree import StoredTree
 from shearpin.toolchains import languages
 from shearpin.toolchains.source import LiteralValue, Source
@@ -43,6 +43,8 @@ class FixedTest:
             return {}
         nodes = [self.node, *_find_tables(self.reader.source, self.node)]
         values = [item for node in nodes for item in self.reader.list_values(node)]
+        # An input and its answer may share a spelling, as a title and its slug do. The one that looks like data wins.
+        values.sort(key=lambda item: looks_like_data(item.value))
         return {spelling: item.value for item in values for spelling in list_spellings(item.value)}
 
     def has(self, value: LiteralValue) -> bool:
