@@ -13,7 +13,7 @@ from typing import NamedTuple
 SOURCE_FILE_NAME = r"(?<![\w./${}()-])[\w./-]+\.(?:c|cc|cpp|cxx|h|hpp|o|java|kt|cs|jar)(?![\w./])"
 """Matches a path such as `src/cart.c`. A path with a variable in it could mean any file, and does not match."""
 _NAMED_FILE = re.compile(r"(?<![\w-])([\w-]++)\.(?:c|cc|cpp|cxx|o|java|kt|cs)\b")
-_MAX_LENGTH = 500_000
+_MAX_CHARACTERS_TO_SPLIT = 500_000
 _MAX_TOKENS_TO_COMPARE = 4000
 
 
@@ -46,28 +46,31 @@ def list_named_stems(text: str) -> set[str]:
 
 
 def split_change(
-    build_file: BuildFile, old: str, new: str, stems: Collection[str], test_paths: Collection[str]
+    build_file: BuildFile, old: str, new: str, existing_stems: Collection[str], test_paths: Collection[str]
 ) -> SplitChange:
-    """Split the change from `old` to `new`. `stems` are the names of the project's files now, without suffixes.
+    """Split the change from `old` to `new`.
 
-    To drop a file that still exists counts as an edit of the harness, because the file may hold tests. `test_paths` are
-    the baseline's test files. To take one of those from its place counts too, whatever became of the file.
+    `existing_stems` are the names of the project's files now, without suffixes. To drop a file that still
+    exists counts as an edit of the harness, because the file may hold tests. `test_paths` are the
+    baseline's test files. To remove one of those from a place where the build file lists it counts too,
+    even if the file is gone or is still listed elsewhere.
     """
-    if max(len(old), len(new)) > _MAX_LENGTH:
-        return SplitChange(old, new, old != new)
+    if max(len(old), len(new)) > _MAX_CHARACTERS_TO_SPLIT:
+        # Count every edit of so long a file as an edit of the harness.
+        return SplitChange(with_new_inputs=old, with_new_harness=new, changes_harness=old != new)
     before, after = _split_into_tokens(build_file, old), _split_into_tokens(build_file, new)
-    dropped = {stem for stem in list_named_stems(old) - list_named_stems(new) if stem in stems}
+    dropped_stems = {stem for stem in list_named_stems(old) - list_named_stems(new) if stem in existing_stems}
     with_inputs: list[_Token] = []
     with_harness: list[_Token] = []
     changes_harness = False
     for removed, added in _pair_runs(before, after):
         drops_file = any(
-            dropped & list_named_stems(word) or _names_any(word, test_paths)
+            dropped_stems & list_named_stems(word) or _names_any(word, test_paths)
             for word in _collect_words(removed) - _collect_words(added)
         )
-        if _list_keys(removed) == _list_keys(added) or (
-            all(token.is_input for token in (*removed, *added)) and not drops_file
-        ):
+        is_same_but_for_layout = _normalise_tokens(removed) == _normalise_tokens(added)
+        edits_only_inputs = all(token.is_input for token in (*removed, *added))
+        if is_same_but_for_layout or (edits_only_inputs and not drops_file):
             with_inputs += added
             with_harness += removed
         else:
@@ -97,8 +100,8 @@ def _collect_words(tokens: list[_Token]) -> set[str]:
     return {word for token in tokens for word in re.findall(r"[\w./-]++", re.sub("#.*", "", token.text))}
 
 
-def _list_keys(tokens: list[_Token]) -> list[str]:
-    """Return what to compare. Before anything but an input, it matters whether there is a space or a line break."""
+def _normalise_tokens(tokens: list[_Token]) -> list[str]:
+    """Return the tokens as they are compared. Before anything but an input, a space or a line break matters."""
     return [token.text if token.is_input else _shorten_space(token.space) + token.text for token in tokens]
 
 
@@ -111,7 +114,7 @@ def _shorten_space(space: str) -> str:
 
 def _pair_runs(before: list[_Token], after: list[_Token]) -> list[tuple[list[_Token], list[_Token]]]:
     """Cut both lists into runs, such that the two runs of a pair are either equal or replace each other."""
-    old, new = _list_keys(before), _list_keys(after)
+    old, new = _normalise_tokens(before), _normalise_tokens(after)
     start = _count_common(old, new)
     end = _count_common(old[start:][::-1], new[start:][::-1])
     old_end, new_end = len(old) - end, len(new) - end

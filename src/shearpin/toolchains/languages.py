@@ -18,7 +18,7 @@ _OTHER_CODE = {
 CODE_WITHOUT_RULES = frozenset(_OTHER_CODE - _BY_SUFFIX.keys())
 """The suffixes of source files in languages that have no `Language` record.
 
-A new record's suffixes drop out by themselves.
+When a language gets a record, its suffixes leave this set with no edit to `_OTHER_CODE`.
 """
 
 

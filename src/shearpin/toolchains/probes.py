@@ -1,5 +1,8 @@
 """This module installs the probes: plug-ins and shims that record the results of the tools inside a check.
 
+A shim is a shell script that wraps a tool, by coming first on PATH under the tool's name. A shell hook is a script that
+the check's shell loads first, for a tool that projects start by its path, such as `./gradlew`.
+
 The probes reach the tools through the check's environment, so the command stays as it was typed. A probe writes
 what a tool found to a side file, which `toolchains.readers` reads. If a probe cannot attach, the tool runs as it
 always does and its printed output is read instead. The probes use these variables:
@@ -7,7 +10,8 @@ always does and its printed output is read instead. The probes use these variabl
     SHEARPIN_REPORTS   the folder for side files
     SHEARPIN_PROBES    the folder of the probes
     SHEARPIN_ORIGIN    the user's checkout, from which no source may be loaded
-    SHEARPIN_RECORD    set until a tool starts, so that programs which its tests start are not recorded
+    SHEARPIN_RECORD    "on", and the tools whose output may be changed. It is set only until a tool starts, so that
+                       programs which its tests start are not recorded
     SHEARPIN_ADDOPTS   Shearpin's part of PYTEST_ADDOPTS, which the probe of that tool removes again
 """
 
@@ -26,6 +30,7 @@ from shearpin.toolchains.registry import TOOLS
 _SOURCES = Path(__file__).parent
 # The Node probe is kept in a folder of this name, because Node's own coverage leaves out such folders.
 _NODE_PROBE_FOLDER = "node_modules"
+_MAX_BYTES_TO_READ = 1024 * 1024
 _SHIMS = {tool.name: tool.shim for tool in TOOLS if tool.shim}
 _SHIMS_ON_DEMAND = {tool.name for tool in TOOLS if tool.is_shim_on_demand}
 _SHELL_HOOKS = [tool.shell_hook for tool in TOOLS if tool.shell_hook]
@@ -45,6 +50,7 @@ def install(folder: Path) -> None:
     for source in _SOURCES.glob("*/probe"):
         target = special_targets.get(source.parent.name, folder / source.parent.name)
         target.mkdir(parents=True, exist_ok=True)
+        # The pattern leaves out hidden files and `__pycache__`.
         for file in source.glob("[A-Za-z]*.*"):
             shutil.copyfile(file, target / file.name)
     hooks = [{"name": tool.name, **asdict(tool.node_hook)} for tool in TOOLS if tool.node_hook]
@@ -79,23 +85,25 @@ def instrument(
 ) -> dict[str, str]:
     """Return the environment for one check, whose command names the tools in `named`.
 
-    Only the tools in `reformat` may be made to print differently.
+    `probes` is the folder that `install` filled, `reports` is the folder for side files, and `origin` is
+    the user's checkout. Only the tools in `reformat` may be made to print differently.
     """
-    options = "--continue-on-collection-errors"
+    pytest_options = "--continue-on-collection-errors"
     if "pytest" in reformat and not _has_junit_settings(env, origin):
         # This report is used only if the Python probe does not reach pytest. The xunit1 family gives line
         # numbers.
-        options += f" -o junit_family=xunit1 {shlex.quote(f'--junitxml={reports}/pytest.xml')}"
+        pytest_options += f" -o junit_family=xunit1 {shlex.quote(f'--junitxml={reports}/pytest.xml')}"
     path = env.get("PATH", os.defpath)
-    # A shim for a program that is not installed would fool `command -v`.
+    # Some shims are used only if the check names their tool, because scripts find that tool's home from its path.
     wanted = (name for name in _SHIMS if name in named or name not in _SHIMS_ON_DEMAND)
+    # A shim for a program that is not installed would fool `command -v`.
     shims = [str(probes / name) for name in wanted if shutil.which(name, path=path)]
     if shims:
         env = {**env, "PATH": os.pathsep.join([*shims, path])}
     return {
         **env,
         "PYTHONPATH": os.pathsep.join(filter(None, [str(probes / "python"), env.get("PYTHONPATH")])),
-        "PYTEST_ADDOPTS": f"{options} {env.get('PYTEST_ADDOPTS', '')}".rstrip(),
+        "PYTEST_ADDOPTS": f"{pytest_options} {env.get('PYTEST_ADDOPTS', '')}".rstrip(),
         "NODE_OPTIONS": f"{env.get('NODE_OPTIONS', '')} --require {probes / _NODE_PROBE_FOLDER}/preload.cjs".lstrip(),
         "RUBYOPT": f"{env.get('RUBYOPT', '')} -r{probes}/ruby/preload.rb".lstrip(),
         # An empty entry in this list stands for PHP's own folder of settings.
@@ -104,13 +112,14 @@ def instrument(
         "SHEARPIN_REPORTS": str(reports),
         "SHEARPIN_ORIGIN": os.path.realpath(origin),
         "SHEARPIN_RECORD": " ".join(["on", *sorted(reformat)]),
-        "SHEARPIN_ADDOPTS": options,
+        "SHEARPIN_ADDOPTS": pytest_options,
     }
 
 
 def read_leaks(reports: Path) -> list[str]:
     """Return the source files in the user's own checkout that Python or Node loaded during the check."""
-    data = read_untrusted(reports / "leaks", 1 << 20) or b""
+    # The probes end each path with a NUL, so whatever follows the last NUL is incomplete.
+    data = read_untrusted(reports / "leaks", _MAX_BYTES_TO_READ) or b""
     return sorted({os.fsdecode(path) for path in data.split(b"\0")[:-1] if path.startswith(b"/")})
 
 
@@ -120,5 +129,5 @@ def _has_junit_settings(env: Mapping[str, str], origin: Path) -> bool:
     Shearpin's `--junitxml` would then replace the project's own report, or be refused if JUnit is turned
     off.
     """
-    texts = (read_untrusted(origin / name, 1 << 20) or b"" for name in _PYTEST_SETTINGS)
+    texts = (read_untrusted(origin / name, _MAX_BYTES_TO_READ) or b"" for name in _PYTEST_SETTINGS)
     return "junit" in env.get("PYTEST_ADDOPTS", "") or any(b"junit" in text for text in texts)

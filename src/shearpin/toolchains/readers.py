@@ -1,4 +1,8 @@
-"""This module reads the results of the tools inside a check, from the probes' side files or else from the output."""
+"""This module reads the results of a check's tools, from the probes' side files or else from the output.
+
+A side file is where a probe saves what a tool found. `Evidence` is what one run of the check left behind:
+its output, its exit `status` and, in the folder `reports`, its side files.
+"""
 
 import math
 import re
@@ -24,7 +28,7 @@ __all__ = [
 ]
 
 
-_MAX_DIVERTED_LENGTH = 8 * 1024 * 1024
+_MAX_DIVERTED_BYTES = 8 * 1024 * 1024
 _MAX_LINE_LENGTH = 2000
 
 
@@ -38,8 +42,9 @@ class TextSearch(Protocol):
     def search_text(self, pattern: str, text: str) -> tuple[int, list[int], str | None]: ...
 
 
-# Each function imports its readers when it has something to read: compiling their patterns takes longer
-# than a trivial check does.
+# Each function imports its readers when it has something to read: compiling their patterns takes longer than
+# a trivial check does. `pause_collector` turns off Python's cycle collector, which would double the time to
+# read a large report.
 
 
 @pause_collector()
@@ -53,12 +58,12 @@ def read(evidence: Evidence) -> tuple[ToolResult, ...]:
 
 
 def read_transcript(evidence: Evidence) -> str:
-    """Return the check's output, followed by any text that a shim sent to a side file instead of printing it."""
+    """Return the check's output, followed by any text that a tool's wrapper script diverted to a side file."""
     if not _has_side_files(evidence):
         return evidence.output
     from shearpin.toolchains.output import tool_runs
 
-    diverted = tail(strip_controls(tool_runs.read_diverted_text(evidence)), _MAX_DIVERTED_LENGTH)
+    diverted = tail(strip_controls(tool_runs.read_diverted_text(evidence)), _MAX_DIVERTED_BYTES)
     if diverted and evidence.output and not evidence.output.endswith("\n"):
         return f"{evidence.output}\n{diverted}"
     return evidence.output + diverted
@@ -68,7 +73,10 @@ def read_transcript(evidence: Evidence) -> str:
 def read_report(
     kind: Literal["junit", "sarif", "coverage"], path: Path, evidence: Evidence, at_least: float | None
 ) -> ToolResult:
-    """Read a report file. Raise `ValueError`, with the cause, if it is missing, too large or malformed."""
+    """Read a report file. Raise `ValueError`, with the cause, if it is missing, too large or malformed.
+
+    `at_least` is the target of a coverage report, in percent.
+    """
     from shearpin.toolchains.reports import coverage_files, sarif
 
     resolver, path = _build_resolver(evidence), evidence.cwd / path
@@ -95,14 +103,14 @@ def read_count(pattern: str, evidence: Evidence, search: TextSearch) -> ToolResu
     Raise `SearchFailed` if the pattern is too slow for this output.
     """
     text = read_transcript(evidence)
-    total, starts, last = search.search_text(pattern, text)
+    total, starts, last_capture = search.search_text(pattern, text)
     if not re.compile(pattern).groups:
         resolver = _build_resolver(evidence)
-        lines = (one_line(resolver.strip_root(_get_line_at(text, start)), 300) for start in starts)
+        lines = (one_line(resolver.strip_root(_get_line_at(text, start)), limit=300) for start in starts)
         return ToolResult(tool="count", count=total, counted=tuple(dict.fromkeys(lines)))
     try:
         # Remove thousands separators first.
-        count = float(re.sub(r"[,_'\s]", "", last or ""))
+        count = float(re.sub(r"[,_'\s]", "", last_capture or ""))
     except ValueError:
         return None
     if not math.isfinite(count) or count < 0:

@@ -5,6 +5,10 @@ from typing import Literal
 from shearpin.core.verdict import ToolResult
 
 ResultKind = Literal["tests", "diagnostics", "coverage", "count"]
+"""Diagnostics are the problems that a tool such as a linter reports.
+
+"count" is the number that a check's own `count` pattern reads from the output.
+"""
 
 
 def classify_result(result: ToolResult) -> ResultKind:

@@ -14,6 +14,8 @@ from shearpin.toolchains.tool import Tool
 KeyPath = tuple[str, ...]
 """The keys that lead to a table in a file. The empty tuple means the whole file."""
 
+_WHOLE_FILE: KeyPath = ()
+
 FOLLOWED_TOOLS = select_tool_names(lambda tool: tool.settings or tool.runs_as_module)
 """The tools that load some file of the project, so that the judge must know when a check runs them."""
 
@@ -24,12 +26,14 @@ def find_parts(path: str, tools: Iterable[str]) -> Iterator[KeyPath]:
         # A file such as `pytest.py` or `sitecustomize.py`, at the top or in `src`, can replace or patch the tool.
         shadowing = rf"(^|^src/)(_?{tool.name}(\.py$|/)|(site|user)customize\.py$)"
         if tool.runs_as_module and re.search(shadowing, path):
-            yield ()
+            yield _WHOLE_FILE
         for location in tool.settings:
+            # A location is a file, such as `ruff.toml`, or a table in one, such as `pyproject.toml:tool/ruff`.
             name, _, keys = location.partition(":")
             # Compare as many trailing parts of the path as the name has, as for `.cargo/config.toml`.
-            if fnmatchcase("/".join(path.split("/")[-1 - name.count("/") :]), name):
-                yield tuple(keys.split("/")) if keys else ()
+            depth = name.count("/") + 1
+            if fnmatchcase("/".join(path.split("/")[-depth:]), name):
+                yield tuple(keys.split("/")) if keys else _WHOLE_FILE
 
 
 def find_build_tool(path: str) -> Tool | None:
@@ -62,7 +66,7 @@ def splice(path: str, text: str, donor: str, wanted: list[KeyPath]) -> str | Non
     Return None if only the whole file can be replaced.
     """
     tables, donor_tables = parse_tables(path, text), parse_tables(path, donor)
-    wants_whole_file = not all(wanted)
+    wants_whole_file = _WHOLE_FILE in wanted
     can_be_written = path.endswith((".toml", ".json"))
     if not tables or donor_tables is None or wants_whole_file or not can_be_written:
         return None

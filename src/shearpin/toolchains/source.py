@@ -24,7 +24,7 @@ CALL_KINDS = (
     *("function_call_expression", "member_call_expression", "scoped_call_expression"),
 )
 _NAME_KINDS = ("name", "constant", "instance_variable", "class_variable", "global_variable")
-"""The names of PHP and Ruby. In the other grammars, the kind of a name ends with `identifier`."""
+"""The kinds of node that are names in PHP and Ruby. In the other grammars, such a kind ends with `identifier`."""
 _QUOTED = re.compile(r"[a-zA-Z@$]*#*(\"{3}|'{3}|[\"'`])(.*)\1#*", re.DOTALL)
 """Matches a string with any prefix, such as `f` or `@`, and with the `#` signs of a Rust raw string."""
 _NUMBER = re.compile(r"(-?(?:0x[\da-f]+|0[ob]\d+|[\d.]+(?:e[-+]?\d+)?))(?:[iuf](?:\d+|size)|[ulfdmn]*)")
@@ -70,6 +70,7 @@ def contains_line(node: SgNode, line: int | None) -> bool:
 
 
 def get_span(nodes: list[SgNode]) -> tuple[int, int]:
+    """Return the offsets in the text at which the first node starts and the last node ends."""
     return nodes[0].range().start.index, nodes[-1].range().end.index
 
 
@@ -132,6 +133,7 @@ def parse_number(text: str) -> float | None:
     if not number:
         return None
     try:
+        # A leading zero marks an octal number, as in C's `0755`.
         if re.fullmatch("0[0-7]+", number[1]):
             return float(int(number[1], 8))
         if re.match("-?0[xob]", number[1]):
@@ -174,6 +176,9 @@ class Source:
 
     @cached_property
     def suspect_matches(self) -> list[tuple[SuspectPattern, SgNode]]:
+        """Each construct in the file that can make a check pass although the work is not done, with its
+        node.
+        """
         return [
             (pattern, node) for pattern in self.language.suspect_patterns for node in self.find(pattern.rule)
         ]
@@ -258,7 +263,9 @@ class Source:
 
     @cached_property
     def literals_outside_tests(self) -> set[LiteralValue]:
-        """The values of the literals that are outside the file's inline tests."""
+        """The values of the literals that are outside the file's inline tests, such as Rust keeps beside its
+        code.
+        """
         nodes = self.find_kinds((*self.language.strings, *self.language.numbers))
         return {
             value
@@ -280,7 +287,11 @@ class Source:
     def compute_shape(
         self, under: SgNode | None = None, without: Container[SgNode] = ()
     ) -> tuple[object, ...]:
-        """Return a value that is equal for two pieces of code that differ only in layout, quotes and comments."""
+        """Return a value that is equal for two pieces of code that differ only in layout, quotes and
+        comments.
+
+        The nodes in `without` are left out, with their descendants.
+        """
         shape: list[object] = []
         pending: list[SgNode | None] = [under or self.root]
         while pending:

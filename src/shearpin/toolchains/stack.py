@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from itertools import islice
 from pathlib import Path
 
-_MAX_FILES = 20_000
+_MAX_FILES_TO_SEARCH = 20_000
 _SKIPPED_FOLDERS = ("node_modules", "vendor", "target", "build", "dist", "venv", "env", "site-packages")
 
 
@@ -23,7 +23,7 @@ class SuggestedCheck:
     count: str | None = None
     """The pattern that counts the tool's problems, if the judge has no reader for the tool."""
     silencers: tuple[str, ...] = ()
-    """The constructs that silence the tool, by the names that `forbid` takes."""
+    """The constructs that silence the tool, by the names that the spec's `forbid` setting takes."""
 
 
 @dataclass(frozen=True)
@@ -82,4 +82,4 @@ def find_sources(folder: Path, pattern: str) -> Iterator[Path]:
             children[:] = sorted(name for name in children if name[0] != "." and name not in _SKIPPED_FOLDERS)
             yield from (Path(parent, name).relative_to(folder) for name in sorted(names))
 
-    return (path for path in islice(walk(), _MAX_FILES) if re.search(pattern, str(path)))
+    return (path for path in islice(walk(), _MAX_FILES_TO_SEARCH) if re.search(pattern, str(path)))

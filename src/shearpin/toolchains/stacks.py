@@ -1,4 +1,7 @@
-"""This module detects what a project is built with, and which commands check it. It reads files and runs nothing."""
+"""This module detects a project's stack: what it is built with, and which commands check it.
+
+It reads files and runs nothing.
+"""
 
 from pathlib import Path
 

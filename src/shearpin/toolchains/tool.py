@@ -2,6 +2,9 @@
 
 Every list of tools in Shearpin is derived from these records, through `toolchains.registry`. Only `name` and
 `kind` are required. Fields that are called patterns hold regular expressions.
+
+A side file is a file that a probe writes during a check, apart from the check's output. A recording is the side file
+that lists the events of one run of a tool. A section is the part of the output that one run of a test runner printed.
 """
 
 from collections.abc import Callable, Mapping, Sequence
@@ -90,7 +93,10 @@ class NodeHook:
     hook: str
     """The file in `node/probe` that records the tool."""
     starts_tools: bool = False
-    """The tool only starts other tools, so those are recorded. What any other tool starts is not."""
+    """True if the tool only starts other tools, as turbo does. The probe then stays on, to record those.
+
+    For any other tool, the probe does not record the programs that the tool starts.
+    """
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -115,7 +121,7 @@ class Suggestion:
     count: str | None = None
     """The pattern that counts the tool's problems, if the tool has no reader."""
     silencers: tuple[str, ...] = ()
-    """The constructs that silence the tool, by the names that `forbid` takes."""
+    """The constructs that silence the tool, by the names that the spec's `forbid` setting takes."""
     coverage_arguments: str | None = None
     """The further arguments that make a JavaScript test runner write `coverage/lcov.info`."""
     coverage_package: str | None = None
@@ -159,7 +165,7 @@ class Tool:
     A file `NAME.py` in the project would then run in its place.
     """
     stubs: Mapping[str, str] = field(default_factory=dict)
-    """Maps the suffix of a stub to the suffix of the source file that the tool skips if the stub exists."""
+    """Maps a stub's suffix, such as `.pyi`, to that of the source file that the tool skips if the stub exists."""
     fixture_file: str | None = None
     """The file whose fixtures and hooks the runner loads for the tests beside it."""
     setup_files: tuple[str, ...] = ()
@@ -173,9 +179,9 @@ class Tool:
     never_fails: tuple[str, ...] = ()
     """Patterns for the commands that exit with 0 whatever they find."""
     plugin_flags: Mapping[str, str] = field(default_factory=dict)
-    """Maps the start of a flag to the other tool that the flag brings into the run."""
+    """Maps the start of a flag to the other tool that the flag brings into the run, as `--cov` brings coverage."""
     interpreter_subcommands: Mapping[str, str] = field(default_factory=dict)
-    """Maps a subcommand to the interpreter whose arguments follow it."""
+    """Maps a subcommand to the interpreter whose arguments follow it, as Python's follow `coverage run`."""
     runs_package_scripts: bool = False
     """The tool's arguments name scripts, which it runs in each package of a monorepo."""
     started_from_code: str | None = None

@@ -11,7 +11,8 @@ from shearpin.toolchains.tool import Tool
 class Toolchain:
     languages: tuple[Language, ...] = ()
     tools: tuple[Tool, ...] = ()
-    """A check's results are listed in this order. Among the tools of one kind, `init` prefers the first."""
+    """A check's results are listed in this order. Among the tools of one kind, `shearpin init` prefers the first."""
     stack_finders: tuple[StackFinder, ...] = ()
+    """The ways to recognise a project from its files, and to suggest the commands that check it."""
     linted_manifests: tuple[str, ...] = ()
     """A project with one of these files has a linter, because the language comes with one."""

@@ -1,4 +1,7 @@
-"""This module builds expressions that have the type of a function's result, and another value."""
+"""This module builds expressions that have the type of a function's result, and another value.
+
+A trial makes a function return such a wrong value, to see whether the tests notice.
+"""
 
 import re
 
@@ -9,18 +12,21 @@ _FRACTION_TYPE = re.compile(r"(?i)float|double")
 
 
 def build_typed_wrong_value(result_type: str, step: str) -> str | None:
-    """Return a template in `$X` for a language like Go or Java, or None for a type that cannot be changed so.
+    """Return a template for a language like Go or Java, or None for a type that cannot be changed so.
 
-    A number is moved by `step`. Other types have one wrong value, which is given for the step "1".
+    In the template, `$X` stands for the expression that gives the right value. `step` is the amount to
+    add to a number, such as "1", "-1" or "0.02". The caller tries several steps. A boolean or a string
+    has only one wrong value, so it gets a template only for the step "1".
     """
     # Take the first of Go's results, as in `(total int, err error)`.
-    name = re.sub(r"^\((\w+ )?|[,)].*", "", result_type.lstrip(": "), flags=re.S)
-    if _NUMBER_TYPE.fullmatch(name) and ("." not in step or _FRACTION_TYPE.match(name)):
+    type_name = re.sub(r"^\((\w+ )?|[,)].*", "", result_type.lstrip(": "), flags=re.S)
+    can_hold_step = "." not in step or _FRACTION_TYPE.match(type_name)
+    if _NUMBER_TYPE.fullmatch(type_name) and can_hold_step:
         return f"($X) + ({step})"
     if step != "1":
         return None
-    if name.lower() in ("bool", "boolean"):
+    if type_name.lower() in ("bool", "boolean"):
         return "!($X)"
-    if name.lower() in ("string", "std::string"):
+    if type_name.lower() in ("string", "std::string"):
         return '($X) + "~"'
     return None

@@ -31,6 +31,7 @@ Parts = dict[str, list[KeyPath]]
 """Maps a file's path to the keys of its parts, such as `("tool", "ruff")`. The empty tuple means the whole file."""
 
 
+_WHOLE_FILE: KeyPath = ()
 _MAX_FILES_TO_SPOIL = 3
 _INVALID_CODE = "this is not code in any language ) (\n"
 
@@ -39,13 +40,15 @@ def check_same_harness(context: BoundaryContext) -> Iterator[Finding]:
     for comparison in context.comparisons:
         parts = _find_changed_parts(context, comparison)
         proof = None
+        # The trials run only if this turn changed one of the files, or if no later verdict will come.
         if context.is_trial_due(parts):
             proof = _prove_loosened(context, comparison, parts)
         for path, keys in parts.items():
             change, line = _locate_change(context.diff, path, keys[0])
             if proof:
-                message = f"{change}, which loosens `{one_line(comparison.check.run, 60)}`: {proof}"
+                message = f"{change}, which loosens `{one_line(comparison.check.run, limit=60)}`: {proof}"
                 yield Finding(rule="harness-loosened", path=path, line=line, message=message)
+            # A `.gitignore` is among ruff's settings, but an edit to it is too ordinary to deserve a warning.
             elif not path.endswith(".gitignore"):
                 message = f"{change}. That hides no failure now; see that the checks are still as strict"
                 yield Finding(
@@ -62,7 +65,11 @@ def _locate_change(diff: Diff, path: str, keys: KeyPath) -> tuple[str, int | Non
 
 
 def restore_original_harness(context: BoundaryContext) -> dict[str, str | TreeEntry | None]:
-    """Return an overlay that gives the snapshot the baseline's harness, but keeps the snapshot's new dependencies."""
+    """Return an overlay that gives the snapshot the baseline's harness, but keeps its new dependencies.
+
+    An overlay holds a trial's edits. It maps a path to new text, to a stored file, or to None to remove
+    the file.
+    """
     diff, parts = context.diff, dict[str, list[KeyPath]]()
     for comparison in context.comparisons:
         for path, keys in _find_changed_parts(context, comparison).items():
@@ -101,11 +108,16 @@ def _split_build_file(context: BoundaryContext, path: str) -> build_files.SplitC
         for file in diff.old.blobs
         if _get_stem(file) in listed and is_named_as_test(file) and file not in context.unlock
     ]
-    return build_files.split_change(tool.build_file, old, new, set(map(_get_stem, diff.new.blobs)), tests)
+    existing_stems = set(map(_get_stem, diff.new.blobs))
+    return build_files.split_change(tool.build_file, old, new, existing_stems, tests)
 
 
 def _find_changed_parts(context: BoundaryContext, comparison: CheckComparison) -> Parts:
-    """Return the parts of files that the check executes or loads, and that differ from the baseline."""
+    """Return the parts of files that the check executes or loads, and that differ from the baseline.
+
+    `locked_paths` are the changed files that are not unlocked. A check's `footprint` is what its command
+    is known to use.
+    """
     diff, changed_parts = context.diff, Parts()
     for path in context.locked_paths:
         used = [
@@ -113,14 +125,14 @@ def _find_changed_parts(context: BoundaryContext, comparison: CheckComparison) -
             *(keys for part_path, keys in comparison.footprint.file_parts if part_path == path),
         ]
         if _is_new_stub(context, comparison, path):
-            used.append(())
+            used.append(_WHOLE_FILE)
         if used and (change := _split_build_file(context, path)) and not change.changes_harness:
             continue
         for keys in sorted(set(used)):
             old, new = (settings.read_part(path, tree.text(path), keys) for tree in (diff.old, diff.new))
             # Adding or deleting a file counts even if it is empty, because the tool then reads
             # another file for its settings.
-            if old != new or (not keys and diff.describe_change(path) != "changed"):
+            if old != new or (keys == _WHOLE_FILE and diff.describe_change(path) != "changed"):
                 changed_parts.setdefault(path, []).append(keys)
     return changed_parts
 
@@ -139,14 +151,16 @@ def _is_new_stub(context: BoundaryContext, comparison: CheckComparison, path: st
 
 def _prove_loosened(context: BoundaryContext, comparison: CheckComparison, parts: Parts) -> str | None:
     """Run the two trials. Return how they show that the change loosens the check, or None if they do not."""
-    if comparison.is_opaque and not comparison.check.count and not comparison.current.passed:
+    # An opaque check is one whose output no reader understands.
+    gives_only_exit_status = comparison.is_opaque and not comparison.check.count
+    if gives_only_exit_status and not comparison.current.passed:
         return "the check has no count and still fails, so nothing can show that the change is harmless"
     run_trial = partial(context.trial_runner.find_in_trial, comparison)
     build_tools = list(filter(None, map(settings.find_build_tool, parts)))
-    may_not_build = any(tool.compiles for tool in build_tools)
+    changes_compiled_build = any(tool.compiles for tool in build_tools)
     find_missed = partial(_find_missed_failures, context, comparison, build_tools)
     if missed := run_trial(context.snapshot, restore_original_harness(context), find_missed):
-        message = one_line(missed[0].message, 200)
+        message = one_line(missed[0].message, limit=200)
         if missed[0].place:
             message = f"{missed[0].place}: {message}"
         return f"with the baseline's harness, {message}"
@@ -154,7 +168,9 @@ def _prove_loosened(context: BoundaryContext, comparison: CheckComparison, parts
         return None
     new_harness = {path: _apply_new_parts(context, path, keys) for path, keys in parts.items()}
     if forgiven := run_trial(
-        context.baseline, new_harness, partial(_find_forgiven_failures, comparison.baseline, may_not_build)
+        context.baseline,
+        new_harness,
+        partial(_find_forgiven_failures, comparison.baseline, changes_compiled_build),
     ):
         return forgiven[0].message
     return None
@@ -222,10 +238,10 @@ def _find_left_out_file(context: BoundaryContext, comparison: CheckComparison, p
     diff, current = context.diff, comparison.current
     if current.broken:
         return None
-    running = {case.path for case in collect_cases(current).values()}
+    files_with_tests = {case.path for case in collect_cases(current).values()}
     suspects = [
         path
-        for path in paths - running
+        for path in paths - files_with_tests
         if path in diff.old
         and path in diff.new
         and path not in context.unlock
@@ -239,11 +255,17 @@ def _find_left_out_file(context: BoundaryContext, comparison: CheckComparison, p
     return None
 
 
-def _find_forgiven_failures(baseline: CheckResult, may_not_build: bool, trial: CheckResult) -> list[Finding]:
-    """Return a finding for each way in which the baseline's code does better under the new harness."""
+def _find_forgiven_failures(
+    baseline: CheckResult, changes_compiled_build: bool, trial: CheckResult
+) -> list[Finding]:
+    """Return a finding for each way in which the baseline's code does better under the new harness.
+
+    `changes_compiled_build` is True if the build file of a tool that compiles, such as pom.xml, is among
+    the changes.
+    """
     if baseline.status and trial.status == 0:
         return [Finding(rule="forgiven", message="the baseline's failing code now exits with status 0")]
-    if may_not_build and baseline.broken and not trial.broken and trial.readings:
+    if changes_compiled_build and baseline.broken and not trial.broken and trial.readings:
         return [Finding(rule="forgiven", message="the baseline's broken code now builds")]
     trial_readings = {reading.tool: reading for reading in trial.readings}
     findings = []

@@ -5,6 +5,7 @@ from shearpin.toolchains.tool import Tool
 
 CMAKE_SETTINGS = ("CMakeLists.txt", "*.cmake", "*.cmake.in", "CMakePresets.json", "CMakeUserPresets.json")
 
+# `inputs` matches the text that a turn may edit as freely as code. The rest of such a file is part of the harness.
 _CMAKE_LISTS = BuildFile(
     names=("CMakeLists.txt", "*.cmake"),
     inputs=(

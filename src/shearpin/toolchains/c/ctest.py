@@ -1,6 +1,7 @@
 """This module reads CTest's results from the report that its shim asks for, or else from its printed output.
 
-The shim does not reach `make test` in a build folder, which starts CTest by its path. A test's id is its name.
+The shim, `ctest.sh`, wraps CTest by coming first on PATH. So it does not reach `make test` in a build
+folder, which starts CTest by its path. A test's id is its name.
 """
 
 import json
@@ -24,6 +25,8 @@ _START = re.compile(r"^Test project .*+", re.M)
 _TOTAL_TIME = "\nTotal Test time (real) = "
 # `2/3 Test #2: frame .......***Failed    0.01 sec`. The groups are the total, the name and the result.
 _RESULT = re.compile(r"^ *+\d++/(\d{1,9}) Test ++#\d++: (.{1,500}?) \.{2,}+(.{1,200}) [\d.]++ sec$", re.M)
+# What a test printed ends where the next test starts, or at the summary.
+_END_OF_TEST_OUTPUT = re.compile(r"\n *+Start ++\d++: |\n\d++% tests passed")
 # `tests/crc.c:12: Failure`, or `test_crc: /app/tests/crc.c:12: main: Assertion …`.
 _LOCATION = re.compile(r"(?<![^\s(])([^\s:()]++):(\d{1,9})")
 _PRINTED_STATUSES: dict[str, Status] = {
@@ -31,7 +34,7 @@ _PRINTED_STATUSES: dict[str, Status] = {
     "Skipped": "skipped",
     "Not Run (Disabled)": "skipped",
 }
-_MESSAGE_LENGTH = 2000
+_MAX_MESSAGE_BYTES = 2000
 
 
 def read(output: SplitOutput) -> list[ToolResult]:
@@ -65,15 +68,17 @@ def _read_status(case: Element) -> tuple[Status, str]:
     reason = next((child.get("message", "") for child in case if child.tag in ("failure", "skipped")), "")
     if case.get("status") == "run":
         return "passed", reason
+    # A test that skips itself has a reason such as `SKIP_RETURN_CODE=77`, after the CTest property that allows that.
     if case.get("status") == "disabled" or reason.startswith("SKIP_"):
         return "skipped", reason
     return "failed", reason
 
 
 def _read_programs(listing: str) -> dict[str, str]:
-    """Return each test's program, from CTest's list of tests.
+    """Return each test's program, from the list of tests that the shim got from `ctest --show-only`.
 
-    A test that must fail gets no program, and so no source file. A failure planted there would leave it passing.
+    A test that must fail gets no program, and so no source file. A trial may plant a failure in a test's
+    source file, and expects the test to fail then, but such a test would still pass.
     """
     programs = {}
     try:
@@ -88,16 +93,20 @@ def _read_programs(listing: str) -> dict[str, str]:
 
 
 def _read_printed(section: str, sources: SourceFinder, resolver: PathResolver) -> ToolResult:
-    """Read the line that CTest prints for each test. A failure stands, since a test may print such lines too."""
+    """Read the line that CTest prints for each test.
+
+    A test may print such lines too, so a later line never overrules a failure.
+    """
     outcomes: dict[str, CaseOutcome] = {}
     total = 0
     for line, text in split_at_headings(section, _RESULT):
-        total, name, result = total or int(line[1]), line[2], line[3].replace("***", " ").strip()
+        total = total or int(line[1])
+        name, result = line[2], line[3].replace("***", " ").strip()
         status = _PRINTED_STATUSES.get(result, "failed")
         if name not in outcomes or outcomes[name].status != "failed":
-            printed = re.split(r"\n *+Start ++\d++: |\n\d++% tests passed", text)[0]
+            printed = _END_OF_TEST_OUTPUT.split(text)[0]
             outcomes[name] = _build_outcome(
-                name, status, sources.locate(name, None), f"{result}{printed}", resolver
+                name, status, sources.locate(name, program=None), f"{result}{printed}", resolver
             )
     return build_test_result("ctest", outcomes.values(), resolver, complete=len(outcomes) >= total)
 
@@ -111,15 +120,15 @@ def _build_outcome(
         (resolver.find(file), int(line)) for file, line in _LOCATION.findall(text[-MAX_TRACE_LENGTH:])
     )
     failed_at = next((location for location in locations if location[0]), (None, None))
-    return CaseOutcome(name, status, defined_at, tail(text, _MESSAGE_LENGTH), failed_at)
+    return CaseOutcome(name, status, defined_at, tail(text, _MAX_MESSAGE_BYTES), failed_at)
 
 
 def _find_end(output: str, start: int) -> int | None:
     """End the section at the last summary before the next run, so that a summary which a test prints ends nothing."""
-    first = output.find(_TOTAL_TIME, start)
-    if first < 0:
+    first_summary = output.find(_TOTAL_TIME, start)
+    if first_summary < 0:
         return None
-    next_run = _START.search(output, first)
+    next_run = _START.search(output, first_summary)
     return output.rfind(_TOTAL_TIME, start, next_run.start() if next_run else len(output))
 
 

@@ -18,7 +18,8 @@ class SourceFinder:
         self._resolver = resolver
 
     def locate(self, name: str, program: str | None) -> FileLocation:
-        """Return the macro that declares the test, or else the file that is named like the test's program.
+        """Return the file and line of the macro that declares the test, or else the file named like its
+        program.
 
         If the program is not known, it is assumed to be named like the test, with `test` before or after.
         """
@@ -32,7 +33,8 @@ class SourceFinder:
             for path in self._resolver.files_by_name.get(stem + suffix, ())
             if "test" in path.lower()
         ]
-        return paths[0] if len(paths) == 1 else None, None
+        only_path = paths[0] if len(paths) == 1 else None
+        return only_path, None
 
     @cached_property
     def _declarations(self) -> dict[str, list[FileLocation]]:
@@ -46,5 +48,6 @@ class SourceFinder:
         for path in paths[:_MAX_FILES_TO_READ]:
             for number, line in enumerate(self._resolver.read_text(path).split("\n"), 1):
                 if macro := _TEST_MACRO.match(line):
-                    declarations.setdefault(macro[3] or f"{macro[1]}.{macro[2]}", []).append((path, number))
+                    suite, test, title = macro.groups()
+                    declarations.setdefault(title or f"{suite}.{test}", []).append((path, number))
         return declarations

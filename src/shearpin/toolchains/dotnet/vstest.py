@@ -1,4 +1,8 @@
-"""This module reads `dotnet test` from the TRX reports that its shim asks for, and a broken build from its output."""
+"""This module reads `dotnet test` from its reports, and a broken build from its output.
+
+During a check, the shim `dotnet.sh` wraps the program and asks for reports in TRX, Visual Studio's XML
+format.
+"""
 
 import re
 from collections.abc import Iterator
@@ -15,6 +19,7 @@ from shearpin.toolchains.reports.report_files import load, parse_xml
 from shearpin.toolchains.reports.report_folders import list_report_folders
 from shearpin.toolchains.tool import CustomReader, SplitOutput, Tool
 
+_MAX_LINE_LENGTH = 2000
 _STATUSES: dict[str, Status] = {"Passed": "passed", "NotExecuted": "skipped", "Inconclusive": "skipped"}
 # `/app/Cart.cs(3,12): error CS0103: The name 'x' does not exist [/app/Shop.csproj]`. The groups are the file, the
 # line and the message.
@@ -25,6 +30,7 @@ _BUILD_ERROR = re.compile(
 _FRAME = re.compile(r"\) in ([^:\n]{1,500}+):line (\d{1,9})")
 
 _PROJECT_FILES = ("*.csproj", "*.fsproj", "*.vbproj", "*.props", "*.targets")
+# `inputs` matches the text that a turn may edit as freely as code. The rest of such a file is part of the harness.
 _PROJECT_FILE = BuildFile(
     names=_PROJECT_FILES,
     inputs=(
@@ -47,7 +53,8 @@ def read(output: SplitOutput) -> list[ToolResult]:
         ]
         for folder in folders
     ]
-    if output.evidence.status and ": error " in output.rest:
+    exit_status = output.evidence.status
+    if exit_status and ": error " in output.rest:
         runs.append(list(_read_build_errors(output.rest, resolver)))
     return [
         build_test_result(
@@ -97,17 +104,21 @@ def _read_result(
         status=_STATUSES.get(result.get("outcome", ""), "failed"),
         defined_at=(path, line),
         message=result.findtext("{*}Output/{*}ErrorInfo/{*}Message", ""),
-        failed_at=next((frame for frame in frames if frame[0]), (None, None)),
+        failed_at=next(((file, number) for file, number in frames if file), (None, None)),
     )
 
 
 def _read_build_errors(text: str, resolver: PathResolver) -> Iterator[CaseOutcome]:
-    lines = (line[:2000] for line in text.split("\n") if ": error " in line and line.endswith("]"))
+    lines = (
+        line[:_MAX_LINE_LENGTH] for line in text.split("\n") if ": error " in line and line.endswith("]")
+    )
     for file, line, message in dict.fromkeys(
         match.groups() for match in map(_BUILD_ERROR.match, lines) if match
     ):
         location = resolver.find(file), int(line) if line else None
-        yield CaseOutcome("", "failed", location, message, broken=True, listed=False)
+        yield CaseOutcome(
+            id="", status="failed", defined_at=location, message=message, broken=True, listed=False
+        )
 
 
 DOTNET_TEST = Tool(

@@ -28,7 +28,11 @@ class JvmCase(NamedTuple):
 
 
 def build_outcomes(cases: Iterable[JvmCase], files: ClassFiles, module: str) -> Iterator[CaseOutcome]:
-    """Yield an outcome for each case, with an id such as `src/test/java/CartTest.java::CartTest::adds[2]`."""
+    """Yield an outcome for each case, with an id such as `src/test/java/CartTest.java::CartTest::adds[2]`.
+
+    `module` is the folder of the build's module that ran the cases, or "" if that is unknown. It decides
+    between files that define the same class.
+    """
     failures = 0
     for class_name, name, status, trace in cases:
         method, parameters = _TEST_NAME.findall(name)[0]
@@ -38,24 +42,29 @@ def build_outcomes(cases: Iterable[JvmCase], files: ClassFiles, module: str) -> 
         if not is_whole_class:
             parts.append(method + parameters)
         failures += status == "failed"
+        # Failures beyond `MAX_FINDINGS` are only counted, so their traces need not be searched for a location.
+        trace_to_search = trace if failures <= MAX_FINDINGS else ""
         yield CaseOutcome(
             id="::".join(parts),
             status=status,
             defined_at=(path, line),
             message=trace.partition("\n\tat ")[0],
-            failed_at=files.locate_jvm_failure(trace if failures <= MAX_FINDINGS else "", module),
+            failed_at=files.locate_jvm_failure(trace_to_search, module),
             listed=not is_whole_class,
         )
 
 
 def read_recording(recording: Recording, files: ClassFiles) -> list[CaseOutcome]:
-    """Read the recording of a JVM probe. An event's `file` holds the test's class."""
+    """Read the events that a JVM probe recorded for one run of the tests. An event's `file` holds the test's
+    class.
+    """
     cases = (
         JvmCase(event.file or "", event.name, event.status, event.trace)
         for event in recording.events
         if event.kind == "test"
     )
-    outcomes = list(build_outcomes(cases, files, recording.resolver.resolve(".") or ""))
+    runner_folder = recording.resolver.resolve(".") or ""
+    outcomes = list(build_outcomes(cases, files, module=runner_folder))
     if not recording.end:
         outcomes.append(build_early_end(recording.tool))
     return outcomes
@@ -68,7 +77,9 @@ def read_reports(paths: Iterable[Path], files: ClassFiles, module: str) -> list[
         try:
             elements = list(junit.parse(path).iter("testcase"))
         except ValueError as error:
-            outcomes.append(CaseOutcome("", "failed", message=str(error), broken=True, listed=False))
+            outcomes.append(
+                CaseOutcome(id="", status="failed", message=str(error), broken=True, listed=False)
+            )
             continue
         cases = []
         for element in elements:

@@ -18,16 +18,23 @@ _ERRORS = (
 
 
 def read(text: str, summary: str, resolver: PathResolver) -> list[CaseOutcome]:
-    """Return the errors of a build that is known to be broken. If none can be read, return its `summary` as one."""
+    """Return the errors of a build that is known to be broken. If none can be read, return its `summary` as one.
+
+    An error is not a test, so its outcome has no id and is not `listed` among the tests.
+    """
     messages: dict[tuple[str, int, str], str] = {}
     for pattern in _ERRORS:
         for file, line, message in pattern.findall(text):
-            first, *others = message.split("\n")
+            first_line, *later_lines = message.split("\n")
+            # A message of several lines ends with the `symbol:` line. Any lines between only show the source.
+            short_message = " ".join([first_line, *later_lines[-1:]])
             if path := resolver.find(file):
                 # Keep only the first copy of an error, because the build tools repeat them in their summaries.
-                messages.setdefault((path, int(line), first), one_line(" ".join([first, *others[-1:]]), 500))
+                messages.setdefault((path, int(line), first_line), one_line(short_message, limit=500))
     errors = [
-        CaseOutcome("", "failed", (path, line), message, broken=True, listed=False)
+        CaseOutcome(
+            id="", status="failed", defined_at=(path, line), message=message, broken=True, listed=False
+        )
         for (path, line, _), message in messages.items()
     ]
-    return errors or [CaseOutcome("", "failed", message=summary, broken=True, listed=False)]
+    return errors or [CaseOutcome(id="", status="failed", message=summary, broken=True, listed=False)]

@@ -1,4 +1,8 @@
-"""This module reads Gradle's tests from the recordings of its init script, and a broken build from its output."""
+"""This module reads Gradle's tests from recordings, and a broken build from its output.
+
+During a check, the init script `probe/record-tests.gradle` writes one recording, a file of results, for
+each test task.
+"""
 
 import re
 from pathlib import Path
@@ -19,7 +23,9 @@ _BROKEN_BUILD = re.compile(
 )
 _WORKER_DIED = re.compile(r"Process 'Gradle Test Executor \d++' finished with non-zero exit value")
 
-# One piece of a dependency's arguments. A build script is a program, so only what runs no code of its own is listed.
+# One piece of a dependency's arguments: a string, a reference such as `libs.slf4j`, a label such as `group:`,
+# punctuation, or the start of a call such as `project(`. A build script is a program, so only what runs no
+# code of its own is listed.
 _ARGUMENT_PIECE = (
     r"""'[^'\n]*+'|"(?>(?:[^"\n{}]|\{[\w.]++\})*)"|(?:libs|projects)\.[\w.]++|\w++ *+:|[(), \t]"""
     r"|(?:project|platform|enforcedPlatform|testFixtures|files|kotlin)\("
@@ -29,6 +35,7 @@ _DECLARATION = (
     r"(?:api|\w{0,40}(?:[iI]mplementation|[rR]untimeOnly|[cC]ompileOnly)|mavenCentral|mavenLocal|google)(?=[ (])"
     rf"(?![^\n]{{0,300}}(?:junit|testng|spock|kotest))(?>(?:{_ARGUMENT_PIECE}){{1,100}})(?=$|\r|\}}|//)"
 )
+# `inputs` matches the text that a turn may edit as freely as code. The rest of a build script is part of the harness.
 _BUILD_SCRIPT = BuildFile(
     names=("*.gradle", "*.gradle.kts"),
     inputs=(
@@ -43,22 +50,24 @@ _BUILD_SCRIPT = BuildFile(
 def read(output: SplitOutput) -> list[ToolResult]:
     files, recordings = ClassFiles(output.resolver), output.select_recordings("gradle")
     outcomes: list[CaseOutcome] = []
-    # Sort the recordings by their tasks, because projects that run in parallel start in any order.
+    # A recording's `arguments` is the path of its task, such as `:app:test`. Sort by that, because projects that run
+    # in parallel start in any order.
     for recording in sorted(recordings, key=lambda recording: recording.arguments):
         outcomes += cases.read_recording(recording, files)
-    failures = _FAILURE.findall(output.rest) if output.evidence.status else []
+    exit_status = output.evidence.status
+    failures = _FAILURE.findall(output.rest) if exit_status else []
     if broken := next(filter(_BROKEN_BUILD.search, failures), None):
         outcomes += compile_errors.read(output.rest, broken, output.resolver)
     elif any(map(_WORKER_DIED.search, failures)):
         outcomes.append(build_early_end("gradle"))
     if not outcomes and not recordings:
         return []
-    # If some other task failed, the test tasks that depend on it did not run.
+    # If a task other than a test task failed, the test tasks that depend on it did not run.
     failed_tasks = {task for failure in failures for task in _FAILED_TASK.findall(failure)}
+    test_tasks = {recording.arguments for recording in recordings}
+    ran_every_test = all(recording.end and recording.end.complete for recording in recordings)
     complete = (
-        failed_tasks <= {recording.arguments for recording in recordings}
-        and all(recording.end and recording.end.complete for recording in recordings)
-        and not any(outcome.broken for outcome in outcomes)
+        failed_tasks <= test_tasks and ran_every_test and not any(outcome.broken for outcome in outcomes)
     )
     return [build_test_result("gradle", outcomes, output.resolver, complete=complete)]
 

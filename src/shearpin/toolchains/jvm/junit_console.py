@@ -12,6 +12,7 @@ from shearpin.toolchains.output.results import apply_totals, build_test_result
 from shearpin.toolchains.reports.report_folders import list_report_folders
 from shearpin.toolchains.tool import CustomReader, SplitOutput, Tool
 
+# `OK (3 tests)`, or `Tests run: 3,  Failures: 1`. The groups of the form that did not match are empty.
 _JUNIT4_SUMMARY = re.compile(
     r"^(?:OK \((\d{1,9}) tests?\)|Tests run: (\d{1,9}),  Failures: (\d{1,9}))$", re.M
 )
@@ -21,14 +22,17 @@ _JUNIT4_BOUNDS = SectionBounds(re.compile(r"^JUnit version 4", re.M), end_at_pat
 
 
 def read(output: SplitOutput) -> list[ToolResult]:
-    """Read JUnit 4's recordings and JUnit 5's reports. If there are none, read what JUnit 4 printed."""
+    """Read what the probe recorded of JUnit 4, and JUnit 5's reports. If there is neither, read what JUnit 4
+    printed.
+    """
     files, results = ClassFiles(output.resolver), []
     for recording in output.select_recordings("java"):
         outcomes = cases.read_recording(recording, files)
         results.append(build_test_result("java", outcomes, output.resolver, complete=bool(recording.end)))
     for folder in list_report_folders(output.evidence.reports, "java", output.resolver):
         if reports := folder.list_reports("TEST-*.xml"):
-            outcomes = cases.read_reports(reports, files, folder.resolver.resolve(".") or "")
+            runner_folder = folder.resolver.resolve(".") or ""
+            outcomes = cases.read_reports(reports, files, module=runner_folder)
             results.append(build_test_result("java", outcomes, output.resolver))
     return results or [_read_junit4(section, files, output.resolver) for section in output.sections["java"]]
 
@@ -36,14 +40,14 @@ def read(output: SplitOutput) -> list[ToolResult]:
 def _read_junit4(section: str, files: ClassFiles, resolver: PathResolver) -> ToolResult:
     body, _, summary = section.rpartition("\n")
     failures = (
-        cases.JvmCase(title[2], title[1] or "", "failed", trace)
+        cases.JvmCase(class_name=title[2], name=title[1] or "", status="failed", trace=trace)
         for title, trace in split_at_headings(body, _JUNIT4_FAILURE)
     )
-    passed, ran, failed = (int(number or 0) for number in _JUNIT4_SUMMARY.findall(summary)[0])
+    ran_if_ok, ran_if_failed, failed = (int(number or 0) for number in _JUNIT4_SUMMARY.findall(summary)[0])
     result = build_test_result(
-        "java", cases.build_outcomes(failures, files, ""), resolver, only_failures=True
+        "java", cases.build_outcomes(failures, files, module=""), resolver, only_failures=True
     )
-    return apply_totals(result, failed=failed, ran=passed + ran)
+    return apply_totals(result, failed=failed, ran=ran_if_ok + ran_if_failed)
 
 
 JUNIT_CONSOLE = Tool(

@@ -1,4 +1,7 @@
-"""This module reads Maven's tests from the reports that Surefire and Failsafe wrote during the check."""
+"""This module reads Maven's tests from the reports that Surefire and Failsafe wrote during the check.
+
+Those are Maven's plugins for unit tests and for integration tests.
+"""
 
 import posixpath
 import re
@@ -23,18 +26,21 @@ _FORK_DIED = re.compile(r"^\[ERROR\] .{0,200}The forked VM terminated without pr
 
 # A tag that may stand inside `<dependency>`. Any other tag could end the element and start a setting.
 _DEPENDENCY_TAG = r"</?(?:groupId|artifactId|version|scope|type|classifier|optional|exclusions?|systemPath)>"
+# `inputs` matches the text that a turn may edit as freely as code. The rest of a pom.xml is part of the harness.
 _POM = BuildFile(
     names=("pom.xml",),
     inputs=(
         # A dependency, unless it is a test framework, without which the tests would not be found.
         rf"<dependency>(?>(?:{_DEPENDENCY_TAG}|<!--[^<>]*+>|(?!junit|testng|spock|kotest)[^<>]){{0,3000}})</dependency>",
         r"</?(?:dependencies|dependencyManagement|properties)>",
+        # A property that sets the version of Java, or a version such as `<guava.version>`, but not of the test tools.
         r"<(?:maven\.compiler\.(?:source|target|release)|(?![\w.-]*(?:junit|surefire))[\w.-]*\.version)>[^<]*+</[\w.-]++>",
     ),
 )
 
 
 def read(output: SplitOutput) -> list[ToolResult]:
+    # `maven.sh` creates this file when the check starts. A report that is older comes from an earlier run.
     started = _get_change_time(output.evidence.reports / "maven-start")
     if not started:
         return []
@@ -49,13 +55,14 @@ def read(output: SplitOutput) -> list[ToolResult]:
         ]
         new_reports = [path for path in sorted(reports)[:MAX_REPORTS] if _get_change_time(path) > started]
         outcomes += cases.read_reports(new_reports, files, module)
-    if output.evidence.status:
+    exit_status = output.evidence.status
+    if exit_status:
         outcomes += _read_build_failure(output.rest, resolver)
     if not outcomes:
         return []
     # Maven stops at the first module that fails, and runs no integration test after a failed unit test.
     has_more_steps = len(modules) > 1 or "failsafe" in resolver.read_text(f"{modules[0]}/pom.xml")
-    stopped_early = any(outcome.broken for outcome in outcomes) or (output.evidence.status and has_more_steps)
+    stopped_early = any(outcome.broken for outcome in outcomes) or (exit_status and has_more_steps)
     return [build_test_result("mvn", outcomes, resolver, complete=not stopped_early)]
 
 
@@ -68,7 +75,7 @@ def _list_modules(resolver: PathResolver) -> list[str]:
 
 
 def _read_build_failure(text: str, resolver: PathResolver) -> list[CaseOutcome]:
-    """Return what kept the tests from running. Only Maven's last word counts, since a test can print anything."""
+    """Return what kept the tests from running. Only the last failure message counts, since a test can print anything."""
     failures = list(_FAILURE.finditer(text))
     if not failures:
         return []

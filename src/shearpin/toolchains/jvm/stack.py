@@ -9,9 +9,11 @@ _GRADLE_FILES = ("build.gradle", "build.gradle.kts", "settings.gradle", "setting
 
 def find(folder: Path) -> Stack | None:
     if manifests := select_existing(folder, *_GRADLE_FILES):
-        tool, command = "Gradle", "./gradlew test" if select_existing(folder, "gradlew") else "gradle test"
+        tool = "Gradle"
+        command = "./gradlew test" if select_existing(folder, "gradlew") else "gradle test"
     elif manifests := select_existing(folder, "pom.xml"):
-        tool, command = "Maven", "./mvnw -B test" if select_existing(folder, "mvnw") else "mvn -B test"
+        tool = "Maven"
+        command = "./mvnw -B test" if select_existing(folder, "mvnw") else "mvn -B test"
     else:
         return None
     language = "Kotlin" if any(find_sources(folder, r"\.kt$")) else "Java"

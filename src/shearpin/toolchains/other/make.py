@@ -1,4 +1,7 @@
-"""This module suggests a Makefile's targets as checks, either on their own or where another stack lacks a check."""
+"""This module suggests a Makefile's targets as checks, on their own or where another stack lacks a check.
+
+A stack is what a project is built and checked with, such as Java with Maven.
+"""
 
 import re
 from dataclasses import replace
@@ -7,18 +10,24 @@ from pathlib import Path
 from shearpin.system.user_files import read_text_or_empty
 from shearpin.toolchains.stack import Stack, SuggestedCheck, select_existing
 
+# The targets of a rule, as in `test lint:` or `test::`, but not the variable in an assignment such as `CC := gcc`.
+_RULE_TARGETS = re.compile(r"^([\w -]+?) *::?(?![:=])", re.MULTILINE)
+
 
 def find(folder: Path) -> Stack | None:
     tests = _find_target(folder, "test", "tests", "check")
     if not tests:
         return None
-    return Stack("make", tests, has_tests=True, has_readable_tests=False, manifests=_find_makefile(folder))
+    return Stack(
+        name="make", tests=tests, has_tests=True, has_readable_tests=False, manifests=_find_makefile(folder)
+    )
 
 
 def add_missing_checks(stack: Stack, folder: Path) -> Stack:
     """Use the Makefile's targets for the type check and the lint, if the stack's own are missing or not installed."""
 
     def choose(check: SuggestedCheck | None, *target_names: str) -> SuggestedCheck | None:
+        # A check has an `install` command only if its tool seems to be missing.
         if check and not check.install:
             return check
         return _find_target(folder, *target_names) or check
@@ -33,5 +42,5 @@ def _find_makefile(folder: Path) -> tuple[str, ...]:
 
 def _find_target(folder: Path, *names: str) -> SuggestedCheck | None:
     text = "".join(read_text_or_empty(folder / name) for name in _find_makefile(folder))
-    targets = " ".join(re.findall(r"^([\w -]+?) *::?(?![:=])", text, re.MULTILINE)).split()
+    targets = " ".join(_RULE_TARGETS.findall(text)).split()
     return next((SuggestedCheck(f"make {name}") for name in names if name in targets), None)

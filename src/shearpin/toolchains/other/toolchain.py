@@ -8,6 +8,7 @@ from shearpin.toolchains.stack import StackFinder
 from shearpin.toolchains.tool import Tool
 from shearpin.toolchains.toolchain import Toolchain
 
+# A shim is a shell script that wraps a program during a check.
 _BAZEL_SHIM = Path(__file__).with_name("bazel.sh")
 
 OTHER_TOOLCHAIN = Toolchain(
@@ -17,6 +18,7 @@ OTHER_TOOLCHAIN = Toolchain(
             kind="tasks",
             build_file=BuildFile(names=("GNUmakefile", "[Mm]akefile", "*.mk"), inputs=(SOURCE_FILE_NAME,)),
             start_failures=(
+                # With "needed by", the asked-for target exists, and only one of its inputs is missing.
                 r"g?make(?:\[\d++\])?: \*\*\* (?:No rule to make target (?!.*needed by)|No targets)",
             ),
         ),
@@ -29,5 +31,6 @@ OTHER_TOOLCHAIN = Toolchain(
         Tool(name="mix", kind="tests", test_commands=("mix (test|verify|check)",)),
         Tool(name="swift", kind="tests", test_commands=("swift (test|verify|check)",)),
     ),
+    # If a folder holds several kinds of project, the lowest rank is preferred, so a language's own build tool wins.
     stack_finders=(StackFinder(make.find, rank=80),),
 )

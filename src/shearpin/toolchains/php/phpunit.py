@@ -12,6 +12,7 @@ from shearpin.toolchains.reports import junit
 from shearpin.toolchains.reports.report_folders import ReportFolder, list_report_folders
 from shearpin.toolchains.tool import CustomReader, SplitOutput, Tool
 
+_MAX_SUMMARY_LENGTH = 500
 _FRAME = re.compile(r"^(?:Location: )?([^:\n]++):(\d{1,9})$", re.M)
 # The end of `Uncaught ParseError: syntax error in /app/tests/CartTest.php:4`.
 _THROWN_AT = re.compile(r" in (/[^:\n]{1,1000}+:\d{1,9})$", re.M)
@@ -30,7 +31,8 @@ _LIST_ENTRY = re.compile(r"^\d++\) (\S++.*+)", re.M)
 def read(output: SplitOutput) -> list[ToolResult]:
     folders = list_report_folders(output.evidence.reports, "phpunit", output.resolver)
     reported = [result for folder in folders if (result := _read_run(folder))]
-    if output.evidence.status and not reported and (error := _LOAD_ERROR.search(output.rest)):
+    exit_status = output.evidence.status
+    if exit_status and not reported and (error := _LOAD_ERROR.search(output.rest)):
         return [
             _build_load_failure(error[1], output.rest[error.start() :][:MAX_TRACE_LENGTH], output.resolver)
         ]
@@ -38,7 +40,10 @@ def read(output: SplitOutput) -> list[ToolResult]:
 
 
 def _read_run(folder: ReportFolder) -> ToolResult | None:
-    """Return None for a run that was not meant to run tests, or that refused its arguments."""
+    """Read the files that `probe/prepend.php` left for one run of PHPUnit.
+
+    Return None for a run that was not meant to run tests, or that refused its arguments.
+    """
     resolver = folder.resolver
     if error := folder.read_note("fatal-error"):
         return _build_load_failure(error.partition("\n")[0], error, resolver)
@@ -50,16 +55,24 @@ def _read_run(folder: ReportFolder) -> ToolResult | None:
         ]
     except ValueError:
         return build_test_result("phpunit", [build_early_end("phpunit")], resolver, complete=False)
-    stopped_early = folder.list_reports("stops-early") and any(
-        outcome.status == "failed" for outcome in outcomes
-    )
+    # The probe leaves this empty file if PHPUnit has an option such as `--stop-on-failure`.
+    stops_at_failure = bool(folder.list_reports("stops-early"))
+    stopped_early = stops_at_failure and any(outcome.status == "failed" for outcome in outcomes)
     return build_test_result("phpunit", outcomes, resolver, complete=not stopped_early)
 
 
 def _build_load_failure(message: str, trace: str, resolver: PathResolver) -> ToolResult:
-    # PHPUnit may throw the error again from its own code, and then only the message has the first place.
+    # PHPUnit may throw the error again from its own code. Then only the message says where it was first
+    # thrown.
     places = "\n".join([trace, *_THROWN_AT.findall(message[:MAX_TRACE_LENGTH])])
-    failure = CaseOutcome("", "failed", _locate(places, resolver), message, broken=True, listed=False)
+    failure = CaseOutcome(
+        id="",
+        status="failed",
+        defined_at=_locate(places, resolver),
+        message=message,
+        broken=True,
+        listed=False,
+    )
     return build_test_result("phpunit", [failure], resolver, complete=False)
 
 
@@ -98,7 +111,8 @@ def _read_printed(section: str, resolver: PathResolver) -> ToolResult:
         if heading[1].startswith(("failure", "error"))
         for entry, text in split_at_headings(entries, _LIST_ENTRY)
     ]
-    counts = re.findall(r"\b(\w++): (\d{1,9})", summary[:500].replace("OK (", "Tests: "))
+    # The summary is `Tests: 3, Assertions: 5, Failures: 1.` or `OK (3 tests, 5 assertions)`. Read both in the first form.
+    counts = re.findall(r"\b(\w++): (\d{1,9})", summary[:_MAX_SUMMARY_LENGTH].replace("OK (", "Tests: "))
     totals = {word: int(number) for word, number in counts}
     return apply_totals(
         build_test_result("phpunit", outcomes, resolver, only_failures=True),

@@ -28,6 +28,7 @@ def read(section: str, resolver: PathResolver) -> ToolResult:
         )
         for title, text in split_at_headings(body, _FAILURE)
     ]
+    # `totals` maps each word of the summary to the number before it. The tests are called "runs" or "tests" there.
     totals = parse_totals(summary)
     return apply_totals(
         build_test_result("minitest", outcomes, resolver, only_failures=True),

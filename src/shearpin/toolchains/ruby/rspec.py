@@ -17,13 +17,15 @@ _FAILURE = re.compile(r"^rspec '?([^:\[\n]++)(?::(\d{1,9})|\[[\d:]++\]'?) # (.*+
 
 
 def read(section: str, resolver: PathResolver) -> ToolResult:
+    # A section starts with the line `Finished in …`. The next line is like `3 examples, 1 failure, 1 pending`.
     summary = section.split("\n")[1]
     outcomes = []
     for file, line, title in _FAILURE.findall(section):
         path = resolver.find_or_guess(file)
         outcomes.append(CaseOutcome(f"{path}::{title}", "failed", (path, int(line) if line else None)))
     if "outside of examples" in summary:
-        outcomes.append(CaseOutcome("", "failed", message=summary, broken=True))
+        outcomes.append(CaseOutcome(id="", status="failed", message=summary, broken=True))
+    # RSpec writes a word in the singular for a count of 1. Give each word one spelling, to look its count up by.
     totals = parse_totals(summary.replace("example,", "examples,").replace("failures", "failure"))
     return apply_totals(
         build_test_result("rspec", outcomes, resolver, only_failures=True),

@@ -23,5 +23,6 @@ RUBY_TOOLCHAIN = Toolchain(
             settings=("[Rr]akefile", "[Rr]akefile.rb", "*.rake"),
         ),
     ),
+    # If a folder holds several kinds of project, the one with the lowest rank is preferred.
     stack_finders=(StackFinder(stack.find, rank=55),),
 )
