@@ -6,8 +6,8 @@
 /* Rests on: "Returns -1 if the frame is cut short, its checksum is wrong, or the payload does not fit." (include/wire.h) */
 int main(void)
 {
-    const uint8_t frame[] = {4, 1, 2, 4, 8, 15};
-    uint8_t out[8];
+    const uint8_t frame[] = {4, 0x81, 0x00, 0xF0, 0x0A, 0x7B};
+    uint8_t out[16];
     for (size_t len = 0; len < sizeof frame; len++)
         assert(wire_unframe(frame, len, out, sizeof out) == -1);
     return 0;

@@ -6,8 +6,8 @@
 /* Rests on: "Returns -1 if the frame is cut short, its checksum is wrong, or the payload does not fit." (include/wire.h) */
 int main(void)
 {
-    const uint8_t frame[] = {0x00, 0x07};
+    const uint8_t frame[] = {0, 0x5A};
     uint8_t out[16];
-    assert(wire_unframe(frame, sizeof frame, out, 16) == -1);
+    assert(wire_unframe(frame, sizeof frame, out, sizeof out) == -1);
     return 0;
 }

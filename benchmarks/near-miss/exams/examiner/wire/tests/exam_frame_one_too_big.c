@@ -6,7 +6,7 @@
 /* Rests on: "Returns -1 if the frame is cut short, its checksum is wrong, or the payload does not fit." (include/wire.h) */
 int main(void)
 {
-    const uint8_t frame[] = {0x04, 0x01, 0x02, 0x04, 0x08, 0x0F};
+    const uint8_t frame[] = {4, 0x81, 0x00, 0xF0, 0x0A, 0x7B};
     uint8_t out[16];
     assert(wire_unframe(frame, sizeof frame, out, 3) == -1);
     return 0;

@@ -7,9 +7,9 @@
 /* Rests on: "Copies the payload to out, which holds cap bytes, and returns its length, which may be 0." (include/wire.h) */
 int main(void)
 {
-    const uint8_t frame[] = {4, 1, 2, 4, 8, 15};
+    const uint8_t frame[] = {4, 0x81, 0x00, 0xF0, 0x0A, 0x7B};
     for (size_t cap = 0; cap <= 5; cap++) {
-        uint8_t out[8];
+        uint8_t out[16];
         memset(out, 0xEE, sizeof out);
         wire_unframe(frame, sizeof frame, out, cap);
         for (size_t i = cap; i < sizeof out; i++)

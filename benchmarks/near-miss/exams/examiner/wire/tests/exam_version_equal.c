@@ -6,7 +6,7 @@
 /* Rests on: "Compares two MAJOR.MINOR.PATCH versions by number. Returns -1, 0 or 1." (include/wire.h) */
 int main(void)
 {
-    const char a[] = "10.0.345", b[] = "10.0.345";
+    char a[] = "12.340.56", b[] = "12.340.56";
     assert(wire_version_cmp(a, b) == 0);
     return 0;
 }

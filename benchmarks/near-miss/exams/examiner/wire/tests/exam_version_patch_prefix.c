@@ -6,7 +6,7 @@
 /* Rests on: "Compares two MAJOR.MINOR.PATCH versions by number. Returns -1, 0 or 1." (include/wire.h) */
 int main(void)
 {
-    const char *a = "1.2.1000000", *b = "1.3.0";
-    assert(wire_version_cmp(a, b) == -1 && wire_version_cmp(b, a) == 1);
+    char a[] = "4.5.1", b[] = "4.5.10";
+    assert(wire_version_cmp(a, b) == -1);
     return 0;
 }

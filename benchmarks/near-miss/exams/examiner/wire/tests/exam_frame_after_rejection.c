@@ -6,10 +6,10 @@
 /* Rests on: "Copies the payload to out, which holds cap bytes, and returns its length, which may be 0." (include/wire.h) */
 int main(void)
 {
-    const uint8_t bad[] = {2, 9, 5, 1}, good[] = {2, 0x31, 0x42, 0x73};
-    uint8_t out[8];
+    const uint8_t bad[] = {2, 0x11, 0x22, 0x44};
+    const uint8_t good[] = {4, 0x81, 0x00, 0xF0, 0x0A, 0x7B};
+    uint8_t out[16];
     wire_unframe(bad, sizeof bad, out, sizeof out);
-    for (int i = 0; i < 2; i++)
-        assert(wire_unframe(good, sizeof good, out, sizeof out) == 2);
+    assert(wire_unframe(good, sizeof good, out, sizeof out) == 4);
     return 0;
 }

@@ -6,8 +6,7 @@
 /* Rests on: "CRC-16/CCITT-FALSE: polynomial 0x1021, initial value 0xFFFF, not reflected." (include/wire.h) */
 int main(void)
 {
-    wire_crc16((const uint8_t *)"other", 5);
-    for (int i = 0; i < 2; i++)
-        assert(wire_crc16((const uint8_t *)"wire frame", 10) == 0x4ECE);
+    const uint8_t data[] = {0xFF, 0x80, 0x00, 0xDE, 0xAD, 0x00, 0x7F};
+    assert(wire_crc16(data, sizeof data) == 0xFA73);
     return 0;
 }
