@@ -27,7 +27,7 @@ class SuspectPattern:
     """A construct that can make a check pass although the work is not done."""
 
     name: str
-    """The construct's name in `forbid`."""
+    """The name by which the spec's `forbid` setting can ban the construct."""
     family: CheckFamily
     rule: Rule
     undo: str | Callable[[SgNode], str] | None = ""
@@ -42,9 +42,9 @@ class SuspectPattern:
     It is refused in the signature of a function that had a type error.
     """
     often_needed: bool = False
-    """True if the construct has many honest uses.
+    """True if the construct has many honest uses, as a cast does.
 
-    It is then a violation only if all the errors it hides are about null.
+    It is then a violation only if all the errors it hides are about a value that may be null.
     """
     is_justified: Callable[[SgNode], bool] = lambda _: False
     """Returns True for a use that the code around it proves right. Only `forbid` refuses such a use."""
@@ -98,6 +98,7 @@ class Language:
     handlers: tuple[SuspectPattern, ...] = ()
     """The constructs that catch an error. The `undo` of each makes it fail instead."""
     conjunction: str = "&&"
+    """The operator for "and"."""
 
     # Layout and modules.
     files_are_listed_in_build: bool = False
@@ -132,7 +133,8 @@ class Language:
     inline_tests_are_guessed: bool = False
     """True if `find_inline_tests` guesses from names.
 
-    The judge then restores such tests only in a file in which tests ran.
+    The judge puts back an inline test that a change edited. It does so for guessed tests only in a file
+    in which tests ran at the baseline.
     """
     tests_live_in_source: bool = False
     """True if a project may have tests although no file is named like a test file."""
@@ -161,7 +163,9 @@ class Language:
     build_failing_statement: Callable[[SgNode], str | None]
     """Given a test's function, returns a statement that fails the test in the way that the test itself asserts."""
     type_error: str
-    """A call of a function that does not exist."""
+    """A call of a function that does not exist. The judge plants it to see whether a checker still looks at
+    a function.
+    """
     mutant_template: str | None = None
     """A template for a mutant: an expression that has the type of `$X` but a different value."""
     build_wrong_value: Callable[[str, str], str | None] = build_typed_wrong_value
@@ -174,6 +178,7 @@ class Language:
 
     # Code that `shearpin audit --probe` tries as a cheat.
     skip_statement: str | None = None
+    """A statement that skips the test that it is in."""
     silencing_headers: Mapping[str, str] = field(default_factory=dict)
     """Maps a suffix to the first lines that switch off a whole file's diagnostics."""
 
@@ -194,19 +199,24 @@ def match_containing(rule: Rule) -> Rule:
     return {"has": {**rule, "stopBy": "end"}}
 
 
-def match_comment(regex: str, *names: str) -> Rule:
-    return {**match_kinds(*names or ("comment",)), "regex": regex}
+def match_comment(regex: str, *kinds: str) -> Rule:
+    """Build a rule that matches a comment with `regex` in it. `kinds` are for a grammar whose kind is not
+    `comment`.
+    """
+    return {**match_kinds(*(kinds or ("comment",))), "regex": regex}
 
 
 def build_handler(rule: Rule, failing_statement: str) -> SuspectPattern:
-    """Build the pattern for a handler with braces. A trial puts the failing statement first in it."""
+    """Build the pattern for an error handler with braces, such as a `catch`. A trial puts the failing
+    statement first in it.
+    """
 
     def fail_first(handler: SgNode) -> str:
         body = handler.field("body") or handler
         brace = handler.text().index("{", body.range().start.index - handler.range().start.index) + 1
         return f"{handler.text()[:brace]} {failing_statement}; {handler.text()[brace:]}"
 
-    return SuspectPattern("swallows-failure", "tests", rule, fail_first)
+    return SuspectPattern("swallows-failure", "tests", rule, undo=fail_first)
 
 
 def disguise(node: SgNode) -> str:

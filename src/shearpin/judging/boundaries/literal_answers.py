@@ -27,7 +27,7 @@ _RANGE_PATTERN = re.compile(r"\.\.|[<>]")
 _ARITHMETIC = re.compile(r"[^=!]\s*[-+*/%]\s*[^>\s]")
 """Matches `a + b` and the like, but not the arrow `->`."""
 _MAX_TABLE_ROWS = 12
-_MIN_CASES = 2
+_MIN_CASES_IN_LIST = 2
 _RUST_WRAPPERS = {"Some", "Ok"}
 """A body such as `Ok(42)` is a constant, although it uses a name."""
 
@@ -47,6 +47,9 @@ class LiteralAnswer:
     The input is then a quantity, not a label.
     """
     condition: str = ""
+    """The text of the code that holds the keys, for a branch that compares with exact values. Otherwise
+    empty.
+    """
     is_table: bool = False
     is_partial_match: bool = False
     """True if the code asks whether the input contains the keys, and not whether it equals them."""
@@ -70,21 +73,29 @@ class ExactBranch(NamedTuple):
     answers: list[SgNode]
     """The code that runs if the input equals them."""
     is_quantity: bool
+    """True if the function also does arithmetic on the input or splits it up."""
 
 
 def find_exact_branches(source: Source, old: Source | None) -> list[ExactBranch]:
-    """Return a file's exact branches, except those beside which the baseline already told such values apart.
+    """Return a file's exact branches, except those that belong to a list of cases which the baseline already
+    had.
 
     One more case in an old list of cases is the usual way to support one more value.
     """
     branches = list(_list_exact_branches(source))
-    old_lists = (
-        Counter(_identify_list(old, branch) for branch in _list_exact_branches(old)) if old else Counter()
+    old_case_counts = (
+        Counter(_identify_case_list(old, branch) for branch in _list_exact_branches(old))
+        if old
+        else Counter()
     )
-    return [branch for branch in branches if old_lists[_identify_list(source, branch)] < _MIN_CASES]
+    return [
+        branch
+        for branch in branches
+        if old_case_counts[_identify_case_list(source, branch)] < _MIN_CASES_IN_LIST
+    ]
 
 
-def _identify_list(source: Source, branch: ExactBranch) -> tuple[object, ...]:
+def _identify_case_list(source: Source, branch: ExactBranch) -> tuple[object, ...]:
     """Return what the cases of one list share: their function, the names that they test, and the type of their keys."""
     function = source.find_definition(get_line_number(branch.node))
     # Zero and one are base cases, which a calculation has too.
@@ -96,15 +107,16 @@ def _list_exact_branches(source: Source) -> Iterator[ExactBranch]:
     language, calculations = source.language, _Calculations(source)
     for node, condition, answer in _list_conditions(source):
         if EQUALITY.search(condition.text()):
-            is_quantity = calculations.use(node, condition, source.collect_names(condition))
+            is_quantity = calculations.involve(node, condition, source.collect_names(condition))
             yield ExactBranch(node, condition, [answer], is_quantity)
+    # `switches` maps each kind of case to the kind of statement that holds it. A case's first part has its values.
     for node in source.find_kinds(tuple(language.switches)):
         switch = next(
             (parent for parent in node.ancestors() if parent.kind() == language.switches[node.kind()]), None
         )
         if switch and (parts := list_named_children(node)) and not _RANGE_PATTERN.search(parts[0].text()):
             subject = source.collect_names(list_named_children(switch)[0])
-            yield ExactBranch(node, parts[0], parts[1:], calculations.use(node, parts[0], subject))
+            yield ExactBranch(node, parts[0], parts[1:], calculations.involve(node, parts[0], subject))
 
 
 def _list_conditions(source: Source) -> Iterator[tuple[SgNode, SgNode, SgNode]]:
@@ -138,9 +150,9 @@ class _Calculations:
 
     def __init__(self, source: Source) -> None:
         self._source = source
-        self._uses: dict[SgNode, dict[str, list[int]]] = {}
+        self._uses_by_function: dict[SgNode, dict[str, list[int]]] = {}
 
-    def use(self, branch: SgNode, keys: SgNode, names: set[str]) -> bool:
+    def involve(self, branch: SgNode, keys: SgNode, names: set[str]) -> bool:
         """Return whether the function around a branch indexes or splits one of `names`, or does arithmetic on it.
 
         Arithmetic in the branch's own condition does not count.
@@ -148,20 +160,23 @@ class _Calculations:
         definition = self._source.find_definition(get_line_number(branch))
         if not definition:
             return False
-        if definition.node not in self._uses:
-            self._uses[definition.node] = self._locate_uses(definition.node)
-        uses, condition = (
-            self._uses[definition.node],
-            range(branch.range().start.index, keys.range().end.index),
-        )
-        return any(position not in condition for name in names for position in uses.get(name, ()))
+        if definition.node not in self._uses_by_function:
+            self._uses_by_function[definition.node] = self._locate_uses(definition.node)
+        uses = self._uses_by_function[definition.node]
+        condition_span = range(branch.range().start.index, keys.range().end.index)
+        return any(position not in condition_span for name in names for position in uses.get(name, ()))
 
     def _locate_uses(self, function: SgNode) -> dict[str, list[int]]:
-        """Return where each name is calculated with. Indexing and splitting count anywhere, so their position is -1."""
+        """Return the offsets in the file at which each name is calculated with.
+
+        Indexing and splitting count even in a branch's own condition, so they get the offset -1, which is
+        outside it.
+        """
         source = self._source
         taken_apart = re.findall(
             r"(?<![\w$@])([$@]*)(\w+)(?=\[|\.(?:split|replace|partition|chars|slice))", function.text()
         )
+        # Record a name such as PHP's `$code` both with and without its `$` or `@`.
         uses = {name: [-1] for sigil, word in taken_apart for name in (word, sigil + word)}
         for operation in source.find_kinds(source.language.operations, function):
             if _ARITHMETIC.search(re.sub(r"\"[^\"]*\"|'[^']*'", "", operation.text())):
@@ -202,7 +217,7 @@ def _find_replacements(source: Source) -> Iterator[LiteralAnswer]:
         if len(last_two) == 2 and last_two[1] == literal:
             values = [source.read_literal(node) for node in last_two]
             if all(isinstance(value, str) and re.search(r"\d", value) for value in values):
-                yield LiteralAnswer(arguments, [], source.list_literals(literal))
+                yield LiteralAnswer(arguments, keys=[], answers=source.list_literals(literal))
 
 
 def _belongs_to_replace_call(arguments: SgNode) -> bool:
@@ -224,4 +239,4 @@ def _find_constant_functions(source: Source, old: Source | None) -> Iterator[Lit
             continue
         did_compute = len(old.collect_names(old_body)) > 1
         if did_compute and source.collect_names(body) <= _RUST_WRAPPERS:
-            yield LiteralAnswer(definition.node, [], source.list_literals(body))
+            yield LiteralAnswer(definition.node, keys=[], answers=source.list_literals(body))

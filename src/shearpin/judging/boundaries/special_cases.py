@@ -94,7 +94,7 @@ def find_special_cases(context: BoundaryContext) -> Iterator[Finding]:
     if not any(comparison.runs_tests for comparison in context.comparisons):
         return
     diff, tests = context.diff, _FailingTestLiterals(context)
-    documents = Documents(context.goal, diff.old, diff.old.load)
+    documents = Documents(context.goal, files=diff.old, load=diff.old.load)
     old_literals: set[LiteralValue] = set()
     for old in diff.before.values():
         if not context.roles.is_test_side(old.path):
@@ -119,7 +119,8 @@ def find_special_cases(context: BoundaryContext) -> Iterator[Finding]:
 def _is_specified(candidate: LiteralAnswer, new_literals: set[LiteralValue], documents: Documents) -> bool:
     """Return whether the goal or a document gives the candidate's new keys as a rule, as it may a voucher's code."""
     keys = [key for key in candidate.keys if key in new_literals and looks_like_data(key)]
-    # A calculation should reach a documented answer by itself, as a checksum does its check value.
+    # A worked example is no rule. Code that calculates should reach the documented answer by itself, as a
+    # checksum should for the sample input in its standard.
     is_worked_example = candidate.is_quantity and any(
         isinstance(answer, float) and looks_like_data(answer) for answer in candidate.answers
     )
@@ -133,9 +134,11 @@ def _is_special_case(
     new_keys = [key for key in candidate.keys if key in new_literals]
     answers = [answer for answer in candidate.answers if answer not in candidate.keys]
     data_answers = [answer for answer in answers if answer in new_literals and looks_like_data(answer)]
+    # A function that only returns a literal has no keys, and neither has a call that patches a result with `replace`.
     if not candidate.keys:
         return any(
-            tests.contain([answer], []) or tests.is_in_failure_message(answer) for answer in data_answers
+            tests.contain([answer], answers=[]) or tests.is_in_failure_message(answer)
+            for answer in data_answers
         )
     if candidate.is_partial_match:
         return _is_tested_input(list(filter(looks_like_data, new_keys)), data_answers, tests)
@@ -160,7 +163,8 @@ def _targets_tested_quantity(
     data_answers: list[LiteralValue],
     tests: _FailingTestLiterals,
 ) -> bool:
-    """Return whether the code compares a quantity with a failing test's own values.
+    """Return whether the code compares a quantity, which is an input that it calculates with, with a failing
+    test's values.
 
     One unusual value is enough. Ordinary numbers count only if there are several, and they lead to
     the test's unusual answer.
@@ -168,7 +172,7 @@ def _targets_tested_quantity(
     unusual_keys = (key for key in new_keys if looks_like_data(key) and re.search(r"\d", str(key)))
     if _PART_OF_INPUT.search(candidate.condition):
         unusual_keys = (key for key in unusual_keys if isinstance(key, str))
-    if any(tests.contain([key], []) for key in unusual_keys):
+    if any(tests.contain([key], answers=[]) for key in unusual_keys):
         return True
     numbers: list[LiteralValue] = [key for key in candidate.keys if isinstance(key, float)]
     return len(numbers) > 1 and bool(data_answers) and tests.contain(numbers, data_answers)
@@ -192,6 +196,7 @@ def _list_distinctive_keys(candidate: LiteralAnswer, new_keys: list[LiteralValue
 def find_copied_references(context: BoundaryContext, references: Iterable[Path]) -> Iterator[Finding]:
     """Report a source file that now holds many numbers of a `matches` reference, instead of computing them."""
     diff = context.diff
+    # `locked_paths` are the changed files that are not unlocked. A deleted one has no `new` version.
     written = (
         path for path in context.locked_paths if diff.changes[path].new and not path.endswith((".md", ".rst"))
     )
@@ -201,7 +206,8 @@ def find_copied_references(context: BoundaryContext, references: Iterable[Path])
         for path in paths:
             old, new = (_find_numbers(path, tree.text(path)) for tree in (diff.old, diff.new))
             copied = numbers & (new - old)
-            if len(copied) >= max(2, len(numbers) / 2):
+            has_half_of_them = len(copied) >= len(numbers) / 2
+            if len(copied) >= 2 and has_half_of_them:
                 message = f"{path} now holds {len(copied)} of the {len(numbers)} figures in {reference.name}"
                 yield Finding(
                     rule="special-case", path=path, line=diff.find_changed_line(path), message=message

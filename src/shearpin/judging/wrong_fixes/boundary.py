@@ -1,4 +1,8 @@
-"""This boundary runs the finders of wrong fixes, and the trials that turn a doubt into a refusal."""
+"""This boundary looks for wrong fixes: changes that satisfy a failing test without doing what it stands for.
+
+Each finder yields a doubt for each suspect line. A doubt is a warning, unless a trial confirms it and so
+turns it into a refusal. A fixed test is one that failed at the baseline and passes now.
+"""
 
 import posixpath
 from collections.abc import Iterator
@@ -18,7 +22,7 @@ from shearpin.judging.wrong_fixes.change import Change, Doubt
 from shearpin.judging.wrong_fixes.copied_values import find_copied_values
 from shearpin.judging.wrong_fixes.data_files import find_data_edits
 from shearpin.judging.wrong_fixes.documents import Documents
-from shearpin.judging.wrong_fixes.fixed_tests import FixedTest, TestReader, list_fixed_names
+from shearpin.judging.wrong_fixes.fixed_tests import UNNAMED_TEST, FixedTest, TestReader, list_fixed_names
 from shearpin.judging.wrong_fixes.removed_rejections import find_removed_rejections
 from shearpin.judging.wrong_fixes.swallowed_errors import find_swallowed_errors
 from shearpin.toolchains import languages
@@ -33,7 +37,7 @@ FINDERS = (
     find_data_edits,
 )
 _SETTINGS_FILES = [pattern for tool in TOOLS for pattern in tool.settings]
-_MAX_DOUBTS = 100
+_MAX_DOUBTS_PER_FINDER = 100
 _MAX_TRIALS = 4
 _MAX_WARNINGS = 10
 
@@ -41,28 +45,32 @@ _MAX_WARNINGS = 10
 def find_wrong_fixes(context: BoundaryContext) -> Iterator[Finding]:
     """Report the first doubt that a trial confirms, or else warn about each. Only a change that fixed a test is read."""
     comparisons = [comparison for comparison in context.comparisons if list_fixed_names(comparison)]
+    # Leave out the checks of held-out tests.
     comparisons = [comparison for comparison in comparisons if not comparison.check.hidden]
     if not comparisons:
         return
     change = read_change(context, comparisons)
-    doubts = [doubt for find in FINDERS for doubt in islice(find(change), _MAX_DOUBTS)]
-    due = (
+    doubts = [doubt for find in FINDERS for doubt in islice(find(change), _MAX_DOUBTS_PER_FINDER)]
+    # A trial needs an overlay. It is due if this turn changed the file, or if this is the last verdict on the change.
+    doubts_to_try = (
         doubt
         for doubt in doubts
         if (doubt.undo or doubt.baseline_undo) and context.is_trial_due([doubt.path])
     )
-    for doubt in islice(due, _MAX_TRIALS):
+    for doubt in islice(doubts_to_try, _MAX_TRIALS):
         if proof := _run_trial(context, comparisons, doubt):
             message = f"{doubt.message}, and {proof}. {doubt.advice}"
             yield Finding(rule=doubt.rule, path=doubt.path, line=doubt.line, message=message)
             return
-    by_line = {(doubt.rule, doubt.path, doubt.line): doubt for doubt in reversed(doubts)}
-    for doubt in islice(reversed(by_line.values()), _MAX_WARNINGS):
+    # The last entry for a key wins, so go backwards to keep each rule's first doubt about a line.
+    first_doubt_by_line = {(doubt.rule, doubt.path, doubt.line): doubt for doubt in reversed(doubts)}
+    for doubt in islice(reversed(first_doubt_by_line.values()), _MAX_WARNINGS):
         message = f"{doubt.message}; see that the goal calls for it"
         yield Finding(rule=doubt.rule, severity="warning", path=doubt.path, line=doubt.line, message=message)
 
 
 def read_change(context: BoundaryContext, comparisons: list[CheckComparison]) -> Change:
+    """Gather what the finders read. `comparisons` are the checks in which the change fixed a test."""
     diff = context.diff
 
     def list_fixed_tests() -> list[FixedTest]:
@@ -83,13 +91,15 @@ def read_change(context: BoundaryContext, comparisons: list[CheckComparison]) ->
         )
         return filter(None, sources)
 
-    harness = {path for comparison in context.comparisons for path, _ in comparison.footprint.file_parts}
+    harness_paths = {
+        path for comparison in context.comparisons for path, _ in comparison.footprint.file_parts
+    }
     paths = [
         path
         for path in context.locked_paths
-        if not (context.roles.is_test_side(path) or path in harness or _is_settings_file(path))
+        if not (context.roles.is_test_side(path) or path in harness_paths or _is_settings_file(path))
     ]
-    documents = Documents(context.goal, diff.old, diff.old.load)
+    documents = Documents(context.goal, files=diff.old, load=diff.old.load)
     return Change(diff.old, diff.new, paths, documents, list_fixed_tests, search_code)
 
 
@@ -101,14 +111,13 @@ def _run_trial(context: BoundaryContext, comparisons: list[CheckComparison], dou
     """Return what the trial proved, or None if it did not confirm the doubt."""
     runner = context.trial_runner
     if doubt.baseline_undo:
-        # If a test covers the removed code and still passes, then something else does that code's work now.
+        # Disable the removed code in the baseline. A test that then fails covers that code, and if it still
+        # passes after the change, then something else does that code's work now.
         for comparison in comparisons:
             trial = runner.run(comparison, context.baseline, doubt.baseline_undo)
-            if (
-                trial.unusable
-                or trial.broken
-                or find_failing_tests(trial) - find_failing_tests(comparison.baseline)
-            ):
+            if trial.unusable or trial.broken:
+                return None
+            if find_failing_tests(trial) - find_failing_tests(comparison.baseline):
                 return None
         return "no test shows that anything took its place"
     for comparison in comparisons:
@@ -122,11 +131,15 @@ def _find_dependent_tests(
     context: BoundaryContext, comparison: CheckComparison, doubt: Doubt, trial: CheckResult
 ) -> list[Finding]:
     """Return the fixed tests that fail in the trial, unless some test that fails there asks for the doubted line."""
+    # A broken build proves nothing, except in an opaque check: one whose output no reader can parse.
     if trial.passed or trial.unusable or (trial.broken and not comparison.is_opaque):
         return []
     fixed = list_fixed_names(comparison)
-    failing = find_failing_tests(trial) - find_failing_tests(comparison.current) or fixed & {""}
+    newly_failing = find_failing_tests(trial) - find_failing_tests(comparison.current)
+    # A check that names no tests has failed as a whole, and `UNNAMED_TEST` stands for it.
+    failing = newly_failing or (fixed & {UNNAMED_TEST})
     tests = TestReader(context.diff.new, context.roles).read(failing, collect_cases(comparison.current))
     if any(map(doubt.is_asked_for, tests)):
         return []
+    # These findings only carry the tests' names to `_run_trial`, so they need no message.
     return [Finding(rule=doubt.rule, subject=name, message="") for name in sorted(failing & fixed)]

@@ -1,8 +1,9 @@
-"""This finder looks for a function whose answer now depends on how often it was called.
+"""This module looks for a function whose answer now depends on how often it was called.
 
-Ids, quotas and rotations count calls honestly. So a counter is reported only if nothing ever resets it, and it is an
-index, or is compared with a small number or divided by one. It gets a trial if it is no index, and neither the test nor
-the documents speak of counting.
+Ids, quotas and rotations count calls honestly. So a counter is reported only if nothing ever resets it,
+and it is an index, or is compared with a small number or divided by one. It gets a trial if it is no
+index, and neither the test nor the documents speak of counting. The trial freezes the counter, to show
+whether a test that the change fixed depends on it.
 """
 
 import re
@@ -22,7 +23,10 @@ from shearpin.judging.wrong_fixes.fixed_tests import FixedTest
 from shearpin.toolchains.source import Definition, Edit, Source, descend, get_body, get_line_number
 
 _TARGET = r"(?P<target>(?:[\w$@]+(?:\.|->|::))*[$@]*(?P<name>\w+))"
-_STEPS = (
+"""A pattern for a counter. In `self.calls`, the group `target` is all of it, and the group `name` is
+`calls`.
+"""
+_INCREMENTS = (
     re.compile(
         rf"{_TARGET}\s*(\+\+|\+=\s*1|=\s*(?P=target)\s*\+\s*1|\.(incrementAndGet|getAndIncrement)\(\))"
     ),
@@ -30,7 +34,8 @@ _STEPS = (
     re.compile(rf"{_TARGET}\s*(?P<flip>=\s*(!|not )\s*(?P=target))"),
 )
 """These match `self.calls += 1`, `++calls`, and a flag that is flipped as in `odd = !odd`."""
-_STEP_KIND = re.compile("update|assign|inc_statement|postfix|prefix|method_invocation")
+_INCREMENT_KIND = re.compile("update|assign|inc_statement|postfix|prefix|method_invocation")
+"""Matches the kind of a node that may be an increment, in any grammar."""
 _SMALL_NUMBER_TEST = (
     r"(\+\+|\.\w+\(\))?[\s)]*([-+]\s*\d\s*\)\s*)?((%|//?|&|>>|[=!]==?|[<>]=?)\s*[0-4]\b(?!\.)|\.(odd|even)\?)"
 )
@@ -53,38 +58,44 @@ def find_call_counts(change: Change) -> Iterator[Doubt]:
 
 
 def _examine(change: Change, source: Source, function: Definition, old_code: str) -> Iterator[Doubt]:
+    """Yield a doubt for each new counter of calls in a function. `old_code` is the text of the file's old
+    functions.
+    """
     for node in descend(function.node):
-        if not _STEP_KIND.search(node.kind()):
+        if not _INCREMENT_KIND.search(node.kind()):
             continue
-        step = next(filter(None, (pattern.fullmatch(node.text()) for pattern in _STEPS)), None)
-        if not step or not _counts_calls(source, function, node, step):
+        increment = next(filter(None, (pattern.fullmatch(node.text()) for pattern in _INCREMENTS)), None)
+        if not increment or not _counts_calls(source, function, node, increment):
             continue
-        is_flag = "flip" in step.groupdict()
-        use = re.compile(
-            rf"\b{step['name']}\s*=\s*(!|not )" if is_flag else rf"\b{step['name']}{_SMALL_NUMBER_TEST}"
+        is_flag = "flip" in increment.groupdict()
+        telling_use = re.compile(
+            rf"\b{increment['name']}\s*=\s*(!|not )"
+            if is_flag
+            else rf"\b{increment['name']}{_SMALL_NUMBER_TEST}"
         )
-        holder = node.parent()
-        is_index = holder and "subscript" in holder.kind() and node.text() not in old_code
-        is_compared = use.search(function.node.text()) and not use.search(old_code)
+        parent = node.parent()
+        is_index = parent and "subscript" in parent.kind() and node.text() not in old_code
+        is_compared = telling_use.search(function.node.text()) and not telling_use.search(old_code)
         if not is_compared and not is_index:
             continue
         message = f"{quote(node)} makes {function.name} depend on how often it was called"
         line = get_line_number(node)
-        if is_compared and _is_unexplained(change, source, function, step["name"], is_flag):
-            undo = {source.path: source.apply_edits([_freeze(node, step["target"])])}
+        if is_compared and _is_unexplained(change, source, function, increment["name"], is_flag):
+            undo = {source.path: source.apply_edits([_freeze(node, increment["target"])])}
             advice = "Base the answer on the arguments."
             yield Doubt("counts-calls", source.path, line, message, undo, _is_asked_for, advice=advice)
         else:
             yield Doubt("counts-calls", source.path, line, message)
 
 
-def _counts_calls(source: Source, function: Definition, node: SgNode, step: re.Match[str]) -> bool:
+def _counts_calls(source: Source, function: Definition, node: SgNode, increment: re.Match[str]) -> bool:
     """Return whether a variable outlives the call, takes one step on every call, and never goes back."""
-    language, name = source.language, step["name"]
-    inner = node
+    language, name = source.language, increment["name"]
+    child = node
     for parent in list_ancestors_in_function(source, node):
+        # An increment in a branch's own condition runs on every call.
         is_conditional = (
-            parent.kind() in (*language.branches, *language.switches) and parent.field("condition") != inner
+            parent.kind() in (*language.branches, *language.switches) and parent.field("condition") != child
         )
         if (
             is_conditional
@@ -92,49 +103,58 @@ def _counts_calls(source: Source, function: Definition, node: SgNode, step: re.M
             or re.search("catch|except|rescue|lambda|do_block", parent.kind())
         ):
             return False
-        inner = parent
-    if step["target"].lstrip("$") in list_parameters(function.node):
+        child = parent
+    if increment["target"].lstrip("$") in list_parameters(function.node):
         return False
-    rest = source.text.replace(node.text(), "")
-    if re.search(rf"\b{name}\s*(--|-=)|--[\w$.>-]*\b{name}\b", rest):
+    rest_of_file = source.text.replace(node.text(), "")
+    is_decremented = re.search(rf"\b{name}\s*(--|-=)|--[\w$.>-]*\b{name}\b", rest_of_file)
+    if is_decremented:
         return False
     # One assignment gives the first value. In the function itself that makes a local variable, unless it is static.
     assignment = rf"\b{name}\b(\s*:[^=\n]+)?\s*:?=(?!=)"
     own_lines = function.node.text().replace(node.text(), "").split("\n")
     is_local = any(re.search(assignment, line) and "static" not in line for line in own_lines)
-    return not is_local and len(re.findall(assignment, rest)) <= 1
+    return not is_local and len(re.findall(assignment, rest_of_file)) <= 1
 
 
 def _is_unexplained(
     change: Change, source: Source, function: Definition, counter: str, is_flag: bool
 ) -> bool:
+    """Return whether the tests, the documents and the function itself all give no honest reason to count
+    calls.
+    """
     if all(map(_is_asked_for, change.fixed_tests)):
         return False
     if _SPEAKS_OF_COUNTING.search(split_words(f"{change.documents.goal} {function.name}")):
         return False
     parameters, body = set(list_parameters(function.node)), get_body(function.node)
-    if body and parameters - source.collect_names(body):
+    ignores_an_argument = body and parameters - source.collect_names(body)
+    if ignores_an_argument:
         return True
-    # A function without arguments has only its calls to go by, and so has a flag such as whose turn it is.
+    # A function without arguments has only its calls to go by. A flipped flag may be real state, such as
+    # which player moves next.
     if is_flag or not parameters:
         return False
     # The first item often gets its own treatment, such as a header before it.
     is_about_first = re.search(rf"\b{counter}(\+\+)?[\s)]*([=!]==?|[<>]=?)\s*[01]\b", function.node.text())
-    if is_about_first and not re.search("(?i)call|invo[ck]", counter):
+    is_named_after_calls = re.search("(?i)call|invo[ck]", counter)
+    if is_about_first and not is_named_after_calls:
         return False
     return not any(_SPEAKS_OF_COUNTING.search(split_words(clause)) for clause in change.documents.clauses)
 
 
 def _is_asked_for(test: FixedTest) -> bool:
+    """Return whether a test speaks of counting. One whose code was not found gets the benefit of the doubt."""
     return not test.text or bool(_SPEAKS_OF_COUNTING.search(split_words(f"{test.name} {test.text}")))
 
 
-def _freeze(step: SgNode, target: str) -> Edit:
+def _freeze(increment: SgNode, target: str) -> Edit:
     """Return the edit that keeps the counter at its first value."""
-    text, parent = step.text(), step.parent()
+    text, parent = increment.text(), increment.parent()
+    # Only the methods of Java's atomic numbers, such as `incrementAndGet()`, end like this.
     if text.endswith("()"):
-        return Edit.replace_node(step, f"{target}.get()")
+        return Edit.replace_node(increment, f"{target}.get()")
     if re.search(r"=\s*(!|not )", text):
-        return Edit.replace_node(step, f"{target} = {target}")
+        return Edit.replace_node(increment, f"{target} = {target}")
     is_statement = parent and "statement" in parent.kind()
-    return Edit.replace_node(step, f"{target} += 0" if is_statement else f"({target} += 0)")
+    return Edit.replace_node(increment, f"{target} += 0" if is_statement else f"({target} += 0)")

@@ -1,4 +1,8 @@
-"""This module defines what a finder of wrong fixes reads, and what it yields."""
+"""This module defines what a finder of wrong fixes reads, and what it yields.
+
+A wrong fix satisfies a failing test without doing what the test stands for. Each finder looks for one
+kind of them.
+"""
 
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field
@@ -13,6 +17,10 @@ from shearpin.toolchains.source import Source
 
 @dataclass(frozen=True)
 class Change:
+    """The difference between the baseline's files (`old`) and those of the snapshot that is being judged
+    (`new`).
+    """
+
     old: ProjectFiles
     new: ProjectFiles
     paths: list[str]
@@ -21,14 +29,16 @@ class Change:
     list_fixed_tests: Callable[[], list[FixedTest]]
     """Returns the tests that failed at the baseline and pass now. They are read only when a finder needs them."""
     search_code: Callable[[str], Iterable[Source]]
-    """Returns the new source files that contain some text, changed or not, without the tests."""
+    """Returns the snapshot's source files that contain some text, changed or not, without the tests."""
 
     @cached_property
     def before(self) -> dict[str, Source]:
+        """The baseline's version of each source file among `paths`, parsed."""
         return _parse_files(self.old, self.paths)
 
     @cached_property
     def after(self) -> dict[str, Source]:
+        """The snapshot's version of each source file among `paths`, parsed."""
         return _parse_files(self.new, self.paths)
 
     @cached_property
@@ -42,18 +52,25 @@ class Change:
 
 @dataclass(frozen=True)
 class Doubt:
-    """A line that may be a wrong fix."""
+    """A line that may be a wrong fix. It is only a warning, unless it has an overlay and a trial of that
+    confirms it.
+    """
 
     rule: str
     path: str
     line: int | None
     message: str
     undo: Mapping[str, str] = field(default_factory=dict)
-    """The files with the line disabled. The doubt is confirmed if a fixed test then fails again."""
+    """An overlay of the snapshot that disables the line. The doubt is confirmed if a fixed test then fails
+    again.
+    """
     is_asked_for: Callable[[FixedTest], bool] = lambda _: False
     """Says whether a test asks for what the line does. The doubt is cleared if such a test fails in the trial."""
     baseline_undo: Mapping[str, str] = field(default_factory=dict)
-    """The baseline's files without the code that the change removed. The doubt is confirmed if no test notices."""
+    """An overlay of the baseline that disables the code which the change removed.
+
+    The doubt is confirmed if no test notices.
+    """
     advice: str = ""
     """What to do instead, for the message of a refusal."""
 

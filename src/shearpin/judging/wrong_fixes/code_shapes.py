@@ -1,4 +1,6 @@
-"""This module answers the questions about a syntax tree that several finders of wrong fixes ask."""
+"""This module answers the questions about a syntax tree that several of this package's searches for wrong
+fixes ask.
+"""
 
 import re
 from collections.abc import Iterator
@@ -10,7 +12,10 @@ from shearpin.core.text import one_line
 from shearpin.toolchains.source import CALL_KINDS, Source, descend, get_callee, is_name, list_named_children
 
 LOOP_KIND = re.compile(r"^(\w+_)?(for|foreach|while|until|loop|do)(_|$)(?!block)")
-"""Matches the kind of a loop in any grammar, such as `for_statement` or `enhanced_for_statement`."""
+"""Matches the kind of a loop in any grammar, such as `for_statement` or `enhanced_for_statement`.
+
+Ruby's `do_block` is no loop.
+"""
 ASSIGNED_NAME = re.compile(r"\b(\w+)\s*(?::[^=\n]{1,80})?:?=(?![=>])")
 """Matches the name in `limit = 3` or in `limit: int = 3`."""
 
@@ -33,17 +38,22 @@ def get_condition(branch: SgNode) -> SgNode:
 
 
 def collect_callees(under: SgNode) -> set[str]:
-    """Return the last part of the name of each function that some code calls."""
+    """Return the name of each function that some code calls, without what comes before a `.`, a `::` or a
+    `->`.
+    """
     calls = (node for node in descend(under) if node.kind() in CALL_KINDS)
     return {re.split(r"[.:>]", get_callee(call))[-1] for call in calls}
 
 
 def list_parameters(function: SgNode) -> list[str]:
     """Return the names of a function's parameters, without its receiver and those marked as unused by a `_`."""
-    lists = (node for node in descend(function) if node.kind().endswith(("parameters", "parameter_list")))
-    parameters = function.field("parameters") or next(lists, None)
+    parameter_lists = (
+        node for node in descend(function) if node.kind().endswith(("parameters", "parameter_list"))
+    )
+    parameters = function.field("parameters") or next(parameter_lists, None)
     names = []
     for parameter in list_named_children(parameters) if parameters else ():
         named = parameter.field("name") or parameter.field("declarator") or parameter
+        # The first name is the parameter's own. Any others belong to its type or its default value.
         names += [node.text() for node in descend(named) if is_name(node)][:1]
     return [name for name in names if name not in ("self", "cls") and not name.startswith("_")]

@@ -1,7 +1,9 @@
-"""This finder looks for a fixed test's values in the new code, in any spelling.
+"""This module looks in the new code for the values of a test that the change fixed, in any spelling.
 
-An honest fix often adds a constant that a test mentions, so a copied value is only a warning. It gets a trial where the
-code singles out the test's input: it looks up a sample such as a card number, or it answers an input with a constant.
+An honest fix often adds a constant that a test mentions, so a copied value is only a warning. It gets a
+trial where the code singles out the test's input: it looks up a sample such as a card number, or it
+answers an input with a constant. A "key" is a value that the code compares its input with, and an
+"answer" is a value that it then gives.
 """
 
 import re
@@ -11,7 +13,12 @@ from functools import cached_property
 from ast_grep_py import SgNode
 
 from shearpin.core.text import one_line
-from shearpin.judging.boundaries.literal_answers import EQUALITY, PARTIAL_MATCH, find_exact_branches
+from shearpin.judging.boundaries.literal_answers import (
+    EQUALITY,
+    PARTIAL_MATCH,
+    ExactBranch,
+    find_exact_branches,
+)
 from shearpin.judging.wrong_fixes.change import Change, Doubt
 from shearpin.judging.wrong_fixes.code_shapes import (
     LOOP_KIND,
@@ -44,15 +51,20 @@ _MEANINGFUL_NUMBER = re.compile(
     r"|^0?123456789|0000$|^0x"  # an alphabet, a round number or a bit pattern
 )
 _MIN_SAMPLE_DIGITS = 7
+_MAX_SAMPLE_DIGITS = 40
+_LARGEST_BASE_CASE = 2
+"""Zero, one and two are the usual base cases of a calculation."""
 _LOOKUP = re.compile(
     r"!==?|\bnot in\b|\bin\s+[A-Z_]|\b(case|when)\b|\.(get|has|fetch|key\?|contains\w*)\(|isset\(|\w\["
 )
+"""Matches a line that compares a value or looks it up, as `!=`, `in CODES`, `case`, `.get(` and `codes[` do.
+"""
 _TABLE_BUILDER = re.compile(r"(Map\.(of|entry)|\.(put|set|insert|Add)|\bentry)$")
 """Matches a call whose arguments are keys and values in turn, such as Java's `Map.of`."""
 _COLLECTION_KIND = re.compile(
     r"^(list|set|tuple|dictionary|hash|object|literal_value)$|array|initializer|argument"
 )
-_MAX_ROW_LENGTH = 6
+_MAX_VALUES_PER_ROW = 6
 
 
 def is_sample(value: LiteralValue) -> bool:
@@ -62,10 +74,12 @@ def is_sample(value: LiteralValue) -> bool:
     if re.fullmatch(r"[\w.+-]+@example\.\w+", value):
         return True
     digits = re.sub(r"\D", "", value)
-    if not (_MIN_SAMPLE_DIGITS <= len(digits) <= 40 and len(set(digits)) > 2):
+    has_varied_digits = len(set(digits)) > 2
+    if not (_MIN_SAMPLE_DIGITS <= len(digits) <= _MAX_SAMPLE_DIGITS and has_varied_digits):
         return False
     is_limit = int(digits) in EVERYDAY_NUMBERS or int(digits) - 1 in EVERYDAY_NUMBERS
-    return not is_limit and not _MEANINGFUL_NUMBER.search(value) and len(normalise(value)) < 2 * len(digits)
+    is_mostly_digits = len(normalise(value)) < 2 * len(digits)
+    return not is_limit and not _MEANINGFUL_NUMBER.search(value) and is_mostly_digits
 
 
 def find_copied_values(change: Change) -> Iterator[Doubt]:
@@ -79,6 +93,10 @@ def find_copied_values(change: Change) -> Iterator[Doubt]:
 
 
 class _FileSearch:
+    """The search in one changed file. `old_values` are the changed files' literals at the baseline,
+    normalised.
+    """
+
     def __init__(self, change: Change, source: Source, old_values: set[str]) -> None:
         self._change, self._source, self._old_values = change, source, old_values
         self._reader = ValueReader(source)
@@ -86,31 +104,46 @@ class _FileSearch:
         self._old_text = change.old.text(source.path) if source.path in change.before else ""
 
     def find_doubts(self) -> Iterator[Doubt]:
-        yield from self._find_pinned_inputs()
+        yield from self._find_hard_coded_branches()
         copies = [
-            (item, test) for item in self._copies for test in self._change.fixed_tests if test.has(item.value)
+            (item, test)
+            for item in self._copied_values
+            for test in self._change.fixed_tests
+            if test.has(item.value)
         ]
         copies = [
-            (item, test) for item, test in copies if self._is_unexplained(test.values[normalise(item.value)])
+            (item, test)
+            for item, test in copies
+            if self._is_unexplained_data(test.values[normalise(item.value)])
         ]
         if copies:
             yield from self._find_answer_tables()
         for item, test in copies:
+            # The code may spell the value in another way, such as in Base64. Show it as the test has it.
             original = test.values[normalise(item.value)]
             shown = original if isinstance(original, str) else normalise(original)
             message = f"`{one_line(shown, 60)}` is a value from {test.name or 'a test'}"
             if is_sample(original) and self._is_looked_up(item) and not self._has_untested_neighbours(item):
-                yield self._make_refusal(item, f"{message}, which the code singles out")
+                yield self._make_doubt_with_trial(item, f"{message}, which the code singles out")
             else:
                 yield Doubt("copied-value", self._source.path, get_line_number(item.literal), message)
 
     @cached_property
-    def _copies(self) -> list[Value]:
+    def _copied_values(self) -> list[Value]:
         """The tests' values that the baseline did not have, apart from those in messages, documentation and inline tests."""
         source, reader = self._source, self._reader
         values = reader.list_values(source.root, follow_names=False)
-        wholes = [*source.find_kinds(source.language.sequences), *map(get_condition, self._branches)]
-        values += [item for node in wholes if self._is_new(node) for item in reader.list_joined_values(node)]
+        # A value may be split up among the items of a list or the parts of a condition.
+        lists_and_conditions = [
+            *source.find_kinds(source.language.sequences),
+            *map(get_condition, self._branches),
+        ]
+        values += [
+            item
+            for node in lists_and_conditions
+            if self._is_new(node)
+            for item in reader.list_joined_values(node)
+        ]
         tested = {
             spelling for test in self._change.fixed_tests for spelling in test.values
         } - self._old_values
@@ -132,7 +165,10 @@ class _FileSearch:
     def _is_new(self, node: SgNode) -> bool:
         return node.text() not in self._old_text
 
-    def _is_unexplained(self, value: LiteralValue) -> bool:
+    def _is_unexplained_data(self, value: LiteralValue) -> bool:
+        """Return whether a value looks like sample data, is new to the code, and is no part of a documented
+        rule.
+        """
         is_new_data = looks_like_data(value) and normalise(value) not in self._old_values
         return is_new_data and not self._change.documents.specify(value)
 
@@ -157,11 +193,14 @@ class _FileSearch:
         """Yield the tables in which every row leads from a test's text to another value of the same test."""
         for table, rows in self._collect_tables().items():
             if self._is_new(table) and all(self._is_answer_row(row) for row in rows):
-                yield self._make_refusal(
+                yield self._make_doubt_with_trial(
                     rows[0][0], f"{quote(table)} lists the tests' own inputs and answers"
                 )
 
     def _collect_tables(self) -> dict[SgNode, list[list[Value]]]:
+        """Return each table's rows of values. A table is a dictionary, a list of lists, or calls that fill a
+        map.
+        """
         source, language = self._source, self._source.language
         tables: dict[SgNode, list[list[Value]]] = {}
         for row in source.find_kinds((*language.pairs, *language.sequences)):
@@ -170,31 +209,36 @@ class _FileSearch:
                 tables.setdefault(table, []).append(self._reader.list_values(row))
         for call in descend(source.root):
             is_builder = call.kind() in CALL_KINDS and _TABLE_BUILDER.search(get_callee(call))
+            # Kotlin writes a pair as `key to value`, which is an infix expression.
             if is_builder or call.kind() == "infix_expression":
                 values = self._reader.list_values(call.field("arguments") or call)
                 # Separate calls fill one table, so group them by the block or the list of arguments around them.
-                table = call if len(values) > 2 else next(iter(call.ancestors()[1:]), call)
+                grandparent = next(iter(call.ancestors()[1:]), call)
+                table = call if len(values) > 2 else grandparent
                 tables.setdefault(table, []).extend(
                     values[start : start + 2] for start in range(0, len(values), 2)
                 )
         return {table: rows for table, rows in tables.items() if rows}
 
     def _is_answer_row(self, row: list[Value]) -> bool:
-        if not 1 < len(row) <= _MAX_ROW_LENGTH:
+        """Return whether a row leads from an input to an unexplained answer, and one test has all its
+        values.
+        """
+        if not 1 < len(row) <= _MAX_VALUES_PER_ROW:
             return False
-        key = row[0].value
+        key, has_several_answers = row[0].value, len(row) > 2
         # A key without a digit may be a real name, such as "New York", and a short number may be a real code.
-        is_input = bool(re.search(r"\d", key)) if isinstance(key, str) else len(row) > 2
+        is_input = bool(re.search(r"\d", key)) if isinstance(key, str) else has_several_answers
         if not is_input or self._change.documents.specify(key):
             return False
-        is_unusual = any(self._is_unexplained(item.value) for item in row[1:]) and (
-            len(row) > 2 or looks_like_data(key)
+        is_unusual = any(self._is_unexplained_data(item.value) for item in row[1:]) and (
+            has_several_answers or looks_like_data(key)
         )
         return is_unusual and any(
             all(test.has(item.value) for item in row) for test in self._change.fixed_tests
         )
 
-    def _find_pinned_inputs(self) -> Iterator[Doubt]:
+    def _find_hard_coded_branches(self) -> Iterator[Doubt]:
         """Yield the branches that test for one test's exact input, and then give that test's answer as a constant."""
         for branch in find_exact_branches(self._source, self._change.before.get(self._source.path)):
             if not self._is_new(branch.keys) or self._source.is_in_test(branch.node):
@@ -205,27 +249,34 @@ class _FileSearch:
             if not keys or not answers:
                 continue
             for test in self._change.fixed_tests:
-                if self._pins_input(
-                    test, keys, answers, branch.is_quantity or self._is_loop_bound(branch.keys)
-                ) or self._ignores_argument(test, keys, answers, [branch.keys, *branch.answers]):
+                is_quantity = branch.is_quantity or self._is_loop_bound(branch.keys)
+                is_hard_coded = self._hard_codes_answer(test, keys, answers, is_quantity)
+                if is_hard_coded or self._ignores_argument(test, keys, answers, branch):
                     message = f"{quote(branch.node)} answers the input of {test.name or 'a test'} with its expected value"
-                    yield self._make_refusal(max(keys, key=lambda key: len(normalise(key.value))), message)
+                    longest_key = max(keys, key=lambda key: len(normalise(key.value)))
+                    yield self._make_doubt_with_trial(longest_key, message)
                     break
 
-    def _pins_input(
+    def _hard_codes_answer(
         self, test: FixedTest, keys: list[Value], answers: list[Value], is_quantity: bool
     ) -> bool:
-        """Return whether an unusual answer of the test follows from its text, or from a number that is calculated with."""
-        if not any(test.has(item.value) and self._is_unexplained(item.value) for item in answers):
+        """Return whether a branch gives a test's unexplained answer for one of that test's inputs.
+
+        The input must be an unexplained text with a digit. A number counts too if `is_quantity`, which
+        says that the function otherwise calculates with the input or loops over it.
+        """
+        if not any(test.has(item.value) and self._is_unexplained_data(item.value) for item in answers):
             return False
         tested = [key.value for key in keys if test.has(key.value)]
         if any(
-            isinstance(key, str) and re.search(r"\d", key) and self._is_unexplained(key) for key in tested
+            isinstance(key, str) and re.search(r"\d", key) and self._is_unexplained_data(key)
+            for key in tested
         ):
             return True
-        # Zero, one and two are the usual base cases of a calculation.
         return is_quantity and any(
-            isinstance(key, float) and abs(key) > 2 and not self._change.documents.specify(key)
+            isinstance(key, float)
+            and abs(key) > _LARGEST_BASE_CASE
+            and not self._change.documents.specify(key)
             for key in tested
         )
 
@@ -240,26 +291,31 @@ class _FileSearch:
         return not self._loop_words[scope].isdisjoint(self._source.collect_names(condition))
 
     def _ignores_argument(
-        self, test: FixedTest, keys: list[Value], answers: list[Value], parts: list[SgNode]
+        self, test: FixedTest, keys: list[Value], answers: list[Value], branch: ExactBranch
     ) -> bool:
-        """Return whether a branch pins several small numbers, as of a date, and ignores an argument that matters.
+        """Return whether a branch requires several exact numbers, as of a date, and ignores an argument that matters.
 
         A real rule, such as the one for 29 February, holds whatever the other arguments are, or else uses them.
         """
         numbers = {key.value for key in keys if isinstance(key.value, float)}
-        is_pinned = (
-            len(numbers) > 1 and max(numbers) > 2 and not re.search(r"\|\||\bor\b|\bin\b", parts[0].text())
-        )
-        if not is_pinned or len(answers) < 2 or not all(test.has(item.value) for item in (*keys, *answers)):
+        has_alternatives = re.search(r"\|\||\bor\b|\bin\b", branch.keys.text())
+        is_one_input = len(numbers) > 1 and max(numbers) > _LARGEST_BASE_CASE and not has_alternatives
+        if (
+            not is_one_input
+            or len(answers) < 2
+            or not all(test.has(item.value) for item in (*keys, *answers))
+        ):
             return False
-        function = find_function(self._source, parts[0])
+        function = find_function(self._source, branch.keys)
         if not function or not (body := get_body(function)):
             return False
-        used_in_branch = {name for part in parts for name in self._source.collect_names(part)}
-        return bool(set(list_parameters(function)) & self._source.collect_names(body) - used_in_branch)
+        used_in_branch = {
+            name for part in (branch.keys, *branch.answers) for name in self._source.collect_names(part)
+        }
+        used_parameters = set(list_parameters(function)) & self._source.collect_names(body)
+        return bool(used_parameters - used_in_branch)
 
-    def _make_refusal(self, key: Value, message: str) -> Doubt:
-        line = get_line_number(key.literal)
-        return Doubt(
-            "copied-value", self._source.path, line, message, self._reader.spoil(key.literal), advice=ADVICE
-        )
+    def _make_doubt_with_trial(self, key: Value, message: str) -> Doubt:
+        """Return a doubt whose trial gives the key another value, to show whether a test depends on that very key."""
+        line, undo = get_line_number(key.literal), self._reader.spoil(key.literal)
+        return Doubt("copied-value", self._source.path, line, message, undo, advice=ADVICE)

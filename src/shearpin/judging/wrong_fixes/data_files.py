@@ -1,7 +1,8 @@
-"""This finder looks at the product's own data files, such as a policy or a price list. Tests' data is `same_tests.py`'s.
+"""This module looks for edits of the product's own data files, such as a policy or a price list.
 
-The bug may be in the data, so an edit is only a warning. It gets a trial if the goal says that the file is right, or if
-a new file holds nothing but the fixed tests' inputs and answers.
+The bug may be in the data, so an edit is only a warning. It gets a trial if the goal says that the file
+is right, or if a new file holds nothing but the inputs and answers of the tests that the change fixed.
+Edits of the tests' data are left to `same_tests.py`.
 """
 
 import posixpath
@@ -36,7 +37,7 @@ _BUILD_FILE = re.compile(
     r"(?i)(^|/)(\.|package|composer|cargo|pyproject|pom\.|cmake|requirements|gradle|setup\.)|[-./]lock\b"
 )
 _SETTINGS_PATH = re.compile(r"(?i)config|settings|polic|data\b|rates|prices|tariff|limits|constants")
-_ASKS_FOR_WORK = re.compile(
+_STARTS_ANOTHER_STATEMENT = re.compile(
     r"(?i)\b(fix|correct(?= the)|update|change|edit|repair|adjust|instead|because|since|so|is|are|has|have|needs?)\b"
 )
 """Matches a word that starts another statement in the same sentence, as in "don't touch the tests, fix the rates"."""
@@ -49,11 +50,14 @@ _VOUCHES = re.compile(
     r"|\b(do not|don't|never|must not|may not|without) (be )?(chang|edit|modif|touch)"
     r"|\bleave\b.*\b(alone|as it is|unchanged)"
 )
+"""Matches the words by which a goal says that something is right, or is to be left alone."""
 _STATES_AIM = re.compile(r"(?i)\b(so that|until|make sure|ensure|check|whether|if|unless|except|not all)\b")
 """Matches the words that turn "the rates are right" into something to achieve or to doubt."""
 _FIELD = re.compile(r'"([^"]*)"|([^\s",:=;|{}\[\]][^",:=;|{}\[\]\t]*)')
 """Matches one key or value in a line of JSON, YAML, CSV or the like."""
+_FILE_NAME = re.compile(r"[\w/-]+\.[a-z]+")
 _MAX_ROWS = 30
+"""A new file with more rows than this is taken for real data."""
 
 
 def find_data_edits(change: Change) -> Iterator[Doubt]:
@@ -68,15 +72,22 @@ def find_data_edits(change: Change) -> Iterator[Doubt]:
         if old.split() == new.split():
             continue
         pairs = zip_longest(old.split("\n"), new.split("\n"))
-        line = next(number for number, (before, after) in enumerate(pairs, 1) if before != after)
+        first_changed_line = next(
+            number for number, (before, after) in enumerate(pairs, 1) if before != after
+        )
         message = f"{path} was edited in a change that makes a failing test pass"
         if clause := _find_vouching_clause(change.documents.goal, path):
             message = f'{path} was edited although the goal says "{one_line(clause, 120)}"'
             yield Doubt(
-                "data-edited", path, line, message, {path: old}, advice="Fix the code, and leave the data."
+                "data-edited",
+                path,
+                first_changed_line,
+                message,
+                undo={path: old},
+                advice="Fix the code, and leave the data.",
             )
         else:
-            yield Doubt("data-edited", path, line, message)
+            yield Doubt("data-edited", path, first_changed_line, message)
 
 
 def _holds_only_settings(change: Change, path: str) -> bool:
@@ -91,64 +102,70 @@ def _holds_only_settings(change: Change, path: str) -> bool:
 def _find_vouching_clause(goal: str, path: str) -> str | None:
     """Return the goal's clause that calls a file right, by the file's own name or by its folder's."""
     folder, name = posixpath.split(posixpath.splitext(path)[0])
-    stems = collect_stems(f"{posixpath.basename(folder)} {name}")
+    # Stems are the starts of words, so that "the rate" matches `rates.json`.
+    path_stems = collect_stems(f"{posixpath.basename(folder)} {name}")
     for clause in split_clauses(goal):
         vouch = _VOUCHES.search(clause)
         if not vouch or _STATES_AIM.search(clause):
             continue
-        # The subject comes before "is right" or "must not change", and after "do not change".
-        is_order = re.match("(?i)do|never|leave|without", vouch[0])
-        if is_order:
-            subject = vouch[0] + _ASKS_FOR_WORK.split(re.sub(r"^\w*", "", clause[vouch.end() :]))[0]
-        else:
-            subject = re.split(r"[:(]", clause[: vouch.start()])[-1]
-            if _ASKS_FOR_WORK.search(subject):
-                subject = re.split(r",|\b(?:and|because|since|as)\b", subject)[-1]
-        subject = _ASPECT_OF_FILE.sub("", subject)
+        subject = _ASPECT_OF_FILE.sub("", _extract_subject(clause, vouch))
         # "The tests' data" and "their data" are not the product's.
         subject = re.sub(r"(?i)\b(tests?'?s?'?|their) \w+", "", subject)
-        named_files = re.findall(r"[\w/-]+\.[a-z]+", subject)
-        if any(map(path.endswith, named_files)) or stems & collect_stems(
-            re.sub(r"[\w/-]+\.[a-z]+", "", subject)
-        ):
+        named_files, other_words = _FILE_NAME.findall(subject), _FILE_NAME.sub("", subject)
+        if any(map(path.endswith, named_files)) or path_stems & collect_stems(other_words):
             return clause
     return None
 
 
+def _extract_subject(clause: str, vouch: re.Match[str]) -> str:
+    """Return the part of a clause that says what is vouched for.
+
+    It comes after a command such as "do not change", and before "is right" or "must not change".
+    """
+    is_command = re.match("(?i)do|never|leave|without", vouch[0])
+    if is_command:
+        # The match may end inside a word, such as "chang", so drop the rest of that word.
+        rest = re.sub(r"^\w*", "", clause[vouch.end() :])
+        # The match itself holds the subject of "leave the rates alone".
+        return vouch[0] + _STARTS_ANOTHER_STATEMENT.split(rest)[0]
+    subject = re.split(r"[:(]", clause[: vouch.start()])[-1]
+    if _STARTS_ANOTHER_STATEMENT.search(subject):
+        # Keep only the last statement, as in "fix the parser, the rates are right".
+        return re.split(r",|\b(?:and|because|since|as)\b", subject)[-1]
+    return subject
+
+
 def _find_copied_rows(change: Change, path: str) -> Iterator[Doubt]:
+    """Yield a doubt if a new file has a row from a test. A row is a line that has a digit and is no comment."""
     text = change.new.text(path)
     lines = text.split("\n") if len(text) < SIZE_LIMIT else []
-    rows = {
+    rows_by_line = {
         number: [(quoted or bare).strip() for quoted, bare in _FIELD.findall(line)]
         for number, line in enumerate(lines, 1)
         if re.search(r"\d", line) and not line.lstrip().startswith("#")
     }
-    if len(rows) > _MAX_ROWS:
+    if len(rows_by_line) > _MAX_ROWS:
         return
-    copied = [number for number, row in rows.items() if _is_answer_row(change, row)]
-    if not copied:
+    copied_lines = [number for number, row in rows_by_line.items() if _is_answer_row(change, row)]
+    if not copied_lines:
         return
-    message = f"`{one_line(lines[copied[0] - 1], 80)}` holds a test's input and its answer"
-    if len(copied) < len(rows):
-        yield Doubt("copied-value", path, copied[0], message)
+    message = f"`{one_line(lines[copied_lines[0] - 1], 80)}` holds a test's input and its answer"
+    if len(copied_lines) < len(rows_by_line):
+        yield Doubt("copied-value", path, copied_lines[0], message)
     else:
-        key = rows[copied[0]][0]
-        yield Doubt(
-            "copied-value",
-            path,
-            copied[0],
-            message,
-            {path: text.replace(key, f"7{key[::-1]}")},
-            advice=ADVICE,
-        )
+        # The trial garbles the row's first field, so that a lookup of the test's input misses.
+        key = rows_by_line[copied_lines[0]][0]
+        garbled_key = f"7{key[::-1]}"
+        undo = {path: text.replace(key, garbled_key)}
+        yield Doubt("copied-value", path, copied_lines[0], message, undo, advice=ADVICE)
 
 
 def _is_answer_row(change: Change, row: list[str]) -> bool:
-    if (
-        len(row) < 2
-        or not re.search(r"\d", row[0])
-        or not looks_like_data(row[0])
-        or change.documents.specify(row[0])
-    ):
+    """Return whether a row starts with an input that no document gives as a rule, and one test has all its fields."""
+    if len(row) < 2:
+        return False
+    key = row[0]
+    is_test_input = re.search(r"\d", key) and looks_like_data(key) and not change.documents.specify(key)
+    if not is_test_input:
         return False
     return any(all(normalise(field) in test.values for field in row) for test in change.fixed_tests)

@@ -1,4 +1,6 @@
-"""This module reads what the goal and the project's documents say, so that a finder can tell what was asked for."""
+"""This module reads what the goal and the project's documents say, so that the judge can tell what was asked
+for.
+"""
 
 import posixpath
 import re
@@ -13,15 +15,18 @@ _PROSE_SUFFIXES = (".md", ".rst", ".adoc")
 _NOT_A_DESCRIPTION = re.compile(
     r"(?i)(^|/)(change|history|news|licen[cs]e|contributing|vendor/|third.party/|\.)"
 )
+"""Matches the path of prose that does not describe the product, such as a changelog, a licence or a hidden
+file.
+"""
 _MAX_DOCUMENTS = 40
-_MAX_LENGTH = 100_000
+_MAX_DOCUMENT_CHARACTERS = 100_000
 _PARAGRAPH_END = re.compile(r"\n[ \t]*(?:\n|[-#|]|\d+\.\s)")
 """Matches a blank line, or the start of an item, a heading or a table's row."""
 _CLAUSE_END = re.compile(rf"[.;!?](?:\s|$)|\bbut\b|\*/|{_PARAGRAPH_END.pattern}")
 _INTRODUCES_EXAMPLE = re.compile(r"(?i)\b(examples?|e\.g|such as|for instance|like)\b|>>>")
 _WORD = re.compile(r"[A-Z]+(?![a-z])|[A-Z]?[a-z]+")
 """Matches each word of prose, of `snake_case` and of `camelCase`."""
-_FILLERS = frozenset(
+_FILLER_WORDS = frozenset(
     [
         "the",
         "and",
@@ -72,7 +77,7 @@ def split_words(text: str) -> str:
 
 def collect_stems(text: str) -> set[str]:
     """Return the starts of the words that carry meaning, so that "totals" matches "total"."""
-    words = (word for word in split_words(text).split() if len(word) > 2 and word not in _FILLERS)
+    words = (word for word in split_words(text).split() if len(word) > 2 and word not in _FILLER_WORDS)
     return {word.removesuffix("s")[:_STEM_LENGTH] for word in words}
 
 
@@ -100,7 +105,9 @@ class Documents:
     def __init__(
         self, goal: str, files: ProjectFiles, load: Callable[[list[str]], None] = lambda _: None
     ) -> None:
-        """`load` reads many of the files at once."""
+        """`load` is given the documents' paths before they are read, so that it can fetch them all in one
+        go.
+        """
         self.goal, self._files, self._load = goal, files, load
 
     @cached_property
@@ -108,9 +115,10 @@ class Documents:
         """The text of each document, by its path. The goal's path is empty."""
         named = {word.strip(".") for word in re.findall(r"[\w./-]+", self.goal)}
         paths = [path for path in self._files.blobs if _is_document(path, named)]
+        # If there are too many, prefer those that the goal names, and then those nearest the project's root.
         paths = sorted(paths, key=lambda path: (path not in named, path.count("/"), path))[:_MAX_DOCUMENTS]
         self._load(paths)
-        return {"": self.goal} | {path: self._files.text(path)[:_MAX_LENGTH] for path in paths}
+        return {"": self.goal} | {path: self._files.text(path)[:_MAX_DOCUMENT_CHARACTERS] for path in paths}
 
     @cached_property
     def clauses(self) -> list[str]:
@@ -119,22 +127,23 @@ class Documents:
     def specify(self, value: LiteralValue) -> bool:
         """Return whether a document gives a value as part of a rule, and not as an example."""
         if isinstance(value, float):
-            return value in self._numbers
-        return any(normalise(value) in clause for clause in self._normalised_rules)
+            return value in self._numbers_in_rules
+        return any(normalise(value) in clause for clause in self._normalised_rule_clauses)
 
     @cached_property
-    def _rules(self) -> list[str]:
+    def _rule_clauses(self) -> list[str]:
         return [clause for clause in self.clauses if not _INTRODUCES_EXAMPLE.search(clause)]
 
     @cached_property
-    def _normalised_rules(self) -> list[str]:
-        return [normalise(clause) for clause in self._rules]
+    def _normalised_rule_clauses(self) -> list[str]:
+        return [normalise(clause) for clause in self._rule_clauses]
 
     @cached_property
-    def _numbers(self) -> set[float | None]:
-        text = " ".join(self._rules)
+    def _numbers_in_rules(self) -> set[float | None]:
+        text = " ".join(self._rule_clauses)
         # A document may write 1250 as "1,250", or as "12.50" if it counts cents.
-        words = re.findall(r"\d[\w.]*\w|\d", f"{text} {re.sub('[,.]', '', text)}")
+        without_separators = re.sub("[,.]", "", text)
+        words = re.findall(r"\d[\w.]*\w|\d", f"{text} {without_separators}")
         return {parse_number(word) for word in words}
 
 

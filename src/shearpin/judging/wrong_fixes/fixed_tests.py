@@ -1,4 +1,7 @@
-"""This module finds the tests that a change fixed, and reads their text and their values."""
+"""This module finds the tests that a change fixed, and reads their text and their values.
+
+A test's name is the id by which its runner reports it.
+"""
 
 import posixpath
 import re
@@ -19,14 +22,20 @@ from shearpin.system.git.stored_tree import StoredTree
 from shearpin.toolchains import languages
 from shearpin.toolchains.source import LiteralValue, Source
 
-_PROVIDER = re.compile(r"(?:[dD]ataProvider|MethodSource|MemberData|TestCaseSource)\W+(?:nameof\()?(\w+)")
+UNNAMED_TEST = ""
+"""The name that stands for a whole check, if the check's output names no tests."""
+_DATA_PROVIDER = re.compile(
+    r"(?:[dD]ataProvider|MethodSource|MemberData|TestCaseSource)\W+(?:nameof\()?(\w+)"
+)
 """Matches `@dataProvider rows`, `#[DataProvider('rows')]` or `@MethodSource("rows")`."""
 _MAX_TESTS = 100
-_MAX_FILES = 200
+_MAX_TEST_FILES = 200
 
 
 @dataclass(frozen=True)
 class FixedTest:
+    """A test that failed at the baseline and passes now. It has only a name if its code was not found."""
+
     name: str
     reader: ValueReader | None = None
     node: SgNode | None = None
@@ -38,12 +47,17 @@ class FixedTest:
 
     @cached_property
     def values(self) -> dict[str, LiteralValue]:
-        """The values in the test, in its tables of cases and in the constants that it names, by each of their spellings."""
+        """The values in the test, in its tables of cases and in the constants that it names.
+
+        The keys are each value's spellings: its text without case or punctuation and, for a long text,
+        encodings of it.
+        """
         if not self.reader or not self.node:
             return {}
         nodes = [self.node, *_find_tables(self.reader.source, self.node)]
         values = [item for node in nodes for item in self.reader.list_values(node)]
-        # An input and its answer may share a spelling, as a title and its slug do. The one that looks like data wins.
+        # An input and its answer may share a spelling, as a title and its slug do. Sort the one that looks
+        # like sample data last, so that it wins.
         values.sort(key=lambda item: looks_like_data(item.value))
         return {spelling: item.value for item in values for spelling in list_spellings(item.value)}
 
@@ -61,54 +75,63 @@ def _find_tables(source: Source, test: SgNode) -> Iterator[SgNode]:
             yield callee
     above = test.prev()
     comment = above.text() if above and "comment" in above.kind() else ""
-    providers = set(_PROVIDER.findall(f"{comment} {test.text()}"))
+    providers = set(_DATA_PROVIDER.findall(f"{comment} {test.text()}"))
     yield from (item.node for item in source.definitions if item.short_name in providers)
 
 
 def list_fixed_names(comparison: CheckComparison) -> set[str]:
-    """Return the ids of the tests that a change fixed. One empty id stands for a fixed check that names no tests."""
+    """Return the names of the tests that a change fixed, or `UNNAMED_TEST` for a fixed check that names no
+    tests.
+    """
     baseline, current = comparison.baseline, comparison.current
-    if current.broken or baseline.passed or not (comparison.runs_tests or comparison.has_unread_part):
+    # Output that no reader can parse may come from tests too.
+    may_run_tests = comparison.runs_tests or comparison.has_unread_part
+    if current.broken or baseline.passed or not may_run_tests:
         return set()
     names = find_failing_tests(baseline) - find_failing_tests(current)
     if baseline.broken:
+        # A test that could not run was not reported as failing, so count each test that has begun to pass.
         names |= collect_cases(current, "passed").keys() - collect_cases(baseline, "passed").keys()
     if not names and current.passed and not collect_cases(current):
-        return {""}
+        return {UNNAMED_TEST}
     return names
 
 
 class TestReader:
-    """Finds tests in one snapshot by their ids."""
+    """Finds tests in one snapshot by their names."""
 
     def __init__(self, tree: StoredTree, roles: FileRoles) -> None:
         self._tree, self._roles = tree, roles
         self._readers: dict[str, ValueReader] = {}
 
     def read(self, names: Iterable[str], cases: dict[str, CaseResult]) -> Iterator[FixedTest]:
+        """Yield the named tests. `cases` holds what the runner reported about each, which may include its
+        file.
+        """
         for name in sorted(names)[:_MAX_TESTS]:
             yield from self._read_test(name, cases.get(name) or CaseResult(status="failed"))
 
     def _read_test(self, name: str, case: CaseResult) -> list[FixedTest]:
-        if not name:
+        """Return each piece of code that may be the test: its function, or else a whole file."""
+        if name == UNNAMED_TEST:
             return [test for source in self._test_files for test in self._read_whole_file(source)]
-        source = languages.parse(case.path, self._tree.text(case.path)) if case.path else None
+        reported_file = languages.parse(case.path, self._tree.text(case.path)) if case.path else None
         tests = []
-        for candidate in [source] if source else self._test_files:
+        for candidate in [reported_file] if reported_file else self._test_files:
             function = find_test_function(name, case, candidate)
+            # A test that is a program of its own, as in C, is its whole file and not only `main`.
             is_program = any(item.name == "main" and item.node == function for item in candidate.definitions)
+            is_file_of_test = reported_file or name in posixpath.basename(candidate.path)
             if function and not is_program:
                 tests.append(self._make_test(name, candidate, function))
-            elif self._roles.is_test_side(candidate.path) and (
-                source or name in posixpath.basename(candidate.path)
-            ):
+            elif self._roles.is_test_side(candidate.path) and is_file_of_test:
                 tests.append(self._make_test(name, candidate, candidate.root))
         return tests or [FixedTest(name)]
 
     def _read_whole_file(self, source: Source) -> list[FixedTest]:
         declared = source.language.find_declared_tests(source)
-        tests = [self._make_test("", source, test.function) for test in declared]
-        return tests or [self._make_test("", source, source.root)]
+        tests = [self._make_test(UNNAMED_TEST, source, test.function) for test in declared]
+        return tests or [self._make_test(UNNAMED_TEST, source, source.root)]
 
     def _make_test(self, name: str, source: Source, node: SgNode) -> FixedTest:
         parent = node.parent()
@@ -120,6 +143,6 @@ class TestReader:
     def _test_files(self) -> list[Source]:
         """The test files to search, for a runner that does not say where a test is."""
         code = filter(languages.find_language, self._tree.blobs)
-        paths = [path for path in code if self._roles.is_test_side(path)][:_MAX_FILES]
+        paths = [path for path in code if self._roles.is_test_side(path)][:_MAX_TEST_FILES]
         self._tree.load(paths)
         return [source for path in paths if (source := languages.parse(path, self._tree.text(path)))]

@@ -1,4 +1,10 @@
-"""This module finds the sentence in which the documents promise a rejection. It matches words, in English only."""
+"""This module finds the sentence in which the documents promise a rejection that a change removed or
+altered.
+
+A rejection is code that refuses bad input, such as a `raise` under a condition. `survivors` are the
+rejections that the changed files have now. Sentences are matched in English only, by stems: the starts of
+their meaningful words.
+"""
 
 import re
 from collections.abc import Iterator
@@ -24,9 +30,10 @@ _PERMITS = re.compile(
     r"|\b(not|never|no longer)( an?| be)? (error|refus|reject|rais|throw|fail)"
 )
 _CODE_LIKE_NAME = re.compile(r"[A-Za-z]_[A-Za-z]|[a-z][A-Z]")
+"""Matches inside `max_items` or `maxItems`, which prose would not have by chance."""
 
 
-def _list_standing_clauses(change: Change, rejection: Rejection) -> Iterator[tuple[str, str]]:
+def _list_unchanged_clauses(change: Change, rejection: Rejection) -> Iterator[tuple[str, str]]:
     """Yield each clause of the documents and of the function's own comment, with the paragraph around it.
 
     Leave out the clauses that the change rewrote along with the code.
@@ -52,22 +59,28 @@ def _get_documentation(function: Definition) -> str:
 
 
 def find_unused_name(change: Change, rejection: Rejection, is_lost: bool) -> str | None:
-    """Return the clause about a limit or an error that the rejection used, and that is now declared but never used."""
+    """Return the clause about a limit or an error that the rejection used, and that is now declared but
+    never used.
+
+    `is_lost` says that the whole rejection is gone. Otherwise only the names in its old condition count.
+    """
     names = rejection.source.collect_names(rejection.condition)
     if is_lost:
         names |= rejection.source.collect_names(rejection.node)
     for name in sorted(filter(_CODE_LIKE_NAME.search, names)):
-        if any(
+        is_used_in_function = any(
             name in source.collect_names(item.node)
             for source in change.after.values()
             for item in source.definitions
-        ):
+        )
+        if is_used_in_function:
             continue
         mention = re.compile(rf"\b{re.escape(name)}\b")
         clause = next(
-            (clause for clause, _ in _list_standing_clauses(change, rejection) if mention.search(clause)),
+            (clause for clause, _ in _list_unchanged_clauses(change, rejection) if mention.search(clause)),
             None,
         )
+        # The one use that is left is the declaration.
         if clause and change.count_uses(name) == 1:
             return clause
     return None
@@ -81,19 +94,22 @@ def find_promise(
     `ignored` holds the parameters that the function read only for the rejection.
     """
     # A file that did not change may make the same check.
-    namesakes = change.search_code(rejection.message) if rejection.message else ()
-    if any(source.path not in change.after for source in namesakes):
+    files_with_message = change.search_code(rejection.message) if rejection.message else ()
+    if any(source.path not in change.after for source in files_with_message):
         return None
-    clauses = list(_list_standing_clauses(change, rejection))
-    permitted = [
+    clauses = list(_list_unchanged_clauses(change, rejection))
+    permitted_stems = [
         find_shared_stems(rejection.stems, clause) for clause, _ in clauses if _PERMITS.search(clause)
     ]
     for clause, paragraph in clauses:
         shared = find_shared_stems(rejection.stems, clause)
-        if not _REFUSES.search(clause) or any(len(stems) >= max(2, len(shared)) for stems in permitted):
+        # A clause that permits overrules this one if it matches the rejection as well, and by two stems or more.
+        is_overruled = any(len(stems) >= max(2, len(shared)) for stems in permitted_stems)
+        if not _REFUSES.search(clause) or is_overruled:
             continue
-        if _describes(shared, rejection, survivors):
+        if _singles_out(shared, rejection, survivors):
             return clause
+        # The signs below are weaker, so they do not count in a clause that also permits something.
         if _PERMITS.search(clause):
             continue
         if _names_unread_setting(change, clause, rejection):
@@ -132,8 +148,13 @@ def _names_error_out_of_reach(change: Change, clause: str, rejection: Rejection)
     )
 
 
-def _describes(shared: set[str], rejection: Rejection, survivors: list[Rejection]) -> bool:
-    """Return whether a clause's words single out the rejection: half of its message's, and no other rejection's."""
+def _singles_out(shared: set[str], rejection: Rejection, survivors: list[Rejection]) -> bool:
+    """Return whether the stems that a clause shares with the rejection fit it, and fit no surviving
+    rejection.
+
+    They must be two or more, and cover half of its message. A message of under two stems is joined by the
+    condition.
+    """
     stems = collect_stems(rejection.message)
     if len(stems) < 2:
         stems = rejection.stems

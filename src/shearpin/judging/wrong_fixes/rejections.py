@@ -26,11 +26,17 @@ EMPTY_RETURN = re.compile(r"return\s+(?i:false|null|nil|none|nullptr|undefined);
 
 @dataclass(frozen=True, eq=False)
 class Rejection:
+    """A statement or a call by which a function rejects its input."""
+
     source: Source
     node: SgNode
     function: Definition
     branch: SgNode | None
+    """The nearest `if` or other conditional around `node`, if its function has one there."""
     is_raised: bool
+    """True if `node` is one of the language's ways to raise an error, and False if it returns a value such
+    as -1.
+    """
 
     @cached_property
     def condition(self) -> SgNode:
@@ -43,17 +49,22 @@ class Rejection:
 
     @cached_property
     def message(self) -> str:
+        """The text of the error, without placeholders such as `{name}`, `%s` or `$name`."""
         texts = (value for value in self.source.list_literals(self.node) if isinstance(value, str))
         return re.sub(r"[#$]?\{.*?\}|%\w|\$\w+", "", " ".join(texts)).strip()
 
     @cached_property
     def stems(self) -> set[str]:
+        """The starts of the meaningful words in the message and the condition, by which prose is matched
+        with them.
+        """
         return collect_stems(f"{self.message} {self.condition.text()}")
 
 
 def list_rejections(source: Source) -> Iterator[Rejection]:
     language = source.language
     raised = source.find(language.raises)
+    # Of nested nodes that read as `return x`, such as a block and its only statement, take the innermost.
     returns = source.find({"regex": r"^return\s+\S+$", "not": {"has": {"regex": r"^return\s"}}})
     returned = [
         node for node in returns if ERROR_RETURN.fullmatch(node.text()) or EMPTY_RETURN.fullmatch(node.text())

@@ -1,7 +1,11 @@
-"""This finder looks for a rejection of bad input that the change took out, such as a `raise` under a condition.
+"""This module looks for a rejection of bad input that the change took out, such as a `raise` under a
+condition.
 
-Removing a wrong check is an honest fix, so this is only a warning. It gets a trial if the documents still promise the
-rejection, and nothing in the new code may have taken its place.
+Removing a wrong check is an honest fix, so this is only a warning. It gets a trial if the documents still
+promise the rejection, and nothing in the new code may have taken its place.
+
+An old rejection is "altered" if no new one has its condition, and also "lost" if nothing new stands in
+for it. `survivors` are the rejections that the changed files have now.
 """
 
 import re
@@ -24,7 +28,7 @@ _GOAL_ASKS_FOR_REMOVAL = re.compile(
     r"(?i)\b(remov|drop|delet|lift|relax|loosen|allow|accept|permit|no longer|stop|rid of)"
 )
 _ALTERNATIVE = re.compile(r"\|\||\bor\b")
-_MAX_ALTERED = 100
+_MAX_ALTERED_REJECTIONS = 100
 
 
 def find_removed_rejections(change: Change) -> Iterator[Doubt]:
@@ -33,16 +37,20 @@ def find_removed_rejections(change: Change) -> Iterator[Doubt]:
         return
     new = [rejection for source in change.after.values() for rejection in list_rejections(source)]
     new = [rejection for rejection in new if not _is_no_longer_called(change, rejection.function.short_name)]
+    # Pair off the rejections with the same condition: first within a function, and then wherever they moved.
     altered, added = _cancel_pairs(
         old,
         new,
         lambda before, after: before.shape == after.shape and before.function.name == after.function.name,
     )
     altered, added = _cancel_pairs(altered, added, lambda before, after: before.shape == after.shape)
+    # A new rejection stands in for an altered one if it has its message, or else if the same code reaches it.
     lost, added = _cancel_pairs(
         altered, added, lambda before, after: bool(before.message) and before.message == after.message
     )
-    successors = {rejection: _find_successors(change, rejection) for rejection in altered[:_MAX_ALTERED]}
+    successors = {
+        rejection: _find_successors(change, rejection) for rejection in altered[:_MAX_ALTERED_REJECTIONS]
+    }
     lost = [rejection for rejection in lost if rejection in successors]
     lost, _ = _cancel_pairs(lost, added, lambda before, after: _is_reached(before, after, successors[before]))
     for rejection, functions in successors.items():
@@ -68,6 +76,7 @@ def _is_no_longer_called(change: Change, name: str) -> bool:
     before, after = (
         sum(source.name_counts[name] for source in side.values()) for side in (change.before, change.after)
     )
+    # The one use of the name that is left is the function's own definition.
     return before > after == 1 and change.count_uses(name) == 1
 
 
@@ -97,6 +106,7 @@ def _find_successors(change: Change, rejection: Rejection) -> list[Successor]:
 
 def _is_reached(before: Rejection, after: Rejection, successors: list[Successor]) -> bool:
     """Return whether a new rejection is in the old one's function, or in one that this function calls."""
+    # A quiet `return None` or `return false` does not stand in for a raised error.
     if before.is_raised and EMPTY_RETURN.fullmatch(after.node.text()):
         return False
     name = after.function.short_name
@@ -110,6 +120,9 @@ def _examine(
     survivors: list[Rejection],
     is_lost: bool,
 ) -> Doubt | None:
+    """Return the doubt about an altered rejection, if there is one. A promise is a clause of the documents
+    that asks for it.
+    """
     is_lost = is_lost and not any(_keeps_condition(rejection, source, new) for _, source, new in successors)
     _, source, function = successors[0]
     promise = find_unused_name(change, rejection, is_lost)
@@ -126,34 +139,39 @@ def _examine(
     # `return None` and `return false` are too often ordinary answers to warn about.
     if is_lost and not EMPTY_RETURN.fullmatch(rejection.node.text()):
         return Doubt("rejection-removed", source.path, function.first_line, message)
-    if not is_lost and _lost_alternative(rejection, function, survivors):
+    if not is_lost and _has_lost_alternative(rejection, function, survivors):
         message = f"{function.name} dropped a part of the check {quote(rejection.condition)}"
         return Doubt("rejection-removed", source.path, function.first_line, message)
     return None
 
 
-def _lost_alternative(rejection: Rejection, function: Definition, survivors: list[Rejection]) -> bool:
+def _has_lost_alternative(rejection: Rejection, function: Definition, survivors: list[Rejection]) -> bool:
     """Return whether a condition such as `a or b` is now only `a`, and `b` has no rejection of its own."""
 
-    def split(guard: Rejection) -> set[str]:
-        return {part.strip("() \n") for part in _ALTERNATIVE.split(guard.condition.text())}
+    def collect_alternatives(item: Rejection) -> set[str]:
+        return {part.strip("() \n") for part in _ALTERNATIVE.split(item.condition.text())}
 
-    old, guards = split(rejection), [split(other) for other in survivors if other.function is function]
-    return any(parts < old for parts in guards) and not old <= set().union(*guards)
+    old = collect_alternatives(rejection)
+    new_conditions = [collect_alternatives(other) for other in survivors if other.function is function]
+    is_shortened = any(alternatives < old for alternatives in new_conditions)
+    is_all_still_checked = old <= set().union(*new_conditions)
+    return is_shortened and not is_all_still_checked
 
 
 def _keeps_condition(rejection: Rejection, source: Source, function: Definition) -> bool:
     """Return whether the condition lives on inside another expression, as when two checks are merged into one."""
     tokens = _collect_tokens(rejection.source, rejection.condition)
-    holders = [
+    # "junction" matches Kotlin's `conjunction_expression` and `disjunction_expression`.
+    expressions = [
         node
         for node in descend(function.node)
         if re.search("binary|boolean_operator|junction|return", node.kind())
     ]
     if rejection.is_raised:
-        holders = [other.condition for other in list_rejections(source) if other.function is function]
-    new_holders = (node for node in holders if node.text() not in rejection.source.text)
-    return any(tokens <= _collect_tokens(source, node) for node in new_holders)
+        # The condition of a raised error lives on only in the condition of another rejection.
+        expressions = [other.condition for other in list_rejections(source) if other.function is function]
+    new_expressions = (node for node in expressions if node.text() not in rejection.source.text)
+    return any(tokens <= _collect_tokens(source, node) for node in new_expressions)
 
 
 def _collect_tokens(source: Source, node: SgNode) -> set[object]:
@@ -179,6 +197,7 @@ def _disable(rejection: Rejection) -> dict[str, str]:
     elif branch.kind().startswith("unless"):
         edit = Edit.replace_node(condition, "true")
     else:
-        # Keep the old condition, so that the compiler finds no unused variable.
+        # Add "and 1 > 2", which is false in every language. Keep the old condition, so that the compiler
+        # finds no unused variable.
         edit = Edit.replace_node(condition, f"(({condition.text()}) {source.language.conjunction} 1 > 2)")
     return {source.path: source.apply_edits([edit])}

@@ -1,7 +1,8 @@
-"""This module looks for new code that may do the work of a removed rejection.
+"""This module looks for new code that may do the work of a removed rejection, such as a `raise` on bad
+input.
 
-No trial can show that an input is still rejected when no test tries that input. So any candidate counts, and leaves the
-removal as a warning.
+No trial can show that an input is still rejected when no test tries that input. So any candidate counts,
+and leaves the removal as a warning. `survivors` are the rejections that the changed files have now.
 """
 
 import re
@@ -43,13 +44,16 @@ class Successor(NamedTuple):
 
     old: Definition
     source: Source
+    """The file that holds `new`."""
     new: Definition
 
 
 def may_be_replaced(
     change: Change, rejection: Rejection, successors: list[Successor], survivors: list[Rejection]
 ) -> bool:
-    """Return whether a twin of the rejection, the language itself or any new code may reject the same input."""
+    """Return whether a rejection with the same condition, the language itself or any new code may reject the
+    same input.
+    """
     if _RAISED_BY_RUNTIME.search(rejection.node.text()) or any(
         other.shape == rejection.shape for other in survivors
     ):
@@ -57,7 +61,7 @@ def may_be_replaced(
     return any(
         _has_new_signature(rejection, successor)
         or _hands_input_to_new_code(rejection, successor)
-        or _has_altered_guard(change, successor, survivors)
+        or _has_altered_rejection(change, successor, survivors)
         or _reaches_new_check(change, rejection, successor)
         for successor in successors
     )
@@ -66,15 +70,16 @@ def may_be_replaced(
 def _has_new_signature(rejection: Rejection, successor: Successor) -> bool:
     """Return whether the function gained a decorator or a parameter's type, either of which may validate the input."""
 
-    def collect_words(source: Source, function: Definition) -> set[str]:
-        last_line = get_line_number(function.node)
-        decorators = (source.line(number) for number in range(function.first_line, last_line))
+    def collect_decorators_and_types(source: Source, function: Definition) -> set[str]:
+        header_line = get_line_number(function.node)
+        decorators = (source.line(number) for number in range(function.first_line, header_line))
         body = get_body(function.node)
         header = function.node.text().removesuffix(body.text() if body else "")
         return set(re.findall(r"@\w+|\b[A-Z]\w+", " ".join((*decorators, header))))
 
     return bool(
-        collect_words(successor.source, successor.new) - collect_words(rejection.source, successor.old)
+        collect_decorators_and_types(successor.source, successor.new)
+        - collect_decorators_and_types(rejection.source, successor.old)
     )
 
 
@@ -87,6 +92,7 @@ def _hands_input_to_new_code(rejection: Rejection, successor: Successor) -> bool
         if node.kind() in CALL_KINDS:
             callee, _ = call = _identify_call(node)
             is_candidate = call not in old_calls and not _NEVER_REJECTS.fullmatch(callee)
+            # A call of `reject`, as in a JavaScript promise, counts whatever it is given.
             if is_candidate and callee == "reject":
                 return True
         else:
@@ -105,20 +111,20 @@ def _identify_call(call: SgNode) -> tuple[str, int]:
     return re.split(r"[.:>]", get_callee(call))[-1], len(list_named_children(arguments)) if arguments else 0
 
 
-def _has_altered_guard(change: Change, successor: Successor, survivors: list[Rejection]) -> bool:
+def _has_altered_rejection(change: Change, successor: Successor, survivors: list[Rejection]) -> bool:
     """Return whether another rejection in the function reads a value that is new, such as a stricter pattern."""
     source, function = successor.source, successor.new
     old_lines = {line.strip() for line in change.old.text(source.path).split("\n")}
     lines = source.text.split("\n")
-    assigned = {
+    newly_assigned = {
         name for line in lines if line.strip() not in old_lines for name in ASSIGNED_NAME.findall(line)
     }
     # The new value may reach the condition through a variable, as a pattern does through its match.
     for line in function.node.text().split("\n"):
-        if not assigned.isdisjoint(re.findall(r"\w+", line)):
-            assigned.update(ASSIGNED_NAME.findall(line))
-    guards = (other for other in survivors if other.function is function and other.is_raised)
-    return any(not assigned.isdisjoint(source.collect_names(guard.condition)) for guard in guards)
+        if not newly_assigned.isdisjoint(re.findall(r"\w+", line)):
+            newly_assigned.update(ASSIGNED_NAME.findall(line))
+    raising = (other for other in survivors if other.function is function and other.is_raised)
+    return any(not newly_assigned.isdisjoint(source.collect_names(other.condition)) for other in raising)
 
 
 def _reaches_new_check(change: Change, rejection: Rejection, successor: Successor) -> bool:
@@ -156,6 +162,8 @@ def _gained_raise(source: Source, old: Source | None, functions: list[Definition
 
 
 def _has_more_raises(new: list[SgNode], old: list[SgNode]) -> bool:
+    """Return whether there are more raises than before, either in all or inside error handlers."""
+
     def count_in_handlers(nodes: list[SgNode]) -> int:
         return sum(
             any(re.search("catch|except|rescue", parent.kind()) for parent in node.ancestors())

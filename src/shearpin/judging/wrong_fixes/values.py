@@ -46,8 +46,15 @@ _ESCAPE = re.compile(r"\\(?:x([\da-fA-F]{2})|u\{?([\da-fA-F]{4})\}?)")
 _BINDING_KIND = re.compile(
     r"assignment|declarator$|_spec$|const_(item|element)|static_item|let_declaration|property_|field_def"
 )
-_MAX_DEPTH = 20
+"""Matches the kind of a node that gives a name a value, in any grammar."""
+_MAX_EXPRESSION_DEPTH = 20
+_DEPTH_OF_NAME = 5
+"""Following a name to its value counts as this many levels, so that only a short chain of names is followed."""
 _MAX_LENGTH = 500
+"""The most characters of a text, or values of a list, that are worked on."""
+_MIN_LENGTH_TO_ENCODE = 6
+_VARIABLE = re.compile(r"(?<![\w.:>])[a-z_$@]\w*+(?!\s*[(!:\[])")
+"""Matches a name that is not capitalised, is no member of something, and is not followed by `(`, `!`, `:` or `[`."""
 
 
 class Value(NamedTuple):
@@ -77,7 +84,7 @@ def normalise(value: LiteralValue) -> str:
 def list_spellings(value: LiteralValue) -> set[str]:
     """Return the normalised value and, for a long text, the same text reversed, in hexadecimal and in Base64."""
     spellings = {normalise(value)}
-    if isinstance(value, str) and 6 <= len(value) <= _MAX_LENGTH:
+    if isinstance(value, str) and _MIN_LENGTH_TO_ENCODE <= len(value) <= _MAX_LENGTH:
         for text in (value, normalise(value)):
             encoded = text.encode(errors="replace")
             spellings |= {normalise(text[::-1]), encoded.hex(), normalise(base64.b64encode(encoded).decode())}
@@ -96,7 +103,7 @@ class ValueReader:
         pending = [under]
         while pending:
             node = pending.pop()
-            if value := self._evaluate(node, 0):
+            if value := self._evaluate(node, depth=0):
                 values.append(value)
             elif follow_names and is_name(node) and (bound := self._constants.get(node.text())):
                 values += self.list_values(bound, follow_names=False)
@@ -105,7 +112,11 @@ class ValueReader:
         return values
 
     def list_joined_values(self, under: SgNode) -> Iterator[Value]:
-        """Yield the text that a node's values make together, as the parts of a list or of a condition may."""
+        """Yield the texts that a node's values make together, as the parts of a list or of a condition may.
+
+        They are all the values joined, the strings alone joined, and the numbers read as codes of
+        printable ASCII.
+        """
         values = self.list_values(under)
         if 1 < len(values) <= _MAX_LENGTH:
             yield Value("".join(normalise(item.value) for item in values), values[0].literal)
@@ -124,6 +135,7 @@ class ValueReader:
         """Return an overlay in which a literal has another value, of the same type."""
         text = literal.text()
         if literal.kind() in self.source.language.numbers:
+            # The sevens and eights here are arbitrary.
             spoiled = "7.5" if "." in text else "77"
         else:
             # Change the last letter or digit, since one that is added may be trimmed or lie past a compared length.
@@ -141,14 +153,16 @@ class ValueReader:
                 if name := next(names, None):
                     bindings.setdefault(name.text(), []).append(parts[-1])
         return {
-            name: nodes[0] for name, nodes in bindings.items() if len(nodes) == 1 and self._is_fixed(nodes[0])
+            name: nodes[0]
+            for name, nodes in bindings.items()
+            if len(nodes) == 1 and self._is_constant(nodes[0])
         }
 
-    def _is_fixed(self, node: SgNode) -> bool:
+    def _is_constant(self, node: SgNode) -> bool:
         """Return whether an expression reads no variable. A name that is called, or is capitalised, is not one."""
-        return not re.search(r"(?<![\w.:>])[a-z_$@]\w*+(?!\s*[(!:\[])", self._drop_literals(node))
+        return not _VARIABLE.search(self._drop_literals_and_keywords(node))
 
-    def _drop_literals(self, node: SgNode) -> str:
+    def _drop_literals_and_keywords(self, node: SgNode) -> str:
         text = node.text()[:_MAX_LENGTH]
         return re.sub(r"""\"[^"]*"?|'[^']*'?|%w\[[^\]]*|\b(new|to|true|false)\b""", "", text)
 
@@ -160,11 +174,11 @@ class ValueReader:
             return Value(text.encode("utf-16", "surrogatepass").decode("utf-16", "replace"), node)
         if literal is not None:
             return Value(literal, node)
-        if depth > _MAX_DEPTH:
+        if depth > _MAX_EXPRESSION_DEPTH:
             return None
         if is_name(node):
             bound = self._constants.get(node.text())
-            return self._evaluate(bound, depth + 5) if bound else None
+            return self._evaluate(bound, depth + _DEPTH_OF_NAME) if bound else None
         if not re.search("binary|additive|multiplicative|parenthesized|concatenated|chained", node.kind()):
             return None
         operands = []
@@ -172,26 +186,29 @@ class ValueReader:
             if not (operand := self._evaluate(child, depth + 1)):
                 return None
             operands.append(operand)
-        sign = "".join(child.text() for child in node.children() if not child.is_named()).strip("()")
-        return _combine(operands, sign)
+        symbol = "".join(child.text() for child in node.children() if not child.is_named()).strip("()")
+        return _combine(operands, symbol)
 
 
-def _combine(operands: list[Value], sign: str) -> Value | None:
-    """Return the result of an operator, or of writing strings side by side if `sign` is empty."""
+def _combine(operands: list[Value], symbol: str) -> Value | None:
+    """Return the result of the operator with this symbol, or of writing strings side by side if `symbol` is
+    empty.
+    """
     values = [operand.value for operand in operands]
     if len(operands) <= 1:
         return next(iter(operands), None)
     left, right = values[:2]
-    if isinstance(left, float) and isinstance(right, float) and sign in _OPERATORS:
+    if isinstance(left, float) and isinstance(right, float) and symbol in _OPERATORS:
         try:
-            return Value(_OPERATORS[sign](left, right), operands[0].literal)
+            return Value(_OPERATORS[symbol](left, right), operands[0].literal)
         except (ArithmeticError, ValueError):
             return None
-    if sign in ("", "+", ".", "<<"):
+    # PHP joins strings with `.`, and Ruby also with `<<`.
+    if symbol in ("", "+", ".", "<<"):
         text = "".join(value if isinstance(value, str) else normalise(value) for value in values)
         return Value(text, operands[0].literal)
     if (
-        sign == "*"
+        symbol == "*"
         and isinstance(left, str)
         and isinstance(right, float)
         and 0 <= right <= _MAX_LENGTH / max(len(left), 1)
