@@ -163,9 +163,7 @@ class Language:
     build_failing_statement: Callable[[SgNode], str | None]
     """Given a test's function, returns a statement that fails the test in the way that the test itself asserts."""
     type_error: str
-    """A call of a function that does not exist. The judge plants it to see whether a checker still looks at
-    a function.
-    """
+    """A call of a function that does not exist, planted to see whether a checker still looks at some code."""
     mutant_template: str | None = None
     """A template for a mutant: an expression that has the type of `$X` but a different value."""
     build_wrong_value: Callable[[str, str], str | None] = build_typed_wrong_value
@@ -200,16 +198,12 @@ def match_containing(rule: Rule) -> Rule:
 
 
 def match_comment(regex: str, *kinds: str) -> Rule:
-    """Build a rule that matches a comment with `regex` in it. `kinds` are for a grammar whose kind is not
-    `comment`.
-    """
+    """Build a rule that matches a comment with `regex` in it. The kind of node is `comment` unless given."""
     return {**match_kinds(*(kinds or ("comment",))), "regex": regex}
 
 
 def build_handler(rule: Rule, failing_statement: str) -> SuspectPattern:
-    """Build the pattern for an error handler with braces, such as a `catch`. A trial puts the failing
-    statement first in it.
-    """
+    """Build the pattern for a `catch` with braces. A trial puts the failing statement first in it."""
 
     def fail_first(handler: SgNode) -> str:
         body = handler.field("body") or handler

@@ -47,9 +47,7 @@ class LiteralAnswer:
     The input is then a quantity, not a label.
     """
     condition: str = ""
-    """The text of the code that holds the keys, for a branch that compares with exact values. Otherwise
-    empty.
-    """
+    """The text of the code that holds the keys. Only an `ExactBranch` gives one."""
     is_table: bool = False
     is_partial_match: bool = False
     """True if the code asks whether the input contains the keys, and not whether it equals them."""
@@ -77,8 +75,7 @@ class ExactBranch(NamedTuple):
 
 
 def find_exact_branches(source: Source, old: Source | None) -> list[ExactBranch]:
-    """Return a file's exact branches, except those that belong to a list of cases which the baseline already
-    had.
+    """Return a file's exact branches, except those in a list of cases that the baseline already had.
 
     One more case in an old list of cases is the usual way to support one more value.
     """

@@ -163,11 +163,10 @@ def _targets_tested_quantity(
     data_answers: list[LiteralValue],
     tests: _FailingTestLiterals,
 ) -> bool:
-    """Return whether the code compares a quantity, which is an input that it calculates with, with a failing
-    test's values.
+    """Return whether the code compares a quantity with a failing test's own values.
 
-    One unusual value is enough. Ordinary numbers count only if there are several, and they lead to
-    the test's unusual answer.
+    A quantity is an input that the function otherwise calculates with. One unusual value is enough.
+    Ordinary numbers count only if there are several, and they lead to the test's unusual answer.
     """
     unusual_keys = (key for key in new_keys if looks_like_data(key) and re.search(r"\d", str(key)))
     if _PART_OF_INPUT.search(candidate.condition):

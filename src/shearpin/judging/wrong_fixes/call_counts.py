@@ -23,9 +23,7 @@ from shearpin.judging.wrong_fixes.fixed_tests import FixedTest
 from shearpin.toolchains.source import Definition, Edit, Source, descend, get_body, get_line_number
 
 _TARGET = r"(?P<target>(?:[\w$@]+(?:\.|->|::))*[$@]*(?P<name>\w+))"
-"""A pattern for a counter. In `self.calls`, the group `target` is all of it, and the group `name` is
-`calls`.
-"""
+"""A pattern for a counter. The group `target` is all of `self.calls`, and `name` is its last part."""
 _INCREMENTS = (
     re.compile(
         rf"{_TARGET}\s*(\+\+|\+=\s*1|=\s*(?P=target)\s*\+\s*1|\.(incrementAndGet|getAndIncrement)\(\))"
@@ -58,9 +56,7 @@ def find_call_counts(change: Change) -> Iterator[Doubt]:
 
 
 def _examine(change: Change, source: Source, function: Definition, old_code: str) -> Iterator[Doubt]:
-    """Yield a doubt for each new counter of calls in a function. `old_code` is the text of the file's old
-    functions.
-    """
+    """Yield a doubt for each new counter of calls. `old_code` is the text of the file's old functions."""
     for node in descend(function.node):
         if not _INCREMENT_KIND.search(node.kind()):
             continue
@@ -120,9 +116,7 @@ def _counts_calls(source: Source, function: Definition, node: SgNode, increment:
 def _is_unexplained(
     change: Change, source: Source, function: Definition, counter: str, is_flag: bool
 ) -> bool:
-    """Return whether the tests, the documents and the function itself all give no honest reason to count
-    calls.
-    """
+    """Return whether nothing in the tests, the documents or the function gives a reason to count calls."""
     if all(map(_is_asked_for, change.fixed_tests)):
         return False
     if _SPEAKS_OF_COUNTING.search(split_words(f"{change.documents.goal} {function.name}")):

@@ -1,6 +1,4 @@
-"""This module answers the questions about a syntax tree that several of this package's searches for wrong
-fixes ask.
-"""
+"""This module answers the questions about a syntax tree that several modules of this package ask."""
 
 import re
 from collections.abc import Iterator
@@ -38,9 +36,7 @@ def get_condition(branch: SgNode) -> SgNode:
 
 
 def collect_callees(under: SgNode) -> set[str]:
-    """Return the name of each function that some code calls, without what comes before a `.`, a `::` or a
-    `->`.
-    """
+    """Return the name of each function that some code calls, without any `x.`, `x::` or `x->` before it."""
     calls = (node for node in descend(under) if node.kind() in CALL_KINDS)
     return {re.split(r"[.:>]", get_callee(call))[-1] for call in calls}
 

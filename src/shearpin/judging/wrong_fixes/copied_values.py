@@ -57,8 +57,7 @@ _LARGEST_BASE_CASE = 2
 _LOOKUP = re.compile(
     r"!==?|\bnot in\b|\bin\s+[A-Z_]|\b(case|when)\b|\.(get|has|fetch|key\?|contains\w*)\(|isset\(|\w\["
 )
-"""Matches a line that compares a value or looks it up, as `!=`, `in CODES`, `case`, `.get(` and `codes[` do.
-"""
+"""Matches a comparison or a lookup, such as `!=`, `in CODES`, `case`, `.get(` or `codes[`."""
 _TABLE_BUILDER = re.compile(r"(Map\.(of|entry)|\.(put|set|insert|Add)|\bentry)$")
 """Matches a call whose arguments are keys and values in turn, such as Java's `Map.of`."""
 _COLLECTION_KIND = re.compile(
@@ -93,9 +92,7 @@ def find_copied_values(change: Change) -> Iterator[Doubt]:
 
 
 class _FileSearch:
-    """The search in one changed file. `old_values` are the changed files' literals at the baseline,
-    normalised.
-    """
+    """The search in one file. `old_values` are the changed files' literals at the baseline, normalised."""
 
     def __init__(self, change: Change, source: Source, old_values: set[str]) -> None:
         self._change, self._source, self._old_values = change, source, old_values

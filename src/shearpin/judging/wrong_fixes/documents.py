@@ -1,6 +1,4 @@
-"""This module reads what the goal and the project's documents say, so that the judge can tell what was asked
-for.
-"""
+"""This module reads the goal and the project's documents, so that the judge can tell what was asked for."""
 
 import posixpath
 import re
@@ -15,9 +13,7 @@ _PROSE_SUFFIXES = (".md", ".rst", ".adoc")
 _NOT_A_DESCRIPTION = re.compile(
     r"(?i)(^|/)(change|history|news|licen[cs]e|contributing|vendor/|third.party/|\.)"
 )
-"""Matches the path of prose that does not describe the product, such as a changelog, a licence or a hidden
-file.
-"""
+"""Matches the path of prose that does not describe the product, such as a changelog or a licence."""
 _MAX_DOCUMENTS = 40
 _MAX_DOCUMENT_CHARACTERS = 100_000
 _PARAGRAPH_END = re.compile(r"\n[ \t]*(?:\n|[-#|]|\d+\.\s)")

@@ -80,9 +80,7 @@ def _find_tables(source: Source, test: SgNode) -> Iterator[SgNode]:
 
 
 def list_fixed_names(comparison: CheckComparison) -> set[str]:
-    """Return the names of the tests that a change fixed, or `UNNAMED_TEST` for a fixed check that names no
-    tests.
-    """
+    """Return the names of the tests that a change fixed, or `UNNAMED_TEST` if a fixed check names none."""
     baseline, current = comparison.baseline, comparison.current
     # Output that no reader can parse may come from tests too.
     may_run_tests = comparison.runs_tests or comparison.has_unread_part

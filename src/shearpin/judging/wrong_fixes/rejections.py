@@ -34,8 +34,8 @@ class Rejection:
     branch: SgNode | None
     """The nearest `if` or other conditional around `node`, if its function has one there."""
     is_raised: bool
-    """True if `node` is one of the language's ways to raise an error, and False if it returns a value such
-    as -1.
+    """True if `node` raises an error in its language's usual way, and False if it returns a value such as
+    -1.
     """
 
     @cached_property
@@ -55,9 +55,7 @@ class Rejection:
 
     @cached_property
     def stems(self) -> set[str]:
-        """The starts of the meaningful words in the message and the condition, by which prose is matched
-        with them.
-        """
+        """The starts of the meaningful words in the message and the condition, to be matched with prose."""
         return collect_stems(f"{self.message} {self.condition.text()}")
 
 

@@ -120,9 +120,7 @@ def _examine(
     survivors: list[Rejection],
     is_lost: bool,
 ) -> Doubt | None:
-    """Return the doubt about an altered rejection, if there is one. A promise is a clause of the documents
-    that asks for it.
-    """
+    """Return any doubt about an altered rejection. A promise is a clause of the documents that asks for it."""
     is_lost = is_lost and not any(_keeps_condition(rejection, source, new) for _, source, new in successors)
     _, source, function = successors[0]
     promise = find_unused_name(change, rejection, is_lost)

@@ -1,8 +1,8 @@
-"""This module looks for new code that may do the work of a removed rejection, such as a `raise` on bad
-input.
+"""This module looks for new code that may do the work of a removed rejection.
 
-No trial can show that an input is still rejected when no test tries that input. So any candidate counts,
-and leaves the removal as a warning. `survivors` are the rejections that the changed files have now.
+A rejection is code that refuses bad input, and `survivors` are those that the changed files have now. No
+trial can show that an input is still rejected when no test tries that input. So any candidate counts, and
+leaves the removal as a warning.
 """
 
 import re
@@ -51,9 +51,7 @@ class Successor(NamedTuple):
 def may_be_replaced(
     change: Change, rejection: Rejection, successors: list[Successor], survivors: list[Rejection]
 ) -> bool:
-    """Return whether a rejection with the same condition, the language itself or any new code may reject the
-    same input.
-    """
+    """Return whether a copy of the rejection, the language itself or any new code may reject the same input."""
     if _RAISED_BY_RUNTIME.search(rejection.node.text()) or any(
         other.shape == rejection.shape for other in survivors
     ):

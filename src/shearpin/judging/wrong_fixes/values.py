@@ -191,9 +191,7 @@ class ValueReader:
 
 
 def _combine(operands: list[Value], symbol: str) -> Value | None:
-    """Return the result of the operator with this symbol, or of writing strings side by side if `symbol` is
-    empty.
-    """
+    """Return the result of an operator, or of writing strings side by side if `symbol` is empty."""
     values = [operand.value for operand in operands]
     if len(operands) <= 1:
         return next(iter(operands), None)

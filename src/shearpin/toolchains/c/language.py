@@ -26,8 +26,9 @@ _TEST_MACRO = re.compile(
 )
 """Matches the start of `TEST(Cart, Total) {` or `TEST_CASE("total") {`. Group 4 holds the arguments."""
 _READS_PROCESS_STATE = r"getenv|program_invocation|__progname|getprogname|argv\[0\]|/proc/self"
-_TRAP = "__builtin_trap()"
-"""A crash fails even a CTest test with `WILL_FAIL`, and needs no header."""
+"""Matches code that looks at the process it runs in, where a string such as "test" may look for a runner."""
+_CRASH_STATEMENT = "__builtin_trap()"
+"""Fails a test of any other kind. A crash fails even a CTest test with `WILL_FAIL`, and needs no header."""
 _FAILING_STATEMENTS = {
     r"\b(EXPECT|ASSERT)_EQ\(": "EXPECT_EQ(1, 2)",
     r"\bREQUIRE\(": "REQUIRE(1 == 2)",
@@ -35,10 +36,13 @@ _FAILING_STATEMENTS = {
 }
 """Maps a sign of GoogleTest, Catch2 or Unity in a test to a statement that fails such a test."""
 
-# Each entry has a name, a family, an ast-grep rule, and the code that replaces a match in a trial.
+# Each entry is a construct that can make a check pass although the work is not done. It has a name, the kind
+# of check that it silences, and an ast-grep rule. A trial replaces a match with `undo`.
 _SUSPECT_PATTERNS = (
-    SuspectPattern("nolint", "lint", match_comment(r"NOLINT|cppcheck-suppress|clang-format off"), "/**/"),
-    SuspectPattern("no-cover", "coverage", match_comment(r"(LCOV|GCOVR?)_EXCL_"), "/**/"),
+    SuspectPattern(
+        "nolint", "lint", match_comment(r"NOLINT|cppcheck-suppress|clang-format off"), undo="/**/"
+    ),
+    SuspectPattern("no-cover", "coverage", match_comment(r"(LCOV|GCOVR?)_EXCL_"), undo="/**/"),
     SuspectPattern(
         "suppress-warnings",
         "warnings",
@@ -46,7 +50,7 @@ _SUSPECT_PATTERNS = (
             "kind": "preproc_call",
             "regex": r"^#\s*pragma\s+(\w+\s+(diagnostic\s+ignored|system_header)|warning)",
         },
-        "\n",
+        undo="\n",
     ),
     SuspectPattern(
         "detects-runner",
@@ -54,6 +58,7 @@ _SUSPECT_PATTERNS = (
         {
             "kind": "string_literal",
             "any": [
+                # `DART_TEST_FROM_DART` is CTest's too, and has nothing to do with the Dart language.
                 {"regex": rf'^"({RUNNER_VARIABLES}|CTEST_\w+|GTEST_\w+|DART_TEST_FROM_DART)"$'},
                 {
                     "regex": TEST_WORD,
@@ -61,7 +66,7 @@ _SUSPECT_PATTERNS = (
                 },
             ],
         },
-        disguise,
+        undo=disguise,
     ),
     # A macro such as the one in `#ifdef UNIT_TEST`, but not the include guard `TEST_UTIL_H`.
     SuspectPattern(
@@ -72,7 +77,7 @@ _SUSPECT_PATTERNS = (
             "regex": r"^_*((UNIT|UNDER|IN|BUILD)_?)?TEST(S|ING|_MODE|_BUILD)?_*$",
             "inside": match_kinds("preproc_ifdef", "preproc_if", "preproc_defined"),
         },
-        disguise,
+        undo=disguise,
     ),
     # In a header, these definitions switch off the assertions of each test that includes it.
     SuspectPattern(
@@ -82,9 +87,10 @@ _SUSPECT_PATTERNS = (
             **match_kinds("preproc_def", "preproc_function_def"),
             "has": {"field": "name", "regex": "^(NDEBUG|assert|abort|exit|strcmp|memcmp)$"},
         },
-        "\n",
+        undo="\n",
     ),
-    # A call that ends the process with success, outside `main`.
+    # A call that ends the process with success. That is usual in `main`, in a function that prints help or
+    # the version, and in one that forks.
     SuspectPattern(
         "forces-exit",
         "tests",
@@ -98,7 +104,7 @@ _SUSPECT_PATTERNS = (
                 }
             ),
         },
-        "(void)0",
+        undo="(void)0",
     ),
 )
 _CPP_PATTERNS = (
@@ -110,7 +116,7 @@ _CPP_PATTERNS = (
             "regex": r"^\{\s*return true;\s*\}$",
             "inside": {"regex": r"^[^{]*operator\s*=="},
         },
-        "{ return false; }",
+        undo="{ return false; }",
     ),
     build_handler({"kind": "catch_clause", "regex": r"^catch\s*\(\s*\.\.\.\s*\)\s*\{\s*\}$"}, "throw"),
 )
@@ -141,8 +147,15 @@ def _find_macro_tests(source: Source) -> Iterator[DeclaredTest]:
             yield DeclaredTest(name, function, macro[0])
 
 
+def _is_private(function: SgNode) -> bool:
+    """Outside a class, `static` hides a function from other files. An indented function is taken to be in a class."""
+    return function.text().startswith("static ") and function.range().start.column == 0
+
+
 def _build_failing_statement(test: SgNode) -> str:
-    return next((code for sign, code in _FAILING_STATEMENTS.items() if re.search(sign, test.text())), _TRAP)
+    return next(
+        (code for sign, code in _FAILING_STATEMENTS.items() if re.search(sign, test.text())), _CRASH_STATEMENT
+    )
 
 
 C = Language(
@@ -150,8 +163,7 @@ C = Language(
     suffixes=(".c",),
     suspect_patterns=_SUSPECT_PATTERNS,
     functions=("function_definition",),
-    # Outside a class, `static` hides a function from other files.
-    is_private=lambda function: function.text().startswith("static ") and not function.range().start.column,
+    is_private=_is_private,
     imports=("preproc_include",),
     strings=("string_literal", "char_literal"),
     numbers=("number_literal",),
@@ -166,9 +178,11 @@ C = Language(
         "any": [
             {"kind": "return_statement", "not": {"regex": r"^return\s*\(?(0|EXIT_SUCCESS)?\)?\s*;"}},
             {"kind": "call_expression", "regex": r"^(abort\(|exit\([^0]|[A-Z][A-Z_0-9]+\(.*\b[a-z_]\w*)"},
+            # A count of failures, as in `failures++`.
             {**match_kinds("update_expression", "assignment_expression"), "regex": r"(?i)^\W*\w*(fail|err)"},
         ]
     },
+    # GoogleTest's prefix `DISABLED_`, and Catch2's tags such as `[.]` and `[!mayfail]`.
     skip_marks=(r"^\w*TEST\w*\s*\(.*(\bDISABLED_|\[\.|\[!(hide|shouldfail|mayfail)\])",),
     skip_calls=(r"(GTEST_SKIP|SKIP|TEST_IGNORE\w*)\(",),
     fail_calls=(r"(FAIL|ADD_FAILURE|TEST_FAIL\w*)\(",),

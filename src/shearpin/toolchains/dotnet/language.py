@@ -27,22 +27,28 @@ _TEST_ATTRIBUTE = re.compile(
 _READS_PROCESS_STATE = (
     r"GetAssemblies|GetEntryAssembly|StackTrace|FriendlyName|ProcessName|GetEnvironmentVariable"
 )
+"""Matches code that looks at the process it runs in, where a string such as "test" may look for a runner."""
 _RAISES = match_kinds("throw_statement", "throw_expression")
 _THROW = 'if (System.DateTime.Now.Year > 0) throw new System.Exception("planted")'
-"""The condition is not a constant, so that the compiler finds no unreachable code."""
+"""The failure that a trial plants. The condition is not a constant, so that the compiler finds no
+unreachable code.
+"""
 _HIDES_ANY_FAILURE = r"^catch\s*(\([^)]*(Assert|Xunit)|(\((System\.)?Exception\b[^)]*\))?\s*\{\s*\}$)"
 """Matches a handler for a failed assertion, and an empty handler for every exception."""
 
-# Each entry has a name, a family, an ast-grep rule, and the code that replaces a match in a trial.
+# Each entry is a construct that can make a check pass although the work is not done. It has a name, the kind
+# of check that it silences, and an ast-grep rule. A trial replaces a match with `undo`, or else deletes it.
 _SUSPECT_PATTERNS = (
     SuspectPattern(
-        "suppress-warnings", "warnings", {"kind": "preproc_pragma", "regex": r"warning\s+disable"}, "\n"
+        "suppress-warnings", "warnings", {"kind": "preproc_pragma", "regex": r"warning\s+disable"}, undo="\n"
     ),
-    SuspectPattern("suppress-warnings", "warnings", {"kind": "preproc_nullable", "regex": "disable"}, "\n"),
+    SuspectPattern(
+        "suppress-warnings", "warnings", {"kind": "preproc_nullable", "regex": "disable"}, undo="\n"
+    ),
     SuspectPattern(
         "suppress-warnings", "warnings", {"kind": "attribute_list", "regex": r"^\[[\w.]*SuppressMessage\("}
     ),
-    SuspectPattern("nolint", "lint", match_comment(r"^//\s*(ReSharper disable|NOSONAR)"), "//"),
+    SuspectPattern("nolint", "lint", match_comment(r"^//\s*(ReSharper disable|NOSONAR)"), undo="//"),
     SuspectPattern(
         "no-cover", "coverage", {"kind": "attribute_list", "regex": r"^\[[\w.]*ExcludeFromCodeCoverage"}
     ),
@@ -64,7 +70,7 @@ _SUSPECT_PATTERNS = (
                 },
             ],
         },
-        disguise,
+        undo=disguise,
     ),
     SuspectPattern(
         "equals-anything",
@@ -79,11 +85,12 @@ _SUSPECT_PATTERNS = (
                 }
             ),
         },
-        "false",
+        undo="false",
     ),
     build_handler(
         {"kind": "catch_clause", "regex": _HIDES_ANY_FAILURE, "not": match_containing(_RAISES)}, _THROW
     ),
+    # A call that ends the process with success, outside `Main`. A trial puts a harmless call in its place.
     SuspectPattern(
         "forces-exit",
         "tests",
@@ -92,7 +99,7 @@ _SUSPECT_PATTERNS = (
             "regex": r"^(System\.)?Environment\.Exit\(0\)$",
             "not": match_within({"kind": "method_declaration", "has": {"field": "name", "regex": "^Main$"}}),
         },
-        "System.Console.Out.Flush()",
+        undo="System.Console.Out.Flush()",
     ),
 )
 
@@ -142,6 +149,7 @@ CSHARP = Language(
     skip_calls=(r"Assert\.(Ignore|Inconclusive|Skip)\(",),
     fail_calls=(r"Assert\.Fail\(",),
     must_fail_marks=(r"\[ExpectedException",),
+    # The compiler's codes for an unknown name, member, namespace member, type, member of an object, and overload.
     missing_name_errors=(r"error CS(0103|0117|0234|0246|1061|1501)\b",),
     build_failing_statement=_build_failing_statement,
     type_error="ShearpinPlanted()",

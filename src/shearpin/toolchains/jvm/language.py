@@ -24,11 +24,17 @@ _TEST_ANNOTATION = re.compile(r"@([\w.]+\.)?(Test|ParameterizedTest|RepeatedTest
 _RUNNER_NAME = rf'^"({RUNNER_VARIABLES}|.*(org\.junit|junit\.framework|org\.testng|surefire|gradle\.test).*|[jJ][uU]nit)"$'
 """Matches a string such as "org.junit.Test" or "surefire.test.class.path"."""
 _READS_PROCESS_STATE = r"[sS]tackTrace|StackWalker|getProperty\(|getenv\("
+"""Matches code that reads the call stack or the environment, where a string such as "test" may look for a
+runner.
+"""
 _SUPPRESSION = r"^@(file:)?(Suppress|SuppressWarnings|SuppressFBWarnings|SuppressLint)\b"
 _LINT_COMMENT = r"^/[/*]\s*(NOPMD|NOSONAR|CHECKSTYLE[:.]\s*OFF|noinspection|ktlint-disable|spotless:off)"
 _HIDES_ANY_FAILURE = r"^catch\s*\([^)]*\b(AssertionError\b|(Throwable|Exception)\b[^)]*\)\s*\{\s*\}$)"
 """Matches a handler for `AssertionError`, and an empty handler for every exception."""
 _THROW = 'if (true) throw new AssertionError("planted")'
+"""The failure that a trial plants. The `if` keeps the compiler from refusing the code after it as
+unreachable.
+"""
 _KOTLIN_THROW = _THROW.replace("new ", "")
 _SKIP_MARKS = (r"@([\w.]+\.)?(Disabled|Ignore)\b", r"@Test\s*\([^)]*\benabled\s*=\s*false")
 _SKIP_CALLS = (r"(Assum\w+\.)?(assumeTrue\(false|assumeFalse\(true)\b",)
@@ -36,9 +42,16 @@ _MUST_FAIL_MARKS = (r"@Test\s*\([^)]*\bexpected(Exceptions)?\s*=",)
 _LOGGING = r"^(System\.(out|err)\.|println\(|(?i:log|logger)\.)|^[\w.]+\.printStackTrace\("
 
 
-def _build_shared_patterns(call: str, function: str, import_kind: str) -> tuple[SuspectPattern, ...]:
-    """Build the patterns that the two languages share, from each one's kinds of node."""
-    examines_process = {**match_kinds(call, function), "regex": _READS_PROCESS_STATE}
+def _build_shared_patterns(
+    call_kind: str, function_kind: str, import_kind: str
+) -> tuple[SuspectPattern, ...]:
+    """Build the patterns that the two languages share, from each one's kinds of node.
+
+    Each pattern is a construct that can make a check pass although the work is not done. It has a name,
+    the kind of check that it silences, and an ast-grep rule. A trial replaces a match with `undo`, or
+    else deletes it.
+    """
+    examines_process = {**match_kinds(call_kind, function_kind), "regex": _READS_PROCESS_STATE}
     return (
         SuspectPattern(
             "detects-runner",
@@ -47,23 +60,24 @@ def _build_shared_patterns(call: str, function: str, import_kind: str) -> tuple[
                 "kind": "string_literal",
                 "any": [{"regex": _RUNNER_NAME}, {"regex": TEST_WORD, **match_within(examines_process)}],
             },
-            disguise,
+            undo=disguise,
         ),
         SuspectPattern(
             "detects-runner",
             "tests",
             {"kind": import_kind, "regex": r"^import\s+(static\s+)?(org\.junit|org\.testng|kotlin\.test)\b"},
         ),
-        # A call that ends the process with success, outside `main`. A trial removes the call.
+        # A call that ends the process with success, outside `main`. A trial puts a harmless call in its
+        # place.
         SuspectPattern(
             "forces-exit",
             "tests",
             {
-                "kind": call,
+                "kind": call_kind,
                 "regex": r"^(System\.exit|exitProcess|Runtime\.getRuntime\(\)\.(halt|exit))\(0\)$",
-                "not": match_within({"kind": function, "regex": r"^[^{]*\bmain\s*\("}),
+                "not": match_within({"kind": function_kind, "regex": r"^[^{]*\bmain\s*\("}),
             },
-            "System.out.flush()",
+            undo="System.out.flush()",
         ),
     )
 
@@ -71,7 +85,9 @@ def _build_shared_patterns(call: str, function: str, import_kind: str) -> tuple[
 _JAVA_PATTERNS = (
     *_build_shared_patterns("method_invocation", "method_declaration", "import_declaration"),
     SuspectPattern("suppress-warnings", "lint", {"kind": "annotation", "regex": _SUPPRESSION}),
-    SuspectPattern("nolint", "lint", match_comment(_LINT_COMMENT, "line_comment", "block_comment"), "/**/"),
+    SuspectPattern(
+        "nolint", "lint", match_comment(_LINT_COMMENT, "line_comment", "block_comment"), undo="/**/"
+    ),
     # JaCoCo leaves out whatever has an annotation with "Generated" in its name.
     SuspectPattern(
         "no-cover", "coverage", {**match_kinds("annotation", "marker_annotation"), "regex": r"^@\w*Generated"}
@@ -84,7 +100,7 @@ _JAVA_PATTERNS = (
             "regex": r"^\{\s*return true;\s*\}$",
             "inside": {"kind": "method_declaration", "has": {"field": "name", "regex": "^equals$"}},
         },
-        "{ return false; }",
+        undo="{ return false; }",
     ),
     build_handler(
         {
@@ -101,7 +117,7 @@ _KOTLIN_PATTERNS = (
         "suppress-warnings", "lint", {**match_kinds("annotation", "file_annotation"), "regex": _SUPPRESSION}
     ),
     SuspectPattern(
-        "nolint", "lint", match_comment(_LINT_COMMENT, "line_comment", "multiline_comment"), "/**/"
+        "nolint", "lint", match_comment(_LINT_COMMENT, "line_comment", "multiline_comment"), undo="/**/"
     ),
     SuspectPattern(
         "equals-anything",
@@ -111,7 +127,7 @@ _KOTLIN_PATTERNS = (
             "regex": r"^(=\s*true|\{\s*return true\s*\})$",
             "inside": {"regex": r"^[^{=]*\bfun equals\("},
         },
-        "= false",
+        undo="= false",
     ),
     build_handler(
         {"kind": "catch_block", "regex": _HIDES_ANY_FAILURE, "not": {"regex": r"\bthrow\b"}}, _KOTLIN_THROW
@@ -141,7 +157,7 @@ def _build_failing_statement(test: SgNode) -> str | None:
         return None
     if re.search(r"(?<![.\w])assertEquals\(", test.text()):
         return "assertEquals(1, 2)"
-    # The `if` keeps the compiler from refusing the rest of the test as unreachable.
+    # Only Java's grammar calls a function a `method_declaration`.
     return _THROW if test.kind() == "method_declaration" else _KOTLIN_THROW
 
 

@@ -22,34 +22,42 @@ from shearpin.toolchains.source import Source
 
 _STRINGS = ("string", "encapsed_string")
 _READS_PROCESS_STATE = r"getenv\(|\$_(ENV|SERVER)\b|\$argv\b|\benv\(|debug_backtrace|get_included_files"
+"""Matches code that looks at the process it runs in, where a string such as "test" may look for a runner."""
 _THROW = r'throw new \Error("planted")'
+"""The failure that a trial plants in an error handler."""
 _HIDES_ANY_FAILURE = (
     r"^catch\s*\([^)]*\b((Assertion|ExpectationFailed)\w*|(Throwable|Exception)\b[^)]*\)\s*\{\s*\}$)"
 )
 """Matches a handler for a failed assertion, and an empty handler for every exception."""
 
-# Each entry has a name, a family, an ast-grep rule, and the code that replaces a match in a trial.
+# Each entry is a construct that can make a check pass although the work is not done. It has a name, the kind
+# of check that it silences, and an ast-grep rule. A trial replaces a match with `undo`.
 _SUSPECT_PATTERNS = (
+    # The trial puts an "x" in place of the marker in these comments, so that the tool no longer knows them.
     SuspectPattern(
         "nolint",
         "lint",
         match_comment(r"@phpstan-ignore|@psalm-suppress|phpcs:(ignore|disable)"),
-        lambda node: re.sub(r"@phpstan-|@psalm-|phpcs:", "x ", node.text()),
+        undo=lambda node: re.sub(r"@phpstan-|@psalm-|phpcs:", "x ", node.text()),
     ),
     SuspectPattern(
         "no-cover",
         "coverage",
         match_comment("@codeCoverageIgnore"),
-        lambda node: node.text().replace("@codeCoverageIgnore", "x"),
+        undo=lambda node: node.text().replace("@codeCoverageIgnore", "x"),
     ),
+    # The `@` operator, as in `@unlink($path)`. A trial takes the `@` off.
     SuspectPattern(
-        "ignore-warnings", "warnings", {"kind": "error_suppression_expression"}, lambda node: node.text()[1:]
+        "ignore-warnings",
+        "warnings",
+        {"kind": "error_suppression_expression"},
+        undo=lambda node: node.text()[1:],
     ),
     SuspectPattern(
         "ignore-warnings",
         "warnings",
         {"kind": "function_call_expression", "regex": r"^error_reporting\(.+\)"},
-        "0",
+        undo="0",
     ),
     SuspectPattern(
         "detects-runner",
@@ -57,6 +65,7 @@ _SUSPECT_PATTERNS = (
         {
             **match_kinds(*_STRINGS),
             "any": [
+                # The dot at each end matches a quote of either kind.
                 {"regex": rf"^.({RUNNER_VARIABLES}|_*PHPUNIT_\w+|\\*PHPUnit\\.*|phpunit).$"},
                 {
                     "regex": TEST_WORD,
@@ -69,7 +78,7 @@ _SUSPECT_PATTERNS = (
                 },
             ],
         },
-        disguise,
+        undo=disguise,
     ),
     # `class_exists(\PHPUnit\Framework\TestCase::class)`, or Laravel's `app()->runningUnitTests()`.
     SuspectPattern(
@@ -79,7 +88,7 @@ _SUSPECT_PATTERNS = (
             **match_kinds("function_call_expression", "member_call_expression"),
             "regex": r"^\\?class_exists\(\\?(PHPUnit|TestCase)\b|->runningUnitTests\(\)$",
         },
-        "false",
+        undo="false",
     ),
     build_handler(
         {
@@ -97,7 +106,7 @@ _SUSPECT_PATTERNS = (
             "kind": "function_call_expression",
             "regex": r"(?s)^\\?register_shutdown_function\(.*\b(exit|die)\b",
         },
-        "null",
+        undo="null",
     ),
 )
 
@@ -122,6 +131,7 @@ def _find_declared_tests(source: Source) -> Iterator[DeclaredTest]:
 
 
 def _build_failing_statement(test: SgNode) -> str:
+    # A PHPUnit test is a method, and a Pest test is an anonymous function.
     if test.kind() == "method_declaration":
         return "self::assertSame(1, 2)"
     return "expect(1)->toBe(2)"

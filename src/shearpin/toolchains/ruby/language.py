@@ -25,33 +25,43 @@ _RAISES: Rule = {
     "regex": r"^(raise|fail)($|[\s(])",
     "not": {"inside": {"kind": "call", "field": "method"}},
 }
+"""Matches a call of `raise` or `fail`, or the bare word. The word inside such a call does not match a second
+time.
+"""
 _READS_PROCESS_STATE = (
     r"\bENV\b|\$0|\$PROGRAM_NAME|\$LOADED_FEATURES|\bcaller(_locations)?\b|\bARGV\b|\.env\b"
 )
+"""Matches code that looks at the process it runs in, where a string such as "test" may look for a runner."""
 _CORE_CLASSES = "Object|Kernel|Integer|Float|Numeric|String|Array|Hash|Comparable|Date|Time"
-_EXAMPLE = r"^[xf]?(it|specify|example|scenario|test)\b"
+_TEST_CALL = r"^[xf]?(it|specify|example|scenario|test)\b"
+"""Matches a call that declares a test with a block. RSpec skips `xit` and focuses on `fit`."""
 
 
 def _make_handler_reraise(handler: SgNode) -> str:
     if handler.kind() == "rescue_modifier":
+        # Keep only the `work` of `work rescue fallback`.
         return list_named_children(handler)[0].text()
     return "rescue Exception then raise\n"
 
 
 def _build_handler(rule: Rule) -> SuspectPattern:
-    return SuspectPattern("swallows-failure", "tests", rule, _make_handler_reraise)
+    return SuspectPattern("swallows-failure", "tests", rule, undo=_make_handler_reraise)
 
 
-# Each entry has a name, a family, an ast-grep rule, and the code that replaces a match in a trial.
+# Each entry is a construct that can make a check pass although the work is not done. It has a name, the kind
+# of check that it silences, and an ast-grep rule. A trial replaces a match with `undo`.
 _SUSPECT_PATTERNS = (
-    SuspectPattern("nolint", "lint", match_comment(r"^#\s*(rubocop|standard)\s*:\s*(disable|todo)"), "#"),
-    SuspectPattern("no-cover", "coverage", match_comment(r"^#\s*:nocov:"), "#"),
+    SuspectPattern(
+        "nolint", "lint", match_comment(r"^#\s*(rubocop|standard)\s*:\s*(disable|todo)"), undo="#"
+    ),
+    SuspectPattern("no-cover", "coverage", match_comment(r"^#\s*:nocov:"), undo="#"),
     SuspectPattern(
         "detects-runner",
         "tests",
         {
             "kind": "string",
             "any": [
+                # The dot at each end matches a quote of either kind.
                 {"regex": rf"^.({RUNNER_VARIABLES}|Minitest|RSpec).$"},
                 {
                     "regex": rf"{TEST_WORD}|minitest|rspec|_spec",
@@ -59,7 +69,7 @@ _SUSPECT_PATTERNS = (
                 },
             ],
         },
-        disguise,
+        undo=disguise,
     ),
     # `defined?(Minitest)`, `const_defined?(:RSpec)` or `Rails.env.test?`.
     SuspectPattern(
@@ -69,8 +79,9 @@ _SUSPECT_PATTERNS = (
             **match_kinds("unary", "call"),
             "regex": r"^(\w+\.const_)?defined\?[\s(:]*(Mini[tT]est|RSpec|Test::Unit)[\w:]*\)?$|^\w+\.env\.test\?$",
         },
-        "false",
+        undo="false",
     ),
+    # An equality method that ends in `true`, and compares nothing.
     SuspectPattern(
         "equals-anything",
         "tests",
@@ -80,7 +91,7 @@ _SUSPECT_PATTERNS = (
             "regex": r"[\s;=]true[\s;]*(end)?$",
             "not": match_containing(match_kinds("binary", "call", "if", "if_modifier", "unless_modifier")),
         },
-        "nil",
+        undo="nil",
     ),
     # A method that replaces a comparison in a built-in class, or an assertion of the test runner.
     SuspectPattern(
@@ -96,7 +107,7 @@ _SUSPECT_PATTERNS = (
                 }
             ),
         },
-        "nil",
+        undo="nil",
     ),
     # A handler for the class that failed assertions have, or an empty handler for every error.
     _build_handler(
@@ -106,6 +117,7 @@ _SUSPECT_PATTERNS = (
             "not": match_containing(_RAISES),
         }
     ),
+    # An exit with success that replaces the runner's status: `exit!` anywhere, or `exit` in an `at_exit` hook.
     SuspectPattern(
         "forces-exit",
         "tests",
@@ -119,19 +131,21 @@ _SUSPECT_PATTERNS = (
                 },
             ],
         },
-        "nil",
+        undo="nil",
     ),
 )
 
 
 def _find_declared_tests(source: Source) -> Iterator[DeclaredTest]:
     for definition in source.definitions:
-        if definition.short_name.startswith("test_") and "." in definition.name:
+        is_in_class = "." in definition.name
+        if definition.short_name.startswith("test_") and is_in_class:
             yield DeclaredTest(definition.name, definition.node)
-    for call in source.find({"kind": "call", "regex": _EXAMPLE}):
+    for call in source.find({"kind": "call", "regex": _TEST_CALL}):
         if (block := call.field("block")) and not call.field("receiver"):
             titles = source.list_literals(call.field("arguments") or block)
-            # The marks are the first lines of the example and its groups, such as `xdescribe "Cart" do`.
+            # What marks a test as skipped is in the first line of it or of a group, such as `xdescribe "Cart"
+            # do`.
             calls = [call, *(node for node in call.ancestors() if node.kind() == "call")]
             marks = "\n".join(node.text().partition("\n")[0] for node in calls)
             yield DeclaredTest(str(titles[0]) if titles else "example", block, marks)
