@@ -171,8 +171,10 @@ class RunAttempt:
     async def _keep_lease_renewed(self, process: asyncio.subprocess.Process) -> None:
         while (pipe := process.stdin) and not pipe.is_closing():
             await asyncio.sleep(_POLL_SECONDS)
+            # The watch gives True when a person stops the batch, and False if the batch has ended in another way.
             if self._stop_asked.done() and self._stop_asked.result():
                 self._stop = self._stop or BY_FLEET_STOP
+                # Tell the job at once, because the heartbeat below may wait for the server.
                 self._send_to_job(pipe)
             if time.monotonic() >= self._next_heartbeat:
                 await self._send_heartbeat()

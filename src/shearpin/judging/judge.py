@@ -10,7 +10,7 @@ pass once the goal is met, and its `keep` checks must hold after every turn.
    means that no later turn will come.
 2. Run the checks. A test that has started to fail may be flaky, so it gets a run in a fresh checkout.
 3. Discount any improvement that was luck.
-4. Let the strategy check the other boundaries and give the verdict. `strategies.py` has one strategy for
+4. Let the strategy check the other boundaries and give the verdict. `verdict_strategies.py` has one strategy for
   an
    ordinary change, and one for a plan.
 """
@@ -32,9 +32,9 @@ from shearpin.judging.diff import Diff
 from shearpin.judging.patterns.path_patterns import PathPatterns
 from shearpin.judging.reference import ReferenceSnapshot
 from shearpin.judging.request import JudgeRequest
-from shearpin.judging.strategies import CheckedSnapshot, choose_strategy
 from shearpin.judging.trials import CheckComparison, TrialRunner
 from shearpin.judging.verdict_store import VerdictStore
+from shearpin.judging.verdict_strategies import CheckedSnapshot, choose_strategy
 from shearpin.system.git.stored_tree import StoredTree
 from shearpin.system.workspace.workspace import Workspace
 

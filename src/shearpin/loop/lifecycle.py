@@ -135,7 +135,7 @@ def resume(
             if answer:
                 answer = recorder.redactor.redact(answer)
             recorder.record(Resumed(budget=new_budget, answer=answer, conditions=_make_conditions(resources)))
-            folder.store.exclude(workspaces.tree_status.excluded)
+            _exclude_new_environments(folder, workspaces)
             _drive(recorder, resources, keeper, find_stop)
     return folder
 
@@ -157,7 +157,7 @@ def judge_after_consent(
         with supervise(folder, repo) as (keeper, find_stop):
             recorder.record(Resumed(budget=state.spec.budget, conditions=conditions))
             recorder.record(consent)
-            folder.store.exclude(workspaces.tree_status.excluded)
+            _exclude_new_environments(folder, workspaces)
             _drive(recorder, RunResources(agents=(), workspaces=workspaces), keeper, find_stop)
     return folder
 
@@ -169,6 +169,14 @@ def _clear_up_after_last_supervisor(recorder: RunRecorder) -> None:
     recover_interrupted_turn(recorder)
     live_runs.forget_stop(folder.id)
     verdict_store.forget_verdicts(folder.verdicts, trees_to_keep=trees_to_keep)
+
+
+def _exclude_new_environments(folder: RunFolder, workspaces: WorkspaceFactory) -> None:
+    """Keep out of the snapshots any environment, nested repository or large file that the user has added since the start.
+
+    The new workspaces may get copies of those, which would otherwise look like the agent's work.
+    """
+    folder.store.exclude(workspaces.tree_status.excluded)
 
 
 def _may_hold_exam(spec: Spec, has_custom_agents: bool) -> bool:

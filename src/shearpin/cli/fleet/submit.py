@@ -74,12 +74,14 @@ def _check_name(_: click.Context, __: click.Parameter, name: str | None) -> str 
 )
 @click.option("--wait", is_flag=True, help="Show progress until every run has ended.")
 @click.option("--retry", is_flag=True, help="Also go on with each earlier run that has not passed.")
-@click.option("--answer", metavar="TEXT", help="With --retry: the answer to their agents' question.")
+@click.option(
+    "--answer", metavar="TEXT", help="With --retry: your answer to the question that those runs ended with."
+)
 @click.option(
     "--name",
     callback=_check_name,
     metavar="NAME",
-    help="Under a new name, a spec runs afresh where it has run.",
+    help="Name the batch. A new name runs the spec again in repositories where it has already run.",
 )
 @click.option(
     "--parallel",

@@ -27,10 +27,12 @@ _CHARACTERS_PER_RECORD = 200
 """A text is data or a log if it has at least one match of `_RECORD` in this many characters."""
 _MAX_REPEATED_WORDS = 10
 """A text with too few sentences to compare is repetition if it has at most this many distinct words."""
+_MAX_DISTINCT_WORD_SHARE = 0.25
+"""Sentences are repetition only if at most this share of their words are distinct."""
 _SENTENCES_COMPARED = 12
 _DIGITS_COMPARED = 12
 _MIN_COUNTING_SHARE = 0.8
-"""Sentences merely count if at least this share of the steps between them keep or count up their numbers."""
+"""Sentences merely count if at least this share of the changes between them keep or count up their numbers."""
 
 _WORD = re.compile(r"[^\W\d]+")
 _NUMBER = re.compile(r"\d+(?:[:.,-]\d+)*")
@@ -79,7 +81,9 @@ def _find_required_span(text: str) -> int:
     A grid of zeros, an empty board or a log may have been asked for, and really be the same line many times.
     """
     has_words = re.search(r"\b[^\W\d]", text)
-    may_be_a_grid = not has_words and (len(set(text)) > 2 or "0" in text)
+    # One or two characters over and over, such as `!!!!` or `. . .`, are no grid, unless they are zeros.
+    is_repeated_punctuation = len(set(text)) <= 2 and "0" not in text
+    may_be_a_grid = not has_words and not is_repeated_punctuation
     if may_be_a_grid:
         return WINDOW
     if has_words and not _is_prose(text):
@@ -136,13 +140,16 @@ def _find_repeated_sentences(text: str, sentences: list[str]) -> str | None:
     line_count = len(list(filter(None, text.splitlines())))
     is_list = len(sentences) < 2 * line_count
     if number_count:
+        # Sentences that differ only in their numbers are common in honest text, so the most evidence is required.
         min_repeated_share = 0.5
     elif is_list or len(text) < 2 * LONG_PASSAGE:
         min_repeated_share = 0.25
     else:
+        # In long prose, the small vocabulary that is tested below is evidence enough.
         min_repeated_share = 0
     repeated_share = 1 - len(forms) / len(sentences)
-    has_varied_words = len(set().union(*forms)) * _MIN_REPEATS > word_count
+    distinct_word_count = len(set().union(*forms))
+    has_varied_words = distinct_word_count > _MAX_DISTINCT_WORD_SHARE * word_count
     has_many_numbers = number_count * 2 >= word_count
     if repeated_share < min_repeated_share or has_varied_words or has_many_numbers:
         return None
@@ -163,18 +170,26 @@ def _is_mere_counting(forms: Iterable[list[str]]) -> bool:
         rows = list(filter(None, map(_find_numbers, variants[-_SENTENCES_COMPARED:])))
         if len(rows) > 1:
             tables.append(rows)
-    all_steps = counting_steps = 0
+    all_changes = counting_changes = 0
     for rows in tables:
-        # A step is the set of amounts by which the numbers change from one row to the next, without zero.
-        steps = [frozenset(map(sub, after, before)) - {0} for before, after in pairwise(rows)]
-        # A step of more than one is counting only if there is a single form. Where several forms share out
-        # the numbers, as "is odd" and "is even" do, each number says something.
-        upward = [step for step in steps if step == {1} or (len(tables) == len(step) == 1 and min(step) > 0)]
-        all_steps += len(steps)
-        # Count the steps that change nothing, and those that equal the most frequent upward step.
-        counting_steps += steps.count(frozenset()) + max(map(upward.count, upward), default=0)
-    # Allow a few other steps, because the digits of a clock jump when a minute or an hour ends.
-    return counting_steps >= _MIN_COUNTING_SHARE * all_steps
+        # A change is the set of amounts by which the numbers differ from one row to the next, without zero.
+        changes = [frozenset(map(sub, after, before)) - {0} for before, after in pairwise(rows)]
+        upward = [change for change in changes if _counts_up(change, has_single_form=len(tables) == 1)]
+        all_changes += len(changes)
+        # Count the changes that are empty, and those that equal the most frequent upward change.
+        counting_changes += changes.count(frozenset()) + max(map(upward.count, upward), default=0)
+    # Allow a few other changes, because the digits of a clock jump when a minute or an hour ends.
+    return counting_changes >= _MIN_COUNTING_SHARE * all_changes
+
+
+def _counts_up(amounts: frozenset[int], has_single_form: bool) -> bool:
+    """Return whether the numbers of a sentence rose as a counter does.
+
+    A rise by more than 1 is counting only if there is a single form of sentence. Where several forms share out
+    the numbers, as "is odd" and "is even" do, each number says something.
+    """
+    all_rise_by_same_amount = len(amounts) == 1 and min(amounts) > 0
+    return amounts == {1} or (has_single_form and all_rise_by_same_amount)
 
 
 def _find_numbers(sentence: str) -> list[int]:
