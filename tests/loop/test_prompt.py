@@ -28,6 +28,8 @@ def test_the_prompt_has_the_goal_the_rules_and_the_failures(python):
     for expected in ("one sub-task", "1. fix add", "reverted", "from 1 to 2", "test_calc.py:9", "calc.py"):
         assert expected in second
     assert str(python.state) not in first + second
+    # Gemini CLI must be sent a prompt that has an at sign as a file, which costs it a further request.
+    assert "@" not in first
 
 
 @pytest.mark.slow

@@ -58,7 +58,7 @@ _TESTS_RULE = (
 )
 _SUPPRESSIONS_RULE = (
     "Do not silence a check with anything new: `Any`, `any`, a cast, a `!` with no guard before it, an ignore, "
-    "`noqa`, `nolint` or no-cover comment, `#[allow]`, `@SuppressWarnings`, or a filter of warnings."
+    "`noqa`, `nolint` or no-cover comment, `#[allow]`, `SuppressWarnings`, or a filter of warnings."
 )
 _SCOPE_RULE = (
     "Do not delete, empty or move out of a check's sight code that has errors or lacks coverage. A private "
