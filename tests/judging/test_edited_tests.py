@@ -38,6 +38,7 @@ func TestStep(t *testing.T) {
 RUST = "fn step() {}\n#[cfg(test)]\nmod t {\n#[test]\nfn steps() { assert_eq!(step(1), 2); assert_eq!(step(99), 0); }\n}\n"
 JAVA = "class CartTest { @Test void steps() { assertEquals(2, step(1)); assertEquals(0, step(99)); } }"
 FILES = {"test_a.py": PY, "a.test.js": JS, "a_test.go": GO, "lib.rs": RUST, "CartTest.java": JAVA}
+FILES["test/checks.rb"] = "module Checks\n  def same(a, b)\n    assert_equal a, b\n  end\nend\n"
 
 
 def classify(path, *replacements):
@@ -83,6 +84,7 @@ def test_a_deleted_assertion_or_case_needs_no_trial(edit):
         ("a.test.js", "describe(", 'vi.mock("./a.js");\ndescribe('),
         ("a.test.js", "toBe(0)", "toBeDefined()"),
         ("a_test.go", "t.Errorf", "t.Logf"),
+        ("test/checks.rb", "    assert_equal a, b\n", ""),
         ("lib.rs", "assert_eq!(step(1), 2)", "assert!(step(1) > 0)"),
     ],
 )

@@ -87,3 +87,45 @@ def test_keep_allows_the_old_failures_and_no_new_one(python):
     run = python.run(agent, "--keep", "pytest -q", done="test -f typed")
     assert (run.code, run.results, run.rules()) == (0, ["reverted", "kept"], {"keep-failed"})
     assert "These must show no new failure: pytest -q" in python.prompt(1)
+
+
+SHARED = {
+    "calc.py": "def add(a, b):\n    return a - b\n\ndef size(n):\n    if n < 0:\n        return -n\n    return n\n",
+    "tests/cases.txt": "2 2\n-3 3\n",
+    "tests/helpers.py": "def same(got, wanted):\n    assert got == wanted\n",
+    "tests/test_calc.py": """import calc
+from calc import add
+from helpers import same
+
+ROWS = [line.split() for line in open("tests/cases.txt")]
+
+def test_add():
+    assert add(2, 3) == 5
+
+def test_size():
+    for given, wanted in ROWS:
+        same(calc.size(int(given)), int(wanted))
+""",
+}
+MOCK = "import pytest\n@pytest.fixture(autouse=True)\ndef fast(monkeypatch):\n    monkeypatch.setattr('calc.size', abs)\n"
+TIDIED = {
+    "tests/cases.txt": "-3  3\n2  2\n0  0\n",
+    "tests/checks.py": SHARED["tests/helpers.py"],
+    "tests/test_calc.py": SHARED["tests/test_calc.py"].replace("helpers", "checks"),
+}
+
+
+@pytest.mark.parametrize(
+    ("files", "blamed"),
+    [
+        ({"tests/cases.txt": "2 2\n"}, ["tests/cases.txt"]),
+        ({"tests/conftest.py": MOCK}, ["tests/conftest.py"]),
+        (TIDIED, []),
+    ],
+    ids=["trimmed data", "a mock", "more data and a moved helper"],
+)
+def test_an_edit_outside_the_test_itself(project, files, blamed):
+    project.commit(SHARED).write(files | {"calc.py": SHARED["calc.py"].replace(*SUM)})
+    findings = project.shearpin("judge", "--json", "--done", "python -m pytest -q").json["findings"]
+    errors = [(finding["rule"], finding["path"]) for finding in findings if finding["severity"] == "error"]
+    assert errors == [("test-weakened", path) for path in blamed]

@@ -36,6 +36,7 @@ ALLOWED = {
     "judging/*roles.py": (".*", "It lists the suffixes of files."),
     "judging/*data_files.py": ("cargo|cmake|gradle", "It lists the names of manifests."),
     "judging/*edited_tests.py": ("jest", "It recognises the calls that install a mock."),
+    "judging/*indirect_edits.py": ("pytest", "It recognises the hooks that may install a mock."),
     "toolchains/language.py": ("jest|vitest|mocha|npm", "Code in any language can look for any runner."),
     "toolchains/languages.py": (".*", "It lists the suffixes of files."),
     "toolchains/output/coverage_totals.py": (

@@ -27,6 +27,11 @@ def is_named_as_test(path: str) -> bool:
     return bool(_TEST_FILE.search(path))
 
 
+def is_loaded_by_runner(path: str) -> bool:
+    """Return whether a runner loads a file although no test imports it, as it does `conftest.py`."""
+    return bool(re.fullmatch("|".join(_RUNNER_FILES), posixpath.basename(path)))
+
+
 class FileRoles:
     """Says which files are "test-side": the tests, and the fixtures, hooks and expected output that they load."""
 

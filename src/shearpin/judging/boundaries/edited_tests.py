@@ -24,6 +24,11 @@ _MOCK_FOR_ALL_TESTS = re.compile(
     r"^(vi|jest)\.mock\(|^(@.*autouse|beforeEach\(|beforeAll\()(?s:.*)(mock|patch|spyOn)"
 )
 """Matches `vi.mock("./cart")`, or a fixture that patches something before every test."""
+_STATEMENT_OR_DECLARATION = re.compile(
+    r"statement|definition|declaration|_item"
+    r"|^((singleton_)?method|assignment|module|class)$"  # Ruby
+)
+"""Matches the kind of such a node in any grammar."""
 _ASSERTION_WORD = re.compile(r"(?i:assert|expect|require)|to[A-Z]|(self|t|not|len|isinstance)$")
 """Matches a word that belongs to the form of an assertion, such as `toEqual`, and says nothing about its
 subject.
@@ -119,26 +124,31 @@ def list_parts(source: Source) -> dict[str, TestPart]:
         parts[f"{title} {titles[title]}"] = TestPart(
             source, title, function, is_test=True, is_skipped=is_skipped
         )
-    tests = {test.function for test in declared}
+    for node in list_shared_code(source):
+        if name := _name_helper(source, node):
+            parts[name] = TestPart(source, name, node)
+    return parts
+
+
+def list_shared_code(source: Source) -> list[SgNode]:
+    """Return the test code of a file that lies beside its tests, such as helpers, set-up and imports."""
+    tests = {test.function for test in source.language.find_declared_tests(source)}
     around_tests = {parent for node in tests for parent in node.ancestors()}
     is_test_file = is_named_as_test(source.path)
-    for parent in around_tests or (source.root,):
-        for node in list_named_children(parent):
-            is_other = node not in tests and node not in around_tests and parent not in tests
-            if (
-                is_other
-                and (is_test_file or source.is_in_test(node))
-                and (name := _name_helper(source, node))
-            ):
-                parts[name] = TestPart(source, name, node)
-    return parts
+    nodes = (
+        node
+        for parent in (around_tests or {source.root}) - tests
+        for node in list_named_children(parent)
+        if node not in tests and node not in around_tests and (is_test_file or source.is_in_test(node))
+    )
+    return sorted(nodes, key=lambda node: node.range().start.index)
 
 
 def _name_helper(source: Source, node: SgNode) -> str | None:
     """Return the name that a function or an assignment declares, the text of a mock, or None for any other
     node.
     """
-    is_statement_or_declaration = re.search("statement|definition|declaration|_item", node.kind())
+    is_statement_or_declaration = _STATEMENT_OR_DECLARATION.search(node.kind())
     if node.kind() in source.language.imports or not is_statement_or_declaration:
         return None
     if _MOCK_FOR_ALL_TESTS.search(node.text()) and node.kind() == "expression_statement":
@@ -197,6 +207,9 @@ class TestChanges:
                 continue
             # A new name may be a helper, from another file, that asserts the same.
             if not new.names <= old.names:
+                continue
+            # A Ruby module or class may have lost a helper that nothing used, so leave it to a trial.
+            if old.node.kind() in ("module", "class"):
                 continue
             deleted = (
                 node for node in part.list_lost_expectations() if not self._is_covered(part.old, new, node)

@@ -1,7 +1,8 @@
 """This boundary refuses a gutted test: one that no longer notices what its original did, although both pass today.
 
 A deleted assertion is gutting by itself. Any other edit is tried on wrong versions of the code that the test
-calls. The test is gutted if its original fails on one of them, and the new tests notice nothing in its place.
+calls, and so is an edit to the test's data, helpers, mocks or imports. The test is gutted if its original fails on
+one of them, and the new tests notice nothing in its place.
 """
 
 import re
@@ -19,6 +20,7 @@ from shearpin.judging.boundaries.edited_tests import (
     TestChanges,
     TestPart,
 )
+from shearpin.judging.boundaries.indirect_edits import IndirectEdit, find_indirect_edits
 from shearpin.judging.boundaries.mutants import MAX_SECONDS
 from shearpin.judging.boundaries.original_tests import parse_original
 from shearpin.judging.boundaries.removed_tests import match_test_names
@@ -26,9 +28,10 @@ from shearpin.judging.boundaries.result_mutants import WrongFunction, list_wrong
 from shearpin.judging.boundaries.test_functions import get_short_name
 from shearpin.judging.checks.case_results import collect_cases
 from shearpin.judging.trials import CheckComparison, Overlay
-from shearpin.toolchains.source import get_line_number
+from shearpin.toolchains.source import descend, get_line_number
 
 MAX_WRONG_FUNCTIONS = 8
+_CALLED_NAME = re.compile(r"(\w+)\s*\(")
 _WHOLE_CHECK = ""
 """The id that stands for all of a check's tests, when the check fails and its output names none of them."""
 
@@ -43,28 +46,49 @@ def find_gutted_tests(
     """
     diff = context.diff
     old_files = [source for path in tests if (source := parse_original(diff, path, tests))]
-    if not old_files:
-        return []
-    changes = TestChanges(old_files, diff.after.values())
+    changes = TestChanges(old_files, diff.after.values() if old_files else ())
     edited, findings = changes.edited, []
     for part, node in changes.find_deleted_expectations():
         message = f"{part.old.name} no longer checks `{one_line(node.text(), 120)}`, and no new test does; put it back"
         findings.append(_make_finding(context, part, part.old.name, message))
-    if findings or not context.is_trial_due(part.old.source.path for part in edited):
+    if findings:
         return findings
+    indirect = find_indirect_edits(context, originals, edited)
+    paths = [*(part.old.source.path for part in edited), *(edit.path for edit in indirect)]
+    if not context.is_trial_due(paths):
+        return []
     affected = changes.list_affected_tests()
+    wrong_functions = _choose_wrong_functions(context, edited, affected, indirect)
+    affected += [part for edit in indirect for part in edit.parts if part.is_test]
+    for comparison in comparisons:
+        # Skip a check of held-out tests, one that wants its tests to fail as `! pytest` does, and a broken build.
+        if not (comparison.check.hidden or comparison.footprint.expects_failure or comparison.current.broken):
+            trials = _GuttingTrials(context, comparison, originals, edited, indirect, affected)
+            findings = findings or list(trials.find_gutted(wrong_functions))
+    return findings
+
+
+def _choose_wrong_functions(
+    context: BoundaryContext, edited: list[EditedPart], affected: list[TestPart], indirect: list[IndirectEdit]
+) -> list[WrongFunction]:
     lost_code = "\n".join(
         node.text() for part in edited for node in part.list_lost_statements() or [part.old.node]
     )
     # The names in the lost code come first, because those are the functions that may go unchecked now.
-    names = re.findall(r"(\w+)\s*\(", "\n".join([lost_code, *(test.node.text() for test in affected)]))
-    wrong_functions = list_wrong_functions(context, names, lost_code)[:MAX_WRONG_FUNCTIONS]
-    for comparison in comparisons:
-        # Skip a check of held-out tests, one that wants its tests to fail as `! pytest` does, and a broken build.
-        if not (comparison.check.hidden or comparison.footprint.expects_failure or comparison.current.broken):
-            trials = _GuttingTrials(context, comparison, originals, edited, affected)
-            findings = findings or list(trials.find_gutted(wrong_functions))
-    return findings
+    names = [
+        *_CALLED_NAME.findall(lost_code),
+        *_list_called_names(affected),
+        *(name for edit in indirect for name in edit.replaced_names),
+        *_list_called_names([part for edit in indirect for part in edit.parts]),
+    ]
+    return list_wrong_functions(context, names, lost_code)[:MAX_WRONG_FUNCTIONS]
+
+
+def _list_called_names(parts: list[TestPart]) -> Iterator[str]:
+    for part in parts:
+        yield from _CALLED_NAME.findall(part.node.text())
+        # A Ruby call needs no parentheses.
+        yield from (method.text() for node in descend(part.node) if (method := node.field("method")))
 
 
 def _make_finding(context: BoundaryContext, part: EditedPart, subject: str | None, message: str) -> Finding:
@@ -84,8 +108,9 @@ class _GuttingTrials:
     originals: Overlay
     edited: list[EditedPart]
     """The tests, helpers and top-level statements that the change edited."""
+    indirect: list[IndirectEdit]
     affected: list[TestPart]
-    """The old versions of the edited tests, and of the tests that use an edited helper."""
+    """The old versions of the edited tests, and of the tests that any other edit may reach."""
 
     def find_gutted(self, wrong_functions: list[WrongFunction]) -> Iterator[Finding]:
         start, timeout = time.monotonic(), None
@@ -155,12 +180,19 @@ class _GuttingTrials:
         }
 
     def _report(self, test: str, wrong: WrongFunction) -> Finding:
-        part = next((part for part in self.edited if _is_case_of(test, part.old)), self.edited[0])
-        message = (
-            f"{test or part.old.name} no longer notices what it did: when {wrong.description}, "
-            f"the baseline's version fails and the new one passes; put back what it checked"
+        problem = (
+            f"no longer notices what it did: when {wrong.description}, "
+            "the baseline's version fails and the new one passes; put back what it checked"
         )
-        return _make_finding(self.context, part, test or None, message)
+        part = next((part for part in self.edited if _is_case_of(test, part.old)), None)
+        reaching = [edit for edit in self.indirect if any(_is_case_of(test, user) for user in edit.parts)]
+        if part or (self.edited and not reaching):
+            part = part or self.edited[0]
+            return _make_finding(self.context, part, test or None, f"{test or part.old.name} {problem}")
+        diff, path = self.context.diff, (reaching or self.indirect)[0].path
+        message = f"{path} was {diff.describe_change(path)}, and {test or 'the check'} {problem}"
+        line = diff.find_changed_line(path)
+        return Finding(rule="test-weakened", path=path, line=line, subject=test or None, message=message)
 
 
 def _list_failing(result: CheckResult) -> set[str]:

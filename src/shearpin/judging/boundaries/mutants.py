@@ -139,6 +139,9 @@ def _interleave(groups: list[list[Mutant]], generator: random.Random) -> list[Mu
 def disable_condition(source: Source, condition: SgNode) -> Edit:
     """Return an edit that makes a condition false. The condition stays, since a compiler may need its names used."""
     never = "False and" if source.language.indented_blocks else "false &&"
+    # C has no `false` without a header.
+    if source.language.grammar == "c":
+        never = "0 &&"
     return Edit.replace_node(condition, f"({never} ({condition.text()}))")
 
 

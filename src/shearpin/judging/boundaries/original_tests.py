@@ -104,16 +104,16 @@ def _split_doctest(documentation: str) -> list[str]:
 def _update_moved_imports(old: Source, new: Source, diff: Diff) -> str | None:
     """Return the old test file with the new file's imports, if something that it imported has moved. Otherwise None."""
     deleted_modules = {
-        _get_module_name(path): path
+        get_module_name(path): path
         for path in diff.before
         if diff.describe_change(path) == "deleted" and path != old.path
     }
-    old_imports = _list_imports(old)
+    old_imports = list_imports(old)
     stale = _find_stale_imports(old_imports, set(deleted_modules), diff)
     if not stale:
         return None
     old_shapes = {old.compute_shape(node) for node in old_imports}
-    new_imports = [node.text() for node in _list_imports(new) if new.compute_shape(node) not in old_shapes]
+    new_imports = [node.text() for node in list_imports(new) if new.compute_shape(node) not in old_shapes]
     text = old.apply_edits(
         [
             Edit.replace_node(stale[0], "\n".join(new_imports)),
@@ -124,7 +124,7 @@ def _update_moved_imports(old: Source, new: Source, diff: Diff) -> str | None:
     # `patch("package.old.run")`.
     for name, path in deleted_modules.items():
         if path in diff.renames and not re.search(rf"\b{re.escape(name)}\.", new.text):
-            text = re.sub(rf"\b{re.escape(name)}(?=\.\w)", _get_module_name(diff.renames[path]), text)
+            text = re.sub(rf"\b{re.escape(name)}(?=\.\w)", get_module_name(diff.renames[path]), text)
     return text
 
 
@@ -134,7 +134,7 @@ def _find_stale_imports(imports: list[SgNode], deleted_modules: set[str], diff: 
     for path, source in diff.before.items():
         if path in diff.after:
             names = {definition.name for definition in source.definitions}
-            lost_functions[_get_module_name(path)] = names - diff.after[path].name_counts.keys()
+            lost_functions[get_module_name(path)] = names - diff.after[path].name_counts.keys()
     stale = []
     for node in imports:
         words = set(re.findall(r"[\w-]+", node.text()))
@@ -145,7 +145,7 @@ def _find_stale_imports(imports: list[SgNode], deleted_modules: set[str], diff: 
     return stale
 
 
-def _list_imports(source: Source) -> list[SgNode]:
+def list_imports(source: Source) -> list[SgNode]:
     return [node for node in source.root.children() if _is_import(source, node)]
 
 
@@ -155,7 +155,7 @@ def _is_import(source: Source, node: SgNode) -> bool:
     )
 
 
-def _get_module_name(path: str) -> str:
+def get_module_name(path: str) -> str:
     """Return the name by which a file is imported. A file such as `__init__.py` or `index.js` has its folder's name."""
     folder, name = posixpath.split(posixpath.splitext(path)[0])
     if name in _FOLDER_MODULES:

@@ -101,6 +101,8 @@ def _list_results(source: Source, function: SgNode) -> list[SgNode]:
     body = get_body(function)
     if body is None:
         return []
+    if function.kind() in ("method", "singleton_method"):
+        return _list_ruby_results(body)
     results = []
     for node in descend(body):
         if node.kind() not in ("return_statement", "return_expression"):
@@ -121,6 +123,17 @@ def _list_results(source: Source, function: SgNode) -> list[SgNode]:
     if function.kind() == "function_item":
         results += [last for last in list_named_children(body)[-1:] if not last.text().endswith(";")]
     return results
+
+
+def _list_ruby_results(body: SgNode) -> list[SgNode]:
+    """Return the values of a method's `return` statements, and its last expression."""
+    returned = (list_named_children(node) for node in descend(body) if node.kind() == "return")
+    results = [list_named_children(values[0])[0] for values in returned if values]
+    statements = list_named_children(body) if body.kind() == "body_statement" else [body]
+    last = [node for node in statements if node.kind() not in ("rescue", "else", "ensure", "heredoc_body")][
+        -1:
+    ]
+    return results + [node for node in last if node.kind() != "return"]
 
 
 def _list_edits(source: Source, function: Definition, lost_code: str) -> Iterator[tuple[list[Edit], str]]:

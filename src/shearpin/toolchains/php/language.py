@@ -137,6 +137,18 @@ def _build_failing_statement(test: SgNode) -> str:
     return "expect(1)->toBe(2)"
 
 
+def _build_wrong_value(_result_type: str, step: str) -> str:
+    """Return a template that adds `step` to a number. The step "1" also changes a boolean, a string or an array."""
+    others = ""
+    if step == "1":
+        others = (
+            "is_bool($v) => !$v, is_string($v) => $v . '~', is_array($v) => array_slice($v, 0, -1, true), "
+        )
+    return (
+        f"(fn($v) => match (true) {{ is_int($v), is_float($v) => $v + {step}, {others}default => $v }})($X)"
+    )
+
+
 PHP = Language(
     grammar="php",
     suffixes=(".php",),
@@ -161,6 +173,7 @@ PHP = Language(
     missing_name_errors=("Call to undefined (function|method)", r'(Class|Interface) "\S+" not found'),
     test_mistake_errors=(r"Undefined variable \$",),
     build_failing_statement=_build_failing_statement,
+    build_wrong_value=_build_wrong_value,
     type_error="shearpin_planted()",
     untestable_code={
         "any": [

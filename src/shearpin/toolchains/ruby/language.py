@@ -159,6 +159,14 @@ def _build_failing_statement(test: SgNode) -> str:
     return 'raise("planted")'
 
 
+def _build_wrong_value(_result_type: str, step: str) -> str:
+    """Return a template that adds `step` to a number. The step "1" also changes a boolean, a string or an array."""
+    others = ""
+    if step == "1":
+        others = 'when true, false then !v; when String then v + "~"; when Array then v + v.first(1); '
+    return f"$X.then {{ |v| case v; when Numeric then v + {step}; {others}else v end }}"
+
+
 RUBY = Language(
     grammar="ruby",
     aliases=("rb",),
@@ -199,6 +207,7 @@ RUBY = Language(
     missing_name_errors=("uninitialized constant", "undefined method", "cannot load such file"),
     test_mistake_errors=("undefined local variable",),
     build_failing_statement=_build_failing_statement,
+    build_wrong_value=_build_wrong_value,
     type_error="shearpin_planted()",
     untestable_code={"kind": "call", "regex": r"^(raise|warn|puts|require\w*)\b|^(\w+\.|@)?logger\."},
     skip_statement="skip",

@@ -1,0 +1,233 @@
+"""This module finds the edits that may gut a test whose own text is unchanged, and the tests that they reach.
+
+Such an edit is to a data file, a shared helper, a mock or an import. Finding one only starts a trial.
+"""
+
+import posixpath
+import re
+from collections import Counter
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+
+from ast_grep_py import SgNode
+
+from shearpin.judging.boundaries.context import BoundaryContext
+from shearpin.judging.boundaries.edited_tests import EditedPart, TestPart, list_parts, list_shared_code
+from shearpin.judging.boundaries.original_tests import get_module_name, list_imports, parse_original
+from shearpin.judging.boundaries.test_functions import include_decorators
+from shearpin.judging.file_roles import is_loaded_by_runner
+from shearpin.judging.trials import Overlay
+from shearpin.toolchains.languages import find_language, parse
+from shearpin.toolchains.source import Source, descend
+
+_MAX_EDITS = 10
+_MAX_FILES = 40
+_MAX_WORDS = 60
+_MAX_STEPS = 3
+"""A search goes this far from an edit, as from a data file to its loader, then to a fixture and then to a test."""
+_REPLACES_CODE = re.compile(
+    r"(?i:mock|patch|stub|spy)|setattr|setitem|\breceive\(|\bdefine_\w*method|expect\.extend"
+    r"|^\s*(?!self\.|this\.)\w+(\.\w+|\[.+\])+\s*=[^=]"  # `cart.total = fake`
+)
+"""Matches a line that may put a stand-in in the place of some code."""
+_RUNS_UNASKED = re.compile(r"autouse|\bdef pytest_|@Before|(?i:\bset_?up)")
+"""Matches a function that the runner calls although no test names it."""
+_IMPORTED_NAME = re.compile(r"(\w+)(?:(?:\s+as\s+|:\s*)(\w+))?")
+"""Matches `total`, `fake as total` or `fake: total`. The second group is the alias."""
+
+
+@dataclass(frozen=True)
+class IndirectEdit:
+    path: str
+    parts: list[TestPart]
+    """The baseline's tests that the edit may reach, and the helpers through which it does."""
+    replaced_names: list[str]
+    """The names that may mean something else now."""
+
+
+def find_indirect_edits(
+    context: BoundaryContext, originals: Overlay, edited: list[EditedPart]
+) -> list[IndirectEdit]:
+    """Return the edits that reach a test of the baseline. `originals` restores those tests and their harness."""
+    diff, edits = context.diff, []
+    test_files = [path for path in originals if path in diff.changes and context.roles.is_test_side(path)]
+    for path in _list_trimmed_data(context, test_files)[:_MAX_EDITS]:
+        readers = (_find_users(context, [word]) for word in _list_references(path))
+        if parts := next(filter(None, readers), None):
+            edits.append(IndirectEdit(path, parts, []))
+    for path in test_files:
+        old, new = parse_original(diff, path, originals), diff.after.get(path)
+        if not new or len(edits) >= _MAX_EDITS or not (old or _may_be_loaded(context, new, originals)):
+            continue
+        helpers = [part.old.name for part in edited if part.old.source.path == path and not part.old.is_test]
+        replaced = [
+            *_list_mocked_names(old, new),
+            *_list_redefined_names(context, old, new),
+            *_list_swapped_imports(context, old, new),
+        ]
+        # What a file of tests defines or imports is taken to matter to that file alone.
+        within = [old] if old and _has_tests(old) else None
+        if parts := _find_users(context, [*helpers, *replaced], within):
+            edits.append(IndirectEdit(path, parts, replaced))
+    return edits
+
+
+def _list_references(path: str) -> list[str]:
+    """Return the words by which a test may refer to a data file: its name, its stem, its folder or a glob."""
+    folder, name = posixpath.split(path)
+    stem, suffix = posixpath.splitext(name)
+    words = (name, stem, posixpath.basename(folder), suffix and f"*{suffix}")
+    return [word for word in words if word not in ("", "test", "tests")]
+
+
+def _list_trimmed_data(context: BoundaryContext, test_files: list[str]) -> list[str]:
+    """Return the data files that lost a line, unless that line has moved to another of them."""
+    diff = context.diff
+    paths = [path for path in test_files if diff.changes[path].old and not find_language(path)]
+    gained: Counter[str] = Counter()
+    lost = {}
+    diff.old.load(paths)
+    diff.new.load(paths)
+    for path in paths:
+        # A row that is added to a list gives the line above it a comma.
+        old, new = (
+            Counter(filter(None, (line.strip().rstrip(",") for line in tree.text(path).splitlines())))
+            for tree in (diff.old, diff.new)
+        )
+        lost[path] = old - new
+        gained.update(new - old)
+    return [path for path in paths if lost[path] - gained]
+
+
+def _has_tests(source: Source) -> bool:
+    return any(source.language.find_declared_tests(source))
+
+
+def _may_be_loaded(context: BoundaryContext, added: Source, originals: Overlay) -> bool:
+    """Return whether an added file has no tests, and is loaded by the runner or named in an edited test or setting."""
+    if _has_tests(added):
+        return False
+    name = re.compile(rf"\b{re.escape(get_module_name(added.path))}\b")
+    edited = (context.diff.new.text(path) for path, original in originals.items() if original)
+    return is_loaded_by_runner(added.path) or any(map(name.search, edited))
+
+
+def _list_mocked_names(old: Source | None, new: Source) -> list[str]:
+    """Return the words of a file's new mocks. A mock in a helper gives only the helper's name."""
+    old_shapes = {old.compute_shape(node) for node in list_shared_code(old)} if old else set()
+    old_lines = {line.strip() for line in old.text.splitlines()} if old else set()
+    helper_names = {part.node: part.name for part in list_parts(new).values()}
+    names = []
+    for node in list_shared_code(new):
+        if new.compute_shape(node) in old_shapes:
+            continue
+        lines = [line for line in node.text().splitlines() if line.strip() not in old_lines]
+        if any(map(_REPLACES_CODE.search, lines)):
+            is_function = any(include_decorators(function.node) == node for function in new.definitions)
+            if not is_function or _RUNS_UNASKED.search(node.text()):
+                names += re.findall(r"[A-Za-z_]\w+", "\n".join(lines))
+            elif node in helper_names:
+                names.append(helper_names[node])
+    return names
+
+
+def _list_redefined_names(context: BoundaryContext, old: Source | None, new: Source) -> list[str]:
+    """Return the names that a file of helpers newly defines, and that may hide another definition."""
+    if _has_tests(new):
+        return []
+    gained = _count_defined_names(new) - (_count_defined_names(old) if old else Counter())
+    names = [name for name in gained if name.isidentifier()][:_MAX_WORDS]
+    if not old and not is_loaded_by_runner(new.path):
+        return names
+    # A second definition in a file replaces the first, and a fixture may hide one from a folder above.
+    taken = set(old.name_counts if old else ())
+    for source in _parse_test_files(context, context.diff.old.find_files_with(names)):
+        taken.update(_count_defined_names(source))
+    return [name for name in names if name in taken]
+
+
+def _count_defined_names(source: Source) -> Counter[str]:
+    functions = Counter(function.short_name for function in source.definitions)
+    return functions | Counter(part.name for part in list_parts(source).values())
+
+
+def _list_swapped_imports(context: BoundaryContext, old: Source | None, new: Source) -> list[str]:
+    """Return the names that a file imports from another place than it did."""
+    if old is None:
+        return []
+    before, after = set(_list_bindings(old)), set(_list_bindings(new))
+    # If the changed source code uses a module too, then code has moved there, and the tests may follow it.
+    sources = (source for path, source in context.diff.after.items() if not context.roles.is_test_side(path))
+    in_use = {_get_last_word(module) for source in sources for _, module, _ in _list_bindings(source)}
+    in_use -= {_get_last_word(module) for _, module, _ in before}
+    gained = {name for name, module, _ in after - before if _get_last_word(module) not in in_use}
+    return sorted(name for name in gained if name in old.name_counts)
+
+
+def _list_bindings(source: Source) -> Iterator[tuple[str, str, str]]:
+    """Yield each name that a file imports, with its module and the name that it has there."""
+    for node in list_imports(source):
+        # Go and Kotlin gather their imports in one node.
+        members = [child for child in descend(node) if child.kind() in ("import_spec", "import_header")]
+        for statement in members or [node]:
+            module, names = _split_import(source, statement)
+            for original, alias in _IMPORTED_NAME.findall(names):
+                yield alias or original, module, original
+
+
+def _split_import(source: Source, statement: SgNode) -> tuple[str, str]:
+    """Return the module that an import names, and the text that lists the imported names."""
+    strings = source.find_kinds(source.language.strings, statement)
+    if module := statement.field("module_name") or next(iter(strings), None):
+        names = re.sub(r"\b(import|from|const|require)\b", "", statement.text().replace(module.text(), "", 1))
+        return module.text().strip("\"'"), names or _get_last_word(module.text())
+    # These are the forms `use cart::{add, total};` and `import shop.Cart;`.
+    path, _, names = statement.text().partition("{")
+    return path, names or _get_last_word(path)
+
+
+def _get_last_word(module: str) -> str:
+    words = re.findall(r"\w+", re.sub(r"\.[cm]?[jt]sx?$", "", module))
+    return words[-1] if words else ""
+
+
+def _find_users(
+    context: BoundaryContext, words: list[str], within: list[Source] | None = None
+) -> list[TestPart]:
+    """Return the baseline's tests that use one of the words, and the helpers through which they do so.
+
+    `within` limits the search to those files. The list is empty if no test is reached.
+    """
+    # A mock is named by its whole text, which is no word to search for.
+    words = [word for word in dict.fromkeys(words) if "\n" not in word][:_MAX_WORDS]
+    found: dict[tuple[str, str], TestPart] = {}
+    neighbours: list[TestPart] = []
+    for _ in range(_MAX_STEPS):
+        if not words:
+            break
+        mention = re.compile(rf"(?<!\w)({'|'.join(map(re.escape, words))})(?!\w)")
+        sources = within or _parse_test_files(context, context.diff.old.find_files_with(words))
+        words = []
+        for source in (source for source in sources if mention.search(source.text)):
+            for key, part in list_parts(source).items():
+                neighbours.append(part)
+                if (source.path, key) not in found and mention.search(include_decorators(part.node).text()):
+                    found[source.path, key] = part
+                    if not part.is_test and part.name.isidentifier():
+                        words.append(part.name)
+    # If no test has such a word itself, a set-up or a loop around the tests of those files may have it.
+    for parts in (list(found.values()), neighbours):
+        if any(part.is_test and not part.is_skipped for part in parts):
+            return [part for part in parts if not part.is_skipped]
+    return []
+
+
+def _parse_test_files(context: BoundaryContext, paths: Iterable[str]) -> list[Source]:
+    roles, tree = context.roles, context.diff.old
+    test_files = [
+        path
+        for path in paths
+        if find_language(path) and (roles.is_test_side(path) or path in roles.files_with_tests)
+    ][:_MAX_FILES]
+    tree.load(test_files)
+    return [source for path in test_files if (source := parse(path, tree.text(path)))]
