@@ -39,7 +39,7 @@ class CheckComparison:
 
     @property
     def runs_tests(self) -> bool:
-        return any(reading.ran is not None for reading in self._readings)
+        return self.baseline.runs_tests or self.current.runs_tests
 
     @property
     def is_opaque(self) -> bool:
