@@ -9,14 +9,14 @@ from hypothesis import strategies as st
 
 from shearpin.core import events as ev
 from shearpin.core.backoff import MAX_RETRIES
-from shearpin.core.decide import (
+from shearpin.core.decide import decide
+from shearpin.core.decisions.kinds import (
     EndRun,
     JudgeTurn,
     KeepOrRevertTurn,
     RetireAgent,
     StartTurn,
     WaitUntil,
-    decide,
 )
 from shearpin.core.findings import Finding
 from shearpin.core.progress import assess_turn

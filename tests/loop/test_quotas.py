@@ -13,7 +13,8 @@ from project import COUNTING, turns
 
 import shearpin
 from shearpin.agents.protocol import Quota, Setback
-from shearpin.core.decide import StartTurn, WaitUntil, decide
+from shearpin.core.decide import decide
+from shearpin.core.decisions.kinds import StartTurn, WaitUntil
 from shearpin.core.events import Resumed
 from shearpin.core.state import fold, replay
 from shearpin.loop import backoff_wait, recorder, turn_monitor

@@ -67,6 +67,8 @@ class RunState:
     start: ev.Started
     spec: Spec
     steps: tuple[Step, ...]
+    reference: ev.Snapshot
+    """The snapshot whose tests and checks the judge protects. It is the baseline until a person approves others."""
     best: int = 0
     """The number of the best step so far."""
     head: int = 0
@@ -188,7 +190,13 @@ def replay(events: Iterable[ev.Event]) -> RunState:
         raise ValueError("a journal begins with the start of its run")
     baseline = Step(0, result="kept")
     state = RunState(
-        first, first.spec, (baseline,), elapsed=first.elapsed, now=first.at, conditions=first.conditions
+        first,
+        first.spec,
+        (baseline,),
+        first.base,
+        elapsed=first.elapsed,
+        now=first.at,
+        conditions=first.conditions,
     )
     for event in rest:
         state = fold(state, event)

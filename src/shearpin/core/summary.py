@@ -7,7 +7,7 @@ from pydantic import PlainSerializer, model_validator
 
 from shearpin.core import old_causes
 from shearpin.core.causes import Cause
-from shearpin.core.decide import find_next_backoff
+from shearpin.core.decisions.next_turn import find_next_backoff
 from shearpin.core.events import Outcome
 from shearpin.core.exam_descriptions import ExamSummary, count_project_tests, summarise_exam
 from shearpin.core.findings import Finding

@@ -5,7 +5,7 @@ from pathlib import Path
 
 from shearpin.agents.command import CommandAgent
 from shearpin.agents.protocol import Agent, Turn
-from shearpin.core.decide import StartTurn
+from shearpin.core.decisions.kinds import StartTurn
 from shearpin.core.events import Ending, TurnEnded, TurnStarted
 from shearpin.core.text import one_line
 from shearpin.loop import agent_process, exchange_folder, turn_monitor

@@ -3,7 +3,7 @@
 import time
 from collections.abc import Callable
 
-from shearpin.core.decide import WaitUntil
+from shearpin.core.decisions.kinds import WaitUntil
 from shearpin.core.events import WaitEnded, WaitStarted
 from shearpin.loop.recorder import RunRecorder
 

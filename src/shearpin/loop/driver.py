@@ -21,7 +21,8 @@ from pathlib import Path
 from shearpin.agents.credentials import find_needed_providers
 from shearpin.agents.protocol import Agent
 from shearpin.core.causes import BY_KEEPER, StopRequest
-from shearpin.core.decide import (
+from shearpin.core.decide import decide
+from shearpin.core.decisions.kinds import (
     CallExaminer,
     EndRun,
     GiveUpExam,
@@ -31,7 +32,6 @@ from shearpin.core.decide import (
     RetireAgent,
     StartTurn,
     WaitUntil,
-    decide,
 )
 from shearpin.core.errors import Interrupted, MachineError, ShearpinError
 from shearpin.core.events import Ended, Judged, Retired, Settled, StopAsked
@@ -209,7 +209,7 @@ class Driver:
         if is_new_turn:
             before = self._get_full_verdict(step.parent)
         request = JudgeRequest(
-            state.snapshot(number), state.start.base, before, final=not is_new_turn, oversized=oversized
+            state.snapshot(number), state.reference, before, final=not is_new_turn, oversized=oversized
         )
         verdict = self._exam_judge.add_result(request.snapshot, judge.judge_snapshot(request))
         assessment = TurnAssessment()
@@ -222,7 +222,7 @@ class Driver:
 
     def _get_full_verdict(self, number: int) -> Verdict:
         """Return a step's complete verdict, which the judge has cached. The state holds only an abridged one."""
-        request = JudgeRequest.standalone(self._state.snapshot(number), self._state.start.base)
+        request = JudgeRequest.standalone(self._state.snapshot(number), self._state.reference)
         # The judge knows nothing of the exam, so take the exam's result from the state, which holds all of it.
         recorded = self._state.steps[number].verdict or Verdict()
         return self._judge.judge_snapshot(request).model_copy(update={"exam": recorded.exam})

@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import Literal
 
 from shearpin.agents.protocol import Turn
-from shearpin.core.decide import CallExaminer, StartTurn
+from shearpin.core.decisions.kinds import CallExaminer, StartTurn
 from shearpin.core.text import head, strip_controls
 from shearpin.core.verdict import Verdict
 from shearpin.loop import prompt

@@ -5,7 +5,7 @@ from collections.abc import Callable
 
 from shearpin.agents.protocol import Transcript
 from shearpin.core.backoff import find_reason_to_spare_quota
-from shearpin.core.decide import find_overspend
+from shearpin.core.decisions.budget import find_overspend
 from shearpin.core.durations import DAY
 from shearpin.core.events import ExaminerSpent, RecordedQuota, RecordedSetback, Spent
 from shearpin.core.text import one_line

@@ -2,12 +2,9 @@
 
 import math
 
-from shearpin.core.decide import (
-    find_next_backoff,
-    find_unenforceable_limits,
-    format_no_limit_flags,
-    get_cost_against_limit,
-)
+from shearpin.core.decisions.agents import find_unenforceable_limits, format_no_limit_flags
+from shearpin.core.decisions.budget import get_cost_against_limit
+from shearpin.core.decisions.next_turn import find_next_backoff
 from shearpin.core.durations import format_duration
 from shearpin.core.state import RunState
 from shearpin.core.summary import Run

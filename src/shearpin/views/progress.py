@@ -9,7 +9,7 @@ from rich.live import Live
 from rich.spinner import Spinner
 from rich.text import Text
 
-from shearpin.core.decide import get_cost_against_limit
+from shearpin.core.decisions.budget import get_cost_against_limit
 from shearpin.core.durations import format_duration
 from shearpin.core.events import Activity, Event, ExaminerStarted, TurnEnded, TurnStarted
 from shearpin.core.state import RunState

@@ -7,7 +7,7 @@ from pathlib import Path
 
 from shearpin.agents.choose import PRESETS
 from shearpin.agents.protocol import Agent
-from shearpin.core.decide import CallExaminer
+from shearpin.core.decisions.kinds import CallExaminer
 from shearpin.core.errors import Interrupted, MachineError
 from shearpin.core.events import ExaminerEnded, ExaminerStarted
 from shearpin.core.text import one_line, tail

@@ -1,0 +1,83 @@
+"""This module defines the kinds of decision. The driver carries each one out."""
+
+from dataclasses import dataclass
+
+from shearpin.core.causes import Cause
+from shearpin.core.events import Outcome, Result
+
+
+@dataclass(frozen=True)
+class JudgeTurn:
+    """Get a verdict on a turn's snapshot. Turn 0 is the baseline."""
+
+    turn: int
+
+
+@dataclass(frozen=True)
+class KeepOrRevertTurn:
+    """Record whether a turn is kept, held, reverted or unchanged."""
+
+    turn: int
+    result: Result
+    why: str = ""
+
+
+@dataclass(frozen=True)
+class StartTurn:
+    """Call an agent for at most `timeout` seconds."""
+
+    turn: int
+    timeout: float
+    agent: int = 0
+    cost_left: float | None = None
+
+
+@dataclass(frozen=True)
+class CallExaminer:
+    """Have an agent write the exam, in at most `timeout` seconds."""
+
+    timeout: float
+    agent: int
+    cost_left: float | None = None
+
+
+@dataclass(frozen=True)
+class PrepareExam:
+    """Try the examiner's tests on the baseline, and drop those that are unusable."""
+
+
+@dataclass(frozen=True)
+class GiveUpExam:
+    """Go on without an exam."""
+
+    problem: str
+
+
+@dataclass(frozen=True)
+class WaitUntil:
+    """Wait for a quota or a server until the time `until`, but for at most `timeout` seconds."""
+
+    until: float
+    timeout: float
+    why: str
+
+
+@dataclass(frozen=True)
+class RetireAgent:
+    """Give no more turns to this agent, and fall back on the next one."""
+
+    agent: int
+    why: str
+
+
+@dataclass(frozen=True)
+class EndRun:
+    """End the run. Programs read `cause`, and people read `reason`."""
+
+    outcome: Outcome
+    cause: Cause
+    reason: str
+
+
+ExamDecision = CallExaminer | PrepareExam | GiveUpExam
+Decision = JudgeTurn | KeepOrRevertTurn | StartTurn | ExamDecision | WaitUntil | RetireAgent | EndRun
