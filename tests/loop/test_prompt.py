@@ -83,9 +83,9 @@ def test_one_message_is_said_once_with_the_places_that_are_known(places, said):
 
 def test_an_agent_that_is_fallen_back_on_is_told_of_its_own_recurrence():
     steps = [Step(0), Step(1), Step(2, repeats=0), Step(3, repeats=1), Step(4, agent=1, progress=True)]
-    assert render_recurrence(RunState(None, None, steps)) == ""
+    assert render_recurrence(RunState(None, None, steps, None)) == ""
     steps += [Step(5, agent=1), Step(6, agent=1, repeats=4)]
-    assert "Turn 6 came back to the state of turn 4" in render_recurrence(RunState(None, None, steps))
+    assert "Turn 6 came back to the state of turn 4" in render_recurrence(RunState(None, None, steps, None))
 
 
 def test_coverage_gaps_are_ranges_with_the_worst_file_first_within_the_room():
