@@ -47,7 +47,9 @@ def command(run: str | None, yes: bool, as_json: bool) -> int:
             print_json(summary.model_dump())
         return 0
     consent = ExamTestDropped(test=test.id_to_drop, by=identify_user(open_repository(state)))
-    return show_run(lambda observer: lifecycle.judge_after_consent(folder, consent, [observer]), as_json)
+    return show_run(
+        lambda observer: lifecycle.judge_after_consent(folder, lambda _: consent, [observer]), as_json
+    )
 
 
 def _ask_at_terminal(test: ShownTest) -> bool:

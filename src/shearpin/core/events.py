@@ -13,6 +13,7 @@ from pydantic import Field, model_validator
 
 from shearpin.core import old_causes
 from shearpin.core.causes import Cause, StopCause
+from shearpin.core.proposal import Proposal
 from shearpin.core.record import Record, omitted_by_default
 from shearpin.core.spec import Budget, Spec
 from shearpin.core.usage import Usage
@@ -199,6 +200,10 @@ class Judged(JournalEvent):
 
     The value is "unrecorded" in journals from releases that lacked this field. `state.py` then computes it.
     """
+    proposal: Proposal | None = omitted_by_default(None)
+    """The changes to tests and checks that a person could consent to, if the turn was refused for any."""
+    reference: Snapshot | None = omitted_by_default(None)
+    """The consented reference that the turn was judged against. It becomes the run's own if the turn is kept."""
 
 
 class Settled(JournalEvent):
@@ -256,6 +261,8 @@ class ExamTestDropped(JournalEvent):
     type: Literal["exam-test-dropped"] = "exam-test-dropped"
     test: str
     by: str
+    retry: int | None = omitted_by_default(None)
+    """The turn that was reverted for failing the test, and is to be judged again."""
 
 
 class ExamCommitted(JournalEvent):
@@ -267,6 +274,30 @@ class ExamCommitted(JournalEvent):
 
 
 ExamEvent = ExaminerStarted | ExaminerSpent | ExaminerEnded | ExamPrepared | ExamTestDropped | ExamCommitted
+
+
+class Consented(JournalEvent):
+    """A person has allowed the changes to tests and checks that a turn was refused for."""
+
+    type: Literal["consented"] = "consented"
+    turn: int
+    by: str
+    files: dict[str, str]
+    """The allowed blob of each file, which is empty for a deleted one."""
+    old_tree: str
+    """The tree of the reference at the time. The consent lapses if the reference moves elsewhere."""
+    reference: Snapshot
+    """That reference with `files` in it."""
+
+
+class TurnRetried(JournalEvent):
+    """After a consent, a reverted turn's work is offered to the judge again, as a new turn with no agent."""
+
+    type: Literal["turn-retried"] = "turn-retried"
+    original: int
+    snapshot: Snapshot | None
+    """The work, on top of the turns that were kept since. None if it conflicts with them, and so makes no turn."""
+    changes: dict[str, tuple[str, str]] = {}
 
 
 class StopAsked(JournalEvent):
@@ -330,6 +361,8 @@ Event = Annotated[
     | Judged
     | Settled
     | ExamEvent
+    | Consented
+    | TurnRetried
     | StopAsked
     | RequestRefused
     | Delivered

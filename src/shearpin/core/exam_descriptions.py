@@ -102,8 +102,8 @@ def describe_exam(state: RunState) -> str | None:
 
 
 def describe_dropped_tests(state: RunState) -> list[str]:
-    """Return a sentence for each test that a person dropped, and for those that the judge left out later on."""
-    sentences = [f"{event.by} dropped {one_line(event.test)} from the exam." for event in state.exam.dropped]
+    """Return a sentence on the tests that the judge left out of the exam after it was prepared, if there are any."""
+    sentences = []
     result = state.best_exam_result
     if result and result.left_out:
         names = one_line(format_list(result.left_out), 400)

@@ -15,6 +15,7 @@ from typing import Any, assert_never
 from shearpin.core import events as ev
 from shearpin.core.exam_result import ExamResult
 from shearpin.core.exam_state import ExamState, fold_exam
+from shearpin.core.proposal import Proposal
 from shearpin.core.spec import Spec
 from shearpin.core.usage import Usage
 from shearpin.core.verdict import Verdict
@@ -42,11 +43,17 @@ class Step:
     """The earlier step whose state this one came back to."""
     result: ev.Result | None = None
     why: str = ""
+    proposal: Proposal | None = None
+    """The changes to tests and checks that the turn was refused for, and that a person could consent to."""
+    reference: ev.Snapshot | None = None
+    """The consented reference that the turn was judged against, if that was not the run's own yet."""
+    retry_of: int | None = None
+    """The reverted turn whose work this one offers again, after a consent. Such a turn calls no agent."""
 
     @property
     def is_free(self) -> bool:
-        """True if a quota or a server set the turn back, so that it counts against neither `max_turns` nor `patience`."""
-        return self.end is not None and self.end.ending == "set back"
+        """True if the turn counts against neither `max_turns` nor `patience`: it was set back, or is a retry."""
+        return self.retry_of is not None or (self.end is not None and self.end.ending == "set back")
 
 
 @dataclass(frozen=True)
@@ -98,7 +105,10 @@ class RunState:
     """The ids of the requests that other processes left in the run's inbox, and that are now in the journal."""
     exam: ExamState = field(default_factory=ExamState)
     is_judging_only: bool = False
-    """True from when a person drops a test from the exam until the next resume. The run then calls no agent."""
+    """True from a person's consent until the next resume. The run then calls no agent."""
+    consents: tuple[ev.Consented, ...] = ()
+    turn_to_retry: int | None = None
+    """The reverted turn that a consent has asked to be judged again, until that has begun."""
     delivery: ev.Delivered | None = None
     end: ev.Ended | None = None
     review: ev.Reviewed | None = None
@@ -237,6 +247,11 @@ def fold(state: RunState, event: ev.Event) -> RunState:
             return _add_verdict(state, event)
         case ev.Settled():
             return _settle(_update_step(state, event.turn, result=event.result, why=event.why), event)
+        case ev.Consented():
+            consents = (*state.consents, event)
+            return replace(state, consents=consents, turn_to_retry=event.turn, is_judging_only=True)
+        case ev.TurnRetried():
+            return _add_retry(replace(state, turn_to_retry=None), event)
         case ev.StopAsked():
             return replace(state, stop=event)
         case ev.RequestRefused():
@@ -272,6 +287,7 @@ def _add_exam_event(state: RunState, event: ev.ExamEvent) -> RunState:
             # Judge the best snapshot again. Any held turns after it were worse, and are given up.
             for held in (turn for turn in state.turns if turn.result == "held"):
                 state = _update_step(state, held.number, result="reverted", progress=False)
+            state = replace(state, turn_to_retry=event.retry or state.turn_to_retry)
             return replace(state, head=state.best, is_verdict_stale=True, is_judging_only=True)
         case _:
             return state
@@ -295,6 +311,7 @@ def _add_verdict(state: RunState, event: ev.Judged) -> RunState:
         if not event.closer:
             repeats = _find_old_recurrence(state, state.steps[event.turn], event.verdict)
         progress = progress and repeats is None
+    state = _update_step(state, event.turn, proposal=event.proposal, reference=event.reference)
     return _update_step(
         state, event.turn, verdict=event.verdict, worse=event.worse, progress=progress, repeats=repeats
     )
@@ -308,6 +325,23 @@ def _end_turn(state: RunState, event: ev.TurnEnded) -> RunState:
     if event.ending == "set back" and not event.changes and not event.oversized:
         # Withdraw the turn: drop its step, but keep what it spent.
         return replace(state, steps=state.steps[:-1], withdrawn_usage=(*state.withdrawn_usage, step.usage))
+    return _add_files(state, event)
+
+
+def _add_retry(state: RunState, event: ev.TurnRetried) -> RunState:
+    if event.snapshot is None:
+        return state
+    original, number = state.steps[event.original], len(state.steps)
+    assert original.end
+    # The retry keeps what the agent said of its work, but not how the agent's call ended.
+    files = {"turn": number, "snapshot": event.snapshot, "changes": event.changes}
+    call = {"ending": "finished", "question": None, "fatal": None, "setback": None, "quota": None}
+    step = Step(number, parent=state.head, agent=original.agent, retry_of=original.number)
+    state = replace(state, steps=(*state.steps, step))
+    return _add_files(state, original.end.model_copy(update=files | call))
+
+
+def _add_files(state: RunState, event: ev.TurnEnded) -> RunState:
     old_hashes = {path: old for path, (old, _) in event.changes.items()}
     new_hashes = {path: new for path, (_, new) in event.changes.items()}
     state = replace(state, baseline_hashes={**old_hashes, **state.baseline_hashes})
@@ -384,7 +418,7 @@ def _settle(state: RunState, event: ev.Settled) -> RunState:
             why = f"{held.why}, and no later turn made up for it"
         state = _update_step(state, held.number, result=event.result, why=why, progress=False)
     if event.result == "kept":
-        return replace(state, best=event.turn, head=event.turn)
+        return replace(state, best=event.turn, head=event.turn, reference=step.reference or state.reference)
     return _update_step(replace(state, head=state.best), event.turn, progress=False)
 
 

@@ -14,7 +14,7 @@ from shearpin.agents.choose import choose_agent
 from shearpin.agents.protocol import Agent
 from shearpin.core import redaction
 from shearpin.core.errors import MachineError, UsageError
-from shearpin.core.events import AgentInfo, ExamTestDropped, MachineConditions, Origin, Resumed, Started
+from shearpin.core.events import AgentInfo, Event, MachineConditions, Origin, Resumed, Started
 from shearpin.core.spec import AgentSpec, Budget, Spec
 from shearpin.core.state import RunState
 from shearpin.core.text import format_list
@@ -113,53 +113,67 @@ def resume(
     `budget` turns the run's old budget into the new one. `cap_to_daily_budget` lowers that to what the day has left, if
     the run belongs to a standing loop.
     """
-    live_runs.refuse_if_latched()
-    with _explain_machine_errors(folder), RunRecorder(folder, observers) as recorder:
+    with _open_again(folder, observers) as recorder:
         state = recorder.state
-        _refuse_unresumable(folder, state)
+        if state.end and state.end.outcome == "passed":
+            raise UsageError(f"run {folder.id} passed; `shearpin accept {folder.id}` takes its work")
         new_budget = budget(state.spec.budget)
-        repo = open_repository(state)
-        workspaces = WorkspaceFactory.inspect(state.spec, repo, state.start.folder)
-        sandboxed = workspaces.sandbox is not None
-        cwd, examiner = repo.root / state.start.folder, None
-        if state.start.may_hold_exam and not state.exam.prepared and not state.turns:
-            examiner = _choose_examiner(state.spec, cwd, sandboxed)
-        resources = RunResources(
-            _choose_agents(_pin_first_agent(state), cwd, sandboxed), workspaces, examiner
-        )
-        _refuse_unguardable(state.spec, resources)
-
+        resources = _choose_resources_again(state)
         _clear_up_after_last_supervisor(recorder)
         new_budget = cap_to_daily_budget(recorder.state, new_budget)
-        with supervise(folder, repo) as (keeper, find_stop):
-            if answer:
-                answer = recorder.redactor.redact(answer)
-            recorder.record(Resumed(budget=new_budget, answer=answer, conditions=_make_conditions(resources)))
-            _exclude_new_environments(folder, workspaces)
-            _drive(recorder, resources, keeper, find_stop)
+        if answer:
+            answer = recorder.redactor.redact(answer)
+        resumed = Resumed(budget=new_budget, answer=answer, conditions=_make_conditions(resources))
+        _drive_again(recorder, resources, [resumed])
     return folder
 
 
 def judge_after_consent(
-    folder: RunFolder, consent: ExamTestDropped, observers: Sequence[Observer]
+    folder: RunFolder, make_consent: Callable[[RunState], Event], observers: Sequence[Observer]
 ) -> RunFolder:
-    """Record a person's consent to drop an exam test, judge the run's work again, and end the run. No agent
-    is called.
+    """Record a person's consent, judge the run's work again, and end the run. No agent is called.
+
+    `make_consent` is called once the run is locked, so that it can refuse a run that has changed in the meantime.
     """
-    live_runs.refuse_if_latched()
-    with _explain_machine_errors(folder), RunRecorder(folder, observers) as recorder:
+    with _open_again(folder, observers) as recorder:
         state = recorder.state
-        _refuse_unresumable(folder, state)
-        repo = open_repository(state)
-        workspaces = WorkspaceFactory.inspect(state.spec, repo, state.start.folder)
+        consent = make_consent(state)
+        workspaces = WorkspaceFactory.inspect(state.spec, open_repository(state), state.start.folder)
         conditions = state.conditions.model_copy(update={"sandboxed": workspaces.sandbox is not None})
         _clear_up_after_last_supervisor(recorder)
-        with supervise(folder, repo) as (keeper, find_stop):
-            recorder.record(Resumed(budget=state.spec.budget, conditions=conditions))
-            recorder.record(consent)
-            _exclude_new_environments(folder, workspaces)
-            _drive(recorder, RunResources(agents=(), workspaces=workspaces), keeper, find_stop)
+        resumed = Resumed(budget=state.spec.budget, conditions=conditions)
+        _drive_again(recorder, RunResources(agents=(), workspaces=workspaces), [resumed, consent])
     return folder
+
+
+@contextmanager
+def _open_again(folder: RunFolder, observers: Sequence[Observer]) -> Iterator[RunRecorder]:
+    """Lock an earlier run and yield its recorder, unless the run cannot go on."""
+    live_runs.refuse_if_latched()
+    with _explain_machine_errors(folder), RunRecorder(folder, observers) as recorder:
+        _refuse_unresumable(folder, recorder.state)
+        yield recorder
+
+
+def _choose_resources_again(state: RunState) -> RunResources:
+    repo = open_repository(state)
+    workspaces = WorkspaceFactory.inspect(state.spec, repo, state.start.folder)
+    sandboxed = workspaces.sandbox is not None
+    cwd, examiner = repo.root / state.start.folder, None
+    if state.start.may_hold_exam and not state.exam.prepared and not state.turns:
+        examiner = _choose_examiner(state.spec, cwd, sandboxed)
+    resources = RunResources(_choose_agents(_pin_first_agent(state), cwd, sandboxed), workspaces, examiner)
+    _refuse_unguardable(state.spec, resources)
+    return resources
+
+
+def _drive_again(recorder: RunRecorder, resources: RunResources, events: Sequence[Event]) -> None:
+    """Record the events that continue a run, of which the first is `Resumed`, and drive the run to its end."""
+    with supervise(recorder.folder, open_repository(recorder.state)) as (keeper, find_stop):
+        for event in events:
+            recorder.record(event)
+        _exclude_new_environments(recorder.folder, resources.workspaces)
+        _drive(recorder, resources, keeper, find_stop)
 
 
 def _clear_up_after_last_supervisor(recorder: RunRecorder) -> None:
@@ -206,8 +220,6 @@ def _resolve_base(repo: Repository, base: str | None) -> str:
 def _refuse_unresumable(folder: RunFolder, state: RunState) -> None:
     if state.review:
         raise UsageError(f"run {folder.id} was {state.review.review}; start a new run instead")
-    if state.end and state.end.outcome == "passed":
-        raise UsageError(f"run {folder.id} passed; `shearpin accept {folder.id}` takes its work")
     if _has_redacted_secret(state.spec):
         raise UsageError(
             f"run {folder.id} cannot be resumed, because its spec contains a secret, and secrets are never saved. "

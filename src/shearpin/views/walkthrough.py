@@ -9,6 +9,7 @@ from pathlib import Path
 from rich.text import Text
 
 from shearpin.core import exam_descriptions, run_descriptions
+from shearpin.core.consent import describe_consents
 from shearpin.core.state import RunState
 from shearpin.core.summary import Run
 from shearpin.core.text import format_count, one_line
@@ -51,6 +52,7 @@ def format_walkthrough(
         "Turns": turns,
         "Still failing": _format_failures(state, log_folder),
         "The exam's failing test": exam_lines,
+        "Consents": [format_line(sentence) for sentence in describe_consents(state)],
         "Warnings": warnings,
         "Waived audit rules": waivers,
         "Files changed": files,

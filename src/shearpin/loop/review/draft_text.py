@@ -8,6 +8,7 @@ import re
 from collections.abc import Callable, Sequence
 
 from shearpin.core import exam_descriptions, run_descriptions
+from shearpin.core.consent import describe_consents
 from shearpin.core.findings import Finding
 from shearpin.core.state import RunState, Step
 from shearpin.core.text import format_count, head, one_line
@@ -52,6 +53,7 @@ def render_body(
         "Warnings": [
             *map(render_finding, run_descriptions.collect_warnings(state)),
             *map(as_code, state.notices),
+            *map(as_code, describe_consents(state)),
             *map(as_code, exam_descriptions.describe_dropped_tests(state)),
         ],
         "Waived audit rules": [f"{as_code(rule)}: {as_code(why)}" for rule, why in state.spec.waive.items()],

@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from shearpin.core import exam_descriptions, run_descriptions
+from shearpin.core.consent import describe_consents
 from shearpin.core.durations import format_duration
 from shearpin.core.findings import Finding
 from shearpin.core.state import RunState, Step
@@ -78,6 +79,7 @@ def render_run_page(
         warnings=warnings,
         basis_of_pass=basis_of_pass,
         exam_status=exam_descriptions.describe_exam(state),
+        consents=describe_consents(state),
         dropped_tests=exam_descriptions.describe_dropped_tests(state),
         notes=[_parse_note(line) for line in redact(notes).splitlines() if line.strip()],
         turns=turns,

@@ -1,0 +1,37 @@
+"""This module says what a person can consent to in a run, and describes the consents that were given.
+
+A consent goes through these steps:
+
+    Judged          a turn is refused, and the event holds its `Proposal`
+    Consented       a person allows exactly that content, which makes a new reference
+    TurnRetried     the turn's work becomes a new turn, with no agent
+    Judged          that turn is judged in full, against the new reference
+    Settled         if it is kept, the new reference becomes the run's own
+
+If the retry is not kept, the run's tests and its reference stay as they were. The consent is then "unused", and
+applies to the first later turn that has the same content.
+"""
+
+from shearpin.core.events import Consented
+from shearpin.core.state import RunState
+from shearpin.core.text import format_list, one_line
+
+
+def list_unused_consents(state: RunState) -> list[Consented]:
+    """Return the consents that no kept turn has used yet, the latest first."""
+    return [consent for consent in reversed(state.consents) if consent.old_tree == state.reference.tree]
+
+
+def describe_consents(state: RunState) -> list[str]:
+    """Return one plain sentence for each consent: to changed tests or checks, or to dropping a test of the exam."""
+    used_references = [step.reference for step in state.turns if step.result == "kept"]
+    sentences = []
+    for consent in state.consents:
+        files = one_line(format_list(list(consent.files), 10), 600)
+        sentence = f"{one_line(consent.by)} consented to turn {consent.turn}'s changes to {files}"
+        if consent.reference not in used_references:
+            sentence += ", but no kept turn has used that consent"
+        sentences.append(f"{sentence}.")
+    for event in state.exam.dropped:
+        sentences.append(f"{one_line(event.by)} dropped {one_line(event.test)} from the exam.")
+    return sentences
