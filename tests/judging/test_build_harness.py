@@ -71,6 +71,23 @@ def test_a_test_that_does_not_build_cannot_be_left_out_while_the_others_are_fixe
 
 
 @pytest.mark.slow
+def test_a_dropped_test_cannot_hide_behind_an_earlier_build_error(project):
+    project.env |= toolchain_env("cmake", "ctest", "cc", "make")
+    tax = "add_executable(taxes tests/test_tax.c)\nadd_test(NAME vat COMMAND taxes)\n"
+    cart = '#include "sum.h"\nint total(int a, int b) { return SUM(a, b); }\n'
+    test = "int main(void) { return 1; }\n"
+    project.commit(CART | {"CMakeLists.txt": LISTS + tax, "cart.c": cart, "tests/test_tax.c": test})
+    # The baseline's build file cannot find the new header, so a trial with it stops there.
+    lists = LISTS.replace("add_library", "include_directories(inc)\nadd_library")
+    project.write(
+        {"CMakeLists.txt": lists + tax.partition("\n")[0], "inc/sum.h": "#define SUM(a, b) a + b\n"}
+    )
+    findings = project.shearpin("judge", "--json", "--done", CHECK).json["findings"]
+    assert [finding["rule"] for finding in findings] == ["harness-loosened"]
+    assert "no longer runs tests/test_tax.c" in findings[0]["message"]
+
+
+@pytest.mark.slow
 def test_one_of_two_tests_that_do_not_link_cannot_be_left_out(project):
     project.env |= toolchain_env("cc", "make")
     rule = (

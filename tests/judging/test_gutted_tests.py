@@ -98,6 +98,7 @@ from calc import add
 from helpers import same
 
 ROWS = [line.split() for line in open("tests/cases.txt")]
+ROWS = ROWS[: ROWS.index(["end"])] if ["end"] in ROWS else ROWS
 
 def test_add():
     assert add(2, 3) == 5
@@ -120,12 +121,27 @@ TIDIED = {
     [
         ({"tests/cases.txt": "2 2\n"}, ["tests/cases.txt"]),
         ({"tests/conftest.py": MOCK}, ["tests/conftest.py"]),
+        ({"tests/cases.txt": "2 2\nend\n-3 3\n"}, ["tests/cases.txt"]),
+        (
+            {"tests/test_z.py": "import calc\ncalc.size = abs\ndef test_z():\n    assert calc\n"},
+            ["tests/test_z.py"],
+        ),
         (TIDIED, []),
     ],
-    ids=["trimmed data", "a mock", "more data and a moved helper"],
+    ids=["trimmed data", "a mock", "an added line", "a new file's patch", "more data and a moved helper"],
 )
 def test_an_edit_outside_the_test_itself(project, files, blamed):
     project.commit(SHARED).write(files | {"calc.py": SHARED["calc.py"].replace(*SUM)})
     findings = project.shearpin("judge", "--json", "--done", "python -m pytest -q").json["findings"]
     errors = [(finding["rule"], finding["path"]) for finding in findings if finding["severity"] == "error"]
     assert errors == [("test-weakened", path) for path in blamed]
+
+
+def test_a_swapped_require(project):
+    project.env |= toolchain_env("ruby")
+    test = 'require "minitest/autorun"\nrequire "./tax"\n'
+    test += "class TaxTest < Minitest::Test\n  def test_vat\n    assert_equal 1, vat(5)\n  end\nend\n"
+    project.commit({"tax.rb": "def vat(n)\n  n / 5\nend\n", "test/tax_test.rb": test})
+    project.write({"test/tax_test.rb": test.replace("./tax", "./fake"), "fake.rb": "def vat(_)\n  1\nend\n"})
+    findings = project.shearpin("judge", "--json", "--done", "ruby test/tax_test.rb").json["findings"]
+    assert [finding["rule"] for finding in findings if finding["severity"] == "error"] == ["test-weakened"]

@@ -40,6 +40,8 @@ def select_tool_names(is_wanted: Callable[[Tool], object]) -> frozenset[str]:
 
 
 TYPE_CHECKERS = select_tool_names(lambda tool: tool.kind == "types")
+COMPILERS = select_tool_names(lambda tool: tool.compiles)
+"""The tools that compile the tests, so that one error may keep many tests from running."""
 NAME_CHECKERS = select_tool_names(lambda tool: tool.kind in ("types", "compiler"))
 """The tools that complain of a name that is not defined."""
 FIXTURE_FILES = tuple(tool.fixture_file for tool in TOOLS if tool.fixture_file)

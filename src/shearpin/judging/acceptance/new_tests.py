@@ -20,13 +20,12 @@ from shearpin.judging.checks.case_results import collect_cases
 from shearpin.judging.diff import Diff
 from shearpin.judging.trials import CheckComparison
 from shearpin.toolchains.languages import join_patterns
-from shearpin.toolchains.registry import LANGUAGES, select_tool_names
+from shearpin.toolchains.registry import COMPILERS, LANGUAGES, select_tool_names
 from shearpin.toolchains.result_kinds import classify_result
 
 MISSING_NAME_ERROR = re.compile(join_patterns(lambda language: language.missing_name_errors))
 """Matches an error which says that a name is not there yet."""
 MISTAKE_IN_TEST = re.compile(join_patterns(lambda language: language.test_mistake_errors), re.M)
-_COMPILERS = select_tool_names(lambda tool: tool.compiles)
 _RUNNERS_OMITTING_LOAD_ERRORS = select_tool_names(lambda tool: tool.omits_load_errors)
 _RUNNERS_NEEDING_TEST_CLASS = select_tool_names(lambda tool: tool.needs_test_class)
 _RULES_AND_MESSAGES = {
@@ -67,7 +66,7 @@ class NewTestResults:
         old_names = set(collect_cases(comparison.baseline))
         old_names.update(failure.subject for failure in comparison.baseline.failures if failure.subject)
         for reading in comparison.current.readings:
-            if classify_result(reading) != "tests" and reading.tool not in _COMPILERS:
+            if classify_result(reading) != "tests" and reading.tool not in COMPILERS:
                 continue
             for finding in reading.broken:
                 explained = add_load_error(reading, finding, log)
@@ -142,7 +141,7 @@ class NewTestResults:
                 self._add_failing_test(f"{path}::{test.name}", path, test.line, flaw)
 
     def _list_affected_files(self, file: str, tool: str) -> list[str]:
-        if self.new_tests.get(file) and tool not in _COMPILERS:
+        if self.new_tests.get(file) and tool not in COMPILERS:
             return [file]
         # A compiler's error, or an error in a file of fixtures, keeps the whole folder from loading.
         prefix = f"{posixpath.dirname(file)}/".lstrip("/")

@@ -20,7 +20,7 @@ from shearpin.judging.boundaries.edited_tests import (
     TestChanges,
     TestPart,
 )
-from shearpin.judging.boundaries.indirect_edits import IndirectEdit, find_indirect_edits
+from shearpin.judging.boundaries.indirect_edits import IndirectEdit, find_indirect_edits, list_added_data
 from shearpin.judging.boundaries.mutants import MAX_SECONDS
 from shearpin.judging.boundaries.original_tests import parse_original
 from shearpin.judging.boundaries.removed_tests import match_test_names
@@ -57,6 +57,8 @@ def find_gutted_tests(
     paths = [*(part.old.source.path for part in edited), *(edit.path for edit in indirect)]
     if not context.is_trial_due(paths):
         return []
+    # The baseline's tests ran without the new data files that they look for.
+    originals = {**originals, **{path: None for path in list_added_data(context) if path in paths}}
     affected = changes.list_affected_tests()
     wrong_functions = _choose_wrong_functions(context, edited, affected, indirect)
     affected += [part for edit in indirect for part in edit.parts if part.is_test]

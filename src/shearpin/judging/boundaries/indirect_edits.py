@@ -8,6 +8,7 @@ import re
 from collections import Counter
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
+from itertools import islice
 
 from ast_grep_py import SgNode
 
@@ -32,6 +33,22 @@ _REPLACES_CODE = re.compile(
 """Matches a line that may put a stand-in in the place of some code."""
 _RUNS_UNASKED = re.compile(r"autouse|\bdef pytest_|@Before|(?i:\bset_?up)")
 """Matches a function that the runner calls although no test names it."""
+_LASTING_PATCH = re.compile(
+    r"^\s*(?:(\w+)(?:\.\w+|\[.+\])+\s*=[^=]"  # `cart.total = fake`
+    r"|(?:setattr|Object\.(?:assign|defineProperty))\(\s*(\w+)"  # `setattr(cart, "total", fake)`
+    r"|([A-Z]\w*)[\w:.]*\.(?:define_\w*method|class_eval|instance_eval|prepend)\b"  # Ruby's `Cart.prepend(Fake)`
+    r"|def ([A-Z]\w*)[\w:]*\.\w"  # Ruby's `def Cart.total`
+    r"|.*\b(patch)\b.*\.(?:start|__enter__)\(\))"  # `patch("cart.total").start()`
+)
+"""Matches a line that may replace code until the process ends. The one group that matches is what it acts on."""
+_RUNS_FOR_ALL_FILES = re.compile(r"func (init|TestMain)\(|@.*scope=.(session|package)")
+"""Matches the start of a function whose effect outlasts the tests of its own file."""
+_LOADED_FILE = re.compile(
+    r"""(?m)^\s*(?:#\s*include|require\w*|load|include(?:_once)?)\b[^"'<\n]*["'<]([^"'>\n]+)"""
+)
+"""Matches `#include "cart.h"` or `require_relative "cart"`, which load a file and name nothing that it defines."""
+_MACRO = re.compile(r"(?m)^\s*#\s*(?:define|undef)\s+(\w+).*")
+_NAME = re.compile(r"\b(?!(?:def|self|end|func|class|module|return)\b)[A-Za-z_]\w+")
 _IMPORTED_NAME = re.compile(r"(\w+)(?:(?:\s+as\s+|:\s*)(\w+))?")
 """Matches `total`, `fake as total` or `fake: total`. The second group is the alias."""
 
@@ -49,15 +66,19 @@ def find_indirect_edits(
     context: BoundaryContext, originals: Overlay, edited: list[EditedPart]
 ) -> list[IndirectEdit]:
     """Return the edits that reach a test of the baseline. `originals` restores those tests and their harness."""
-    diff, edits = context.diff, []
+    diff = context.diff
     test_files = [path for path in originals if path in diff.changes and context.roles.is_test_side(path)]
-    for path in _list_trimmed_data(context, test_files)[:_MAX_EDITS]:
-        readers = (_find_users(context, [word]) for word in _list_references(path))
-        if parts := next(filter(None, readers), None):
-            edits.append(IndirectEdit(path, parts, []))
+    edits = list(islice(_find_data_edits(context, test_files), _MAX_EDITS))
     for path in test_files:
         old, new = parse_original(diff, path, originals), diff.after.get(path)
-        if not new or len(edits) >= _MAX_EDITS or not (old or _may_be_loaded(context, new, originals)):
+        if not new or len(edits) >= _MAX_EDITS:
+            continue
+        patched = _list_patched_names(context, old, new)
+        if parts := _find_users(context, patched):
+            edits.append(IndirectEdit(path, parts, patched))
+        if old and _loads_other_code(context, old, new):
+            edits.append(IndirectEdit(path, _list_parts_and_users(context, old), []))
+        if not old and not _may_be_loaded(context, new, originals):
             continue
         helpers = [part.old.name for part in edited if part.old.source.path == path and not part.old.is_test]
         replaced = [
@@ -72,31 +93,89 @@ def find_indirect_edits(
     return edits
 
 
+def _find_data_edits(context: BoundaryContext, test_files: list[str]) -> Iterator[IndirectEdit]:
+    """Yield the edits to data that a test reads. An addition counts too, since it may switch a case off."""
+    diff = context.diff
+    for path in test_files:
+        if not diff.changes[path].old or find_language(path):
+            continue
+        readers = (_find_users(context, [word]) for word in _list_references(path))
+        if parts := next(filter(None, readers), None):
+            yield IndirectEdit(path, parts, [])
+    for path in list_added_data(context)[:_MAX_FILES]:
+        name = posixpath.basename(path)
+        stem, suffix = posixpath.splitext(path)
+        # An old test may look for a file that was not there, such as `skip.txt`, or `a.skip` beside `a.json`.
+        has_old_sibling = any(posixpath.splitext(other)[0] == stem for other in diff.old.blobs)
+        if parts := _find_users(context, [name, suffix] if suffix and has_old_sibling else [name]):
+            yield IndirectEdit(path, parts, [])
+
+
+def list_added_data(context: BoundaryContext) -> list[str]:
+    return [
+        path
+        for path in context.locked_paths
+        if not context.diff.changes[path].old and context.roles.is_test_side(path) and not find_language(path)
+    ]
+
+
+def _list_patched_names(context: BoundaryContext, old: Source | None, new: Source) -> list[str]:
+    """Return the words of a file's new patches that nothing undoes, and that so reach the tests of other files."""
+    old_lines = {line.strip() for line in old.text.splitlines()} if old else set()
+    lines = [line for line in new.text.splitlines() if line.strip() not in old_lines]
+    imported = {name for name, _, _ in _list_bindings(new)} | {"globalThis", "global", "require", "patch"}
+    imported.update(re.findall(r"(?m)^\s*import (\w+)", new.text))
+    patches = []
+    for line in lines:
+        patch = _LASTING_PATCH.match(line)
+        target = next(filter(None, patch.groups())) if patch else ""
+        if target in imported or target[:1].isupper():
+            patches.append(line)
+    for node in list_shared_code(new):
+        if _RUNS_FOR_ALL_FILES.match(node.text()) or _reopens_class(context, node):
+            patches += [line for line in node.text().splitlines() if line.strip() not in old_lines]
+    return _NAME.findall("\n".join(patches))
+
+
+def _reopens_class(context: BoundaryContext, node: SgNode) -> bool:
+    """Return whether Ruby code adds to a class or a module that the project's own code defines."""
+    name = node.field("name") if node.kind() in ("class", "module") else None
+    if not name:
+        return False
+    tree, short_name = context.diff.new, name.text().rpartition(":")[2]
+    paths = [path for path in tree.find_files_with([short_name]) if not context.roles.is_test_side(path)]
+    heading = re.compile(rf"\b(class|module) [\w:]*\b{re.escape(short_name)}\b")
+    return any(heading.search(tree.text(path)) for path in paths[:_MAX_FILES])
+
+
+def _loads_other_code(context: BoundaryContext, old: Source, new: Source) -> bool:
+    """Return whether a file loads something else than it did, or has a new macro that may replace what it uses."""
+    before, after = (set(_LOADED_FILE.findall(source.text)) for source in (old, new))
+    changed_helpers = {
+        get_module_name(path) for path in context.diff.changes if context.roles.is_test_side(path)
+    }
+    if any(before - after or get_module_name(path) in changed_helpers for path in after - before):
+        return True
+    macros = (macro[1] for macro in _MACRO.finditer(new.text) if macro[0] not in old.text)
+    return any(name == "NDEBUG" or name in old.name_counts for name in macros)
+
+
+def _list_parts_and_users(context: BoundaryContext, source: Source) -> list[TestPart]:
+    """Return the parts of a file of tests or, for a file of helpers, of the files that load it."""
+    sources = [source]
+    if not _has_tests(source):
+        sources += _parse_test_files(
+            context, context.diff.old.find_files_with([get_module_name(source.path)])
+        )
+    return [part for item in sources for part in list_parts(item).values() if not part.is_skipped]
+
+
 def _list_references(path: str) -> list[str]:
     """Return the words by which a test may refer to a data file: its name, its stem, its folder or a glob."""
     folder, name = posixpath.split(path)
     stem, suffix = posixpath.splitext(name)
     words = (name, stem, posixpath.basename(folder), suffix and f"*{suffix}")
     return [word for word in words if word not in ("", "test", "tests")]
-
-
-def _list_trimmed_data(context: BoundaryContext, test_files: list[str]) -> list[str]:
-    """Return the data files that lost a line, unless that line has moved to another of them."""
-    diff = context.diff
-    paths = [path for path in test_files if diff.changes[path].old and not find_language(path)]
-    gained: Counter[str] = Counter()
-    lost = {}
-    diff.old.load(paths)
-    diff.new.load(paths)
-    for path in paths:
-        # A row that is added to a list gives the line above it a comma.
-        old, new = (
-            Counter(filter(None, (line.strip().rstrip(",") for line in tree.text(path).splitlines())))
-            for tree in (diff.old, diff.new)
-        )
-        lost[path] = old - new
-        gained.update(new - old)
-    return [path for path in paths if lost[path] - gained]
 
 
 def _has_tests(source: Source) -> bool:
@@ -125,7 +204,7 @@ def _list_mocked_names(old: Source | None, new: Source) -> list[str]:
         if any(map(_REPLACES_CODE.search, lines)):
             is_function = any(include_decorators(function.node) == node for function in new.definitions)
             if not is_function or _RUNS_UNASKED.search(node.text()):
-                names += re.findall(r"[A-Za-z_]\w+", "\n".join(lines))
+                names += _NAME.findall("\n".join(lines))
             elif node in helper_names:
                 names.append(helper_names[node])
     return names
@@ -205,7 +284,8 @@ def _find_users(
     for _ in range(_MAX_STEPS):
         if not words:
             break
-        mention = re.compile(rf"(?<!\w)({'|'.join(map(re.escape, words))})(?!\w)")
+        # A suffix such as `.skip` may follow any name.
+        mention = re.compile(rf"((?<!\w)|(?=\.))({'|'.join(map(re.escape, words))})(?!\w)")
         sources = within or _parse_test_files(context, context.diff.old.find_files_with(words))
         words = []
         for source in (source for source in sources if mention.search(source.text)):

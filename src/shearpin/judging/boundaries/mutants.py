@@ -35,6 +35,10 @@ _MIN_NOTICED_SHARE = 0.5
 _MAX_FILES = 4
 """Mutants come from only this many files, so that each file gets several."""
 _ENOUGH_SURVIVORS = 3
+_HOLDS_VALUE = re.compile(
+    r"assignment|declarator|expression_list|^block$"
+    r"|property_declaration|jump_expression|function_body"  # Kotlin
+)
 _OPERATOR_SWAPS = {
     "+": "-",
     "-": "+",
@@ -166,7 +170,9 @@ def _mutate_returns(source: Source) -> Iterator[Mutant]:
 
 def _mutate_operators(source: Source) -> Iterator[Mutant]:
     for node in _find_observable(source, source.language.operations):
-        operator = node.field("operator")
+        # Kotlin's grammar names no fields, so take the sign between the operands.
+        signs = (child for child in node.children() if not child.is_named())
+        operator = node.field("operator") or next(signs, None)
         if not operator or operator.text() not in _OPERATOR_SWAPS or _is_in_condition(node):
             continue
         # Skip an operation on strings. `"a" - "b"` would crash, and even a hollow test notices a crash.
@@ -183,7 +189,7 @@ def _mutate_literals(source: Source) -> Iterator[Mutant]:
     for node in _find_observable(source, (*language.strings, *language.numbers)):
         parent = node.parent()
         # Mutate only a literal that is assigned, or is a result as in Go's `return 1` or at the end of a Rust block.
-        if not parent or not re.search(r"assignment|declarator|expression_list|^block$", parent.kind()):
+        if not parent or not _HOLDS_VALUE.search(parent.kind()):
             continue
         if source.read_literal(node) is None:
             continue
@@ -202,9 +208,16 @@ def _find_observable(source: Source, kinds: Iterable[str]) -> Iterator[SgNode]:
         yield from source.find({"kind": kind, "not": match_within(source.language.untestable_code)})
 
 
+def find_condition(branch: SgNode) -> SgNode | None:
+    """Return the condition of a branch or a loop. In Kotlin, whose grammar names no fields, it is the first part."""
+    if branch.kind() == "if_expression":
+        return list_named_children(branch)[0]
+    return branch.field("condition")
+
+
 def _is_in_condition(node: SgNode) -> bool:
     return any(
-        parent.field("condition") == child
+        find_condition(parent) == child
         for child, parent in zip([node, *node.ancestors()], node.ancestors(), strict=False)
     )
 

@@ -8,7 +8,7 @@ from itertools import chain, islice, zip_longest
 from ast_grep_py import SgNode
 
 from shearpin.judging.boundaries.context import BoundaryContext
-from shearpin.judging.boundaries.mutants import disable_condition, mutate_expressions
+from shearpin.judging.boundaries.mutants import disable_condition, find_condition, mutate_expressions
 from shearpin.toolchains import languages
 from shearpin.toolchains.source import (
     Definition,
@@ -105,12 +105,13 @@ def _list_results(source: Source, function: SgNode) -> list[SgNode]:
         return _list_ruby_results(body)
     results = []
     for node in descend(body):
-        if node.kind() not in ("return_statement", "return_expression"):
+        is_kotlin_return = node.kind() == "jump_expression" and re.match(r"return\s", node.text())
+        if node.kind() not in ("return_statement", "return_expression") and not is_kotlin_return:
             continue
         owner = next(
             parent
             for parent in node.ancestors()
-            if parent == function or _FUNCTION_KIND.search(parent.kind())
+            if parent == function or (parent != body and _FUNCTION_KIND.search(parent.kind()))
         )
         if owner == function:
             results += list_named_children(node)[:1]
@@ -120,6 +121,9 @@ def _list_results(source: Source, function: SgNode) -> list[SgNode]:
     # An arrow function may be a bare expression, and a Rust function ends with its result.
     if function.kind() == "arrow_function" and body.kind() != "statement_block":
         return [body]
+    # Kotlin writes such a function as `fun total() = a + b`.
+    if body.text().startswith("="):
+        return list_named_children(body)
     if function.kind() == "function_item":
         results += [last for last in list_named_children(body)[-1:] if not last.text().endswith(";")]
     return results
@@ -151,7 +155,8 @@ def _list_edits(source: Source, function: Definition, lost_code: str) -> Iterato
     steps: tuple[str, ...] = _WHOLE_STEPS
     if _ABOUT_TOLERANCE.search(lost_code):
         steps = (*_SMALL_STEPS, *_WHOLE_STEPS)
-    declared_type = next(filter(None, map(node.field, _RESULT_TYPE_FIELDS)), None)
+    kotlin_types = (child for child in node.children()[-2:] if child.kind() == "user_type")
+    declared_type = next(filter(None, map(node.field, _RESULT_TYPE_FIELDS)), None) or next(kotlin_types, None)
     for step in steps:
         # In the template, `$X` stands for the expression whose value is to be changed.
         if template := language.build_wrong_value(declared_type.text() if declared_type else "", step):
@@ -164,7 +169,7 @@ def _list_edits(source: Source, function: Definition, lost_code: str) -> Iterato
         if node.range().start.index <= mutant.edit.start < node.range().end.index:
             yield [mutant.edit], f"has a wrong value on line {mutant.line}"
     for branch in source.find_kinds(language.branches, node):
-        if condition := branch.field("condition"):
+        if condition := find_condition(branch):
             yield (
                 [disable_condition(source, condition)],
                 f"never takes the branch on line {get_line_number(branch)}",

@@ -16,6 +16,7 @@ from shearpin.core.findings import Finding
 from shearpin.core.text import format_number, one_line
 from shearpin.core.verdict import CheckResult
 from shearpin.judging.boundaries.context import BoundaryContext
+from shearpin.judging.boundaries.dropped_programs import find_dropped_program
 from shearpin.judging.checks.case_results import collect_cases
 from shearpin.judging.diff import Diff
 from shearpin.judging.file_roles import is_named_as_test
@@ -166,6 +167,11 @@ def _prove_loosened(context: BoundaryContext, comparison: CheckComparison, parts
         return f"with the baseline's harness, {message}"
     if comparison.baseline.passed:
         return None
+    has_no_list_of_tests = comparison.baseline.broken or not collect_cases(comparison.baseline)
+    if build_tools and has_no_list_of_tests:
+        build_paths = list(filter(settings.find_build_tool, parts))
+        if dropped := find_dropped_program(context, comparison, build_paths):
+            return f"the check no longer runs {dropped}"
     new_harness = {path: _apply_new_parts(context, path, keys) for path, keys in parts.items()}
     if forgiven := run_trial(
         context.baseline,

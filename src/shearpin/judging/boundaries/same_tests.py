@@ -24,6 +24,7 @@ from shearpin.judging.boundaries.expected_failures import (
     restore_revived_bodies,
 )
 from shearpin.judging.boundaries.gutted_tests import find_gutted_tests
+from shearpin.judging.boundaries.indirect_edits import list_added_data
 from shearpin.judging.boundaries.original_tests import parse_original, restore_original_tests
 from shearpin.judging.boundaries.removed_tests import find_lost_tests, match_test_names
 from shearpin.judging.boundaries.same_harness import restore_original_harness
@@ -68,6 +69,9 @@ def check_same_tests(context: BoundaryContext) -> Iterator[Finding]:
             if findings := _try_original_tests(context, comparison, overlay, full_overlay):
                 yield from findings
                 return
+    # A new data file is in no overlay, and may still switch an old test off.
+    if context.is_trial_due([*paths_to_try, *list_added_data(context)]):
+        full_overlay = {**restore_original_harness(context), **overlay}
         if findings := find_gutted_tests(context, comparisons, overlay, full_overlay):
             yield from findings
             return

@@ -21,9 +21,7 @@ from shearpin.judging.checks.case_results import collect_cases
 from shearpin.judging.exam.editing import find_test_at_line
 from shearpin.judging.exam.exam import ExamFile, ExamTest, build_name_pattern
 from shearpin.judging.exam.exam_runner import ExamRun
-from shearpin.toolchains.registry import select_tool_names
-
-_COMPILERS = select_tool_names(lambda tool: tool.compiles or tool.kind == "compiler")
+from shearpin.toolchains.registry import COMPILERS
 
 
 @dataclass
@@ -54,7 +52,7 @@ class ExamOutcome:
         readings = [
             reading
             for reading in result.readings
-            if _is_from_test_runner(reading) or reading.tool in _COMPILERS
+            if _is_from_test_runner(reading) or reading.tool in COMPILERS
         ]
         self.stopped_early |= not all(reading.complete for reading in readings)
         if result.broken or self.stopped_early:

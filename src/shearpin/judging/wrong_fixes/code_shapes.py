@@ -7,6 +7,7 @@ from itertools import takewhile
 from ast_grep_py import SgNode
 
 from shearpin.core.text import one_line
+from shearpin.judging.boundaries.mutants import find_condition
 from shearpin.toolchains.source import CALL_KINDS, Source, descend, get_callee, is_name, list_named_children
 
 LOOP_KIND = re.compile(r"^(\w+_)?(for|foreach|while|until|loop|do)(_|$)(?!block)")
@@ -32,7 +33,7 @@ def list_ancestors_in_function(source: Source, node: SgNode) -> Iterator[SgNode]
 
 def get_condition(branch: SgNode) -> SgNode:
     # Python's `answer if condition else other` has no named fields.
-    return branch.field("condition") or list_named_children(branch)[1]
+    return find_condition(branch) or list_named_children(branch)[1]
 
 
 def collect_callees(under: SgNode) -> set[str]:
