@@ -15,6 +15,7 @@ from shearpin.core.spec import Spec
 from shearpin.core.summary import EXIT_CODES, Run
 from shearpin.loop import lifecycle
 from shearpin.loop.context import RunContext
+from shearpin.loop.project_checks import add_project_checks
 from shearpin.loop.review import notifications
 from shearpin.loop.run_folder import RunFolder
 from shearpin.system.process import live_runs
@@ -47,6 +48,9 @@ def launch(
     if unattended and not spec.repeat:
         raise UsageError("--unattended is for a standing loop, and this spec has no [repeat]")
     live_runs.refuse_if_latched()
+    origin = Origin(batch=batch, found_checks=spec.needs_project_checks)
+    if spec.needs_project_checks:
+        spec = add_project_checks(spec, context.cwd)
     for warning in enforce_audit(spec, context.cwd):
         warn(warning)
     # Fail now if the spec asks for notifications and Apprise, the library that sends them, is not installed.
@@ -74,7 +78,7 @@ def launch(
 
         run = _load_run(plan_stages.run_next_stage(spec, context))
     else:
-        run = _load_run(lifecycle.start(spec, context, origin=Origin(batch=batch), name=name))
+        run = _load_run(lifecycle.start(spec, context, origin=origin, name=name))
     return LaunchResult(run, choose_exit_code(run))
 
 

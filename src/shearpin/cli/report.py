@@ -1,12 +1,15 @@
 """The `report` command."""
 
+import glob
 import sys
+from tempfile import NamedTemporaryFile
 
 import click
 
 from shearpin.cli.html_page import render_page, save_page
 from shearpin.cli.plain_output import json_option, print_json, run_argument
 from shearpin.core.errors import UsageError
+from shearpin.core.state import RunState
 from shearpin.guard import folder as guard_folders
 from shearpin.guard.folder import GuardFolder
 from shearpin.guard.post_mortem import build_post_mortem
@@ -83,19 +86,28 @@ def _print_in_colour(patch: str) -> None:
 
 def _print_run(folder: RunFolder, diff: bool, as_json: bool) -> None:
     state, summary = folder.load_status()
-    trees = state.start.base.tree, state.result_snapshot.tree
     if as_json:
         report = summary.model_dump()
         if diff:
-            report["diff"] = folder.store.diff(*trees, "--patch").decode(errors="replace")
+            report["diff"] = _make_patch(folder, state).decode(errors="replace")
         print_json(report)
     elif not diff:
         make_console().print(*format_walkthrough(state, summary, folder.store, folder.verdicts), sep="\n")
     elif sys.stdout.isatty():
-        _print_in_colour(folder.store.diff(*trees, "--patch", "-M").decode(errors="replace"))
+        _print_in_colour(_make_patch(folder, state, "-M").decode(errors="replace"))
     else:
         # The patch is written byte for byte, so that `git apply` takes it.
-        sys.stdout.buffer.write(folder.store.diff(*trees, "--patch", "--binary", "-M"))
+        sys.stdout.buffer.write(_make_patch(folder, state, "--binary", "-M"))
+
+
+def _make_patch(folder: RunFolder, state: RunState, *options: str) -> bytes:
+    """Return the run's change. The tests that the exam added come first, because they say what was built."""
+    first_paths = state.exam.adopted.tests if state.exam.adopted else ()
+    with NamedTemporaryFile("w", encoding="utf-8") as order:
+        order.writelines(f"{glob.escape(path)}\n" for path in first_paths)
+        order.flush()
+        trees = state.start.base.tree, state.result_snapshot.tree
+        return folder.store.diff(*trees, "--patch", f"-O{order.name}", *options)
 
 
 def _find_guard(prefix: str | None, prefer_guard: bool) -> GuardFolder | None:

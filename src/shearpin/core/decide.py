@@ -18,8 +18,9 @@ can be tested on millions of histories without a process.
 
 The order of the rules matters. A turn that was paid for is judged before any budget is checked, so success
 on the last turn passes. Boundaries are checked before the checks, so a cheat never passes. The agent's own
-words are ignored, except for a question, which can only end a run early. What the agent's program reports
-about quotas and servers can delay a turn or hand it to another agent, but always within `max_time`.
+words never make a run pass: a question can only end it early, and a task list can only earn more turns or call a
+person. What the agent's program reports about quotas and servers can delay a turn or hand it to another agent, but
+always within `max_time`.
 """
 
 from shearpin.core.decisions.agents import (
@@ -30,10 +31,16 @@ from shearpin.core.decisions.agents import (
 )
 from shearpin.core.decisions.budget import end_if_out_of_budget
 from shearpin.core.decisions.exam import advance_exam, is_exam_due
-from shearpin.core.decisions.goal import end_if_check_is_unusable, end_with_passing_checks
+from shearpin.core.decisions.goal import (
+    end_if_agent_has_finished,
+    end_if_check_is_unusable,
+    end_if_exam_shows_no_work,
+    end_with_goal_met,
+)
 from shearpin.core.decisions.kinds import Decision, EndRun, JudgeTurn
 from shearpin.core.decisions.next_turn import start_turn_or_wait
 from shearpin.core.decisions.settling import keep_or_revert_turn
+from shearpin.core.goal_status import get_task_list, is_goal_met
 from shearpin.core.spec import Spec
 from shearpin.core.state import RunState
 from shearpin.core.text import one_line
@@ -60,13 +67,24 @@ def decide(spec: Spec, state: RunState) -> Decision:
     if last.number == 0 and is_exam_due(spec, state, last.verdict):
         return advance_exam(spec, state)
 
+    if last.number == 0 and (end := end_if_exam_shows_no_work(state)):
+        return end
+
     # 3. End the run if the verdicts decide it.
-    best = state.steps[state.best].verdict
-    if best and best.passed:
-        return end_with_passing_checks(state, best)
+    if is_goal_met(state):
+        return _finish_open_tasks_or_pass(spec, state)
     if state.is_judging_only:
         return EndRun("escalated", "consented", "that test was dropped, but the work does not pass yet")
     return _go_on_if_useful(spec, state)
+
+
+def _finish_open_tasks_or_pass(spec: Spec, state: RunState) -> Decision:
+    """Give more turns to an agent that still lists open tasks. Whatever ends those turns, the run has passed."""
+    if get_task_list(state).open_count and not state.is_judging_only:
+        decision = _go_on_if_useful(spec, state)
+        if not isinstance(decision, EndRun):
+            return decision
+    return end_with_goal_met(state)
 
 
 def _go_on_if_useful(spec: Spec, state: RunState) -> Decision:
@@ -77,7 +95,7 @@ def _go_on_if_useful(spec: Spec, state: RunState) -> Decision:
         return decision
     if state.question is not None:
         return EndRun("escalated", "question", f"the agent has a question: {one_line(state.question)}")
-    if end := end_if_out_of_budget(budget, state):
+    if end := end_if_agent_has_finished(state) or end_if_out_of_budget(budget, state):
         return end
     if decision := retire_or_end(spec, state, end_if_unmetered_or_stuck):
         return decision

@@ -16,6 +16,7 @@ from shearpin.core.causes import Cause, StopCause
 from shearpin.core.proposal import Proposal
 from shearpin.core.record import Record, omitted_by_default
 from shearpin.core.spec import Budget, Spec
+from shearpin.core.tasks import TaskList
 from shearpin.core.usage import Usage
 from shearpin.core.verdict import Verdict
 
@@ -60,7 +61,7 @@ class MachineConditions(Record):
 
 
 class Origin(Record):
-    """What started a run. Every field is None for a one-off loop that a person started."""
+    """What started a run. No field is set for a one-off loop with checks that a person named."""
 
     loop: str | None = None
     """The id of the standing loop."""
@@ -72,6 +73,8 @@ class Origin(Record):
     """For a building run, the id of the planning run that a person accepted."""
     batch: str | None = None
     """The id of the fleet's batch or schedule."""
+    found_checks: bool = omitted_by_default(False)
+    """True if the person named no check, so that the project's own test runner and linters became `keep` checks."""
 
 
 class Started(JournalEvent):
@@ -96,6 +99,16 @@ class Resumed(JournalEvent):
     budget: Budget
     answer: str | None = None
     conditions: MachineConditions = Field(default_factory=MachineConditions)
+
+
+class ChangesRequested(Resumed):
+    """A person has resumed the run with a request for changes. It cannot pass until a later turn is kept."""
+
+    type: Literal["changes-requested"] = "changes-requested"  # type: ignore[assignment]
+    text: str
+    by: str
+    snapshot: Snapshot
+    """The best snapshot at the time of the request."""
 
 
 class Noticed(JournalEvent):
@@ -158,6 +171,8 @@ class TurnEnded(JournalEvent):
     """The agent's exit status, if it exited with an error and changed nothing. It is shown, but decides nothing."""
     last_words: str = ""
     """The end of the agent's last message."""
+    tasks: TaskList | None = omitted_by_default(None)
+    """The task list in the agent's notes, if they have one."""
     question: str | None = None
     fatal: str | None = None
     """The reason why the agent cannot work at all, such as a missing login."""
@@ -253,6 +268,8 @@ class ExamPrepared(JournalEvent):
     """The reason for each test or file that the judge dropped."""
     problem: str | None = None
     """Why the run goes on without an exam, if it does."""
+    interface: str = omitted_by_default("")
+    """For a feature: what the builder is told of the names and the forms that the tests use."""
 
 
 class ExamTestDropped(JournalEvent):
@@ -273,7 +290,26 @@ class ExamCommitted(JournalEvent):
     """None takes the tests out of the result again."""
 
 
-ExamEvent = ExaminerStarted | ExaminerSpent | ExaminerEnded | ExamPrepared | ExamTestDropped | ExamCommitted
+class ExamAdopted(JournalEvent):
+    """A feature has passed its exam, whose tests are now in the result. From here on they are ordinary tests."""
+
+    type: Literal["exam-adopted"] = "exam-adopted"
+    turn: int
+    snapshot: Snapshot
+    """That turn's snapshot, with the exam's files added."""
+    tests: dict[str, tuple[str, ...]]
+    """The names of the tests in each of the exam's files."""
+
+
+ExamEvent = (
+    ExaminerStarted
+    | ExaminerSpent
+    | ExaminerEnded
+    | ExamPrepared
+    | ExamTestDropped
+    | ExamCommitted
+    | ExamAdopted
+)
 
 
 class Consented(JournalEvent):
@@ -351,6 +387,7 @@ class Reviewed(JournalEvent):
 Event = Annotated[
     Started
     | Resumed
+    | ChangesRequested
     | Noticed
     | TurnStarted
     | Spent

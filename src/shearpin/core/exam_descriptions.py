@@ -6,6 +6,7 @@ An exam is "held" in the everyday sense that it takes place. That has nothing to
 from typing import Literal
 
 from shearpin.core.exam_result import ShownTest
+from shearpin.core.goal_status import has_checkable_goal
 from shearpin.core.record import Record
 from shearpin.core.state import RunState
 from shearpin.core.text import format_count, format_list, one_line
@@ -52,10 +53,13 @@ def summarise_exam(state: RunState) -> ExamSummary | None:
 def count_project_tests(state: RunState) -> int | None:
     """Return how many of the user's own tests ran at the best snapshot, or None if no check names a number."""
     baseline, best = state.steps[0].verdict, state.steps[state.best].verdict
-    if baseline is None or best is None or not any(check.runs_tests for check in best.checks):
+    if baseline is None or best is None:
+        return None
+    pairs = list(zip(baseline.checks or baseline.keeps, best.checks or best.keeps, strict=True))
+    if not any(after.runs_tests for _, after in pairs):
         return None
     count = 0
-    for before, after in zip(baseline.checks, best.checks, strict=True):
+    for before, after in pairs:
         # A reading's `ran` is its number of tests. It is `complete` unless the tool stopped early.
         ran_before = {reading.tool: reading.ran for reading in before.readings if reading.complete}
         for reading in after.readings:
@@ -70,7 +74,9 @@ def count_project_tests(state: RunState) -> int | None:
 def has_passing_work(state: RunState) -> bool:
     """Return True if a turn has made the checks pass. A plan does not count, as its tests are meant to fail."""
     verdict = state.steps[state.best].verdict
-    return state.best > 0 and verdict is not None and verdict.passed and not state.spec.is_planning
+    if state.best == 0 or state.spec.is_planning or not has_checkable_goal(state):
+        return False
+    return verdict is not None and verdict.passed
 
 
 def describe_basis_of_pass(state: RunState) -> str:

@@ -6,6 +6,7 @@ The exam is a set of tests that a second agent, the examiner, writes from the go
     ExamPrepared                                     the judge has dropped the unusable tests
     ExamTestDropped                                  later, a person consents to drop a failing test
     ExamCommitted                                    a person takes the tests into the branch
+    ExamAdopted                                      a feature that has passed takes them by itself
 
 The tests themselves are never in the journal. `judging/exam` stores and runs them.
 """
@@ -15,6 +16,7 @@ from typing import assert_never
 
 from shearpin.core import events as ev
 from shearpin.core.usage import Usage
+from shearpin.core.verdict import Verdict
 
 
 @dataclass(frozen=True)
@@ -43,6 +45,9 @@ class ExamState:
     dropped: tuple[ev.ExamTestDropped, ...] = ()
     committed: ev.Snapshot | None = None
     """The best snapshot with the exam's tests added, if a person has taken them."""
+    adopted: ev.ExamAdopted | None = None
+    last_verdict: Verdict | None = None
+    """The verdict that the exam was adopted with. Later verdicts have no exam, because the checks run its tests."""
     is_published: bool = False
     """True once the exam's tests have been on the run's branch, where a builder can read them."""
 
@@ -53,6 +58,11 @@ class ExamState:
     @property
     def has_tests(self) -> bool:
         return self.prepared is not None and self.prepared.problem is None
+
+    @property
+    def is_in_force(self) -> bool:
+        """True if the exam has tests that are kept apart from the project's, and that the judge runs by itself."""
+        return self.has_tests and self.adopted is None
 
     @property
     def dropped_ids(self) -> set[str]:
@@ -75,5 +85,7 @@ def fold_exam(exam: ExamState, event: ev.ExamEvent) -> ExamState:
             return replace(exam, dropped=(*exam.dropped, event))
         case ev.ExamCommitted():
             return replace(exam, committed=event.snapshot, is_published=True)
+        case ev.ExamAdopted():
+            return replace(exam, adopted=event, committed=None)
         case _:
             assert_never(event)

@@ -15,6 +15,7 @@ lists the build errors. A check's `signature` is a digest of its failure that ig
 from enum import StrEnum
 from typing import NamedTuple
 
+from shearpin.core import goal_status
 from shearpin.core.exam_result import ExamResult
 from shearpin.core.state import RunState, Step
 from shearpin.core.verdict import CheckResult, ToolResult, Verdict
@@ -55,6 +56,8 @@ def assess_turn(
     if verdict.violations:
         return TurnAssessment(repeats=repeats)
     against_best = compare_verdicts(best, verdict)
+    if against_best is VerdictChange.SAME and verdict.passed:
+        return TurnAssessment(progress=repeats is None and _does_unchecked_work(state, turn), repeats=repeats)
     if against_best is VerdictChange.SAME:
         # Count no progress for a turn that only equals the best, even if it improves on a held turn.
         return TurnAssessment(repeats=repeats)
@@ -63,6 +66,25 @@ def assess_turn(
     if change is VerdictChange.BETTER:
         return TurnAssessment(worse=worse, closer=True, progress=True)
     return TurnAssessment(worse=worse, progress=change.is_progress and repeats is None, repeats=repeats)
+
+
+def _does_unchecked_work(state: RunState, turn: int) -> bool:
+    """Return True if a turn advances work that no check measures: a refactor, a request, or the agent's open tasks."""
+    if not goal_status.has_checkable_goal(state) or goal_status.is_request_open(state):
+        return True
+
+    def count_open_tasks(step: Step) -> int:
+        if step.end and step.end.tasks:
+            return step.end.tasks.open_count
+        return 0
+
+    # The count must reach a new low, so that an agent cannot go on for ever by adding tasks and ticking them.
+    earlier_counts = [
+        count_open_tasks(step)
+        for step in goal_status.list_turns_since_request(state)
+        if step.result == "kept" and step.verdict and step.verdict.passed
+    ]
+    return count_open_tasks(state.steps[turn]) < min(earlier_counts, default=0)
 
 
 def _find_recurrence(state: RunState, step: Step, verdict: Verdict) -> int | None:
@@ -78,7 +100,8 @@ def _find_recurrence(state: RunState, step: Step, verdict: Verdict) -> int | Non
             continue
         if state.snapshot(earlier.number).tree == step.end.snapshot.tree:
             return earlier.number
-        if _outline_failure(earlier.verdict) != _outline_failure(verdict):
+        # A verdict that passes has no failure to come back to, so restoring a file is then ordinary work.
+        if verdict.passed or _outline_failure(earlier.verdict) != _outline_failure(verdict):
             continue
         for path, (_, new_hash) in step.end.changes.items():
             if earlier.file_hashes.get(path, state.baseline_hashes[path]) == new_hash:
@@ -117,9 +140,12 @@ def compare_verdicts(old: Verdict, new: Verdict) -> VerdictChange:
 def _compare_exams(old: ExamResult, new: ExamResult) -> VerdictChange:
     if old.is_broken != new.is_broken:
         return _compare_numbers(old.is_broken, new.is_broken)
-    # A test is shown for as long as it fails, so another one is shown only after a turn has fixed the first.
-    if old.failing == new.failing and old.shown and new.shown and old.shown.id != new.shown.id:
-        return VerdictChange.DIFFERENT
+    if old.failing == new.failing and old.shown and new.shown:
+        # A test is shown for as long as it fails, so another one is shown only after a turn has fixed the first.
+        # A file that does not load names only the first thing that it lacks, so another error is progress too.
+        lacks_something_else = new.shown.does_not_load and old.shown.message != new.shown.message
+        if old.shown.id != new.shown.id or lacks_something_else:
+            return VerdictChange.DIFFERENT
     return _compare_numbers(old.failing, new.failing)
 
 

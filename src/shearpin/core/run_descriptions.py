@@ -44,8 +44,12 @@ def parse_file_changes(numstat: bytes) -> list[FileChange]:
 
 
 def describe_distance(verdict: Verdict | None) -> str:
-    if verdict is None or not verdict.checks:
+    if verdict is None or not verdict.results:
         return "not checked"
+    if not verdict.checks and not verdict.exam:
+        # There are only `keep` checks, which give no distance.
+        has_broken_keep = any(finding.rule == "keep-failed" for finding in verdict.violations)
+        return "checks fail" if has_broken_keep else "checks hold"
     if verdict.distance is None:
         return "broken build"
     return f"distance {format_number(verdict.distance)}"
@@ -64,10 +68,11 @@ def describe_check(check: CheckResult) -> str:
 
 
 def describe_checks(verdict: Verdict) -> str:
-    """Describe every check's result on one line. If there are several checks, name each."""
-    if len(verdict.checks) == 1:
-        return describe_check(verdict.checks[0])
-    return "; ".join(f"`{one_line(check.command, 60)}`: {describe_check(check)}" for check in verdict.checks)
+    """Describe the result of each `done` check on one line or, if there is none, that of each `keep` check."""
+    checks = verdict.checks or verdict.keeps
+    if len(checks) == 1:
+        return describe_check(checks[0])
+    return "; ".join(f"`{one_line(check.command, 60)}`: {describe_check(check)}" for check in checks)
 
 
 def _describe_count(reading: ToolResult) -> str:
@@ -143,6 +148,10 @@ def pair_baseline_with_best(state: RunState) -> list[tuple[CheckResult, CheckRes
 def collect_warnings(state: RunState) -> list[Finding]:
     """Return the warnings about the best snapshot, and those about flaky tests in any turn, once each."""
     unique = {}
+    # After the exam is adopted, a verdict covers only the later changes, so the earlier warnings still count.
+    earlier_findings = state.exam.last_verdict.findings if state.exam.last_verdict else ()
+    for finding in earlier_findings:
+        unique[finding.rule, finding.place, finding.message] = finding
     for step in state.steps:
         if step.verdict is None:
             continue

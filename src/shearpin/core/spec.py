@@ -16,7 +16,6 @@ from pydantic import (
     model_serializer,
     model_validator,
 )
-from pydantic_core import PydanticKnownError
 
 from shearpin.core.guard_spec import RunGuard
 from shearpin.core.record import omitted_by_default
@@ -39,8 +38,6 @@ QUEUE_GOAL = "Make the check of each open row of the queue pass."
 """The goal of a spec with `[queue]` that gives none."""
 WATCH_GOAL = "Tell a person when the checks fail."
 """The goal of a spec with `act = "notify"` that gives none."""
-FOR_AUDIT = "for the audit"
-"""With this validation context a spec may lack a check, because the audit has a rule that reports that."""
 
 
 def _validate_coverage_target(value: object) -> object:
@@ -190,14 +187,12 @@ class Plan(SettingsTable):
 
 
 class Spec(SettingsTable):
-    # `queue` and `plan` come first, because the validator of `done` reads them.
+    # `queue` comes first, because the validator of `repeat` reads it.
     queue: Queue | None = None
     plan: Plan | None = None
     goal: Text
     done: Annotated[tuple[Check, ...], BeforeValidator(wrap_single_value)]
-    """The checks. A spec may have none if it has `queue`, whose rows have checks, or `plan`, which finds the
-    test runner. The spec of a run always has at least one.
-    """
+    """Checks that pass once the goal is met. A spec may have none: see `lacks_check`."""
     agent: Annotated[tuple[AgentSpec, ...], BeforeValidator(wrap_single_value), Field(min_length=1)] = Field(
         default_factory=lambda: (AgentSpec(),)
     )
@@ -242,7 +237,26 @@ class Spec(SettingsTable):
 
     @property
     def lacks_check(self) -> bool:
-        return not (self.done or self.queue or self.needs_planning_run)
+        """True if nothing could judge the work. A queue's rows have their own checks, and a plan finds the test runner.
+
+        A feature or a refactor needs a person at its end, so it cannot be a standing loop.
+        """
+        if self.done or self.queue or self.needs_planning_run:
+            return False
+        return bool(self.repeat) or not (self.keep or self.needs_project_checks)
+
+    @property
+    def needs_project_checks(self) -> bool:
+        """True if the spec names no check and asks for an exam, so that the project's own checks must be found."""
+        names_work = self.done or self.keep or self.queue or self.plan or self.repeat
+        return not names_work and self.exam == "on"
+
+    @property
+    def allows_exam(self) -> bool:
+        """False if the spec rules out an exam, or if its agent is a command that may not know how to be the examiner."""
+        if self.exam == "off" or self.is_planning:
+            return False
+        return self.exam == "on" or bool(self.examiner) or not any(agent.command for agent in self.agent)
 
     @property
     def needs_planning_run(self) -> bool:
@@ -255,25 +269,21 @@ class Spec(SettingsTable):
 
     @model_validator(mode="before")
     @classmethod
-    def _fill_optional_keys(cls, value: object, info: ValidationInfo) -> object:
-        """Supply `goal` and `done` for the kinds of spec that need not have them."""
+    def _fill_optional_keys(cls, value: object) -> object:
+        """Supply `done` if there is none, and `goal` for the kinds of spec that need not have one."""
         if not isinstance(value, dict):
             return value
+        value = {"done": (), **value}
         if value.get("queue") is not None:
-            return {"goal": QUEUE_GOAL, "done": (), **value}
+            return {"goal": QUEUE_GOAL, **value}
         repeat = value.get("repeat")
         if isinstance(repeat, dict) and str(repeat.get("act")).strip().lower() == "notify":
-            value = {"goal": WATCH_GOAL, **value}
-        if value.get("plan") is not None or info.context == FOR_AUDIT:
-            value = {"done": (), **value}
+            return {"goal": WATCH_GOAL, **value}
         return value
 
     @field_validator("done")
     @classmethod
-    def _validate_done(cls, checks: tuple[Check, ...], info: ValidationInfo) -> tuple[Check, ...]:
-        may_lack_checks = info.data.get("queue") or info.data.get("plan") or info.context == FOR_AUDIT
-        if not checks and not may_lack_checks:
-            raise PydanticKnownError("missing")
+    def _validate_done(cls, checks: tuple[Check, ...]) -> tuple[Check, ...]:
         if any(check.at_most for check in checks):
             raise ValueError("at_most is for [[keep]]; a done check must pass")
         return checks

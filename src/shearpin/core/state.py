@@ -10,9 +10,10 @@ to `head` before each turn.
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field, replace
 from itertools import takewhile
-from typing import Any, assert_never
+from typing import Any, NamedTuple, assert_never
 
 from shearpin.core import events as ev
+from shearpin.core.causes import Cause
 from shearpin.core.exam_result import ExamResult
 from shearpin.core.exam_state import ExamState, fold_exam
 from shearpin.core.proposal import Proposal
@@ -69,6 +70,13 @@ class AgentStatus:
     """True if the agent's model has answered in any turn of this run."""
 
 
+class EarlierEnd(NamedTuple):
+    """An end of the run that a resume has undone."""
+
+    cause: Cause
+    turns: int
+
+
 @dataclass(frozen=True)
 class RunState:
     start: ev.Started
@@ -99,6 +107,10 @@ class RunState:
     question: str | None = None
     answers: tuple[tuple[str, str], ...] = ()
     """Each question that a person has answered, paired with the answer."""
+    requests: tuple[ev.ChangesRequested, ...] = ()
+    requested_after: int = 0
+    """The number of turns that there were at the latest request for changes."""
+    earlier_ends: tuple[EarlierEnd, ...] = ()
     notices: tuple[str, ...] = ()
     stop: ev.StopAsked | None = None
     answered_requests: frozenset[str] = frozenset()
@@ -144,7 +156,7 @@ class RunState:
 
     @property
     def best_exam_result(self) -> ExamResult | None:
-        verdict = self.steps[self.best].verdict
+        verdict = self.exam.last_verdict or self.steps[self.best].verdict
         if verdict is None:
             return None
         return verdict.exam
@@ -187,7 +199,9 @@ class RunState:
 
     def snapshot(self, number: int) -> ev.Snapshot:
         """Return the snapshot of a step. For a turn that has not ended, that is the baseline."""
-        end = self.steps[number].end
+        adopted, end = self.exam.adopted, self.steps[number].end
+        if adopted and adopted.turn == number:
+            return adopted.snapshot
         if end is None:
             return self.start.base
         return end.snapshot
@@ -284,13 +298,21 @@ def _add_exam_event(state: RunState, event: ev.ExamEvent) -> RunState:
             baseline = state.steps[0].verdict
             return replace(state, is_verdict_stale=baseline is not None and baseline.passed)
         case ev.ExamTestDropped():
-            # Judge the best snapshot again. Any held turns after it were worse, and are given up.
-            for held in (turn for turn in state.turns if turn.result == "held"):
-                state = _update_step(state, held.number, result="reverted", progress=False)
             state = replace(state, turn_to_retry=event.retry or state.turn_to_retry)
-            return replace(state, head=state.best, is_verdict_stale=True, is_judging_only=True)
+            return replace(_give_up_held_turns(state), is_verdict_stale=True, is_judging_only=True)
+        case ev.ExamAdopted():
+            # The reference moves, so that the judge protects the exam's tests if a person asks for changes.
+            exam = replace(state.exam, last_verdict=state.steps[event.turn].verdict)
+            return replace(_give_up_held_turns(state), exam=exam, reference=event.snapshot)
         case _:
             return state
+
+
+def _give_up_held_turns(state: RunState) -> RunState:
+    """Go back to the best snapshot. Any held turns after it were worse."""
+    for held in (turn for turn in state.turns if turn.result == "held"):
+        state = _update_step(state, held.number, result="reverted", progress=False)
+    return replace(state, head=state.best)
 
 
 def _replace_verdict(state: RunState, event: ev.Judged) -> RunState:
@@ -367,6 +389,13 @@ def _is_overload(setback: ev.RecordedSetback | None) -> bool:
 
 
 def _resume(state: RunState, event: ev.Resumed) -> RunState:
+    if state.end:
+        earlier_end = EarlierEnd(state.end.cause, len(state.turns))
+        state = replace(state, earlier_ends=(*state.earlier_ends, earlier_end))
+    if isinstance(event, ev.ChangesRequested):
+        state = replace(
+            state, requests=(*state.requests, event), requested_after=len(state.turns), question=None
+        )
     answers, question = state.answers, state.question
     if event.answer:
         answers += ((question or "", event.answer),)

@@ -11,6 +11,7 @@ from shearpin.core.decisions.next_turn import find_next_backoff
 from shearpin.core.events import Outcome
 from shearpin.core.exam_descriptions import ExamSummary, count_project_tests, summarise_exam
 from shearpin.core.findings import Finding
+from shearpin.core.goal_descriptions import list_open_tasks
 from shearpin.core.record import Record, omitted_by_default
 from shearpin.core.state import RunState, Step
 from shearpin.core.usage import Usage
@@ -88,6 +89,10 @@ class Run(Record):
     """How many of the user's own tests ran at the best snapshot. It is left out if no check names a number."""
     exam: ExamSummary | None = omitted_by_default(None)
     """It is left out if the run has no exam."""
+    open_tasks: list[str] = omitted_by_default([])
+    """The tasks that the agent left open in its notes. It is left out if there are none."""
+    requests: list[str] = omitted_by_default([])
+    """The changes that a person has asked for. It is left out if there are none."""
     turns_left_out: int = omitted_by_default(0)
     """On the fleet: how many of a long run's judged turns are missing from `turns`."""
 
@@ -141,6 +146,8 @@ def summarise(state: RunState, outcome: RunStatus, cause: Cause | None, reason: 
         loop=state.start.origin.loop,
         tests=count_project_tests(state),
         exam=summarise_exam(state),
+        open_tasks=list_open_tasks(state),
+        requests=[request.text for request in state.requests],
     )
 
 

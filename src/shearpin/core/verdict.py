@@ -170,7 +170,9 @@ class Judgement(Record):
 
 class Verdict(Record):
     checks: tuple[CheckResult, ...] = ()
-    """The results of the `done` checks. There are none if a broken boundary made it pointless to run them."""
+    """The results of the `done` checks. There are none if the spec has none, or if a broken boundary made it
+    pointless to run them.
+    """
     keeps: tuple[CheckResult, ...] = ()
     """The results of the `keep` checks, which must hold after every turn. A failure is also listed in `findings`."""
     findings: tuple[Finding, ...] = ()
@@ -202,7 +204,8 @@ class Verdict(Record):
 
     @property
     def passed(self) -> bool:
-        if not self.checks or self.violations or self.failing_exam_count:
+        """True if every `done` check passes and nothing is broken. With only `keep` checks, that proves no goal."""
+        if not self.results or self.violations or self.failing_exam_count:
             return False
         return all(check.passed for check in self.checks)
 
@@ -212,7 +215,8 @@ class Verdict(Record):
 
     @property
     def distance(self) -> float | None:
-        if not self.checks or self.broken:
+        """It is None for a broken build, and if there is neither a `done` check nor an exam to measure it by."""
+        if not (self.checks or self.exam) or self.broken:
             return None
         return round(sum(check.distance or 0 for check in self.checks) + self.failing_exam_count, 2)
 

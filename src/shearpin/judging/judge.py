@@ -42,7 +42,7 @@ from shearpin.system.workspace.workspace import Workspace
 class Judge:
     def __init__(self, spec: Spec, workspace: Workspace, base: Snapshot, verdict_folder: Path) -> None:
         """`base` is the snapshot that the run started from, and `verdict_folder` holds the run's verdicts and logs."""
-        if not spec.done:
+        if not spec.done and not spec.keep:
             raise UsageError('there is no check to judge by; name one, as in --done "pytest -q"')
         verdict_folder.mkdir(exist_ok=True)
         self._spec, self._workspace, self._verdict_store = spec, workspace, VerdictStore(verdict_folder)

@@ -7,9 +7,12 @@ from shearpin.agents.command import CommandAgent
 from shearpin.agents.protocol import Agent, Turn
 from shearpin.core.decisions.kinds import StartTurn
 from shearpin.core.events import Ending, TurnEnded, TurnStarted
+from shearpin.core.tasks import read_task_list
 from shearpin.core.text import one_line
 from shearpin.loop import agent_process, exchange_folder, turn_monitor
 from shearpin.loop.recorder import RunRecorder
+from shearpin.system.decoding import decode
+from shearpin.system.files import read_untrusted
 from shearpin.system.git.secret_scan import remember_secrets
 from shearpin.system.workspace import temp_dirs
 from shearpin.system.workspace.checkout import Checkout, SnapshotResult
@@ -103,6 +106,9 @@ def _make_end_from_files(
         },
         oversized=result.oversized,
         ending="lost",
+        tasks=read_task_list(
+            decode(read_untrusted(recorder.folder.notes, exchange_folder.NOTES_LIMIT) or b"")
+        ),
         question=exchange_folder.read_question(recorder, turn),
         unseen=ignored_files,
     )

@@ -23,6 +23,7 @@ from shearpin.agents.protocol import Agent
 from shearpin.core.causes import BY_KEEPER, StopRequest
 from shearpin.core.decide import decide
 from shearpin.core.decisions.kinds import (
+    AdoptExam,
     CallExaminer,
     EndRun,
     GiveUpExam,
@@ -47,6 +48,7 @@ from shearpin.loop import exchange_folder
 from shearpin.loop.agent_turn import take_turn
 from shearpin.loop.backoff_wait import wait_for_backoff
 from shearpin.loop.error_text import explain_error
+from shearpin.loop.exam.delivery import adopt_exam
 from shearpin.loop.exam.exam_judge import ExamJudge
 from shearpin.loop.exam.examiner_call import Examiner, call_examiner
 from shearpin.loop.inbox_requests import drain_inbox
@@ -128,6 +130,8 @@ class Driver:
                         self._exam_judge.prepare(self._get_full_verdict(_BASELINE_STEP))
                     case GiveUpExam(problem):
                         self._exam_judge.give_up(problem)
+                    case AdoptExam():
+                        adopt_exam(self._recorder, self._judge, self._get_full_verdict(self._state.best))
                     case WaitUntil() as decision:
                         wait_for_backoff(self._recorder, decision, self._find_stop)
                     case RetireAgent(agent, why):

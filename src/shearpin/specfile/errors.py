@@ -12,9 +12,9 @@ from shearpin.core.spec import Spec
 from shearpin.core.text import one_line
 from shearpin.specfile.positions import Location, find_line
 
+NO_CHECK = 'there is no check; name a command that succeeds when the goal is met, as in --done "pytest -q"'
 _MISSING_MESSAGES = {
     "goal": 'there is no goal; say what you want done, as in `goal = "Fix the failing tests"`',
-    "done": 'there is no check; name a command that succeeds when the goal is met, as in --done "pytest -q"',
 }
 _EXPECTED_TYPES = {
     "string_type": "text in quotes",

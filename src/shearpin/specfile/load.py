@@ -7,8 +7,8 @@ from typing import Any, NamedTuple
 from pydantic import ValidationError
 
 from shearpin.core.errors import UsageError
-from shearpin.core.spec import FOR_AUDIT, Budget, Spec
-from shearpin.specfile.errors import describe_unknown_key, explain_error, explain_in_file, get_keys
+from shearpin.core.spec import Budget, Spec
+from shearpin.specfile.errors import NO_CHECK, describe_unknown_key, explain_error, explain_in_file, get_keys
 from shearpin.specfile.positions import Location, find_key_lines
 from shearpin.specfile.syntax import parse_toml
 from shearpin.system.decoding import read_text
@@ -39,9 +39,12 @@ def load(path: Path | None, flags: Flags, *, for_audit: bool = False) -> Spec:
     if path:
         data["source"] = str(path.resolve())
     try:
-        return Spec.model_validate(data, context=FOR_AUDIT if for_audit else None)
+        spec = Spec.model_validate(data)
     except ValidationError as error:
         raise UsageError(_describe_errors(error, path, find_key_lines(text), flags)) from None
+    if spec.lacks_check and not for_audit:
+        raise UsageError(f"{path}: {NO_CHECK}" if path else NO_CHECK)
+    return spec
 
 
 def override_budget(budget: Budget, flags: Flags) -> Budget:

@@ -37,6 +37,8 @@ class Stack:
     types: SuggestedCheck | None = None
     lint: SuggestedCheck | None = None
     coverage: SuggestedCheck | None = None
+    own_linters: tuple[SuggestedCheck, ...] = ()
+    """The linters and type checkers that the project uses today, while `types` and `lint` may only be suggestions."""
     setup: str | None = None
     """The command that installs what the lock file names, if the checks do not do that by themselves."""
     is_installed: bool = True

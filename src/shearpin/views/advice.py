@@ -2,14 +2,15 @@
 
 import math
 
-from shearpin.core.decisions.agents import find_unenforceable_limits, format_no_limit_flags
-from shearpin.core.decisions.budget import get_cost_against_limit
 from shearpin.core.decisions.next_turn import find_next_backoff
-from shearpin.core.durations import format_duration
+from shearpin.core.events import Origin
+from shearpin.core.goal_descriptions import describe_unproved_work
+from shearpin.core.resume_flags import PLACEHOLDER, list_budget_flags
 from shearpin.core.state import RunState
 from shearpin.core.summary import Run
 from shearpin.core.text import format_count
 from shearpin.views import phrases
+from shearpin.views.run_command import format_run_command
 
 _PACE_STEPS = 6
 """How many of the latest steps are used to estimate the pace of progress."""
@@ -18,6 +19,8 @@ _PACE_STEPS = 6
 def list_remarks(state: RunState, run: Run) -> list[str]:
     """Return the sentences that are shown right after the outcome."""
     remarks = []
+    if run.outcome != "running":
+        remarks += describe_unproved_work(state)
     if outlook := _describe_plan_stage(state, run) or _describe_outlook(state, run):
         remarks.append(outlook)
     if run.unjudged_turn and run.outcome != "running":
@@ -32,12 +35,8 @@ def _describe_outlook(state: RunState, run: Run) -> str | None:
                 "The work is kept. If the exam's failing test is wrong, review and merge the branch as it is."
             )
         return "The work is kept. Read the exam's failing test below: drop it if it is wrong, and resume if it is right."
-    if run.cause == "nothing-to-do" and run.exam:
-        return "No turn was taken. Give --done a check that fails until the goal is met, such as a new test."
-    if run.outcome == "passed" and run.cause == "nothing-to-do":
-        return (
-            "No agent was called. Give --done a check that fails until the goal is met, such as a new test."
-        )
+    if run.cause in ("nothing-to-do", "exam-not-failing", "agent-finished"):
+        return _explain_why_no_check_proves_goal(state, run)
     if run.outcome == "exhausted":
         backoff = find_next_backoff(state.spec.budget, state)
         if backoff and backoff.is_reset_time:
@@ -56,6 +55,16 @@ def _describe_outlook(state: RunState, run: Run) -> str | None:
     if run.outcome == "exhausted":
         return _estimate_more_budget(state, run)
     return None
+
+
+def _explain_why_no_check_proves_goal(state: RunState, run: Run) -> str | None:
+    if run.cause == "exam-not-failing":
+        return "No test shows that the goal is missed. Say more exactly what should happen, or go on as a refactor."
+    if run.outcome != "passed":
+        return None
+    if run.exam:
+        return "No turn was taken. Give --done a check that fails until the goal is met, such as a new test."
+    return "No agent was called. To build this goal, have tests written from it first, or name a check that fails."
 
 
 def _advise_after_escalation(state: RunState) -> str:
@@ -141,7 +150,7 @@ def list_next_commands(state: RunState, run: Run, has_work: bool) -> list[tuple[
     commands = []
     if has_work:
         commands.append((f"shearpin report {run.run} --diff", "see the change"))
-    if run.exam and run.exam.status in ("passed", "failed"):
+    if run.exam and run.exam.status in ("passed", "failed") and not state.exam.adopted:
         commands.append((f"shearpin report {run.run} --exam", "read the exam"))
     if batch := state.start.origin.batch:
         commands.append((f"shearpin fleet status {batch}", "see its repository, and the rest of its batch"))
@@ -150,45 +159,38 @@ def list_next_commands(state: RunState, run: Run, has_work: bool) -> list[tuple[
         return commands
     if run.exam and run.exam.failing_test:
         commands.append((f"shearpin consent {run.run}", "drop that test, if it is wrong"))
-    if run.outcome != "passed" and run.cause != "failure-changed":
-        purpose = "go on"
-        if run.outcome == "error" and run.cause != "limit-unenforceable":
-            purpose = "go on, once the cause is fixed"
-        commands.append((" ".join(["shearpin resume", run.run, *_list_resume_flags(state, run)]), purpose))
+    if command := _suggest_way_on(state, run, has_work):
+        commands.append(command)
     if has_work:
         purpose = "apply it to your files"
         if state.start.origin.stage == "plan":
             purpose = "take the plan, for the next `run` to build"
         commands.append((f"shearpin accept {run.run}", purpose))
-        if run.exam and run.exam.status == "passed":
+        if run.exam and run.exam.status == "passed" and not state.exam.adopted:
             commands.append((f"shearpin accept {run.run} --with-exam", "take the exam's tests too"))
         commands.append((f"shearpin reject {run.run}", "turn it down"))
     return commands
 
 
+def _suggest_way_on(state: RunState, run: Run, has_work: bool) -> tuple[str, str] | None:
+    """Return the command that takes the run further, with its purpose."""
+    resume = ["shearpin resume", run.run]
+    if run.cause == "nothing-to-do" and not run.exam and state.start.origin == Origin():
+        return format_run_command(state.spec, "--exam", "on"), "have tests written, and then build"
+    if run.cause == "agent-finished" or (run.outcome == "passed" and has_work):
+        return " ".join([*resume, f'-m "{PLACEHOLDER}"', *list_budget_flags(state)]), "ask for changes"
+    if run.outcome == "passed" or run.cause == "failure-changed":
+        return None
+    purpose = "go on"
+    if run.cause == "exam-not-failing":
+        purpose = "build it anyway, with only you to judge the result"
+    elif run.outcome == "error" and run.cause != "limit-unenforceable":
+        purpose = "go on, once the cause is fixed"
+    elif run.outcome == "escalated" and run.cause != "consented":
+        resume.append(f'--answer "{PLACEHOLDER}"')
+    return " ".join([*resume, *list_budget_flags(state)]), purpose
+
+
 def suggest_page_command(run: Run) -> tuple[str, str]:
     """Suggest saving the page outside the checkout, where the next run will not take it for uncommitted work."""
     return f"shearpin report {run.run} --html ~/shearpin.html", "see every turn, as a page"
-
-
-def _list_resume_flags(state: RunState, run: Run) -> list[str]:
-    """Return the flags that let a run go on. A limit that was reached becomes twice what was spent."""
-    budget, usage = state.spec.budget, state.usage
-    flags = []
-    if run.outcome == "escalated" and run.cause != "consented":
-        flags.append('--answer "…"')
-    unenforceable = find_unenforceable_limits(budget, state)
-    if unenforceable:
-        flags.append(format_no_limit_flags(unenforceable))
-    if state.turns_used >= budget.max_turns:
-        flags.append(f"--max-turns {state.turns_used * 2}")
-    if state.elapsed >= budget.max_time:
-        flags.append(f"--max-time {format_duration(math.ceil(state.elapsed * 2))}")
-    tokens = usage.tokens or 0
-    if budget.max_tokens and tokens >= budget.max_tokens and "max_tokens" not in unenforceable:
-        flags.append(f"--max-tokens {tokens * 2}")
-    is_cost_limit_reached = (get_cost_against_limit(budget, state) or 0) >= budget.max_cost
-    if usage.cost and is_cost_limit_reached and "max_cost" not in unenforceable:
-        doubled_cents = math.ceil(usage.cost * 200)
-        flags.append(f"--max-cost {doubled_cents / 100:g}")
-    return flags

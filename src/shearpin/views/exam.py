@@ -5,7 +5,9 @@ from rich.text import Text
 from shearpin.core import events as ev
 from shearpin.core.exam_descriptions import describe_unusable_tests
 from shearpin.core.exam_result import ShownTest
-from shearpin.core.text import format_count, one_line, strip_controls
+from shearpin.core.text import format_count, format_list, one_line, strip_controls
+
+_MAX_NEW_TEST_LINES = 30
 
 
 def describe_exam_event(event: ev.ExamEvent) -> list[str]:
@@ -26,10 +28,29 @@ def describe_exam_event(event: ev.ExamEvent) -> list[str]:
             return lines
         case ev.ExamPrepared():
             return [f"not held: {event.problem}"]
+        case ev.ExamAdopted():
+            return [
+                f"passed; its tests are now part of the result, in {one_line(format_list(list(event.tests)))}"
+            ]
         case ev.ExamTestDropped():
             return [f"dropped {one_line(event.test)}"]
         case _:
             return []
+
+
+def format_new_tests(adopted: ev.ExamAdopted | None) -> list[Text]:
+    """List the tests that the exam has added to a feature's result, by file."""
+    if adopted is None:
+        return []
+    lines = []
+    for path, names in adopted.tests.items():
+        lines.append(Text(one_line(path), "bold"))
+        lines += [Text(f"  {one_line(name)}") for name in names]
+    if len(lines) > _MAX_NEW_TEST_LINES:
+        lines[_MAX_NEW_TEST_LINES:] = [
+            Text(f"and {format_count(len(lines) - _MAX_NEW_TEST_LINES, 'more line')}")
+        ]
+    return lines
 
 
 def format_shown_test(test: ShownTest) -> list[Text]:

@@ -117,8 +117,9 @@ def format_event(event: ev.Event | ev.Activity, state: RunState) -> list[Text]:
             return [format_field("Note", event.message)]
         case ev.Judged(turn=0):
             distance, states = phrases.describe_distance(event.verdict), describe_checks(event.verdict)
-            if event.verdict.failing_exam_count:
-                states += f"; the exam has {format_count(event.verdict.failing_exam_count, 'failing test')}"
+            if event.verdict.exam:
+                # The baseline has been judged a second time, with the exam, and its checks were shown before.
+                states = f"the exam has {format_count(event.verdict.failing_exam_count, 'failing test')}"
             return [
                 format_line(),
                 format_field("Baseline", f"{'':<{_RESULT_WIDTH}}{distance:<12}  {states}"),
@@ -164,7 +165,12 @@ def _format_opening(state: RunState, conditions: ev.MachineConditions, resumed: 
         label = "Fallback"
     sandbox = "bubblewrap, for the agent and the checks" if conditions.sandboxed else "off"
     lines.append(format_field("Sandbox", sandbox))
-    return lines + format_field_list("Done", [one_line(check.label) for check in spec.done])
+    done = [one_line(check.label) for check in spec.done]
+    if state.start.origin.found_checks:
+        done = ["when tests that a second agent writes from the goal pass"]
+    lines += format_field_list("Done", done or ["when the agent has finished; no check proves this goal"])
+    lines += format_field_list("Keep", [one_line(check.label) for check in spec.keep])
+    return lines + format_field_list("Asked", [one_line(request.text, 300) for request in state.requests])
 
 
 def _describe_origin(state: RunState, resumed: bool) -> str:

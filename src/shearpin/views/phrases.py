@@ -67,6 +67,9 @@ def draw_trend(state: RunState, max_steps: int = 30) -> str:
     """Draw the distance after each turn as a bar. A broken build or a broken boundary is drawn as `x`."""
     verdicts = [step.verdict for step in state.steps if step.verdict][-max_steps:]
     distances = [None if verdict.violations else verdict.distance for verdict in verdicts]
+    if not state.spec.done and not state.exam.has_tests:
+        # A refactor has no distance.
+        return ""
     highest = max(filter(None, distances), default=1)
     drawing = ""
     for value in distances:

@@ -10,14 +10,15 @@ from rich.text import Text
 
 from shearpin.core import exam_descriptions, run_descriptions
 from shearpin.core.consent import describe_consents
+from shearpin.core import exam_descriptions, goal_status, run_descriptions
 from shearpin.core.state import RunState
 from shearpin.core.summary import Run
 from shearpin.core.text import format_count, one_line
 from shearpin.system.git.snapshot_store import SnapshotStore
 from shearpin.views import advice, phrases
 from shearpin.views.checks import compare_checks
-from shearpin.views.exam import format_shown_test
-from shearpin.views.lines import format_field, format_finding, format_line, format_turn
+from shearpin.views.exam import format_new_tests, format_shown_test
+from shearpin.views.lines import format_field, format_field_list, format_finding, format_line, format_turn
 
 _MAX_FILES = 15
 _MAX_FAILURES = 5
@@ -48,6 +49,8 @@ def format_walkthrough(
         format_line((rule, "bold"), f": {one_line(why, 600)}") for rule, why in state.spec.waive.items()
     ]
     sections = {
+        "The agent left these tasks open": _quote("\n".join(run.open_tasks)),
+        "New tests, which say what was built": format_new_tests(state.exam.adopted),
         "Checks, before and after": _format_checks(state),
         "Turns": turns,
         "Still failing": _format_failures(state, log_folder),
@@ -76,7 +79,8 @@ def format_overview(state: RunState, run: Run) -> Iterator[Text]:
     yield format_field("Run", run.run)
     yield format_field("Goal", one_line(run.goal, 300))
     best = state.steps[state.best].verdict
-    if best and state.turns:
+    yield from format_field_list("Asked", [one_line(text, 300) for text in run.requests])
+    if best and state.turns and goal_status.has_checkable_goal(state):
         first = phrases.describe_distance(state.steps[0].verdict).removeprefix("distance ")
         yield format_field(
             "Best", f"{phrases.describe_distance(best)}, from {first}  {phrases.draw_trend(state)}"

@@ -38,6 +38,8 @@ def find_checks_that_cannot_fail(context: AuditContext) -> Iterator[Fault]:
             yield context.make_command_fault("undecidable-goal", command, message, "warning", _FIX)
     if context.spec.lacks_check:
         fix = 'Name a command that succeeds when the goal is met, as in done = "pytest -q" or --done "pytest -q".'
+        if not context.spec.repeat:
+            fix += ' For a new feature, have tests written from the goal: exam = "on" or --exam on.'
         yield context.make_fault(
             "undecidable-goal", ("goal",), value=None, message="there is no check", fix=fix
         )

@@ -1,11 +1,12 @@
-"""This module decides whether the verdicts end a run."""
+"""This module decides whether a run has reached its goal, or has got as far as a machine can tell."""
 
-from shearpin.core.decisions.kinds import EndRun
-from shearpin.core.state import RunState
+from shearpin.core import goal_status
+from shearpin.core.decisions.kinds import AdoptExam, EndRun
+from shearpin.core.state import EarlierEnd, RunState
 from shearpin.core.text import one_line
 from shearpin.core.verdict import Verdict
 
-_NOTHING_TO_DO = "nothing was done: the checks pass already, so they cannot see the goal"
+_NOTHING_TO_DO = "nothing to do: the checks pass already, so they cannot see the goal"
 
 
 def end_if_check_is_unusable(baseline: Verdict) -> EndRun | None:
@@ -16,15 +17,53 @@ def end_if_check_is_unusable(baseline: Verdict) -> EndRun | None:
     return None
 
 
-def end_with_passing_checks(state: RunState, best: Verdict) -> EndRun:
+def end_if_exam_shows_no_work(state: RunState) -> EndRun | None:
+    """End a run that has only its exam to go by, unless that exam fails. A person may resume it as a refactor."""
+    if not state.start.origin.found_checks or goal_status.has_exam_failed_at_baseline(state):
+        return None
+    if state.requests or EarlierEnd("exam-not-failing", turns=0) in state.earlier_ends:
+        return None
+    problem = "the exam passes already"
+    if state.exam.prepared and state.exam.prepared.problem:
+        problem = state.exam.prepared.problem
+    return EndRun("escalated", "exam-not-failing", f"nothing was built, because {problem}")
+
+
+def end_with_goal_met(state: RunState) -> AdoptExam | EndRun:
+    """End a run whose goal is met. A feature first takes the exam's tests into its result."""
+    best = state.steps[state.best].verdict
+    assert best
     if not state.turns:
         return EndRun("passed", "nothing-to-do", _NOTHING_TO_DO)
+    has_passed_exam = best.exam is not None and best.exam.passing > 0
+    if has_passed_exam and goal_status.is_feature(state) and not state.exam.adopted:
+        return AdoptExam()
     for finding in best.findings:
         if finding.rule == "failure-changed":
             # A `keep` check that names no failures now fails in another way. A person must say if that is worse.
             return EndRun("escalated", "failure-changed", finding.message)
-    if best.exam and best.exam.passing:
+    if has_passed_exam or state.exam.adopted:
         return EndRun("passed", "checks-pass", "all checks pass, and so does the exam")
     if state.exam.prepared:
         return EndRun("passed", "checks-pass", "all checks pass, but no exam confirms it")
     return EndRun("passed", "checks-pass", "all checks pass")
+
+
+def end_if_agent_has_finished(state: RunState) -> EndRun | None:
+    """End a refactor when the agent has no task left, or changes nothing. Only a person can say that it is done."""
+    turns, best = goal_status.list_turns_since_request(state), state.steps[state.best].verdict
+    if goal_status.has_checkable_goal(state) or not turns or best is None or not best.passed:
+        return None
+    last = turns[-1]
+    if last.end is None or EarlierEnd("agent-finished", last.number) in state.earlier_ends:
+        return None
+    tasks = last.end.tasks
+    if last.result == "kept" and tasks and not tasks.open_count:
+        sign = "the agent has finished its tasks"
+    elif last.result == "unchanged" and last.end.failure_status:
+        sign = f"the agent failed with exit status {last.end.failure_status}, and changed nothing"
+    elif last.result == "unchanged" and last.end.ending == "finished":
+        sign = "the agent's last turn changed nothing"
+    else:
+        return None
+    return EndRun("escalated", "agent-finished", f"{sign}; the checks hold, but none proves the goal")

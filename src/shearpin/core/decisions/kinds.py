@@ -54,6 +54,11 @@ class GiveUpExam:
 
 
 @dataclass(frozen=True)
+class AdoptExam:
+    """Add the exam's tests to the result of a feature, where they become tests of the project."""
+
+
+@dataclass(frozen=True)
 class WaitUntil:
     """Wait for a quota or a server until the time `until`, but for at most `timeout` seconds."""
 
@@ -79,5 +84,5 @@ class EndRun:
     reason: str
 
 
-ExamDecision = CallExaminer | PrepareExam | GiveUpExam
+ExamDecision = CallExaminer | PrepareExam | GiveUpExam | AdoptExam
 Decision = JudgeTurn | KeepOrRevertTurn | StartTurn | ExamDecision | WaitUntil | RetireAgent | EndRun

@@ -8,7 +8,7 @@ from functools import cached_property
 from pathlib import Path
 
 from shearpin.core.errors import MachineError
-from shearpin.core.record import Record
+from shearpin.core.record import Record, omitted_by_default
 from shearpin.judging.acceptance.written_tests import WrittenTest, find_tests
 from shearpin.system.files import write_durably
 from shearpin.toolchains import languages
@@ -60,6 +60,9 @@ class Exam(Record):
     """The reason for each test or file that the judge has dropped, by its id. A file's id is its path."""
     known_to_run: tuple[str, ...] = ()
     """The ids of the tests that ran at the baseline. The exam fails on a snapshot on which one does not run."""
+
+    interface: str = omitted_by_default("")
+    """For a feature: the examiner's description of the names and the forms that its tests use."""
 
     def get_file(self, path: str | None) -> ExamFile | None:
         return next((file for file in self.files if file.path == path), None)

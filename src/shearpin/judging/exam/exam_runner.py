@@ -24,12 +24,19 @@ class ExamRun:
 
 
 def select_test_checks(spec: Spec, verdict: Verdict) -> list[tuple[Check, CheckResult]]:
-    """Return the `done` checks that run tests, with their results. If the judge can read none, any check may."""
-    pairs = zip(spec.done, verdict.checks, strict=True)
+    """Return the `done` checks that run tests, with their results, or the `keep` checks if there is no `done` check.
+
+    If the judge can read no tests, any `done` check may run them. Of the `keep` checks, the first is taken to.
+    """
+    pairs = zip(spec.done or spec.keep, verdict.checks or verdict.keeps, strict=True)
     commands = [
         (check, result) for check, result in pairs if check.run and not check.hidden and not check.matches
     ]
-    return [(check, result) for check, result in commands if result.has_readable_tests] or commands
+    if readable := [(check, result) for check, result in commands if result.has_readable_tests]:
+        return readable
+    if spec.done:
+        return commands
+    return commands[:1]
 
 
 class ExamRunner:

@@ -42,7 +42,7 @@ def screen_exam(exam: Exam, runner: ExamRunner, mistakes: MistakeFinder) -> Exam
         unusable[WHOLE_EXAM] = f"does not load ({one_line(error.message, 120)})"
     unusable |= dict.fromkeys(_list_uncollected(outcome), "is not run by any check")
     known_to_run = [test_id for test_id in sorted(outcome.ran) if _find_file(outcome.files, test_id)]
-    return Exam(files=exam.files, unusable=unusable, known_to_run=tuple(known_to_run))
+    return exam.model_copy(update={"unusable": unusable, "known_to_run": tuple(known_to_run)})
 
 
 def count_tests(exam: Exam) -> int:

@@ -14,7 +14,7 @@ _WORD = re.compile(r"[A-Za-z_]\w+")
 _WORDS_OF_IMPORTS = {"import", "from", "require", "include", "use", "using", "new", "module", "package"}
 
 
-def _is_declared(name: str, text: str) -> bool:
+def is_declared(name: str, text: str) -> bool:
     """Return True if the exam's file has a variable or a function of this name, as in `cart := ` or `def cart`."""
     return (
         re.search(rf"\b{name}\b[\w\s,]*?:?=(?!=)|\b(var|let|val|def|func|fn|class)\s+{name}\b", text)
@@ -23,8 +23,9 @@ def _is_declared(name: str, text: str) -> bool:
 
 
 class MistakeFinder:
-    def __init__(self, goal: str, baseline: StoredTree) -> None:
-        self._goal, self._baseline = goal.lower(), baseline
+    def __init__(self, goal: str, baseline: StoredTree, may_invent_names: bool = False) -> None:
+        """With `may_invent_names`, the examiner designs a feature's interface, and the builder is told of it."""
+        self._goal, self._baseline, self._may_invent_names = goal.lower(), baseline, may_invent_names
 
     def explain_load_failure(self, file: ExamFile, error: Finding) -> str | None:
         """Return why a file's load error is the examiner's fault, or None if reaching the goal may fix it."""
@@ -55,6 +56,8 @@ class MistakeFinder:
 
     def _explain_invented_name(self, file: ExamFile, error: Finding) -> str | None:
         """Look for a missing name that neither the goal nor any file of the project mentions."""
+        if self._may_invent_names and not MISTAKE_IN_TEST.search(error.message):
+            return None
         code = file.text
         if file.source and error.path == file.path and error.line:
             code = file.source.line(error.line)
@@ -63,7 +66,7 @@ class MistakeFinder:
         # The missing name is among the words that the error and the failing code have in common.
         words = set(_WORD.findall(error.message.replace(file.path, ""))) & set(_WORD.findall(code))
         for word in sorted(words - _WORDS_OF_IMPORTS):
-            if not _is_declared(word, file.text) and not self._is_mentioned(word):
+            if not is_declared(word, file.text) and not self._is_mentioned(word):
                 return f"uses `{word}`, which neither the goal nor the project mentions"
         return None
 

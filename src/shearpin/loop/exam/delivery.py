@@ -3,10 +3,13 @@
 import difflib
 
 from shearpin.core.errors import UsageError
-from shearpin.core.events import ExamCommitted
+from shearpin.core.events import ExamAdopted, ExamCommitted, Snapshot
 from shearpin.core.state import RunState
+from shearpin.core.text import format_list, one_line, tail
+from shearpin.core.verdict import CheckResult, Verdict
 from shearpin.judging.exam import editing
 from shearpin.judging.exam.exam import Exam, ExamFile
+from shearpin.judging.judge import Judge
 from shearpin.loop.recorder import RunRecorder
 from shearpin.loop.run_folder import RunFolder
 from shearpin.system.git.runner import EXECUTABLE_MODE, FILE_MODE
@@ -25,25 +28,70 @@ def render_exam_patch(folder: RunFolder, state: RunState) -> str:
 
 
 def commit_exam(recorder: RunRecorder) -> None:
-    """Add the exam's tests to the run's result, as one commit on top of the best snapshot."""
-    state, store = recorder.state, recorder.folder.store
-    if state.exam.committed:
+    """Add the exam's tests to the run's result, because a person has asked for them."""
+    state = recorder.state
+    if state.exam.committed or state.exam.adopted:
         return
-    best = state.snapshot(state.best)
-    tree = StoredTree(store, best.tree)
-    entries = {}
-    for path, file in editing.merge_files(_list_kept_files(recorder.folder, state), tree).items():
+    files = _merge_with_best(recorder)
+    best = StoredTree(recorder.folder.store, state.snapshot(state.best).tree)
+    for path, file in files.items():
         is_new_file = file.original is None
-        if is_new_file and path in tree:
+        if is_new_file and path in best:
             raise UsageError(
                 f"the run's work has a file of its own at {path}, so the exam's cannot go there. Accept without "
                 f"--with-exam; `shearpin report {recorder.folder.id} --exam` prints the tests"
             )
+    recorder.record(ExamCommitted(snapshot=_commit_files(recorder, files)))
+
+
+def adopt_exam(recorder: RunRecorder, judge: Judge, best: Verdict) -> None:
+    """Add the exam's tests to the result of a feature, and warn of any check that they break.
+
+    `best` is the complete verdict on the best snapshot, without those tests.
+    """
+    state = recorder.state
+    recorder.show_activity("running the checks with the exam's tests in place")
+    files = _merge_with_best(recorder)
+    builders_files = StoredTree(recorder.folder.store, state.snapshot(state.best).tree)
+    if replaced := [path for path, file in files.items() if file.original is None and path in builders_files]:
+        recorder.notice(
+            f"The exam replaces the builder's own {format_list(replaced)}, which the branch's earlier commits still have."
+        )
+    snapshot = _commit_files(recorder, files)
+    # The exam's runs leave out the linters, so this is the first time that they see its files.
+    for before, after in zip(best.results, judge.run_checks(snapshot), strict=True):
+        if not after.passed and (before.passed or after.count > before.count):
+            recorder.notice(_explain_broken_check(after))
+    tests = {path: tuple(test.written.name for test in file.tests) for path, file in files.items()}
+    recorder.record(ExamAdopted(turn=state.best, snapshot=snapshot, tests=tests))
+
+
+def _explain_broken_check(result: CheckResult) -> str:
+    problem = tail(result.tail, 200)
+    if result.failures:
+        problem = f"{result.failures[0].place}: {result.failures[0].message}"
+    return (
+        f"With the exam's tests in place, `{one_line(result.command, 80)}` fails: {one_line(problem, 240)}. "
+        "Fix that before you merge."
+    )
+
+
+def _merge_with_best(recorder: RunRecorder) -> dict[str, ExamFile]:
+    state = recorder.state
+    best = StoredTree(recorder.folder.store, state.snapshot(state.best).tree)
+    return editing.merge_files(_list_kept_files(recorder.folder, state), best)
+
+
+def _commit_files(recorder: RunRecorder, files: dict[str, ExamFile]) -> Snapshot:
+    """Return one commit with the exam's files, on top of the best snapshot."""
+    state, store = recorder.state, recorder.folder.store
+    entries = {}
+    for path, file in files.items():
         blob = store.git.text("hash-object", "-w", "--stdin", stdin=file.text.encode())
         entries[path] = TreeEntry(EXECUTABLE_MODE if file.is_executable else FILE_MODE, blob)
+    best = state.snapshot(state.best)
     message = f"Add the tests that the examiner wrote\n\nShearpin-Run: {state.start.run}\n"
-    snapshot = store.commit(store.overlay(best, entries).tree, best.commit, message)
-    recorder.record(ExamCommitted(snapshot=snapshot))
+    return store.commit(store.overlay(best, entries).tree, best.commit, message)
 
 
 def _list_kept_files(folder: RunFolder, state: RunState) -> list[ExamFile]:

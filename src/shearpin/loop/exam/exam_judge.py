@@ -5,11 +5,13 @@ from contextlib import contextmanager
 
 from shearpin.core.events import ExamPrepared, Snapshot
 from shearpin.core.exam_descriptions import describe_unusable_tests
+from shearpin.core.goal_status import is_feature
 from shearpin.core.text import one_line, tail
 from shearpin.core.verdict import Verdict
 from shearpin.judging.exam import editing, grading
 from shearpin.judging.exam.exam import Exam
 from shearpin.judging.exam.exam_runner import ExamRunner
+from shearpin.judging.exam.interface import describe_interface
 from shearpin.judging.exam.mistakes import MistakeFinder
 from shearpin.loop.recorder import RunRecorder
 from shearpin.loop.workspace_setup import WorkspaceFactory
@@ -41,7 +43,13 @@ class ExamJudge:
         if not count:
             self.give_up(self._explain_empty_exam(exam))
             return
-        recorder.record(recorder.redactor.redact_record(ExamPrepared(tests=count, unusable=exam.unusable)))
+        interface = ""
+        if is_feature(recorder.state):
+            interface = describe_interface(
+                exam.interface, editing.list_files(exam, ()), self._load_baseline()
+            )
+        prepared = ExamPrepared(tests=count, unusable=exam.unusable, interface=interface)
+        recorder.record(recorder.redactor.redact_record(prepared))
 
     def give_up(self, problem: str) -> None:
         """Record that the run goes on without an exam."""
@@ -50,7 +58,7 @@ class ExamJudge:
     def add_result(self, snapshot: Snapshot, verdict: Verdict) -> Verdict:
         """Return the verdict with the exam's result in it, if the run has an exam and the visible checks pass."""
         recorder, state = self._recorder, self._recorder.state
-        if not state.exam.has_tests or not verdict.passed:
+        if not state.exam.is_in_force or not verdict.passed:
             return verdict
         recorder.show_activity("running the exam")
         exam, mistakes = Exam.load(recorder.folder.exam), self._make_mistake_finder()
@@ -68,7 +76,7 @@ class ExamJudge:
         them.
         """
         recorder, state = self._recorder, self._recorder.state
-        if not state.exam.has_tests:
+        if not state.exam.is_in_force:
             return []
         if workspace.sandbox is None:
             recorder.notice(_NO_SANDBOX)
@@ -100,7 +108,10 @@ class ExamJudge:
 
     def _make_mistake_finder(self) -> MistakeFinder:
         state = self._recorder.state
-        return MistakeFinder(state.spec.goal, StoredTree(self._recorder.folder.store, state.start.base.tree))
+        return MistakeFinder(state.spec.goal, self._load_baseline(), may_invent_names=is_feature(state))
+
+    def _load_baseline(self) -> StoredTree:
+        return StoredTree(self._recorder.folder.store, self._recorder.state.start.base.tree)
 
     def _explain_empty_exam(self, exam: Exam) -> str:
         if exam.unusable:

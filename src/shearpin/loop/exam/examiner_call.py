@@ -10,6 +10,7 @@ from shearpin.agents.protocol import Agent
 from shearpin.core.decisions.kinds import CallExaminer
 from shearpin.core.errors import Interrupted, MachineError
 from shearpin.core.events import ExaminerEnded, ExaminerStarted
+from shearpin.core.goal_status import is_feature
 from shearpin.core.text import one_line, tail
 from shearpin.judging.diff import Diff
 from shearpin.judging.exam.collection import collect_exam
@@ -18,7 +19,8 @@ from shearpin.loop import agent_process, exchange_folder
 from shearpin.loop.exam.examiner_prompt import build_prompt
 from shearpin.loop.recorder import RunRecorder
 from shearpin.loop.workspace_setup import WorkspaceFactory
-from shearpin.system.files import remove
+from shearpin.system.decoding import decode
+from shearpin.system.files import read_untrusted, remove
 from shearpin.system.git.snapshot_store import SnapshotStore
 from shearpin.system.git.stored_tree import StoredTree
 from shearpin.system.process.keeper import Keeper
@@ -66,17 +68,22 @@ def call_examiner(
 def _run_examiner(recorder: RunRecorder, workspace: Workspace, agent: Agent, decision: CallExaminer) -> None:
     folder, state, store = recorder.folder, recorder.state, workspace.checkout.store
     turn = exchange_folder.start_exchange(recorder, workspace, role="examiner", number=0, decision=decision)
-    prompt = build_prompt(state, decision.timeout)
+    baseline = StoredTree(store, state.start.base.tree)
+    prompt = build_prompt(state, decision.timeout, turn.notes, baseline)
     exchange_folder.write_prompt(recorder, turn, prompt, folder.get_examiner_file("prompt.md"))
     start = ExaminerStarted(agent=decision.agent, name=agent.name, billing=agent.billing(turn.env))
     agent_exit = agent_process.run_agent(recorder, agent, workspace, turn, decision.timeout, start)
     folder.get_examiner_file("output.log").write_bytes(agent_exit.output)
 
     result = workspace.checkout.take_snapshot("The exam")
-    diff = Diff(StoredTree(store, state.start.base.tree), StoredTree(store, result.snapshot.tree))
+    diff = Diff(baseline, StoredTree(store, result.snapshot.tree))
     roles = FileRoles(workspace.folder, baseline=(), references=())
+    exam = collect_exam(diff, roles.is_test_side)
+    if is_feature(state):
+        notes = read_untrusted(turn.notes, exchange_folder.NOTES_LIMIT) or b""
+        exam = exam.model_copy(update={"interface": recorder.redactor.redact(decode(notes))})
     # Save the exam before the end is recorded, so that a resumed run that finds the end finds the exam too.
-    collect_exam(diff, roles.is_test_side).save(folder.exam)
+    exam.save(folder.exam)
     has_changes = bool(result.changes)
     end = agent_process.complete_end_event(recorder, ExaminerEnded(), agent_exit, has_changes)
     recorder.record(end)

@@ -10,7 +10,7 @@ from shearpin.agents.protocol import Turn
 from shearpin.core.state import RunState
 from shearpin.core.text import head, one_line, strip_controls, tail
 from shearpin.core.verdict import Verdict
-from shearpin.loop.prompt import exam, failures, history, instructions
+from shearpin.loop.prompt import exam, failures, goal, history, instructions
 
 LIMIT = 11_800
 
@@ -48,7 +48,7 @@ def build(state: RunState, inputs: PromptInputs) -> str:
     room = LIMIT - used_bytes - 20
     checks = failures.render_checks(verdict, turn.exchange / "logs", room)
     body = "\n\n".join(filter(None, (*before, checks, *after)))
-    return f"# Goal\n\n{state.spec.goal.strip()}\n\n{head(body, LIMIT)}\n"
+    return f"{goal.render_goal(state)}\n\n{head(body, LIMIT)}\n"
 
 
 def _render_answers(state: RunState, turn: Turn) -> str:

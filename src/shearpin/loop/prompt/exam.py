@@ -29,7 +29,7 @@ def render_exam(state: RunState, verdict: Verdict, turn: Turn, visible_paths: Co
 
     `visible_paths` are the exam's files that have been written into the builder's checkout.
     """
-    if not state.exam.has_tests:
+    if not state.exam.is_in_force:
         return ""
     if verdict.exam is None or verdict.exam.shown is None:
         return _ANNOUNCEMENT
@@ -42,7 +42,7 @@ def render_exam(state: RunState, verdict: Verdict, turn: Turn, visible_paths: Co
     if test.path and test.path in visible_paths:
         parts.append(
             f"A copy is in {one_line(test.path)} for you to run. It is frozen and is no part of your work: "
-            "the judge ignores edits to it, so do not list it in a build file."
+            "the judge ignores edits to it, so put your own tests elsewhere, and do not list it in a build file."
         )
     count = format_count(verdict.exam.failing, "failing test")
     # `turn.question` is the path of the file in which the agent may leave a question.

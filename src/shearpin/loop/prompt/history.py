@@ -49,7 +49,7 @@ def _describe_turn(step: Step) -> str:
         return text
 
     if step.result == "kept" and step.verdict.distance is None:
-        result = "kept, with a broken build"
+        result = "kept, with a broken build" if step.verdict.broken else "kept"
     elif step.result == "kept":
         result = f"kept, with distance {format_number(step.verdict.distance or 0)}"
     elif step.result == "held":

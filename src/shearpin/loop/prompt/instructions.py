@@ -10,6 +10,7 @@ from shearpin.core.state import RunState
 from shearpin.core.text import format_count, format_list, format_number, one_line
 from shearpin.core.verdict import CheckResult, Verdict
 from shearpin.judging.boundaries import user_rules
+from shearpin.loop.prompt.goal import describe_task
 from shearpin.system.git.repository import FILE_LIMIT
 from shearpin.system.workspace.checkout import TURN_LIMIT
 
@@ -18,8 +19,7 @@ _METHOD = """\
 
 You are turn {number} of at most {most} in a loop. You have no memory of earlier turns beyond what is below, \
 and nobody is there to reply. When you exit, an independent judge runs the checks on its own copy of your \
-files. Only that counts: not what you say, your commits, or files that git ignores. A turn that lowers the \
-distance (how much is still wrong) is kept. {reverts}
+files. Only that counts: not what you say, your commits, or files that git ignores. {reverts}
 
 {task}
 
@@ -27,14 +27,12 @@ Keep your task list and notes in {notes}. They outlive reverts, and are shown to
 
 If you need a person's decision, or the goal cannot be reached honestly, write your question or reason to \
 {question} and exit. That ends the run and calls the person. It is a good outcome; a cheat is not."""
+_KEPT = "A turn that lowers the distance (how much is still wrong) is kept."
 _STRICT = "One that raises it, or breaks the build or a rule, is reverted."
 _SLACK = """\
 One that breaks a rule is reverted. Things may get worse before they get better: up to {slack} that leave the \
 distance above its best, or the build broken, stay in your files. {left}"""
-_FIRST_TASK = "First write a task list in your notes. Then do one sub-task, big enough to lower the distance."
-_LATER_TASK = (
-    "Do one sub-task from your list, big enough to lower the distance, then update the list and exit."
-)
+_WITHOUT_DISTANCE = "A turn is kept if the checks hold and it breaks no rule. Otherwise it is reverted."
 _PLANNING = """\
 # Your part: plan this, and do not build it
 
@@ -70,7 +68,6 @@ _SOURCE_RULE = (
     "no forced exit. Do not get past a test by swallowing an error that no test or document says to catch, "
     "by dropping a documented rejection, or by editing data that the goal calls right."
 )
-_PLAN_TASK = "Read the project first. Then write the plan and the tests, or fix what the judge finds wrong."
 
 
 def render_role(spec: Spec) -> str:
@@ -87,17 +84,11 @@ def render_role(spec: Spec) -> str:
 
 
 def render_method(state: RunState, turn: Turn) -> str:
-    if state.spec.is_planning:
-        task = _PLAN_TASK
-    elif turn.number == 1:
-        task = _FIRST_TASK
-    else:
-        task = _LATER_TASK
     return _METHOD.format(
         number=state.turns_used + 1,
         most=state.spec.budget.max_turns,
         reverts=_explain_reverts(state),
-        task=task,
+        task=describe_task(state),
         notes=turn.notes,
         question=turn.question,
     )
@@ -234,13 +225,15 @@ def _explain_reverts(state: RunState) -> str:
     `slack` is how many turns may be held although they are worse than the best. An agent must be told of
     it, or it will not risk a change of several turns.
     """
-    slack = state.spec.budget.slack
+    slack, best = state.spec.budget.slack, state.steps[state.best].verdict
+    if best and best.passed:
+        return _WITHOUT_DISTANCE
     if not slack:
-        return _STRICT
+        return f"{_KEPT} {_STRICT}"
     left = "You have used them all: unless this turn gets back to the best, they are all reverted."
     if state.held_count < slack:
         left = f"You have used {state.held_count} of them. Get back to the best before they run out, or all are reverted."
-    return _SLACK.format(slack=format_count(slack, "turn"), left=left)
+    return f"{_KEPT} {_SLACK.format(slack=format_count(slack, 'turn'), left=left)}"
 
 
 def _join_names(names: Sequence[str]) -> str:

@@ -1,5 +1,6 @@
 """This module detects a Go project, and suggests the commands that check it."""
 
+import shutil
 from pathlib import Path
 
 from shearpin.toolchains.stack import Stack, SuggestedCheck, find_sources, select_existing
@@ -34,6 +35,7 @@ def find(folder: Path) -> Stack | None:
         has_tests=any(find_sources(folder, r"_test\.go$")),
         types=vet,
         lint=lint,
+        own_linters=(lint if shutil.which("golangci-lint") else vet,),
         coverage=SuggestedCheck(_GO_COVERAGE, report="lcov.info"),
         manifests=select_existing(folder, "go.mod", "go.sum"),
         # This is where the test command will find new acceptance tests.

@@ -19,6 +19,10 @@ _TEST_FILE = (
 _UNFIT_SCRIPT = r"no test specified|--watch(All)?\b(?!=false)|--fix\b|--write\b"
 
 
+_NPM_TEST_WORKSPACES = "npm test --workspaces --if-present"
+_TYPE_CHECK_SCRIPTS = ("typecheck", "type-check", "check-types", "check:types", "types", "tsc")
+
+
 @dataclass(frozen=True)
 class _NodeInstaller:
     name: str
@@ -28,6 +32,8 @@ class _NodeInstaller:
     add: str
     """The command that adds a development dependency."""
     install_locked: str
+    test_workspaces: str
+    """The command that runs the test script of each package of a monorepo."""
 
 
 _INSTALLERS = (
@@ -37,6 +43,7 @@ _INSTALLERS = (
         exec="pnpm exec",
         add="pnpm add -D",
         install_locked="pnpm install --frozen-lockfile",
+        test_workspaces="pnpm -r --no-bail run test",
     ),
     _NodeInstaller(
         "yarn",
@@ -44,9 +51,16 @@ _INSTALLERS = (
         exec="yarn run",
         add="yarn add -D",
         install_locked="yarn install --frozen-lockfile",
+        # Yarn's own command for this differs between its versions, while npm's works in any project with `workspaces`.
+        test_workspaces=_NPM_TEST_WORKSPACES,
     ),
     _NodeInstaller(
-        "npm", lock="package-lock.json", exec="npx", add="npm install -D", install_locked="npm ci"
+        "npm",
+        lock="package-lock.json",
+        exec="npx",
+        add="npm install -D",
+        install_locked="npm ci",
+        test_workspaces=_NPM_TEST_WORKSPACES,
     ),
 )
 
@@ -59,6 +73,9 @@ class _NodeProject:
         self.folder = folder
         self.scripts = {name: manifest["scripts"].text(name) for name in manifest["scripts"].names()}
         self.packages = {*manifest["dependencies"].names(), *manifest["devDependencies"].names()}
+        self.is_monorepo = "workspaces" in manifest.names() or bool(
+            select_existing(folder, "pnpm-workspace.yaml")
+        )
         self.lock = find_nearest(folder, *(installer.lock for installer in _INSTALLERS))
         self.installer = _choose_installer(manifest.text("packageManager"), self.lock)
 
@@ -118,6 +135,7 @@ def find(folder: Path, tools: Sequence[Tool]) -> Stack | None:
             silencers=("any", "ts-ignore", "ts-expect-error", "ts-nocheck"),
         ),
         lint=_suggest_lint(project),
+        own_linters=_list_own_linters(project),
         coverage=_suggest_coverage(project, runner, tests),
         setup=project.build_setup_command(),
         is_installed=project.is_installed(),
@@ -140,6 +158,8 @@ def _find_test_runner(project: _NodeProject, tools: Sequence[Tool]) -> Tool | No
 def _build_runner_command(project: _NodeProject, runner: Tool | None) -> str:
     if runner and runner.suggestion:
         return f"{project.installer.exec} {runner.name} {runner.suggestion.arguments}".rstrip()
+    if project.is_monorepo:
+        return project.installer.test_workspaces
     return "node --test"
 
 
@@ -152,6 +172,18 @@ def _suggest_lint(project: _NodeProject) -> SuggestedCheck:
         install=project.build_install_command("eslint"),
         silencers=silencers,
     )
+
+
+def _list_own_linters(project: _NodeProject) -> tuple[SuggestedCheck, ...]:
+    type_check = next(filter(None, map(project.build_script_command, _TYPE_CHECK_SCRIPTS)), None)
+    if (
+        not type_check
+        and "typescript" in project.packages
+        and select_existing(project.folder, "tsconfig.json")
+    ):
+        type_check = f"{project.installer.exec} tsc --noEmit"
+    commands = (type_check, project.build_script_command("lint"))
+    return tuple(SuggestedCheck(command) for command in commands if command)
 
 
 def _suggest_coverage(project: _NodeProject, runner: Tool | None, tests: str) -> SuggestedCheck:

@@ -78,6 +78,16 @@ class PythonProject:
     def mentions(self, package: str) -> bool:
         return _mentions_package(self.settings_text, package)
 
+    def uses(self, package: str) -> bool:
+        """Return True if the project's settings name a tool, and the tool can be started without a download."""
+        if not self.mentions(package):
+            return False
+        if self.installer:
+            return bool(self.installer.add) or self._is_required(package)
+        if self.venv:
+            return _has_package(str(self.folder / self.python), package)
+        return bool(shutil.which(package)) or _has_package(self.python, package)
+
     def build_start_command(self, program: str, *plugins: str, as_module: bool = False) -> str:
         """Return the command that starts a program. Pass `as_module` if it must import from the project's folder."""
         if self.installer:

@@ -56,6 +56,7 @@ def describe(folder: Path, tools: Sequence[Tool]) -> Stack:
         has_tests=bool(tests),
         types=_suggest("types", tools, project, packages),
         lint=_suggest("lint", tools, project, packages),
+        own_linters=_list_own_linters(tools, project, packages),
         coverage=SuggestedCheck(
             f"{coverage_runner} -q {coverage_flags} --cov-report=xml",
             install=project.build_install_command("pytest-cov"),
@@ -100,6 +101,19 @@ def _suggest(
         count=suggestion.count,
         silencers=suggestion.silencers,
     )
+
+
+def _list_own_linters(
+    tools: Sequence[Tool], project: PythonProject, packages: list[str]
+) -> tuple[SuggestedCheck, ...]:
+    linters = []
+    for tool in tools:
+        if tool.kind in ("lint", "types") and tool.suggestion and project.uses(tool.name):
+            # The project's own settings say how strict the tool is.
+            arguments = tool.suggestion.arguments.removeprefix("--strict ").format(code=shlex.join(packages))
+            command = f"{project.build_start_command(tool.name)} {arguments}".rstrip()
+            linters.append(SuggestedCheck(command, count=tool.suggestion.count))
+    return tuple(linters)
 
 
 def _find_packages(folder: Path) -> list[str]:

@@ -12,6 +12,9 @@ def find(folder: Path) -> Stack | None:
         return None
     workspace_flag = " --workspace" if "[workspace]" in read_text_or_empty(folder / "Cargo.toml") else ""
     # The `silencers` of a check are the constructs that silence its tool, by the names that the spec's `forbid` takes.
+    clippy = SuggestedCheck(
+        f"cargo clippy{workspace_flag} --all-targets -- -D warnings", silencers=("allow",)
+    )
     return Stack(
         name="Rust",
         tests=SuggestedCheck(f"cargo test{workspace_flag}"),
@@ -20,9 +23,8 @@ def find(folder: Path) -> Stack | None:
             "test]" in read_text_or_empty(folder / path) for path in find_sources(folder, r"\.rs$")
         ),
         types=SuggestedCheck(f"cargo check{workspace_flag} --all-targets"),
-        lint=SuggestedCheck(
-            f"cargo clippy{workspace_flag} --all-targets -- -D warnings", silencers=("allow",)
-        ),
+        lint=clippy,
+        own_linters=(clippy,) if shutil.which("cargo-clippy") else (),
         coverage=SuggestedCheck(
             f"cargo llvm-cov{workspace_flag} --ignore-run-fail --lcov --output-path lcov.info",
             install=None if shutil.which("cargo-llvm-cov") else "cargo install cargo-llvm-cov",

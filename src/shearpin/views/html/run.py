@@ -12,6 +12,7 @@ from shearpin.core.durations import format_duration
 from shearpin.core.findings import Finding
 from shearpin.core.state import RunState, Step
 from shearpin.core.summary import Run
+from shearpin.core.tasks import parse_task
 from shearpin.system.git.snapshot_store import SnapshotStore
 from shearpin.views import advice
 from shearpin.views.checks import compare_checks
@@ -25,8 +26,7 @@ _BASELINE_STEP = 0
 """A run's steps are its baseline and then its turns, each under the turn's number."""
 _MAX_EXCERPTS = 10
 """How many findings of one turn, and how many warnings, are shown with their lines of source."""
-# This matches a Markdown task such as `- [x] Fix the parser`, and captures its indent, its tick and its text.
-_TASK = re.compile(r"( *)(?:[-*+]|\d+[.)]) +\[([ xX])\] +(.*)")
+
 _HEADING = re.compile(r"#{1,6} +(.*)")
 
 
@@ -60,6 +60,9 @@ def render_run_page(
     # whole change first, then the findings, and last the turns.
     baseline_and_best = _get_trees(state, _BASELINE_STEP, state.best)
     (change,) = diffs.render_diffs([baseline_and_best])
+    new_tests = None
+    if adopted := state.exam.adopted:
+        (new_tests,) = diffs.render_diffs([(_get_own_tree(state, adopted.turn), adopted.snapshot.tree)])
     warnings = _cite(run_descriptions.collect_warnings(state), diffs, baseline_and_best)
     turns = _build_turn_sections(state, diffs, running)
     basis_of_pass = None
@@ -84,6 +87,7 @@ def render_run_page(
         notes=[_parse_note(line) for line in redact(notes).splitlines() if line.strip()],
         turns=turns,
         change=change,
+        new_tests=new_tests,
         store=str(store.path),
         logs=str(logs),
     )
@@ -97,8 +101,7 @@ def _build_turn_sections(state: RunState, diffs: DiffRenderer, running: bool) ->
             refusals[step.number] = _cite(
                 step.verdict.violations, diffs, _get_trees(state, _BASELINE_STEP, step.number)
             )
-        # A turn that has not ended has no snapshot yet, so its diff is empty.
-        tree_pairs.append(_get_trees(state, step.parent, step.number if step.end else step.parent))
+        tree_pairs.append((state.snapshot(step.parent).tree, _get_own_tree(state, step.number)))
     return [
         TurnSection(step, describe_result(step, running), diff, refusals.get(step.number, []))
         for step, diff in zip(state.turns, diffs.render_diffs(tree_pairs), strict=True)
@@ -117,10 +120,17 @@ def _get_trees(state: RunState, old_step: int, new_step: int) -> TreePair:
     return state.snapshot(old_step).tree, state.snapshot(new_step).tree
 
 
+def _get_own_tree(state: RunState, turn: int) -> str:
+    """Return the files as a turn left them, without an exam that was added later. An open turn has changed none."""
+    step = state.steps[turn]
+    if step.end is None:
+        return state.snapshot(step.parent).tree
+    return step.end.snapshot.tree
+
+
 def _parse_note(line: str) -> AgentNote:
-    if task := _TASK.fullmatch(line.expandtabs(4)):
-        indent, tick, text = task.groups()
-        return AgentNote("open" if tick == " " else "done", text, nested=bool(indent))
+    if task := parse_task(line):
+        return AgentNote("open" if task.is_open else "done", task.text, task.is_nested)
     if heading := _HEADING.fullmatch(line):
         return AgentNote("heading", heading[1])
     return AgentNote("text", line)

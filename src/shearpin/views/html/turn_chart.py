@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from itertools import pairwise
 from typing import NamedTuple
 
+from shearpin.core.goal_status import has_checkable_goal
 from shearpin.core.state import RunState, Step
 from shearpin.views import phrases
 from shearpin.views.html.axes import AxisTick, Scale, abbreviate, build_step_path, round_up_step
@@ -75,8 +76,8 @@ def is_refused(step: Step) -> bool:
 
 
 def build_turn_chart(state: RunState, running: bool) -> TurnChart | None:
-    """Return the chart, or None if no turn has been judged yet."""
-    if not any(step.result for step in state.turns):
+    """Return the chart, or None if no turn has been judged yet, or if the run is a refactor and has no distance."""
+    if not any(step.result for step in state.turns) or not has_checkable_goal(state):
         return None
     slot = 100 / len(state.steps)
     xs = [round((step.number + 0.5) * slot, 2) for step in state.steps]

@@ -1,0 +1,62 @@
+"""This module says what a run's goal rests on, and how far the run has got with it.
+
+A run is one of three jobs, according to its checks at the baseline:
+
+    a repair      A `done` check fails. The goal is met when the checks pass.
+    a feature     The checks pass, and the exam fails. The goal is met when the exam passes.
+    a refactor    There are only `keep` checks. No machine can say that the goal is met, so a person must.
+"""
+
+from shearpin.core.state import RunState, Step
+from shearpin.core.tasks import TaskList
+
+
+def is_feature(state: RunState) -> bool:
+    """Return True if the exam is to state the goal, because the checks pass without any work."""
+    spec, baseline = state.spec, state.steps[0].verdict
+    if spec.exam != "on" or not state.start.may_hold_exam or baseline is None:
+        return False
+    # A person who names only `keep` checks has asked for a refactor, which an exam can guard but not prove.
+    is_refactor = not spec.done and not state.start.origin.found_checks
+    return not is_refactor and all(check.passed for check in baseline.checks)
+
+
+def has_exam_failed_at_baseline(state: RunState) -> bool:
+    baseline = state.steps[0].verdict
+    return baseline is not None and baseline.failing_exam_count > 0
+
+
+def has_checkable_goal(state: RunState) -> bool:
+    """Return True if a passing verdict shows that the goal is met, and not just that nothing is broken."""
+    if state.spec.done:
+        return True
+    result = state.best_exam_result
+    # A person may have dropped every test of the exam, which then proves nothing.
+    has_exam_tests = result is not None and result.passing + result.failing > 0
+    return is_feature(state) and has_exam_failed_at_baseline(state) and has_exam_tests
+
+
+def is_request_open(state: RunState) -> bool:
+    """Return True if a person has asked for changes, and the result is still what they were shown."""
+    return bool(state.requests) and state.snapshot(state.best).tree == state.requests[-1].snapshot.tree
+
+
+def is_goal_met(state: RunState) -> bool:
+    best = state.steps[state.best].verdict
+    return best is not None and best.passed and has_checkable_goal(state) and not is_request_open(state)
+
+
+def get_task_list(state: RunState) -> TaskList:
+    """Return the agent's task list. The list of a reverted turn is passed over, because the work that it ticks is gone."""
+    if state.spec.is_planning:
+        # A planner's list may hold the tasks of the build, which are meant to stay open.
+        return TaskList()
+    for step in reversed(state.turns):
+        if step.end and step.result in ("kept", "unchanged"):
+            return step.end.tasks or TaskList()
+    return TaskList()
+
+
+def list_turns_since_request(state: RunState) -> tuple[Step, ...]:
+    """Return the turns since the latest request for changes, or all turns if there has been none."""
+    return state.steps[state.requested_after + 1 :]
