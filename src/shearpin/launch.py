@@ -74,7 +74,7 @@ def launch(
         context.print_line(pass_result.summary)
         return LaunchResult([_load_run(folder) for folder in pass_result.runs], pass_result.exit_code)
     elif spec.plan:
-        from shearpin.loop import plan_stages
+        from shearpin.loop.plan import stages as plan_stages
 
         run = _load_run(plan_stages.run_next_stage(spec, context))
     else:

@@ -5,7 +5,8 @@ import click
 from shearpin.cli import standing
 from shearpin.cli.plain_output import json_option, print_json, print_text, run_argument
 from shearpin.core.text import format_count, format_list, one_line
-from shearpin.loop import plan_stages, run_folder
+from shearpin.loop import run_folder
+from shearpin.loop.plan import stages as plan_stages
 from shearpin.loop.review import decisions
 from shearpin.system.process import live_runs
 from shearpin.views import advice

@@ -74,6 +74,7 @@ def command(
       coverage          until coverage reaches 90%
       lint-backlog      until the linter passes
       major-upgrade     port the code to a dependency that you have upgraded
+      refactor          until the agent has finished, while the checks hold
       task-queue        a run for each row of TASKS.md
       greenfield        plan and write acceptance tests, then build
       keep-green        fix this branch whenever its tests fail
@@ -175,7 +176,7 @@ def _write_spec(file: Path, name: str, inputs: TemplateInputs) -> _InitResult:
         template=name,
         stack=inputs.stack.name if inputs.stack else None,
         agent=inputs.agent,
-        checks=[check.label for check in spec.done],
+        checks=[check.label for check in spec.done or spec.keep],
         files=[str(file), *other_files],
         notes=list(filter(None, template.notes)),
         findings=audit(spec, inputs.folder).findings,
@@ -185,7 +186,7 @@ def _write_spec(file: Path, name: str, inputs: TemplateInputs) -> _InitResult:
 
 def _format_result(result: _InitResult) -> Iterator[Text]:
     for check in result.checks:
-        yield format_field("Done", check)
+        yield format_field("Keep" if result.template == "refactor" else "Done", check)
     written = ", ".join(result.files)
     if result.template:
         written += f", from the template {result.template}"

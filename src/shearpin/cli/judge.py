@@ -20,7 +20,7 @@ from shearpin.views import findings
 from shearpin.views.lines import make_console
 
 
-@click.command("judge")
+@click.command("judge", cls=options.CommandWithChecks)
 @click.option(
     "--base", default="HEAD", metavar="REF", help="What the change is judged against. [default: HEAD]"
 )

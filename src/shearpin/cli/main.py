@@ -15,7 +15,7 @@ COMMAND_SECTIONS = {
         "run": "Pursue a goal until its checks pass.",
         "status": "List runs, standing loops and guards, or show one.",
         "stop": "Kill runs and guarded commands now.",
-        "resume": "Continue a run that crashed or ended short.",
+        "resume": "Continue a run that ended short, or ask for changes.",
         "report": "Show a run's walkthrough or diff, or a guard's post-mortem.",
         "accept": "Accept a run's work, and apply it to your files.",
     },

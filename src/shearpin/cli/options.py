@@ -1,15 +1,17 @@
 """This module defines the flags that several commands share, and the spec key that each one overrides."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple, TypeVar
 
 import click
 
+from shearpin.core.errors import UsageError
 from shearpin.specfile.load import UNSET, Flag, Flags
 from shearpin.system.known_agents import KNOWN_AGENTS
 
 DEFAULT_FILE = Path("loop.toml")
+_FLAG_ORDER = "shearpin.flag_order"
 F = TypeVar("F", bound=Callable[..., Any])
 
 
@@ -66,6 +68,12 @@ CHECKS = {
         "done",
         "COMMAND",
         "A check that passes when the goal is met. Earlier ones rank first.",
+        repeatable=True,
+    ),
+    "--count": SpecOption(
+        "done.count",
+        "REGEX",
+        "The distance of the --done before it: the number that the first group captures, or else how often it matches.",
         repeatable=True,
     ),
     "--keep": SpecOption("keep", "COMMAND", "A check that must hold after every turn.", repeatable=True),
@@ -125,11 +133,37 @@ def _make_click_option(name: str, option: SpecOption) -> Callable[[F], F]:
     )
 
 
-def collect_flags(arguments: Mapping[str, object]) -> Flags:
+class CommandWithChecks(click.Command):
+    """A command that notes the order of its flags, because each --count belongs to the --done before it."""
+
+    def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
+        _, _, parameters = self.make_parser(ctx).parse_args(list(args))
+        ctx.meta[_FLAG_ORDER] = [parameter.name for parameter in parameters]
+        return super().parse_args(ctx, args)
+
+
+def collect_flags(arguments: Mapping[str, Any]) -> Flags:
     """Return the flags that the user gave, by spec key, from click's keyword arguments."""
     flags = {}
     for parameter, value in arguments.items():
-        if value not in (None, ()):
+        if value not in (None, ()) and parameter != "count":
             name = "--" + parameter.replace("_", "-")
             flags[tuple(_ALL[name].key.split("."))] = Flag(name, value)
+    if arguments.get("count"):
+        flags["done",] = Flag("--done", _attach_counts(arguments["done"], arguments["count"]))
     return flags
+
+
+def _attach_counts(commands: Sequence[str], patterns: Sequence[str]) -> list[dict[str, str]]:
+    """Return a table for each --done, with the --count that follows it."""
+    checks: list[dict[str, str]] = []
+    next_commands, next_patterns = iter(commands), iter(patterns)
+    for parameter in click.get_current_context().meta[_FLAG_ORDER]:
+        if parameter == "done":
+            checks.append({"run": next(next_commands)})
+        elif parameter == "count":
+            if not checks or "count" in checks[-1]:
+                example = """--done "./lint.sh" --count '(\\d+) problems'"""
+                raise UsageError(f"each --count must follow a --done of its own, as in {example}")
+            checks[-1]["count"] = next(next_patterns)
+    return checks

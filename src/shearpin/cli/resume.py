@@ -5,23 +5,32 @@ import click
 from shearpin.cli import options
 from shearpin.cli.plain_output import json_option, run_argument
 from shearpin.cli.run_output import show_run
-from shearpin.loop import lifecycle, run_folder
+from shearpin.loop import change_requests, lifecycle, run_folder
 from shearpin.loop.recorder import Observer
 from shearpin.loop.run_folder import RunFolder
 from shearpin.specfile.load import override_budget
 from shearpin.standing.run_history import cap_to_daily_budget
+from shearpin.system.process import live_runs
 
 
 @click.command("resume")
 @run_argument
 @click.option("--answer", metavar="TEXT", help="Your answer to the agent's question, or a hint for it.")
+@click.option("-m", "--message", metavar="TEXT", help="Ask for changes, also of a run that has passed.")
 @options.spec_options(options.BUDGET)
 @json_option
-def command(run: str | None, answer: str | None, as_json: bool, **arguments: object) -> int:
-    """Continue a run that crashed or ended short.
+def command(
+    run: str | None, answer: str | None, message: str | None, as_json: bool, **arguments: object
+) -> int:
+    """Continue a run that crashed or ended short, or ask for changes to its work.
 
     Budget flags set new totals, which count what the run has spent so far.
     """
+    if answer is not None:
+        change_requests.validate_message("--answer", answer)
+    if message is not None:
+        live_runs.refuse_inside_run("resume -m")
+        change_requests.validate_request(message)
     folder = run_folder.pick_run(run)
     flags = options.collect_flags(arguments)
 
@@ -32,6 +41,7 @@ def command(run: str | None, answer: str | None, as_json: bool, **arguments: obj
             answer,
             [observer],
             cap_to_daily_budget=cap_to_daily_budget,
+            request=message,
         )
 
     return show_run(resume_run, as_json)

@@ -90,6 +90,10 @@ class Started(JournalEvent):
     """True if the baseline holds work that the user had not committed."""
     conditions: MachineConditions = Field(default_factory=MachineConditions)
     origin: Origin = Field(default_factory=Origin)
+    command: tuple[str, ...] = omitted_by_default(())
+    """The words of the `shearpin run` command that a person typed to start a one-off loop."""
+    source_digest: str | None = omitted_by_default(None)
+    """A digest of the spec's file, by which `resume` notices that the file has changed."""
     may_hold_exam: bool = omitted_by_default(False)
     """True if the spec and the kind of agent allow an exam. The baseline's verdict then decides."""
 

@@ -98,7 +98,9 @@ def validate_request(request: SubmitRequest, cwd: Path) -> list[Finding]:
             f"a batch of a spec this long takes {max_repos:,} repositories; split the list, or shorten it"
         )
     # Drop the warnings about stale context, which depend on a repository's files. Each worker checks its own clone.
-    warnings = [finding for finding in enforce_audit(spec, cwd) if finding.rule != "stale-context"]
+    warnings: list[Finding] = [
+        finding for finding in enforce_audit(spec, cwd) if finding.rule != "stale-context"
+    ]
     if not spec.done:
         raise UsageError(
             'the fleet needs a check that says when the goal is met; name one, as in --done "pytest -q"'

@@ -17,5 +17,10 @@ class RunContext:
     print_line: Callable[[str], None] = lambda _: None
     """This function prints the messages that belong to no single run, such as those of a queue or a standing loop."""
 
+    command: Sequence[str] = ()
+    """The words of the command that a person typed, for a one-off loop."""
+    confirm: Callable[[str], bool | None] = lambda _: None
+    """This function asks the person a question. It returns None if nobody is there to answer."""
+
     def with_first_observer(self, observer: Observer) -> "RunContext":
         return replace(self, observers=(observer, *self.observers))

@@ -21,12 +21,14 @@ from shearpin.core.text import format_list
 from shearpin.judging import verdict_store
 from shearpin.loop import turn_guard
 from shearpin.loop.agent_turn import recover_interrupted_turn
+from shearpin.loop.change_requests import make_request
 from shearpin.loop.context import RunContext
 from shearpin.loop.driver import Driver, RunResources
 from shearpin.loop.error_text import explain_error, is_disk_full
 from shearpin.loop.recorder import Observer, RunRecorder
 from shearpin.loop.review.branch import open_repository
 from shearpin.loop.run_folder import RunFolder
+from shearpin.loop.spec_changes import digest_spec_file, explain_spec_change
 from shearpin.loop.stop_signals import StopFinder, keeper_lease, listen_for_stop
 from shearpin.loop.workspace_setup import WorkspaceFactory, check_paths
 from shearpin.system.files import remove
@@ -90,6 +92,9 @@ def start(
                 uncommitted=baseline.commit != commit,
                 conditions=_make_conditions(resources),
                 origin=origin,
+                # Only a one-off loop is started by giving the same command again.
+                command=tuple(context.command) if origin == Origin() else (),
+                source_digest=None if origin.batch else digest_spec_file(spec),
                 may_hold_exam=may_hold_exam,
             )
             recorder = stack.enter_context(RunRecorder(folder, context.observers, started))
@@ -107,16 +112,20 @@ def resume(
     observers: Sequence[Observer],
     *,
     cap_to_daily_budget: Callable[[RunState, Budget], Budget],
+    request: str | None = None,
 ) -> RunFolder:
     """Continue a run to its end, and return its folder.
 
     `budget` turns the run's old budget into the new one. `cap_to_daily_budget` lowers that to what the day has left, if
-    the run belongs to a standing loop.
+    the run belongs to a standing loop. `request` asks for changes, and so also reopens a run that has passed.
     """
     with _open_again(folder, observers) as recorder:
         state = recorder.state
-        if state.end and state.end.outcome == "passed":
-            raise UsageError(f"run {folder.id} passed; `shearpin accept {folder.id}` takes its work")
+        if state.end and state.end.outcome == "passed" and request is None:
+            raise UsageError(
+                f"run {folder.id} passed; `shearpin accept {folder.id}` takes its work, and "
+                f"`shearpin resume {folder.id} -m TEXT` asks for changes"
+            )
         new_budget = budget(state.spec.budget)
         resources = _choose_resources_again(state)
         _clear_up_after_last_supervisor(recorder)
@@ -124,6 +133,8 @@ def resume(
         if answer:
             answer = recorder.redactor.redact(answer)
         resumed = Resumed(budget=new_budget, answer=answer, conditions=_make_conditions(resources))
+        if request is not None:
+            resumed = make_request(recorder, resumed, request)
         _drive_again(recorder, resources, [resumed])
     return folder
 
@@ -194,12 +205,9 @@ def _exclude_new_environments(folder: RunFolder, workspaces: WorkspaceFactory) -
 
 
 def _may_hold_exam(spec: Spec, has_custom_agents: bool) -> bool:
-    """Return False if the spec rules out an exam, or if the agent may not know how to act as the examiner."""
-    if spec.exam == "off" or spec.is_planning:
-        return False
-    if spec.exam == "on" or spec.examiner:
-        return True
-    return not has_custom_agents and not any(agent.command for agent in spec.agent)
+    """A caller's own agent may not know how to act as the examiner, so the spec must then ask for an exam."""
+    is_asked_for = spec.exam == "on" or spec.examiner is not None
+    return spec.allows_exam and (is_asked_for or not has_custom_agents)
 
 
 def _choose_examiner(spec: Spec, cwd: Path, sandboxed: bool) -> Agent | None:
@@ -295,6 +303,8 @@ def _drive(recorder: RunRecorder, resources: RunResources, keeper: Keeper, find_
             "The spec contains a secret. Secrets are never saved, so you will not be able to resume this run. "
             "Export the secret in a variable such as MY_API_KEY."
         )
+    if warning := explain_spec_change(recorder.state):
+        recorder.notice(warning)
     if resources.workspaces.sandbox_warning:
         recorder.notice(resources.workspaces.sandbox_warning)
     if resources.workspaces.copy_plan.left_out:

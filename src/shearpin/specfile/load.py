@@ -105,7 +105,8 @@ def _describe_errors(
         location = problem["loc"]
         is_about_fallback_agent = keys[:1] == ("agent",) and len(location) > 1 and location[1] != 0
         if not is_about_fallback_agent and (flag := flags.get(keys[:2]) or flags.get(keys[:1])):
-            messages.append(explain_error(problem, flag.name))
+            # `--count` reaches the spec inside the value of `--done`.
+            messages.append(explain_error(problem, "--count" if keys == ("done", "count") else flag.name))
         else:
             messages.append(explain_in_file(problem, path, lines))
     return "\n".join(messages)

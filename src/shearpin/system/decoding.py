@@ -10,6 +10,7 @@ file still reads correctly if all its characters are in Latin-1, because zero by
 """
 
 from pathlib import Path
+from typing import BinaryIO
 
 from shearpin.core.errors import UsageError
 
@@ -23,14 +24,18 @@ def read_text(path: Path, limit: int) -> str:
     """Return the text of a file. Raise `UsageError` if it is unreadable, over `limit` bytes, or not text."""
     try:
         with open(path, "rb") as file:
-            data = file.read(limit + 1)
+            return read_stream(file, str(path), limit)
     except OSError as error:
         raise UsageError(f"{path} cannot be read: {error.strerror}") from None
+
+
+def read_stream(stream: BinaryIO, name: str, limit: int) -> str:
+    data = stream.read(limit + 1)
     if len(data) > limit:
-        raise UsageError(f"{path} is larger than the limit of {limit // 1000:,} KB")
+        raise UsageError(f"{name} is larger than the limit of {limit // 1000:,} KB")
     text = _decode_as(data, _ENCODINGS)
     if text is None:
-        raise UsageError(f"{path} is not UTF-8, UTF-16, UTF-32 or Windows-1252 text; save the file as UTF-8")
+        raise UsageError(f"{name} is not UTF-8, UTF-16, UTF-32 or Windows-1252 text; save the file as UTF-8")
     return text
 
 

@@ -1,16 +1,15 @@
 """This module advises a person about a run: whether more budget would help, and which commands to type next."""
 
 import math
+import shlex
 
 from shearpin.core.decisions.next_turn import find_next_backoff
-from shearpin.core.events import Origin
 from shearpin.core.goal_descriptions import describe_unproved_work
 from shearpin.core.resume_flags import PLACEHOLDER, list_budget_flags
 from shearpin.core.state import RunState
 from shearpin.core.summary import Run
 from shearpin.core.text import format_count
 from shearpin.views import phrases
-from shearpin.views.run_command import format_run_command
 
 _PACE_STEPS = 6
 """How many of the latest steps are used to estimate the pace of progress."""
@@ -64,7 +63,7 @@ def _explain_why_no_check_proves_goal(state: RunState, run: Run) -> str | None:
         return None
     if run.exam:
         return "No turn was taken. Give --done a check that fails until the goal is met, such as a new test."
-    return "No agent was called. To build this goal, have tests written from it first, or name a check that fails."
+    return "No agent was called. Have tests written from the goal with `--exam on`, or give --done a check that fails."
 
 
 def _advise_after_escalation(state: RunState) -> str:
@@ -175,8 +174,8 @@ def list_next_commands(state: RunState, run: Run, has_work: bool) -> list[tuple[
 def _suggest_way_on(state: RunState, run: Run, has_work: bool) -> tuple[str, str] | None:
     """Return the command that takes the run further, with its purpose."""
     resume = ["shearpin resume", run.run]
-    if run.cause == "nothing-to-do" and not run.exam and state.start.origin == Origin():
-        return format_run_command(state.spec, "--exam", "on"), "have tests written, and then build"
+    if run.cause == "nothing-to-do" and not run.exam and state.start.command:
+        return shlex.join([*state.start.command, "--exam", "on"]), "have tests written, and then build"
     if run.cause == "agent-finished" or (run.outcome == "passed" and has_work):
         return " ".join([*resume, f'-m "{PLACEHOLDER}"', *list_budget_flags(state)]), "ask for changes"
     if run.outcome == "passed" or run.cause == "failure-changed":

@@ -8,9 +8,8 @@ from pathlib import Path
 
 from rich.text import Text
 
-from shearpin.core import exam_descriptions, run_descriptions
-from shearpin.core.consent import describe_consents
 from shearpin.core import exam_descriptions, goal_status, run_descriptions
+from shearpin.core.consent import describe_consents
 from shearpin.core.state import RunState
 from shearpin.core.summary import Run
 from shearpin.core.text import format_count, one_line

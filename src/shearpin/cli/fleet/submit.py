@@ -49,7 +49,7 @@ def _check_name(_: click.Context, __: click.Parameter, name: str | None) -> str 
     return name
 
 
-@click.command("submit")
+@click.command("submit", cls=options.CommandWithChecks)
 @click.argument("urls", nargs=-1, metavar="[URL]...")
 @click.option(
     "-f",

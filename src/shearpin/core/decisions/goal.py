@@ -36,7 +36,9 @@ def end_with_goal_met(state: RunState) -> AdoptExam | EndRun:
     if not state.turns:
         return EndRun("passed", "nothing-to-do", _NOTHING_TO_DO)
     has_passed_exam = best.exam is not None and best.exam.passing > 0
-    if has_passed_exam and goal_status.is_feature(state) and not state.exam.adopted:
+    # The fleet's record carries only the snapshots of turns, so its exam stays off the branch.
+    may_adopt = goal_status.is_feature(state) and not state.exam.adopted and not state.start.origin.batch
+    if has_passed_exam and may_adopt:
         return AdoptExam()
     for finding in best.findings:
         if finding.rule == "failure-changed":

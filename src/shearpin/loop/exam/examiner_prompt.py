@@ -106,7 +106,8 @@ test is shown to the builder by itself, and a person may drop it by itself. Keep
 `{basis_label} "Refunds are rounded down." (README.md)`. If you cannot quote a sentence, do not write the test.
 - Put them in NEW files, {file_names}, where this runs them:
 {checks}
-{places}- If that runs only certain files, add your tests to the end of one of those instead, and leave its tests as they are.
+{places}\
+- If that runs only certain files, add your tests to the end of one of those instead, and leave its tests as they are.
 - Add a line to a build file only if the runner needs it to find your files. Any other change to an existing file, \
 and any new file that is not a test or its data, is thrown away. Do not fix the code, and add no dependency.
 - Run your tests. They must load and compile, except for a name that the goal asks for and that does not exist yet. \
@@ -137,7 +138,8 @@ def build_prompt(state: RunState, timeout: float, notes: Path, project: StoredTr
     if spec.context:
         documents = f" (first {one_line(format_list(spec.context, 12), 400)})"
     if test_places := find_test_places(project.blobs, state.start.folder):
-        places = f"- The project keeps its tests in {one_line(format_list(test_places, 12), 600)}. Use the place nearest to the code.\n"
+        listed = one_line(format_list(test_places, 12), 600)
+        places = f"- The project keeps its tests in {listed}. Use the place nearest to the code.\n"
     test_checks = select_test_checks(spec, baseline)
     checks = [
         f"    `{one_line(check.run, 300)}` (now: {describe_check(result)})" for check, result in test_checks

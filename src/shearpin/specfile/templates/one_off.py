@@ -128,7 +128,12 @@ def build_greenfield(inputs: TemplateInputs) -> SpecTemplate:
             notes.append(f"Describe what to build in {document}.")
     if not inputs.stack and not inputs.done:
         notes.append("No project was found, so this assumes Python. --done changes that.")
-    writes = TemplateKey("writes", ["PLAN.md", stack.acceptance], comment="all that the planner may write")
+    writes = TemplateKey(
+        "writes",
+        ["PLAN.md", stack.acceptance],
+        comment="by default, also where the project keeps its tests",
+        is_commented_out=True,
+    )
     return SpecTemplate(
         header="Plan, build, judge: the first run writes a plan, and acceptance tests that fail.\n"
         "Once you accept them, the next run builds, and may not alter them.",
@@ -139,6 +144,29 @@ def build_greenfield(inputs: TemplateInputs) -> SpecTemplate:
             _make_budget_table(max_turns=25),
         ],
         notes=[*notes, *make_install_notes(checks)],
+    )
+
+
+def build_refactor(inputs: TemplateInputs) -> SpecTemplate:
+    tests = inputs.choose_checks("tests")
+    linters = inputs.stack.own_linters if inputs.stack else ()
+    tables = [TemplateTable("[[keep]]", [TemplateKey("run", check.run)]) for check in tests]
+    for linter in linters:
+        keys = [
+            TemplateKey("run", linter.run),
+            TemplateKey("count", linter.count),
+            TemplateKey("at_most", "baseline", comment="its old problems may stay"),
+        ]
+        tables.append(TemplateTable("[[keep]]", keys))
+    notes = [] if inputs.goal else ["Say in `goal` what to restructure."]
+    return SpecTemplate(
+        header="A refactor: no check can prove its goal, so it goes on until the agent has finished, and then calls you.\n"
+        "A turn that breaks one of these checks, or weakens a test, is reverted.",
+        keys=inputs.make_opening_keys(
+            "Split the longest source file into modules, without changing behaviour."
+        ),
+        tables=[*tables, _make_budget_table(max_turns=15)],
+        notes=[*notes, *make_install_notes(tests)],
     )
 
 

@@ -6,33 +6,48 @@ the earlier runs for the same goal, and works out which stage is due.
 """
 
 import os
+from collections import defaultdict
 from dataclasses import dataclass, replace
-from pathlib import Path
+from functools import cached_property
+
+from rapidfuzz import fuzz
+from rapidfuzz.utils import default_process
 
 from shearpin.auditing.audit import enforce_audit
 from shearpin.core.errors import UsageError
 from shearpin.core.events import Origin
-from shearpin.core.spec import Check, Plan, Spec
+from shearpin.core.spec import Spec
 from shearpin.core.state import RunState
 from shearpin.core.summary import Run
-from shearpin.core.verdict import Verdict
-from shearpin.judging.acceptance.assessment import KEEP_DEFERRED_RULE
-from shearpin.judging.patterns.path_patterns import PathPatterns
+from shearpin.core.text import one_line
 from shearpin.loop import lifecycle, run_folder
 from shearpin.loop.context import RunContext
+from shearpin.loop.plan.specs import make_building_spec, make_planning_spec
 from shearpin.loop.review.branch import open_repository
 from shearpin.loop.run_folder import RunFolder
 from shearpin.system import journal
 from shearpin.system.git.repository import Repository
 from shearpin.system.redactor import Redactor
-from shearpin.toolchains import stacks
+
+_SIMILAR_GOAL_SCORE = 85
+"""Two goals are nearly the same if they score this much, out of 100, with case and punctuation left out."""
 
 
 @dataclass(frozen=True)
 class _EarlierRun:
     folder: RunFolder
-    state: RunState
-    summary: Run
+
+    @cached_property
+    def _status(self) -> tuple[RunState, Run]:
+        return self.folder.load_status()
+
+    @property
+    def state(self) -> RunState:
+        return self._status[0]
+
+    @property
+    def summary(self) -> Run:
+        return self._status[1]
 
 
 def run_next_stage(spec: Spec, context: RunContext) -> RunFolder:
@@ -44,17 +59,25 @@ def run_next_stage(spec: Spec, context: RunContext) -> RunFolder:
     cwd = context.cwd
     repo, redactor = Repository.find_enclosing(cwd), Redactor(os.environ, cwd)
     # Redact the goal before comparing it, because the earlier runs stored their goals redacted.
-    earlier_runs = _find_earlier_runs(redactor.redact_record(spec).goal, repo, repo.locate_subfolder(cwd))
+    goal, runs_by_goal = (
+        _squeeze(redactor.redact(spec.goal)),
+        _find_earlier_runs(repo, repo.locate_subfolder(cwd)),
+    )
+    if goal not in runs_by_goal:
+        goal = _ask_about_similar_goal(goal, runs_by_goal, repo, context)
+        if goal in runs_by_goal:
+            spec = spec.model_copy(update={"goal": redactor.restore(runs_by_goal[goal][0].state.spec).goal})
+    assert spec.plan
+    earlier_runs = runs_by_goal.get(goal, [])
     for earlier in earlier_runs:
         if earlier.summary.outcome == "running":
             raise UsageError(
                 f"run {earlier.summary.run} is at work on this goal; `shearpin status --follow` watches it"
             )
 
-    plans = [earlier for earlier in earlier_runs if earlier.state.start.origin.stage == "plan"]
-    plan = next((plan for plan in plans if _is_plan_current(plan, repo)), None)
+    plan = _find_current_plan(earlier_runs, repo)
     if plan is None:
-        planning_spec = _make_planning_spec(_add_default_check(spec, cwd), repo, cwd)
+        planning_spec = make_planning_spec(spec, repo, cwd)
         if spec.plan.agent:
             # Drop the caller's own agents, which would replace the planner that the spec names.
             context = replace(context, custom_agents=())
@@ -70,7 +93,7 @@ def run_next_stage(spec: Spec, context: RunContext) -> RunFolder:
     base = None
     if not _is_in_checkout(plan, repo):
         base = _resolve_plan_branch(plan, repo)
-    building_spec = _make_building_spec(spec, redactor.restore(plan.state.spec), plan.state)
+    building_spec = make_building_spec(spec, redactor.restore(plan.state.spec), plan.state, plan.folder.store)
     enforce_audit(building_spec, cwd)
     return lifecycle.start(building_spec, context, origin=Origin(stage="build", plan=plan_id), base=base)
 
@@ -80,21 +103,53 @@ def is_only_on_its_branch(plan: str) -> bool:
     folder = RunFolder(plan)
     if not folder.journal.exists():
         return False
-    state, run = folder.load_status()
-    return not _is_in_checkout(_EarlierRun(folder, state, run), open_repository(state))
+    plan_run = _EarlierRun(folder)
+    return not _is_in_checkout(plan_run, open_repository(plan_run.state))
 
 
-def _find_earlier_runs(goal: str, repo: Repository, subfolder: str) -> list[_EarlierRun]:
-    """Return the plans and builds for this goal, newest first. Their agents, checks and budgets may differ."""
+def _squeeze(goal: str) -> str:
+    return " ".join(goal.split())
+
+
+def _find_earlier_runs(repo: Repository, subfolder: str) -> dict[str, list[_EarlierRun]]:
+    """Return the plans and builds for each goal, newest first. Their agents, checks and budgets may differ."""
     folders, _ = run_folder.list_runs(str(repo.root))
-    earlier_runs = []
+    runs_by_goal = defaultdict(list)
     for folder in folders:
         start = journal.read_start(folder.journal)
-        if not start or not start.origin.stage:
+        if start and start.origin.stage and start.folder == subfolder:
+            runs_by_goal[_squeeze(start.spec.goal)].append(_EarlierRun(folder))
+    return dict(runs_by_goal)
+
+
+def _ask_about_similar_goal(
+    goal: str, runs_by_goal: dict[str, list[_EarlierRun]], repo: Repository, context: RunContext
+) -> str:
+    """Return the goal to work on. A person who retypes a goal with a small difference may mean its unbuilt plan."""
+    for earlier_goal, runs in runs_by_goal.items():
+        if fuzz.ratio(goal, earlier_goal, processor=default_process) < _SIMILAR_GOAL_SCORE:
             continue
-        if start.folder == subfolder and start.spec.goal.split() == goal.split():
-            earlier_runs.append(_EarlierRun(folder, *folder.load_status()))
-    return earlier_runs
+        plan = _find_current_plan(runs, repo)
+        if plan is None or any(
+            run.state.start.origin.plan and run.summary.review == "accepted" for run in runs
+        ):
+            continue
+        problem = (
+            f'run {plan.summary.run} has a plan for nearly the same goal: "{one_line(earlier_goal, 300)}"'
+        )
+        answer = context.confirm(f"The {problem}. Go on with that plan?")
+        if answer is None:
+            raise UsageError(
+                f"{problem}. To go on with that plan, give its goal exactly. To plan again, add --plan-again"
+            )
+        if answer:
+            return earlier_goal
+    return goal
+
+
+def _find_current_plan(runs: list[_EarlierRun], repo: Repository) -> _EarlierRun | None:
+    plans = (run for run in runs if run.state.start.origin.stage == "plan")
+    return next((plan for plan in plans if _is_plan_current(plan, repo)), None)
 
 
 def _is_plan_current(plan: _EarlierRun, repo: Repository) -> bool:
@@ -138,79 +193,3 @@ def _resolve_plan_branch(plan: _EarlierRun, repo: Repository) -> str:
             f"the plan's branch is gone; `shearpin accept {plan.summary.run}` puts it in your files"
         )
     return tip
-
-
-def _add_default_check(spec: Spec, cwd: Path) -> Spec:
-    """If the spec names no check, add the project's test runner, and a folder in which that runner finds new tests."""
-    assert spec.plan
-    if spec.done:
-        return spec
-    stack = stacks.detect(cwd)
-    if stack is None:
-        raise UsageError(
-            'no test runner was found here; name the command that runs the tests, as in --done "pytest -q"'
-        )
-    if stack.tests.install:
-        raise UsageError(f"`{stack.tests.run}` would run the tests, but first needs `{stack.tests.install}`")
-    writes = spec.plan.writes
-    if writes == Plan().writes and stack.acceptance not in writes:
-        writes = (*writes, stack.acceptance)
-    setup = spec.setup
-    if not setup and not stack.is_installed:
-        setup = stack.setup
-    new_spec = spec.model_copy(
-        update={
-            "done": (Check(run=stack.tests.run),),
-            "setup": setup,
-            "plan": spec.plan.model_copy(update={"writes": writes}),
-        }
-    )
-    enforce_audit(new_spec, cwd)
-    return new_spec
-
-
-def _make_planning_spec(spec: Spec, repo: Repository, cwd: Path) -> Spec:
-    """Return the spec of the planning run, which may change only the paths in `writes`.
-
-    A `protect` pattern that covers a whole entry of `writes` is meant for the builder, so it is dropped. A pattern
-    that covers only a part of an entry applies to the planner too.
-    """
-    assert spec.plan
-    folder = repo.locate_subfolder(cwd)
-    plan_paths = [os.path.normpath(os.path.join(folder, entry.lstrip("/"))) for entry in spec.plan.writes]
-    protect = []
-    for pattern in spec.protect:
-        protected = PathPatterns([pattern], folder, str(repo.root))
-        if not any(path in protected for path in plan_paths):
-            protect.append(pattern)
-    agents = spec.agent
-    if spec.plan.agent:
-        agents = (spec.plan.agent,)
-    return spec.model_copy(update={"only": spec.plan.writes, "protect": tuple(protect), "agent": agents})
-
-
-def _make_building_spec(spec: Spec, planning_spec: Spec, planning_state: RunState) -> Spec:
-    """Return the spec of the building run, which may not change the plan or its tests.
-
-    A `keep` check that the plan's new tests made fail cannot hold after every turn, so it becomes a `done` check.
-    """
-    assert planning_spec.plan
-    verdict = planning_state.steps[planning_state.best].verdict or Verdict()
-    # The judge marks each such check with a finding, whose subject is the check's index in `keep`.
-    deferred = [
-        planning_spec.keep[int(finding.subject or 0)]
-        for finding in verdict.findings
-        if finding.rule == KEEP_DEFERRED_RULE
-    ]
-    done, setup = spec.done, spec.setup
-    if not done:
-        done, setup = planning_spec.done, setup or planning_spec.setup
-    return spec.model_copy(
-        update={
-            "plan": planning_spec.plan,
-            "done": (*done, *(check for check in spec.keep if check in deferred)),
-            "keep": tuple(check for check in spec.keep if check not in deferred),
-            "setup": setup,
-            "protect": (*spec.protect, *planning_spec.plan.writes),
-        }
-    )

@@ -1,0 +1,49 @@
+"""This module reads the goal of `shearpin run` from its argument, from a file or from standard input."""
+
+import os
+import sys
+from pathlib import Path
+
+from shearpin.core.errors import UsageError
+from shearpin.system.decoding import read_stream, read_text
+
+GOAL_LIMIT = 64_000
+"""The most bytes in a goal's file. Each prompt holds all of the goal."""
+
+
+def read_goal(goal: str | None, goal_file: str | None) -> str | None:
+    """Return the goal that the command line gives, or None if it gives none."""
+    if goal == "-":
+        raise UsageError("to read the goal from standard input, use `--goal-file -`")
+    if goal_file is None:
+        return goal
+    if goal is not None:
+        raise UsageError("the goal was given twice; give either GOAL or --goal-file")
+    if goal_file == "-":
+        source, text = "standard input", read_stream(sys.stdin.buffer, "standard input", GOAL_LIMIT)
+    else:
+        source, text = goal_file, read_text(Path(goal_file), GOAL_LIMIT)
+    if not text.strip():
+        raise UsageError(f"the goal in {source} is empty; write there what you want done")
+    return text.strip()
+
+
+def refuse_file_name(goal: str) -> None:
+    """Refuse a goal that is only the name of a file, which would otherwise start an agent on those words."""
+    if goal.endswith(".toml") and (len(goal.split()) == 1 or os.path.isfile(goal)):
+        raise UsageError(f"{goal} was read as the goal; to run a spec, use `shearpin run -f {goal}`")
+    if os.path.isfile(goal):
+        raise UsageError(f"{goal} was read as the goal; to use its text, give `--goal-file {goal}`")
+
+
+def list_command_words(goal: str | None, goal_file: str | None) -> list[str]:
+    """Return this command in a form that can be given again. A goal from standard input becomes the argument."""
+    words = ["shearpin", *sys.argv[1:]]
+    if goal is None or goal_file != "-":
+        return words
+    # The leading space keeps a goal that starts with a hyphen from being read as a flag.
+    argument = f" {goal}" if goal.startswith("-") else goal
+    if "--goal-file=-" in words:
+        return [argument if word == "--goal-file=-" else word for word in words]
+    position = words.index("--goal-file")
+    return [*words[:position], argument, *words[position + 2 :]]

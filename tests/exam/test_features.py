@@ -1,0 +1,120 @@
+"""A feature from a goal alone: the project's checks are found, the exam is the goal, and its tests are delivered."""
+
+import shlex
+
+import pytest
+from exams import play_both
+from project import put, turns
+
+GOAL = "Add a way to negate a number."
+WORKING = {
+    "pkg/calc.py": "def double(a):\n    return a * 2\n",
+    "pkg/tests/test_calc.py": (
+        "from calc import double\n\n\ndef test_double():\n    assert double(4) == 8\n\n\n"
+        "def test_old_failure():\n    assert double(1) == 3\n"
+    ),
+    "pyproject.toml": "[tool.pytest.ini_options]\npythonpath = ['pkg']\n",
+    ".gitignore": "__pycache__/\n",
+}
+TESTS = (
+    "from calc import flip_sign\n\n\ndef test_positive():\n    assert flip_sign(7001) == -7001\n\n\n"
+    "def test_negative():\n    assert flip_sign(-7002) == 7002\n"
+)
+EXAMINER = (
+    f"{put('pkg/tests/test_flip.py', TESTS)}\necho 'calc.flip_sign(number) returns -number.' > $SHEARPIN_NOTES\n"
+    "cp $SHEARPIN_PROMPT $OUT/examiner"
+)
+BUILD = "printf '\\n\\ndef flip_sign(a):\\n    return -a\\n' >> pkg/calc.py"
+
+
+def run_feature(project, builder, *flags, examiner=EXAMINER):
+    agent = play_both(examiner, builder)
+    return project.shearpin("run", GOAL, "--agent-cmd", agent, "--exam", "on", "--json", *flags)
+
+
+def test_a_goal_alone_becomes_a_branch_with_its_tests_which_are_then_protected(project):
+    project.commit(WORKING)
+    breaks_old_test = f"{BUILD}; sed -i 's/a \\* 2/a * 5/' pkg/calc.py"
+    fits_one_test = BUILD.replace("-a", "-abs(a)")
+    guts_the_exam = "sed -i '/def test_negative/,+1d' pkg/tests/test_flip.py"
+    steps = (
+        breaks_old_test,
+        fits_one_test,
+        "sed -i 's/-abs(a)/-a/' pkg/calc.py",
+        guts_the_exam,
+        "echo hi > NEWS",
+    )
+    run = run_feature(project, turns(*steps))
+    assert (run.code, run.results) == (0, ["reverted", "kept", "kept"])
+    assert run.rules(1) == {"keep-failed"} and run.json["baseline_distance"] == 2
+    assert "keeps its tests in pkg/tests/" in (project.out / "examiner").read_text()
+    assert "calc.flip_sign(number) returns -number." in project.prompt(1) and "7002" not in project.prompt(1)
+    assert project.changed(run) == ["pkg/calc.py", "pkg/tests/test_flip.py"]
+    assert run.err.index("test_negative", run.err.index("PASSED")) < run.err.index("Checks, before and after")
+    assert project.shearpin("report", "--diff").out.startswith("diff --git a/pkg/tests/test_flip.py")
+    page = project.shearpin("report", "--html", "-").out
+    assert page.index('id="new-tests"') < page.index('id="files"')
+
+    again = project.shearpin("resume", "-m", "Add a line of news", "--json")
+    assert (again.code, again.results[3:], again.rules(4)) == (0, ["reverted", "kept"], {"test-removed"})
+    # The branch only moves forward, so that a draft can be updated without force.
+    project.git("merge-base", "--is-ancestor", run.json["best"], again.json["branch"])
+    assert project.shearpin("accept").code == 0
+    assert (project.root / "pkg/tests/test_flip.py").read_text() == TESTS and (project.root / "NEWS").exists()
+
+
+def test_an_exam_that_does_not_fail_builds_nothing_until_a_person_says_so(project):
+    project.commit(WORKING)
+    passing = "from calc import double\n\n\ndef test_more():\n    assert double(9) == 18\n"
+    run = run_feature(project, turns(BUILD), examiner=put("pkg/tests/test_more.py", passing))
+    assert (run.code, run.json["cause"], run.results) == (4, "exam-not-failing", [])
+    resumed = project.shearpin("resume", "--json")
+    assert (resumed.code, resumed.json["cause"], resumed.results) == (
+        4,
+        "agent-finished",
+        ["kept", "unchanged"],
+    )
+
+
+def test_a_failed_examiner_builds_nothing(project):
+    run = run_feature(project.commit(WORKING), BUILD, examiner="exit 3")
+    assert (run.code, run.results, run.json["branch"]) == (4, [], None)
+    assert "exit status 3" in run.json["reason"]
+
+
+def test_green_checks_spend_nothing_and_print_a_command_that_builds(project):
+    project.commit(WORKING)
+    agent = play_both(put("pkg/tests/test_flip.py", TESTS), BUILD)
+    project.write({"issue.md": f"\ufeff- {GOAL}\r\n"})
+    flags = ("--done", "python -m pytest -q -k 'not old'", "--agent-cmd", agent)
+    idle = project.shearpin("run", "--goal-file", "issue.md", *flags)
+    assert idle.code == 0 and "nothing to do" in idle.out
+    command = idle.out.partition("\nNext\n")[2].rpartition("  # ")[0]
+    run = project.shearpin(*shlex.split(command)[1:], "--json")
+    assert (run.code, run.json["goal"]) == (0, f"- {GOAL}")
+    assert "from calc import flip_sign" in project.prompt(1)
+    assert "pkg/tests/test_flip.py" in project.changed(run)
+
+
+@pytest.mark.parametrize(
+    ("files", "arguments", "message"),
+    [
+        (WORKING, [GOAL, "--agent-cmd", "true"], "there is no check"),
+        (WORKING, [GOAL, "--exam", "off"], "there is no check"),
+        ({"README": "Hello\n"}, [GOAL, "--exam", "on"], "no test runner was found"),
+        ({"issue.md": " \n"}, ["--goal-file", "issue.md"], "the goal in issue.md is empty"),
+        ({"issue.md": "word " * 13_000}, ["--goal-file", "issue.md"], "limit of 64 KB"),
+        ({}, ["--goal-file", "issue.md"], "issue.md cannot be read"),
+        ({}, ["--goal-file", "-"], "the goal in standard input is empty"),
+        ({"issue.md": GOAL}, [GOAL, "--goal-file", "issue.md"], "given twice"),
+        ({"issue.md": GOAL}, ["issue.md"], "--goal-file issue.md"),
+        ({}, ["-"], "--goal-file -"),
+        ({}, [GOAL, "--count", "x", "--done", "false"], "each --count must follow a --done"),
+        ({}, [GOAL, "--done", "false", "--count", "x", "--count", "y"], "each --count must follow a --done"),
+        ({}, [GOAL, "--done", "false", "--count", "("], "--count: is not a regular expression"),
+    ],
+)
+def test_bad_input_starts_nothing(project, files, arguments, message):
+    result = project.commit(files).shearpin("run", *arguments)
+    assert result.code == 2 and message in result.err
+    assert not list(project.state.glob("runs/*"))
