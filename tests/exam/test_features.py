@@ -3,7 +3,7 @@
 import shlex
 
 import pytest
-from exams import play_both
+from exam.exams import play_both
 from project import put, turns
 
 GOAL = "Add a way to negate a number."

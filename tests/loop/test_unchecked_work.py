@@ -77,7 +77,7 @@ def test_a_run_with_open_tasks_still_passes_and_they_head_its_report(project, la
 
 
 def test_task_lists_are_read_as_agents_write_them():
-    notes = "1. [ ] a\r\n  * [X] b\r\n[] c\r\n- [~] d\r\n- [-] e\r\n- [x](http://link) f\r\n```\r\n- [ ] g\r\n```\r\n- [ ]\r\n"
+    notes = "1. [ ] a\r\n  * [X] b\r\n[] c\r\n- [~] d\r\n- [-] e\r\n- [x](a) f\r\n```\r\n- [ ] g\r\n```\r\n- [ ]\r\n"
     tasks = read_task_list(notes)
     assert (tasks.open, tasks.done_count) == (("a", "c", "d"), 2)
     assert read_task_list("Nothing to list, see a[ ] b") is None
