@@ -117,7 +117,7 @@ def test_with_no_count_only_an_unchanged_failure_is_no_progress(counting):
 def test_checks_that_pass_already_call_no_agent(counting):
     run = counting.run("touch $OUT/called", done="test -e n")
     assert (run.code, run.json["turns"], run.json["branch"]) == (0, [], None)
-    assert "nothing was done" in run.err
+    assert "nothing to do" in run.err
     assert "cannot see the goal" in run.err
     assert not (counting.out / "called").exists()
 
@@ -147,13 +147,13 @@ def test_a_test_that_fails_twice_is_broken(python):
 
 
 def test_a_question_calls_the_person_and_their_answer_goes_on(counting):
-    ask = 'echo 4 > n; echo "- [ ] rounding" > "$SHEARPIN_NOTES"; echo "Round up or down?" > "$SHEARPIN_QUESTION"'
+    ask = 'echo 4 > n; echo "- rounding" > "$SHEARPIN_NOTES"; echo "Round up or down?" > "$SHEARPIN_QUESTION"'
     run = counting.run(turns(ask, "grep -q 'Down, always' && echo 0 > n"))
     assert (run.code, run.json["question"], counting.show(run, "n")) == (4, "Round up or down?", "4")
     assert "--answer" in run.err
     resumed = counting.shearpin("resume", "--answer", "Down, always", "--json")
     assert (resumed.code, resumed.results, resumed.json["question"]) == (0, ["kept", "kept"], None)
-    assert "- [ ] rounding" in counting.prompt(2)
+    assert "- rounding" in counting.prompt(2)
     assert counting.show(resumed, "n") == "0"
 
 
