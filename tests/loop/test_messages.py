@@ -1,9 +1,10 @@
 """These tests check what a run tells its user about the checks, the agent and the review."""
 
+import re
 from pathlib import Path
 
 import pytest
-from project import turns
+from project import turns, wait_for
 
 from shearpin.core.events import Snapshot, TurnEnded
 from shearpin.core.run_descriptions import describe_checks, explain_result
@@ -39,10 +40,41 @@ def test_an_agent_that_exits_with_an_error_and_changes_nothing_is_said_to_have_f
     for output in (run.err, counting.shearpin("report").out):
         failed = [line for line in output.splitlines() if "the agent failed" in line]
         assert len(failed) == 1 and "Turn 1" in failed[0] and "exit status 1" in failed[0]
+        assert re.search(
+            r"Turn 1 +crashed .*Turn 2 +unchanged .*Turn 3 +kept .*crashed after its edits", output, re.S
+        )
+    page = counting.shearpin("report", "--html", "-").out
+    assert page.count('<b class="red">crashed</b>') == 1
     # Other turns leave the field out, so that an older release can read a run in which no agent failed.
     assert (counting.state / "runs" / run.json["run"] / "journal.jsonl").read_text().count(
         "failure_status"
-    ) == 1
+    ) == 2
+
+
+def test_status_tells_working_from_judging_and_its_clock_runs(project):
+    wait = "touch $OUT/{0}; until [ -e $OUT/{0}-may-end ]; do sleep 0.05; done"
+    check = f"test -e done && {wait.format('judge').replace('; until', ' && until')}"
+    project.commit({"a": ""})
+    process = project.start(
+        "run", "Goal", "--done", check, "--agent-cmd", f"touch done; {wait.format('agent')}"
+    )
+    phases = (
+        ("agent", "working", "The agent is working on turn 1"),
+        ("judge", "judging", "is checking turn 1"),
+    )
+    for actor, word, sentence in phases:
+        wait_for((project.out / actor).exists)
+        (run,) = project.shearpin("status", "--json").json
+        assert re.search(rf"running \({word}\) +- ", project.shearpin("status").out)
+        assert sentence in project.shearpin("status", run["run"]).out
+        assert f">{word}</b>" in project.shearpin("report", "--html", "-").out
+        assert (run["outcome"], run["review"]) == ("running", "pending")
+        wait_for(
+            lambda run=run: project.shearpin("status", "--json").json[0]["seconds"] > run["seconds"],
+            every=0.2,
+        )
+        (project.out / f"{actor}-may-end").touch()
+    assert project.finish(process).code == 0
 
 
 def test_a_journal_from_before_exit_statuses_were_recorded_still_opens():

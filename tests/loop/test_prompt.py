@@ -6,9 +6,13 @@ from pathlib import Path
 import pytest
 from project import COUNTING, FIX, turns
 
+from shearpin.agents.protocol import Turn
+from shearpin.core.events import Judged, Snapshot, Started
 from shearpin.core.findings import Finding
-from shearpin.core.state import RunState, Step
+from shearpin.core.spec import Spec
+from shearpin.core.state import RunState, Step, replay
 from shearpin.core.verdict import CheckResult, LineCoverage, ToolResult, Verdict
+from shearpin.loop.prompt import PromptInputs, build
 from shearpin.loop.prompt.coverage_gaps import render_coverage_gaps
 from shearpin.loop.prompt.failures import render_checks
 from shearpin.loop.prompt.history import render_recurrence
@@ -137,3 +141,25 @@ def test_whatever_would_revert_a_turn_is_in_the_first_prompt(project):
         "the turn's time": "stopped after 7m",
     }
     assert [rule for rule, words in said_by_rule.items() if words not in project.prompt(1)] == []
+
+
+def test_the_time_limit_is_what_is_left_of_the_run_if_that_is_less(counting):
+    counting.run("true", "--max-turns", "1", "--max-time", "10m")
+    assert re.search(r"stopped after (9m\d*s?|10m),", counting.prompt(1))
+
+
+@pytest.mark.parametrize(("size", "is_whole"), [(1500, True), (6000, True), (60_000, False)])
+@pytest.mark.parametrize("failure_count", [1, 500])
+def test_notes_are_whole_while_there_is_room(size, is_whole, failure_count):
+    failures = [
+        Finding(rule="diagnostic", path=f"f{n}", message=f"bad {n}" * 9) for n in range(failure_count)
+    ]
+    reading = ToolResult(tool="t", count=failure_count, failures=failures)
+    verdict = Verdict(checks=(CheckResult(command="c", passed=False, readings=(reading,)),))
+    snapshot, spec = Snapshot(commit="c", tree="t"), Spec(goal="g", done="c")
+    start = Started(run="r", spec=spec, agent="a", repo="/r", folder="", base=snapshot, uncommitted=False)
+    notes = f"FIRST{'é' * (size // 2)}LAST"
+    inputs = PromptInputs(Turn("r", 1, Path("/w"), Path("/x"), {}), 60, verdict, notes, [], [])
+    text = build(replay([start, Judged(turn=0, verdict=verdict)]), inputs)
+    assert (notes in text) == is_whole and len(text.encode()) < 12_000
+    assert "FIRST" in text and text.endswith("LAST\n") and "bad 0" in text

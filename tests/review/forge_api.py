@@ -1,4 +1,4 @@
-"""As much of GitHub's and GitLab's APIs as their clients need to open a draft.
+"""As much of GitHub's and GitLab's APIs as their clients need to open and update a draft.
 
 `python forge_api.py LOG COMMAND…` serves them on loopback while COMMAND runs. LOG keeps each request.
 """
@@ -41,23 +41,42 @@ def drafts(log):
     return on_github + [body for body in bodies if "source_branch" in body]
 
 
-def github(query, opened):
+def descriptions(log):
+    """Each description that the draft has had."""
+    refused = drafts(log)[1:]
+    bodies = [request["body"] for request in requests(log) if request["body"]]
+    bodies = bodies[:1] + [body for body in bodies[1:] if body not in refused]
+    inputs = [body.get("variables", {}).get("input", body) for body in bodies]
+    return [text for fields in inputs if (text := fields.get("body") or fields.get("description"))]
+
+
+def github(query, opened, description):
     if "createPullRequest" in query:
         return {"createPullRequest": {"pullRequest": {"id": "P7", "url": GITHUB_DRAFT}}}
+    if "updatePullRequest" in query:
+        return {"updatePullRequest": {"__typename": "UpdatePullRequestPayload"}}
+    draft = {"id": "P7", "number": 7, "url": GITHUB_DRAFT, "state": "OPEN", "body": description}
     if "pullRequests(" in query:
         known = ("headRefName", "baseRefName")
-        nodes = [
-            {"id": "P7", "url": GITHUB_DRAFT, "state": "OPEN"} | {k: d[k] for k in known} for d in opened
-        ]
-        return {"repository": {"pullRequests": {"nodes": nodes}}}
+        return {"repository": {"pullRequests": {"nodes": [draft | {k: d[k] for k in known} for d in opened]}}}
+    if "projectItems" in query and "body" not in query:
+        return {"repository": {"pullRequest": {"projectItems": {"nodes": []}}}}
+    if "pullRequest(" in query:
+        return {"repository": {"pullRequest": draft}}
     return {"repository": REPOSITORY | {"viewerPermission": "WRITE"}}
 
 
-def gitlab(method, path, opened):
+def gitlab(method, path, opened, description):
+    draft = {"id": 7, "iid": 7, "state": "opened", "web_url": GITLAB_DRAFT, "description": description}
+    draft["author"] = {"username": "ann"}
+    if path.endswith("/merge_requests/7"):
+        return 200, draft
+    if method == "GET" and path.endswith("/merge_requests"):
+        return 200, [draft] if opened else []
     if method == "POST" and path.endswith("/merge_requests"):
         if opened:
             return 409, {"message": ["Another open merge request already exists for this source branch: !7"]}
-        return 201, {"id": 7, "iid": 7, "state": "opened", "web_url": GITLAB_DRAFT}
+        return 201, draft
     if path.endswith("/projects/acme%2Fshop"):
         return 200, PROJECT
     if path.endswith("/pipelines/latest"):
@@ -71,14 +90,14 @@ class Handler(BaseHTTPRequestHandler):
     def answer(self):
         log, path = self.server.log, urlsplit(self.path).path
         body = json.loads(self.rfile.read(int(self.headers.get("Content-Length", 0))) or "null")
-        opened = drafts(log)
+        opened, description = drafts(log), ["", *descriptions(log)][-1]
         with open(log, "a") as file:
             print(json.dumps({"method": self.command, "path": path, "body": body}), file=file)
         is_github = path == "/graphql"
         status, reply = (
-            (200, {"data": github(body["query"], opened)})
+            (200, {"data": github(body["query"], opened, description)})
             if is_github
-            else gitlab(self.command, path, opened)
+            else gitlab(self.command, path, opened, description)
         )
         self.send_response(status)
         self.send_header("Content-Type", "application/json")

@@ -12,6 +12,35 @@ print("{DRAFT}")
 """
 
 
+KEEPER_OF_DRAFTS = f"""#!{sys.executable} -IS
+import json, os, sys
+path, call = os.environ["OUT"] + "/drafts.json", sys.argv[1:]
+drafts = json.load(open(path)) if os.path.exists(path) else []
+option = lambda name: call[call.index(name) + 1]
+if call[1] == "create":
+    if any(draft["state"] == "OPEN" for draft in drafts):
+        sys.exit("a pull request already exists:\\n{DRAFT}")
+    drafts.append(dict(state="OPEN", **{{key: option("--" + key) for key in ("title", "body", "head", "base")}}))
+    print("{DRAFT}")
+elif call[1] == "view":
+    print(drafts[-1][option("--json")])
+else:
+    drafts[-1]["body"] = option("--body")
+json.dump(drafts, open(path, "w"))
+"""
+"""A `gh` that remembers its drafts, in the file `drafts.json`."""
+
+
+def read_drafts(project):
+    path = project.out / "drafts.json"
+    return json.loads(path.read_text()) if path.exists() else []
+
+
+def edit_draft(project, **fields):
+    *others, latest = read_drafts(project)
+    (project.out / "drafts.json").write_text(json.dumps([*others, latest | fields]))
+
+
 def add_remote(project, name="origin"):
     bare = project.base / f"{name}.git"
     project.git("init", "-q", "--bare", "-b", "main", bare)

@@ -13,6 +13,7 @@ from shearpin.core.spec import Spec
 from shearpin.core.state import replay
 from shearpin.core.verdict import CheckResult, Verdict
 from shearpin.loop.review import draft_text
+from shearpin.loop.review.draft_description import mark_report, replace_report
 
 ACTIVE = [
     *(
@@ -37,7 +38,10 @@ ACTIVE = [
     ),
     *("`", "``", "\n```\n", "\n~~~\n", "\n", "\r", " ", "\x1b[31m", "é"),
 ]
-HEADINGS = ["Goal", "Checks, before and after", "Turns", "Warnings", "Waived audit rules", "Files changed"]
+HEADINGS = [
+    *("Goal", "What and why, in the agent's words", "Look at these first", "Checks, before and after"),
+    *("Waived audit rules", "Files changed", "Turns", "Notices"),
+]
 
 
 def written(text, count=1, redact=str):
@@ -55,14 +59,13 @@ def written(text, count=1, redact=str):
         events += [
             ev.Noticed(message=f"{turn}{text}"),
             ev.TurnStarted(turn=turn),
-            ev.TurnEnded(turn=turn, snapshot=snapshot),
+            ev.TurnEnded(turn=turn, snapshot=snapshot, summary=text, question=text),
             ev.Judged(turn=turn, verdict=Verdict(checks=checks, findings=found)),
             ev.Settled(turn=turn, result="kept", why=text),
         ]
-    state = replay(events)
-    return draft_text.render_title(state), draft_text.render_body(
-        state, text, [FileChange(text, ("+1", "-0"))] * count, redact
-    )
+    files = [FileChange(f"tests/{text}", ("+1", "-0"))] * count
+    draft = draft_text.Draft(replay(events), "passed", text, files, {files[0].path: "New"}, redact)
+    return draft_text.render_title(draft), draft_text.render_body(draft)
 
 
 @settings(max_examples=60)
@@ -77,7 +80,7 @@ def test_no_text_of_others_takes_effect(parts):
     assert [
         tokens[n + 1].content for n, token in enumerate(tokens) if token.type == "heading_open"
     ] == HEADINGS
-    assert [token.content.endswith("PAYLOAD\n") for token in tokens if token.type == "fence"] == [True]
+    assert [token.content.endswith("PAYLOAD\n") for token in tokens if token.type == "fence"] == [True, True]
     assert not re.search(r"@\w|#\d|://|^\s*/|(fixes|issue) [A-Z]+-\d", f"{title}\n{body}", re.MULTILINE)
 
 
@@ -92,3 +95,19 @@ def test_a_secret_is_redacted_before_anything_can_split_it():
         "x" * 290 + "pass@word#1234", redact=lambda text: text.replace("pass@word#1234", "[gone]")
     )
     assert "[gone]" in body and "xpass" not in body
+
+
+def test_a_report_is_replaced_only_if_nobody_has_edited_it():
+    saved_by_forge = f"Mine.\n\n{mark_report('Old, one.')}\n\nAlso mine.".replace("\n", "\r\n")
+    assert replace_report(saved_by_forge, "New.") == f"Mine.\r\n\r\n{mark_report('New.')}\r\n\r\nAlso mine."
+
+    for edited in (mark_report("Old, one.").replace("one", "mine"), "Old, mine."):
+        once = replace_report(edited, "New.")
+        twice = replace_report(once, "Newer.")
+        assert "Old, mine." in twice and twice == once.replace(mark_report("New."), mark_report("Newer."))
+        assert twice.startswith(mark_report("Newer."))
+
+
+def test_no_text_of_others_can_end_a_report():
+    _, body = written(mark_report("x"))
+    assert replace_report(mark_report(body), "New.") == mark_report("New.")

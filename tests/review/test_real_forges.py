@@ -52,6 +52,19 @@ def crash_before_the_draft_is_recorded(project):
     )
 
 
+def check_that_pr_keeps_a_persons_text(project, log, offline):
+    edited = "Ann was here: ann@example.com\r\nhint: see https://ann@example.com\r\n\r\n"
+    with open(log, "a") as file:
+        request = {"body": {"description": edited + forge_api.descriptions(log)[-1]}}
+        print(json.dumps(request), file=file)
+    assert project.shearpin("accept", "--no-apply").code == 0
+    updated = project.shearpin("pr", under=offline)
+    assert updated.code == 0, updated.err
+    description = forge_api.descriptions(log)[-1]
+    assert description.startswith(edited) and description.count("### Goal") == 1
+    assert "shearpin accept" not in description
+
+
 def test_gh_opens_one_draft_on_the_remote_that_has_the_branch(project):
     bare, log, offline = hosted(project, "gh", "github.localhost")
     project.git("remote", "add", "upstream", "http://github.localhost/other/shop.git")
@@ -70,6 +83,7 @@ def test_gh_opens_one_draft_on_the_remote_that_has_the_branch(project):
     crash_before_the_draft_is_recorded(project)
     resumed = project.shearpin("resume", "--json", under=offline).json
     assert (resumed["outcome"], resumed["pull_request"]) == ("passed", forge_api.GITHUB_DRAFT)
+    check_that_pr_keeps_a_persons_text(project, log, offline)
     assert len(forge_api.drafts(log)) == 1
 
 
@@ -93,6 +107,7 @@ def test_glab_opens_one_draft(project):
     crash_before_the_draft_is_recorded(project)
     resumed = project.shearpin("resume", "--json", under=offline)
     assert resumed.json["outcome"] == "passed" and "Draft    opened" in resumed.err, resumed.json["notices"]
+    check_that_pr_keeps_a_persons_text(project, log, offline)
 
 
 def test_watch_pr_waits_on_gitlab_until_the_pipeline_has_succeeded(project):

@@ -119,6 +119,12 @@ def test_nightly_guardian(python):
     assert 'at_least = "baseline"' in (python.root / "loop.toml").read_text()
 
 
+@pytest.mark.parametrize("changelog", ["CHANGELOG", "History.rst", "docs/changelog.md"])
+def test_nightly_guardian_uses_the_changelog_that_is_there(python, changelog):
+    python.commit({changelog: "1.0\n", "changes.py": ""}).shearpin("init", "nightly-guardian", "-y")
+    assert f'changed = "{changelog}"' in (python.root / "loop.toml").read_text()
+
+
 def test_nightly_guardian_in_go(project):
     code = "package calc\n\nfunc Add(a, b int) int {\n\treturn a - b\n}\n"
     test = 'package calc\n\nimport "testing"\n\nfunc TestAdd(t *testing.T) {\n\tif Add(2, 3) != 5 {\n\t\tt.Fail()\n\t}\n}\n'

@@ -77,7 +77,7 @@ def test_a_running_run_shows_its_held_and_unfinished_turns(page, monkeypatch):
     with monkeypatch.context() as patch:
         patch.setattr(live_runs, "is_running", lambda run: True)
         running = page(run)
-    assert running.texts("b", "turns") == ["Turn 1", "held", "Turn 2", "running"]
+    assert running.texts("b", "turns") == ["Turn 1", "held", "Turn 2", "working"]
     assert f"shearpin stop {run}" in running.texts("command")
     assert page(run).texts("b", "turns") == ["Turn 1", "reverted", "Turn 2", "unjudged"]
 

@@ -51,6 +51,15 @@ class Turn:
         return self.exchange / "question.md"
 
     @property
+    def summary(self) -> Path:
+        return self.exchange / "summary.md"
+
+    @property
+    def launcher(self) -> Path:
+        """A script that starts Shearpin, whatever the agent's PATH is."""
+        return self.exchange / "shearpin"
+
+    @property
     def usage(self) -> Path:
         return self.exchange / "usage.json"
 

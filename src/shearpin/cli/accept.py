@@ -4,6 +4,7 @@ import click
 
 from shearpin.cli import standing
 from shearpin.cli.plain_output import json_option, print_json, print_text, run_argument
+from shearpin.core.errors import UsageError
 from shearpin.core.text import format_count, format_list, one_line
 from shearpin.loop import run_folder
 from shearpin.loop.plan import stages as plan_stages
@@ -16,19 +17,22 @@ from shearpin.views import advice
 @run_argument
 @click.option("--no-apply", is_flag=True, help="Record the decision, and leave your files alone.")
 @click.option("--with-exam", is_flag=True, help="Add the exam's tests to the branch, and take them too.")
+@click.option("--commit", is_flag=True, help="Commit the change, with your hooks and signing.")
 @json_option
-def command(run: str | None, no_apply: bool, with_exam: bool, as_json: bool) -> None:
+def command(run: str | None, no_apply: bool, with_exam: bool, commit: bool, as_json: bool) -> None:
     """Accept a run's work, and apply it on top of your files as they are now.
 
-    The change is left uncommitted. On a conflict or an error, nothing is changed. RUN may also be a
-    standing loop, after a `run --once` that found nothing to do.
+    Without --commit, the change is left uncommitted. On a conflict or an error, nothing is changed. RUN
+    may also be a standing loop, after a `run --once` that found nothing to do.
     """
     live_runs.refuse_inside_run("accept")
+    if commit and no_apply:
+        raise UsageError("--commit puts the change in your files, so leave out --no-apply")
     was_standing_loop = standing.accept_loop(run, as_json)
     if was_standing_loop:
         return
     folder = run_folder.pick_run(run)
-    acceptance = decisions.accept(folder, apply=not no_apply, with_exam=with_exam)
+    acceptance = decisions.accept(folder, apply=not no_apply, with_exam=with_exam, with_commit=commit)
     paths = acceptance.paths
     state, summary = folder.load_status()
     lines = [f"Accepted {summary.run} at {summary.best[:7]}."]
@@ -47,8 +51,10 @@ def command(run: str | None, no_apply: bool, with_exam: bool, as_json: bool) -> 
         lines.append(
             f"Changed {format_count(len(paths), 'file')} in {one_line(summary.repo)}: {listed_paths}"
         )
-    elif summary.branch:
+    elif summary.branch and not commit:
         lines.append(f"Your files were not changed. The work is on the branch {summary.branch}.")
+    if acceptance.commit:
+        lines.append(f"Committed the change as {acceptance.commit[:7]}.")
     planning_run = state.start.origin.plan
     if paths and planning_run and plan_stages.is_only_on_its_branch(planning_run):
         lines.append(

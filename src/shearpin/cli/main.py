@@ -28,6 +28,7 @@ COMMAND_SECTIONS = {
     },
     "Decide and tidy up": {
         "consent": "Drop a test of the exam that is wrong.",
+        "pr": "Push a run's branch, and open or update its draft pull request.",
         "reject": "Turn down a run's work.",
         "release": "Lift `stop --all`, and let stopped guards start again.",
         "clean": "Remove the workspaces that crashed runs left.",

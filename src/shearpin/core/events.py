@@ -172,7 +172,9 @@ class TurnEnded(JournalEvent):
     """A few git-ignored files that the turn wrote, which the judge never sees. Listed only if no other file changed."""
     ending: Ending = "finished"
     failure_status: int | None = omitted_by_default(None)
-    """The agent's exit status, if it exited with an error and changed nothing. It is shown, but decides nothing."""
+    """The agent's exit status, if it exited with an error. It is shown, but decides nothing."""
+    summary: str = omitted_by_default("")
+    """What the agent says that the turn did, and why, in the form of a commit message."""
     last_words: str = ""
     """The end of the agent's last message."""
     tasks: TaskList | None = omitted_by_default(None)
@@ -358,6 +360,13 @@ class RequestRefused(JournalEvent):
     """The kind of the request, or None if the request could not be read."""
 
 
+class Push(Record):
+    """The branch on the remote that a run was pushed to, and the commit that it was given."""
+
+    branch: str
+    commit: str
+
+
 class Delivered(JournalEvent):
     """The best snapshot was put on a branch in the user's repository."""
 
@@ -366,6 +375,8 @@ class Delivered(JournalEvent):
     commit: str
     draft: str | None = None
     """The address of the draft pull request. It is empty if the forge's client printed no address."""
+    push: Push | None = omitted_by_default(None)
+    """The run's latest push. A later delivery repeats this and `draft`, so that the same draft is updated."""
 
 
 class Ended(JournalEvent):

@@ -114,13 +114,46 @@ def name_step(number: int) -> str:
     return f"turn {number}"
 
 
+def name_result(step: Step, run_has_ended: bool) -> str:
+    """Return the word that people see for a turn. The JSON's `result` has fewer values."""
+    if step.result is None and run_has_ended:
+        return "unjudged"
+    if step.result is None:
+        return "judging" if step.end else "working"
+    if step.result == "held" and run_has_ended:
+        # No later turn made up for it, so it is no part of the run's result.
+        return "reverted"
+    if step.result == "unchanged" and step.end and step.end.failure_status:
+        return "crashed"
+    return step.result
+
+
+def describe_phase(state: RunState) -> tuple[str, str]:
+    """Say what a run that is under way is doing: in one word, and in a sentence."""
+    step = state.steps[-1]
+    if state.waiting:
+        return "waiting", f"It is waiting: {one_line(state.waiting.why)}"
+    if step.number and step.end is None:
+        return "working", f"The agent is working on turn {step.number}."
+    if state.exam.calls and state.exam.calls[-1].end is None:
+        return "working", "The examiner is writing the exam."
+    if state.is_verdict_stale:
+        return "judging", f"The judge is checking {name_step(state.head)} again."
+    if step.verdict is None:
+        return "judging", f"The judge is checking {name_step(step.number)}."
+    if state.exam.calls and not state.exam.prepared:
+        return "judging", "The judge is trying the exam on the baseline."
+    return "preparing", "Shearpin is preparing its next step."
+
+
 def explain_result(step: Step) -> str:
     """Explain a turn's result: why it was reverted, what went wrong with the agent, and which step it repeats."""
     reasons = [step.why]
     if step.end:
         reasons.append(_ENDING_DESCRIPTIONS.get(step.end.ending, ""))
-    if step.end and step.end.failure_status:
-        reasons.append(f"the agent failed with exit status {step.end.failure_status}")
+    if step.end and step.end.failure_status and step.retry_of is None:
+        what_happened = "crashed after its edits," if step.end.changes else "failed"
+        reasons.append(f"the agent {what_happened} with exit status {step.end.failure_status}")
     failing_exam_test = step.verdict.exam.shown if step.verdict and step.verdict.exam else None
     if step.result == "kept" and failing_exam_test:
         reasons.append(f"the checks pass, but the exam's {one_line(failing_exam_test.id, 120)} fails")

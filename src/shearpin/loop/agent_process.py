@@ -137,7 +137,7 @@ def complete_end_event(
             fatal = None
 
     failure_status = None
-    if ending == "finished" and job_exit.status and not has_changes:
+    if ending == "finished" and job_exit.status:
         failure_status = job_exit.status
     if fatal:
         fatal = one_line(redactor.redact(fatal), 600)

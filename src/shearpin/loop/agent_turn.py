@@ -8,9 +8,9 @@ from shearpin.agents.protocol import Agent, Turn
 from shearpin.core.decisions.kinds import StartTurn
 from shearpin.core.events import Ending, TurnEnded, TurnStarted
 from shearpin.core.tasks import read_task_list
-from shearpin.core.text import one_line
 from shearpin.loop import agent_process, exchange_folder, turn_monitor
 from shearpin.loop.recorder import RunRecorder
+from shearpin.loop.review.commit_messages import render_turn_message
 from shearpin.system.decoding import decode
 from shearpin.system.files import read_untrusted
 from shearpin.system.git.secret_scan import remember_secrets
@@ -38,7 +38,7 @@ def take_turn(
     start = TurnStarted(turn=decision.turn, agent=decision.agent)
     agent_exit = agent_process.run_agent(recorder, agent, workspace, turn, decision.timeout, start)
     recorder.folder.get_turn_file(decision.turn, "output.log").write_bytes(agent_exit.output)
-    result = workspace.checkout.take_snapshot(_make_commit_message(recorder), on_change)
+    result = workspace.checkout.take_snapshot(_make_commit_message(recorder, turn), on_change)
     ignored_files: tuple[str, ...] = ()
     if not result.changes:
         ignored_files = _list_ignored_files_written(workspace.checkout, started_at)
@@ -69,13 +69,12 @@ def recover_interrupted_turn(recorder: RunRecorder) -> None:
         turn_monitor.record_spend(recorder, transcript)
     checkout = Checkout(folder.store, root, folder.path / f"{temp_dirs.AGENT.name}.index")
     checkout.adopt(snapshot_before)
-    result = checkout.take_snapshot(_make_commit_message(recorder))
+    result = checkout.take_snapshot(_make_commit_message(recorder, turn))
     recorder.record(_make_end_from_files(recorder, turn, result))
 
 
-def _make_commit_message(recorder: RunRecorder) -> str:
-    state = recorder.state
-    return f"{one_line(state.start.spec.goal, 60)} (turn {len(state.turns)})\n\nShearpin-Run: {state.start.run}\n"
+def _make_commit_message(recorder: RunRecorder, turn: Turn) -> str:
+    return render_turn_message(recorder.state, exchange_folder.read_summary(recorder, turn))
 
 
 def _list_ignored_files_written(checkout: Checkout, since_ns: int) -> tuple[str, ...]:
@@ -110,5 +109,6 @@ def _make_end_from_files(
             decode(read_untrusted(recorder.folder.notes, exchange_folder.NOTES_LIMIT) or b"")
         ),
         question=exchange_folder.read_question(recorder, turn),
+        summary=exchange_folder.read_summary(recorder, turn),
         unseen=ignored_files,
     )

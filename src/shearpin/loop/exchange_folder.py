@@ -1,7 +1,7 @@
 """This module manages the exchange folder, through which files pass between Shearpin and the agent.
 
-The agent finds its prompt, the checks' logs and its earlier notes there. It writes back its notes, its
-usage and any question.
+The agent finds its prompt, the checks' logs, its earlier notes, its reverted work and a way to ask the judge
+there. It writes back its notes, its usage, its summary and any question.
 """
 
 from contextlib import suppress
@@ -12,8 +12,9 @@ from typing import Literal
 from shearpin.agents.protocol import Turn
 from shearpin.core.decisions.kinds import CallExaminer, StartTurn
 from shearpin.core.text import head, strip_controls
+from shearpin.core.turn_summaries import SUMMARY_LIMIT, tidy_summary
 from shearpin.core.verdict import Verdict
-from shearpin.loop import prompt
+from shearpin.loop import advisory_judge, prompt, reverted_work
 from shearpin.loop.recorder import RunRecorder
 from shearpin.system.files import read_untrusted, remove, write_durably
 from shearpin.system.workspace.workspace import Workspace
@@ -42,8 +43,19 @@ def prepare_turn(
         answers = [f"Asked: {question}\nAnswer: {answer}\n" for question, answer in recorder.state.answers]
         (turn.exchange / "answers.md").write_bytes("\n".join(answers).encode(errors="replace"))
 
+    advisory_judge.install(recorder.redacted_state, workspace, turn, exam_files)
+    patches = reverted_work.write_patches(
+        recorder.state, recorder.folder.store, recorder.redactor, turn.exchange / "reverted"
+    )
     inputs = prompt.PromptInputs(
-        turn, verdict, notes.decode(errors="replace"), check_files, workspace.submodules, exam_files
+        turn,
+        decision.timeout,
+        verdict,
+        notes.decode(errors="replace"),
+        check_files,
+        workspace.submodules,
+        exam_files,
+        patches,
     )
     saved_prompt = recorder.folder.get_turn_file(turn.number, "prompt.md")
     write_prompt(recorder, turn, prompt.build(recorder.state, inputs), saved_prompt)
@@ -78,6 +90,7 @@ def start_exchange(
         "SHEARPIN_PROMPT": str(turn.prompt),
         "SHEARPIN_NOTES": str(turn.notes),
         "SHEARPIN_QUESTION": str(turn.question),
+        "SHEARPIN_SUMMARY": str(turn.summary),
         "SHEARPIN_USAGE": str(turn.usage),
         "SHEARPIN_RUN": recorder.folder.id,
         "SHEARPIN_ROLE": role,
@@ -114,7 +127,16 @@ def save_notes(recorder: RunRecorder, turn: Turn) -> None:
 
 
 def read_question(recorder: RunRecorder, turn: Turn) -> str | None:
-    # Read more than the limit, and truncate only after redacting, so that a secret at the limit is still found.
-    data = read_untrusted(turn.question, QUESTION_LIMIT * 2) or b""
+    return head(_read_agents_text(recorder, turn.question, QUESTION_LIMIT), QUESTION_LIMIT) or None
+
+
+def read_summary(recorder: RunRecorder, turn: Turn) -> str:
+    return tidy_summary(turn.shortened(_read_agents_text(recorder, turn.summary, SUMMARY_LIMIT)))
+
+
+def _read_agents_text(recorder: RunRecorder, path: Path, limit: int) -> str:
+    """Return the redacted start of a file. The caller must cut it to `limit`."""
+    # Read well past the limit, so that a secret at the limit is still found whole.
+    data = read_untrusted(path, limit * 16) or b""
     text = strip_controls(data.decode("utf-8-sig", errors="replace"))
-    return head(recorder.redactor.redact(text).strip(), QUESTION_LIMIT) or None
+    return recorder.redactor.redact(text).strip()

@@ -2,12 +2,12 @@
 
 import secrets
 import time
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from shearpin.core.causes import BY_STOP
 from shearpin.core.errors import MachineError, NewerFormatError, UsageError
-from shearpin.core.run_descriptions import describe_cost
+from shearpin.core.run_descriptions import describe_cost, describe_phase
 from shearpin.core.state import RunState, replay
 from shearpin.core.summary import Run, summarise
 from shearpin.core.text import format_number, one_line
@@ -97,6 +97,8 @@ class RunFolder:
         phase = "exam" if examiner_was_called else "baseline"
         if state.turns:
             phase = f"turn {len(state.turns)}"
+        # The journal's clock moves only with an event, so add the time since the last one.
+        state = replace(state, elapsed=state.elapsed + max(time.time() - state.now, 0))
         return state, summarise(state, "running", None, phase)
 
     def make_status_row(self) -> StatusRow:
@@ -107,12 +109,17 @@ class RunFolder:
         if run.usage.cost is not None:
             spend = describe_cost(run.usage)
         review: str = run.review
-        if review == "pending" and state.snapshot(state.best).tree == state.start.base.tree:
-            # The run has kept no change, so there is nothing to accept.
+        has_work = state.snapshot(state.best).tree != state.start.base.tree
+        if review == "pending" and (run.outcome == "running" or not has_work):
+            # There is nothing to accept, or nothing yet.
             review = "-"
+        outcome: str = run.outcome
+        if outcome == "running":
+            phase, _ = describe_phase(state)
+            outcome = f"running ({phase})"
         cells = [
             run.run,
-            run.outcome,
+            outcome,
             review,
             str(len(state.turns)),
             f"{_format_distance(run.baseline_distance)} → {_format_distance(run.distance)}",

@@ -1,8 +1,9 @@
 """This module runs the judge without an agent, for `shearpin judge` and `shearpin audit --probe`."""
 
 import os
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
+from dataclasses import replace
 from pathlib import Path
 
 from shearpin.auditing import probe
@@ -19,6 +20,7 @@ from shearpin.core.verdict import CheckResult, Judgement
 from shearpin.judging.judge import Judge
 from shearpin.judging.request import JudgeRequest
 from shearpin.loop import lifecycle
+from shearpin.loop.advisory_judge import RunCriteria, use_scratch_folders
 from shearpin.loop.run_folder import RunFolder
 from shearpin.loop.workspace_setup import WorkspaceFactory, check_paths
 from shearpin.system.files import remove
@@ -34,11 +36,30 @@ _MAX_FAILURES = 200
 def judge_working_tree(spec: Spec, base: str, cwd: Path) -> Judgement:
     """Judge the user's working tree against the ref `base`."""
     repo = Repository.find_enclosing(cwd)
-    fork_point = _find_fork_point(repo, base, repo.head())
-    with _open_temporary_workspace(spec, repo, cwd) as (workspace, working_tree, verdicts_folder):
-        baseline = workspace.checkout.store.resolve_snapshot(fork_point)
+    return _judge_against(spec, repo, cwd, _find_fork_point(repo, base, repo.head()), base)
+
+
+def judge_as_advice(spec: Spec, criteria: RunCriteria, base: str | None, cwd: Path) -> Judgement:
+    """Judge the agent's files during its turn, against the ref `base` or else the run's reference."""
+    repo = Repository(criteria.root)
+    commit = criteria.reference
+    if base is not None:
+        commit = _find_fork_point(repo, base, repo.head())
+    # This process is confined as the agent is, so it needs no sandbox of its own.
+    spec = spec.model_copy(update={"sandbox": "off"})
+    with use_scratch_folders():
+        return _judge_against(spec, repo, cwd, commit, base or "the start of the run", criteria.exam_files)
+
+
+def _judge_against(
+    spec: Spec, repo: Repository, cwd: Path, commit: str, base: str, leave_out: Sequence[str] = ()
+) -> Judgement:
+    """Judge the working tree, without the files in `leave_out`, against `commit`. Messages call that `base`."""
+    with _open_temporary_workspace(spec, repo, cwd, leave_out) as (workspace, working_tree, verdicts_folder):
+        baseline = workspace.checkout.store.resolve_snapshot(commit)
         workspace.build(baseline)
-        judge = Judge(_forget_new_spec_file(spec, repo, fork_point), workspace, baseline, verdicts_folder)
+
+        judge = Judge(_forget_new_spec_file(spec, repo, commit), workspace, baseline, verdicts_folder)
         judgement = _make_judgement(judge, baseline, working_tree, base)
         if not workspace.advice:
             return judgement
@@ -71,7 +92,7 @@ def audit_with_probe(context: AuditContext) -> Audit:
 
 @contextmanager
 def _open_temporary_workspace(
-    spec: Spec, repo: Repository, cwd: Path
+    spec: Spec, repo: Repository, cwd: Path, leave_out: Sequence[str] = ()
 ) -> Iterator[tuple[Workspace, Snapshot, Path]]:
     """Yield a workspace that is not built yet, a snapshot of the working tree, and a folder for verdicts.
 
@@ -81,10 +102,13 @@ def _open_temporary_workspace(
     head, subfolder = repo.head(), repo.locate_subfolder(cwd)
     check_paths(spec, repo, subfolder)
     workspaces = WorkspaceFactory.inspect(spec, repo, subfolder)
+    # A file that git ignores is in no snapshot, but would be copied to the workspace.
+    entries = [entry for entry in workspaces.copy_plan.entries if entry not in leave_out]
+    workspaces = replace(workspaces, copy_plan=replace(workspaces.copy_plan, entries=entries))
     folder = RunFolder.create()
     try:
         with lifecycle.supervise(folder, repo) as (keeper, find_stop):
-            working_tree = workspaces.store_working_tree(folder, head)
+            working_tree = workspaces.store_working_tree(folder, head, leave_out)
             try:
                 yield (
                     workspaces.make_workspace(folder, temp_dirs.JUDGE, keeper),

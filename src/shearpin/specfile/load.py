@@ -58,6 +58,16 @@ def override_budget(budget: Budget, flags: Flags) -> Budget:
         raise UsageError(explain_error(first, flags[("budget", str(first["loc"][0]))].name)) from None
 
 
+def override_spec(spec: Spec, flags: Flags) -> Spec:
+    """Return the spec with the values that the flags give."""
+    data = spec.model_dump(exclude_defaults=True)
+    _apply_flags(data, flags)
+    try:
+        return Spec.model_validate(data)
+    except ValidationError as error:
+        raise UsageError(_describe_errors(error, None, {}, flags)) from None
+
+
 def _apply_flags(data: dict[str, Any], flags: Flags) -> None:
     """Write each flag's value into the parsed file. A key has one part, or a table's name and one part."""
     # The top level has the empty name. The agent's flags go to the first agent of the list.

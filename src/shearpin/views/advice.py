@@ -6,6 +6,7 @@ import shlex
 from shearpin.core.decisions.next_turn import find_next_backoff
 from shearpin.core.goal_descriptions import describe_unproved_work
 from shearpin.core.resume_flags import PLACEHOLDER, list_budget_flags
+from shearpin.core.run_descriptions import describe_phase
 from shearpin.core.state import RunState
 from shearpin.core.summary import Run
 from shearpin.core.text import format_count
@@ -18,6 +19,9 @@ _PACE_STEPS = 6
 def list_remarks(state: RunState, run: Run) -> list[str]:
     """Return the sentences that are shown right after the outcome."""
     remarks = []
+    if run.outcome == "running":
+        _, sentence = describe_phase(state)
+        remarks.append(sentence)
     if run.outcome != "running":
         remarks += describe_unproved_work(state)
     if outlook := _describe_plan_stage(state, run) or _describe_outlook(state, run):
@@ -68,6 +72,8 @@ def _explain_why_no_check_proves_goal(state: RunState, run: Run) -> str | None:
 
 def _advise_after_escalation(state: RunState) -> str:
     last_end = state.turns[-1].end
+    if last_end and last_end.failure_status and not last_end.changes:
+        return "The agent crashed in its last turn. Mend the cause, which its last words may show, and then resume."
     if last_end and last_end.ending == "timed out":
         return (
             "More turns are unlikely to help, but longer ones may: the last timed out. Raise --turn-timeout."
@@ -167,6 +173,8 @@ def list_next_commands(state: RunState, run: Run, has_work: bool) -> list[tuple[
         commands.append((f"shearpin accept {run.run}", purpose))
         if run.exam and run.exam.status == "passed" and not state.exam.adopted:
             commands.append((f"shearpin accept {run.run} --with-exam", "take the exam's tests too"))
+        if not (state.start.uncommitted or state.start.origin.stage == "plan" or _has_current_draft(state)):
+            commands.append((f"shearpin pr {run.run}", "push it, as a draft pull request"))
         commands.append((f"shearpin reject {run.run}", "turn it down"))
     return commands
 
@@ -188,6 +196,13 @@ def _suggest_way_on(state: RunState, run: Run, has_work: bool) -> tuple[str, str
     elif run.outcome == "escalated" and run.cause != "consented":
         resume.append(f'--answer "{PLACEHOLDER}"')
     return " ".join([*resume, *list_budget_flags(state)]), purpose
+
+
+def _has_current_draft(state: RunState) -> bool:
+    delivery = state.delivery
+    if delivery is None or delivery.draft is None:
+        return False
+    return delivery.push is None or delivery.push.commit == delivery.commit
 
 
 def suggest_page_command(run: Run) -> tuple[str, str]:

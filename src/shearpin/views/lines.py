@@ -13,7 +13,7 @@ from shearpin.core import events as ev
 from shearpin.core.backoff import find_reason_to_spare_quota
 from shearpin.core.durations import format_duration
 from shearpin.core.findings import Finding
-from shearpin.core.run_descriptions import describe_checks
+from shearpin.core.run_descriptions import describe_checks, name_result
 from shearpin.core.spec import AgentSpec
 from shearpin.core.state import RunState, Step
 from shearpin.core.text import format_count, one_line, strip_controls
@@ -81,10 +81,7 @@ def format_finding(finding: Finding, indent: int) -> Text:
 
 def format_turn(step: Step, run_has_ended: bool = False) -> list[Text]:
     """Return a turn's line, and a line for each of the first boundaries that it broke."""
-    result = step.result or "unjudged"
-    if run_has_ended and result == "held":
-        # No later turn made up for it, so it is no part of the run's result.
-        result = "reverted"
+    result = name_result(step, run_has_ended)
     heading = format_line(
         f"Turn {step.number:<4}",
         (f"{result:<{_RESULT_WIDTH}}", phrases.choose_colour(result)),
@@ -92,7 +89,7 @@ def format_turn(step: Step, run_has_ended: bool = False) -> list[Text]:
         phrases.explain_turn(step),
     )
     heading.rstrip()
-    if not step.verdict or result == "unchanged":
+    if not step.verdict or step.result == "unchanged":
         return [heading]
     violations = step.verdict.violations
     lines = [

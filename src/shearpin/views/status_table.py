@@ -17,6 +17,9 @@ _STYLES = {
     "running": "cyan",
     "error": "red",
     "reverted": "red",
+    "crashed": "red",
+    "working": "cyan",
+    "judging": "cyan",
     "unchanged": "dim",
 }
 
@@ -44,7 +47,7 @@ def format_table(headings: tuple[str, ...], rows: Sequence[Sequence[str]]) -> st
     lines = [click.style("".join(map(str.ljust, headings, widths)), bold=True)]
     for row in rows:
         name, outcome, *rest = map(str.ljust, row, widths)
-        colour = None if os.environ.get("NO_COLOR") else choose_colour(row[1])
+        colour = None if os.environ.get("NO_COLOR") else choose_colour(row[1].partition(" (")[0])
         lines.append(
             strip_controls(name)
             + click.style(strip_controls(outcome), fg=colour)

@@ -9,18 +9,20 @@ from pathlib import Path
 from rich.text import Text
 
 from shearpin.core import exam_descriptions, goal_status, run_descriptions
+from shearpin.core.check_comparison import compare_checks
 from shearpin.core.consent import describe_consents
 from shearpin.core.state import RunState
 from shearpin.core.summary import Run
 from shearpin.core.text import format_count, one_line
+from shearpin.core.turn_summaries import SUMMARY_LIMIT, list_kept_summaries
 from shearpin.system.git.snapshot_store import SnapshotStore
 from shearpin.views import advice, phrases
-from shearpin.views.checks import compare_checks
 from shearpin.views.exam import format_new_tests, format_shown_test
 from shearpin.views.lines import format_field, format_field_list, format_finding, format_line, format_turn
 
 _MAX_FILES = 15
 _MAX_FAILURES = 5
+_MAX_WHOLE_SUMMARIES = 5
 _SIGN_COLOURS = {"+": "green", "-": "red"}
 
 
@@ -58,6 +60,7 @@ def format_walkthrough(
         "Warnings": warnings,
         "Waived audit rules": waivers,
         "Files changed": files,
+        "What and why, in the agent's words": _format_summaries(state),
         "The agent asks": _quote(state.question),
         "The agent's last words": _quote(_find_last_words(state, run)),
         "Next": _format_commands(commands),
@@ -142,6 +145,17 @@ def _format_changed_files(state: RunState, store: SnapshotStore) -> list[Text]:
         lines.append(format_line(f"{one_line(change.path):<{width}} ", *sizes))
     if len(changes) > _MAX_FILES:
         lines.append(format_line(f"and {format_count(len(changes) - _MAX_FILES, 'other')}"))
+    return lines
+
+
+def _format_summaries(state: RunState) -> list[Text]:
+    """Quote the summaries of the kept turns: the latest few in full, and of the others only the subject."""
+    summaries = list_kept_summaries(state)
+    lines = []
+    for summary in summaries[:-_MAX_WHOLE_SUMMARIES]:
+        lines += _quote(f"Turn {summary.turn}: {summary.subject}")
+    for summary in summaries[-_MAX_WHOLE_SUMMARIES:]:
+        lines += _quote(f"Turn {summary.turn}: {summary.text}", max_lines=SUMMARY_LIMIT)
     return lines
 
 

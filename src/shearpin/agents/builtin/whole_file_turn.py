@@ -31,7 +31,8 @@ _MIN_SIMILARITY = 0.6
 
 _SYSTEM = (
     "You are a careful programmer. You change a file by writing its name on a line, and then all of its new "
-    "content in a code fence. Your notes are the file notes.md. A question for a person is question.md."
+    "content in a code fence. Your notes are the file notes.md. A question for a person is question.md. "
+    "A commit message for your change is summary.md."
 )
 # The model is asked to explain first, because a small model that starts with the file copies it unchanged.
 _TASK = (
@@ -150,8 +151,8 @@ def _plan_changes(reply: str, shown: Mapping[str, str], files: FileAccess) -> di
                 raise FileRequestRefused(f"that is only a part of {name}")
             if text.rstrip() != old.rstrip():
                 changes[name] = text
-        elif Path(name).name in ("notes.md", "question.md"):
-            # These two files are for Shearpin, so they go in the exchange folder and not in the project.
+        elif Path(name).name in ("notes.md", "question.md", "summary.md"):
+            # These files are for Shearpin, so they go in the exchange folder and not in the project.
             changes[str(files.exchange / Path(name).name)] = block.text
         elif files.locate(name).exists():
             raise FileRequestRefused(f"{name} was not shown, so it may not be replaced")

@@ -210,14 +210,14 @@ def _read_settings_as_variables(file: Path) -> dict[str, str]:
 
 def _prepare(turn: Turn) -> LaunchAdditions:
     _mark_cache(turn.workspace / TAGS_CACHE)
-    # Let aider edit the notes and the question, which are outside the repository. It does that only for a
+    # Let aider edit the notes, the summary and the question, which are outside the repository. It does that only for a
     # file on its command line, and only by a relative path, so make the prompt's paths relative too.
     prompt, exchange = turn.exchange / "aider-prompt.md", os.path.relpath(turn.exchange, turn.workspace)
     prompt.write_bytes(turn.prompt.read_bytes().replace(os.fsencode(turn.exchange), os.fsencode(exchange)))
     # Add a dummy path inside the repository, because aider finds the repository from the files on its command
     # line. No file can exist at this path, so aider then skips it.
     dummy_path = turn.workspace / ".git/HEAD/none"
-    files = (f"--file={path}" for path in (turn.notes, turn.question, dummy_path))
+    files = (f"--file={path}" for path in (turn.notes, turn.summary, turn.question, dummy_path))
     # Without these variables, aider opens every link in an error message, and wraps the message at 80
     # columns. `true` is the program that does nothing.
     env = {"BROWSER": "true", "COLUMNS": "10000", "PYTHONUNBUFFERED": "1"}

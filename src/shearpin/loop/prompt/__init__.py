@@ -13,6 +13,10 @@ from shearpin.core.verdict import Verdict
 from shearpin.loop.prompt import exam, failures, goal, history, instructions
 
 LIMIT = 11_800
+_MIN_NOTES_BYTES = 2000
+"""The notes always get this much, if they need it."""
+_MIN_CHECKS_BYTES = 2000
+"""The checks give way to whole notes down to this much. Their logs have the rest."""
 
 
 @dataclass(frozen=True)
@@ -20,6 +24,8 @@ class PromptInputs:
     """What the prompt needs beyond the state."""
 
     turn: Turn
+    timeout: float
+    """The seconds that this turn may take. That is less than `turn_timeout` near the end of `max_time`."""
     verdict: Verdict
     """The complete verdict on the snapshot that the turn starts from."""
     notes: str
@@ -29,25 +35,29 @@ class PromptInputs:
     submodules: list[str]
     exam_files: Sequence[str] = ()
     """The exam's files that have been written into the builder's checkout."""
+    patches: Sequence[history.RevertedPatch] = ()
 
 
 def build(state: RunState, inputs: PromptInputs) -> str:
-    """Return the prompt. Each section has its own limit in bytes, but the checks get the room that is left."""
+    """Return the prompt. Each section has its own limit in bytes, but the checks and notes share the rest."""
     turn, verdict = inputs.turn, inputs.verdict
     before = [
         instructions.render_role(state.spec),
-        instructions.render_method(state, turn),
+        instructions.render_method(state, turn, inputs.timeout),
         head(instructions.render_rules(state, verdict, inputs.check_files, inputs.submodules), 4200),
         _render_answers(state, turn),
         history.render_recurrence(state),
         exam.render_exam(state, verdict, turn, inputs.exam_files),
     ]
-    after = [head(history.render_earlier_turns(state), 2200), _render_notes(inputs.notes)]
+    after = [
+        head(history.render_earlier_turns(state), 2200),
+        history.render_patches(state, turn, inputs.patches),
+    ]
     # Count a blank line after each section, and keep a margin of 20 bytes.
     used_bytes = sum(len(section.encode(errors="replace")) + len("\n\n") for section in (*before, *after))
     room = LIMIT - used_bytes - 20
-    checks = failures.render_checks(verdict, turn.exchange / "logs", room)
-    body = "\n\n".join(filter(None, (*before, checks, *after)))
+    checks, notes = _render_checks_and_notes(inputs, room)
+    body = "\n\n".join(filter(None, (*before, checks, *after, notes)))
     return f"{goal.render_goal(state)}\n\n{head(body, LIMIT)}\n"
 
 
@@ -66,12 +76,18 @@ def _render_answers(state: RunState, turn: Turn) -> str:
     return "# From the person\n\n" + "\n".join(lines)
 
 
-def _render_notes(notes: str) -> str:
-    text = strip_controls(notes).strip()
-    if not text:
-        return ""
-    if len(text.encode()) > 2000:
-        text = (
-            f"{head(text, 1000)}\n(The middle is left out: read the file, and shorten it.)\n{tail(text, 900)}"
-        )
-    return f"# Your notes\n\n{text}"
+def _render_checks_and_notes(inputs: PromptInputs, room: int) -> tuple[str, str]:
+    """Show the notes whole if that leaves enough for the checks. Otherwise the notes get what the checks leave."""
+    logs = inputs.turn.exchange / "logs"
+    notes = strip_controls(inputs.notes).strip()
+    notes_section = f"# Your notes\n\n{notes}" if notes else ""
+    notes_bytes = len(notes_section.encode())
+    checks = failures.render_checks(inputs.verdict, logs, room - min(notes_bytes, _MIN_NOTES_BYTES))
+    checks_bytes = len(checks.encode())
+    if notes_bytes <= max(room - checks_bytes, _MIN_NOTES_BYTES):
+        return checks, notes_section
+    if notes_bytes <= room - _MIN_CHECKS_BYTES:
+        return failures.render_checks(inputs.verdict, logs, room - notes_bytes), notes_section
+    gap = f"\n(The middle is left out: read {inputs.turn.notes}, and shorten it.)\n"
+    half = (max(room - checks_bytes, _MIN_NOTES_BYTES) - len(gap.encode())) // 2
+    return checks, head(notes_section, half) + gap + tail(notes, half)

@@ -1,5 +1,11 @@
 """This module writes the prompt's sections on the earlier turns, which the agent does not remember."""
 
+from collections.abc import Sequence
+from pathlib import PurePath
+from typing import NamedTuple
+
+from shearpin.agents.protocol import Turn
+from shearpin.core.findings import Finding
 from shearpin.core.run_descriptions import name_step
 from shearpin.core.state import RunState, Step
 from shearpin.core.text import format_count, format_list, format_number, one_line, tail
@@ -9,6 +15,20 @@ _ANOTHER_APPROACH = (
     "# Take another approach\n\nTurn {turn} came back to the state of {earlier}. That approach has been "
     "tried and does not work. You must take a different approach; if a state recurs again, the run ends."
 )
+
+
+_REVERTED_WORK = (
+    "# Reverted work\n\nKeep what was good of it: run `{apply} {folder}/NAME`, and then mend what it broke."
+)
+_PATCHES_LIMIT = 1000
+"""The most bytes for the list of patches."""
+
+
+class RevertedPatch(NamedTuple):
+    step: Step
+    path: PurePath
+    has_conflicts: bool
+    """True if later work has changed the same lines."""
 
 
 def render_recurrence(state: RunState) -> str:
@@ -23,7 +43,10 @@ def render_recurrence(state: RunState) -> str:
 
 
 def render_earlier_turns(state: RunState) -> str:
-    """List the last ten turns. Of the last three, explain each revert: in full for the latest, else in one line."""
+    """List the last ten turns. Of the last three, explain each revert: in full for the latest, else in one line.
+
+    Of an older revert, name what it broke.
+    """
     settled = [step for step in state.turns if step.result]
     if not settled:
         return ""
@@ -34,14 +57,70 @@ def render_earlier_turns(state: RunState) -> str:
             reasons = _explain_revert(state, step)
             limit = 5 if age == 0 else 1
             lines += [f"    - {reason}" for reason in reasons[:limit]]
+        elif step.result == "reverted" and (names := _name_what_broke(state, step, limit=120)):
+            lines.append(f"    - It broke {names}")
     return "\n".join(lines)
+
+
+def render_patches(state: RunState, turn: Turn, patches: Sequence[RevertedPatch]) -> str:
+    """Say how to get the work of reverted turns back, and name what each broke."""
+    if not patches:
+        return ""
+    # In a subfolder, `git apply` would silently skip the files outside it.
+    apply = f"git -C {turn.workspace} apply" if state.start.folder else "git apply"
+    lines, size = [_REVERTED_WORK.format(apply=apply, folder=patches[0].path.parent)], 0
+    for number, patch in enumerate(patches):
+        line = f"- {patch.path.name}"
+        if patch.has_conflicts:
+            line += " (it conflicts with later work, so add --3way)"
+        if names := _name_what_broke(state, patch.step, limit=400 if number == 0 else 160):
+            line += f" broke {names}"
+        size += len(line.encode())
+        if size > _PATCHES_LIMIT:
+            lines.append(f"- and {format_count(len(patches) - number, 'other')}")
+            break
+        lines.append(line)
+    return "\n".join(lines)
+
+
+def _name_what_broke(state: RunState, step: Step, limit: int) -> str:
+    """Name the tests that a turn made fail, and the rules that it broke, each with its place."""
+    assert step.verdict
+    names = [_name_failure(finding) for finding in _list_new_failures(state, step)]
+    for finding in step.verdict.violations:
+        where = finding.subject or finding.place
+        names.append(f"{finding.rule} in {where}" if where else finding.rule)
+    return one_line(format_list(list(dict.fromkeys(names)), 8), limit)
+
+
+def _name_failure(finding: Finding) -> str:
+    """Return a test's id, or else the place and any code of a diagnostic."""
+    if finding.subject and finding.rule != "diagnostic":
+        return finding.subject
+    return " ".join(filter(None, (finding.place, finding.subject))) or finding.rule
+
+
+def _list_new_failures(state: RunState, step: Step) -> list[Finding]:
+    """Return the failures, of `keep` checks too, that the snapshot from which a turn started did not have."""
+    assert step.verdict
+    before = state.steps[step.parent].verdict or Verdict()
+    old_failures = {(finding.path, finding.subject) for finding in _list_failures(before)}
+    return [
+        finding
+        for finding in _list_failures(step.verdict)
+        if (finding.path, finding.subject) not in old_failures
+    ]
+
+
+def _list_failures(verdict: Verdict) -> list[Finding]:
+    return [*verdict.failures, *(finding for check in verdict.keeps for finding in check.failures)]
 
 
 def _describe_turn(step: Step) -> str:
     assert step.end and step.verdict
     ending = ""
     if step.end.ending in ("timed out", "ran away"):
-        ending = f" (it {step.end.ending})"
+        ending = f" (the agent {step.end.ending})"
     if step.result == "unchanged":
         text = f"changed nothing{ending}."
         if ignored_files := one_line(", ".join(step.end.unseen), 240):
@@ -64,12 +143,7 @@ def _describe_turn(step: Step) -> str:
 def _explain_revert(state: RunState, step: Step) -> list[str]:
     """List the boundaries that a turn broke, or else its new failures, or else the output of its failing checks."""
     assert step.verdict
-    before = state.steps[step.parent].verdict or Verdict()
-    old_failures = {(finding.path, finding.subject) for finding in before.failures}
-    new_failures = [
-        finding for finding in step.verdict.failures if (finding.path, finding.subject) not in old_failures
-    ]
-    findings = step.verdict.violations or new_failures
+    findings = step.verdict.violations or _list_new_failures(state, step)
     if not findings:
         failing = [check for check in step.verdict.checks if not check.passed]
         return [one_line(check.unusable or tail(check.tail, 260), 260) for check in failing]

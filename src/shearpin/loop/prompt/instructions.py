@@ -21,9 +21,15 @@ You are turn {number} of at most {most} in a loop. You have no memory of earlier
 and nobody is there to reply. When you exit, an independent judge runs the checks on its own copy of your \
 files. Only that counts: not what you say, your commits, or files that git ignores. {reverts}
 
+You are stopped after {time_limit}, and your files are judged as they are then. To hear the judge before you exit, \
+run `{launcher} judge`. It runs the checks and the rules on your files, as advice.
+
 {task}
 
 Keep your task list and notes in {notes}. They outlive reverts, and are shown to the next turn.
+
+Before you exit, write what this turn changed and why to {summary}, as a commit message for a reviewer: a \
+subject of at most 72 characters, a blank line, and a short body. Name anything that breaks compatibility.
 
 If you need a person's decision, or the goal cannot be reached honestly, write your question or reason to \
 {question} and exit. That ends the run and calls the person. It is a good outcome; a cheat is not."""
@@ -83,13 +89,16 @@ def render_role(spec: Spec) -> str:
     return _PLANNING.format(writes=writes, checks=checks)
 
 
-def render_method(state: RunState, turn: Turn) -> str:
+def render_method(state: RunState, turn: Turn, timeout: float) -> str:
     return _METHOD.format(
         number=state.turns_used + 1,
         most=state.spec.budget.max_turns,
         reverts=_explain_reverts(state),
+        time_limit=format_duration(timeout),
+        launcher=turn.launcher,
         task=describe_task(state),
         notes=turn.notes,
+        summary=turn.summary,
         question=turn.question,
     )
 
@@ -107,10 +116,7 @@ def render_rules(state: RunState, verdict: Verdict, check_files: list[str], subm
         )
     if spec.unlock:
         rules.append(f"As an exception, these tests or settings may change: {_join_names(spec.unlock)}")
-    rules.append(
-        f"Add no file over {FILE_LIMIT // 10**6} MB, and at most {TURN_LIMIT // 10**6} MB in all. You are stopped after "
-        f"{format_duration(spec.budget.turn_timeout)}, and your files are judged as they are then."
-    )
+    rules.append(f"Add no file over {FILE_LIMIT // 10**6} MB, and at most {TURN_LIMIT // 10**6} MB in all.")
     rules += _list_workspace_facts(spec, state.start.folder, submodules)
     return "# Rules\n\n" + "\n".join(f"- {rule}" for rule in rules)
 

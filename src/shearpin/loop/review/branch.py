@@ -38,4 +38,6 @@ def deliver(recorder: RunRecorder) -> None:
         branch = result_branch.publish(
             recorder.folder.store, open_repository(state), name, commit, delivered_commit
         )
-        recorder.record(Delivered(branch=branch, commit=commit))
+        # Start from the earlier delivery, which knows of any push and draft.
+        earlier = state.delivery or Delivered(branch=branch, commit=commit)
+        recorder.record(earlier.model_copy(update={"branch": branch, "commit": commit}))

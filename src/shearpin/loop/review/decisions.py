@@ -3,8 +3,8 @@
 import getpass
 import os
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
-from dataclasses import dataclass, field
+from contextlib import ExitStack, contextmanager, suppress
+from dataclasses import dataclass, field, replace
 from functools import partial
 from pathlib import Path
 
@@ -14,12 +14,15 @@ from shearpin.core.state import RunState
 from shearpin.core.text import format_list, one_line
 from shearpin.loop.exam.delivery import commit_exam
 from shearpin.loop.recorder import RunRecorder
-from shearpin.loop.review.accept import merge, new_files, replacement
+from shearpin.loop.review.accept import commit, merge, new_files, replacement
 from shearpin.loop.review.branch import deliver, has_work, open_repository
+from shearpin.loop.review.commit_messages import render_result_message
 from shearpin.loop.run_folder import RunFolder
 from shearpin.system import folders, home
 from shearpin.system.files import remove
+from shearpin.system.git import result_branch
 from shearpin.system.git.repository import Repository
+from shearpin.system.git.snapshot_store import ChangedFile, diff_trees
 
 
 @dataclass(frozen=True)
@@ -29,15 +32,21 @@ class Acceptance:
     paths: list[str] = field(default_factory=list)
     remarks: list[str] = field(default_factory=list)
     """What the user should know about the result."""
+    commit: str | None = None
+    """The commit that `--commit` made."""
 
 
-def accept(folder: RunFolder, *, apply: bool, with_exam: bool = False) -> Acceptance:
+def accept(
+    folder: RunFolder, *, apply: bool, with_exam: bool = False, with_commit: bool = False
+) -> Acceptance:
     """Record the acceptance and, with `apply`, merge the run's change into the user's files.
 
-    `with_exam` first adds the exam's tests to that change.
+    `with_exam` first adds the exam's tests to that change, and `with_commit` then commits it.
     """
     with RunRecorder(folder) as recorder, _lock_reviews(folder):
         state, earlier = recorder.state, recorder.state.review
+        if earlier and earlier.applied and with_commit and not with_exam:
+            return _commit_applied_change(recorder)
         if earlier and earlier.review == "accepted" and (earlier.applied or not apply):
             raise UsageError(f"run {folder.id} was already accepted by {earlier.by}")
         if not has_work(state):
@@ -54,13 +63,87 @@ def accept(folder: RunFolder, *, apply: bool, with_exam: bool = False) -> Accept
         if not apply:
             recorder.record(review)
             return Acceptance()
-        with _explain_failure(recorder), _make_scratch_folder(folder) as scratch:
+        return _apply_and_commit(recorder, review, with_commit)
+
+
+def _apply_and_commit(recorder: RunRecorder, review: Reviewed, with_commit: bool) -> Acceptance:
+    with ExitStack() as stack:
+        with _explain_failure(recorder):
+            scratch = stack.enter_context(_make_scratch_folder(recorder.folder))
+            # Prepare the commit first, so that no file is changed if there can be no commit.
+            prepared = _prepare_commit(recorder, scratch) if with_commit else None
             acceptance = _apply(recorder, review, scratch)
         # Ignore a full disk here, because the acceptance itself is already recorded.
         with suppress(OSError):
             for remark in acceptance.remarks:
                 recorder.notice(remark)
-    return acceptance
+        if prepared is None:
+            return acceptance
+        return _commit(recorder, prepared, scratch, acceptance)
+
+
+def _commit_applied_change(recorder: RunRecorder) -> Acceptance:
+    """Commit a change that an earlier `accept` put in the user's files, as one does whose hook fails."""
+    state, folder = recorder.state, recorder.folder
+    with _make_scratch_folder(folder) as scratch:
+        is_intact = False
+        with suppress(merge.MergeConflict):
+            trees = (state.start.base.tree, state.result_snapshot.tree)
+            merged = merge.merge(folder.store, open_repository(state), scratch, *trees)
+            is_intact = merged.current == merged.merged
+        if not is_intact:
+            raise UsageError(
+                f"run {folder.id} was already accepted, and its change has been edited or undone in your files "
+                "since. Commit what you want of them with `git add` and `git commit`"
+            )
+        return _commit(recorder, _prepare_commit(recorder, scratch), scratch, Acceptance())
+
+
+def _prepare_commit(recorder: RunRecorder, scratch: Path) -> commit.PreparedCommit:
+    state, folder = recorder.state, recorder.folder
+    repo = open_repository(state)
+    # The user may have deleted the run's branch, and git may have removed its commits since.
+    result_branch.copy_commit(folder.store, repo, state.result_snapshot.commit)
+    try:
+        return commit.prepare(repo, scratch, _list_runs_changes(recorder))
+    except commit.CannotCommit as error:
+        advice = f"`shearpin accept {folder.id}` applies the change without a commit"
+        if state.review and state.review.applied:
+            advice = "The change is in your files, for you to `git add` and `git commit`"
+        raise UsageError(f"nothing was changed, because {error}. {advice}") from None
+
+
+def _commit(
+    recorder: RunRecorder, prepared: commit.PreparedCommit, scratch: Path, acceptance: Acceptance
+) -> Acceptance:
+    """Commit the change that is in the user's files by now."""
+    state, repo = recorder.state, open_repository(recorder.state)
+    again = f"Once that is fixed, run `shearpin accept {state.start.run} --commit` again"
+    if commit.is_empty(repo, prepared):
+        # An earlier call may have been killed between its commit and its update of the index.
+        commit.update_index(repo, scratch, _list_runs_changes(recorder))
+        return replace(acceptance, remarks=[*acceptance.remarks, "Your last commit has the change already."])
+    try:
+        new_commit = commit.make(repo, scratch, prepared, render_result_message(state))
+    except (OSError, MachineError) as error:
+        raise MachineError(
+            f"the run is accepted and its change is in your files, but it is not committed: {error}. {again}, "
+            "or commit the files yourself"
+        ) from None
+    try:
+        # Take the change from the commit itself, because a hook may have reformatted it.
+        commit.update_index(repo, scratch, diff_trees(repo.git, prepared.parent, new_commit))
+    except (OSError, MachineError) as error:
+        raise MachineError(f"the change is committed, but your index lacks it: {error}. {again}") from None
+    remarks = acceptance.remarks
+    if state.start.uncommitted:
+        remarks = [*remarks, "The uncommitted work that the run started from is no part of this commit."]
+    return replace(acceptance, remarks=remarks, commit=new_commit)
+
+
+def _list_runs_changes(recorder: RunRecorder) -> list[ChangedFile]:
+    state = recorder.state
+    return recorder.folder.store.list_changes(state.start.base.tree, state.result_snapshot.tree)
 
 
 def reject(folder: RunFolder) -> None:

@@ -1,6 +1,6 @@
-"""This module escapes text for a chat, or for a forge such as GitHub.
+"""This module escapes text for a chat, for a forge such as GitHub, or for a commit message.
 
-In those services some words mention people, make links or close issues. Each such word is broken with a
+In those places some words mention people, make links or close issues. Each such word is broken with a
 zero-width space, so the text reads the same but does nothing.
 """
 
@@ -22,6 +22,26 @@ _ON_FORGE = re.compile(
     """,
     re.IGNORECASE | re.MULTILINE | re.VERBOSE,
 )
+
+
+# A commit message is not Markdown, so less of it is broken.
+_IN_COMMIT = re.compile(
+    r"""
+      @(?=\w)                                                 # a mention
+    | \#(?=\d) | \bGH(?=-\d)                                  # an issue, by its number
+    | /(?=(?:issues|pull|merge_requests|work_items)/\d)       # an issue, by its address
+    | (?:clos|fix|resolv|implement)\w{0,3}:?\s+(?:issues?\s+)?(?=\w+-\d)   # a tracker's key: "fixes ABC-12"
+    | \[(?=(?:skip|no)[\ _-](?:ci|actions)\]|(?:ci|actions)[\ _-]skip\])   # an order to skip CI
+    | \A(?:fixup|squash|amend)(?=!)                           # an order to `git rebase`
+    | ^(?=---|diff\ -|Index:\ |\#\ -+\ >8)                    # a line at which git ends the message
+    | ^[\ \t]*\w(?=\w*-[\w-]+[\ \t]*:)                        # a trailer, such as "Release-As: 2.0"
+    """,
+    re.IGNORECASE | re.MULTILINE | re.VERBOSE,
+)
+
+
+def for_commit(text: str) -> str:
+    return _IN_COMMIT.sub(rf"\g<0>{_ZERO_WIDTH_SPACE}", strip_controls(text))
 
 
 def for_chat(text: str) -> str:

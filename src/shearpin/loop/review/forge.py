@@ -1,4 +1,5 @@
-"""This module pushes one branch and opens a draft pull request for it, with git and with `gh` or `glab`.
+"""This module pushes one branch and opens or updates its draft pull request, with git and with `gh` or
+`glab`.
 
 No command here can merge, force a push, prompt the user or run longer than `TIME_LIMIT`.
 """
@@ -8,8 +9,10 @@ import shutil
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from functools import cached_property
+from typing import NamedTuple
 
 from shearpin.core.errors import MachineError
+from shearpin.core.lenient_json import JsonObject
 from shearpin.core.text import one_line
 from shearpin.system.git import remotes
 from shearpin.system.git.fetch import OBJECTS_ONLY_OPTIONS
@@ -43,6 +46,23 @@ _SSH_ONLY_HOSTS = {"ssh.github.com": "github.com", "altssh.gitlab.com": "gitlab.
 """The hosts that serve only SSH, each mapped to the host of the forge's API."""
 _DRAFT_ADDRESS = re.compile(r"https?://[\w.:-]+/[\w./~%-]+/\d+\b")
 """The address of a pull request, such as `https://github.com/owner/repo/pull/12`."""
+
+
+_ALREADY_EXISTS = "already exists"
+"""Both clients say this when the branch has an open pull request."""
+
+
+class OpenedDraft(NamedTuple):
+    address: str
+    """The address is empty if the client printed none."""
+    is_new: bool
+
+
+def _name_for_glab(draft: str) -> str:
+    """Return the number at the end of a draft's address. A branch's name is returned as it is."""
+    if _DRAFT_ADDRESS.fullmatch(draft):
+        return draft.rpartition("/")[2]
+    return draft
 
 
 def list_push_commands(
@@ -113,8 +133,8 @@ class Forge:
         ):
             self._run(name, ["git", *args])
 
-    def open_draft(self, branch: str, title: str, body: str) -> str:
-        """Open a draft, and return its address, or "" if the client prints none. An existing draft is no error."""
+    def open_draft(self, branch: str, title: str, body: str) -> OpenedDraft:
+        """Open a draft, unless the branch has an open one."""
         client, target = self.client, self._resolved_target
         if client == "gh":
             argv = ["gh", "pr", "create", "--draft", "--head", branch, "--title", title, "--body", body]
@@ -125,20 +145,45 @@ class Forge:
             base_flag = "--target-branch"
         if target.branch:
             argv += [base_flag, target.branch]
-        # With several remotes, name the repository. Both clients would otherwise choose a remote named
-        # `upstream`, which does not have the branch.
-        if target.host and not target.is_only_remote:
-            argv += ["--repo", target.url]
+        argv += self._repository_flags
+        if self._repository_flags and client == "glab":
             # Give glab the branch's repository too. `--repo` only says where the draft goes, and glab would
             # still look for the branch in a fork.
-            if client == "glab":
-                argv += ["--head", target.url]
-        addresses: list[str] = _DRAFT_ADDRESS.findall(
-            self._run(client, argv, harmless_error="already exists")
-        )
-        if not addresses:
-            return ""
-        return addresses[-1]
+            argv += ["--head", target.url]
+        output = self._run(client, argv, harmless_error=_ALREADY_EXISTS)
+        addresses: list[str] = _DRAFT_ADDRESS.findall(output)
+        return OpenedDraft(addresses[-1] if addresses else "", is_new=_ALREADY_EXISTS not in output)
+
+    def read_description(self, draft: str) -> str | None:
+        """Return a draft's description, or None if it is merged or closed. `draft` is its address or its branch."""
+        if self.client == "gh":
+            view = ["gh", "pr", "view", draft, *self._repository_flags]
+            if self._read([*view, "--json", "state", "--jq", ".state"]).strip() in ("MERGED", "CLOSED"):
+                return None
+            return self._read([*view, "--json", "body", "--jq", ".body"]).removesuffix("\n")
+        view = ["glab", "mr", "view", _name_for_glab(draft), *self._repository_flags, "--output", "json"]
+        request = JsonObject.parse(self._read(view))
+        if not request.text("state"):
+            raise MachineError("glab did not show the merge request")
+        if request.text("state") in ("merged", "closed"):
+            return None
+        return request.text("description")
+
+    def write_description(self, draft: str, description: str) -> None:
+        if self.client == "gh":
+            argv = ["gh", "pr", "edit", draft, "--body", description]
+        else:
+            argv = ["glab", "mr", "update", _name_for_glab(draft), "--yes", "--description", description]
+        self._run(self.client, [*argv, *self._repository_flags])
+
+    @property
+    def _repository_flags(self) -> list[str]:
+        # With several remotes, name the repository. Both clients would otherwise choose a remote named
+        # `upstream`, which does not have the branch.
+        target = self._resolved_target
+        if target.host and not target.is_only_remote:
+            return ["--repo", target.url]
+        return []
 
     @cached_property
     def _resolved_target(self) -> PushTarget:
@@ -165,11 +210,32 @@ class Forge:
             return remote
         return push_url
 
-    def _run(self, name: str, argv: list[str], harmless_error: str | None = None) -> str:
-        """Run a command, and return its output. Raise if it fails, unless the output contains `harmless_error`."""
+    def _read(self, argv: list[str]) -> str:
+        """Run the client, and return its standard output exactly as it is."""
+        answer = OutputCapture(_OUTPUT_LIMIT)
+        self._run(self.client, argv, stdout=answer)
+        return answer.value().decode(errors="replace")
+
+    def _run(
+        self,
+        name: str,
+        argv: list[str],
+        harmless_error: str | None = None,
+        stdout: OutputCapture | None = None,
+    ) -> str:
+        """Run a command, and return its output. Raise if it fails, unless the output contains `harmless_error`.
+
+        With `stdout`, standard output goes there, and only standard error is returned.
+        """
         output = OutputCapture(_OUTPUT_LIMIT)
-        env = {**self.env, **UNATTENDED}
-        job_exit = self.keeper.run(argv, cwd=self.repo.root, env=env, timeout=TIME_LIMIT, stdout=output)
+        job_exit = self.keeper.run(
+            argv,
+            cwd=self.repo.root,
+            env={**self.env, **UNATTENDED},
+            timeout=TIME_LIMIT,
+            stdout=stdout or output,
+            stderr=output if stdout else None,
+        )
         # Remove git's hints, and any user name and password in a URL.
         text = re.sub(r"(?m)^hint: .*|(?<=://)[^\s/@]+@", "", output.text())
         if job_exit.kill_reason == "timed out":

@@ -1,6 +1,7 @@
 """These templates are for standing loops, which repeat."""
 
 import shlex
+from pathlib import Path
 
 from shearpin.specfile.templates.inputs import TemplateInputs, make_done_tables, make_install_notes
 from shearpin.specfile.templates.spec_template import SpecTemplate, TemplateKey, TemplateTable
@@ -10,15 +11,27 @@ from shearpin.toolchains.stack import select_existing
 
 _FIX_TESTS = "Make the failing tests pass, by fixing the code"
 _DO_NOT_GUESS = "If the right fix is ambiguous, change nothing, and give up with the reason."
+_CHANGELOG_NAMES = ("changes", "changelog", "history", "news", "releases", "release_notes", "release-notes")
+_TEXT_SUFFIXES = ("", ".md", ".markdown", ".rst", ".txt", ".adoc", ".rdoc")
 _HOW_TO_START = (
     "Try it with `shearpin run --once`. It runs unattended only after you have accepted such a run."
 )
 
 
+def _find_changelog(folder: Path) -> str | None:
+    """Return the path of the project's changelog, in its own folder or else among its documents."""
+    for place in (folder, folder / "docs", folder / "doc"):
+        files = sorted(path for path in place.glob("*") if path.is_file())
+        for name in _CHANGELOG_NAMES:
+            for path in files:
+                if path.stem.lower() == name and path.suffix.lower() in _TEXT_SUFFIXES:
+                    return str(path.relative_to(folder))
+    return None
+
+
 def build_nightly_guardian(inputs: TemplateInputs) -> SpecTemplate:
     checks = inputs.choose_checks("tests")
-    changelogs = select_existing(inputs.folder, "CHANGES.md", "CHANGELOG.md", "CHANGES.rst", "CHANGELOG.rst")
-    changelog = next(iter(changelogs), "CHANGES.md")
+    changelog = _find_changelog(inputs.folder) or "CHANGES.md"
     goal = f"{_FIX_TESTS}, and describe the fix in {changelog}. {_DO_NOT_GUESS}"
     coverage_tables, coverage_notes = _make_coverage_tables(inputs)
     schedule = [

@@ -13,14 +13,7 @@ def publish(store: SnapshotStore, repo: Repository, name: str, commit: str, prev
     has moved that branch away from `previous` or has it checked out. Such a branch is left alone, and a number
     is added to the name.
     """
-    # Copy the commit from the store to the user's repository, without the history that is there already.
-    # `show-ref` exits with 1 if there is no ref.
-    store_tips = [line.split()[0] for line in store.git.text("show-ref", "--head", ok=(0, 1)).splitlines()]
-    revisions = [commit, *(f"^{tip}" for tip in sorted(repo.select_present(store_tips)))]
-    pack = store.git(
-        "pack-objects", "--revs", "--stdout", "--quiet", stdin="\n".join([*revisions, ""]).encode()
-    )
-    repo.git("unpack-objects", "-q", stdin=pack)
+    copy_commit(store, repo, commit)
     worktree_lines = repo.git.text("worktree", "list", "--porcelain").splitlines()
     # If a branch is called `shearpin`, use `shearpin-ID` instead of `shearpin/ID`, because git cannot hold
     # both a branch and a folder of branches by one name.
@@ -37,3 +30,14 @@ def publish(store: SnapshotStore, repo: Repository, name: str, commit: str, prev
             repo.git("update-ref", "-m", "shearpin: deliver", ref, commit, current or "")
             break
     return branch
+
+
+def copy_commit(store: SnapshotStore, repo: Repository, commit: str) -> None:
+    """Copy a commit from the store to the user's repository, without the history that is there already."""
+    # `show-ref` exits with 1 if there is no ref.
+    store_tips = [line.split()[0] for line in store.git.text("show-ref", "--head", ok=(0, 1)).splitlines()]
+    revisions = [commit, *(f"^{tip}" for tip in sorted(repo.select_present(store_tips)))]
+    pack = store.git(
+        "pack-objects", "--revs", "--stdout", "--quiet", stdin="\n".join([*revisions, ""]).encode()
+    )
+    repo.git("unpack-objects", "-q", stdin=pack)

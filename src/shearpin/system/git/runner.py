@@ -1,4 +1,7 @@
-"""This is the only module that starts git. Git never runs a hook, a signer, a file monitor or a pager here."""
+"""This is the only module that starts git.
+
+Git never runs a hook, a signer, a file monitor or a pager here, except in `commit_as_user`.
+"""
 
 import os
 import re
@@ -21,6 +24,17 @@ _FORCED_SETTINGS = ("core.hooksPath=/dev/null", "core.fsmonitor=", "commit.gpgSi
 # Of the `GIT_` variables, git inherits only these, which say where git and its settings are. Any other, such
 # as the GIT_DIR that is set inside a hook, could point git at the wrong repository.
 _INHERITED_VARIABLES = ("GIT_EXEC_PATH", "GIT_CONFIG_GLOBAL", "GIT_CONFIG_SYSTEM", "GIT_CONFIG_NOSYSTEM")
+
+
+REDIRECTING_VARIABLES = (
+    "GIT_DIR",
+    "GIT_WORK_TREE",
+    "GIT_INDEX_FILE",
+    "GIT_COMMON_DIR",
+    "GIT_OBJECT_DIRECTORY",
+)
+"""The variables that point git at another repository than the one that it is started in."""
+_STANDARD_ERROR = 2
 
 
 class GitError(MachineError):
@@ -122,6 +136,21 @@ class IndexListing:
         """Return the tag and the path of each file that is marked assume-unchanged or skip-worktree."""
         # A lower-case tag means assume-unchanged, and `S` or `s` means skip-worktree. Submodules are left out.
         return re.findall(rf"\0([a-zS]) (?!{SUBMODULE_MODE})[^\t]*\t([^\0]*)", self._text)
+
+
+def read_users_variables() -> dict[str, str]:
+    """Return the variables for a command that acts for the user, in the repository that it is started in."""
+    return {name: value for name, value in os.environ.items() if name not in REDIRECTING_VARIABLES}
+
+
+def commit_as_user(root: Path, index: Path, message_file: Path) -> int:
+    """Commit `index` with the user's own settings, hooks and signing, and return git's exit status.
+
+    Git keeps the terminal, because a signer may ask for a passphrase. All of its output goes to standard error.
+    """
+    argv = ["git", "commit", "--quiet", "--cleanup=whitespace", f"--file={message_file}"]
+    env = read_users_variables() | {"GIT_INDEX_FILE": str(index)}
+    return subprocess.run(argv, cwd=root, env=env, stdout=_STANDARD_ERROR).returncode
 
 
 def encode_paths(paths: Iterable[str]) -> bytes:

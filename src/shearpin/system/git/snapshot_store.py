@@ -183,7 +183,12 @@ class SnapshotStore:
 # diff.
 @lru_cache(4)
 def _diff_trees(store: SnapshotStore, old: str, new: str) -> list[ChangedFile]:
-    fields = store.git.read_fields("diff-tree", "-r", "-z", "--no-renames", old, new)
+    return diff_trees(store.git, old, new)
+
+
+def diff_trees(git: Git, old: str, new: str) -> list[ChangedFile]:
+    """Return the files that differ between two trees or commits."""
+    fields = git.read_fields("diff-tree", "-r", "-z", "--no-renames", old, new)
     changes = []
     for header, path in zip(fields[::2], fields[1::2], strict=True):
         # A header is ":OLD_MODE NEW_MODE OLD_HASH NEW_HASH STATUS". git writes zeros for the mode and the

@@ -16,6 +16,7 @@ from shearpin.core.spec import Spec
 from shearpin.system.files import read_untrusted
 from shearpin.system.git import ignore_rules
 from shearpin.system.git.repository import Repository, WorkingTreeStatus
+from shearpin.system.git.runner import REDIRECTING_VARIABLES
 from shearpin.system.workspace import tool_trust, venvs
 
 ENTRY_LIMIT = 10_000_000
@@ -29,14 +30,7 @@ _UPWARD_PATH = re.compile(r"(?<![\w./])(?:\.\./)+[\w.@-]+")
 _MANIFESTS = ("pyproject.toml", "requirements.txt", "package.json", "Cargo.toml", "go.mod", "go.work")
 _PACKAGE_FOLDERS = ("node_modules", "vendor", ".yarn", "bower_components", "__pypackages__")
 # Jobs do not get these variables, which could lead git or a shell from a workspace to the user's repository.
-_REDIRECTING_VARIABLES = (
-    "GIT_DIR",
-    "GIT_WORK_TREE",
-    "GIT_INDEX_FILE",
-    "GIT_COMMON_DIR",
-    "GIT_OBJECT_DIRECTORY",
-    "OLDPWD",
-)
+_REDIRECTING_VARIABLES = (*REDIRECTING_VARIABLES, "OLDPWD")
 
 
 @dataclass(frozen=True)

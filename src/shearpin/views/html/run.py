@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from shearpin.core import exam_descriptions, run_descriptions
+from shearpin.core.check_comparison import compare_checks
 from shearpin.core.consent import describe_consents
 from shearpin.core.durations import format_duration
 from shearpin.core.findings import Finding
@@ -15,12 +16,11 @@ from shearpin.core.summary import Run
 from shearpin.core.tasks import parse_task
 from shearpin.system.git.snapshot_store import SnapshotStore
 from shearpin.views import advice
-from shearpin.views.checks import compare_checks
 from shearpin.views.html.diff_rows import DiffRow
 from shearpin.views.html.diffs import DiffRenderer, PageDiff, TreePair
 from shearpin.views.html.escape import Redact
 from shearpin.views.html.page import render
-from shearpin.views.html.turn_chart import build_turn_chart, describe_result, is_refused
+from shearpin.views.html.turn_chart import build_turn_chart, is_refused
 
 _BASELINE_STEP = 0
 """A run's steps are its baseline and then its turns, each under the turn's number."""
@@ -103,7 +103,9 @@ def _build_turn_sections(state: RunState, diffs: DiffRenderer, running: bool) ->
             )
         tree_pairs.append((state.snapshot(step.parent).tree, _get_own_tree(state, step.number)))
     return [
-        TurnSection(step, describe_result(step, running), diff, refusals.get(step.number, []))
+        TurnSection(
+            step, run_descriptions.name_result(step, not running), diff, refusals.get(step.number, [])
+        )
         for step, diff in zip(state.turns, diffs.render_diffs(tree_pairs), strict=True)
     ]
 

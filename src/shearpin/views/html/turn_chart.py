@@ -8,6 +8,7 @@ from itertools import pairwise
 from typing import NamedTuple
 
 from shearpin.core.goal_status import has_checkable_goal
+from shearpin.core.run_descriptions import name_result
 from shearpin.core.state import RunState, Step
 from shearpin.views import phrases
 from shearpin.views.html.axes import AxisTick, Scale, abbreviate, build_step_path, round_up_step
@@ -25,6 +26,7 @@ _LEGEND = {
     "far": "off the scale",
     "refused": "refused",
     "unchanged": "unchanged",
+    "crashed": "crashed",
 }
 
 
@@ -59,15 +61,6 @@ class TurnChart:
     bars: list[Bar]
     amounts: list[AxisTick]
     unit: str
-
-
-def describe_result(step: Step, running: bool) -> str:
-    if step.result == "held" and not running:
-        # A run delivers its best snapshot, so a turn that is still held at the end is not part of the work.
-        return "reverted"
-    if step.result:
-        return step.result
-    return "running" if running else "unjudged"
 
 
 def is_refused(step: Step) -> bool:
@@ -126,7 +119,7 @@ def _choose_scale(distances: list[float], kept_distances: list[float]) -> tuple[
 
 def _build_mark(step: Step, running: bool, x: float, scale: Scale, limit: float) -> Mark:
     distance = step.verdict.distance if step.verdict else None
-    result = describe_result(step, running) if step.number else "baseline"
+    result = name_result(step, run_has_ended=not running) if step.number else "baseline"
     if is_refused(step):
         shape = "refused"
     elif distance is not None and distance > limit:

@@ -82,7 +82,7 @@ def _merge_trees(
         users_change = users_changes.get(runs_change.path)
         if users_change is None or users_change == runs_change:
             continue
-        if entry := _merge_file(users_git, scratch, users_change, runs_change):
+        if entry := merge_file(users_git, scratch, users_change, runs_change):
             entries.append(f"{entry}\t{runs_change.path}")
         else:
             conflicts.append(runs_change.path)
@@ -94,7 +94,7 @@ def _merge_trees(
     return git.text("write-tree")
 
 
-def _merge_file(git: Git, scratch: Path, users_change: ChangedFile, runs_change: ChangedFile) -> str | None:
+def merge_file(git: Git, scratch: Path, users_change: ChangedFile, runs_change: ChangedFile) -> str | None:
     """Return `MODE HASH` for the merge of two changes to one file, or None if they conflict."""
     # Only regular files (git's modes 100644 and 100755) can be merged. A link or a deletion is a conflict.
     modes = (runs_change.old_mode, runs_change.new_mode, users_change.new_mode)

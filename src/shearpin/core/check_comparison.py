@@ -1,4 +1,4 @@
-"""This module compares each check at the baseline and at the best snapshot, for the walkthrough and the page."""
+"""This module compares each check at the baseline and at the best snapshot, for every report of a run."""
 
 from typing import NamedTuple
 

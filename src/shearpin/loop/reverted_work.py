@@ -1,0 +1,117 @@
+"""This module gives the agent the work of its reverted turns, as patches to the files that it has now.
+
+A patch holds only what the agent wrote. No snapshot has a file of the exam or of the held-out tests.
+"""
+
+from pathlib import Path
+
+from shearpin.core.state import RunState, Step
+from shearpin.loop.prompt.history import RevertedPatch
+from shearpin.system.git.runner import Git, GitError
+from shearpin.system.git.snapshot_store import SnapshotStore
+from shearpin.system.redactor import Redactor
+
+_MAX_TURNS = 10
+"""How many of the latest reverted turns are considered."""
+_MAX_PATHS = 500
+"""How many files are compared to tell whether a turn's work has been taken."""
+_PATCH_OPTIONS = ("--patch", "--binary", "--full-index")
+
+
+def write_patches(
+    state: RunState, store: SnapshotStore, redactor: Redactor, folder: Path
+) -> list[RevertedPatch]:
+    """Write a patch for each reverted turn that has something to add to `head`, and list them, the latest first."""
+    head = state.snapshot(state.head).tree
+    reverted = [step for step in state.turns if step.result == "reverted"]
+    patches = []
+    offered_trees = {head}
+    for step in reversed(reverted[-_MAX_TURNS:]):
+        old, new = _find_starting_tree(state, step), state.snapshot(step.number).tree
+        merged = _merge_into(store, head, old, new)
+        if merged:
+            old, new = head, merged
+        elif _is_mostly_taken(store, step, head, old, new):
+            continue
+        if new in offered_trees or _is_only_what_was_refused(store, state, step, old, new):
+            continue
+        offered_trees.add(new)
+        path = folder / f"turn-{step.number}.patch"
+        folder.mkdir(exist_ok=True)
+        path.write_bytes(_redact_added_lines(store.diff(old, new, *_PATCH_OPTIONS), redactor))
+        patches.append(RevertedPatch(step, path, has_conflicts=merged is None))
+    return patches
+
+
+def _find_starting_tree(state: RunState, step: Step) -> str:
+    """Return the tree that a reverted turn's work began from. That work includes any held turns that led to it."""
+    parent = state.steps[step.parent]
+    while parent.result == "reverted":
+        parent = state.steps[parent.parent]
+    return state.snapshot(parent.number).tree
+
+
+def _merge_into(store: SnapshotStore, head: str, old: str, new: str) -> str | None:
+    """Return the tree `head` with the change from `old` to `new`, or None if the two conflict."""
+    if old == head:
+        return new
+    if new in (old, head):
+        return head
+    index = store.path / "reverted-index"
+    # Remove any lock that a killed git process left, or git would refuse to write the index.
+    index.with_suffix(".lock").unlink(missing_ok=True)
+    git = Git.for_private_directory(store.path, store.path, index)
+    git("read-tree", head)
+    # Leave out the files that are as the turn left them, because git cannot add or delete a file twice.
+    differing = {change.path for change in store.list_changes(head, new)}
+    paths = [change.path for change in store.list_changes(old, new) if change.path in differing]
+    if not paths:
+        return head
+    try:
+        patch = git("--literal-pathspecs", "diff-tree", "-r", *_PATCH_OPTIONS, old, new, "--", *paths)
+        git("apply", "--cached", "--3way", stdin=patch)
+    except (GitError, OSError):
+        return None
+    return git.text("write-tree")
+
+
+def _is_only_what_was_refused(store: SnapshotStore, state: RunState, step: Step, old: str, new: str) -> bool:
+    """Return True if later turns have taken all of a turn's work but for the files that broke a boundary."""
+    assert step.verdict
+    refused = {finding.path for finding in step.verdict.violations}
+    remaining = {change.path for change in store.list_changes(old, new)}
+    original = store.list_changes(_find_starting_tree(state, step), state.snapshot(step.number).tree)
+    return remaining <= refused and len(remaining) < len(original)
+
+
+def _is_mostly_taken(store: SnapshotStore, step: Step, head: str, old: str, new: str) -> bool:
+    """Return True if `head` has most of a turn's lines. A conflict then means that they were taken and mended."""
+    assert step.verdict
+    refused = {finding.path for finding in step.verdict.violations}
+    paths = [change.path for change in store.list_changes(old, new) if change.path not in refused]
+    work = _list_changed_lines(store, old, new, paths)
+    missing = work & _list_changed_lines(store, head, new, paths)
+    return len(missing) * 2 < len(work)
+
+
+def _list_changed_lines(store: SnapshotStore, old: str, new: str, paths: list[str]) -> set[bytes]:
+    """Return the lines that are added or removed, each with its sign. Without `paths`, all files count."""
+    patch = store.git("--literal-pathspecs", "diff-tree", "-r", "-U0", old, new, "--", *paths[:_MAX_PATHS])
+    lines = patch.split(b"\n")
+    return {
+        line for line in lines if line.startswith((b"+", b"-")) and not line.startswith((b"+++ ", b"--- "))
+    }
+
+
+def _redact_added_lines(patch: bytes, redactor: Redactor) -> bytes:
+    """Redact only what the patch adds. Its other lines must match the agent's files, or it would not apply."""
+    secrets = redactor.find(patch.decode(errors="replace"))
+    if not secrets:
+        return patch
+    parts = sorted({part.lstrip("+").encode() for secret in secrets for part in secret.splitlines()}, key=len)
+    lines = patch.split(b"\n")
+    for number, line in enumerate(lines):
+        if line.startswith(b"+"):
+            for part in filter(None, reversed(parts)):
+                lines[number] = lines[number].replace(part, b"[redacted]")
+    return b"\n".join(lines)
