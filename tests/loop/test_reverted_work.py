@@ -36,12 +36,15 @@ def test_a_patch_has_the_held_turns_that_went_with_it_and_says_when_it_conflicts
         f"{edit('line 1', 'held')}; echo 9 > n",
         f"{edit('line 8', 'worse')}; echo 8 > n",
         f"{APPLY.format(2)}; cp text $OUT/text; git checkout text; echo 4 > n",
-        f"{APPLY.format(2)} --3way; cp text $OUT/merged; echo 0 > n",
+        f"git add -A; {APPLY.format(2)} --3way; cp text $OUT/merged; echo 0 > n",
     )
     assert project.run(agent, "--slack", 1).results == ["reverted", "reverted", "kept", "kept"]
     both = LINES.replace("line 1", "held").replace("line 8", "worse")
     assert (project.out / "text").read_text() == (project.out / "merged").read_text() == both
-    assert "turn-2.patch (it conflicts with later work, so add --3way)" in project.prompt(4)
+    assert (
+        "turn-2.patch (it conflicts with later work: `git add -A`, and apply it with --3way)"
+        in project.prompt(4)
+    )
 
 
 def test_the_test_that_a_turn_broke_is_still_named_many_turns_later(python):

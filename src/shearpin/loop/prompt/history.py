@@ -72,7 +72,7 @@ def render_patches(state: RunState, turn: Turn, patches: Sequence[RevertedPatch]
     for number, patch in enumerate(patches):
         line = f"- {patch.path.name}"
         if patch.has_conflicts:
-            line += " (it conflicts with later work, so add --3way)"
+            line += " (it conflicts with later work: `git add -A`, and apply it with --3way)"
         if names := _name_what_broke(state, patch.step, limit=400 if number == 0 else 160):
             line += f" broke {names}"
         size += len(line.encode())
