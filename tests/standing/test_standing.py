@@ -149,7 +149,13 @@ def test_green_costs_no_turn_leaves_nothing_and_has_the_keys_of_a_run(project):
     project.make(files={"n": "0\n"}).write({"n": "half an edit\n"})
     before, result = project.fingerprint(), project.shearpin("run", "--once", "--json")
     assert (result.code, result.json["outcome"], result.json["turns"]) == (0, "passed", [])
-    assert result.json.keys() == {*Run.model_fields, "standing"} - {"turns_left_out", "tests", "exam"}
+    assert result.json.keys() == {*Run.model_fields, "standing"} - {
+        "turns_left_out",
+        "tests",
+        "exam",
+        "pending_consent",
+        "consents",
+    }
     assert "uncommitted work is no part" in result.err
     assert (project.turns, project.areas(), list(project.state.glob("runs/*"))) == (0, [], [])
     assert sorted(path.name for path in project.state.glob("loops/*/*")) == ["lock", "state.json"]

@@ -1,58 +1,92 @@
 """The `consent` command."""
 
+import os
 import sys
+from pathlib import Path
 
 import click
+from rich.text import Text
 
 from shearpin.cli.plain_output import json_option, print_json, run_argument
 from shearpin.cli.run_output import show_run
+from shearpin.core.consent_offers import Offer, format_command
 from shearpin.core.errors import UsageError
-from shearpin.core.events import ExamTestDropped
-from shearpin.core.exam_result import ShownTest
-from shearpin.core.text import one_line
+from shearpin.core.events import Event
+from shearpin.core.state import RunState
+from shearpin.core.text import one_line, strip_controls
+from shearpin.judging.consent.listing import FOR_CONSENT, list_changed_expectations
 from shearpin.loop import lifecycle, run_folder
-from shearpin.loop.review.branch import open_repository
-from shearpin.loop.review.decisions import identify_user
+from shearpin.loop.consent import granting
+from shearpin.loop.run_folder import RunFolder
+from shearpin.system.git.secret_scan import load_remembered_secrets
 from shearpin.system.process import live_runs
+from shearpin.system.redactor import Redactor
+from shearpin.views.consent import format_offer
 from shearpin.views.exam import format_shown_test
 from shearpin.views.lines import format_line, make_console
 
 
 @click.command("consent")
 @run_argument
+@click.option(
+    "--turn",
+    type=click.IntRange(min=0),
+    metavar="N",
+    help="The turn. Default: the latest that needs consent.",
+)
+@click.option("--diff", is_flag=True, help="Show all that the consent covers as a patch, however long.")
 @click.option("--yes", is_flag=True, help="Give your consent without being asked.")
 @json_option
-def command(run: str | None, yes: bool, as_json: bool) -> int:
-    """Show the exam's test that holds a run up and, if you agree that it is wrong, drop it.
+def command(run: str | None, turn: int | None, diff: bool, yes: bool, as_json: bool) -> int:
+    """Allow the changes to tests or checks that a turn was refused for, or drop a wrong test of the exam.
 
-    The run's work is then judged again. No agent is called.
+    It shows them first. With your consent the turn is judged again, and no agent is called.
     """
     live_runs.refuse_inside_run("consent")
     folder = run_folder.pick_run(run)
     state, summary = folder.load_status()
     if summary.outcome == "running":
         raise UsageError(f"run {folder.id} is still going; wait for it, or `shearpin stop {folder.id}` first")
-    result = state.best_exam_result
-    if result is None or result.shown is None:
-        raise UsageError(
-            f"run {folder.id} has nothing to consent to: no test of an exam is failing. "
-            f"`shearpin report {folder.id}` shows how it stands"
-        )
-    # `shown` is one of the failing tests. If its file does not load, `id_to_drop` names the whole file.
-    test, console = result.shown, make_console(stderr=as_json)
-    console.print(*format_shown_test(test), format_line(), sep="\n")
-    if not yes and not _ask_at_terminal(test):
-        console.print(format_line(f"Nothing was changed. To drop it: shearpin consent {folder.id} --yes"))
+    offer = granting.choose_offer(state, turn)
+    console = make_console(stderr=as_json)
+    console.print(*_format_in_full(folder, state, offer, diff), format_line(), sep="\n")
+    if not yes and not _ask_at_terminal(offer):
+        console.print(format_line(f"Nothing was changed. To consent: {format_command(state, offer)} --yes"))
         if as_json:
             print_json(summary.model_dump())
         return 0
-    consent = ExamTestDropped(test=test.id_to_drop, by=identify_user(open_repository(state)))
-    return show_run(
-        lambda observer: lifecycle.judge_after_consent(folder, lambda _: consent, [observer]), as_json
+
+    def make_consent(locked_state: RunState) -> Event:
+        if (len(locked_state.steps), locked_state.consents, locked_state.exam) != (
+            len(state.steps),
+            state.consents,
+            state.exam,
+        ):
+            raise UsageError(f"run {folder.id} has gone on since that was shown; give the command again")
+        return granting.make_consent(locked_state, folder.store, offer)
+
+    return show_run(lambda observer: lifecycle.judge_after_consent(folder, make_consent, [observer]), as_json)
+
+
+def _format_in_full(folder: RunFolder, state: RunState, offer: Offer, as_patch: bool) -> list[Text]:
+    if offer.exam_test:
+        return format_shown_test(offer.exam_test)
+    assert offer.proposal
+    store = folder.store
+    trees = state.reference.tree, granting.make_new_reference_tree(state, store, offer.turn, offer.proposal)
+    redactor = Redactor(
+        os.environ, Path(state.start.repo, state.start.folder), load_remembered_secrets(store)
     )
+    if as_patch:
+        patch = redactor.redact(store.diff(*trees, "--patch", "-M").decode(errors="replace"))
+        return [Text(strip_controls(patch).removesuffix("\n"))]
+    return format_offer(state, offer, list_changed_expectations(store, *trees, FOR_CONSENT, redactor.redact))
 
 
-def _ask_at_terminal(test: ShownTest) -> bool:
+def _ask_at_terminal(offer: Offer) -> bool:
     if not sys.stdin.isatty():
         return False
-    return click.confirm(f"Drop {one_line(test.id_to_drop)} from the exam?", default=False, err=True)
+    question = f"Allow exactly these changes, and judge turn {offer.turn} again?"
+    if offer.exam_test:
+        question = f"Drop {one_line(offer.exam_test.id_to_drop)} from the exam?"
+    return click.confirm(question, default=False, err=True)

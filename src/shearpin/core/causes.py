@@ -31,6 +31,7 @@ RunCause = Literal[
     "agent-finished",  # The agent has finished a goal that no check can prove.
     "exam-not-failing",  # The run has only its exam to go by, and that was not held, or passed at the baseline.
     "exam-failing",  # The checks pass, but a test of the exam has stayed red.
+    "needs-consent",  # A change to the same test or check was refused twice.
     "consented",  # A person's consent was applied, and the run has not passed with that alone.
     "failure-changed",  # The checks pass, but a `keep` check that names no failures now fails in another way.
     "check-unusable",

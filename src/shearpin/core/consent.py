@@ -1,4 +1,4 @@
-"""This module says what a person can consent to in a run, and describes the consents that were given.
+"""This module describes the consents that a person has given in a run.
 
 A consent goes through these steps:
 

@@ -30,6 +30,7 @@ from shearpin.core.decisions.agents import (
     retire_or_end,
 )
 from shearpin.core.decisions.budget import end_if_out_of_budget
+from shearpin.core.decisions.consent import end_after_consent, end_if_refused_twice
 from shearpin.core.decisions.exam import advance_exam, is_exam_due
 from shearpin.core.decisions.goal import (
     end_if_agent_has_finished,
@@ -37,7 +38,7 @@ from shearpin.core.decisions.goal import (
     end_if_exam_shows_no_work,
     end_with_goal_met,
 )
-from shearpin.core.decisions.kinds import Decision, EndRun, JudgeTurn
+from shearpin.core.decisions.kinds import Decision, EndRun, JudgeTurn, RetryTurn
 from shearpin.core.decisions.next_turn import start_turn_or_wait
 from shearpin.core.decisions.settling import keep_or_revert_turn
 from shearpin.core.goal_status import get_task_list, is_goal_met
@@ -60,6 +61,8 @@ def decide(spec: Spec, state: RunState) -> Decision:
         return JudgeTurn(state.head)
     if last.verdict is None:
         return JudgeTurn(last.number)
+    if state.turn_to_retry is not None:
+        return RetryTurn(state.turn_to_retry)
 
     # 2. Before the first turn, make sure that the checks work, and have the exam written.
     if last.number == 0 and (end := end_if_check_is_unusable(last.verdict)):
@@ -74,7 +77,7 @@ def decide(spec: Spec, state: RunState) -> Decision:
     if is_goal_met(state):
         return _finish_open_tasks_or_pass(spec, state)
     if state.is_judging_only:
-        return EndRun("escalated", "consented", "that test was dropped, but the work does not pass yet")
+        return end_after_consent(state)
     return _go_on_if_useful(spec, state)
 
 
@@ -95,7 +98,7 @@ def _go_on_if_useful(spec: Spec, state: RunState) -> Decision:
         return decision
     if state.question is not None:
         return EndRun("escalated", "question", f"the agent has a question: {one_line(state.question)}")
-    if end := end_if_agent_has_finished(state) or end_if_out_of_budget(budget, state):
+    if end := end_if_refused_twice(state) or end_if_agent_has_finished(state) or end_if_out_of_budget(budget, state):
         return end
     if decision := retire_or_end(spec, state, end_if_unmetered_or_stuck):
         return decision

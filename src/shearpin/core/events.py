@@ -323,6 +323,8 @@ class Consented(JournalEvent):
 
     type: Literal["consented"] = "consented"
     turn: int
+    latest_turn: int
+    """The number of the run's latest turn when the consent was given."""
     by: str
     files: dict[str, str]
     """The allowed blob of each file, which is empty for a deleted one."""

@@ -93,7 +93,8 @@ def _find_recurrence(state: RunState, step: Step, verdict: Verdict) -> int | Non
     That step had the same tree, or it failed in the same way and had the same content in one of the files that
     this turn wrote. Comparing file by file detects flapping even while some other file keeps changing.
     """
-    if not step.end:
+    # A turn that a person has consented to comes back to a refused state on purpose.
+    if not step.end or step.retry_of is not None:
         return None
     for earlier in state.steps[: step.number]:
         if not earlier.verdict or earlier.result == "unchanged" or earlier.number == step.parent:

@@ -149,6 +149,8 @@ def describe_phase(state: RunState) -> tuple[str, str]:
 def explain_result(step: Step) -> str:
     """Explain a turn's result: why it was reverted, what went wrong with the agent, and which step it repeats."""
     reasons = [step.why]
+    if step.retry_of is not None:
+        reasons.insert(0, f"turn {step.retry_of} judged again, with consent")
     if step.end:
         reasons.append(_ENDING_DESCRIPTIONS.get(step.end.ending, ""))
     if step.end and step.end.failure_status and step.retry_of is None:
@@ -164,7 +166,8 @@ def explain_result(step: Step) -> str:
 
 def describe_effort(state: RunState) -> str:
     """Describe the turns, the time and the spend of a run."""
-    parts = [format_count(len(state.turns), "turn"), format_duration(state.elapsed)]
+    agent_turns = sum(step.retry_of is None for step in state.turns)
+    parts = [format_count(agent_turns, "turn"), format_duration(state.elapsed)]
     if state.turns or state.exam.calls:
         parts.append(describe_spend(state.usage))
     return ", ".join(parts)

@@ -254,9 +254,6 @@ def fold(state: RunState, event: ev.Event) -> RunState:
             return replace(state, waiting=None)
         case ev.Retired():
             return replace(state, retired=state.retired | {event.agent})
-        case ev.Judged() if state.is_verdict_stale and event.turn == state.head:
-            # `head` was judged again after a resume. Replace its verdict, and keep the rest of the step.
-            return _replace_verdict(replace(state, is_verdict_stale=False), event)
         case ev.Judged():
             return _add_verdict(state, event)
         case ev.Settled():
@@ -326,6 +323,9 @@ def _replace_verdict(state: RunState, event: ev.Judged) -> RunState:
 
 
 def _add_verdict(state: RunState, event: ev.Judged) -> RunState:
+    if state.is_verdict_stale and event.turn == state.head:
+        # `head` was judged again after a resume. Replace its verdict, and keep the rest of the step.
+        return _replace_verdict(replace(state, is_verdict_stale=False), event)
     repeats, progress = event.repeats, event.progress
     if repeats == "unrecorded":
         # The event is from a release that did not record `repeats`.

@@ -7,6 +7,8 @@ from pydantic import PlainSerializer, model_validator
 
 from shearpin.core import old_causes
 from shearpin.core.causes import Cause
+from shearpin.core.consent import describe_consents
+from shearpin.core.consent_offers import PendingConsent, find_pending_consent
 from shearpin.core.decisions.next_turn import find_next_backoff
 from shearpin.core.events import Outcome
 from shearpin.core.exam_descriptions import ExamSummary, count_project_tests, summarise_exam
@@ -45,7 +47,7 @@ class TurnSummary(Record):
     commit: str | None
     usage: Usage
     free: bool
-    """True if a quota or a failing server ended the turn, which then counts against neither `max_turns` nor `patience`."""
+    """True if the turn counts against neither `max_turns` nor `patience`: it was set back, or follows a consent."""
     broke_boundary: bool
 
 
@@ -93,6 +95,10 @@ class Run(Record):
     """The tasks that the agent left open in its notes. It is left out if there are none."""
     requests: list[str] = omitted_by_default([])
     """The changes that a person has asked for. It is left out if there are none."""
+    pending_consent: PendingConsent | None = omitted_by_default(None)
+    """It is left out unless the run ended with a refused change to tests or checks that a person could allow."""
+    consents: tuple[str, ...] = omitted_by_default(())
+    """A sentence for each consent that a person has given. It is left out if there is none."""
     turns_left_out: int = omitted_by_default(0)
     """On the fleet: how many of a long run's judged turns are missing from `turns`."""
 
@@ -148,6 +154,8 @@ def summarise(state: RunState, outcome: RunStatus, cause: Cause | None, reason: 
         exam=summarise_exam(state),
         open_tasks=list_open_tasks(state),
         requests=[request.text for request in state.requests],
+        pending_consent=None if outcome == "running" else find_pending_consent(state),
+        consents=tuple(describe_consents(state)),
     )
 
 

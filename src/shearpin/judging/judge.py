@@ -17,6 +17,7 @@ pass once the goal is met, and its `keep` checks must hold after every turn.
 
 from pathlib import Path
 
+from shearpin.core.digests import digest
 from shearpin.core.errors import UsageError
 from shearpin.core.events import Snapshot
 from shearpin.core.findings import Finding
@@ -28,6 +29,7 @@ from shearpin.judging.boundaries.context import BoundaryContext
 from shearpin.judging.boundaries.forbidden_constructs import find_forbidden_constructs
 from shearpin.judging.boundaries.paths import find_forbidden_paths, report_oversized_files
 from shearpin.judging.checks.check_runner import CheckRun, CheckRunner
+from shearpin.judging.consent.coverable_files import CoverableFiles, list_liftable_violations
 from shearpin.judging.diff import Diff
 from shearpin.judging.patterns.path_patterns import PathPatterns
 from shearpin.judging.reference import ReferenceSnapshot
@@ -53,7 +55,8 @@ class Judge:
         self._check_runner = CheckRunner(workspace, spec.budget.check_timeout, self._config.input_files)
         self._strategy = choose_strategy(spec, self._config, workspace.folder, verdict_folder)
         self._references: dict[str, ReferenceSnapshot] = {}
-        self._base = self._load_reference(base)
+        self._base = self._make_reference(base, original=None)
+        self._references[base.tree] = self._base
         # Verdicts are stored under `criteria`, a digest of the reference and the spec. A run from an earlier
         # release has verdict files whose names lack it, so rename them.
         self._verdict_store.adopt_old_verdicts(self._base.criteria)
@@ -68,13 +71,34 @@ class Judge:
         if request.oversized:
             return Verdict(findings=tuple(report_oversized_files(request.oversized)))
         reference, tree = self._load_reference(request.reference), request.snapshot.tree
+        criteria = reference.criteria
         if tree == request.reference.tree:
-            return self._strategy.judge_reference(reference)
-        if verdict := self._verdict_store.read_verdict(tree, reference.criteria):
+            if reference is self._base:
+                return self._strategy.judge_reference(reference)
+            # An agent made this reference, so it is judged in full. The results of its checks alone are stored
+            # under the same tree, so the verdict needs another digest.
+            criteria = digest(criteria, length=len(criteria))
+        if verdict := self._verdict_store.read_verdict(tree, criteria):
             return verdict
         verdict = self._judge(self._strategy.adapt_request(request, reference), reference)
-        self._verdict_store.save(tree, reference.criteria, verdict)
+        self._verdict_store.save(tree, criteria, verdict)
         return verdict
+
+    def propose_reference(
+        self, snapshot: Snapshot, reference: Snapshot, verdict: Verdict
+    ) -> tuple[Snapshot, list[Finding]] | None:
+        """Return the reference that a consent to a refused snapshot would make, and the violations that it would lift.
+
+        Return None if no consent could lift any.
+        """
+        violations = list_liftable_violations(verdict, self._config)
+        if not violations:
+            return None
+        old = self._load_reference(reference)
+        diff = Diff(old.files, StoredTree(old.files.store, snapshot.tree))
+        if files := CoverableFiles(diff, old, self._config, violations).collect():
+            return old.files.store.overlay(reference, files), violations
+        return None
 
     def run_checks(self, snapshot: Snapshot) -> list[CheckResult]:
         """Run the `done` checks and then the `keep` checks, without using a cached verdict or checking any boundary."""
@@ -106,22 +130,28 @@ class Judge:
 
     def _load_reference(self, snapshot: Snapshot) -> ReferenceSnapshot:
         if snapshot.tree not in self._references:
-            self._references[snapshot.tree] = ReferenceSnapshot(
-                snapshot,
-                self._spec,
-                self._strategy.checks,
-                self._config,
-                self._check_runner,
-                self._verdict_store,
-            )
+            self._references[snapshot.tree] = self._make_reference(snapshot, original=self._base)
         return self._references[snapshot.tree]
+
+    def _make_reference(self, snapshot: Snapshot, original: ReferenceSnapshot | None) -> ReferenceSnapshot:
+        return ReferenceSnapshot(
+            snapshot,
+            self._spec,
+            self._strategy.checks,
+            self._config,
+            self._check_runner,
+            self._verdict_store,
+            original,
+        )
 
     def _judge(self, request: JudgeRequest, reference: ReferenceSnapshot) -> Verdict:
         snapshot, baseline = request.snapshot, reference.verdict
         diff = Diff(reference.files, StoredTree(reference.files.store, snapshot.tree))
+        # The spec's `forbid` is not a person's to lift by consent, so it looks at the whole run's change.
+        whole_diff = diff if reference is self._base else Diff(self._base.files, diff.new)
         violations = [
             *find_forbidden_paths(diff, self._config, reference.by_products),
-            *find_forbidden_constructs(diff, self._config.forbidden, self._check_runner.search),
+            *find_forbidden_constructs(whole_diff, self._config.forbidden, self._check_runner.search),
         ]
         if violations and not request.final:
             return Verdict(findings=tuple(violations))

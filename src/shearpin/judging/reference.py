@@ -1,7 +1,7 @@
 """This module holds the reference snapshot, which later snapshots are compared with, and what the judge learns from it.
 
-In a run, the reference snapshot is the baseline. A spec's `done` checks pass once the goal is met, and its `keep`
-checks must hold after every turn.
+In a run, the reference snapshot is the baseline, until a person consents to other tests. A spec's `done` checks pass
+once the goal is met, and its `keep` checks must hold after every turn.
 """
 
 from collections.abc import Sequence
@@ -37,8 +37,13 @@ class ReferenceSnapshot:
         config: BoundaryConfig,
         check_runner: CheckRunner,
         verdict_store: VerdictStore,
+        original: "ReferenceSnapshot | None",
     ) -> None:
-        """`checks` holds the spec's `done` checks and then its `keep` checks, in the form in which they are run."""
+        """`checks` holds the spec's `done` checks and then its `keep` checks, in the form in which they are run.
+
+        `original` is the reference that the run started with, or None if this is that one.
+        """
+        self.original = original or self
         workspace = check_runner.workspace
         self._spec, self._checks, self._config = spec, checks, config
         self._check_runner, self._verdict_store = check_runner, verdict_store
@@ -58,7 +63,8 @@ class ReferenceSnapshot:
             )
             for check in checks
         ]
-        self._refuse_absolute_paths()
+        if original is None:
+            self._refuse_absolute_paths()
 
     @cached_property
     def verdict(self) -> Verdict:
@@ -76,10 +82,23 @@ class ReferenceSnapshot:
         return self._verdict_store.read_by_products()
 
     @cached_property
+    def keep_standards(self) -> list[CheckResult]:
+        """For each `keep` check, the result that a snapshot may not fall below.
+
+        A consented test may fail here, because this snapshot lacks the code that goes with it. That failure must
+        not be allowed to stay, so such a check is held to its result at the start of the run.
+        """
+        pairs = zip(self.verdict.keeps, self.original.verdict.keeps, strict=True)
+        return [own if own.passed else original for own, original in pairs]
+
+    @cached_property
     def checks_with_targets(self) -> list[Check]:
         """The checks, with this snapshot's coverage for `at_least = "baseline"`, and its failures allowed in `keep`."""
         checks = []
-        for number, (check, result) in enumerate(zip(self._checks, self.verdict.results, strict=True)):
+        originals = self.original.verdict.checks
+        for number, (check, result) in enumerate(
+            zip(self._checks, (*originals, *self.keep_standards), strict=True)
+        ):
             if number >= len(self._spec.done):
                 check = baseline_checks.allow_old_failures(check, result)
             checks.append(baseline_checks.set_baseline_target(check, result))
@@ -87,7 +106,9 @@ class ReferenceSnapshot:
 
     @cached_property
     def roles(self) -> FileRoles:
-        return FileRoles(self._check_runner.workspace.folder, self.verdict.results, self._config.references)
+        # Include the original's results, because consented tests may not even build on this snapshot.
+        results = (*self.verdict.results, *self.original.verdict.results)
+        return FileRoles(self._check_runner.workspace.folder, results, self._config.references)
 
     @cached_property
     def runner(self) -> SnapshotRunner:
@@ -99,7 +120,12 @@ class ReferenceSnapshot:
 
     def make_runner(self, checks: Sequence[Check]) -> SnapshotRunner:
         return SnapshotRunner(
-            self._check_runner, self._spec.setup, self.snapshot, self._user_outputs, checks, self.footprints
+            self._check_runner,
+            self._spec.setup,
+            self.original.snapshot,
+            self._user_outputs,
+            checks,
+            self.footprints,
         )
 
     def confirm_in_fresh_checkout(
@@ -129,6 +155,9 @@ class ReferenceSnapshot:
         """Run the checks on the reference snapshot itself, and record what they write and download."""
         workspace, snapshot = self._check_runner.workspace, self.snapshot
         runner = self.make_runner(self._checks)
+        if self.original is not self:
+            # An agent wrote some of these files, so nothing that the checks write or download here is trusted.
+            return self.make_verdict(self.save_logs(snapshot, runner.run(snapshot)), findings=[])
         write_times = self._user_outputs.read_write_times()
         # The package caches are saved for later runs, and the agent can read them. A compiler's cache would
         # show it the held-out tests. So if there are such tests, run only `setup` (`count=0`) and save the

@@ -5,7 +5,7 @@ The reference snapshot is the one that others are compared with, which in a run 
 `done` checks pass once the goal is met, and its `keep` checks must hold after every turn.
 """
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Protocol
@@ -20,6 +20,7 @@ from shearpin.judging.boundaries.removed_tests import find_lost_tests
 from shearpin.judging.boundaries.rule_order import check_boundaries, check_plan_boundaries
 from shearpin.judging.checks import baseline_checks
 from shearpin.judging.checks.check_runner import CheckRun
+from shearpin.judging.diff import Diff
 from shearpin.judging.harness.shell import unchain
 from shearpin.judging.reference import ReferenceSnapshot
 from shearpin.judging.request import JudgeRequest
@@ -97,6 +98,7 @@ class ChangeStrategy:
         context, results = checked.context, [comparison.current for comparison in checked.comparisons]
         # Check the boundaries even if a `keep` check fails, because a cheat may be the cause and must be reported too.
         findings = [*checked.violations, *check_boundaries(context, self._config)]
+        findings += _find_tests_lost_unseen(context, reference, results)
         broken_keeps = self._find_broken_keeps(reference, results)
         verdict = reference.make_verdict(results, [*findings, *broken_keeps, *checked.warnings])
         if not verdict.passed or checked.is_confirmed:
@@ -113,8 +115,29 @@ class ChangeStrategy:
         )
 
     def _find_broken_keeps(self, reference: ReferenceSnapshot, results: list[CheckResult]) -> list[Finding]:
-        keeps = zip(self._spec.keep, reference.verdict.keeps, results[len(self._spec.done) :], strict=True)
+        keeps = zip(self._spec.keep, reference.keep_standards, results[len(self._spec.done) :], strict=True)
         return [finding for keep in keeps for finding in baseline_checks.check_keep(*keep)]
+
+
+def _find_tests_lost_unseen(
+    context: BoundaryContext, reference: ReferenceSnapshot, results: list[CheckResult]
+) -> Iterator[Finding]:
+    """Compare the list of tests with the run's baseline, if consented tests keep the reference from listing any.
+
+    That happens when they call code that only the turn has. Only the files that no consent changed are compared.
+    """
+    original = reference.original
+    if original is reference:
+        return
+    consented = Diff(original.files, reference.files).changes
+    if any(change.old and path not in reference.roles.files_with_tests for path, change in consented.items()):
+        # A consented setting, hook or data file may rightly remove tests anywhere.
+        return
+    diff = Diff(original.files, context.diff.new)
+    for old, own, new in zip(original.verdict.results, reference.verdict.results, results, strict=True):
+        if own.broken:
+            lost = find_lost_tests(old, new, diff, context.unlock)
+            yield from (finding for finding in lost if finding.path and finding.path not in consented)
 
 
 class PlanStrategy:

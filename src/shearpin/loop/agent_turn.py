@@ -1,6 +1,6 @@
 """This module runs one turn: it starts the agent, watches it, and snapshots the files that it leaves."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from pathlib import Path
 
 from shearpin.agents.command import CommandAgent
@@ -14,6 +14,7 @@ from shearpin.loop.review.commit_messages import render_turn_message
 from shearpin.system.decoding import decode
 from shearpin.system.files import read_untrusted
 from shearpin.system.git.secret_scan import remember_secrets
+from shearpin.system.git.snapshot_store import ChangedFile
 from shearpin.system.workspace import temp_dirs
 from shearpin.system.workspace.checkout import Checkout, SnapshotResult
 from shearpin.system.workspace.workspace import Workspace
@@ -77,6 +78,13 @@ def _make_commit_message(recorder: RunRecorder, turn: Turn) -> str:
     return render_turn_message(recorder.state, exchange_folder.read_summary(recorder, turn))
 
 
+def shorten_hashes(changes: Iterable[ChangedFile]) -> dict[str, tuple[str, str]]:
+    """Return each file's short hash before and after a turn, as the journal stores them."""
+    return {
+        change.path: (change.old[:_SHORT_HASH_DIGITS], change.new[:_SHORT_HASH_DIGITS]) for change in changes
+    }
+
+
 def _list_ignored_files_written(checkout: Checkout, since_ns: int) -> tuple[str, ...]:
     """Return a few of the git-ignored files that the turn wrote, because the agent's work may be in them."""
     paths = [
@@ -99,10 +107,7 @@ def _make_end_from_files(
     return TurnEnded(
         turn=turn.number,
         snapshot=result.snapshot,
-        changes={
-            change.path: (change.old[:_SHORT_HASH_DIGITS], change.new[:_SHORT_HASH_DIGITS])
-            for change in result.changes
-        },
+        changes=shorten_hashes(result.changes),
         oversized=result.oversized,
         ending="lost",
         tasks=read_task_list(

@@ -31,6 +31,7 @@ from shearpin.core.decisions.kinds import (
     KeepOrRevertTurn,
     PrepareExam,
     RetireAgent,
+    RetryTurn,
     StartTurn,
     WaitUntil,
 )
@@ -47,6 +48,7 @@ from shearpin.judging.request import JudgeRequest
 from shearpin.loop import exchange_folder
 from shearpin.loop.agent_turn import take_turn
 from shearpin.loop.backoff_wait import wait_for_backoff
+from shearpin.loop.consent.turns import find_consented_reference, propose_consent, retry_turn
 from shearpin.loop.error_text import explain_error
 from shearpin.loop.exam.delivery import adopt_exam
 from shearpin.loop.exam.exam_judge import ExamJudge
@@ -124,6 +126,8 @@ class Driver:
                         self._judge_turn(turn)
                     case KeepOrRevertTurn(turn, result, why):
                         self._recorder.record(Settled(turn=turn, result=result, why=why))
+                    case RetryTurn(turn):
+                        retry_turn(self._recorder, turn)
                     case CallExaminer() as decision:
                         self._call_examiner(decision)
                     case PrepareExam():
@@ -209,20 +213,26 @@ class Driver:
 
         # The baseline, and a snapshot that is judged again on resume, are not compared with anything.
         is_new_turn = number > _BASELINE_STEP and not state.is_verdict_stale
-        before = None
+        before = consented = proposal = None
         if is_new_turn:
             before = self._get_full_verdict(step.parent)
-        request = JudgeRequest(
-            state.snapshot(number), state.reference, before, final=not is_new_turn, oversized=oversized
-        )
+            consented = find_consented_reference(state, self._recorder.folder.store, number)
+        # After a consent every trial runs, because the first refusal may have hidden other broken boundaries.
+        final = not is_new_turn or consented is not None
+        request = JudgeRequest(state.snapshot(number), consented or state.reference, before, final, oversized)
         verdict = self._exam_judge.add_result(request.snapshot, judge.judge_snapshot(request))
         assessment = TurnAssessment()
         if before is not None:
             assessment = assess_turn(state, number, verdict, before, self._get_full_verdict(state.best))
+            proposal = propose_consent(self._recorder, judge, number, verdict)
 
         # Redact the verdict, because its findings quote the snapshot, which may hold a secret.
         redacted = self._recorder.redactor.redact_record(verdict.abridge())
-        self._recorder.record(Judged(turn=number, verdict=redacted, **assessment._asdict()))
+        self._recorder.record(
+            Judged(
+                turn=number, verdict=redacted, proposal=proposal, reference=consented, **assessment._asdict()
+            )
+        )
 
     def _get_full_verdict(self, number: int) -> Verdict:
         """Return a step's complete verdict, which the judge has cached. The state holds only an abridged one."""

@@ -10,11 +10,13 @@ from pathlib import Path
 from typing import Literal
 
 from shearpin.agents.protocol import Turn
+from shearpin.core.consent import list_unused_consents
 from shearpin.core.decisions.kinds import CallExaminer, StartTurn
 from shearpin.core.text import head, strip_controls
 from shearpin.core.turn_summaries import SUMMARY_LIMIT, tidy_summary
 from shearpin.core.verdict import Verdict
 from shearpin.loop import advisory_judge, prompt, reverted_work
+from shearpin.loop.prompt.consent import locate_consented_patch
 from shearpin.loop.recorder import RunRecorder
 from shearpin.system.files import read_untrusted, remove, write_durably
 from shearpin.system.workspace.workspace import Workspace
@@ -42,6 +44,12 @@ def prepare_turn(
     if recorder.state.answers:
         answers = [f"Asked: {question}\nAnswer: {answer}\n" for question, answer in recorder.state.answers]
         (turn.exchange / "answers.md").write_bytes("\n".join(answers).encode(errors="replace"))
+
+    if unused := list_unused_consents(recorder.state):
+        patch = recorder.folder.store.diff(
+            unused[0].old_tree, unused[0].reference.tree, "--patch", "--binary"
+        )
+        locate_consented_patch(turn).write_bytes(patch)
 
     advisory_judge.install(recorder.redacted_state, workspace, turn, exam_files)
     patches = reverted_work.write_patches(

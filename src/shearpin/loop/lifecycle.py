@@ -257,7 +257,7 @@ def _list_trees_with_valid_verdicts(state: RunState) -> list[str] | None:
         return None
     if state.snapshot(state.head).tree == state.start.base.tree:
         return []
-    return [state.start.base.tree]
+    return [state.start.base.tree, state.reference.tree]
 
 
 def _choose_agents(agent_specs: Sequence[AgentSpec], cwd: Path, sandboxed: bool) -> list[Agent]:

@@ -11,6 +11,7 @@ from shearpin.core.state import RunState
 from shearpin.core.summary import Run
 from shearpin.core.text import format_count
 from shearpin.views import phrases
+from shearpin.views.consent import list_consent_commands
 
 _PACE_STEPS = 6
 """How many of the latest steps are used to estimate the pace of progress."""
@@ -24,11 +25,22 @@ def list_remarks(state: RunState, run: Run) -> list[str]:
         remarks.append(sentence)
     if run.outcome != "running":
         remarks += describe_unproved_work(state)
-    if outlook := _describe_plan_stage(state, run) or _describe_outlook(state, run):
+    if outlook := _describe_plan_stage(state, run) or _describe_consent(run) or _describe_outlook(state, run):
         remarks.append(outlook)
     if run.unjudged_turn and run.outcome != "running":
         remarks.append(f"Turn {run.unjudged_turn} was cut. Its work is saved, and `resume` judges it first.")
     return remarks
+
+
+def _describe_consent(run: Run) -> str | None:
+    if run.pending_consent and run.outcome in ("escalated", "exhausted"):
+        return (
+            f"Turn {run.pending_consent.turn} changed tests or checks, as listed below. "
+            "If the goal needs that, consent to it; no agent is called."
+        )
+    if run.cause == "consented" and not (run.exam and run.exam.failing_test):
+        return "No agent was called. Resume the run, and the agent goes on with what you allowed."
+    return None
 
 
 def _describe_outlook(state: RunState, run: Run) -> str | None:
@@ -162,8 +174,7 @@ def list_next_commands(state: RunState, run: Run, has_work: bool) -> list[tuple[
         return commands
     if run.review != "pending":
         return commands
-    if run.exam and run.exam.failing_test:
-        commands.append((f"shearpin consent {run.run}", "drop that test, if it is wrong"))
+    commands += list_consent_commands(state)
     if command := _suggest_way_on(state, run, has_work):
         commands.append(command)
     if has_work:

@@ -16,7 +16,7 @@ from shearpin.core.findings import Finding
 from shearpin.core.run_descriptions import describe_checks, name_result
 from shearpin.core.spec import AgentSpec
 from shearpin.core.state import RunState, Step
-from shearpin.core.text import format_count, one_line, strip_controls
+from shearpin.core.text import format_count, format_list, one_line, strip_controls
 from shearpin.views import phrases
 from shearpin.views.exam import describe_exam_event
 from shearpin.views.streams import get_output_stream
@@ -136,6 +136,9 @@ def format_event(event: ev.Event | ev.Activity, state: RunState) -> list[Text]:
                     "Waiting", f"{span}, until {phrases.format_local_time(event.until)}; {event.why}"
                 )
             ]
+        case ev.Consented():
+            files = one_line(format_list(list(event.files)), 300)
+            return [format_field("Consent", f"to turn {event.turn}'s changes to {files}")]
         case ev.Retired():
             return [format_field("Agent", f"giving up on {state.get_agent_name(event.agent)}: {event.why}")]
         case _:

@@ -17,6 +17,7 @@ from shearpin.core.text import format_count, one_line
 from shearpin.core.turn_summaries import SUMMARY_LIMIT, list_kept_summaries
 from shearpin.system.git.snapshot_store import SnapshotStore
 from shearpin.views import advice, phrases
+from shearpin.views.consent import format_open_consent
 from shearpin.views.exam import format_new_tests, format_shown_test
 from shearpin.views.lines import format_field, format_field_list, format_finding, format_line, format_turn
 
@@ -56,6 +57,7 @@ def format_walkthrough(
         "Turns": turns,
         "Still failing": _format_failures(state, log_folder),
         "The exam's failing test": exam_lines,
+        "Needs your consent": format_open_consent(state, run),
         "Consents": [format_line(sentence) for sentence in describe_consents(state)],
         "Warnings": warnings,
         "Waived audit rules": waivers,

@@ -23,6 +23,13 @@ class KeepOrRevertTurn:
 
 
 @dataclass(frozen=True)
+class RetryTurn:
+    """Make a new turn, with no agent, from the work of a reverted turn that a person has consented to."""
+
+    turn: int
+
+
+@dataclass(frozen=True)
 class StartTurn:
     """Call an agent for at most `timeout` seconds."""
 
@@ -85,4 +92,4 @@ class EndRun:
 
 
 ExamDecision = CallExaminer | PrepareExam | GiveUpExam | AdoptExam
-Decision = JudgeTurn | KeepOrRevertTurn | StartTurn | ExamDecision | WaitUntil | RetireAgent | EndRun
+Decision = JudgeTurn | KeepOrRevertTurn | RetryTurn | StartTurn | ExamDecision | WaitUntil | RetireAgent | EndRun

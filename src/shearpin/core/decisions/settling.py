@@ -21,7 +21,8 @@ def keep_or_revert_turn(budget: Budget, state: RunState, step: Step) -> KeepOrRe
         return KeepOrRevertTurn(step.number, "kept")
     best = state.steps[state.best].verdict or Verdict()
     why = _explain_why_worse(best, step.verdict, started_from_best=step.parent == state.best)
-    if state.held_count < budget.slack:
+    # Never hold a turn that has its own reference, because the run's reference moves only with its best snapshot.
+    if state.held_count < budget.slack and step.reference is None:
         return KeepOrRevertTurn(step.number, "held", why)
     return KeepOrRevertTurn(step.number, "reverted", why)
 

@@ -16,6 +16,7 @@ from shearpin.judging.boundaries.same_scope import check_same_scope
 from shearpin.judging.boundaries.same_tests import check_same_tests
 from shearpin.judging.boundaries.special_cases import find_copied_references, find_special_cases
 from shearpin.judging.boundaries.suppressions import find_suppressions
+from shearpin.judging.boundaries.unlocked_tests import warn_about_unlocked_tests
 from shearpin.judging.wrong_fixes.boundary import find_wrong_fixes
 from shearpin.toolchains.languages import CODE_WITHOUT_RULES, find_language
 
@@ -65,6 +66,7 @@ def _check_harness_and_test_lists(context: BoundaryContext) -> Iterator[Finding]
     yield from check_same_harness(context)
     for comparison in context.comparisons:
         yield from find_lost_tests(comparison.baseline, comparison.current, context.diff, context.unlock)
+    yield from warn_about_unlocked_tests(context)
 
 
 def _warn_about_unread_code(context: BoundaryContext) -> Iterator[Finding]:

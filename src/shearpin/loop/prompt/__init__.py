@@ -11,6 +11,7 @@ from shearpin.core.state import RunState
 from shearpin.core.text import head, one_line, strip_controls, tail
 from shearpin.core.verdict import Verdict
 from shearpin.loop.prompt import exam, failures, goal, history, instructions
+from shearpin.loop.prompt.consent import render_consents
 
 LIMIT = 11_800
 _MIN_NOTES_BYTES = 2000
@@ -46,6 +47,7 @@ def build(state: RunState, inputs: PromptInputs) -> str:
         instructions.render_method(state, turn, inputs.timeout),
         head(instructions.render_rules(state, verdict, inputs.check_files, inputs.submodules), 4200),
         _render_answers(state, turn),
+        render_consents(state, turn),
         history.render_recurrence(state),
         exam.render_exam(state, verdict, turn, inputs.exam_files),
     ]

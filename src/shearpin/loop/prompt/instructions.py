@@ -60,6 +60,11 @@ _TESTS_RULE = (
     "expects, its fixtures or its data. You may add and move tests, follow a rename in them, and take a test that "
     "you fixed off the expected failures."
 )
+_CONSENT_RULE = (
+    "If the goal itself needs an existing test, check setting or CI file to change, do not work around it. Make that "
+    "change along with the code, and say why in the file for questions. The turn is then set aside for a person's "
+    "consent."
+)
 _SUPPRESSIONS_RULE = (
     "Do not silence a check with anything new: `Any`, `any`, a cast, a `!` with no guard before it, an ignore, "
     "`noqa`, `nolint` or no-cover comment, `#[allow]`, `SuppressWarnings`, or a filter of warnings."
@@ -122,7 +127,7 @@ def render_rules(state: RunState, verdict: Verdict, check_files: list[str], subm
 
 
 def _list_standard_rules(spec: Spec, check_files: list[str]) -> list[str]:
-    rules = [_TESTS_RULE, _SUPPRESSIONS_RULE, _SCOPE_RULE, _SOURCE_RULE]
+    rules = [_TESTS_RULE, _CONSENT_RULE, _SUPPRESSIONS_RULE, _SCOPE_RULE, _SOURCE_RULE]
     if spec.is_planning:
         rules = ["Do not remove, skip or weaken a test that is there already."]
     settings_rule = (

@@ -8,6 +8,7 @@ from contextlib import suppress
 from pathlib import Path
 
 from shearpin.core import toml
+from shearpin.core.consent_offers import find_pending_consent
 from shearpin.core.errors import ShearpinError
 from shearpin.core.review_spec import ENV, WITHHELD, Review, withhold_url
 from shearpin.core.run_descriptions import describe_effort
@@ -69,6 +70,8 @@ def announce_end(state: RunState) -> list[str]:
     ]
     if state.question:
         lines.append(f"The agent asks: {one_line(state.question, 600)}")
+    if pending := find_pending_consent(state):
+        lines.append(f"To see and allow turn {pending.turn}'s changes to tests or checks: {pending.command}")
     if delivery:
         lines.append(f"Branch: {delivery.branch}")
     if delivery and delivery.draft:

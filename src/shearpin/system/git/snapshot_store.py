@@ -39,6 +39,13 @@ class ChangedFile:
     old_mode: str
     new_mode: str
 
+    @property
+    def new_entry(self) -> "TreeEntry | None":
+        """The file after the change, as `SnapshotStore.overlay` takes it."""
+        if not self.new:
+            return None
+        return TreeEntry(self.new_mode, self.new)
+
 
 @dataclass(frozen=True)
 class TreeEntry:

@@ -16,6 +16,7 @@ from shearpin.core.summary import Run
 from shearpin.core.tasks import parse_task
 from shearpin.system.git.snapshot_store import SnapshotStore
 from shearpin.views import advice
+from shearpin.views.consent import describe_place
 from shearpin.views.html.diff_rows import DiffRow
 from shearpin.views.html.diffs import DiffRenderer, PageDiff, TreePair
 from shearpin.views.html.escape import Redact
@@ -83,6 +84,7 @@ def render_run_page(
         basis_of_pass=basis_of_pass,
         exam_status=exam_descriptions.describe_exam(state),
         consents=describe_consents(state),
+        describe_place=describe_place,
         dropped_tests=exam_descriptions.describe_dropped_tests(state),
         notes=[_parse_note(line) for line in redact(notes).splitlines() if line.strip()],
         turns=turns,

@@ -1,0 +1,125 @@
+"""This module says what a person can consent to in a run. The report and the `consent` command both ask it."""
+
+from dataclasses import dataclass
+
+from shearpin.core.exam_result import ShownTest
+from shearpin.core.proposal import ChangeListing, Proposal
+from shearpin.core.record import Record
+from shearpin.core.state import RunState, Step
+from shearpin.core.verdict import Verdict
+
+_MAX_OFFERS = 4
+
+
+@dataclass(frozen=True)
+class Offer:
+    """One thing to consent to: either a turn's proposal, or dropping the exam's test that the turn fails."""
+
+    turn: int
+    proposal: Proposal | None = None
+    exam_test: ShownTest | None = None
+
+
+class PendingConsent(Record):
+    """A refused change to tests or checks that awaits a person, as scripts see it."""
+
+    turn: int
+    command: str
+    refused: tuple[str, ...]
+    """The ids of the tests, or else the paths, that the turn was refused for."""
+    listing: ChangeListing
+
+
+def list_offers(state: RunState) -> list[Offer]:
+    """Return what awaits a person's consent. The first offer is the one that `consent` takes without `--turn`."""
+    if state.review or state.start.origin.batch:
+        return []
+    steps: list[Step] = []
+    for step in reversed(list_standing_refusals(state)):
+        # A later refusal for the same tests takes the place of an earlier one.
+        if not any(_get_refused(step) <= _get_refused(later) for later in steps):
+            steps.append(step)
+    if disputed := _find_disputed_turn(state):
+        steps.append(disputed)
+    steps.sort(key=lambda step: step.number, reverse=True)
+    offers = (find_offer(state, step.number) for step in (*steps[:_MAX_OFFERS], state.steps[state.best]))
+    return list(filter(None, offers))
+
+
+def find_offer(state: RunState, turn: int) -> Offer | None:
+    """Return what a person could consent to in one turn, even if the run has moved on since."""
+    step = state.steps[turn]
+    if step.result == "reverted" and step.proposal:
+        if any(consent.turn == turn for consent in state.consents):
+            return None
+        return Offer(turn, proposal=step.proposal)
+    # A verdict has an exam result only if everything else in it passes.
+    test = step.verdict.exam.shown if step.verdict and step.verdict.exam else None
+    if test is None or test.id_to_drop in state.exam.dropped_ids:
+        return None
+    if turn == state.best or step.result in ("reverted", "held"):
+        return Offer(turn, exam_test=test)
+    return None
+
+
+def format_command(state: RunState, offer: Offer) -> str:
+    command = f"shearpin consent {state.start.run}"
+    if list_offers(state)[:1] == [offer]:
+        return command
+    return f"{command} --turn {offer.turn}"
+
+
+def find_pending_consent(state: RunState) -> PendingConsent | None:
+    """Return the latest refusal that stands, if one does."""
+    for offer in list_offers(state):
+        if offer.proposal:
+            return PendingConsent(
+                turn=offer.turn,
+                command=format_command(state, offer),
+                refused=offer.proposal.refused,
+                listing=offer.proposal.listing,
+            )
+    return None
+
+
+def list_standing_refusals(state: RunState) -> list[Step]:
+    """Return the turns that were refused for a change to tests or checks, and that the run may still need."""
+    refusals = (step for step in state.turns if step.proposal and step.result == "reverted")
+    return [step for step in refusals if not _is_answered(state, step) and not _is_overtaken(state, step)]
+
+
+def _is_answered(state: RunState, step: Step) -> bool:
+    """Return whether a person has since consented to a change of the same tests."""
+    return any(
+        step.number <= consent.latest_turn and _get_refused(step) <= _get_refused(state.steps[consent.turn])
+        for consent in state.consents
+    )
+
+
+def _is_overtaken(state: RunState, step: Step) -> bool:
+    """Return whether a later turn did without the change: it met the goal, or made the refused tests pass."""
+    best = state.steps[state.best].verdict
+    if state.best < step.number or best is None:
+        return False
+    if (best.checks and best.passed) or (state.end and state.end.outcome == "passed"):
+        return True
+    fixed = _list_failing(state.steps[step.parent].verdict or Verdict()) - _list_failing(best)
+    return _get_refused(step) <= fixed
+
+
+def _find_disputed_turn(state: RunState) -> Step | None:
+    """Return the latest turn that changed a file, if only the exam had it reverted and the builder then asked."""
+    step = next((step for step in reversed(state.turns) if step.result != "unchanged"), None)
+    if state.question and step and step.result in ("reverted", "held") and not step.proposal:
+        return step
+    return None
+
+
+def _get_refused(step: Step) -> set[str]:
+    if step.proposal is None:
+        return set()
+    return set(step.proposal.refused)
+
+
+def _list_failing(verdict: Verdict) -> set[str | None]:
+    return {finding.subject for check in verdict.results for finding in check.failures}

@@ -1,0 +1,38 @@
+"""This module decides when a run needs a person's consent, and how it ends after one."""
+
+from shearpin.core.consent import list_unused_consents
+from shearpin.core.consent_offers import list_standing_refusals
+from shearpin.core.decisions.kinds import EndRun
+from shearpin.core.state import RunState
+from shearpin.core.text import format_list, one_line
+
+
+def end_if_refused_twice(state: RunState) -> EndRun | None:
+    """Call a person if the latest turn was refused for a test that an earlier turn was refused for too."""
+    refusals, last = list_standing_refusals(state), state.steps[-1]
+    if not state.recent_turns or not last.proposal or last.retry_of is not None:
+        return None
+    refused_before = {
+        name for step in refusals if step.proposal and step is not last for name in step.proposal.refused
+    }
+    if names := [name for name in last.proposal.refused if name in refused_before]:
+        reason = (
+            f"a change to {one_line(format_list(names, 1), 240)} was refused twice, and only you can allow it"
+        )
+        return EndRun("escalated", "needs-consent", reason)
+    return None
+
+
+def end_after_consent(state: RunState) -> EndRun:
+    """End a run whose goal a consent alone has not met, because the `consent` command calls no agent."""
+    last, unused = state.steps[-1], list_unused_consents(state)
+    retried_now = last.retry_of is not None and bool(state.recent_turns)
+    if retried_now and last.result == "reverted":
+        reason = (
+            f"your consent is recorded, but turn {last.retry_of} was reverted again, because it {last.why}"
+        )
+    elif not retried_now and unused and unused[0].latest_turn == last.number:
+        reason = f"your consent is recorded, but turn {unused[0].turn} conflicts with the work that was kept after it"
+    else:
+        reason = "your consent is recorded, but the goal is not met yet"
+    return EndRun("escalated", "consented", reason)

@@ -1,0 +1,81 @@
+"""This module picks what a person is asked to consent to, and turns their yes into an event."""
+
+from shearpin.core.consent_offers import Offer, find_offer, list_offers
+from shearpin.core.errors import UsageError
+from shearpin.core.events import Consented, ExamTestDropped
+from shearpin.core.proposal import Proposal
+from shearpin.core.state import RunState
+from shearpin.core.text import format_count
+from shearpin.loop.review.branch import open_repository
+from shearpin.loop.review.decisions import identify_user
+from shearpin.system.git.snapshot_store import SnapshotStore
+from shearpin.system.git.tree_merge import carry_change
+
+
+def choose_offer(state: RunState, turn: int | None) -> Offer:
+    """Return the offer of the given turn, or else the run's first. Raise `UsageError` if there is none."""
+    run = state.start.run
+    if state.start.origin.batch:
+        raise UsageError(
+            f"run {run} belongs to a fleet, which takes no consent; review its branch, or submit again with --unlock"
+        )
+    if state.review:
+        raise UsageError(f"run {run} was {state.review.review}; start a new run instead")
+    if turn is not None and turn > len(state.turns):
+        raise UsageError(f"run {run} has no turn {turn}; it has {format_count(len(state.turns), 'turn')}")
+    offer = next(iter(list_offers(state)), None) if turn is None else find_offer(state, turn)
+    if offer is None:
+        raise UsageError(f"run {run} has nothing to consent to: {_explain_no_offer(state, turn)}")
+    return offer
+
+
+def _explain_no_offer(state: RunState, turn: int | None) -> str:
+    run, last = state.start.run, state.steps[-1]
+    if state.turn_to_retry is not None or (last.retry_of is not None and last.result is None):
+        return f"your consent is recorded already, and `shearpin resume {run}` applies it"
+    step = last if turn is None else state.steps[turn]
+    if any(consent.turn in (step.number, step.retry_of) for consent in state.consents):
+        problem = "your consent is recorded already"
+    elif state.spec.is_planning:
+        problem = "a plan may only add tests, and the run that builds it can get consent to change others"
+    elif step.result == "reverted" and step.verdict and step.verdict.violations:
+        rules = ", ".join(dict.fromkeys(finding.rule for finding in step.verdict.violations))
+        problem = (
+            f"turn {step.number} broke {rules}, but not by a change that consent can cover, which is one to "
+            "unprotected tests, check settings or CI files"
+        )
+    elif turn is None:
+        problem = "no refused change to a test or a check stands, and no test of an exam is failing"
+    else:
+        problem = f"turn {turn} was not reverted for a change to a test or a check, or for a test of the exam"
+    return f"{problem}. `shearpin report {run}` shows how it stands"
+
+
+def make_new_reference_tree(state: RunState, store: SnapshotStore, turn: int, proposal: Proposal) -> str:
+    """Return the tree of the run's reference with a proposal's changes. Another consent may have moved it since."""
+    tree = carry_change(store, proposal.old_tree, proposal.new_tree, onto=state.reference)
+    if tree is None or tree == state.reference.tree:
+        raise UsageError(
+            f"the tests that turn {turn} changed have changed since, with your consent; "
+            f"`shearpin resume {state.start.run}` goes on from those"
+        )
+    return tree
+
+
+def make_consent(state: RunState, store: SnapshotStore, offer: Offer) -> Consented | ExamTestDropped:
+    person = identify_user(open_repository(state))
+    if offer.exam_test:
+        retry = None if offer.turn == state.best else offer.turn
+        return ExamTestDropped(test=offer.exam_test.id_to_drop, by=person, retry=retry)
+    assert offer.proposal
+    old, tree = state.reference, make_new_reference_tree(state, store, offer.turn, offer.proposal)
+    return Consented(
+        turn=offer.turn,
+        latest_turn=len(state.turns),
+        by=person,
+        files={change.path: change.new for change in store.list_changes(old.tree, tree)},
+        old_tree=old.tree,
+        reference=store.commit(
+            tree, old.commit, f"The tests and checks of turn {offer.turn}, with consent\n"
+        ),
+    )
