@@ -161,6 +161,30 @@ def test_a_turn_that_was_reverted_for_a_disputed_test_of_the_exam_is_judged_agai
     assert consented.json["exam"]["failing_test"]["id"] == "test_exam.py::test_wrong_too"
 
 
+@pytest.mark.slow
+def test_a_refactor_with_a_consent_ends_for_review(project):
+    project.commit(PASSING)
+    agent = f"{TRIPLE}; {EXPECT_TRIPLE}; echo '- [x] Triple it' > $SHEARPIN_NOTES"
+    project.shearpin("run", "Triple it", "--keep", PYTEST, "--agent-cmd", agent, "--max-turns", "1")
+    consented = consent(project)
+    assert (consented.code, consented.json["cause"], consented.results[1]) == (4, "agent-finished", "kept")
+
+
+@pytest.mark.slow
+def test_a_feature_and_a_later_request_each_get_their_consent(project):
+    project.commit(PASSING)
+    exam = {"test_exam.py": "from calc import double\n\n\ndef test_five():\n    assert double(5) == 15\n"}
+    remove = f"sed -i '/def test_add/,+1d' test_calc.py; {ASK}"
+    builder = turns(f"{TRIPLE}; {EXPECT_TRIPLE}; {ASK}", "", remove)
+    assert run_with_exam(project, exam, builder, goal="`double` triples its argument.").code == 4
+    assert consent(project).code == 0
+    assert project.shearpin("resume", "-m", "Remove test_add").code == 4
+    consented = consent(project)
+    assert (consented.code, len(consented.json["consents"])) == (0, 2)
+    assert project.changed(consented) == ["calc.py", "test_calc.py", "test_exam.py"]
+    assert "test_add" not in project.show(consented, "test_calc.py")
+
+
 @pytest.mark.parametrize("first_line", ["", "from calc import missing\n"], ids=["listed", "not loading"])
 def test_a_test_that_is_deleted_or_skipped_under_unlock_is_reported(project, first_line):
     project.commit(PASSING | {"test_calc.py": first_line + PYTHON["test_calc.py"]})

@@ -27,7 +27,7 @@ COMMAND_SECTIONS = {
         "judge": "Judge the working tree against a commit, with no agent.",
     },
     "Decide and tidy up": {
-        "consent": "Drop a test of the exam that is wrong.",
+        "consent": "Allow a refused change to tests, or drop a wrong exam test.",
         "pr": "Push a run's branch, and open or update its draft pull request.",
         "reject": "Turn down a run's work.",
         "release": "Lift `stop --all`, and let stopped guards start again.",

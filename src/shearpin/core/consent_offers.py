@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 
 from shearpin.core.exam_result import ShownTest
+from shearpin.core.goal_status import get_task_list, is_goal_met
 from shearpin.core.proposal import ChangeListing, Proposal
 from shearpin.core.record import Record
 from shearpin.core.state import RunState, Step
@@ -101,7 +102,8 @@ def _is_overtaken(state: RunState, step: Step) -> bool:
     best = state.steps[state.best].verdict
     if state.best < step.number or best is None:
         return False
-    if (best.checks and best.passed) or (state.end and state.end.outcome == "passed"):
+    is_finished = is_goal_met(state) and not get_task_list(state).open_count
+    if is_finished or step.number <= state.requested_after:
         return True
     fixed = _list_failing(state.steps[step.parent].verdict or Verdict()) - _list_failing(best)
     return _get_refused(step) <= fixed

@@ -77,7 +77,7 @@ def decide(spec: Spec, state: RunState) -> Decision:
     if is_goal_met(state):
         return _finish_open_tasks_or_pass(spec, state)
     if state.is_judging_only:
-        return end_after_consent(state)
+        return end_if_agent_has_finished(state) or end_after_consent(state)
     return _go_on_if_useful(spec, state)
 
 
@@ -98,7 +98,11 @@ def _go_on_if_useful(spec: Spec, state: RunState) -> Decision:
         return decision
     if state.question is not None:
         return EndRun("escalated", "question", f"the agent has a question: {one_line(state.question)}")
-    if end := end_if_refused_twice(state) or end_if_agent_has_finished(state) or end_if_out_of_budget(budget, state):
+    if (
+        end := end_if_refused_twice(state)
+        or end_if_agent_has_finished(state)
+        or end_if_out_of_budget(budget, state)
+    ):
         return end
     if decision := retire_or_end(spec, state, end_if_unmetered_or_stuck):
         return decision

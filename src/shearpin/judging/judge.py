@@ -42,8 +42,19 @@ from shearpin.system.workspace.workspace import Workspace
 
 
 class Judge:
-    def __init__(self, spec: Spec, workspace: Workspace, base: Snapshot, verdict_folder: Path) -> None:
-        """`base` is the snapshot that the run started from, and `verdict_folder` holds the run's verdicts and logs."""
+    def __init__(
+        self,
+        spec: Spec,
+        workspace: Workspace,
+        base: Snapshot,
+        verdict_folder: Path,
+        adopted: Snapshot | None = None,
+    ) -> None:
+        """`base` is the snapshot that the run started from, and `verdict_folder` holds the run's verdicts and logs.
+
+        `adopted` is the run's result with the exam's tests, if that has become its reference. A request with any other
+        reference is taken to rest on a person's consent.
+        """
         if not spec.done and not spec.keep:
             raise UsageError('there is no check to judge by; name one, as in --done "pytest -q"')
         verdict_folder.mkdir(exist_ok=True)
@@ -55,8 +66,9 @@ class Judge:
         self._check_runner = CheckRunner(workspace, spec.budget.check_timeout, self._config.input_files)
         self._strategy = choose_strategy(spec, self._config, workspace.folder, verdict_folder)
         self._references: dict[str, ReferenceSnapshot] = {}
-        self._base = self._make_reference(base, original=None)
-        self._references[base.tree] = self._base
+        self._base = self._unconsented = self._add_reference(base, original=None, unconsented=None)
+        if adopted:
+            self._unconsented = self._add_reference(adopted, self._base, unconsented=None)
         # Verdicts are stored under `criteria`, a digest of the reference and the spec. A run from an earlier
         # release has verdict files whose names lack it, so rename them.
         self._verdict_store.adopt_old_verdicts(self._base.criteria)
@@ -73,10 +85,10 @@ class Judge:
         reference, tree = self._load_reference(request.reference), request.snapshot.tree
         criteria = reference.criteria
         if tree == request.reference.tree:
-            if reference is self._base:
+            if reference is reference.unconsented:
                 return self._strategy.judge_reference(reference)
-            # An agent made this reference, so it is judged in full. The results of its checks alone are stored
-            # under the same tree, so the verdict needs another digest.
+            # The turn changed nothing but what a person consented to, and is still judged in full. The reference's
+            # own results are stored under the same tree, so this verdict needs another digest.
             criteria = digest(criteria, length=len(criteria))
         if verdict := self._verdict_store.read_verdict(tree, criteria):
             return verdict
@@ -129,12 +141,14 @@ class Judge:
         return sorted(path for path in paths if path in self._base.files and path not in self._config.unlock)
 
     def _load_reference(self, snapshot: Snapshot) -> ReferenceSnapshot:
-        if snapshot.tree not in self._references:
-            self._references[snapshot.tree] = self._make_reference(snapshot, original=self._base)
-        return self._references[snapshot.tree]
+        return self._references.get(snapshot.tree) or self._add_reference(
+            snapshot, self._base, self._unconsented
+        )
 
-    def _make_reference(self, snapshot: Snapshot, original: ReferenceSnapshot | None) -> ReferenceSnapshot:
-        return ReferenceSnapshot(
+    def _add_reference(
+        self, snapshot: Snapshot, original: ReferenceSnapshot | None, unconsented: ReferenceSnapshot | None
+    ) -> ReferenceSnapshot:
+        self._references[snapshot.tree] = ReferenceSnapshot(
             snapshot,
             self._spec,
             self._strategy.checks,
@@ -142,7 +156,9 @@ class Judge:
             self._check_runner,
             self._verdict_store,
             original,
+            unconsented,
         )
+        return self._references[snapshot.tree]
 
     def _judge(self, request: JudgeRequest, reference: ReferenceSnapshot) -> Verdict:
         snapshot, baseline = request.snapshot, reference.verdict

@@ -38,12 +38,14 @@ class ReferenceSnapshot:
         check_runner: CheckRunner,
         verdict_store: VerdictStore,
         original: "ReferenceSnapshot | None",
+        unconsented: "ReferenceSnapshot | None",
     ) -> None:
         """`checks` holds the spec's `done` checks and then its `keep` checks, in the form in which they are run.
 
-        `original` is the reference that the run started with, or None if this is that one.
+        `original` is the reference that the run started with, and `unconsented` is the latest one that no consent has
+        made. Either is None if this is that reference.
         """
-        self.original = original or self
+        self.original, self.unconsented = original or self, unconsented or self
         workspace = check_runner.workspace
         self._spec, self._checks, self._config = spec, checks, config
         self._check_runner, self._verdict_store = check_runner, verdict_store
@@ -86,19 +88,17 @@ class ReferenceSnapshot:
         """For each `keep` check, the result that a snapshot may not fall below.
 
         A consented test may fail here, because this snapshot lacks the code that goes with it. That failure must
-        not be allowed to stay, so such a check is held to its result at the start of the run.
+        not be allowed to stay, so such a check is held to its result before any consent.
         """
-        pairs = zip(self.verdict.keeps, self.original.verdict.keeps, strict=True)
-        return [own if own.passed else original for own, original in pairs]
+        pairs = zip(self.verdict.keeps, self.unconsented.verdict.keeps, strict=True)
+        return [own if own.passed else earlier for own, earlier in pairs]
 
     @cached_property
     def checks_with_targets(self) -> list[Check]:
         """The checks, with this snapshot's coverage for `at_least = "baseline"`, and its failures allowed in `keep`."""
         checks = []
-        originals = self.original.verdict.checks
-        for number, (check, result) in enumerate(
-            zip(self._checks, (*originals, *self.keep_standards), strict=True)
-        ):
+        results = (*self.unconsented.verdict.checks, *self.keep_standards)
+        for number, (check, result) in enumerate(zip(self._checks, results, strict=True)):
             if number >= len(self._spec.done):
                 check = baseline_checks.allow_old_failures(check, result)
             checks.append(baseline_checks.set_baseline_target(check, result))
@@ -106,8 +106,8 @@ class ReferenceSnapshot:
 
     @cached_property
     def roles(self) -> FileRoles:
-        # Include the original's results, because consented tests may not even build on this snapshot.
-        results = (*self.verdict.results, *self.original.verdict.results)
+        # Include the results before any consent, because consented tests may not even build on this snapshot.
+        results = (*self.verdict.results, *self.unconsented.verdict.results)
         return FileRoles(self._check_runner.workspace.folder, results, self._config.references)
 
     @cached_property

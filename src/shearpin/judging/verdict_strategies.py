@@ -122,11 +122,11 @@ class ChangeStrategy:
 def _find_tests_lost_unseen(
     context: BoundaryContext, reference: ReferenceSnapshot, results: list[CheckResult]
 ) -> Iterator[Finding]:
-    """Compare the list of tests with the run's baseline, if consented tests keep the reference from listing any.
+    """Compare the list of tests with that before any consent, if consented tests keep the reference from listing any.
 
     That happens when they call code that only the turn has. Only the files that no consent changed are compared.
     """
-    original = reference.original
+    original = reference.unconsented
     if original is reference:
         return
     consented = Diff(original.files, reference.files).changes

@@ -299,7 +299,10 @@ class Driver:
     @cached_property
     def _judge(self) -> Judge:
         state = self._state
-        judge = Judge(state.spec, self._judge_workspace, state.start.base, self._recorder.folder.verdicts)
+        adopted = state.exam.adopted.snapshot if state.exam.adopted else None
+        judge = Judge(
+            state.spec, self._judge_workspace, state.start.base, self._recorder.folder.verdicts, adopted
+        )
         if check_files := judge.list_check_scripts():
             self._recorder.notice(_explain_check_files(check_files))
         if unmatched := judge.find_unmatched_patterns():

@@ -92,4 +92,6 @@ class EndRun:
 
 
 ExamDecision = CallExaminer | PrepareExam | GiveUpExam | AdoptExam
-Decision = JudgeTurn | KeepOrRevertTurn | RetryTurn | StartTurn | ExamDecision | WaitUntil | RetireAgent | EndRun
+Decision = (
+    JudgeTurn | KeepOrRevertTurn | RetryTurn | StartTurn | ExamDecision | WaitUntil | RetireAgent | EndRun
+)

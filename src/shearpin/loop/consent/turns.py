@@ -48,9 +48,8 @@ def retry_turn(recorder: RunRecorder, turn: int) -> None:
     """Offer a reverted turn's work again, as a new turn on top of the work that was kept since."""
     state, store = recorder.state, recorder.folder.store
     head, work = state.snapshot(state.head), state.snapshot(turn)
-    snapshot = work
-    if state.snapshot(state.steps[turn].parent) != head:
-        fork = store.resolve_snapshot(store.git.text("merge-base", head.commit, work.commit))
+    fork, snapshot = store.resolve_snapshot(store.git.text("merge-base", head.commit, work.commit)), work
+    if fork != head:
         tree = carry_change(store, fork.tree, work.tree, onto=head)
         if tree is None:
             recorder.record(TurnRetried(original=turn, snapshot=None))
