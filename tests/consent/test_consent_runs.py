@@ -46,6 +46,11 @@ def test_a_test_that_is_refused_twice_is_listed_everywhere_and_consent_needs_no_
     assert again.code == 2 and "recorded already" in again.err
 
 
+def test_only_the_same_change_to_a_ci_file_counts_as_refused_twice(counting):
+    run = counting.run(turns(*(put(WORKFLOW, text) for text in ("on: push", "on: fork", "on: fork"))))
+    assert (run.json["cause"], len(run.results)) == ("needs-consent", 3)
+
+
 def test_a_crash_after_each_event_of_a_consent_resumes(counting):
     counting.run(f"echo 0 > n; {put(WORKFLOW, 'on: push')}", "--max-turns", "1")
     (journal,) = counting.state.glob("runs/*/journal.jsonl")
