@@ -12,7 +12,7 @@ If the retry is not kept, the run's tests and its reference stay as they were. T
 applies to the first later turn that has the same content.
 """
 
-from shearpin.core.events import Consented
+from shearpin.core.events import Consented, Snapshot
 from shearpin.core.state import RunState
 from shearpin.core.text import format_list, one_line
 
@@ -20,6 +20,17 @@ from shearpin.core.text import format_list, one_line
 def list_unused_consents(state: RunState) -> list[Consented]:
     """Return the consents that no kept turn has used yet, the latest first."""
     return [consent for consent in reversed(state.consents) if consent.old_tree == state.reference.tree]
+
+
+def find_runnable_reference(state: RunState) -> Snapshot:
+    """Return a snapshot that has the reference's tests, and the code that they need.
+
+    A consented reference lacks that code, so the turn that brought it takes its place.
+    """
+    for step in state.turns:
+        if step.result == "kept" and step.reference == state.reference:
+            return state.snapshot(step.number)
+    return state.reference
 
 
 def describe_consents(state: RunState) -> list[str]:

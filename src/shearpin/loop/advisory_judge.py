@@ -16,6 +16,7 @@ from pathlib import Path
 from typing import Any
 
 from shearpin.agents.protocol import Turn
+from shearpin.core.consent import find_runnable_reference
 from shearpin.core.errors import MachineError
 from shearpin.core.record import Record
 from shearpin.core.spec import Check, Spec
@@ -50,7 +51,7 @@ def install(state: RunState, workspace: Workspace, turn: Turn, exam_files: Seque
     criteria = RunCriteria(
         run=turn.run,
         spec=_adapt_spec(state.spec, workspace),
-        reference=state.reference.commit,
+        reference=find_runnable_reference(state).commit,
         root=workspace.root,
         cwd=workspace.cwd,
         exam_files=exam_files,
