@@ -5,6 +5,10 @@ A person's consent covers exactly one proposal. `judging/consent` works it out.
 
 from shearpin.core.record import Record
 
+SETTINGS_RULES = ("harness-loosened", "rules-changed")
+LIFTABLE_RULES = ("test-removed", "test-skipped", "test-weakened", *SETTINGS_RULES)
+"""The boundaries that a consent can lift."""
+
 
 class ChangedExpectation(Record):
     """Adjacent lines that changed in a test, in its data or in a check's settings."""

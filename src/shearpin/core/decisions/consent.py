@@ -3,6 +3,7 @@
 from shearpin.core.consent import list_unused_consents
 from shearpin.core.consent_offers import list_standing_refusals
 from shearpin.core.decisions.kinds import EndRun
+from shearpin.core.proposal import SETTINGS_RULES
 from shearpin.core.state import RunState
 from shearpin.core.text import format_list, one_line
 
@@ -10,19 +11,18 @@ from shearpin.core.text import format_list, one_line
 def end_if_refused_twice(state: RunState) -> EndRun | None:
     """Call a person if the latest turn was refused for a test that an earlier turn was refused for too.
 
-    One file of settings serves many purposes, so it counts only if both turns made the very same change.
+    Settings serve many purposes, so a refusal for them counts only if both turns made the very same change.
     """
     last = state.steps[-1]
     if not state.recent_turns or not last.proposal or not last.verdict or last.retry_of is not None:
         return None
-    settings = {finding.path for finding in last.verdict.violations if not finding.rule.startswith("test-")}
+    is_about_settings = any(finding.rule in SETTINGS_RULES for finding in last.verdict.violations)
     refused_before: set[str] = set()
     for step in list_standing_refusals(state):
-        if step.proposal and step is not last:
-            is_same_change = step.proposal.new_tree == last.proposal.new_tree
-            refused_before.update(
-                name for name in step.proposal.refused if is_same_change or name not in settings
-            )
+        if step is last or step.proposal is None:
+            continue
+        if not is_about_settings or step.proposal.new_tree == last.proposal.new_tree:
+            refused_before.update(step.proposal.refused)
     if names := [name for name in last.proposal.refused if name in refused_before]:
         reason = (
             f"a change to {one_line(format_list(names, 1), 240)} was refused twice, and only you can allow it"

@@ -8,6 +8,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from shearpin.core.findings import Finding
+from shearpin.core.proposal import LIFTABLE_RULES
 from shearpin.core.verdict import Verdict
 from shearpin.judging.boundaries.config import BoundaryConfig
 from shearpin.judging.boundaries.paths import AGENT_RULES, CI_RULES
@@ -20,7 +21,6 @@ from shearpin.system.git.snapshot_store import TreeEntry
 from shearpin.toolchains import settings
 from shearpin.toolchains.languages import find_language
 
-_LIFTABLE_RULES = ("test-removed", "test-skipped", "test-weakened", "harness-loosened", "rules-changed")
 _AGENT_FILES, _CI_FILES = PathPatterns(AGENT_RULES), PathPatterns(CI_RULES)
 
 Files = dict[str, str | TreeEntry | None]
@@ -32,7 +32,7 @@ def list_liftable_violations(verdict: Verdict, config: BoundaryConfig) -> list[F
     return [
         finding
         for finding in verdict.violations
-        if finding.rule in _LIFTABLE_RULES and not (finding.path and _is_off_limits(finding.path, config))
+        if finding.rule in LIFTABLE_RULES and not (finding.path and _is_off_limits(finding.path, config))
     ]
 
 
