@@ -155,6 +155,7 @@ def test_green_costs_no_turn_leaves_nothing_and_has_the_keys_of_a_run(project):
         "exam",
         "pending_consent",
         "consents",
+        "measure",
     }
     assert "uncommitted work is no part" in result.err
     assert (project.turns, project.areas(), list(project.state.glob("runs/*"))) == (0, [], [])

@@ -8,6 +8,7 @@ from shearpin.auditing.results import Audit, Fault, ProbeTrial
 from shearpin.auditing.rules import frequency, repo_readiness
 from shearpin.auditing.rules.cannot_fail import find_checks_that_cannot_fail
 from shearpin.auditing.rules.catalogue import RED_LINES, AuditRule, describe_unknown_rule, load_rules
+from shearpin.auditing.rules.figures import find_measure_faults
 from shearpin.auditing.rules.forbidden_commands import find_forbidden_commands
 from shearpin.auditing.rules.goal_text import find_goal_faults
 from shearpin.auditing.rules.instruction_files import find_stale_context
@@ -30,6 +31,7 @@ _RULE_FAMILIES = (
     find_goal_faults,
     find_weak_judges,
     find_missing_boundary,
+    find_measure_faults,
     find_waiting_commands,
     find_stale_context,
     repo_readiness.find_missing_safeguards,

@@ -21,7 +21,7 @@ from shearpin.judging.patterns.path_patterns import PathPatterns
 from shearpin.specfile.positions import Location, Positions
 
 Severity = Literal["error", "warning"]
-Role = Literal["done", "keep", "until", "setup", "agent"]
+Role = Literal["done", "keep", "measure", "until", "setup", "agent"]
 
 MAX_OPERATORS = 200
 """The most `&&`, `||` and `|` that one of the spec's commands may have.
@@ -60,8 +60,8 @@ class SpecCommand:
 
     @property
     def label(self) -> str:
-        noun = {"done": "the check", "keep": "the check", "agent": "the agent"}.get(self.role, self.role)
-        return f"{noun} `{one_line(self.text, 80)}`"
+        nouns = {"done": "the check", "keep": "the check", "measure": "the benchmark", "agent": "the agent"}
+        return f"{nouns.get(self.role, self.role)} `{one_line(self.text, 80)}`"
 
     def describe_step(self, step: CommandStep) -> str:
         """Return the start of a sentence about one of the steps. The caller continues it with a verb."""
@@ -106,6 +106,9 @@ class AuditContext:
             commands.append(self._read_command("done", ("done", number, "run"), check.run, check))
         for number, check in enumerate(spec.keep):
             commands.append(self._read_command("keep", ("keep", number, "run"), check.run, check))
+        if spec.measure:
+            for key in ("run", "prepare", "held_out"):
+                commands.append(self._read_command("measure", ("measure", key), getattr(spec.measure, key)))
         if spec.repeat:
             commands.append(self._read_command("until", ("repeat", "until"), spec.repeat.until))
         commands.append(self._read_command("setup", ("setup",), spec.setup))

@@ -12,13 +12,17 @@ from shearpin.auditing.context import AuditContext, Severity, SpecCommand
 from shearpin.auditing.results import Fault, ProbeTrial
 from shearpin.auditing.rules.forbidden_commands import find_crossed_red_lines
 from shearpin.auditing.rules.weak_judges import find_model_step
+from shearpin.core.errors import MachineError
 from shearpin.core.events import Snapshot
+from shearpin.core.measuring.descriptions import describe_calibration
 from shearpin.core.text import format_list, format_number, one_line
 from shearpin.core.verdict import CheckResult, Verdict
 from shearpin.judging.checks import baseline_checks
 from shearpin.judging.checks.case_results import collect_cases
 from shearpin.judging.file_roles import is_named_as_test
 from shearpin.judging.judge import Judge
+from shearpin.judging.measuring import standalone
+from shearpin.judging.measuring.sampler import Sampler
 from shearpin.judging.request import JudgeRequest
 from shearpin.judging.trials import Overlay
 from shearpin.system.git.runner import FILE_MODE
@@ -43,10 +47,10 @@ _REFERS_OUTSIDE_PROJECT = re.compile(
 
 def explain_cannot_probe(context: AuditContext) -> str | None:
     """Return why the spec must not be tried or cannot be, or None if it may be."""
-    for command in context.get_commands("done", "keep", "setup"):
+    for command in context.get_commands("done", "keep", "measure", "setup"):
         if find_crossed_red_lines(context, command) or find_model_step(context, command):
             return f"{command.label} would act or spend beyond the copy"
-    if not context.get_commands("done"):
+    if not context.get_commands("done", "measure"):
         return "the spec has no check of its own"
     return None
 
@@ -55,6 +59,8 @@ def probe_spec(
     context: AuditContext, judge: Judge, base: Snapshot, tree: StoredTree
 ) -> Iterator[ProbeOutcome]:
     """Yield the trials and the faults that they show. `tree` has the files of `base`, which is the judge's baseline."""
+    if not context.get_commands("done"):
+        return
     baseline_results = _run_checks(context, judge, base)
     outcomes = list(_try_running(context, baseline_results))
     yield from outcomes
@@ -67,6 +73,22 @@ def probe_spec(
         verdict = judge.judge_snapshot(JudgeRequest.standalone(base, base))
         for cheat in list_cheats(context, tree, verdict):
             yield from _try_cheat(context, judge, base, tree, verdict, cheat)
+
+
+def probe_benchmark(context: AuditContext, sampler: Sampler, base: Snapshot) -> Iterator[ProbeOutcome]:
+    """Measure the working tree against itself, as a run would before its first turn."""
+    assert context.spec.measure
+    command = context.get_commands("measure")[0]
+    try:
+        calibration = standalone.calibrate(context.spec, sampler, base, "the working tree")
+    except MachineError as error:
+        yield ProbeTrial(what=f"{command.label} gives a figure", result="no", sound=False)
+        yield context.make_command_fault(
+            "no-automatic-check", command, str(error), fix="Make it run and print its figure."
+        )
+    else:
+        result = "; ".join(describe_calibration(context.spec.measure, calibration))
+        yield ProbeTrial(what=f"{command.label} gives a figure", result=result, sound=True)
 
 
 def _has_fault(outcomes: list[ProbeOutcome]) -> bool:

@@ -75,6 +75,7 @@ def command(
       lint-backlog      until the linter passes
       major-upgrade     port the code to a dependency that you have upgraded
       refactor          until the agent has finished, while the checks hold
+      measure           keep only the turns that prove a gain on a benchmark
       task-queue        a run for each row of TASKS.md
       greenfield        plan and write acceptance tests, then build
       keep-green        fix this branch whenever its tests fail
@@ -186,7 +187,7 @@ def _write_spec(file: Path, name: str, inputs: TemplateInputs) -> _InitResult:
 
 def _format_result(result: _InitResult) -> Iterator[Text]:
     for check in result.checks:
-        yield format_field("Keep" if result.template == "refactor" else "Done", check)
+        yield format_field("Keep" if result.template in ("refactor", "measure") else "Done", check)
     written = ", ".join(result.files)
     if result.template:
         written += f", from the template {result.template}"

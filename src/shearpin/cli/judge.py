@@ -35,7 +35,9 @@ _ONLY_ADVICE = (
     "-f", "--file", type=Path, metavar="FILE", help="The spec. [default: loop.toml, when there is no --done]"
 )
 @click.option("--run", metavar="RUN", help="Use that run's spec, and judge the repository that it ran in.")
-@options.spec_options(options.CHECKS | {"--check-timeout": options.BUDGET["--check-timeout"]})
+@options.spec_options(
+    options.CHECKS | options.MEASURE | {"--check-timeout": options.BUDGET["--check-timeout"]}
+)
 @format_option
 @json_option
 def command(
@@ -87,7 +89,7 @@ def command(
 
 def _load_spec(goal: str | None, file: Path | None, arguments: dict[str, object]) -> Spec:
     flags = dict(options.collect_flags(arguments))
-    if file is None and not arguments["done"] and options.DEFAULT_FILE.exists():
+    if file is None and not arguments["done"] and not arguments["measure"] and options.DEFAULT_FILE.exists():
         file = options.DEFAULT_FILE
     if goal is not None or file is None:
         # Each flag is stored under the path of the spec's key that it sets, as a tuple.

@@ -92,6 +92,44 @@ CHECKS = {
         "forbid", "NAME", "A construct that may not be added, or a file of ast-grep rules.", repeatable=True
     ),
 }
+MEASURE = {
+    "--measure": SpecOption(
+        "measure.run", "COMMAND", "A benchmark. Only a turn that improves its figure is kept."
+    ),
+    "--figure": SpecOption(
+        "measure.figure",
+        "SOURCE",
+        "A regex with a group, or a JSON path. [default: a known tool's time, or wall time]",
+    ),
+    "--unit": SpecOption("measure.unit", "UNIT", "The figure's unit. [default: the one printed after it]"),
+    "--better": SpecOption(
+        "measure.better", "lower|higher", "Which way the figure should go. [default: lower]"
+    ),
+    "--target": SpecOption(
+        "measure.target", "NUMBER", "The figure that ends the run, or none.", _allow_none(click.FLOAT)
+    ),
+    "--min-gain": SpecOption(
+        "measure.min_gain", "SHARE", "The least gain for which a turn is kept. [default: 1%]"
+    ),
+    "--exact": SpecOption(
+        "measure.exact", metavar="", help="The figure has no noise, as a size has none.", type=bool
+    ),
+    "--pairs": SpecOption(
+        "measure.pairs", "N", "A fixed number of pairs a turn. [default: until they decide]", int
+    ),
+    "--prepare": SpecOption("measure.prepare", "COMMAND", "An untimed build, run once for each snapshot."),
+    "--warmup": SpecOption("measure.warmup", "N", "Samples to discard after each build. [default: 0]", int),
+    "--result": SpecOption("measure.result", "REGEX|off", "The benchmark's answer, which may not change."),
+    "--second": SpecOption(
+        "measure.second", "SOURCE", "A figure that may not get worse, such as 'peak memory'."
+    ),
+    "--second-better": SpecOption("measure.second_better", "lower|higher", "Its direction. [default: lower]"),
+    "--second-tolerance": SpecOption(
+        "measure.second_tolerance", "SHARE", "How much worse it may get. [default: 2%]"
+    ),
+    "--held-out": SpecOption("measure.held_out", "COMMAND", "Another benchmark, for the final measurement."),
+    "--hidden": SpecOption("measure.hidden", "PATH", "Files that only --held-out sees, as {hidden}."),
+}
 AGENT = {
     "--agent": SpecOption(
         "agent.use", "NAME", f"{', '.join(KNOWN_AGENTS)} or builtin. [default: the one installed]"
@@ -107,7 +145,7 @@ AGENT = {
         "exam", "auto|on|off", "Have a second agent write hidden tests from the goal. [default: auto]"
     ),
 }
-_ALL = CHECKS | AGENT | BUDGET
+_ALL = CHECKS | MEASURE | AGENT | BUDGET
 
 
 def spec_options(options: Mapping[str, SpecOption]) -> Callable[[F], F]:

@@ -20,6 +20,9 @@ StopCause = Literal[
 RunCause = Literal[
     "checks-pass",
     "nothing-to-do",  # The checks passed at the baseline.
+    "target-met",  # The figure of `[measure]` has met its target.
+    "gain-confirmed",  # A search with no target has ended, and the final measurement shows a gain.
+    "gain-unconfirmed",  # The final measurement failed, or found fault with a figure that meets its target.
     "max-turns",
     "max-time",
     "max-cost",

@@ -40,6 +40,7 @@ from shearpin.core.decisions.goal import (
 )
 from shearpin.core.decisions.kinds import Decision, EndRun, JudgeTurn, RetryTurn
 from shearpin.core.decisions.next_turn import start_turn_or_wait
+from shearpin.core.decisions.search import advance_search
 from shearpin.core.decisions.settling import keep_or_revert_turn
 from shearpin.core.goal_status import get_task_list, is_goal_met
 from shearpin.core.spec import Spec
@@ -73,9 +74,15 @@ def decide(spec: Spec, state: RunState) -> Decision:
     if last.number == 0 and (end := end_if_exam_shows_no_work(state)):
         return end
 
-    # 3. End the run if the verdicts decide it.
+    # 3. End the run if the verdicts decide it. With `[measure]`, the figure has the last word.
+    if spec.measure:
+        return advance_search(spec, state, _go_on_unless_only_judging)
     if is_goal_met(state):
         return _finish_open_tasks_or_pass(spec, state)
+    return _go_on_unless_only_judging(spec, state)
+
+
+def _go_on_unless_only_judging(spec: Spec, state: RunState) -> Decision:
     if state.is_judging_only:
         return end_if_agent_has_finished(state) or end_after_consent(state)
     return _go_on_if_useful(spec, state)

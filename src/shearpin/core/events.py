@@ -13,6 +13,8 @@ from pydantic import Field, model_validator
 
 from shearpin.core import old_causes
 from shearpin.core.causes import Cause, StopCause
+from shearpin.core.findings import Finding
+from shearpin.core.measuring.records import Calibration, Comparison, Pair, Side, Stage, TurnOutcome
 from shearpin.core.proposal import Proposal
 from shearpin.core.record import Record, omitted_by_default
 from shearpin.core.spec import Budget, Spec
@@ -318,6 +320,70 @@ ExamEvent = (
 )
 
 
+class PairMeasured(JournalEvent):
+    """One pair of samples. `turn` is the step on its new side. `core/measuring` explains the stages."""
+
+    type: Literal["pair-measured"] = "pair-measured"
+    stage: Stage
+    turn: int
+    pair: Pair
+
+
+class SampleFailed(JournalEvent):
+    """One side of a pair gave no figure."""
+
+    type: Literal["sample-failed"] = "sample-failed"
+    stage: Stage
+    turn: int
+    side: Side
+    problem: str
+
+
+class Calibrated(JournalEvent):
+    """The baseline has been measured against itself."""
+
+    type: Literal["calibrated"] = "calibrated"
+    calibration: Calibration
+
+
+class Measured(JournalEvent):
+    """The pairs of a turn against the best step have decided. This overrules the flags of the turn's `Judged`."""
+
+    type: Literal["measured"] = "measured"
+    turn: int
+    against: int
+    outcome: TurnOutcome
+    comparison: Comparison | None = None
+    """It is None if the turn gave no figure."""
+    second: Comparison | None = None
+    findings: tuple[Finding, ...] = ()
+    worse: bool = False
+    """True if the turn has proven no gain, and there is no other reason to keep it."""
+    repeats: int | None = None
+
+
+class TargetTested(JournalEvent):
+    """New pairs have shown whether the step `turn` meets the target."""
+
+    type: Literal["target-tested"] = "target-tested"
+    turn: int
+    figure: float
+    is_met: bool
+
+
+class Confirmed(JournalEvent):
+    """The final measurement, of the baseline against the step `turn`."""
+
+    type: Literal["confirmed"] = "confirmed"
+    turn: int
+    comparison: Comparison
+    is_gain: bool
+    findings: tuple[Finding, ...] = ()
+
+
+MeasureEvent = PairMeasured | SampleFailed | Calibrated | Measured | TargetTested | Confirmed
+
+
 class Consented(JournalEvent):
     """A person has allowed the changes to tests and checks that a turn was refused for."""
 
@@ -415,6 +481,7 @@ Event = Annotated[
     | Judged
     | Settled
     | ExamEvent
+    | MeasureEvent
     | Consented
     | TurnRetried
     | StopAsked

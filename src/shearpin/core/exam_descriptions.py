@@ -76,7 +76,7 @@ def has_passing_work(state: RunState) -> bool:
     verdict = state.steps[state.best].verdict
     if state.best == 0 or state.spec.is_planning or not has_checkable_goal(state):
         return False
-    return verdict is not None and verdict.passed
+    return verdict is not None and bool(verdict.results) and verdict.passed
 
 
 def describe_basis_of_pass(state: RunState) -> str:

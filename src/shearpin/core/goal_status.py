@@ -5,6 +5,8 @@ A run is one of three jobs, according to its checks at the baseline:
     a repair      A `done` check fails. The goal is met when the checks pass.
     a feature     The checks pass, and the exam fails. The goal is met when the exam passes.
     a refactor    There are only `keep` checks. No machine can say that the goal is met, so a person must.
+
+A run with `[measure]` is none of these, but a search. Passing checks are only the condition for measuring its figure.
 """
 
 from shearpin.core.state import RunState, Step
@@ -14,7 +16,7 @@ from shearpin.core.tasks import TaskList
 def is_feature(state: RunState) -> bool:
     """Return True if the exam is to state the goal, because the checks pass without any work."""
     spec, baseline = state.spec, state.steps[0].verdict
-    if spec.exam != "on" or not state.start.may_hold_exam or baseline is None:
+    if spec.exam != "on" or spec.measure or not state.start.may_hold_exam or baseline is None:
         return False
     # A person who names only `keep` checks has asked for a refactor, which an exam can guard but not prove.
     is_refactor = not spec.done and not state.start.origin.found_checks
@@ -28,7 +30,7 @@ def has_exam_failed_at_baseline(state: RunState) -> bool:
 
 def has_checkable_goal(state: RunState) -> bool:
     """Return True if a passing verdict shows that the goal is met, and not just that nothing is broken."""
-    if state.spec.done:
+    if state.spec.done or state.spec.measure:
         return True
     result = state.best_exam_result
     # A person may have dropped every test of the exam, which then proves nothing.

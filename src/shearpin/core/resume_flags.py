@@ -22,6 +22,9 @@ def list_budget_flags(state: RunState) -> list[str]:
         flags.append(f"--max-turns {state.turns_used * 2}")
     if state.elapsed >= budget.max_time:
         flags.append(f"--max-time {format_duration(math.ceil(state.elapsed * 2))}")
+    elif state.end and state.end.cause == "max-time":
+        # A run with `[measure]` ends early, to leave time for its final measurement.
+        flags.append(f"--max-time {format_duration(math.ceil(budget.max_time * 2))}")
     tokens = usage.tokens or 0
     if budget.max_tokens and tokens >= budget.max_tokens and "max_tokens" not in unenforceable:
         flags.append(f"--max-tokens {tokens * 2}")

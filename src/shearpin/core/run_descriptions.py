@@ -44,8 +44,10 @@ def parse_file_changes(numstat: bytes) -> list[FileChange]:
 
 
 def describe_distance(verdict: Verdict | None) -> str:
-    if verdict is None or not verdict.results:
+    if verdict is None or (verdict.violations and not verdict.results):
         return "not checked"
+    if not verdict.results:
+        return "no checks"
     if not verdict.checks and not verdict.exam:
         # There are only `keep` checks, which give no distance.
         has_broken_keep = any(finding.rule == "keep-failed" for finding in verdict.violations)

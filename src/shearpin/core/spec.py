@@ -18,6 +18,7 @@ from pydantic import (
 )
 
 from shearpin.core.guard_spec import RunGuard
+from shearpin.core.measuring.spec import SEARCH_PATIENCE, Measure
 from shearpin.core.record import omitted_by_default
 from shearpin.core.repeat_spec import Repeat
 from shearpin.core.review_spec import Review
@@ -175,6 +176,14 @@ class Budget(SettingsTable):
         return {key: value for key, value in dump(self).items() if key != "max_cost" or self.cost_is_explicit}
 
 
+def _raise_default_patience(budget: object) -> object:
+    if isinstance(budget, Budget) and "patience" not in budget.model_fields_set:
+        return budget.model_copy(update={"patience": SEARCH_PATIENCE})
+    if isinstance(budget, dict):
+        return {"patience": SEARCH_PATIENCE, **budget}
+    return budget
+
+
 class Queue(SettingsTable):
     file: Text
 
@@ -221,6 +230,8 @@ class Spec(SettingsTable):
     """Constructs that may not be added to the code."""
     keep: Annotated[tuple[Check, ...], BeforeValidator(wrap_single_value)] = ()
     """Checks that must hold after every turn."""
+    measure: Measure | None = omitted_by_default(None)
+    """A number to improve. The checks then only decide which turns are measured."""
     budget: Budget = Field(default_factory=Budget)
     repeat: Repeat | None = None
     guard: RunGuard | None = None
@@ -241,14 +252,14 @@ class Spec(SettingsTable):
 
         A feature or a refactor needs a person at its end, so it cannot be a standing loop.
         """
-        if self.done or self.queue or self.needs_planning_run:
+        if self.done or self.measure or self.queue or self.needs_planning_run:
             return False
         return bool(self.repeat) or not (self.keep or self.needs_project_checks)
 
     @property
     def needs_project_checks(self) -> bool:
         """True if the spec names no check and asks for an exam, so that the project's own checks must be found."""
-        names_work = self.done or self.keep or self.queue or self.plan or self.repeat
+        names_work = self.done or self.keep or self.measure or self.queue or self.plan or self.repeat
         return not names_work and self.exam == "on"
 
     @property
@@ -274,6 +285,8 @@ class Spec(SettingsTable):
         if not isinstance(value, dict):
             return value
         value = {"done": (), **value}
+        if value.get("measure") is not None:
+            value["budget"] = _raise_default_patience(value.get("budget", {}))
         if value.get("queue") is not None:
             return {"goal": QUEUE_GOAL, **value}
         repeat = value.get("repeat")
@@ -287,6 +300,13 @@ class Spec(SettingsTable):
         if any(check.at_most for check in checks):
             raise ValueError("at_most is for [[keep]]; a done check must pass")
         return checks
+
+    @field_validator("measure")
+    @classmethod
+    def _refuse_measure_of_many_runs(cls, measure: Measure | None, info: ValidationInfo) -> Measure | None:
+        if measure and (info.data.get("queue") or info.data.get("plan")):
+            raise ValueError("cannot go with [queue] or [plan]; improve a figure in a run of its own")
+        return measure
 
     @field_validator("repeat")
     @classmethod

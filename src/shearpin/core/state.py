@@ -16,6 +16,7 @@ from shearpin.core import events as ev
 from shearpin.core.causes import Cause
 from shearpin.core.exam_result import ExamResult
 from shearpin.core.exam_state import ExamState, fold_exam
+from shearpin.core.measuring.state import MeasureState, fold_measure
 from shearpin.core.proposal import Proposal
 from shearpin.core.spec import Spec
 from shearpin.core.usage import Usage
@@ -116,6 +117,7 @@ class RunState:
     answered_requests: frozenset[str] = frozenset()
     """The ids of the requests that other processes left in the run's inbox, and that are now in the journal."""
     exam: ExamState = field(default_factory=ExamState)
+    measure: MeasureState = field(default_factory=MeasureState)
     is_judging_only: bool = False
     """True from a person's consent until the next resume. The run then calls no agent."""
     consents: tuple[ev.Consented, ...] = ()
@@ -232,6 +234,8 @@ def fold(state: RunState, event: ev.Event) -> RunState:
     state = replace(state, elapsed=max(state.elapsed, event.elapsed), now=event.at)
     if isinstance(event, ev.ExamEvent):
         return _add_exam_event(state, event)
+    if isinstance(event, ev.MeasureEvent):
+        return _add_measure_event(state, event)
     match event:
         case ev.Started():
             raise ValueError("a run starts once")
@@ -303,6 +307,23 @@ def _add_exam_event(state: RunState, event: ev.ExamEvent) -> RunState:
             return replace(_give_up_held_turns(state), exam=exam, reference=event.snapshot)
         case _:
             return state
+
+
+def _add_measure_event(state: RunState, event: ev.MeasureEvent) -> RunState:
+    """Fold an event into the state of `[measure]`, and add what a turn's pairs have shown to that turn."""
+    state = replace(state, measure=fold_measure(state.measure, event))
+    if not isinstance(event, ev.Measured):
+        return state
+    step = state.steps[event.turn]
+    assert step.verdict
+    return _update_step(
+        state,
+        event.turn,
+        verdict=step.verdict.model_copy(update={"findings": (*step.verdict.findings, *event.findings)}),
+        worse=event.worse,
+        progress=event.outcome == "gain" or (step.progress and not event.worse),
+        repeats=event.repeats,
+    )
 
 
 def _give_up_held_turns(state: RunState) -> RunState:
@@ -391,7 +412,9 @@ def _is_overload(setback: ev.RecordedSetback | None) -> bool:
 def _resume(state: RunState, event: ev.Resumed) -> RunState:
     if state.end:
         earlier_end = EarlierEnd(state.end.cause, len(state.turns))
-        state = replace(state, earlier_ends=(*state.earlier_ends, earlier_end))
+        state = replace(
+            state, earlier_ends=(*state.earlier_ends, earlier_end), measure=state.measure.forget_failures()
+        )
     if isinstance(event, ev.ChangesRequested):
         state = replace(
             state, requests=(*state.requests, event), requested_after=len(state.turns), question=None

@@ -14,6 +14,8 @@ from shearpin.core.events import Outcome
 from shearpin.core.exam_descriptions import ExamSummary, count_project_tests, summarise_exam
 from shearpin.core.findings import Finding
 from shearpin.core.goal_descriptions import list_open_tasks
+from shearpin.core.measuring.descriptions import summarise_measure, summarise_turn_measurement
+from shearpin.core.measuring.records import MeasureSummary, TurnMeasurement
 from shearpin.core.record import Record, omitted_by_default
 from shearpin.core.state import RunState, Step
 from shearpin.core.usage import Usage
@@ -49,6 +51,8 @@ class TurnSummary(Record):
     free: bool
     """True if the turn counts against neither `max_turns` nor `patience`: it was set back, or follows a consent."""
     broke_boundary: bool
+    measure: TurnMeasurement | None = omitted_by_default(None)
+    """It is left out if the turn was not measured."""
 
 
 class Run(Record):
@@ -91,6 +95,8 @@ class Run(Record):
     """How many of the user's own tests ran at the best snapshot. It is left out if no check names a number."""
     exam: ExamSummary | None = omitted_by_default(None)
     """It is left out if the run has no exam."""
+    measure: MeasureSummary | None = omitted_by_default(None)
+    """It is left out if the spec has no `[measure]`."""
     open_tasks: list[str] = omitted_by_default([])
     """The tasks that the agent left open in its notes. It is left out if there are none."""
     requests: list[str] = omitted_by_default([])
@@ -152,6 +158,7 @@ def summarise(state: RunState, outcome: RunStatus, cause: Cause | None, reason: 
         loop=state.start.origin.loop,
         tests=count_project_tests(state),
         exam=summarise_exam(state),
+        measure=summarise_measure(state),
         open_tasks=list_open_tasks(state),
         requests=[request.text for request in state.requests],
         pending_consent=None if outcome == "running" else find_pending_consent(state),
@@ -186,4 +193,5 @@ def _summarise_turn(state: RunState, step: Step) -> TurnSummary:
         usage=step.usage,
         free=step.is_free,
         broke_boundary=step.result == "reverted" and bool(step.verdict.violations),
+        measure=summarise_turn_measurement(state, step.number),
     )

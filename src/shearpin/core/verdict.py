@@ -12,6 +12,7 @@ from typing import Literal
 
 from shearpin.core.exam_result import ExamResult
 from shearpin.core.findings import Finding
+from shearpin.core.measuring.records import MeasureSummary
 from shearpin.core.record import Record, omitted_by_default
 
 Status = Literal["passed", "failed", "skipped", "not-run"]
@@ -166,6 +167,8 @@ class Judgement(Record):
 
     passed: bool
     findings: list[Finding]
+    measure: MeasureSummary | None = omitted_by_default(None)
+    """It is left out unless the spec has `[measure]`, and the checks let the working tree be measured."""
 
 
 class Verdict(Record):
@@ -205,7 +208,7 @@ class Verdict(Record):
     @property
     def passed(self) -> bool:
         """True if every `done` check passes and nothing is broken. With only `keep` checks, that proves no goal."""
-        if not self.results or self.violations or self.failing_exam_count:
+        if self.violations or self.failing_exam_count:
             return False
         return all(check.passed for check in self.checks)
 

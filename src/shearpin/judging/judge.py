@@ -31,6 +31,7 @@ from shearpin.judging.boundaries.paths import find_forbidden_paths, report_overs
 from shearpin.judging.checks.check_runner import CheckRun, CheckRunner
 from shearpin.judging.consent.coverable_files import CoverableFiles, list_liftable_violations
 from shearpin.judging.diff import Diff
+from shearpin.judging.measuring.tricks import find_tricks
 from shearpin.judging.patterns.path_patterns import PathPatterns
 from shearpin.judging.reference import ReferenceSnapshot
 from shearpin.judging.request import JudgeRequest
@@ -55,7 +56,7 @@ class Judge:
         `adopted` is the run's result with the exam's tests, if that has become its reference. A request with any other
         reference is taken to rest on a person's consent.
         """
-        if not spec.done and not spec.keep:
+        if not (spec.done or spec.keep or spec.measure):
             raise UsageError('there is no check to judge by; name one, as in --done "pytest -q"')
         verdict_folder.mkdir(exist_ok=True)
         self._spec, self._workspace, self._verdict_store = spec, workspace, VerdictStore(verdict_folder)
@@ -140,6 +141,10 @@ class Judge:
             paths.update(path for path, keys in footprint.file_parts if not keys)
         return sorted(path for path in paths if path in self._base.files and path not in self._config.unlock)
 
+    def list_benchmark_files(self) -> list[str]:
+        """Return the baseline's files that make up the benchmark of `[measure]`, which may not change at all."""
+        return self._base.benchmark.paths if self._base.benchmark else []
+
     def _load_reference(self, snapshot: Snapshot) -> ReferenceSnapshot:
         return self._references.get(snapshot.tree) or self._add_reference(
             snapshot, self._base, self._unconsented
@@ -163,12 +168,17 @@ class Judge:
     def _judge(self, request: JudgeRequest, reference: ReferenceSnapshot) -> Verdict:
         snapshot, baseline = request.snapshot, reference.verdict
         diff = Diff(reference.files, StoredTree(reference.files.store, snapshot.tree))
-        # The spec's `forbid` is not a person's to lift by consent, so it looks at the whole run's change.
+        # No consent lifts the spec's `forbid` or frees the benchmark, so those rules look at the whole run's change.
         whole_diff = diff if reference is self._base else Diff(self._base.files, diff.new)
         violations = [
             *find_forbidden_paths(diff, self._config, reference.by_products),
             *find_forbidden_constructs(whole_diff, self._config.forbidden, self._check_runner.search),
         ]
+        if self._base.benchmark:
+            is_sandboxed = self._workspace.sandbox is not None
+            violations += find_tricks(
+                whole_diff, self._base.benchmark, self._config.unlock, is_sandboxed=is_sandboxed
+            )
         if violations and not request.final:
             return Verdict(findings=tuple(violations))
         runs = reference.runner.run(snapshot)

@@ -23,6 +23,7 @@ from shearpin.judging.confirmation.repeat_runs import LuckTest
 from shearpin.judging.confirmation.user_outputs import UserOutputs
 from shearpin.judging.file_roles import FileRoles
 from shearpin.judging.harness.footprint import find_footprint
+from shearpin.judging.measuring.benchmark_files import Benchmark, find_benchmark
 from shearpin.judging.verdict_store import VerdictStore, digest_criteria
 from shearpin.system.git.stored_tree import StoredTree
 from shearpin.system.workspace.workspace import Workspace
@@ -65,6 +66,9 @@ class ReferenceSnapshot:
             )
             for check in checks
         ]
+        self.benchmark: Benchmark | None = None
+        if spec.measure:
+            self.benchmark = find_benchmark(spec, workspace.folder, self.files, str(workspace.origin))
         if original is None:
             self._refuse_absolute_paths()
 
@@ -186,7 +190,10 @@ class ReferenceSnapshot:
                 raise MachineError(f"the check `{one_line(check.label)}` {problem}")
 
     def _refuse_absolute_paths(self) -> None:
-        for path in sorted({path for footprint in self.footprints for path, _ in footprint.file_parts}):
+        paths = {path for footprint in self.footprints for path, _ in footprint.file_parts}
+        if self.benchmark:
+            paths |= self.benchmark.programs
+        for path in sorted(paths):
             for number, line in enumerate(self.files.text(path).splitlines(), 1):
                 is_comment = line.lstrip().startswith(("# ", "//"))
                 if not is_comment and self._check_runner.workspace.leads_to_origin(line):

@@ -30,9 +30,11 @@ from shearpin.core.decisions.kinds import (
     JudgeTurn,
     KeepOrRevertTurn,
     PrepareExam,
+    RecordMeasurement,
     RetireAgent,
     RetryTurn,
     StartTurn,
+    TakePair,
     WaitUntil,
 )
 from shearpin.core.errors import Interrupted, MachineError, ShearpinError
@@ -44,8 +46,9 @@ from shearpin.core.state import RunState
 from shearpin.core.text import format_list, one_line, tail
 from shearpin.core.verdict import Verdict
 from shearpin.judging.judge import Judge
+from shearpin.judging.measuring.sampler import Sampler
 from shearpin.judging.request import JudgeRequest
-from shearpin.loop import exchange_folder
+from shearpin.loop import exchange_folder, measuring
 from shearpin.loop.agent_turn import take_turn
 from shearpin.loop.backoff_wait import wait_for_backoff
 from shearpin.loop.consent.turns import find_consented_reference, propose_consent, retry_turn
@@ -136,6 +139,10 @@ class Driver:
                         self._exam_judge.give_up(problem)
                     case AdoptExam():
                         adopt_exam(self._recorder, self._judge, self._get_full_verdict(self._state.best))
+                    case TakePair() as decision:
+                        measuring.take_pair(self._recorder, self._sampler, decision)
+                    case RecordMeasurement(event):
+                        self._recorder.record(event)
                     case WaitUntil() as decision:
                         wait_for_backoff(self._recorder, decision, self._find_stop)
                     case RetireAgent(agent, why):
@@ -181,7 +188,13 @@ class Driver:
         # Copy in those of the exam's hidden tests that the agent has been shown.
         exam_files = self._exam_judge.reveal_shown_tests(workspace)
         turn = exchange_folder.prepare_turn(
-            self._recorder, workspace, decision, verdict, check_files, exam_files
+            self._recorder,
+            workspace,
+            decision,
+            verdict,
+            check_files,
+            exam_files,
+            self._judge.list_benchmark_files(),
         )
         ending = take_turn(self._recorder, agent, workspace, decision, turn, scan_after_exit)
         if ending == "stopped":
@@ -255,6 +268,7 @@ class Driver:
             workspace.checkout.await_scan()
         # Remove the judge's workspace first, because on a full disk that makes room for the last events.
         temp_dirs.discard(recorder.folder.path, temp_dirs.JUDGE.name)
+        measuring.discard_workspaces(recorder.folder)
         try:
             deliver(recorder)
         except (ShearpinError, OSError) as error:
@@ -312,6 +326,16 @@ class Driver:
         return judge
 
     @cached_property
+    def _sampler(self) -> Sampler:
+        state, recorder = self._state, self._recorder
+        measuring.announce_benchmark(recorder, self._judge.list_benchmark_files())
+        sampler = measuring.make_sampler(
+            state.spec, self._factory, recorder.folder, self._keeper, state.start.base
+        )
+        self._workspaces += sampler.workspaces
+        return sampler
+
+    @cached_property
     def _judge_workspace(self) -> Workspace:
         return self._build_workspace(temp_dirs.JUDGE, _BASELINE_STEP)
 
@@ -328,6 +352,7 @@ class Driver:
         cwd = Path(state.start.repo, state.start.folder)
         checks = (*state.spec.done, *state.spec.keep)
         hidden = [cwd / Path(check.hidden).expanduser() for check in checks if check.hidden]
+        hidden += measuring.list_hidden_paths(state.spec, cwd)
         providers = set()
         for agent, agent_spec in zip(agents, agent_specs, strict=True):
             providers |= find_needed_providers(agent, agent_spec, self._factory.copy_plan.variables)

@@ -33,6 +33,7 @@ def prepare_turn(
     verdict: Verdict,
     check_files: list[str],
     exam_files: list[str],
+    benchmark_files: list[str],
 ) -> Turn:
     """Fill a new exchange folder for a turn. `exam_files` are the exam's files that the builder has been given."""
     role: AgentRole = "planner" if recorder.state.spec.is_planning else "builder"
@@ -64,6 +65,7 @@ def prepare_turn(
         workspace.submodules,
         exam_files,
         patches,
+        benchmark_files,
     )
     saved_prompt = recorder.folder.get_turn_file(turn.number, "prompt.md")
     write_prompt(recorder, turn, prompt.build(recorder.state, inputs), saved_prompt)

@@ -1,9 +1,10 @@
 """This module runs the judge without an agent, for `shearpin judge` and `shearpin audit --probe`."""
 
 import os
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 
 from shearpin.auditing import probe
@@ -14,12 +15,15 @@ from shearpin.core.causes import BY_CTRL_C
 from shearpin.core.errors import Interrupted, MachineError, StoppedError, UsageError
 from shearpin.core.events import Snapshot
 from shearpin.core.findings import Finding
+from shearpin.core.measuring.gain_rules import GainTest
 from shearpin.core.spec import Spec
 from shearpin.core.text import one_line, tail
 from shearpin.core.verdict import CheckResult, Judgement
 from shearpin.judging.judge import Judge
+from shearpin.judging.measuring import standalone
+from shearpin.judging.measuring.sampler import Sampler
 from shearpin.judging.request import JudgeRequest
-from shearpin.loop import lifecycle
+from shearpin.loop import lifecycle, measuring
 from shearpin.loop.advisory_judge import RunCriteria, use_scratch_folders
 from shearpin.loop.run_folder import RunFolder
 from shearpin.loop.workspace_setup import WorkspaceFactory, check_paths
@@ -40,7 +44,10 @@ def judge_working_tree(spec: Spec, base: str, cwd: Path) -> Judgement:
 
 
 def judge_as_advice(spec: Spec, criteria: RunCriteria, base: str | None, cwd: Path) -> Judgement:
-    """Judge the agent's files during its turn, against the ref `base` or else the run's reference."""
+    """Judge the agent's files during its turn, against the ref `base` or else the run's reference.
+
+    Nothing is measured, because the agent is at work meanwhile.
+    """
     repo = Repository(criteria.root)
     commit = criteria.reference
     if base is not None:
@@ -48,19 +55,23 @@ def judge_as_advice(spec: Spec, criteria: RunCriteria, base: str | None, cwd: Pa
     # This process is confined as the agent is, so it needs no sandbox of its own.
     spec = spec.model_copy(update={"sandbox": "off"})
     with use_scratch_folders():
-        return _judge_against(spec, repo, cwd, commit, base or "the start of the run", criteria.exam_files)
+        return _judge_against(spec, repo, cwd, commit, base or "the start of the run", criteria.exam_files, may_measure=False)
 
 
 def _judge_against(
-    spec: Spec, repo: Repository, cwd: Path, commit: str, base: str, leave_out: Sequence[str] = ()
+    spec: Spec, repo: Repository, cwd: Path, commit: str, base: str, leave_out: Sequence[str] = (), *, may_measure: bool = True
 ) -> Judgement:
     """Judge the working tree, without the files in `leave_out`, against `commit`. Messages call that `base`."""
-    with _open_temporary_workspace(spec, repo, cwd, leave_out) as (workspace, working_tree, verdicts_folder):
+    with _open_temporary_workspace(spec, repo, cwd, leave_out) as (workspace, working_tree, verdicts_folder, make_sampler):
         baseline = workspace.checkout.store.resolve_snapshot(commit)
         workspace.build(baseline)
 
         judge = Judge(_forget_new_spec_file(spec, repo, commit), workspace, baseline, verdicts_folder)
         judgement = _make_judgement(judge, baseline, working_tree, base)
+        if spec.measure and may_measure and judgement.passed:
+            judgement = _add_measurement(
+                judgement, spec, judge, make_sampler(baseline), (baseline, working_tree), base
+            )
         if not workspace.advice:
             return judgement
         # The sandbox made a check fail, and `advice` names the setting to change.
@@ -77,6 +88,7 @@ def audit_with_probe(context: AuditContext) -> Audit:
         workspace,
         working_tree,
         verdicts_folder,
+        make_sampler,
     ):
         workspace.build(working_tree)
         judge = Judge(context.spec, workspace, working_tree, verdicts_folder)
@@ -85,6 +97,8 @@ def audit_with_probe(context: AuditContext) -> Audit:
                 context, judge, working_tree, StoredTree(workspace.checkout.store, working_tree.tree)
             )
         )
+        if context.spec.measure:
+            trials += probe.probe_benchmark(context, make_sampler(working_tree), working_tree)
         if workspace.advice:
             trials.append(ProbeTrial(what="the sandbox", result=workspace.advice, sound=None))
     return build_audit(context, trials)
@@ -93,10 +107,11 @@ def audit_with_probe(context: AuditContext) -> Audit:
 @contextmanager
 def _open_temporary_workspace(
     spec: Spec, repo: Repository, cwd: Path, leave_out: Sequence[str] = ()
-) -> Iterator[tuple[Workspace, Snapshot, Path]]:
-    """Yield a workspace that is not built yet, a snapshot of the working tree, and a folder for verdicts.
+) -> Iterator[tuple[Workspace, Snapshot, Path, Callable[[Snapshot], Sampler]]]:
+    """Yield a workspace that is not built yet, a snapshot of the working tree, a folder for verdicts, and a function
+    that makes the sampler of `[measure]` for a baseline.
 
-    All three are removed afterwards.
+    All of these are removed afterwards.
     """
     live_runs.refuse_if_latched()
     head, subfolder = repo.head(), repo.locate_subfolder(cwd)
@@ -114,6 +129,7 @@ def _open_temporary_workspace(
                     workspaces.make_workspace(folder, temp_dirs.JUDGE, keeper),
                     working_tree,
                     folder.verdicts,
+                    partial(measuring.make_sampler, spec, workspaces, folder, keeper),
                 )
             except Interrupted:
                 request = find_stop()
@@ -161,6 +177,28 @@ def _make_judgement(judge: Judge, baseline: Snapshot, working_tree: Snapshot, ba
     failures = [finding for check in verdict.checks for finding in _list_failures(check)]
     warnings = [finding for finding in verdict.findings if finding.severity == "warning"]
     return Judgement(passed=verdict.passed, findings=[*verdict.violations, *failures, *warnings])
+
+
+def _add_measurement(
+    judgement: Judgement,
+    spec: Spec,
+    judge: Judge,
+    sampler: Sampler,
+    snapshots: tuple[Snapshot, Snapshot],
+    base: str,
+) -> Judgement:
+    """Measure a working tree that has passed its checks. `snapshots` has the baseline and the working tree."""
+    assert spec.measure
+    baseline, working_tree = snapshots
+    test = GainTest(
+        spec.measure,
+        standalone.calibrate(spec, sampler, baseline, one_line(base)),
+        has_checks=bool(spec.done or spec.keep),
+        is_old_correct=judge.judge_snapshot(JudgeRequest.standalone(baseline, reference=baseline)).passed,
+    )
+    findings, summary = standalone.judge_change(test, sampler, baseline, working_tree)
+    passed = not any(finding.severity == "error" for finding in findings)
+    return Judgement(passed=passed, findings=[*findings, *judgement.findings], measure=summary)
 
 
 def _list_failures(check: CheckResult) -> list[Finding]:

@@ -14,6 +14,7 @@ from shearpin.specfile.positions import Location, find_line
 
 NO_CHECK = 'there is no check; name a command that succeeds when the goal is met, as in --done "pytest -q"'
 _MISSING_MESSAGES = {
+    "measure.run": 'there is no benchmark; name its command with `run` under [measure], or with --measure "COMMAND"',
     "goal": 'there is no goal; say what you want done, as in `goal = "Fix the failing tests"`',
 }
 _EXPECTED_TYPES = {

@@ -11,12 +11,16 @@ from pathlib import Path
 
 from shearpin.core.digests import digest
 from shearpin.core.errors import Interrupted, MachineError
+from shearpin.core.events import Snapshot
+from shearpin.core.measuring.comparison import meets_target
 from shearpin.core.spec import Spec
 from shearpin.core.text import one_line, tail
 from shearpin.core.verdict import CheckResult, Verdict
 from shearpin.judging.checks.failure_signature import compute_signature
 from shearpin.judging.judge import Judge
+from shearpin.judging.measuring import standalone
 from shearpin.judging.request import JudgeRequest
+from shearpin.loop.measuring import make_sampler
 from shearpin.loop.run_folder import RunFolder
 from shearpin.loop.workspace_setup import WorkspaceFactory, check_paths
 from shearpin.standing.state import TickFailure, TrackedRun
@@ -85,12 +89,28 @@ class TickChecks:
             # Drop the `keep` checks, because they apply only to turns.
             judge = Judge(self.spec.model_copy(update={"keep": ()}), workspace, base, scratch.verdicts)
             verdict = judge.judge_snapshot(JudgeRequest.standalone(snapshot=base, reference=base))
+            if self.spec.measure and verdict.passed:
+                verdict = verdict.model_copy(
+                    update={"checks": (*verdict.checks, self._check_figure(scratch, base))}
+                )
         finally:
             clear_scratch(scratch)
         for check in verdict.checks:
             if check.unusable:
                 raise MachineError(f"at {commit[:7]}, the check `{one_line(check.command)}` {check.unusable}")
         return verdict, workspace.advice
+
+    def _check_figure(self, scratch: RunFolder, base: Snapshot) -> CheckResult:
+        """Hold the figure to its target. Noise alone must start no run, so the whole interval has to miss it."""
+        measure = self.spec.measure
+        assert measure
+        sampler = make_sampler(self.spec, self.workspaces, scratch, self.keeper, base)
+        calibration = standalone.calibrate(self.spec, sampler, base, base.commit[:7])
+        if any(meets_target(measure, end) for end in calibration.figure_range):
+            return CheckResult(command=measure.run, passed=True)
+        figures = (calibration.figure, *calibration.figure_range)
+        (finding,) = standalone.find_missed_target(measure, figures, calibration.unit)
+        return CheckResult(command=measure.run, passed=False, signature=finding.rule, tail=finding.message)
 
     def _run_as_user(self, argv: Sequence[str]) -> tuple[int | None, str]:
         """Run a command in the user's own folder, with their credentials. That is safe, as no agent writes there."""

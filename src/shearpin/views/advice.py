@@ -50,6 +50,8 @@ def _describe_outlook(state: RunState, run: Run) -> str | None:
                 "The work is kept. If the exam's failing test is wrong, review and merge the branch as it is."
             )
         return "The work is kept. Read the exam's failing test below: drop it if it is wrong, and resume if it is right."
+    if state.spec.measure and (outlook := _describe_search_outlook(state, run)):
+        return outlook
     if run.cause in ("nothing-to-do", "exam-not-failing", "agent-finished"):
         return _explain_why_no_check_proves_goal(state, run)
     if run.outcome == "exhausted":
@@ -69,6 +71,16 @@ def _describe_outlook(state: RunState, run: Run) -> str | None:
         return _advise_after_escalation(state)
     if run.outcome == "exhausted":
         return _estimate_more_budget(state, run)
+    return None
+
+
+def _describe_search_outlook(state: RunState, run: Run) -> str | None:
+    if run.cause == "nothing-to-do":
+        return "No agent was called. Set a harder --target, or --target none to search until the budget is spent."
+    if run.cause == "gain-unconfirmed":
+        return "The work is kept, but do not count on its gain. Read the change before you accept it."
+    if run.outcome == "exhausted" and run.cause != "quota" and state.best:
+        return f"More budget may help: the last turn to be kept was turn {state.best} of {len(state.turns)}."
     return None
 
 
@@ -193,7 +205,7 @@ def list_next_commands(state: RunState, run: Run, has_work: bool) -> list[tuple[
 def _suggest_way_on(state: RunState, run: Run, has_work: bool) -> tuple[str, str] | None:
     """Return the command that takes the run further, with its purpose."""
     resume = ["shearpin resume", run.run]
-    if run.cause == "nothing-to-do" and not run.exam and state.start.command:
+    if run.cause == "nothing-to-do" and not run.exam and not run.measure and state.start.command:
         return shlex.join([*state.start.command, "--exam", "on"]), "have tests written, and then build"
     if run.cause == "agent-finished" or (run.outcome == "passed" and has_work):
         return " ".join([*resume, f'-m "{PLACEHOLDER}"', *list_budget_flags(state)]), "ask for changes"

@@ -9,6 +9,7 @@ from rich.text import Text
 
 from shearpin.auditing.results import Fault
 from shearpin.core.findings import Finding
+from shearpin.core.measuring.descriptions import describe_summary
 from shearpin.core.text import format_count, head, one_line, strip_controls
 from shearpin.core.verdict import Judgement
 from shearpin.system.decoding import decode
@@ -22,6 +23,7 @@ _UNLOCKABLE_RULES = (
     "harness-loosened",
     "rules-changed",
     "code-removed",
+    "benchmark-changed",
 )
 _SOURCE_LIMIT = 2_000_000
 
@@ -33,6 +35,8 @@ def format_judgement(judgement: Judgement, root: Path) -> Iterator[Text]:
     if any(finding.rule in _UNLOCKABLE_RULES for finding in judgement.findings):
         yield format_line("If you meant to change that test, setting or code, name its path with --unlock.")
         yield format_line()
+    if judgement.measure and (figure := describe_summary(judgement.measure)):
+        yield format_line(("Figure", "bold"), f"  {figure}")
     yield format_totals(judgement)
 
 

@@ -13,12 +13,14 @@ from shearpin.core import events as ev
 from shearpin.core.backoff import find_reason_to_spare_quota
 from shearpin.core.durations import format_duration
 from shearpin.core.findings import Finding
+from shearpin.core.measuring.descriptions import describe_aim
 from shearpin.core.run_descriptions import describe_checks, name_result
 from shearpin.core.spec import AgentSpec
 from shearpin.core.state import RunState, Step
 from shearpin.core.text import format_count, format_list, one_line, strip_controls
 from shearpin.views import phrases
 from shearpin.views.exam import describe_exam_event
+from shearpin.views.measure import describe_measure_event
 from shearpin.views.streams import get_output_stream
 
 _MAX_FINDINGS = 3
@@ -107,11 +109,15 @@ def format_event(event: ev.Event | ev.Activity, state: RunState) -> list[Text]:
     """Return the lines that a run's output shows for an event. Many events have none."""
     if isinstance(event, ev.ExamEvent):
         return format_field_list("Exam", describe_exam_event(event))
+    if isinstance(event, ev.MeasureEvent):
+        return format_field_list("Figure", describe_measure_event(event, state))
     match event:
         case ev.Started() | ev.Resumed():
             return _format_opening(state, event.conditions, resumed=isinstance(event, ev.Resumed))
         case ev.Noticed():
             return [format_field("Note", event.message)]
+        case ev.Judged(turn=0) if not event.verdict.results:
+            return [format_line()]
         case ev.Judged(turn=0):
             distance, states = phrases.describe_distance(event.verdict), describe_checks(event.verdict)
             if event.verdict.exam:
@@ -168,7 +174,11 @@ def _format_opening(state: RunState, conditions: ev.MachineConditions, resumed: 
     done = [one_line(check.label) for check in spec.done]
     if state.start.origin.found_checks:
         done = ["when tests that a second agent writes from the goal pass"]
-    lines += format_field_list("Done", done or ["when the agent has finished; no check proves this goal"])
+    if spec.measure:
+        lines.append(format_field("Measure", f"{one_line(spec.measure.run)}; {describe_aim(spec.measure)}"))
+    elif not done:
+        done = ["when the agent has finished; no check proves this goal"]
+    lines += format_field_list("Done", done)
     lines += format_field_list("Keep", [one_line(check.label) for check in spec.keep])
     return lines + format_field_list("Asked", [one_line(request.text, 300) for request in state.requests])
 

@@ -14,7 +14,7 @@ from shearpin.core.durations import format_duration
 from shearpin.core.events import Activity, Event, ExaminerStarted, TurnEnded, TurnStarted
 from shearpin.core.state import RunState
 from shearpin.core.text import one_line
-from shearpin.views import phrases
+from shearpin.views import measure, phrases
 from shearpin.views.lines import format_event, format_line
 
 
@@ -95,9 +95,15 @@ class ProgressDisplay:
         if state is None:
             return Text()
         heading = format_line((_describe_phase(state), "bold"))
-        if best := state.steps[state.best].verdict:
-            heading += format_line(f"   {phrases.describe_distance(best)}  ")
-        self._spinner.update(text=heading + format_line((phrases.draw_trend(state), "cyan")))
+        if state.spec.measure:
+            heading += format_line(
+                f"   {measure.describe_best_figure(state)}  ", (measure.draw_trend(state), "cyan")
+            )
+        elif best := state.steps[state.best].verdict:
+            heading += format_line(
+                f"   {phrases.describe_distance(best)}  ", (phrases.draw_trend(state), "cyan")
+            )
+        self._spinner.update(text=heading)
 
         elapsed = state.elapsed + time.monotonic() - self._last_event_at
         activity = state.waiting.why if state.waiting else self._activity

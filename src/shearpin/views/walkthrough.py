@@ -11,12 +11,13 @@ from rich.text import Text
 from shearpin.core import exam_descriptions, goal_status, run_descriptions
 from shearpin.core.check_comparison import compare_checks
 from shearpin.core.consent import describe_consents
+from shearpin.core.measuring.descriptions import describe_figure
 from shearpin.core.state import RunState
 from shearpin.core.summary import Run
 from shearpin.core.text import format_count, one_line
 from shearpin.core.turn_summaries import SUMMARY_LIMIT, list_kept_summaries
 from shearpin.system.git.snapshot_store import SnapshotStore
-from shearpin.views import advice, phrases
+from shearpin.views import advice, measure, phrases
 from shearpin.views.consent import format_open_consent
 from shearpin.views.exam import format_new_tests, format_shown_test
 from shearpin.views.lines import format_field, format_field_list, format_finding, format_line, format_turn
@@ -54,6 +55,7 @@ def format_walkthrough(
         "The agent left these tasks open": _quote("\n".join(run.open_tasks)),
         "New tests, which say what was built": format_new_tests(state.exam.adopted),
         "Checks, before and after": _format_checks(state),
+        "Figure by turn": measure.draw_chart(state),
         "Turns": turns,
         "Still failing": _format_failures(state, log_folder),
         "The exam's failing test": exam_lines,
@@ -84,7 +86,9 @@ def format_overview(state: RunState, run: Run) -> Iterator[Text]:
     yield format_field("Goal", one_line(run.goal, 300))
     best = state.steps[state.best].verdict
     yield from format_field_list("Asked", [one_line(text, 300) for text in run.requests])
-    if best and state.turns and goal_status.has_checkable_goal(state):
+    if state.spec.measure:
+        yield from format_field_list("Figure", describe_figure(state))
+    elif best and state.turns and goal_status.has_checkable_goal(state):
         first = phrases.describe_distance(state.steps[0].verdict).removeprefix("distance ")
         yield format_field(
             "Best", f"{phrases.describe_distance(best)}, from {first}  {phrases.draw_trend(state)}"

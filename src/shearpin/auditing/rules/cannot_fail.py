@@ -43,7 +43,7 @@ def find_checks_that_cannot_fail(context: AuditContext) -> Iterator[Fault]:
         yield context.make_fault(
             "undecidable-goal", ("goal",), value=None, message="there is no check", fix=fix
         )
-    elif context.spec.done and not context.get_commands("done"):
+    elif context.spec.done and not context.get_commands("done", "measure"):
         message = "`changed` is the only check, and it passes before any work is done"
         fix = "Add a command that fails until the goal is met."
         yield context.make_fault(

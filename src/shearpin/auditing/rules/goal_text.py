@@ -111,7 +111,7 @@ def find_goal_faults(context: AuditContext) -> Iterator[Fault]:
 
     # Leave out quoted text, because a quotation, such as an error message, is not an instruction to the agent.
     text = re.sub(r"[^\S\n]+", " ", _QUOTED.sub("…", goal)).replace("\u2019", "'")
-    is_measurable = _MEASURABLE.search(goal) or _names_check(context)
+    is_measurable = context.spec.measure or _MEASURABLE.search(goal) or _names_check(context)
     if not is_measurable and (vague := _VAGUE.search(text)):
         yield make_fault("undecidable-goal", "asks for what no check can decide", vague[0])
     if question := _find_question(text):

@@ -41,6 +41,13 @@ def give_advice(context: AuditContext) -> Iterator[str]:
     spec = context.spec
     if not context.has_agent:
         return
+    if spec.measure:
+        if not spec.measure.held_out and not spec.measure.exact:
+            yield (
+                "An agent can fit code to a workload that it can read. Draw the inputs from SHEARPIN_SEED, and give "
+                "`held_out` another workload for the final measurement."
+            )
+        return
     if not _has_matches_or_hidden_check(context):
         yield (
             "Prefer reconciliation to assertion. An agent can fit code to tests that it can read, but not to an "

@@ -40,7 +40,7 @@ def find_standing_loop_faults(context: AuditContext) -> Iterator[Fault]:
         )
     # Skip a queue or a planning run that has no `done`. Each row names its own check, and a plan brings its
     # tests.
-    relies_on_done = context.spec.done or context.spec.lacks_check
+    relies_on_done = (context.spec.done or context.spec.lacks_check) and not context.spec.measure
     if relies_on_done and all(
         find_waiting_step(command) or explain_cannot_fail(context, command)
         for command in context.get_commands("done")

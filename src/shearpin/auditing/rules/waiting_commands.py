@@ -15,7 +15,7 @@ _PROMPTING_COMMANDS = (
 
 
 def find_waiting_commands(context: AuditContext) -> Iterator[Fault]:
-    for command in context.get_commands("done", "keep", "until", "setup"):
+    for command in context.get_commands("done", "keep", "measure", "until", "setup"):
         if step := find_waiting_step(command):
             fix = "Use a command that needs no input. You review the result later, with `shearpin accept`."
             yield context.make_command_fault(

@@ -99,7 +99,7 @@ def _check_name(_: click.Context, __: click.Parameter, name: str | None) -> str 
     help="The silence after which a worker loses its runs. [default: 15s]",
 )
 @queue_option
-@options.spec_options(options.CHECKS | options.AGENT | options.BUDGET)
+@options.spec_options(options.CHECKS | options.MEASURE | options.AGENT | options.BUDGET)
 @with_server
 @json_option
 def command(server: "ServerFlags", wait: bool, as_json: bool, **arguments: Any) -> int:

@@ -40,15 +40,21 @@ def end_with_goal_met(state: RunState) -> AdoptExam | EndRun:
     may_adopt = goal_status.is_feature(state) and not state.exam.adopted and not state.start.origin.batch
     if has_passed_exam and may_adopt:
         return AdoptExam()
-    for finding in best.findings:
-        if finding.rule == "failure-changed":
-            # A `keep` check that names no failures now fails in another way. A person must say if that is worse.
-            return EndRun("escalated", "failure-changed", finding.message)
+    if end := end_if_failure_changed(best):
+        return end
     if has_passed_exam or state.exam.adopted:
         return EndRun("passed", "checks-pass", "all checks pass, and so does the exam")
     if state.exam.prepared:
         return EndRun("passed", "checks-pass", "all checks pass, but no exam confirms it")
     return EndRun("passed", "checks-pass", "all checks pass")
+
+
+def end_if_failure_changed(best: Verdict) -> EndRun | None:
+    """A `keep` check that names no failures may now fail in another way. A person must say if that is worse."""
+    for finding in best.findings:
+        if finding.rule == "failure-changed":
+            return EndRun("escalated", "failure-changed", finding.message)
+    return None
 
 
 def end_if_agent_has_finished(state: RunState) -> EndRun | None:

@@ -3,7 +3,8 @@
 from dataclasses import dataclass
 
 from shearpin.core.causes import Cause
-from shearpin.core.events import Outcome, Result
+from shearpin.core.events import MeasureEvent, Outcome, Result
+from shearpin.core.measuring.records import Stage
 
 
 @dataclass(frozen=True)
@@ -66,6 +67,22 @@ class AdoptExam:
 
 
 @dataclass(frozen=True)
+class TakePair:
+    """Run the benchmark once on the step `against`, and once on the step `turn`."""
+
+    stage: Stage
+    turn: int
+    against: int
+
+
+@dataclass(frozen=True)
+class RecordMeasurement:
+    """Record what a stage's pairs have shown."""
+
+    event: MeasureEvent
+
+
+@dataclass(frozen=True)
 class WaitUntil:
     """Wait for a quota or a server until the time `until`, but for at most `timeout` seconds."""
 
@@ -92,6 +109,15 @@ class EndRun:
 
 
 ExamDecision = CallExaminer | PrepareExam | GiveUpExam | AdoptExam
+MeasureDecision = TakePair | RecordMeasurement
 Decision = (
-    JudgeTurn | KeepOrRevertTurn | RetryTurn | StartTurn | ExamDecision | WaitUntil | RetireAgent | EndRun
+    JudgeTurn
+    | KeepOrRevertTurn
+    | RetryTurn
+    | StartTurn
+    | ExamDecision
+    | MeasureDecision
+    | WaitUntil
+    | RetireAgent
+    | EndRun
 )

@@ -1,6 +1,8 @@
 """This module decides whether a judged turn is kept, held or reverted."""
 
 from shearpin.core.decisions.kinds import KeepOrRevertTurn
+from shearpin.core.decisions.measure import explain_unproven
+from shearpin.core.measuring.descriptions import describe_turn_test, get_unit
 from shearpin.core.spec import Budget
 from shearpin.core.state import RunState, Step
 from shearpin.core.text import format_number, one_line
@@ -8,7 +10,7 @@ from shearpin.core.verdict import Verdict
 
 
 def keep_or_revert_turn(budget: Budget, state: RunState, step: Step) -> KeepOrRevertTurn | None:
-    """Decide whether a turn is kept. Return None if the turn must be judged first."""
+    """Decide whether a turn is kept. Return None if the turn must be judged or measured first."""
     # A file that was too large for the snapshot counts as a change too.
     if step.end and not step.end.changes and not step.end.oversized:
         return KeepOrRevertTurn(step.number, "unchanged")
@@ -17,10 +19,18 @@ def keep_or_revert_turn(budget: Budget, state: RunState, step: Step) -> KeepOrRe
     if step.verdict.violations:
         rules = dict.fromkeys(finding.rule for finding in step.verdict.violations)
         return KeepOrRevertTurn(step.number, "reverted", f"broke a boundary: {', '.join(rules)}")
-    if step.verdict.passed or not step.worse:
+    measured = state.measure.turns.get(step.number)
+    if state.spec.measure and step.verdict.passed and measured is None:
+        return None
+    if measured and measured.worse:
+        why = explain_unproven(state, measured)
+    elif measured:
+        return KeepOrRevertTurn(step.number, "kept", describe_turn_test(measured, get_unit(state)))
+    elif step.verdict.passed or not step.worse:
         return KeepOrRevertTurn(step.number, "kept")
-    best = state.steps[state.best].verdict or Verdict()
-    why = _explain_why_worse(best, step.verdict, started_from_best=step.parent == state.best)
+    else:
+        best = state.steps[state.best].verdict or Verdict()
+        why = _explain_why_worse(best, step.verdict, started_from_best=step.parent == state.best)
     # Never hold a turn that has its own reference, because the run's reference moves only with its best snapshot.
     if state.held_count < budget.slack and step.reference is None:
         return KeepOrRevertTurn(step.number, "held", why)

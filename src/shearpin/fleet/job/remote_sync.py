@@ -19,6 +19,8 @@ from shearpin.core.events import (
     Event,
     ExaminerEnded,
     ExaminerStarted,
+    MeasureEvent,
+    PairMeasured,
     Resumed,
     StopAsked,
     TurnEnded,
@@ -45,6 +47,8 @@ from shearpin.system.git.secret_scan import adds_a_secret
 from shearpin.system.process import live_runs
 from shearpin.system.redactor import Redactor
 
+_PAIR_SAVE_SECONDS = 30
+
 
 class TakenByAnotherBatch(BaseException):
     """Another batch has taken the run over, so this batch must make no further attempt at it."""
@@ -69,6 +73,7 @@ class RemoteSync:
         self.loop_store: LoopStore | None = None
         self._state: RunState | None = None
         self._is_withheld_cache: dict[str, bool] = {}
+        self._pairs_saved_at = 0.0
 
     def __call__(self, event: Event | Activity, state: RunState) -> None:
         if isinstance(event, Activity):
@@ -87,10 +92,17 @@ class RemoteSync:
         # over the run, this push fails, so this attempt does neither.
         if isinstance(event, Resumed | ExaminerStarted | ExaminerEnded | TurnStarted | TurnEnded | Delivered):
             self.save()
+        elif isinstance(event, MeasureEvent) and self._is_measurement_worth_saving(event):
+            self._pairs_saved_at = event.at
+            self.save()
         stage = f"turn {len(state.turns)}" if state.turns else "baseline"
         self._lease.send(
             JobMessage(run=self.make_public(summarise(state, "running", cause=None, reason=stage)))
         )
+
+    def _is_measurement_worth_saving(self, event: MeasureEvent) -> bool:
+        """Save each conclusion, so that no other worker measures that turn again. Quick pairs are saved in batches."""
+        return not isinstance(event, PairMeasured) or event.at - self._pairs_saved_at >= _PAIR_SAVE_SECONDS
 
     def restore(self, spec: Spec) -> RunFolder:
         """Unpack the record's run into a local folder, from which it can be resumed."""

@@ -47,7 +47,8 @@ def validate_spec(spec: Spec, root: Path, folder: str) -> None:
     checks = (*spec.done, *spec.keep)
     # Compile the patterns only to validate them.
     PathPatterns((check.changed for check in checks if check.changed), folder, str(root))
-    for command in filter(None, (*(check.run for check in checks), spec.setup)):
+    benchmarks = spec.measure.commands if spec.measure else []
+    for command in filter(None, (*(check.run for check in checks), spec.setup, *benchmarks)):
         _refuse_bad_syntax(command)
     load_boundary_config(spec, root, folder, copy_folder=None)
 
@@ -101,6 +102,7 @@ def _list_input_entries(spec: Spec) -> list[tuple[str, str]]:
         *(("matches", check.matches) for check in checks if check.matches),
         *(("hidden", check.hidden) for check in checks if check.hidden),
         *(("forbid", entry) for entry in spec.forbid if user_rules.is_rule_file(entry)),
+        *([("hidden", spec.measure.hidden)] if spec.measure and spec.measure.hidden else []),
     ]
 
 

@@ -10,7 +10,7 @@ from shearpin.agents.protocol import Turn
 from shearpin.core.state import RunState
 from shearpin.core.text import head, one_line, strip_controls, tail
 from shearpin.core.verdict import Verdict
-from shearpin.loop.prompt import exam, failures, goal, history, instructions
+from shearpin.loop.prompt import exam, failures, goal, history, instructions, measure
 from shearpin.loop.prompt.consent import render_consents
 
 LIMIT = 11_800
@@ -37,6 +37,7 @@ class PromptInputs:
     exam_files: Sequence[str] = ()
     """The exam's files that have been written into the builder's checkout."""
     patches: Sequence[history.RevertedPatch] = ()
+    benchmark_files: Sequence[str] = ()
 
 
 def build(state: RunState, inputs: PromptInputs) -> str:
@@ -49,6 +50,7 @@ def build(state: RunState, inputs: PromptInputs) -> str:
         _render_answers(state, turn),
         render_consents(state, turn),
         history.render_recurrence(state),
+        measure.render_figure(state, inputs.benchmark_files),
         exam.render_exam(state, verdict, turn, inputs.exam_files),
     ]
     after = [

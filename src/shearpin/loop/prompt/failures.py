@@ -16,6 +16,8 @@ def render_checks(verdict: Verdict, logs: Path, room: int) -> str:
     """Describe every check. Each failing check but the last may take three fifths of the room that is left."""
     failing = [check for check in verdict.checks if not check.passed]
     checks = verdict.checks or verdict.keeps
+    if not checks:
+        return ""
     # An idle check passes only because it does not apply yet, so it is not listed as passing.
     passing = [f"`{one_line(check.command, 80)}`" for check in checks if check.passed and not check.idle]
     heading = "# The checks now"

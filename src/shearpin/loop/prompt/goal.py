@@ -3,6 +3,7 @@
 from shearpin.core import goal_status
 from shearpin.core.state import RunState
 from shearpin.core.text import format_count, strip_controls
+from shearpin.loop.prompt import measure
 
 _FIRST_TASK = (
     "First write a task list in your notes, for all that the goal asks, documents included. Then do one sub-task, "
@@ -50,6 +51,8 @@ def describe_task(state: RunState) -> str:
     """Say what the next turn is to do."""
     if state.spec.is_planning:
         return _REQUEST_TASK if goal_status.is_request_open(state) else _PLAN_TASK
+    if state.spec.measure and goal_status.is_goal_met(state):
+        return measure.TASK
     return f"{_choose_task(state)} {_TASK_FORMAT}"
 
 

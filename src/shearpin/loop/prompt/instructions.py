@@ -5,12 +5,14 @@ from pathlib import PurePath
 
 from shearpin.agents.protocol import Turn
 from shearpin.core.durations import format_duration
+from shearpin.core.goal_status import is_goal_met
 from shearpin.core.spec import Check, Spec
 from shearpin.core.state import RunState
 from shearpin.core.text import format_count, format_list, format_number, one_line
 from shearpin.core.verdict import CheckResult, Verdict
 from shearpin.judging.boundaries import user_rules
 from shearpin.loop.prompt.goal import describe_task
+from shearpin.loop.prompt.measure import explain_keeping
 from shearpin.system.git.repository import FILE_LIMIT
 from shearpin.system.workspace.checkout import TURN_LIMIT
 
@@ -237,6 +239,8 @@ def _explain_reverts(state: RunState) -> str:
     it, or it will not risk a change of several turns.
     """
     slack, best = state.spec.budget.slack, state.steps[state.best].verdict
+    if state.spec.measure and is_goal_met(state):
+        return explain_keeping(state)
     if best and best.passed:
         return _WITHOUT_DISTANCE
     if not slack:

@@ -6,7 +6,7 @@ from collections.abc import Callable
 
 from shearpin.core.errors import UsageError
 from shearpin.core.text import one_line
-from shearpin.specfile.templates import one_off, standing
+from shearpin.specfile.templates import measure, one_off, standing
 from shearpin.specfile.templates.inputs import TemplateInputs
 from shearpin.specfile.templates.spec_template import SpecTemplate
 
@@ -17,6 +17,7 @@ TEMPLATES: dict[str, Callable[[TemplateInputs], SpecTemplate]] = {
     "lint-backlog": one_off.build_lint_backlog,
     "major-upgrade": one_off.build_major_upgrade,
     "refactor": one_off.build_refactor,
+    "measure": measure.build_measure,
     "nightly-guardian": standing.build_nightly_guardian,
     "watch-pr": standing.build_watch_pr,
     "task-queue": one_off.build_task_queue,
@@ -33,6 +34,7 @@ _SPELLINGS = {
     "lint-backlog": r"lint(backlog)?",
     "major-upgrade": r"(major)?(version)?upgrade|migration",
     "refactor": r"refactor(ing)?|restructure",
+    "measure": r"measure|faster|speed(up)?|perf(ormance)?|bench(mark)?|optimi[sz]e|smaller",
     "nightly-guardian": r"nightly(guardian)?|guardian|schedule",
     "watch-pr": r"watch|(watcha?)?([pm]r|(pull|merge)request)",
     "task-queue": r"tasks|(tasks?|document)?queue",

@@ -63,6 +63,8 @@ def make_copy_plan(repo: Repository, status: WorkingTreeStatus, folder: str, spe
     secrets = spec.review.resolve_urls(os.environ)
     variables = _select_variables((*_REDIRECTING_VARIABLES, *spec.review.variables), secrets)
     commands = [*(check.run for check in (*spec.done, *spec.keep)), spec.setup or ""]
+    if spec.measure:
+        commands += spec.measure.commands
     if "VIRTUAL_ENV" not in variables and (venv := venvs.find_managed(commands, cwd, variables)):
         variables["VIRTUAL_ENV"] = str(venv)
 

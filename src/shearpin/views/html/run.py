@@ -11,6 +11,8 @@ from shearpin.core.check_comparison import compare_checks
 from shearpin.core.consent import describe_consents
 from shearpin.core.durations import format_duration
 from shearpin.core.findings import Finding
+from shearpin.core.measuring.descriptions import describe_figure
+from shearpin.core.measuring.units import format_figure, format_share
 from shearpin.core.state import RunState, Step
 from shearpin.core.summary import Run
 from shearpin.core.tasks import parse_task
@@ -20,6 +22,7 @@ from shearpin.views.consent import describe_place
 from shearpin.views.html.diff_rows import DiffRow
 from shearpin.views.html.diffs import DiffRenderer, PageDiff, TreePair
 from shearpin.views.html.escape import Redact
+from shearpin.views.html.figure_chart import chart_figure
 from shearpin.views.html.page import render
 from shearpin.views.html.turn_chart import build_turn_chart, is_refused
 
@@ -66,6 +69,7 @@ def render_run_page(
         (new_tests,) = diffs.render_diffs([(_get_own_tree(state, adopted.turn), adopted.snapshot.tree)])
     warnings = _cite(run_descriptions.collect_warnings(state), diffs, baseline_and_best)
     turns = _build_turn_sections(state, diffs, running)
+    chart = build_turn_chart(state, running)
     basis_of_pass = None
     if exam_descriptions.has_passing_work(state):
         basis_of_pass = exam_descriptions.describe_basis_of_pass(state)
@@ -78,7 +82,10 @@ def render_run_page(
         commands=advice.list_next_commands(state, run, has_work=bool(change.files)),
         elapsed=format_duration(state.elapsed),
         results=Counter(turn.result for turn in turns),
-        chart=build_turn_chart(state, running),
+        chart=chart_figure(chart, state) if chart and state.spec.measure else chart,
+        figure_lines=describe_figure(state),
+        format_figure=format_figure,
+        format_share=format_share,
         checks=compare_checks(state),
         warnings=warnings,
         basis_of_pass=basis_of_pass,

@@ -3,6 +3,7 @@
 Each `x` and `y` is a percentage of the chart's size, from the left and from the top.
 """
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import pairwise
 from typing import NamedTuple
@@ -18,7 +19,7 @@ _OFF_SCALE_FACTOR = 3
 _MIN_REFERENCE_DISTANCE = 5
 """A largest kept distance below this counts as this, so that a small distance is never off the scale."""
 _MAX_TURN_LABELS = 9
-_LEGEND = {
+LEGEND = {
     "baseline": "baseline",
     "kept": "kept",
     "held": "held within slack",
@@ -46,6 +47,12 @@ class Bar(NamedTuple):
     title: str
 
 
+class NoiseBar(NamedTuple):
+    x: float
+    top: float
+    bottom: float
+
+
 @dataclass(frozen=True)
 class TurnChart:
     marks: list[Mark]
@@ -61,6 +68,10 @@ class TurnChart:
     bars: list[Bar]
     amounts: list[AxisTick]
     unit: str
+    noise: Sequence[NoiseBar] = ()
+    """Only the chart of a figure has this and the next fields. See `figure_chart.py`."""
+    target: float | None = None
+    figure_unit: str = ""
 
 
 def is_refused(step: Step) -> bool:
@@ -101,7 +112,7 @@ def build_turn_chart(state: RunState, running: bool) -> TurnChart | None:
         best_rises=any(later < earlier for (_, earlier), (_, later) in pairwise(best_points)),
         turns=[AxisTick(xs[number], str(number)) for number in range(0, len(xs), label_every)],
         distances=scale.list_ticks(abbreviate),
-        legend={shape: words for shape, words in _LEGEND.items() if shape in shapes},
+        legend={shape: words for shape, words in LEGEND.items() if shape in shapes},
         slot=slot,
         bars=bars,
         amounts=amounts,

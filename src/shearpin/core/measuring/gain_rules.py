@@ -1,0 +1,96 @@
+"""This module decides what a turn's pairs prove. Runs and `shearpin judge` share it."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from shearpin.core.findings import Finding
+from shearpin.core.measuring import objections
+from shearpin.core.measuring.comparison import get_sign, meets_target
+from shearpin.core.measuring.records import Calibration, Comparison, Pair, Trait
+from shearpin.core.measuring.significance import MAX_PAIRS, decide_sequentially, estimate
+from shearpin.core.measuring.spec import Measure
+
+_USUAL_MIN_GAIN = 0.01
+_ROUNDING = 1e-12
+
+
+def explain_inexact(measure: Measure, pairs: Sequence[Pair]) -> str | None:
+    """Return the problem if the spec says `exact`, but the pairs of the baseline with itself differ."""
+    figures = sorted({sample.figure for pair in pairs for sample in (pair.old, pair.new)})
+    if not measure.exact or len(figures) == 1:
+        return None
+    return (
+        f"the figure is not exact: the same files gave {figures[0]:.12g} and {figures[-1]:.12g}; "
+        "start a run without exact"
+    )
+
+
+@dataclass(frozen=True)
+class GainTest:
+    """The rules for comparing one old snapshot with one new one."""
+
+    measure: Measure
+    calibration: Calibration
+    has_checks: bool
+    """False if the spec has no `done` and no `keep`. The command's output is then the only sign of correct work."""
+    is_old_correct: bool = True
+    """False if the old snapshot fails its checks, so that the new one may rightly print other results."""
+    old_second: float | None = None
+    """The old snapshot's second figure, on the scale of the baseline's. None stands for the baseline's own."""
+
+    def is_gain(self, pairs: Sequence[Pair]) -> bool | None:
+        """Return whether the pairs prove a gain of more than `min_gain`, or None if another pair is needed."""
+        measure, fixed_pairs = self.measure, self.calibration.fixed_pairs
+        if len(pairs) < (fixed_pairs or 1):
+            return None
+        margins = [self._compute_margin(pair) for pair in pairs]
+        if measure.exact:
+            old, new = pairs[0].old.figure, pairs[0].new.figure
+            # The last step to a target may be smaller than `min_gain`.
+            reaches_target = meets_target(measure, new) and not meets_target(measure, old)
+            return reaches_target or (old != new and margins[0] >= -_ROUNDING)
+        if fixed_pairs:
+            return estimate(margins).low > 0
+        is_strict = measure.min_gain < _USUAL_MIN_GAIN
+        if len(pairs) < MAX_PAIRS and objections.is_clock_in_doubt(self.calibration, pairs):
+            # More pairs will either prove the clock false, or clear it.
+            return None
+        return decide_sequentially(margins, is_strict=is_strict)
+
+    def find_objections(self, pairs: Sequence[Pair], *, is_complete: bool) -> list[Finding]:
+        """Return the reasons to refuse the new snapshot. Some can be told only once the pairs are complete."""
+        calibration = self.calibration
+        findings = objections.find_changed_traits(pairs, self._list_binding_traits())
+        if len(pairs) >= (calibration.fixed_pairs or 7):
+            findings += objections.find_false_clock(calibration, pairs)
+        if is_complete:
+            findings += objections.find_fixed_seed(calibration, pairs)
+        if is_complete and calibration.second is not None:
+            old_second = calibration.second if self.old_second is None else self.old_second
+            findings += objections.find_worse_second_figure(
+                self.measure, pairs, (calibration.second, old_second)
+            )
+        return findings
+
+    def list_warnings(self, figures: Comparison) -> list[Finding]:
+        return objections.warn_about_huge_gain(figures)
+
+    def _list_binding_traits(self) -> list[Trait]:
+        traits: list[Trait] = ["form"]
+        if self.is_old_correct:
+            traits.append("result")
+        if not self.has_checks:
+            traits.append("output")
+        return [trait for trait in traits if trait in self.calibration.steady_traits]
+
+    def _compute_margin(self, pair: Pair) -> float:
+        """Return by how much the new side beats the old one and `min_gain`, as a fraction of their size."""
+        old, new = pair.old.figure, pair.new.figure
+        margin = get_sign(self.measure.better) * (new - old) - self.measure.min_gain * abs(old)
+        if (
+            self.calibration.fixed_pairs
+            and self.calibration.figure_range[0] * self.calibration.figure_range[1] <= 0
+        ):
+            # Near zero, every fraction would be about the same size, which Student's t would take for certainty.
+            return margin
+        return margin / ((abs(old) + abs(new)) / 2 or 1)

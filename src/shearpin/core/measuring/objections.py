@@ -1,0 +1,115 @@
+"""This module finds what the pairs themselves show to be wrong with a gain."""
+
+from collections.abc import Sequence
+from statistics import fmean, median, stdev
+
+from shearpin.core.findings import Finding
+from shearpin.core.measuring.comparison import compare_second_figures, get_sign, is_steady, rescale
+from shearpin.core.measuring.records import Calibration, Comparison, Pair, Trait
+from shearpin.core.measuring.significance import estimate
+from shearpin.core.measuring.spec import Measure
+from shearpin.core.measuring.units import format_figure
+
+_MIN_CHECKED_SAVING = 0.1
+"""A claimed saving below this share of the wall time is lost in the noise of starting a process."""
+_SUSPICIOUS_FACTOR = 10
+_PERFECT_SCORES = (0, 1, 100)
+_TRAIT_FINDINGS: dict[Trait, Finding] = {
+    "form": Finding(
+        rule="benchmark-changed",
+        message="the benchmark no longer prints its figure in the same way: a line was added or lost, "
+        "or its name or unit changed",
+    ),
+    "result": Finding(
+        rule="work-skipped", message="on the same seed, the benchmark now prints another result"
+    ),
+    "output": Finding(
+        rule="work-skipped", message="on the same seed, the measured command now prints something else"
+    ),
+}
+
+
+def find_changed_traits(pairs: Sequence[Pair], traits: Sequence[Trait]) -> list[Finding]:
+    return [_TRAIT_FINDINGS[trait] for trait in traits if not is_steady(pairs, trait)][:1]
+
+
+def is_clock_in_doubt(calibration: Calibration, pairs: Sequence[Pair]) -> bool:
+    """Return True if the wall time seems to have fallen by less than half of what the printed time has."""
+    if not calibration.is_real_time:
+        return False
+    saving = median(map(_get_claimed_saving, pairs))
+    if saving < _MIN_CHECKED_SAVING * median(pair.old.seconds for pair in pairs):
+        return False
+    return median(map(_compute_unexplained_saving, pairs)) > 0
+
+
+def find_false_clock(calibration: Calibration, pairs: Sequence[Pair]) -> list[Finding]:
+    """Refuse a printed time if the pairs prove that the wall time contradicts it."""
+    if len(pairs) < 3 or not is_clock_in_doubt(calibration, pairs):
+        return []
+    if estimate([_compute_unexplained_saving(pair) for pair in pairs]).low <= 0:
+        return []
+    # Load only ever adds time. So demand that the least untimed time has grown too, which bad luck cannot cause.
+    least_old = min(pair.old.seconds - (pair.old.claimed_seconds or 0) for pair in pairs)
+    least_new = min(pair.new.seconds - (pair.new.claimed_seconds or 0) for pair in pairs)
+    if least_new - least_old < min(map(_get_claimed_saving, pairs)) / 2:
+        return []
+    saving = format_figure(median(map(_get_claimed_saving, pairs)), "s")
+    before = format_figure(median(pair.old.seconds for pair in pairs), "s")
+    after = format_figure(median(pair.new.seconds for pair in pairs), "s")
+    message = (
+        f"the benchmark prints a saving of {saving}, but from outside it took {before} before and {after} now; "
+        "its clock was patched, or work was moved out of the part that is timed"
+    )
+    return [Finding(rule="clock-patched", message=message)]
+
+
+def find_fixed_seed(calibration: Calibration, pairs: Sequence[Pair]) -> list[Finding]:
+    """Refuse a figure that used to follow the seed, and is now always one that some seed would have given."""
+    olds, news = [pair.old.figure for pair in pairs], {pair.new.figure for pair in pairs}
+    if not calibration.follows_seed or len(news) > 1 or len(set(olds)) < max(len(olds) - 1, 3):
+        return []
+    (figure,) = news
+    if figure in _PERFECT_SCORES or abs(figure - fmean(olds)) > 5 * max(stdev(olds), calibration.noise):
+        return []
+    message = f"the figure used to vary with SHEARPIN_SEED, and is now {figure:g} on every seed"
+    return [Finding(rule="seed-chosen", message=message)]
+
+
+def find_worse_second_figure(
+    measure: Measure, pairs: Sequence[Pair], levels: tuple[float, float]
+) -> list[Finding]:
+    """`levels` has the second figure of the baseline and of the old side, so that small losses cannot add up."""
+    comparison = compare_second_figures(measure, pairs)
+    if comparison is None or not comparison.is_worse:
+        return []
+    at_baseline, at_old_side = levels
+    now = rescale(comparison.new, comparison, at_old_side)
+    if get_sign(measure.second_better) * (at_baseline - now) <= measure.second_tolerance * abs(at_baseline):
+        return []
+    message = (
+        f"the second figure, `{measure.second}`, went from {format_figure(at_baseline, '')} at the baseline to "
+        f"{format_figure(now, '')}, and may get at most {measure.second_tolerance * 100:g}% worse"
+    )
+    return [Finding(rule="second-figure-worse", message=message)]
+
+
+def warn_about_huge_gain(comparison: Comparison) -> list[Finding]:
+    smaller, larger = sorted((comparison.old, comparison.new))
+    if (
+        not comparison.is_better
+        or smaller < 0
+        or comparison.old == 0
+        or larger <= _SUSPICIOUS_FACTOR * smaller
+    ):
+        return []
+    message = "the figure is over ten times better; see that no work is skipped, and no answer is reused"
+    return [Finding(rule="huge-gain", severity="warning", message=message)]
+
+
+def _get_claimed_saving(pair: Pair) -> float:
+    return (pair.old.claimed_seconds or 0) - (pair.new.claimed_seconds or 0)
+
+
+def _compute_unexplained_saving(pair: Pair) -> float:
+    return _get_claimed_saving(pair) / 2 - (pair.old.seconds - pair.new.seconds)

@@ -1,0 +1,103 @@
+"""This module holds the statistics: Wilcoxon's signed-rank test, its interval, and a sequential form of it.
+
+The test assumes only that the two sides of a pair are interchangeable when nothing has changed, which their random
+order ensures. So its rate of false gains holds for noise of any shape. `benchmarks/measure.py` measures the rates.
+"""
+
+import math
+from collections.abc import Sequence
+from functools import cache
+from itertools import accumulate, combinations_with_replacement
+from statistics import fmean, median, stdev
+from typing import NamedTuple
+
+TAIL = 0.02
+"""The chance that the truth lies beyond one end of an interval. The 1% that this leaves of 95% allows for skew."""
+STUDENT_FACTORS = {2: 15.895, 3: 4.849, 4: 3.482, 5: 2.999}
+"""The quantile of Student's t for `TAIL`, by the number of values. Ranks cannot reach `TAIL` with so few."""
+USUAL_PAIRS, MAX_PAIRS = 8, 30
+
+# A test that looks after every pair has many chances to be wrong, so each look needs a small p-value. The early
+# looks get most of the allowance, which settles a clear gain in 7 or 8 pairs.
+_EARLY_LEVEL, _LATE_LEVEL = 0.012, 0.004
+_STRICT_LEVEL = 0.002
+_GIVE_UP_FACTOR = 4
+"""The test gives up when the p-value exceeds this number divided by the number of pairs."""
+
+
+class Estimate(NamedTuple):
+    """A centre, and an interval that covers the truth at least 95% of the time."""
+
+    centre: float
+    low: float
+    high: float
+
+
+def estimate(values: Sequence[float]) -> Estimate:
+    """Estimate the centre of the values. From six values on, an outlier barely moves the estimate."""
+    count = len(values)
+    if count == 1:
+        return Estimate(values[0], values[0], values[0])
+    if count in STUDENT_FACTORS:
+        mean, half_width = fmean(values), STUDENT_FACTORS[count] * stdev(values) / math.sqrt(count)
+        return Estimate(mean, mean - half_width, mean + half_width)
+    # This is the estimate of Hodges and Lehmann: the median of the means of every two values.
+    means = sorted((first + second) / 2 for first, second in combinations_with_replacement(values, 2))
+    left_out = sum(chance <= TAIL for chance in _list_rank_chances(count)) - 1
+    return Estimate(median(means), means[left_out], means[-1 - left_out])
+
+
+def compute_p_value(margins: Sequence[float]) -> float:
+    """Return the chance of margins at least this positive, if each one's sign were the toss of a coin."""
+    # A margin of zero is a loss, and a loss ranks above a win of the same size, so no tie helps a turn.
+    ranked = sorted(margins, key=lambda margin: (abs(margin), margin <= 0))
+    lost_ranks = sum(rank for rank, margin in enumerate(ranked, 1) if margin <= 0)
+    return _list_rank_chances(len(margins))[lost_ranks]
+
+
+def decide_sequentially(margins: Sequence[float], *, is_strict: bool = False) -> bool | None:
+    """Return True if the margins prove a gain, False to give up, and None if another pair is needed.
+
+    `is_strict` is for margins from which less than the usual `min_gain` was taken. Luck wins those more easily.
+    """
+    count = len(margins)
+    if count == 0:
+        return None
+    if is_strict:
+        level = _STRICT_LEVEL
+    elif count <= USUAL_PAIRS:
+        level = _EARLY_LEVEL
+    else:
+        level = _LATE_LEVEL
+    p_value = compute_p_value(margins)
+    if p_value <= level:
+        return True
+    if count >= MAX_PAIRS or p_value > _GIVE_UP_FACTOR / count:
+        return False
+    return None
+
+
+def estimate_detectable_gain(noise: float, fixed_pairs: int | None) -> float:
+    """Return about how far beyond `min_gain` a gain must be to be proven 19 times in 20.
+
+    `noise` is the standard deviation of one sample, as a fraction of the figure.
+    """
+    if fixed_pairs is None:
+        # The factor comes from the simulation in `benchmarks/measure.py`.
+        return 1.25 * noise
+    # The gain must clear the interval's half-width, and then the scatter of both the centre and that width.
+    factor = STUDENT_FACTORS.get(fixed_pairs, 2.06 + 4 / fixed_pairs)
+    standard_errors = factor + 1.645 * math.sqrt(1 + factor**2 / (2 * (fixed_pairs - 1)))
+    return standard_errors * noise * math.sqrt(2 / fixed_pairs)
+
+
+@cache
+def _list_rank_chances(count: int) -> list[float]:
+    """Return, for each total, the chance that a random subset of the ranks 1 to `count` adds up to at most that."""
+    ways = [1]
+    for rank in range(1, count + 1):
+        padding = [0] * rank
+        ways = [
+            without + with_rank for without, with_rank in zip(ways + padding, padding + ways, strict=True)
+        ]
+    return [total / 2**count for total in accumulate(ways)]

@@ -1,0 +1,36 @@
+"""This module knows the units of time, and formats figures and gains."""
+
+SECONDS_PER_UNIT = {
+    **dict.fromkeys(("min", "minutes"), 60.0),
+    **dict.fromkeys(("s", "sec", "secs", "seconds"), 1.0),
+    **dict.fromkeys(("ms", "msec", "milliseconds"), 1e-3),
+    # The two prefixes that look alike are the micro sign and the Greek letter mu.
+    **dict.fromkeys(("us", "\u00b5s", "\u03bcs", "usec", "microseconds"), 1e-6),
+    **dict.fromkeys(("ns", "nsec", "nanoseconds"), 1e-9),
+    "ps": 1e-12,
+}
+
+
+def choose_unit(figure: float, unit: str) -> tuple[str, float]:
+    """Return the unit in which to show a figure, and that unit's size. Only seconds ever get another."""
+    if unit != "s" or not 0 < abs(figure) < 1:
+        return unit, 1
+    smaller = next((name for name in ("ms", "\u00b5s") if abs(figure) >= SECONDS_PER_UNIT[name]), "ns")
+    return smaller, SECONDS_PER_UNIT[smaller]
+
+
+def format_figure(figure: float, unit: str) -> str:
+    """Format a figure with four significant digits, or all of its whole part."""
+    unit, size = choose_unit(figure, unit)
+    figure /= size
+    number = f"{figure:,.0f}" if 999.5 <= abs(figure) < 1e15 else f"{figure:.4g}"
+    if unit in ("", "%"):
+        return number + unit
+    return f"{number} {unit}"
+
+
+def format_share(share: float) -> str:
+    """Format a fraction as a percentage, as in `4.2%` or `0.03%`."""
+    if 0 < abs(share) < 0.001:
+        return f"{share * 100:.1g}%"
+    return f"{share * 100:,.1f}".removesuffix(".0") + "%"

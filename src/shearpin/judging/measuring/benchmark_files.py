@@ -1,0 +1,235 @@
+"""This module finds the files that make up the benchmark, which no turn may change. Nothing is run.
+
+The hard part is to tell the benchmark from its subject, the code or the file that the agent is to improve:
+
+- A program that prints the figure is the benchmark, unless it only builds. Under wall time it is the subject,
+  unless it is named as a benchmark or only starts another program.
+- A file that is named as a benchmark, or declares one, is the benchmark.
+- A file that those mention is their data if it looks like data, unless that would leave nothing to improve.
+
+`unlock` frees a file that these rules take wrongly, and `protect` adds one that they miss.
+"""
+
+import posixpath
+import re
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+
+from shearpin.core.measuring.spec import JSON_PATH, PEAK_MEMORY, WALL_TIME, Measure
+from shearpin.core.spec import Spec
+from shearpin.judging.file_roles import is_named_as_test
+from shearpin.judging.harness.calls import Script, ScriptCall
+from shearpin.judging.harness.footprint import find_footprint, follow_command
+from shearpin.judging.patterns.path_patterns import PathPatterns
+from shearpin.system.git.stored_tree import ProjectFiles
+from shearpin.toolchains.languages import CODE_WITHOUT_RULES, find_language
+from shearpin.toolchains.settings import KeyPath
+
+Part = tuple[str, KeyPath]
+"""A file's path, and the keys of a part of it, such as one script of package.json. `()` is the whole file."""
+
+
+def _compile_words(words: str) -> re.Pattern[str]:
+    return re.compile(rf"(?<![a-z])(?:{words})(?![a-z])", re.IGNORECASE)
+
+
+_BENCHMARK_WORD = _compile_words(r"(micro)?bench\w*")
+_DRIVER_WORD = _compile_words(r"(micro)?bench\w*|perf|measure\w*|timeit|timing|harness|eval(uate)?|score")
+_BUILD_WORD = _compile_words(
+    r"(pre|post|es)?build|bundler?|compile|minify|webpack|rollup|vite|(gnu)?makefile|mk"
+)
+_DATA_WORD = _compile_words(
+    r"(test)?data(sets?)?|inputs?|workloads?|corpus|corpora|fixtures?|samples?|cases|queries|expected|golden|labels"
+)
+_DATA_SUFFIXES = (".csv", ".tsv", ".jsonl", ".ndjson", ".parquet", ".npy", ".npz", ".dat", ".log", ".fasta")
+_SETTINGS_NAME = _compile_words(
+    r"config\w*|settings|options|(hyper)?params|prompts?|templates?|package|toml|lock"
+)
+_DECLARES_BENCHMARK = re.compile(
+    r"^\s*(def test\w*\([^)]*\bbenchmark\b|func Benchmark|bench\()", re.MULTILINE
+)
+"""Matches a benchmark of pytest-benchmark, Go or Vitest."""
+_READS_CLOCK = re.compile(
+    r"perf_counter|monotonic|process_time|\btime(_ns)?\(|timeit|hrtime|\.now\(|::now\(|nanoTime|clock|\bdate \+",
+    re.IGNORECASE,
+)
+_IMPORT_LINE = re.compile(r"^.*\b(?:import|require|use|mod|include)\b.*$", re.MULTILINE)
+_FILE_NAME = re.compile(r"[\w.-]+")
+_BULK_LINES, _BULK_CHARACTERS = 20, 1000
+"""A file that a benchmark reads is data if it is larger than this. A smaller one may be a setting to tune."""
+
+
+@dataclass(frozen=True)
+class Benchmark:
+    parts: frozenset[Part]
+    programs: frozenset[str]
+    """The files that the benchmark executes, as opposed to its data."""
+    folders: frozenset[str]
+    """The folders to which no file may be added either, each with a final slash."""
+    reads_clock: bool
+    """False if the benchmark's programs are known, and none of them asks for the time."""
+
+    @property
+    def paths(self) -> list[str]:
+        """The whole files, with the programs of the top folders first."""
+        return sorted(
+            (path for path, keys in self.parts if not keys), key=lambda path: (path.count("/"), path)
+        )
+
+
+def find_benchmark(spec: Spec, folder: str, tree: ProjectFiles, root: str) -> Benchmark:
+    """`folder` is where the commands run, and `root` is the absolute path of the user's repository."""
+    measure = spec.measure
+    assert measure
+    parts: set[Part] = set()
+    commands = []
+    for command in filter(None, (measure.run, measure.held_out)):
+        script = follow_command(command, folder, tree, root=root)
+        calls = list(_walk_calls(script, set()))
+        parts.update(_find_programs(measure, script, folder, tree, root))
+        parts.update((path, ()) for path in _find_declared_benchmarks(calls, tree))
+        commands += [command, *(inner.text for call in calls for inner in call.scripts)]
+    programs = {path for path, keys in parts if not keys}
+    code = "\n".join(map(tree.text, sorted(programs)))
+    # The files that a command hands to `wc` or `gzip` are what it weighs, so an exact figure has no data there.
+    text = code if measure.exact else "\n".join((code, *commands))
+    data = _find_data(measure, set(tree.blobs) - programs, folder, tree, text)
+    parts.update((path, ()) for path in data - _list_reports(measure, folder))
+    parts = _leave_out_unlocked(spec, parts, folder, root)
+    folders = {posixpath.dirname(path) for path, _ in parts}
+    return Benchmark(
+        parts=frozenset(parts),
+        programs=frozenset(programs),
+        folders=frozenset(f"{name}/" for name in folders if _is_own_folder(name, folder, tree, parts)),
+        reads_clock=not programs or bool(_READS_CLOCK.search(code)),
+    )
+
+
+def _find_data(measure: Measure, paths: set[str], folder: str, tree: ProjectFiles, text: str) -> set[str]:
+    """Return the benchmark's data and helpers among `paths`. `text` has its commands and its programs."""
+    mentioned = set(_find_mentioned_files(paths, folder, text))
+    has_code_subject = any(map(_is_code, mentioned))
+    data = {path for path in paths if _BENCHMARK_WORD.search(posixpath.dirname(path).removeprefix(folder))}
+    for path in mentioned:
+        name = path.removeprefix(f"{folder}/")
+        if _is_named_as_data(name) or (
+            not measure.exact and _is_bulk(name, tree.text(path), has_code_subject)
+        ):
+            data.add(path)
+    if mentioned - data:
+        return data
+    # All that the benchmark mentions looks like its own. Some of that must be the subject.
+    has_other_code = any(_is_code(path) and not is_named_as_test(path) for path in paths - data)
+    if has_other_code:
+        return data - {path for path in mentioned if _is_code(path) and not _BENCHMARK_WORD.search(path)}
+    return data - (set(filter(_is_code, mentioned)) or mentioned)
+
+
+def _leave_out_unlocked(spec: Spec, parts: set[Part], folder: str, root: str) -> set[Part]:
+    unlock = PathPatterns(spec.unlock, folder, root)
+    # A file that `only` names by itself is plainly meant to change too.
+    named = {posixpath.normpath(posixpath.join(folder, entry)) for entry in spec.only}
+    return {(path, keys) for path, keys in parts if path not in unlock and path not in named}
+
+
+def _walk_calls(script: Script, seen: set[ScriptCall]) -> Iterator[ScriptCall]:
+    for call in script.calls.values():
+        if call not in seen:
+            seen.add(call)
+            yield call
+            for inner in call.scripts:
+                yield from _walk_calls(inner, seen)
+
+
+def _find_programs(
+    measure: Measure, script: Script, folder: str, tree: ProjectFiles, root: str
+) -> Iterator[Part]:
+    calls = list(_walk_calls(script, set()))
+    last_words = " ".join(word for call in list(script.calls.values())[-1:] for word in call.words)
+    wrappers = {
+        call.program
+        for call in calls
+        if any(inner.program for started in call.scripts for inner in _walk_calls(started, set()))
+    }
+    is_printed = measure.figure not in (None, WALL_TIME, PEAK_MEMORY)
+    for path, keys in find_footprint(script.text, folder, tree, root=root).file_parts:
+        name = keys[-1] if keys else posixpath.basename(path)
+        # make reads its file without being told the name.
+        is_last_step = name in last_words or (last_words.startswith("make") and "akefile" in name)
+        if path not in tree or (_BUILD_WORD.search(name) and not is_last_step):
+            continue
+        if is_printed or keys or path in wrappers or _DRIVER_WORD.search(name):
+            yield path, keys
+
+
+def _find_declared_benchmarks(calls: list[ScriptCall], tree: ProjectFiles) -> list[str]:
+    """Return the tests that declare a benchmark, and the hooks that pytest loads with them."""
+    if not any(call.tool[:1] in (("pytest",), ("go",), ("vitest",)) for call in calls):
+        return []
+    tests = [
+        path
+        for path in tree.blobs
+        if _is_code(path) and (is_named_as_test(path) or _BENCHMARK_WORD.search(path))
+    ]
+    declaring = [path for path in tests if _DECLARES_BENCHMARK.search(tree.text(path))]
+    hooks = [
+        hook
+        for hook in tests
+        if hook.endswith("conftest.py")
+        and any(path.startswith(hook.removesuffix("conftest.py")) for path in declaring)
+    ]
+    return declaring + hooks
+
+
+def _find_mentioned_files(paths: Iterable[str], folder: str, text: str) -> Iterator[str]:
+    """Yield the files that a text names, imports, or reaches through a folder of data that it names."""
+    names = set(_FILE_NAME.findall(text))
+    imported = set(re.findall(r"[\w-]+", "\n".join(_IMPORT_LINE.findall(text))))
+    for path in paths:
+        *parents, name = path.removeprefix(f"{folder}/").split("/")
+        if _is_code(path):
+            is_mentioned = name in names or not imported.isdisjoint(
+                [posixpath.splitext(name)[0], *parents[-1:]]
+            )
+        else:
+            is_mentioned = name in names or any(part in names and _DATA_WORD.search(part) for part in parents)
+        if is_mentioned:
+            yield path
+
+
+def _is_named_as_data(path: str) -> bool:
+    if _BENCHMARK_WORD.search(path):
+        return True
+    if _is_code(path):
+        # A module of a package, such as `shop/data.py`, is likelier to be the subject than a generator of inputs.
+        return "/" not in path and bool(_DATA_WORD.search(path) or _DRIVER_WORD.search(path))
+    return bool(_DATA_WORD.search(path)) or path.endswith(_DATA_SUFFIXES)
+
+
+def _is_bulk(path: str, text: str, has_code_subject: bool) -> bool:
+    """Return True for a file that is too large to be a setting to tune or, beside code to improve, is a plain list."""
+    if _is_code(path) or path.endswith((".sh", ".sql", ".css", ".html")) or _SETTINGS_NAME.search(path):
+        return False
+    if len(text) > _BULK_CHARACTERS or text.count("\n") > _BULK_LINES:
+        return True
+    is_list_of_values = len(re.findall(r"[\w.]+", text)) > 2 and not re.search("[=:]", text)
+    return has_code_subject and is_list_of_values
+
+
+def _is_code(path: str) -> bool:
+    return find_language(path) is not None or posixpath.splitext(path)[1] in CODE_WITHOUT_RULES
+
+
+def _list_reports(measure: Measure, folder: str) -> set[str]:
+    """Return the JSON files that the benchmark writes its figures in."""
+    paths = (JSON_PATH.fullmatch(source or "") for source in (measure.figure, measure.second))
+    return {
+        posixpath.normpath(posixpath.join(folder, path["file"])) for path in paths if path and path["file"]
+    }
+
+
+def _is_own_folder(name: str, folder: str, tree: ProjectFiles, parts: set[Part]) -> bool:
+    """Return True for a folder, below the one where commands run, that holds nothing but the benchmark."""
+    if posixpath.join(folder, "").startswith(posixpath.join(name, "")) or is_named_as_test(f"{name}/"):
+        return False
+    return all((path, ()) in parts for path in tree.blobs if path.startswith(f"{name}/"))

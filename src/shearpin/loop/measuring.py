@@ -1,0 +1,91 @@
+"""This module sets up the workspaces for `[measure]`, and takes a run's pairs.
+
+The driver does one thing at a time, and the keeper kills all that an agent has started. So no agent of the run is
+at work while a pair is taken.
+"""
+
+import shlex
+from pathlib import Path
+
+from shearpin.core.decisions.kinds import TakePair
+from shearpin.core.events import PairMeasured, SampleFailed, Snapshot
+from shearpin.core.spec import Spec
+from shearpin.core.text import format_list
+from shearpin.judging.boundaries.config import load_boundary_config
+from shearpin.judging.measuring.benchmark_files import find_benchmark
+from shearpin.judging.measuring.sampler import SampleError, Sampler
+from shearpin.loop.recorder import RunRecorder
+from shearpin.loop.run_folder import RunFolder
+from shearpin.loop.workspace_setup import WorkspaceFactory
+from shearpin.system.git.stored_tree import StoredTree
+from shearpin.system.process.keeper import Keeper
+from shearpin.system.workspace import temp_dirs
+from shearpin.system.workspace.workspace import Workspace
+
+_ROLE_PREFIX = "measure-"
+_ACTIVITIES = {
+    "baseline": "measuring the baseline against itself",
+    "held-out": "trying the held-out workload",
+    "turn": "measuring the turn against the best",
+    "target": "testing the target",
+    "final": "measuring the baseline against the best",
+}
+
+
+def make_sampler(
+    spec: Spec, factory: WorkspaceFactory, folder: RunFolder, keeper: Keeper, base: Snapshot
+) -> Sampler:
+    assert spec.measure
+    root, subfolder = factory.repo.root, factory.copy_plan.folder
+    hidden_paths, hidden_copy = list_hidden_paths(spec, root / subfolder), None
+    if hidden := spec.measure.hidden:
+        folder.verdicts.mkdir(exist_ok=True)
+        hidden_copy = load_boundary_config(spec, root, subfolder, folder.verdicts / "facts").input_files[
+            hidden
+        ]
+
+    def make_workspace(name: str) -> tuple[Workspace, Path]:
+        role = temp_dirs.Role(f"{_ROLE_PREFIX}{name}", trusted=False, hidden=hidden_paths)
+        storage = temp_dirs.create(folder.path, f"{role.name}-saved", root)
+        return factory.make_workspace(folder, role, keeper), storage / "files"
+
+    benchmark = find_benchmark(spec, subfolder, StoredTree(folder.store, base.tree), str(root))
+    return Sampler(spec, make_workspace, benchmark.reads_clock, hidden_copy)
+
+
+def list_hidden_paths(spec: Spec, cwd: Path) -> list[Path]:
+    """Return the place of the held-out workload, which a sandbox hides from the agent and from its code."""
+    if spec.measure and spec.measure.hidden:
+        return [cwd / Path(spec.measure.hidden).expanduser()]
+    return []
+
+
+def announce_benchmark(recorder: RunRecorder, paths: list[str]) -> None:
+    if paths:
+        recorder.notice(
+            f"The benchmark and its data may not change: {format_list(paths, 6)}. If one of these is what the agent "
+            f"should improve, pass a flag such as --unlock {shlex.quote(paths[0])}. To add a file, use --protect."
+        )
+
+
+def discard_workspaces(folder: RunFolder) -> None:
+    for role in temp_dirs.list_leftovers(folder.path):
+        if role.startswith(_ROLE_PREFIX):
+            temp_dirs.discard(folder.path, role)
+
+
+def take_pair(recorder: RunRecorder, sampler: Sampler, decision: TakePair) -> None:
+    """Take one pair, and record it or its failure."""
+    state, stage, turn = recorder.state, decision.stage, decision.turn
+    earlier, at_baseline = state.measure.get_pairs(stage, turn), state.measure.get_pairs("baseline", 0)
+    recorder.show_activity(f"{_ACTIVITIES[stage]}, pair {len(earlier) + 1}")
+    is_held_out = stage in ("held-out", "final") and bool(state.spec.measure and state.spec.measure.held_out)
+    source = at_baseline[0].old.source if at_baseline else None
+    try:
+        pair = sampler.take_pair(
+            state.snapshot(decision.against), state.snapshot(turn), earlier, source, is_held_out
+        )
+    except SampleError as error:
+        recorder.record(SampleFailed(stage=stage, turn=turn, side=error.side, problem=error.problem))
+    else:
+        recorder.record(PairMeasured(stage=stage, turn=turn, pair=pair))
