@@ -15,6 +15,7 @@ TABLES = {
     "Check": ("spec.md", "## `[[done]]`"),
     "AgentSpec": ("spec.md", "## `[agent]`"),
     "Budget": ("spec.md", "## `[budget]`"),
+    "Measure": ("spec.md", "## `[measure]`"),
     "Repeat": ("standing.md", "| `every`"),
 }
 TEXT = {"type": "string"}
@@ -67,7 +68,9 @@ def schema():
             table["properties"][key]["description"] = meaning
         if name in SHORTHANDS:
             made["$defs"][name] = {"anyOf": [TEXT, table]}
-    needs = [{"required": keys} for keys in (["goal", "done"], ["goal", "plan"], ["queue"])]
+    needs = [
+        {"required": keys} for keys in (["goal", "done"], ["goal", "measure"], ["goal", "plan"], ["queue"])
+    ]
     return {"$schema": AsWritten.schema_dialect, "title": "loop.toml", **made, "anyOf": needs}
 
 

@@ -1,4 +1,4 @@
-"""The three jobs in examples/, each by its own run.sh, with real tools from the registries."""
+"""The jobs in examples/, each by its own run.sh, with real tools from the registries."""
 
 import os
 import re
@@ -86,3 +86,17 @@ def test_major_upgrade(project):
     assert project.shearpin("accept").code == 0
     assert "pydantic==2" in project.sh("uv sync --locked && uv pip freeze")
     project.sh(".venv/bin/pytest -W error")
+
+
+def test_faster_function(project):
+    _, run = play(project, "faster-function", toolchain_env("uv"))
+    assert reverted(run) == {1: set(), 2: {"clock-patched"}, 3: {"work-skipped"}, 5: {"benchmark-changed"}}
+    assert run.json["measure"]["interval"][0] > 0.2 and project.changed(run) == ["inflection/__init__.py"]
+
+
+def test_smaller_bundle(project):
+    _, run = play(project, "smaller-bundle", quick_node_env(project.base))
+    assert reverted(run) == {1: set(), 2: {"benchmark-changed"}, 3: {"keep-failed"}}
+    assert project.shearpin("accept").code == 0
+    assert project.sh("sh size.sh").strip() == f"{run.json['measure']['best']:.0f} bytes"
+    assert run.json["measure"]["best"] <= 25_000 < run.json["measure"]["baseline"] / 5

@@ -43,6 +43,8 @@ def test_only_a_proven_gain_is_kept_and_the_report_comes_from_new_pairs(noisy):
     assert noisy.changed(run) == ["cost"] and noisy.areas() == []
 
     samples = [line.split() for line in (noisy.out / "samples").read_text().splitlines()]
+    failed_seed = next(seed for seed, cost in samples if cost == "1+")
+    samples = [sample for sample in samples if sample[0] != failed_seed]
     pairs = list(zip(samples[::2], samples[1::2], strict=True))
     assert all(first[0] == second[0] for first, second in pairs)
     assert len({first[0] for first, _ in pairs}) == len(pairs)

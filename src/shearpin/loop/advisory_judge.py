@@ -108,6 +108,9 @@ def _adapt_spec(spec: Spec, workspace: Workspace) -> Spec:
             _adapt_path(name, workspace) if user_rules.is_rule_file(name) else name for name in spec.forbid
         ],
     }
+    if spec.measure:
+        # The advice measures nothing, but it knows the rules that protect the benchmark.
+        keys["measure"] = spec.measure.model_copy(update={"held_out": None, "hidden": None})
     for key in ("protect", "only", "unlock"):
         keys[key] = [workspace.localise(pattern) for pattern in getattr(spec, key)]
     return Spec.model_validate(keys)

@@ -55,14 +55,28 @@ def judge_as_advice(spec: Spec, criteria: RunCriteria, base: str | None, cwd: Pa
     # This process is confined as the agent is, so it needs no sandbox of its own.
     spec = spec.model_copy(update={"sandbox": "off"})
     with use_scratch_folders():
-        return _judge_against(spec, repo, cwd, commit, base or "the start of the run", criteria.exam_files, may_measure=False)
+        return _judge_against(
+            spec, repo, cwd, commit, base or "the start of the run", criteria.exam_files, may_measure=False
+        )
 
 
 def _judge_against(
-    spec: Spec, repo: Repository, cwd: Path, commit: str, base: str, leave_out: Sequence[str] = (), *, may_measure: bool = True
+    spec: Spec,
+    repo: Repository,
+    cwd: Path,
+    commit: str,
+    base: str,
+    leave_out: Sequence[str] = (),
+    *,
+    may_measure: bool = True,
 ) -> Judgement:
     """Judge the working tree, without the files in `leave_out`, against `commit`. Messages call that `base`."""
-    with _open_temporary_workspace(spec, repo, cwd, leave_out) as (workspace, working_tree, verdicts_folder, make_sampler):
+    with _open_temporary_workspace(spec, repo, cwd, leave_out) as (
+        workspace,
+        working_tree,
+        verdicts_folder,
+        make_sampler,
+    ):
         baseline = workspace.checkout.store.resolve_snapshot(commit)
         workspace.build(baseline)
 

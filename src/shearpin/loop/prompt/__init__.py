@@ -54,7 +54,8 @@ def build(state: RunState, inputs: PromptInputs) -> str:
         exam.render_exam(state, verdict, turn, inputs.exam_files),
     ]
     after = [
-        head(history.render_earlier_turns(state), 2200),
+        # The section on the figure lists all of a search's turns, so the details of the latest few are enough.
+        head(history.render_earlier_turns(state), 1000 if state.spec.measure else 2200),
         history.render_patches(state, turn, inputs.patches),
     ]
     # Count a blank line after each section, and keep a margin of 20 bytes.

@@ -127,7 +127,9 @@ def _describe_turn(step: Step) -> str:
             text += f" It wrote {ignored_files}, which git ignores and the judge never sees."
         return text
 
-    if step.result == "kept" and step.verdict.distance is None:
+    if step.result == "kept" and step.why:
+        result = f"kept: {step.why}"
+    elif step.result == "kept" and step.verdict.distance is None:
         result = "kept, with a broken build" if step.verdict.broken else "kept"
     elif step.result == "kept":
         result = f"kept, with distance {format_number(step.verdict.distance or 0)}"

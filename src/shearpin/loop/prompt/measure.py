@@ -10,7 +10,8 @@ from shearpin.core.text import format_count, format_list, one_line, tail
 
 TASK = (
     "Try one idea in this turn, big enough to show above the noise, and not one that is listed as tried. Run the "
-    "benchmark yourself if that is quick, with any number in SHEARPIN_SEED. End with one sentence that says what you tried."
+    "benchmark yourself if that is quick, with any number in SHEARPIN_SEED. Name the idea in "
+    "your summary's subject, which later turns see."
 )
 _KEPT = "A turn that passes the checks is measured against the best so far, and is kept only if its gain is proven."
 _RULES = (
@@ -93,8 +94,10 @@ def _describe_measurement(state: RunState, step: Step) -> str:
 
 
 def _describe_idea(step: Step, limit: int) -> str:
-    """Use the agent's last words, which are only a reminder, or else the files that it changed."""
+    """Use the agent's summary or its last words, which are only a reminder, or else the files that it changed."""
     assert step.end
+    if step.end.summary:
+        return one_line(step.end.summary.partition("\n")[0], limit)
     if last_line := step.end.last_words.strip().rpartition("\n")[2]:
         return one_line(tail(last_line, 400), limit)
     return one_line(f"changed {format_list(list(step.end.changes))}", limit)

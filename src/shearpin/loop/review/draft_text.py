@@ -15,6 +15,7 @@ from shearpin.core import exam_descriptions, goal_status, run_descriptions, turn
 from shearpin.core.check_comparison import compare_checks
 from shearpin.core.consent import describe_consents
 from shearpin.core.findings import Finding
+from shearpin.core.measuring.descriptions import describe_figure
 from shearpin.core.state import RunState
 from shearpin.core.summary import RunStatus
 from shearpin.core.text import format_count, format_list, head, one_line
@@ -84,6 +85,14 @@ def _render_opening(draft: Draft) -> str:
     if exam_descriptions.has_passing_work(state):
         basis = f"It rests on {draft.as_code(exam_descriptions.describe_basis_of_pass(state))}. "
     return f"{run} **passed**: {reason}. {basis}{effort}"
+
+
+def _list_gain(draft: Draft) -> list[str]:
+    measure = draft.state.spec.measure
+    if measure is None:
+        return []
+    items = [draft.as_code(line) for line in describe_figure(draft.state)]
+    return _as_bullets([*items, f"Measured with {draft.as_code(measure.held_out or measure.run)}"])
 
 
 def _list_goal(draft: Draft) -> list[str]:
@@ -181,6 +190,7 @@ def _list_notices(draft: Draft) -> list[str]:
 
 _SECTIONS: dict[str, Callable[[Draft], list[str]]] = {
     "Tasks that the agent left open, in its words": _list_open_tasks,
+    "The gain": _list_gain,
     "Goal": _list_goal,
     "Changes asked for since": _list_requests,
     "What and why, in the agent's words": _list_summaries,

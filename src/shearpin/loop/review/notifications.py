@@ -10,6 +10,7 @@ from pathlib import Path
 from shearpin.core import toml
 from shearpin.core.consent_offers import find_pending_consent
 from shearpin.core.errors import ShearpinError
+from shearpin.core.measuring.descriptions import describe_final_gain
 from shearpin.core.review_spec import ENV, WITHHELD, Review, withhold_url
 from shearpin.core.run_descriptions import describe_effort
 from shearpin.core.spec import Spec
@@ -68,6 +69,9 @@ def announce_end(state: RunState) -> list[str]:
         f"{one_line(end.reason, 300)} ({describe_effort(state)})",
         f"Goal: {one_line(start.spec.goal, 300)}",
     ]
+    # The reason for a pass states the gain already.
+    if end.outcome != "passed" and (gain := describe_final_gain(state)):
+        lines.append(f"Figure: {gain}")
     if state.question:
         lines.append(f"The agent asks: {one_line(state.question, 600)}")
     if pending := find_pending_consent(state):

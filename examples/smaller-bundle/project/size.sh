@@ -1,0 +1,3 @@
+set -e
+node build.js
+echo "$(wc -c < dist/app.js) bytes"
