@@ -267,10 +267,18 @@ def fold(state: RunState, event: ev.Event) -> RunState:
             return replace(state, consents=consents, turn_to_retry=event.turn, is_judging_only=True)
         case ev.TurnRetried():
             return _add_retry(replace(state, turn_to_retry=None), event)
-        case ev.StopAsked():
-            return replace(state, stop=event)
         case ev.RequestRefused():
             return replace(state, answered_requests=state.answered_requests | {event.id})
+        case _:
+            return _add_closing_event(state, event)
+
+
+def _add_closing_event(
+    state: RunState, event: ev.StopAsked | ev.Delivered | ev.Ended | ev.Reviewed
+) -> RunState:
+    match event:
+        case ev.StopAsked():
+            return replace(state, stop=event)
         case ev.Delivered():
             return replace(state, delivery=event)
         case ev.Ended():

@@ -108,12 +108,12 @@ def find_benchmark(spec: Spec, folder: str, tree: ProjectFiles, root: str) -> Be
 def _find_data(measure: Measure, paths: set[str], folder: str, tree: ProjectFiles, text: str) -> set[str]:
     """Return the benchmark's data and helpers among `paths`. `text` has its commands and its programs."""
     mentioned = set(_find_mentioned_files(paths, folder, text))
-    has_code_subject = any(map(_is_code, mentioned))
+    mentioned_code = {path for path in mentioned if _is_code(path)}
     data = {path for path in paths if _BENCHMARK_WORD.search(posixpath.dirname(path).removeprefix(folder))}
     for path in mentioned:
         name = path.removeprefix(f"{folder}/")
         if _is_named_as_data(name) or (
-            not measure.exact and _is_bulk(name, tree.text(path), has_code_subject)
+            not measure.exact and _is_bulk(name, tree.text(path), bool(mentioned_code))
         ):
             data.add(path)
     if mentioned - data:
@@ -121,8 +121,8 @@ def _find_data(measure: Measure, paths: set[str], folder: str, tree: ProjectFile
     # All that the benchmark mentions looks like its own. Some of that must be the subject.
     has_other_code = any(_is_code(path) and not is_named_as_test(path) for path in paths - data)
     if has_other_code:
-        return data - {path for path in mentioned if _is_code(path) and not _BENCHMARK_WORD.search(path)}
-    return data - (set(filter(_is_code, mentioned)) or mentioned)
+        return data - {path for path in mentioned_code if not _BENCHMARK_WORD.search(path)}
+    return data - (mentioned_code or mentioned)
 
 
 def _leave_out_unlocked(spec: Spec, parts: set[Part], folder: str, root: str) -> set[Part]:
