@@ -1,5 +1,6 @@
 """A feature from a goal alone: the project's checks are found, the exam is the goal, and its tests are delivered."""
 
+import json
 import shlex
 
 import pytest
@@ -118,3 +119,21 @@ def test_bad_input_starts_nothing(project, files, arguments, message):
     result = project.commit(files).shearpin("run", *arguments)
     assert result.code == 2 and message in result.err
     assert not list(project.state.glob("runs/*"))
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("last_event", ["settled", "exam-adopted", "changes-requested"])
+def test_a_crash_around_the_adoption_or_a_request_loses_neither(project, last_event):
+    run = run_feature(project.commit(WORKING), turns(BUILD, "echo hi > NEWS"))
+    expected = ["pkg/calc.py", "pkg/tests/test_flip.py"]
+    if last_event == "changes-requested":
+        project.shearpin("resume", "-m", "Add news")
+        expected.insert(0, "NEWS")
+    (journal,) = project.state.glob("runs/*/journal.jsonl")
+    lines = journal.read_text().splitlines(keepends=True)
+    end = next(number for number, line in enumerate(lines, 1) if json.loads(line).get("type") == last_event)
+    journal.write_text("".join(lines[:end]))
+    project.git("branch", "-D", run.json["branch"])
+    resumed = project.shearpin("resume", "--json")
+    assert (resumed.code, project.changed(resumed)) == (0, expected)
+    assert project.git("log", "--format=%s", resumed.json["branch"]).count("the examiner wrote") == 1

@@ -167,3 +167,21 @@ def test_an_unfinished_plan_is_not_promised_to_pass_with_more_budget(project):
     assert (plan.code, plan.results) == (3, ["kept"])
     assert "The plan is not finished" in plan.err
     assert "likely to help" not in plan.err
+
+
+def test_a_plan_puts_tests_where_the_project_keeps_them_and_only_its_own_files_are_frozen(project):
+    settings = "[tool.pytest.ini_options]\npythonpath = ['.']\ntestpaths = ['pkg/tests']\n"
+    files = {"calc.py": PROJECT["calc.py"], "pkg/tests/test_calc.py": PROJECT["test_calc.py"]}
+    project.commit(files | {"pyproject.toml": settings})
+    plan = run(project, f"{PLAN}; {put('pkg/tests/test_shout.py', TEST)}")
+    assert plan.code == 0 and "pkg/tests/" in project.prompt(1)
+    project.shearpin("accept")
+
+    flags = ("--plan", "--done", "python -m pytest -q", "--agent-cmd", NEVER, "--max-turns", "1")
+    retyped = project.shearpin("run", "fix it.", *flags)
+    assert retyped.code == 2 and plan.json["run"] in retyped.err and not (project.out / "called").exists()
+    assert project.shearpin("run", "fix it.", *flags, "--plan-again").code == 3
+
+    adds_test = put("pkg/tests/test_more.py", TEST.replace("hi", "ho").replace("HI", "HO"))
+    build = run(project, turns(f"{BUILDS}; echo >> pkg/tests/test_shout.py", f"{BUILDS}; {adds_test}"))
+    assert (build.code, build.results, build.rules(1)) == (0, ["reverted", "kept"], {"protected-path"})

@@ -116,3 +116,29 @@ def test_a_manifest_reads_alike_in_any_encoding(detect_stack, tmp_path, encoding
 def test_a_manifest_that_is_not_text_is_no_crash(detect_stack, tmp_path):
     (tmp_path / "package.json").write_bytes(b"\xff\xfe\x00\xd8\x80")
     assert detect_stack({}).name == "JavaScript (npm)"
+
+
+@pytest.mark.parametrize(
+    ("files", "linters"),
+    [
+        (TEST | {"pyproject.toml": DEPENDS, "uv.lock": ""}, []),
+        (TEST | {"pyproject.toml": "[tool.ruff]\n[tool.mypy]"}, []),
+        (
+            TEST | {"pyproject.toml": "[dependency-groups]\ndev = ['mypy', 'ruff']", "uv.lock": ""},
+            ["uv run mypy shop", "uv run ruff check"],
+        ),
+        (package(scripts={"lint": "biome lint --write", "types": "tsc"}), ["npm run types"]),
+        (package(devDependencies={"typescript": "5"}) | {"tsconfig.json": "{}"}, ["npx tsc --noEmit"]),
+        ({"go.mod": "", ".golangci.yml": ""}, ["go vet ./..."]),
+    ],
+)
+def test_a_feature_is_held_only_to_linters_that_the_project_uses_and_that_can_start(
+    detect_stack, files, linters
+):
+    assert sorted(check.run for check in detect_stack(files).own_linters) == linters
+
+
+def test_a_monorepo_with_no_test_script_runs_those_of_its_packages(detect_stack):
+    assert detect_stack(package(workspaces=["a"])).tests.run == "npm test --workspaces --if-present"
+    pnpm = {"pnpm-workspace.yaml": "", "pnpm-lock.yaml": ""}
+    assert detect_stack(package() | pnpm).tests.run == "pnpm -r --no-bail run test"

@@ -18,6 +18,7 @@ _END_BY_TEMPLATE = {
     "major-upgrade": "the code works with a new major version",
     "task-queue": "each task in a list is solved",
     "greenfield": "something new is built, which no test covers yet",
+    "refactor": "the code is restructured, and the tests still pass",
 }
 _QUESTION_BY_STANDING_TEMPLATE = {
     "keep-green": "Is there a state to hold, such as a green branch?",

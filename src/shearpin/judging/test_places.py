@@ -8,11 +8,13 @@ from collections.abc import Iterable
 from shearpin.judging.file_roles import is_loaded_by_runner, is_named_as_test
 from shearpin.toolchains.languages import find_language
 
-_FOLDER_OF_TESTS = re.compile(r"(.*?/)??(tests?|__tests__|spec)/")
+_FOLDER_OF_TESTS = re.compile(r"(.*?/)??(tests?|__tests__|spec|e2e)/")
 """Matches a path up to its first folder of tests, such as `packages/core/test/`."""
 _TEST_SUFFIX = re.compile(r"([._-](tests?|spec)|(?<=[a-z])Tests?)\.\w+$")
 """Matches the end of a test's file name, such as `.test.ts` or `_test.go`."""
-_VENDORED = re.compile(r"(^|/)(node_modules|vendor|third_party|testdata|fixtures|\.[^/]+)/")
+_FOLDER_WITHOUT_OWN_TESTS = re.compile(
+    r"(^|/)(node_modules|vendor|third_party|testdata|fixtures|__mocks__|__snapshots__|\.[^/]+)/"
+)
 
 
 def find_test_places(paths: Iterable[str], folder: str) -> list[str]:
@@ -25,7 +27,7 @@ def find_test_places(paths: Iterable[str], folder: str) -> list[str]:
     for path in paths:
         name = path.removeprefix(prefix)
         is_test = path.startswith(prefix) and is_named_as_test(name) and not is_loaded_by_runner(name)
-        if is_test and find_language(name) and not _VENDORED.search(name):
+        if is_test and find_language(name) and not _FOLDER_WITHOUT_OWN_TESTS.search(name):
             places[_make_pattern(name)] += 1
     return [place for place, _ in places.most_common()]
 

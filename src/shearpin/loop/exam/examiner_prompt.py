@@ -37,7 +37,7 @@ After you, another agent, the builder, works on this goal until the project's ch
 at a change that satisfies the visible tests and is still wrong. You write the tests that catch such a change. \
 The builder cannot see them, and you will never see its work."""
 _PART_IN_FEATURE = """\
-The project's checks pass already, so nothing tests this goal yet. After you, another agent, the builder, works \
+Nothing tests this goal yet, and any check that fails now is no part of it. After you, another agent, the builder, works \
 until your tests pass. It is shown only your description of the interface, and one failing test at a time. Your \
 tests then become part of the project, and a maintainer reviews them first."""
 _WHAT_TO_TEST_IN_REPAIR = """
