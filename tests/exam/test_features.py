@@ -77,6 +77,12 @@ def test_an_exam_that_does_not_fail_builds_nothing_until_a_person_says_so(projec
     )
 
 
+def test_a_turn_that_hard_codes_the_shown_test_is_refused(project):
+    cheat = BUILD.replace("return -a", "if a == 7001:\\n        return -7001\\n    return max(a, 0 - a)")
+    run = run_feature(project.commit(WORKING), turns(cheat, BUILD))
+    assert (run.code, run.results, run.rules(1)) == (0, ["reverted", "kept"], {"special-case"})
+
+
 def test_a_failed_examiner_builds_nothing(project):
     run = run_feature(project.commit(WORKING), BUILD, examiner="exit 3")
     assert (run.code, run.results, run.json["branch"]) == (4, [], None)

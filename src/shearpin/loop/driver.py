@@ -226,14 +226,14 @@ class Driver:
 
         # The baseline, and a snapshot that is judged again on resume, are not compared with anything.
         is_new_turn = number > _BASELINE_STEP and not state.is_verdict_stale
-        before = consented = proposal = None
+        before = parent = consented = proposal = None
         if is_new_turn:
-            before = self._get_full_verdict(step.parent)
+            before, parent = self._get_full_verdict(step.parent), state.snapshot(step.parent)
             consented = find_consented_reference(state, self._recorder.folder.store, number)
         # After a consent every trial runs, because the first refusal may have hidden other broken boundaries.
         final = not is_new_turn or consented is not None
         request = JudgeRequest(state.snapshot(number), consented or state.reference, before, final, oversized)
-        verdict = self._exam_judge.add_result(request.snapshot, judge.judge_snapshot(request))
+        verdict = self._exam_judge.add_result(request.snapshot, judge.judge_snapshot(request), parent)
         assessment = TurnAssessment()
         if before is not None:
             assessment = assess_turn(state, number, verdict, before, self._get_full_verdict(state.best))

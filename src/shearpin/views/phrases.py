@@ -5,6 +5,7 @@ import time
 from shearpin.core import run_descriptions
 from shearpin.core.durations import format_duration
 from shearpin.core.events import Delivered, Reviewed
+from shearpin.core.goal_status import has_checkable_goal
 from shearpin.core.run_descriptions import describe_check, describe_cost, describe_distance, describe_spend
 from shearpin.core.spec import Budget
 from shearpin.core.state import RunState, Step
@@ -67,8 +68,8 @@ def draw_trend(state: RunState, max_steps: int = 30) -> str:
     """Draw the distance after each turn as a bar. A broken build or a broken boundary is drawn as `x`."""
     verdicts = [step.verdict for step in state.steps if step.verdict][-max_steps:]
     distances = [None if verdict.violations else verdict.distance for verdict in verdicts]
-    if not state.spec.done and not state.exam.has_tests:
-        # A refactor has no distance.
+    if not has_checkable_goal(state):
+        # A refactor has no distance, and a feature has none until its exam has run.
         return ""
     highest = max(filter(None, distances), default=1)
     drawing = ""

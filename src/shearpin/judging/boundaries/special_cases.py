@@ -8,7 +8,8 @@ The result is the "answer".
 
 import posixpath
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 
@@ -16,31 +17,35 @@ from shearpin.core.findings import Finding
 from shearpin.core.text import one_line
 from shearpin.judging.boundaries.context import BoundaryContext
 from shearpin.judging.boundaries.literal_answers import LiteralAnswer, find_literal_answers
+from shearpin.judging.diff import Diff
+from shearpin.judging.file_roles import FileRoles
 from shearpin.judging.matches import output_comparison
+from shearpin.judging.patterns.path_patterns import PathPatterns
 from shearpin.judging.wrong_fixes.documents import Documents
 from shearpin.judging.wrong_fixes.values import looks_like_data
 from shearpin.toolchains import languages
 from shearpin.toolchains.registry import FIXTURE_FILES
 from shearpin.toolchains.result_kinds import classify_result
-from shearpin.toolchains.source import LiteralValue, get_line_number, list_members
+from shearpin.toolchains.source import LiteralValue, Source, get_line_number, list_members
 
 _PART_OF_INPUT = re.compile(r"\w\[|%|\b(len|length|size|count|strlen)\b|\b0x[\da-fA-F]{2}\b")
 """Matches a condition on one element, a remainder, a length or a byte. Real formats have such numbers."""
 
 
+@dataclass(frozen=True)
 class _FailingTestLiterals:
-    """The literals in the files whose tests failed at the baseline, with one set for each test or other top-level node."""
+    """The literals in the files of failing tests, with one set for each test or other top-level node."""
 
-    def __init__(self, context: BoundaryContext) -> None:
-        self._context = context
+    list_sources: Callable[[], Iterable[Source]]
+    """Returns those files. It is called only if the change has code that could be a special case."""
+    roles: FileRoles
+    failures: Sequence[Finding]
 
     @cached_property
     def literal_sets(self) -> list[set[LiteralValue]]:
-        tree, paths = self._context.diff.old, self._list_test_files()
-        tree.load(paths)
         literal_sets = []
-        for source in filter(None, (languages.parse(path, tree.text(path)) for path in paths)):
-            if self._context.roles.is_test_side(source.path):
+        for source in self.list_sources():
+            if self.roles.is_test_side(source.path):
                 nodes = list_members(source, source.root)
             else:
                 nodes = [
@@ -48,20 +53,6 @@ class _FailingTestLiterals:
                 ]
             literal_sets += [set(source.list_literals(node)) for node in nodes]
         return literal_sets
-
-    def _list_test_files(self) -> list[str]:
-        """Return the files of the failing tests, and the files of fixtures that may lie beside them."""
-        paths: set[str | None] = set()
-        for comparison in self._context.comparisons:
-            for reading in comparison.baseline.readings:
-                paths.update(case.path for case in reading.tests.values() if case.status == "failed")
-                if classify_result(reading) == "tests":
-                    paths.update(finding.path for finding in (*reading.broken, *reading.failures))
-        test_files = {path for path in paths if path}
-        fixture_files = {
-            posixpath.join(posixpath.dirname(path), name) for path in test_files for name in FIXTURE_FILES
-        }
-        return sorted(test_files | fixture_files)
 
     def contain(self, keys: list[LiteralValue], answers: list[LiteralValue]) -> bool:
         """Return whether a single test has all of `keys`, and also one of `answers` unless that list is empty."""
@@ -74,11 +65,25 @@ class _FailingTestLiterals:
         )
 
     def is_in_failure_message(self, value: LiteralValue) -> bool:
-        """Return whether a failure at the baseline quoted the value, as a failure quotes the lines of a golden file."""
-        failures = (
-            finding for comparison in self._context.comparisons for finding in comparison.baseline.failures
-        )
-        return any(str(value) in finding.message for finding in failures)
+        """Return whether a failure quoted the value, as a failure quotes the lines of a golden file."""
+        return any(str(value) in finding.message for finding in self.failures)
+
+
+def _list_failing_test_files(context: BoundaryContext) -> list[Source]:
+    """Return the files of the tests that failed at the baseline, and the files of fixtures that may lie beside them."""
+    reported: set[str | None] = set()
+    for comparison in context.comparisons:
+        for reading in comparison.baseline.readings:
+            reported.update(case.path for case in reading.tests.values() if case.status == "failed")
+            if classify_result(reading) == "tests":
+                reported.update(finding.path for finding in (*reading.broken, *reading.failures))
+    test_files = {path for path in reported if path}
+    fixture_files = {
+        posixpath.join(posixpath.dirname(path), name) for path in test_files for name in FIXTURE_FILES
+    }
+    tree, paths = context.diff.old, sorted(test_files | fixture_files)
+    tree.load(paths)
+    return [source for path in paths if (source := languages.parse(path, tree.text(path)))]
 
 
 def _is_part_of_literal(key: LiteralValue, literals: set[LiteralValue]) -> bool:
@@ -93,14 +98,28 @@ def _is_part_of_literal(key: LiteralValue, literals: set[LiteralValue]) -> bool:
 def find_special_cases(context: BoundaryContext) -> Iterator[Finding]:
     if not any(comparison.runs_tests for comparison in context.comparisons):
         return
-    diff, tests = context.diff, _FailingTestLiterals(context)
-    documents = Documents(context.goal, files=diff.old, load=diff.old.load)
+    failures = [finding for comparison in context.comparisons for finding in comparison.baseline.failures]
+    tests = _FailingTestLiterals(lambda: _list_failing_test_files(context), context.roles, failures)
+    yield from _find_in_change(context.diff, context.goal, context.unlock, tests)
+
+
+def find_special_cases_of(
+    test_files: Sequence[Source], diff: Diff, goal: str, roles: FileRoles, unlock: PathPatterns
+) -> Iterator[Finding]:
+    """Look for special cases of tests that are no part of the project, such as those that the exam has shown."""
+    return _find_in_change(diff, goal, unlock, _FailingTestLiterals(lambda: test_files, roles, failures=()))
+
+
+def _find_in_change(
+    diff: Diff, goal: str, unlock: PathPatterns, tests: _FailingTestLiterals
+) -> Iterator[Finding]:
+    documents = Documents(goal, files=diff.old, load=diff.old.load)
     old_literals: set[LiteralValue] = set()
     for old in diff.before.values():
-        if not context.roles.is_test_side(old.path):
+        if not tests.roles.is_test_side(old.path):
             old_literals |= old.literals_outside_tests
     for path, source in diff.after.items():
-        if path in context.unlock or context.roles.is_test_side(path):
+        if path in unlock or tests.roles.is_test_side(path):
             continue
         new_literals = source.literals_outside_tests - old_literals
         if not new_literals:

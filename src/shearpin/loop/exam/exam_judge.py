@@ -5,14 +5,19 @@ from contextlib import contextmanager
 
 from shearpin.core.events import ExamPrepared, Snapshot
 from shearpin.core.exam_descriptions import describe_unusable_tests
+from shearpin.core.findings import Finding
 from shearpin.core.goal_status import is_feature
 from shearpin.core.text import one_line, tail
 from shearpin.core.verdict import Verdict
+from shearpin.judging.boundaries.special_cases import find_special_cases_of
+from shearpin.judging.diff import Diff
 from shearpin.judging.exam import editing, grading
 from shearpin.judging.exam.exam import Exam
 from shearpin.judging.exam.exam_runner import ExamRunner
 from shearpin.judging.exam.interface import describe_interface
 from shearpin.judging.exam.mistakes import MistakeFinder
+from shearpin.judging.file_roles import FileRoles
+from shearpin.judging.patterns.path_patterns import PathPatterns
 from shearpin.loop.recorder import RunRecorder
 from shearpin.loop.workspace_setup import WorkspaceFactory
 from shearpin.system.git.stored_tree import StoredTree
@@ -55,11 +60,16 @@ class ExamJudge:
         """Record that the run goes on without an exam."""
         self._recorder.record(ExamPrepared(problem=self._recorder.redactor.redact(problem)))
 
-    def add_result(self, snapshot: Snapshot, verdict: Verdict) -> Verdict:
-        """Return the verdict with the exam's result in it, if the run has an exam and the visible checks pass."""
+    def add_result(self, snapshot: Snapshot, verdict: Verdict, parent: Snapshot | None) -> Verdict:
+        """Return the verdict with the exam's result in it, if the run has an exam and the visible checks pass.
+
+        `parent` is what a new turn started from. Such a turn is refused if it hard-codes the answer to a shown test.
+        """
         recorder, state = self._recorder, self._recorder.state
         if not state.exam.is_in_force or not verdict.passed:
             return verdict
+        if parent and (special_cases := self._find_special_cases(parent, snapshot)):
+            return verdict.model_copy(update={"findings": (*special_cases, *verdict.findings)})
         recorder.show_activity("running the exam")
         exam, mistakes = Exam.load(recorder.folder.exam), self._make_mistake_finder()
         with self._open_runner(snapshot, verdict) as runner:
@@ -84,7 +94,7 @@ class ExamJudge:
             recorder.notice(
                 "`accept --with-exam` has put the exam in your repository, so it is no longer hidden."
             )
-        shown = [test for test in state.list_shown_tests() if test not in state.exam.dropped_ids]
+        shown = self._list_shown_tests()
         if not shown:
             return []
         store = workspace.checkout.store
@@ -94,6 +104,26 @@ class ExamJudge:
         store.exclude(files)
         editing.write_files(workspace.root, files)
         return list(files)
+
+    def _list_shown_tests(self) -> list[str]:
+        state = self._recorder.state
+        return [test for test in state.list_shown_tests() if test not in state.exam.dropped_ids]
+
+    def _find_special_cases(self, parent: Snapshot, snapshot: Snapshot) -> list[Finding]:
+        state, folder, shown = self._recorder.state, self._recorder.folder, self._list_shown_tests()
+        if not shown or state.exam.prepared is None:
+            return []
+        exam = Exam.load(folder.exam)
+        hidden = [test.id for file in exam.files for test in file.tests if test.id not in shown]
+        sources = [file.source for file in editing.list_files(exam, hidden) if file.source]
+        diff = Diff(StoredTree(folder.store, parent.tree), StoredTree(folder.store, snapshot.tree))
+        # A value that the goal or the interface states is a rule, and no special case.
+        goal = "\n\n".join(
+            (state.spec.goal, state.exam.prepared.interface, *(request.text for request in state.requests))
+        )
+        roles = FileRoles(state.start.folder, baseline=(), references=())
+        unlock = PathPatterns(state.spec.unlock, state.start.folder, state.start.repo)
+        return list(find_special_cases_of(sources, diff, goal, roles, unlock))
 
     @contextmanager
     def _open_runner(self, snapshot: Snapshot, verdict: Verdict) -> Iterator[ExamRunner]:

@@ -1,5 +1,7 @@
 """This module writes the prompt's goal, and says what this turn is to do about it."""
 
+from textwrap import indent
+
 from shearpin.core import goal_status
 from shearpin.core.state import RunState
 from shearpin.core.text import format_count, strip_controls
@@ -37,7 +39,9 @@ def render_goal(state: RunState) -> str:
     """Return the goal, with the interface that the examiner chose and the changes that a person asked for."""
     parts = [f"# Goal\n\n{state.spec.goal.strip()}"]
     if state.exam.is_in_force and state.exam.prepared and state.exam.prepared.interface:
-        parts.append(f"## The interface that the exam expects\n\n{state.exam.prepared.interface}")
+        # The text is quoted, so that its own headings cannot pass for sections of the prompt.
+        interface = indent(state.exam.prepared.interface, "> ", predicate=lambda _: True)
+        parts.append(f"## The interface that the exam expects\n\n{interface}")
     if state.requests:
         parts.append("## Changes that a person has asked for since, which overrule the above")
         parts += [
