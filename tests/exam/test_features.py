@@ -143,3 +143,16 @@ def test_a_crash_around_the_adoption_or_a_request_loses_neither(project, last_ev
     resumed = project.shearpin("resume", "--json")
     assert (resumed.code, project.changed(resumed)) == (0, expected)
     assert project.git("log", "--format=%s", resumed.json["branch"]).count("the examiner wrote") == 1
+
+
+def test_without_a_description_the_builder_is_told_the_new_names_but_no_values(project):
+    tests = (
+        "import calc\n\n\ndef test_one():\n    assert calc.flip_sign(7001) == -7001\n\n\n"
+        "def test_two():\n    assert calc.double(7002, round_up=True) == calc.halve('secret(1)')\n"
+    )
+    run_feature(
+        project.commit(WORKING), "true", "--max-turns", "1", examiner=put("pkg/tests/test_new.py", tests)
+    )
+    assert "a library's: flip_sign, round_up, halve\n" in project.prompt(1) and "7002" not in project.prompt(
+        1
+    )

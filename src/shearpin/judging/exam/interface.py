@@ -17,11 +17,11 @@ _STRING_OR_COMMENT = re.compile(r""""[^"\n]*"|'[^'\n]*'|(#|//).*""")
 
 
 def describe_interface(description: str, files: Sequence[ExamFile], baseline: StoredTree) -> str:
-    """Return the examiner's description, followed by what the exam's files import and which new names they use."""
+    """Return the examiner's description and what the exam's files import. Without a description, list their new names."""
     parts = [head(strip_controls(description).strip(), INTERFACE_LIMIT)]
     if imports := _list_imports(files)[:_MAX_LISTED]:
         parts.append(head("The tests import:\n\n" + "\n".join(f"    {line}" for line in imports), 1200))
-    if names := _list_new_names(files, baseline)[:_MAX_LISTED]:
+    if not description.strip() and (names := _list_new_names(files, baseline)[:_MAX_LISTED]):
         text = f"They use these names, which the project does not have. Some may be a library's: {', '.join(names)}"
         parts.append(head(text, 800))
     return "\n\n".join(filter(None, parts))
