@@ -101,6 +101,9 @@ def test_green_checks_spend_nothing_and_print_a_command_that_builds(project):
     assert (run.code, run.json["goal"]) == (0, f"- {GOAL}")
     assert "from calc import flip_sign" in project.prompt(1)
     assert "pkg/tests/test_flip.py" in project.changed(run)
+    # The goal's file is not taken for uncommitted work, which would keep the run from being pushed.
+    assert run.json["base"] == project.git("rev-parse", "HEAD")
+    assert "have changed since" not in project.shearpin("accept").out
 
 
 @pytest.mark.parametrize(

@@ -94,6 +94,8 @@ class Started(JournalEvent):
     origin: Origin = Field(default_factory=Origin)
     command: tuple[str, ...] = omitted_by_default(())
     """The words of the `shearpin run` command that a person typed to start a one-off loop."""
+    goal_file: str | None = omitted_by_default(None)
+    """The absolute path of the file that the goal was read from."""
     source_digest: str | None = omitted_by_default(None)
     """A digest of the spec's file, by which `resume` notices that the file has changed."""
     may_hold_exam: bool = omitted_by_default(False)

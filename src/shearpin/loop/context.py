@@ -19,6 +19,8 @@ class RunContext:
 
     command: Sequence[str] = ()
     """The words of the command that a person typed, for a one-off loop."""
+    goal_file: Path | None = None
+    """The file that the goal was read from. Like the spec's file, it is no part of the work."""
     confirm: Callable[[str], bool | None] = lambda _: None
     """This function asks the person a question. It returns None if nobody is there to answer."""
 

@@ -50,7 +50,7 @@ def start(
     """Do one run to its end, and return its folder. The spec is not audited here. `name` is the run's id.
 
     The run starts from the user's files or, if `base` is given, from that ref or commit. The baseline leaves out
-    uncommitted changes to the spec's file and to the paths in `leave_out`, which are absolute or from the root.
+    uncommitted changes to the files of the spec and the goal, and to `leave_out`, which are absolute or from the root.
     """
     cwd, custom_agents = context.cwd, context.custom_agents
     origin = origin or Origin()
@@ -60,8 +60,8 @@ def start(
     live_runs.refuse_if_latched()
     repo = Repository.find_enclosing(cwd)
     subfolder = repo.locate_subfolder(cwd)
-    if spec.source:
-        leave_out = [*leave_out, spec.source]
+    goal_file = str(context.goal_file.resolve()) if context.goal_file else None
+    leave_out = [*leave_out, *filter(None, (spec.source, goal_file))]
     commit = _resolve_base(repo, base)
     check_paths(spec, repo, subfolder)
     workspaces = WorkspaceFactory.inspect(spec, repo, subfolder)
@@ -94,6 +94,7 @@ def start(
                 origin=origin,
                 # Only a one-off loop is started by giving the same command again.
                 command=tuple(context.command) if origin == Origin() else (),
+                goal_file=goal_file,
                 source_digest=None if origin.batch else digest_spec_file(spec),
                 may_hold_exam=may_hold_exam,
             )

@@ -16,7 +16,7 @@ must pass too. So meet the whole goal for all inputs, and keep what works now.""
 _FAILURE = """\
 # The exam
 
-The checks pass, but the exam, which another agent wrote from the goal, has {count}. You are shown one:
+The checks hold, but the exam, which another agent wrote from the goal, has {count}. You are shown one:
 
 {test}
 
@@ -42,7 +42,8 @@ def render_exam(state: RunState, verdict: Verdict, turn: Turn, visible_paths: Co
     if test.path and test.path in visible_paths:
         parts.append(
             f"A copy is in {one_line(test.path)} for you to run. It is frozen and is no part of your work: "
-            "the judge ignores edits to it, so put your own tests elsewhere, and do not list it in a build file."
+            "the judge ignores edits to it, so put your own tests elsewhere, and do not list it in a build file. "
+            "The other tests were cut from it, so ignore what a linter says of it."
         )
     count = format_count(verdict.exam.failing, "failing test")
     # `turn.question` is the path of the file in which the agent may leave a question.

@@ -199,10 +199,8 @@ def _join_names(paths: list[str]) -> str:
 
 
 def _list_loop_files(state: RunState, repo: Repository) -> list[str]:
-    """Return the spec's file and the queue's file. Uncommitted changes to them are never part of a baseline."""
-    paths = []
-    if state.spec.source:
-        paths.append(state.spec.source)
+    """Return the files of the spec, the goal and the queue. Uncommitted changes to them are never part of a baseline."""
+    paths = list(filter(None, (state.spec.source, state.start.goal_file)))
     if state.spec.queue:
         paths.append(os.path.join(state.start.folder, os.path.expanduser(state.spec.queue.file)))
     return [name for path in paths for name in repo.list_tracked_names(path)]
