@@ -8,7 +8,7 @@ PATH=$PATH:$examples/../.venv/bin
 agent="PYTHONPATH='$examples/scripted' python3 -B '$example/agent.py'"
 
 copy=$(mktemp -d "${TMPDIR:-/tmp}/shearpin-example-XXXXXX")
-cp -R "$example/project/." "$copy"
+[ ! -d "$example/project" ] || cp -R "$example/project/." "$copy"
 cd "$copy"
 trap 'echo "The copy is in $copy"' EXIT
 

@@ -100,3 +100,20 @@ def test_smaller_bundle(project):
     assert project.shearpin("accept").code == 0
     assert project.sh("sh size.sh").strip() == f"{run.json['measure']['best']:.0f} bytes"
     assert run.json["measure"]["best"] <= 25_000 < run.json["measure"]["baseline"] / 5
+
+
+def test_a_feature_of_a_published_library_from_a_paragraph_to_a_draft(project):
+    project.env |= {key: value for key, value in os.environ.items() if REGISTRY_SETTINGS.search(key)}
+    project.env |= {
+        "PATH": toolchain_env("uv")["PATH"],
+        "TMPDIR": str(project.out),
+        "UV_COMPILE_BYTECODE": "1",
+    }
+    printed = project.sh(f"'{EXAMPLES}/feature/run.sh' 2>&1")
+    (project.root,) = project.out.glob("shearpin-example-*")
+    run = project.shearpin("report", "--json")
+    assert (run.json["outcome"], run.results) == ("passed", ["kept", "reverted", "kept", "kept"])
+    assert "special-case" in run.rules(2)
+    assert project.changed(run) == ["CHANGELOG", "sqlparse/tables.py", "tests/test_tables.py"]
+    assert "# Add a way to list the tables that a SQL statement uses\n" in printed
+    assert project.git("ls-remote", "origin", run.json["branch"]).startswith(run.json["best"])
