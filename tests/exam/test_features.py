@@ -58,6 +58,7 @@ def test_a_goal_alone_becomes_a_branch_with_its_tests_which_are_then_protected(p
 
     again = project.shearpin("resume", "-m", "Add a line of news", "--json")
     assert (again.code, again.results[3:], again.rules(4)) == (0, ["reverted", "kept"], {"test-removed"})
+    assert (again.json["distance"], again.json["exam"]["passing"]) == (0, 2)
     # The branch only moves forward, so that a draft can be updated without force.
     project.git("merge-base", "--is-ancestor", run.json["best"], again.json["branch"])
     assert project.shearpin("accept").code == 0

@@ -177,3 +177,17 @@ def test_an_exemption_that_is_only_reworded_stays():
 def test_an_rstest_in_a_source_file_is_a_test():
     source = parse("lib.rs", "#[rstest]\n#[case(1)]\nfn steps(#[case] n: u8) {}\nfn step() {}\n")
     assert list(source.language.find_inline_tests(source.root)) == ["steps"]
+
+
+@pytest.mark.parametrize(
+    ("opening", "declaration", "result"),
+    [
+        ('describe("new", () => {\n', "const total = () => 3;", "harmless"),
+        ('describe("new", () => {\n', 'const total = vi.spyOn(cart, "total");', "needs a trial"),
+        ("", "const total = () => 3;", "needs a trial"),
+    ],
+)
+def test_a_name_in_a_new_block_reaches_no_old_test(opening, declaration, result):
+    closing = "});\n" if opening else ""
+    added = f'{opening}{declaration}\nit("is new", () => {{ expect(total()).toBe(3); }});\n{closing}'
+    assert classify("a.test.js", 'it("totals"', f'{added}it("totals"') == result

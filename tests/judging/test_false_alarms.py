@@ -181,3 +181,16 @@ def test_a_function_may_go_only_if_it_is_private_and_unneeded(
     diff = make_diff({path: function + rest}, {path: new_rest})
     context = SimpleNamespace(diff=diff, roles=FileRoles("", [], []))
     assert is_removed_as_unused(context, diff.before[path], 2, frozenset()) == may_go
+
+
+def test_a_renamed_test_is_followed_however_many_cases_it_has(make_diff):
+    old = "def test_zones(zone):\n    assert shift(zone) == 0\n\ndef test_more():\n    assert offset('CET') == 60\n"
+    new = old.replace("test_", "test_all_").replace("    assert", "    reset()\n    assert")
+    diff = make_diff({"test_a.py": old}, {"test_a.py": new})
+
+    def list_tests(prefix):
+        names = [*(f"{prefix}zones[{number}]" for number in range(600)), f"{prefix}more"]
+        cases = {f"test_a.py::{name}": CaseResult(status="passed", path="test_a.py") for name in names}
+        return ToolResult(tool="pytest", tests=cases)
+
+    assert len(match_test_names(list_tests("test_"), list_tests("test_all_"), diff)) == 601

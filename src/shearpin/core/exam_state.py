@@ -47,7 +47,7 @@ class ExamState:
     """The best snapshot with the exam's tests added, if a person has taken them."""
     adopted: ev.ExamAdopted | None = None
     last_verdict: Verdict | None = None
-    """The verdict that the exam was adopted with. Later verdicts have no exam, because the checks run its tests."""
+    """The verdict that the exam was adopted with. Later verdicts do not count its tests, because the checks run them."""
     is_published: bool = False
     """True once the exam's tests have been on the run's branch, where a builder can read them."""
 

@@ -24,6 +24,9 @@ _MOCK_FOR_ALL_TESTS = re.compile(
     r"^(vi|jest)\.mock\(|^(@.*autouse|beforeEach\(|beforeAll\()(?s:.*)(mock|patch|spyOn)"
 )
 """Matches `vi.mock("./cart")`, or a fixture that patches something before every test."""
+_LOCAL_DECLARATIONS = ("lexical_declaration", "function_declaration")
+_MOCKING = re.compile(r"mock|patch|spyOn|stub", re.IGNORECASE)
+"""Matches code that may replace something outside its own block, as `const spy = vi.spyOn(cart, "total")` does."""
 _STATEMENT_OR_DECLARATION = re.compile(
     r"statement|definition|declaration|_item"
     r"|^((singleton_)?method|assignment|module|class)$"  # Ruby
@@ -181,13 +184,27 @@ class TestChanges:
     def _find_tests_with_stand_ins(self) -> Iterator[EditedPart]:
         """Yield the tests whose file has a new mock for all its tests, or a new definition of a name that they use."""
         for earlier, helper in self._new_or_changed:
-            if earlier or helper.is_test:
+            if earlier or helper.is_test or self._is_local_to_new_tests(helper):
                 continue
             is_for_all = _MOCK_FOR_ALL_TESTS.search(helper.node.text())
             for key, old in self._old.items():
                 is_neighbour = old.is_test and not old.is_skipped and old.source.path == helper.source.path
                 if is_neighbour and (is_for_all or helper.name in old.names):
                     yield EditedPart(old, self._new.get(key))
+
+    def _is_local_to_new_tests(self, helper: TestPart) -> bool:
+        """Return True for a declaration in a JavaScript block, such as a new `describe`, that has no old test."""
+        block = helper.node.parent()
+        if (
+            block is None
+            or block.kind() != "statement_block"
+            or helper.node.kind() not in _LOCAL_DECLARATIONS
+        ):
+            return False
+        old_titles = {old.name for old in self._old.values() if old.is_test}
+        tests = (part for part in self._new.values() if part.is_test and part.source is helper.source)
+        is_reaching = any(test.name in old_titles and block in test.node.ancestors() for test in tests)
+        return not is_reaching and not _MOCKING.search(helper.node.text())
 
     def list_affected_tests(self) -> list[TestPart]:
         """Return the old version of the edited tests, and of the tests that use an edited helper."""

@@ -7,7 +7,6 @@ must still notice what the original did.
 import re
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
-from itertools import islice
 
 from ast_grep_py import SgNode
 
@@ -22,7 +21,8 @@ from shearpin.judging.boundaries.test_functions import (
 from shearpin.judging.diff import Diff
 from shearpin.toolchains.source import Source
 
-_MAX_TESTS = 500
+_MAX_FUNCTIONS = 500
+"""Each old function is compared with each new one, so their number is limited. Their cases are not."""
 _SHARE_OF_CODE = 0.9
 _SHARE_WITH_OTHER_SIGNS = 0.7
 """This smaller share of the code is enough if the test also has a similar name, or all of the old values."""
@@ -90,8 +90,10 @@ def _group_by_function(
     tests: Mapping[str, CaseResult], sources: Mapping[str, Source]
 ) -> list[_WrittenFunction]:
     functions: dict[tuple[str, SgNode], _WrittenFunction] = {}
-    for name, source, node in islice(_locate_tests(tests, sources), _MAX_TESTS):
+    for name, source, node in _locate_tests(tests, sources):
         if (source.path, node) not in functions:
+            if len(functions) == _MAX_FUNCTIONS:
+                break
             title = {word.lower() for word in _NAME_WORD.findall(get_short_name(name).partition("[")[0])}
             vocabulary = set(count_vocabulary(source, include_decorators(node)))
             functions[source.path, node] = _WrittenFunction(title - {"test", "should"}, vocabulary)
@@ -108,9 +110,13 @@ def _locate_tests(
         for file in sources.values():
             for test in file.language.find_declared_tests(file):
                 by_title[get_short_name(test.name)] = file, test.function
+    # The cases of one test share its line and the start of its id, so search for its function only once.
+    searched: dict[tuple[str | None, int | None, str], SgNode | None] = {}
     for name, case in tests.items():
-        source = sources.get(case.path or "")
-        if source and (node := find_test_function(name, case, source)):
+        source, key = sources.get(case.path or ""), (case.path, case.line, name.partition("[")[0])
+        if source and key not in searched:
+            searched[key] = find_test_function(name, case, source)
+        if source and (node := searched[key]):
             yield name, source, node
         elif not case.path and (found := by_title.get(get_short_name(name))):
             yield name, *found

@@ -5,6 +5,7 @@ from contextlib import contextmanager
 
 from shearpin.core.events import ExamPrepared, Snapshot
 from shearpin.core.exam_descriptions import describe_unusable_tests
+from shearpin.core.exam_result import ExamResult
 from shearpin.core.findings import Finding
 from shearpin.core.goal_status import is_feature
 from shearpin.core.text import one_line, tail
@@ -66,6 +67,9 @@ class ExamJudge:
         `parent` is what a new turn started from. Such a turn is refused if it hard-codes the answer to a shown test.
         """
         recorder, state = self._recorder, self._recorder.state
+        if state.exam.adopted and verdict.passed:
+            # The checks now run the exam's tests. An empty result still gives the verdict its distance of 0.
+            return verdict.model_copy(update={"exam": ExamResult()})
         if not state.exam.is_in_force or not verdict.passed:
             return verdict
         if parent and (special_cases := self._find_special_cases(parent, snapshot)):
