@@ -20,12 +20,17 @@ PROJECT = {
 }
 FIXED = "def add(a, b):\n    return a + b\n"
 NOTE = "- [ ] mind the sign\n"
+SUMMARY = "Plan the repair\n"
 AS_ORDINARY_USER = ["unshare", "--map-user=1000", "--map-group=1000"]
+
+
+def edit_text(path, old, new):
+    return f"{path}\n```\n<<<<<<< SEARCH\n{old}=======\n{new}>>>>>>> REPLACE\n```"
 
 
 def block(path, old, new):
     """An edit, as aider's model writes it."""
-    return say(f"{path}\n```\n<<<<<<< SEARCH\n{old}=======\n{new}>>>>>>> REPLACE\n```")
+    return say(edit_text(path, old, new))
 
 
 def fix(name):
@@ -37,10 +42,12 @@ def fix(name):
 
 def plan(name):
     if name == "aider":
-        return [block("*/notes.md", "", NOTE)]
+        # aider sends one request a turn, so both files are in one reply.
+        return [say(f"{edit_text('*/notes.md', '', NOTE)}\n\n{edit_text('*/summary.md', '', SUMMARY)}")]
     return [
         read("*/notes.md"),
         write("*/notes.md", NOTE),
+        write("*/summary.md", SUMMARY),
         shell("pytest -q > /dev/null; echo exit=$?"),
         say("Planned."),
     ]
@@ -114,6 +121,8 @@ def test_it_fixes_a_project_over_two_turns(name, sandbox, project):
     assert result["usage"]["tokens"] == len(script) * TOKENS
     assert result["usage"]["cost"] == pytest.approx(len(script) * COSTS[name])
     assert KEYS[name] in project.stderr
+    (journal,) = project.folder.glob("state/runs/*/journal.jsonl")
+    assert SUMMARY.strip() in journal.read_text()
     # The agent's shell found the project's tools. The second turn had the notes, and no other memory of the
     # first.
     assert name == "aider" or "exit=1" in project.sent(len(first) - 1)

@@ -103,8 +103,11 @@ def test_each_obstacle_is_explained_and_loses_nothing(project):
 
     theirs = project.git("commit-tree", "main^{tree}", "-p", run["best"], "-m", "Theirs", cwd=bare)
     project.git("update-ref", f"refs/heads/{run['branch']}", theirs, cwd=bare)
-    project.shearpin("pr")
-    assert refs(project, bare)[run["branch"]] == theirs
+    assert project.shearpin("pr").code == 0 and refs(project, bare)[run["branch"]] == theirs
+    rewritten = project.git("commit-tree", "main^{tree}", "-p", "main", "-m", "Rewritten", cwd=bare)
+    project.git("update-ref", f"refs/heads/{run['branch']}", rewritten, cwd=bare)
+    fails(6, "If others have pushed")
+    assert refs(project, bare)[run["branch"]] == rewritten
 
 
 @pytest.mark.slow

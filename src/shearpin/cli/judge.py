@@ -22,7 +22,7 @@ from shearpin.views.lines import make_console
 
 _ONLY_ADVICE = (
     "This is only advice. The run's own judge decides after you exit: it ignores any flag given here, "
-    "and also runs any hidden tests."
+    "and also runs any hidden tests. It keeps a turn that breaks no rule and is no worse, even if failures remain."
 )
 
 

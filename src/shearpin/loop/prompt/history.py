@@ -18,9 +18,9 @@ _ANOTHER_APPROACH = (
 
 
 _REVERTED_WORK = (
-    "# Reverted work\n\nKeep what was good of it: run `{apply} {folder}/NAME`, and then mend what it broke."
+    "# Reverted work\n\nTo keep what was good of a turn, apply its patch and mend what it broke.\n"
 )
-_PATCHES_LIMIT = 1000
+_PATCHES_LIMIT = 1300
 """The most bytes for the list of patches."""
 
 
@@ -67,17 +67,19 @@ def render_patches(state: RunState, turn: Turn, patches: Sequence[RevertedPatch]
     if not patches:
         return ""
     # In a subfolder, `git apply` would silently skip the files outside it.
-    apply = f"git -C {turn.workspace} apply" if state.start.folder else "git apply"
-    lines, size = [_REVERTED_WORK.format(apply=apply, folder=patches[0].path.parent)], 0
+    git = f"git -C {turn.workspace}" if state.start.folder else "git"
+    lines, size = [_REVERTED_WORK], 0
     for number, patch in enumerate(patches):
-        line = f"- {patch.path.name}"
+        line = f"- Turn {patch.step.number}: `{git} apply {patch.path}`."
         if patch.has_conflicts:
-            line += " (it conflicts with later work: `git add -A`, and apply it with --3way)"
+            # A three-way merge needs an index that is up to date.
+            command = f"git add -A && {git} apply --3way {patch.path}"
+            line = f"- Turn {patch.step.number}, which conflicts with later work: `{command}`."
         if names := _name_what_broke(state, patch.step, limit=400 if number == 0 else 160):
-            line += f" broke {names}"
+            line += f" It broke {names}"
         size += len(line.encode())
         if size > _PATCHES_LIMIT:
-            lines.append(f"- and {format_count(len(patches) - number, 'other')}")
+            lines.append(f"- and {format_count(len(patches) - number, 'other')}, in the same folder")
             break
         lines.append(line)
     return "\n".join(lines)

@@ -130,11 +130,15 @@ def _send(recorder: RunRecorder, forge: Forge, outcome: RunStatus, reason: str) 
     push_command = shlex.join(["git", "push", remote, delivery.branch])
     consequence = f"The branch was not pushed (`{push_command}` does that), and {no_draft}"
     advice = f"Once that is fixed, run {_format_command(recorder)}"
+    if delivery.push:
+        advice = f"If others have pushed to {delivery.push.branch}, merge {delivery.branch} into it and push. {advice}"
     try:
         push = _plan_push(recorder, forge)
         if obstacle := push_rules.find_obstacle(recorder, forge, redactor, push.commit):
             raise UsageError(obstacle)
-        forge.push(push.commit, push.branch)
+        # A person may have built on an earlier push. If their branch has all of the work, it is left as it is.
+        if delivery.push is None or forge.find_unpushed(push.commit):
+            forge.push(push.commit, push.branch)
         if push != delivery.push:
             recorder.record(delivery.model_copy(update={"push": push}))
         consequence = f"The branch was pushed to {remote}, but {no_draft}"
