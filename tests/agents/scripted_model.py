@@ -242,9 +242,9 @@ class ScriptedModel(ThreadingHTTPServer):
             number = self.count
         step = self.script[min(number, len(self.script)) - 1]
         for key in ("path", "say"):
-            if short := re.match(r"\*(/[\w.]+)", step.get(key, "")):
-                path = re.search(r"\.*/[\w./-]+" + re.escape(short[1]), json.dumps(request))
-                step = {**step, key: path[0] + step[key][short.end() :]}
+            for name in re.findall(r"^\*(/[\w.]+)", step.get(key, ""), re.MULTILINE):
+                path = re.search(r"\.*/[\w./-]+" + re.escape(name), json.dumps(request))
+                step = {**step, key: step[key].replace(f"*{name}", path[0])}
         return step, number
 
 

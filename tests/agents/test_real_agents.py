@@ -19,7 +19,7 @@ PROJECT = {
     "test_adding.py": "from adding import add\n\n\ndef test_add():\n    assert add(1, 2) == 3\n",
 }
 FIXED = "def add(a, b):\n    return a + b\n"
-NOTE = "- [ ] mind the sign\n"
+NOTE = "- mind the sign\n"
 SUMMARY = "Plan the repair\n"
 AS_ORDINARY_USER = ["unshare", "--map-user=1000", "--map-group=1000"]
 
