@@ -41,9 +41,9 @@ class RunRecorder:
         try:
             if start:
                 self.redactor = _make_redactor(start)
-                stored = start.model_copy(
-                    update={"at": time.time(), "spec": self.redactor.redact_record(start.spec)}
-                )
+                spec = self.redactor.redact_record(start.spec)
+                command = tuple(map(self.redactor.redact, start.command))
+                stored = start.model_copy(update={"at": time.time(), "spec": spec, "command": command})
                 self._journal.append(stored)
                 self.state = replace(replay([stored]), spec=start.spec)
             else:
