@@ -81,9 +81,8 @@ def command(
     elif output_format != "text":
         print_findings(judgement.findings, judgement.passed, output_format)
     else:
-        make_console().print(
-            *findings.format_judgement(judgement, Repository.find_enclosing(cwd).root), sep="\n"
-        )
+        root = Repository.find_enclosing(cwd).root
+        make_console().print(*findings.format_judgement(judgement, root, is_in_turn=bool(criteria)), sep="\n")
     return 0 if judgement.passed else 1
 
 

@@ -43,8 +43,11 @@ def list_offers(state: RunState) -> list[Offer]:
     if disputed := _find_disputed_turn(state):
         steps.append(disputed)
     steps.sort(key=lambda step: step.number, reverse=True)
-    offers = (find_offer(state, step.number) for step in (*steps[:_MAX_OFFERS], state.steps[state.best]))
-    return list(filter(None, offers))
+    turns = [step.number for step in steps[:_MAX_OFFERS]]
+    # A feature's exam fails at the baseline by design. That casts no doubt on it while the work awaits consent.
+    if state.best or not turns:
+        turns.append(state.best)
+    return list(filter(None, (find_offer(state, turn) for turn in turns)))
 
 
 def find_offer(state: RunState, turn: int) -> Offer | None:

@@ -49,7 +49,8 @@ def _describe_outlook(state: RunState, run: Run) -> str | None:
             return (
                 "The work is kept. If the exam's failing test is wrong, review and merge the branch as it is."
             )
-        return "The work is kept. Read the exam's failing test below: drop it if it is wrong, and resume if it is right."
+        advice = "Read the exam's failing test below: drop it if it is wrong, and resume if it is right."
+        return f"The work is kept. {advice}" if state.best else advice
     if state.spec.measure and (outlook := _describe_search_outlook(state, run)):
         return outlook
     if run.cause in ("nothing-to-do", "exam-not-failing", "agent-finished"):

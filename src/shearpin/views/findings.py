@@ -28,12 +28,15 @@ _UNLOCKABLE_RULES = (
 _SOURCE_LIMIT = 2_000_000
 
 
-def format_judgement(judgement: Judgement, root: Path) -> Iterator[Text]:
+def format_judgement(judgement: Judgement, root: Path, is_in_turn: bool) -> Iterator[Text]:
     for finding in judgement.findings:
         yield from format_with_source(finding, root)
         yield format_line()
     if any(finding.rule in _UNLOCKABLE_RULES for finding in judgement.findings):
-        yield format_line("If you meant to change that test, setting or code, name its path with --unlock.")
+        remedy = "name its path with --unlock"
+        if is_in_turn:
+            remedy = "only a person can allow that: say why in your question file"
+        yield format_line(f"If you meant to change that test, setting or code, {remedy}.")
         yield format_line()
     if judgement.measure and (figure := describe_summary(judgement.measure)):
         yield format_line(("Figure", "bold"), f"  {figure}")

@@ -46,7 +46,7 @@ def format_walkthrough(
         format_line(notice) for notice in (*state.notices, *exam_descriptions.describe_dropped_tests(state))
     ]
     exam_lines = []
-    if run.exam and run.exam.failing_test:
+    if run.exam and run.exam.failing_test and (state.best or not run.pending_consent):
         exam_lines = format_shown_test(run.exam.failing_test)
     waivers = [
         format_line((rule, "bold"), f": {one_line(why, 600)}") for rule, why in state.spec.waive.items()
