@@ -1,15 +1,22 @@
 """When a run asks for consent, and what it offers, on made-up journals."""
 
+from dataclasses import replace
+
+import pytest
+
 from shearpin.core import events as ev
 from shearpin.core.consent import describe_consents
 from shearpin.core.consent_offers import format_command, list_offers
 from shearpin.core.decide import decide
 from shearpin.core.decisions.kinds import JudgeTurn, KeepOrRevertTurn, RetryTurn, StartTurn
+from shearpin.core.errors import UsageError
 from shearpin.core.findings import Finding
 from shearpin.core.proposal import Proposal
 from shearpin.core.spec import Spec
 from shearpin.core.state import fold, replay
 from shearpin.core.verdict import CheckResult, ToolResult, Verdict
+from shearpin.loop.consent.granting import choose_offer
+from shearpin.loop.review import notifications
 
 NEW_REFERENCE = ev.Snapshot(commit="new", tree="new")
 
@@ -113,3 +120,19 @@ def test_a_turn_that_was_cut_is_judged_before_the_retry():
     cut = ev.TurnEnded(turn=2, snapshot=ev.Snapshot(commit="2", tree="2"), changes={"f": ("", "2")})
     assert history.add(ev.TurnStarted(turn=2), cut).consent(1).decision == JudgeTurn(2)
     assert history.add(ev.Judged(turn=2, verdict=make_verdict("ab"))).decision == RetryTurn(1)
+
+
+def test_the_notification_of_any_ending_has_the_command(monkeypatch):
+    bodies = []
+    monkeypatch.setattr(notifications, "notify", lambda _spec, _title, body: bodies.append(body))
+    history = History().play(refused="x").add(ev.Ended(outcome="exhausted", cause="max-time", reason="late"))
+    notifications.announce_end(history.state)
+    assert "turn 1's changes to tests or checks: shearpin consent R\n" in bodies[0]
+
+
+def test_a_fleets_run_takes_no_consent():
+    state = History().play(refused="x").state
+    state = replace(state, start=state.start.model_copy(update={"origin": ev.Origin(batch="B")}))
+    assert list_offers(state) == []
+    with pytest.raises(UsageError, match="belongs to a fleet"):
+        choose_offer(state, turn=1)
