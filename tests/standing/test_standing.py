@@ -153,6 +153,8 @@ def test_green_costs_no_turn_leaves_nothing_and_has_the_keys_of_a_run(project):
         "turns_left_out",
         "tests",
         "exam",
+        "open_tasks",
+        "requests",
         "pending_consent",
         "consents",
         "measure",
