@@ -19,6 +19,7 @@ _TOP_LEVEL = re.compile(r"[A-Za-z@]")
 
 class DiffRow(NamedTuple):
     kind: Kind
+    path: str
     number: int
     """The line's number in the old file for a removed line, and otherwise in the new file."""
     code: Markup
@@ -50,11 +51,16 @@ def build_passages(
         start = _find_lexer_start(hunk, spans[0].start)
         to_colour = {index: text for index, text in zip(indexes, texts, strict=True) if index >= start}
         coloured = highlighter.colour_lines(path, tuple(text[:LONGEST_LINE] for text in to_colour.values()))
-        for index, line in zip(to_colour, coloured, strict=True):
-            code[index] = _mark_if_truncated(line, to_colour[index])
+        for index, markup in zip(to_colour, coloured, strict=True):
+            code[index] = _mark_if_truncated(markup, to_colour[index])
 
     for span in spans:
-        yield [DiffRow(hunk[index].kind, hunk[index].number, code[index]) for index in span]
+        rows = []
+        for index in span:
+            line = hunk[index]
+            path = file.old_path if line.kind == "removed" else file.path
+            rows.append(DiffRow(line.kind, path, line.number, code[index]))
+        yield rows
 
 
 def _mixes_endings(hunk: list[PatchLine]) -> bool:

@@ -22,6 +22,11 @@ def escape_text(text: str) -> str:
     return _UNUSUAL.sub(_mark_if_invisible, escape(text))
 
 
+def escape_attribute(text: str) -> str:
+    """Escape the value of an attribute, which cannot hold the marks that `escape_text` adds."""
+    return escape(text.encode(errors="backslashreplace").decode())
+
+
 def redact_lines(lines: Sequence[str], redact: Redact) -> list[str]:
     """Redact each line, and keep the number of lines.
 

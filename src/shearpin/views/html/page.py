@@ -13,7 +13,7 @@ from markupsafe import Markup
 
 from shearpin.core.text import format_count, format_number
 from shearpin.views import phrases
-from shearpin.views.html.escape import Redact, escape_text
+from shearpin.views.html.escape import Redact, escape_attribute, escape_text
 
 _redact = ContextVar[Redact]("redact")
 
@@ -39,6 +39,7 @@ def _make_environment() -> Environment:
         lstrip_blocks=True,
     )
     environment.filters |= {
+        "attribute": lambda text: Markup(escape_attribute(_redact.get()(text))),
         "format_count": format_count,
         "format_number": format_number,
         "local": _format_local_time,
