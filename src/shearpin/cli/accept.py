@@ -1,5 +1,7 @@
 """The `accept` command."""
 
+import re
+
 import click
 
 from shearpin.cli import standing
@@ -18,8 +20,13 @@ from shearpin.views import advice
 @click.option("--no-apply", is_flag=True, help="Record the decision, and leave your files alone.")
 @click.option("--with-exam", is_flag=True, help="Add the exam's tests to the branch, and take them too.")
 @click.option("--commit", is_flag=True, help="Commit the change, with your hooks and signing.")
+@click.option(
+    "--at", metavar="COMMIT", help="Refuse unless the run's result is still this commit, which you have read."
+)
 @json_option
-def command(run: str | None, no_apply: bool, with_exam: bool, commit: bool, as_json: bool) -> None:
+def command(
+    run: str | None, no_apply: bool, with_exam: bool, commit: bool, at: str | None, as_json: bool
+) -> None:
     """Accept a run's work, and apply it on top of your files as they are now.
 
     Without --commit, the change is left uncommitted. On a conflict or an error, nothing is changed. RUN
@@ -28,11 +35,15 @@ def command(run: str | None, no_apply: bool, with_exam: bool, commit: bool, as_j
     live_runs.refuse_inside_run("accept")
     if commit and no_apply:
         raise UsageError("--commit puts the change in your files, so leave out --no-apply")
-    was_standing_loop = standing.accept_loop(run, as_json)
+    if at is not None and not re.fullmatch("[0-9a-f]{7,64}", at):
+        raise UsageError(
+            "--at takes seven or more digits of a commit's hash, as `shearpin report` shows them"
+        )
+    was_standing_loop = at is None and standing.accept_loop(run, as_json)
     if was_standing_loop:
         return
     folder = run_folder.pick_run(run)
-    acceptance = decisions.accept(folder, apply=not no_apply, with_exam=with_exam, with_commit=commit)
+    acceptance = decisions.accept(folder, apply=not no_apply, with_exam=with_exam, with_commit=commit, at=at)
     paths = acceptance.paths
     state, summary = folder.load_status()
     lines = [f"Accepted {summary.run} at {summary.best[:7]}."]

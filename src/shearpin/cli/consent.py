@@ -2,11 +2,13 @@
 
 import os
 import sys
+from functools import partial
 from pathlib import Path
 
 import click
 from rich.text import Text
 
+from shearpin.cli.detach import detach_option
 from shearpin.cli.plain_output import json_option, print_json, run_argument
 from shearpin.cli.run_output import show_run
 from shearpin.core.consent_offers import Offer, format_command
@@ -36,8 +38,9 @@ from shearpin.views.lines import format_line, make_console
 )
 @click.option("--diff", is_flag=True, help="Show all that the consent covers as a patch, however long.")
 @click.option("--yes", is_flag=True, help="Give your consent without being asked.")
+@detach_option
 @json_option
-def command(run: str | None, turn: int | None, diff: bool, yes: bool, as_json: bool) -> int:
+def command(run: str | None, turn: int | None, diff: bool, yes: bool, detach: bool, as_json: bool) -> int:
     """Allow the changes to tests or checks that a turn was refused for, or drop a wrong test of the exam.
 
     It shows them first. With your consent the turn is judged again, and no agent is called.
@@ -65,7 +68,7 @@ def command(run: str | None, turn: int | None, diff: bool, yes: bool, as_json: b
             raise UsageError(f"run {folder.id} has gone on since that was shown; give the command again")
         return granting.make_consent(locked_state, folder.store, offer)
 
-    return show_run(lambda observer: lifecycle.judge_after_consent(folder, make_consent, [observer]), as_json)
+    return show_run(partial(lifecycle.judge_after_consent, folder, make_consent), as_json, detach)
 
 
 def _format_in_full(folder: RunFolder, state: RunState, offer: Offer, as_patch: bool) -> list[Text]:

@@ -121,7 +121,7 @@ def _show_loop(html: str | None, as_json: bool, arguments: dict[str, object]) ->
         project.create(root)
         print_text(f"The demo's project is in {root}\n", err=as_json)
         code = show_run(
-            lambda observer: lifecycle.start(spec, RunContext(root, scripted_agents, [observer])), as_json
+            lambda observers: lifecycle.start(spec, RunContext(root, scripted_agents, observers)), as_json
         )
     except ShearpinError:
         remove(root)

@@ -1,8 +1,11 @@
 """The `resume` command."""
 
+from collections.abc import Sequence
+
 import click
 
 from shearpin.cli import options
+from shearpin.cli.detach import detach_option
 from shearpin.cli.plain_output import json_option, run_argument
 from shearpin.cli.run_output import show_run
 from shearpin.loop import change_requests, lifecycle, run_folder
@@ -18,9 +21,10 @@ from shearpin.system.process import live_runs
 @click.option("--answer", metavar="TEXT", help="Your answer to the agent's question, or a hint for it.")
 @click.option("-m", "--message", metavar="TEXT", help="Ask for changes, also of a run that has passed.")
 @options.spec_options(options.BUDGET)
+@detach_option
 @json_option
 def command(
-    run: str | None, answer: str | None, message: str | None, as_json: bool, **arguments: object
+    run: str | None, answer: str | None, message: str | None, detach: bool, as_json: bool, **arguments: object
 ) -> int:
     """Continue a run that crashed or ended short, or ask for changes to its work.
 
@@ -34,14 +38,14 @@ def command(
     folder = run_folder.pick_run(run)
     flags = options.collect_flags(arguments)
 
-    def resume_run(observer: Observer) -> RunFolder:
+    def resume_run(observers: Sequence[Observer]) -> RunFolder:
         return lifecycle.resume(
             folder,
             lambda budget: override_budget(budget, flags),
             answer,
-            [observer],
+            observers,
             cap_to_daily_budget=cap_to_daily_budget,
             request=message,
         )
 
-    return show_run(resume_run, as_json)
+    return show_run(resume_run, as_json, detach)

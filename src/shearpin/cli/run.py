@@ -7,6 +7,7 @@ from pathlib import Path
 import click
 
 from shearpin.cli import goal_argument, options
+from shearpin.cli.detach import Detachment, detach_option
 from shearpin.cli.options import DEFAULT_FILE
 from shearpin.cli.plain_output import json_option, print_json
 from shearpin.cli.run_output import RunPrinter
@@ -37,6 +38,7 @@ from shearpin.system.decoding import read_text
     "--unattended", is_flag=True, help="With --once, from cron: refuse a spec that no one has accepted."
 )
 @options.spec_options(options.CHECKS | options.MEASURE | options.AGENT | options.BUDGET)
+@detach_option
 @json_option
 def command(
     goal: str | None,
@@ -46,6 +48,7 @@ def command(
     plan_again: bool,
     once: bool,
     unattended: bool,
+    detach: bool,
     as_json: bool,
     **arguments: object,
 ) -> int:
@@ -71,7 +74,7 @@ def command(
     context = RunContext(Path.cwd(), command=words, confirm=(lambda _: False) if plan_again else _confirm)
     if goal_file is not None and goal_file != "-":
         context = replace(context, goal_file=Path(goal_file))
-    return _launch_and_print(spec, context, once, unattended, as_json)
+    return _launch_and_print(spec, context, once, unattended, as_json, detach)
 
 
 def _load_spec(goal: str | None, file: Path | None, plan: bool, given_flags: Flags) -> Spec:
@@ -102,10 +105,17 @@ def _confirm(question: str) -> bool | None:
     return click.confirm(strip_controls(question), default=True, err=True)
 
 
-def _launch_and_print(spec: Spec, context: RunContext, once: bool, unattended: bool, as_json: bool) -> int:
-    printer = RunPrinter(as_json)
-    with printer:
-        context = replace(context, observers=[printer], print_line=printer.print_line)
+def _launch_and_print(
+    spec: Spec, context: RunContext, once: bool, unattended: bool, as_json: bool, detach: bool
+) -> int:
+    detachment = Detachment(detach, as_json, as_list=bool(spec.queue) and not spec.repeat)
+    with detachment, RunPrinter(as_json, plain=detach) as printer:
+        context = replace(
+            context,
+            observers=[printer, detachment.observe],
+            print_line=printer.print_line,
+            on_standing=detachment.leave_soon if once else detachment.leave,
+        )
         launched = launch(spec, context, once=once, unattended=unattended, warn=printer.print_warning)
     result = launched.result
     if isinstance(result, list) or spec.repeat:

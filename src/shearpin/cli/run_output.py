@@ -1,10 +1,11 @@
 """This module prints runs while they go and when they end."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from contextlib import ExitStack, suppress
 
 from rich.text import Text
 
+from shearpin.cli.detach import Detachment
 from shearpin.cli.plain_output import print_json
 from shearpin.core.events import Activity, Event
 from shearpin.core.findings import Finding
@@ -23,9 +24,9 @@ class RunPrinter(ExitStack):
     One printer serves several runs in a row, since a queue or a standing loop starts many.
     """
 
-    def __init__(self, as_json: bool) -> None:
+    def __init__(self, as_json: bool, plain: bool = False) -> None:
         super().__init__()
-        self._console = make_console(stderr=as_json)
+        self._console = make_console(stderr=as_json, plain=plain)
         self._progress: ProgressDisplay | None = None
         self._state: RunState | None = None
         self._last_finished_id: str | None = None
@@ -72,11 +73,12 @@ class RunPrinter(ExitStack):
             self._console.print(*lines, sep="\n")
 
 
-def show_run(start_run: Callable[[Observer], RunFolder], as_json: bool) -> int:
+def show_run(
+    start_run: Callable[[Sequence[Observer]], RunFolder], as_json: bool, detach: bool = False
+) -> int:
     """Call `start_run`, show the run while it goes and when it ends, and return its exit code."""
-    printer = RunPrinter(as_json)
-    with printer:
-        folder = start_run(printer)
+    with Detachment(detach, as_json) as detachment, RunPrinter(as_json, plain=detach) as printer:
+        folder = start_run([printer, detachment.observe])
     printer.finish(folder)
     _, run = folder.load_status()
     if as_json:

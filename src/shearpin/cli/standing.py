@@ -1,19 +1,17 @@
 """This module holds what `status` and `accept` do for a standing loop."""
 
-import time
-
 import click
 
 from shearpin.cli.plain_output import print_json, print_warnings
-from shearpin.core.errors import MachineError, UsageError
+from shearpin.core.errors import MachineError
 from shearpin.loop import run_folder
-from shearpin.standing import approval, run_history
+from shearpin.standing import approval
 from shearpin.standing import view as views
 from shearpin.standing.state import LoopState
+from shearpin.standing.status import load_loop, summarise_stored_loop
 from shearpin.standing.store import LoopStore
-from shearpin.standing.summary import StandingRun, summarise_loop
+from shearpin.standing.summary import StandingRun
 from shearpin.system import home, journal
-from shearpin.system.process import live_runs
 from shearpin.views.lines import make_console
 
 
@@ -22,18 +20,14 @@ def list_loops(repo: str | None) -> list[StandingRun]:
     loops = []
     for store, state in _read_loops(repo):
         try:
-            loops.append(_summarise(store, state))
+            loops.append(summarise_stored_loop(store, state))
         except MachineError as error:
             print_warnings([error])
     return sorted(loops, key=lambda loop: loop.started, reverse=True)
 
 
 def show_loop(name: str, as_json: bool) -> None:
-    store = LoopStore(name)
-    state = store.read()
-    if state is None:
-        raise UsageError(f"{name} has not ticked yet")
-    loop = _summarise(store, state)
+    loop = load_loop(name)
     if as_json:
         print_json(loop.model_dump())
     else:
@@ -55,7 +49,7 @@ def accept_loop(prefix: str | None, as_json: bool) -> bool:
         f"Accepted {name}. It may run unattended until its spec or its rule files change.", err=as_json
     )
     if as_json:
-        print_json(_summarise(store, state).model_dump())
+        print_json(summarise_stored_loop(store, state).model_dump())
     return True
 
 
@@ -90,9 +84,3 @@ def _read_loops(repo: str | None) -> list[tuple[LoopStore, LoopState]]:
         except MachineError as error:
             print_warnings([error])
     return loops
-
-
-def _summarise(store: LoopStore, state: LoopState) -> StandingRun:
-    return summarise_loop(
-        store.id, run_history.catch_up(state), time.time(), alive=live_runs.is_running(store.id)
-    )

@@ -421,6 +421,16 @@ class StopAsked(JournalEvent):
     _infer_missing_cause = model_validator(mode="before")(old_causes.add_cause)
 
 
+class Steered(JournalEvent):
+    """A person has given advice to a live run. It joins every later prompt, and changes no decision."""
+
+    type: Literal["steered"] = "steered"
+    id: str
+    """The id of the request in the run's inbox."""
+    text: str
+    by: str
+
+
 class RequestRefused(JournalEvent):
     """A request that another command left in the run's inbox folder was not acted on."""
 
@@ -487,6 +497,7 @@ Event = Annotated[
     | Consented
     | TurnRetried
     | StopAsked
+    | Steered
     | RequestRefused
     | Delivered
     | Ended

@@ -19,6 +19,7 @@ from shearpin.core.exam_state import ExamState, fold_exam
 from shearpin.core.measuring.state import MeasureState, fold_measure
 from shearpin.core.proposal import Proposal
 from shearpin.core.spec import Spec
+from shearpin.core.steering import Steer, mark_unused, mark_used
 from shearpin.core.usage import Usage
 from shearpin.core.verdict import Verdict
 
@@ -116,6 +117,7 @@ class RunState:
     stop: ev.StopAsked | None = None
     answered_requests: frozenset[str] = frozenset()
     """The ids of the requests that other processes left in the run's inbox, and that are now in the journal."""
+    steers: tuple[Steer, ...] = ()
     exam: ExamState = field(default_factory=ExamState)
     measure: MeasureState = field(default_factory=MeasureState)
     is_judging_only: bool = False
@@ -245,9 +247,8 @@ def fold(state: RunState, event: ev.Event) -> RunState:
             # `dict.fromkeys` drops a duplicate and keeps the order.
             return replace(state, notices=tuple(dict.fromkeys((*state.notices, event.message))))
         case ev.TurnStarted():
-            return replace(
-                state, steps=(*state.steps, Step(event.turn, parent=state.head, agent=event.agent))
-            )
+            step = Step(event.turn, parent=state.head, agent=event.agent)
+            return replace(state, steps=(*state.steps, step), steers=mark_used(state.steers, event.turn))
         case ev.Spent():
             return _update_step(state, event.turn, usage=event.usage)
         case ev.TurnEnded():
@@ -267,10 +268,16 @@ def fold(state: RunState, event: ev.Event) -> RunState:
             return replace(state, consents=consents, turn_to_retry=event.turn, is_judging_only=True)
         case ev.TurnRetried():
             return _add_retry(replace(state, turn_to_retry=None), event)
-        case ev.RequestRefused():
-            return replace(state, answered_requests=state.answered_requests | {event.id})
+        case ev.Steered() | ev.RequestRefused():
+            return _answer_request(state, event)
         case _:
             return _add_closing_event(state, event)
+
+
+def _answer_request(state: RunState, event: ev.Steered | ev.RequestRefused) -> RunState:
+    if isinstance(event, ev.Steered):
+        state = replace(state, steers=(*state.steers, Steer(text=event.text, by=event.by)))
+    return replace(state, answered_requests=state.answered_requests | {event.id})
 
 
 def _add_closing_event(
@@ -375,6 +382,7 @@ def _end_turn(state: RunState, event: ev.TurnEnded) -> RunState:
     state = replace(state, agent_statuses=statuses, question=event.question)
     if event.ending == "set back" and not event.changes and not event.oversized:
         # Withdraw the turn: drop its step, but keep what it spent.
+        state = replace(state, steers=mark_unused(state.steers, event.turn))
         return replace(state, steps=state.steps[:-1], withdrawn_usage=(*state.withdrawn_usage, step.usage))
     return _add_files(state, event)
 

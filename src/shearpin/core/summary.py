@@ -18,6 +18,7 @@ from shearpin.core.measuring.descriptions import summarise_measure, summarise_tu
 from shearpin.core.measuring.records import MeasureSummary, TurnMeasurement
 from shearpin.core.record import Record, omitted_by_default
 from shearpin.core.state import RunState, Step
+from shearpin.core.steering import Steer
 from shearpin.core.usage import Usage
 from shearpin.core.verdict import Verdict
 
@@ -101,6 +102,8 @@ class Run(Record):
     """The tasks that the agent left open in its notes. It is left out if there are none."""
     requests: list[str] = omitted_by_default([])
     """The changes that a person has asked for. It is left out if there are none."""
+    steers: tuple[Steer, ...] = omitted_by_default(())
+    """The advice that people have given with `steer`. It is left out if there is none."""
     pending_consent: PendingConsent | None = omitted_by_default(None)
     """It is left out unless the run ended with a refused change to tests or checks that a person could allow."""
     consents: tuple[str, ...] = omitted_by_default(())
@@ -163,6 +166,7 @@ def summarise(state: RunState, outcome: RunStatus, cause: Cause | None, reason: 
         requests=[request.text for request in state.requests],
         pending_consent=None if outcome == "running" else find_pending_consent(state),
         consents=tuple(describe_consents(state)),
+        steers=state.steers,
     )
 
 

@@ -278,6 +278,7 @@ class Driver:
         # Open the draft before the end is recorded, so that `resume` still opens it after a crash.
         if forge and end.outcome == "passed":
             pull_request.send_at_end(recorder, forge, end.reason)
+        drain_inbox(recorder)
         recorder.record(
             Ended(outcome=end.outcome, cause=end.cause, reason=recorder.redactor.redact(end.reason))
         )

@@ -16,6 +16,8 @@ from shearpin.core.text import head, strip_controls
 from shearpin.core.turn_summaries import SUMMARY_LIMIT, tidy_summary
 from shearpin.core.verdict import Verdict
 from shearpin.loop import advisory_judge, prompt, reverted_work
+from shearpin.loop.inbox_requests import drain_inbox
+from shearpin.loop.prompt import steering
 from shearpin.loop.prompt.consent import locate_consented_patch
 from shearpin.loop.recorder import RunRecorder
 from shearpin.system.files import read_untrusted, remove, write_durably
@@ -67,6 +69,10 @@ def prepare_turn(
         patches,
         benchmark_files,
     )
+    # Read the inbox at the last moment, because `setup` may have taken minutes since the driver read it.
+    drain_inbox(recorder)
+    if recorder.state.steers:
+        steering.locate_file(turn).write_bytes(steering.render_file(recorder.state).encode(errors="replace"))
     saved_prompt = recorder.folder.get_turn_file(turn.number, "prompt.md")
     write_prompt(recorder, turn, prompt.build(recorder.state, inputs), saved_prompt)
     return turn

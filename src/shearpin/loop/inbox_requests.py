@@ -3,6 +3,7 @@
 from shearpin.core.events import RequestRefused
 from shearpin.core.text import one_line
 from shearpin.loop.recorder import RunRecorder
+from shearpin.loop.steer_requests import STEER, parse_steer
 from shearpin.system import inbox
 from shearpin.system.inbox import InboxRequest
 
@@ -14,16 +15,20 @@ def drain_inbox(recorder: RunRecorder) -> None:
     """
     for request in inbox.list_requests(recorder.folder.id):
         if request.id not in recorder.state.answered_requests:
-            _refuse(recorder, request)
+            _answer(recorder, request)
         inbox.remove(recorder.folder.id, request.id)
 
 
-def _refuse(recorder: RunRecorder, request: InboxRequest) -> None:
-    """Refuse a request, because this release knows no kind of request.
+def _answer(recorder: RunRecorder, request: InboxRequest) -> None:
+    if event := parse_steer(request):
+        recorder.record(event.model_copy(update={"text": recorder.redactor.redact(event.text)}))
+    else:
+        _refuse(recorder, request)
 
-    When you add a kind, give it an event of its own that holds the request's id.
-    """
-    if request.kind is None:
+
+def _refuse(recorder: RunRecorder, request: InboxRequest) -> None:
+    """Refuse a request that cannot be read, or whose kind this release does not know."""
+    if request.kind in (None, STEER):
         kind = None
         notice = "A request to this run could not be read, and was refused; send it again."
     else:

@@ -77,7 +77,7 @@ def start(
     folder = RunFolder.create(name)
     with _explain_machine_errors(folder), ExitStack() as stack:
         try:
-            keeper, find_stop = stack.enter_context(supervise(folder, repo, origin.loop))
+            keeper, find_stop = stack.enter_context(supervise(folder, repo, origin.loop, sandboxed=sandboxed))
             if base:
                 baseline = workspaces.store_commit(folder, commit)
             else:
@@ -181,7 +181,8 @@ def _choose_resources_again(state: RunState) -> RunResources:
 
 def _drive_again(recorder: RunRecorder, resources: RunResources, events: Sequence[Event]) -> None:
     """Record the events that continue a run, of which the first is `Resumed`, and drive the run to its end."""
-    with supervise(recorder.folder, open_repository(recorder.state)) as (keeper, find_stop):
+    repo, sandboxed = open_repository(recorder.state), resources.workspaces.sandbox is not None
+    with supervise(recorder.folder, repo, sandboxed=sandboxed) as (keeper, find_stop):
         for event in events:
             recorder.record(event)
         _exclude_new_environments(recorder.folder, resources.workspaces)
@@ -331,7 +332,7 @@ def _explain_machine_errors(folder: RunFolder) -> Iterator[None]:
 
 @contextmanager
 def supervise(
-    folder: RunFolder, repo: Repository, loop: str | None = None
+    folder: RunFolder, repo: Repository, loop: str | None = None, *, sandboxed: bool = False
 ) -> Iterator[tuple[Keeper, StopFinder]]:
     """Start a keeper, register it so that `shearpin stop` finds it, and turn signals into a stop request.
 
@@ -348,5 +349,7 @@ def supervise(
         closing(Keeper(find_stop, lease_seconds)) as keeper,
     ):
         for name in names:
-            stack.enter_context(live_runs.register(name, str(repo.root), keeper.processes, keeper.marker))
+            stack.enter_context(
+                live_runs.register(name, str(repo.root), keeper.processes, keeper.marker, sandboxed=sandboxed)
+            )
         yield keeper, find_stop

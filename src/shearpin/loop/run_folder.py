@@ -2,6 +2,7 @@
 
 import secrets
 import time
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from pathlib import Path
 
@@ -11,7 +12,8 @@ from shearpin.core.run_descriptions import describe_cost, describe_phase
 from shearpin.core.state import RunState, replay
 from shearpin.core.summary import Run, summarise
 from shearpin.core.text import format_number, one_line
-from shearpin.system import folders, home, journal, status_cache
+from shearpin.loop.steer_requests import add_waiting_steers
+from shearpin.system import folders, home, inbox, journal, status_cache
 from shearpin.system.git.snapshot_store import SnapshotStore
 from shearpin.system.process import live_runs
 from shearpin.system.status_cache import StatusRow
@@ -78,14 +80,16 @@ class RunFolder:
             raise UsageError(f"run {self.id} has not started")
         return replay(events)
 
-    def load_status(self) -> tuple[RunState, Run]:
+    def load_status(self, load_state: Callable[[], RunState] | None = None) -> tuple[RunState, Run]:
         """Return the run's state and summary, whether or not its supervisor lived to record an end.
 
-        The supervisor is the Shearpin process that drives the run.
+        The supervisor is the Shearpin process that drives the run. `load_state` stands in for the method of that name.
         """
         # Ask this before reading the journal. A run that ends in between then shows its end, and not a crash.
         is_running = live_runs.is_running(self.id)
-        state = self.load_state()
+        # Read the inbox first too, so that advice is not missed while it moves from there to the journal.
+        requests = inbox.list_requests(self.id)
+        state = add_waiting_steers((load_state or self.load_state)(), requests)
         if state.end:
             return state, summarise(state, state.end.outcome, state.end.cause, state.end.reason)
         if live_runs.was_stopped(self.id):

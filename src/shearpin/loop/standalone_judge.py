@@ -136,7 +136,10 @@ def _open_temporary_workspace(
     workspaces = replace(workspaces, copy_plan=replace(workspaces.copy_plan, entries=entries))
     folder = RunFolder.create()
     try:
-        with lifecycle.supervise(folder, repo) as (keeper, find_stop):
+        with lifecycle.supervise(folder, repo, sandboxed=workspaces.sandbox is not None) as (
+            keeper,
+            find_stop,
+        ):
             working_tree = workspaces.store_working_tree(folder, head, leave_out)
             try:
                 yield (

@@ -23,6 +23,7 @@ from shearpin.standing.schedule import find_reason_not_to_run
 from shearpin.standing.standing_loop import StandingLoop
 from shearpin.standing.state import Tick
 from shearpin.standing.tick_checks import TickChecks
+from shearpin.system.process import live_runs
 
 
 def run_tick(loop: StandingLoop, find_stop: StopFinder, *, first: bool) -> Tick:
@@ -82,7 +83,12 @@ def _check_and_act(loop: StandingLoop, first: bool) -> Tick:
         approval.require_approval(loop, loop.state.commit)
         verdict = advice = None
         if not spec.queue:
-            verdict, advice = checks.judge_commit(loop.state.commit, scratch)
+            # `until` and the fetch have run as the user, and only the checks are in the sandbox.
+            sandboxed = checks.workspaces.sandbox is not None
+            with live_runs.register(
+                scratch.id, str(repo.root), keeper.processes, keeper.marker, sandboxed=sandboxed
+            ):
+                verdict, advice = checks.judge_commit(loop.state.commit, scratch)
     if verdict is None:
         return start_run.work_queue(loop)
     if advice and first:

@@ -8,6 +8,7 @@ from shearpin.core.goal_descriptions import describe_unproved_work
 from shearpin.core.resume_flags import PLACEHOLDER, list_budget_flags
 from shearpin.core.run_descriptions import describe_phase
 from shearpin.core.state import RunState
+from shearpin.core.steering import describe_unused
 from shearpin.core.summary import Run
 from shearpin.core.text import format_count
 from shearpin.views import phrases
@@ -29,6 +30,8 @@ def list_remarks(state: RunState, run: Run) -> list[str]:
         remarks.append(outlook)
     if run.unjudged_turn and run.outcome != "running":
         remarks.append(f"Turn {run.unjudged_turn} was cut. Its work is saved, and `resume` judges it first.")
+    if run.outcome != "running":
+        remarks += describe_unused(state.steers)
     return remarks
 
 

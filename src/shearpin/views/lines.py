@@ -28,12 +28,13 @@ _LABEL_WIDTH, _RESULT_WIDTH = 9, 11
 """The widths of the first two columns. The second holds a turn's result, such as `reverted`."""
 
 
-def make_console(stderr: bool = False) -> Console:
+def make_console(stderr: bool = False, plain: bool = False) -> Console:
+    """Return a console. A `plain` one has no colours and no live panel, even on a terminal."""
     file = get_output_stream(stderr)
     # Set `force_terminal` explicitly, so that a variable such as FORCE_COLOR cannot put a live view into a log file.
     return _Console(
         file=file,
-        force_terminal=file.isatty(),
+        force_terminal=file.isatty() and not plain,
         markup=False,
         highlight=False,
         emoji=False,
@@ -145,6 +146,8 @@ def format_event(event: ev.Event | ev.Activity, state: RunState) -> list[Text]:
         case ev.Consented():
             files = one_line(format_list(list(event.files)), 300)
             return [format_field("Consent", f"to turn {event.turn}'s changes to {files}")]
+        case ev.Steered():
+            return [format_field("Advice", one_line(event.text, 300))]
         case ev.Retired():
             return [format_field("Agent", f"giving up on {state.get_agent_name(event.agent)}: {event.why}")]
         case _:

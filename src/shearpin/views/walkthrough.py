@@ -86,6 +86,9 @@ def format_overview(state: RunState, run: Run) -> Iterator[Text]:
     yield format_field("Goal", one_line(run.goal, 300))
     best = state.steps[state.best].verdict
     yield from format_field_list("Asked", [one_line(text, 300) for text in run.requests])
+    yield from format_field_list(
+        "Advice", [f"{one_line(steer.text, 300)} ({steer.usage})" for steer in run.steers]
+    )
     if state.spec.measure:
         yield from format_field_list("Figure", describe_figure(state))
     elif best and state.turns and goal_status.has_checkable_goal(state):

@@ -1,6 +1,6 @@
 """This package builds the agent's prompt from the state, anew for each turn.
 
-Apart from the goal, a prompt is never longer than `LIMIT` bytes.
+Apart from the goal and a person's advice, a prompt is never longer than `LIMIT` bytes.
 """
 
 from collections.abc import Sequence
@@ -10,7 +10,7 @@ from shearpin.agents.protocol import Turn
 from shearpin.core.state import RunState
 from shearpin.core.text import head, one_line, strip_controls, tail
 from shearpin.core.verdict import Verdict
-from shearpin.loop.prompt import exam, failures, goal, history, instructions, measure
+from shearpin.loop.prompt import exam, failures, goal, history, instructions, measure, steering
 from shearpin.loop.prompt.consent import render_consents
 
 LIMIT = 11_800
@@ -63,7 +63,8 @@ def build(state: RunState, inputs: PromptInputs) -> str:
     room = LIMIT - used_bytes - 20
     checks, notes = _render_checks_and_notes(inputs, room)
     body = "\n\n".join(filter(None, (*before, checks, *after, notes)))
-    return f"{goal.render_goal(state)}\n\n{head(body, LIMIT)}\n"
+    sections = goal.render_goal(state), steering.render_section(state, turn), head(body, LIMIT)
+    return "\n\n".join(filter(None, sections)) + "\n"
 
 
 def _render_answers(state: RunState, turn: Turn) -> str:

@@ -37,14 +37,21 @@ class Acceptance:
 
 
 def accept(
-    folder: RunFolder, *, apply: bool, with_exam: bool = False, with_commit: bool = False
+    folder: RunFolder,
+    *,
+    apply: bool,
+    with_exam: bool = False,
+    with_commit: bool = False,
+    at: str | None = None,
 ) -> Acceptance:
     """Record the acceptance and, with `apply`, merge the run's change into the user's files.
 
-    `with_exam` first adds the exam's tests to that change, and `with_commit` then commits it.
+    `with_exam` first adds the exam's tests to that change, and `with_commit` then commits it. `at` is the start of
+    the commit that the person has read, which must still be the run's result.
     """
     with RunRecorder(folder) as recorder, _lock_reviews(folder):
         state, earlier = recorder.state, recorder.state.review
+        _refuse_other_commit(state, at)
         if earlier and earlier.applied and with_commit and not with_exam:
             return _commit_applied_change(recorder)
         if earlier and earlier.review == "accepted" and (earlier.applied or not apply):
@@ -64,6 +71,15 @@ def accept(
             recorder.record(review)
             return Acceptance()
         return _apply_and_commit(recorder, review, with_commit)
+
+
+def _refuse_other_commit(state: RunState, at: str | None) -> None:
+    run, result = state.start.run, state.result_snapshot.commit
+    if at is not None and not result.startswith(at):
+        raise UsageError(
+            f"nothing was changed, because the result of run {run} is {result[:7]}, and not {at[:7]}. "
+            f"Read it again: `shearpin report {run} --diff`"
+        )
 
 
 def _apply_and_commit(recorder: RunRecorder, review: Reviewed, with_commit: bool) -> Acceptance:

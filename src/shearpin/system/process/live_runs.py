@@ -31,11 +31,18 @@ class LiveRun(NamedTuple):
     """The name of a variable that is set in every process of the run's jobs."""
     proxy: Process | None = None
     """The proxy process. Only a guard has one."""
+    sandboxed: bool = False
+    """True if the run's jobs are in the sandbox."""
 
 
 @contextmanager
 def register(
-    run: str, repo: str, keepers: Sequence[Process] = (), marker: str = "", proxy: Process | None = None
+    run: str,
+    repo: str,
+    keepers: Sequence[Process] = (),
+    marker: str = "",
+    proxy: Process | None = None,
+    sandboxed: bool = False,
 ) -> Iterator[LiveRun]:
     """Record this process as the supervisor of `run` for the length of the block.
 
@@ -44,7 +51,7 @@ def register(
     supervisor, earlier_record = process_tree.identify(os.getpid()), find_live_run(run)
     assert supervisor
     try:
-        live = LiveRun(run, repo, supervisor, list(keepers), marker, proxy)
+        live = LiveRun(run, repo, supervisor, list(keepers), marker, proxy, sandboxed)
         _register(live)
         yield live
     finally:
@@ -74,7 +81,8 @@ def find_live_run(run: str) -> LiveRun | None:
             fields = json.load(file)
         keepers = [Process(*keeper) for keeper in fields["keepers"]]
         proxy = Process(*fields["proxy"]) if fields.get("proxy") else None
-        return LiveRun(run, fields["repo"], Process(*fields["supervisor"]), keepers, fields["marker"], proxy)
+        supervisor, sandboxed = Process(*fields["supervisor"]), fields.get("sandboxed") is True
+        return LiveRun(run, fields["repo"], supervisor, keepers, fields["marker"], proxy, sandboxed)
     except (OSError, ValueError, KeyError, TypeError):
         return None
 
@@ -91,6 +99,15 @@ def list_live_runs() -> list[LiveRun]:
 def is_running(run: str) -> bool:
     live = find_live_run(run)
     return live is not None and process_tree.is_alive(live.supervisor)
+
+
+def list_unconfined() -> list[str]:
+    """Return the ids of the runs, standing loops and guards that may have a job outside the sandbox now."""
+    return [
+        live.run
+        for live in list_live_runs()
+        if not live.sandboxed and any(map(process_tree.is_alive, live.keepers))
+    ]
 
 
 def stop(live: LiveRun) -> set[Process]:

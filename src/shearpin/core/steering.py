@@ -1,0 +1,48 @@
+"""This module holds the advice that a person gives to a live run, and tracks which turn first had it."""
+
+from collections.abc import Sequence
+
+from shearpin.core.record import Record
+from shearpin.core.text import one_line
+
+STEERING_LIMIT = 16_000
+"""The most characters of advice in one prompt."""
+
+
+class Steer(Record):
+    """One piece of advice."""
+
+    text: str
+    by: str
+    turn: int | None = None
+    """The first turn whose prompt had it, or None if no prompt has."""
+
+    @property
+    def usage(self) -> str:
+        if self.turn is None:
+            return "in no prompt so far"
+        return f"since turn {self.turn}"
+
+
+def list_unused(steers: Sequence[Steer]) -> list[Steer]:
+    return [steer for steer in steers if steer.turn is None]
+
+
+def mark_used(steers: Sequence[Steer], turn: int) -> tuple[Steer, ...]:
+    return _move(steers, None, turn)
+
+
+def mark_unused(steers: Sequence[Steer], withdrawn_turn: int) -> tuple[Steer, ...]:
+    return _move(steers, withdrawn_turn, None)
+
+
+def _move(steers: Sequence[Steer], old: int | None, new: int | None) -> tuple[Steer, ...]:
+    return tuple(steer.model_copy(update={"turn": new}) if steer.turn == old else steer for steer in steers)
+
+
+def describe_unused(steers: Sequence[Steer]) -> list[str]:
+    """Return the sentence for a run that has ended with advice that no turn had, if there is any."""
+    texts = [f'"{one_line(steer.text, 80)}"' for steer in list_unused(steers)]
+    if not texts:
+        return []
+    return [f"The run ended before this advice was used: {one_line(', '.join(texts), 400)}."]
