@@ -11,9 +11,9 @@ import sys
 from dataclasses import dataclass
 
 from shearpin.core.measuring import comparison
+from shearpin.core.measuring.descriptions import compute_detectable_share
 from shearpin.core.measuring.gain_rules import GainTest
 from shearpin.core.measuring.records import Pair, Sample
-from shearpin.core.measuring.significance import estimate_detectable_gain
 from shearpin.core.measuring.spec import Measure
 
 MEASURE = Measure(run="simulated")
@@ -113,8 +113,7 @@ def simulate(trials=10_000):
         source = noise.make_source(seed=1)
         (false, _), (found, pairs) = try_turns(source, 0, trials), try_turns(source, 0.1, trials)
         coverage = try_intervals(source, 0.1, trials)
-        baseline = calibrate(source, pairs=200)
-        detectable = MEASURE.min_gain + estimate_detectable_gain(baseline.noise / baseline.figure, None)
+        detectable = compute_detectable_share(MEASURE, calibrate(source, pairs=200))
         promised, _ = try_turns(source, detectable, trials // 5)
         print(
             f"{noise} | {false:.1%} | {found:.1%} | {pairs:g} | {coverage:.1%} | {detectable:.1%} | {promised:.1%}"

@@ -198,3 +198,23 @@ def test_another_worker_holds_the_same_exam(fleet):
     assert fleet.calls() == ["examiner", "shop a 1", "shop a 2", "shop b 2"]
     assert (run["outcome"], run["exam"]["status"]) == ("exhausted", "failed")
     assert "hidden-wish" not in fleet.desk.sh(f"git -C {shop} cat-file --batch-all-objects --batch")
+
+
+def test_another_worker_goes_on_with_what_was_measured(fleet):
+    shop = fleet.remote("shop", start=3)
+    fleet.spec(
+        more="[measure]\nrun = 'echo sample >> $OUT/samples; cat n'\nfigure = '(\\d+)'\nexact = true\ntarget = 0\n"
+    )
+    fleet.desk.sh("sed -i.old '/^\\[\\[done/,/^count/d' loop.toml")
+    hang(fleet, at=2)
+    first = fleet.worker("a")
+    waiting = fleet.begin("submit", shop, *SOON, "--wait", "--json")
+    fleet.hanging(1)
+    go_on(fleet, at=2)
+    for process in machine(first):
+        process.terminate()
+    fleet.worker("b")
+    (run,) = fleet.desk.finish(waiting).json
+    assert (run["cause"], run["measure"]["baseline"], run["measure"]["best"]) == ("target-met", 3, 0)
+    # The baseline takes two pairs, each of the three turns one, and the end one.
+    assert len((fleet.out / "samples").read_text().split()) == 12

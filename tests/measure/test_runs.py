@@ -239,3 +239,8 @@ def test_init_writes_a_template_that_the_audit_can_try(noisy):
     assert (written.code, written.json["checks"]) == (0, ["test -s cost"])
     assert shearpin.load(noisy.root / "loop.toml").measure.run == "sh bench.sh"
     assert "can be detected" in noisy.shearpin("audit", "--probe").out
+
+
+def test_max_time_ends_a_sample_that_would_outlast_it(sized):
+    run = sized.run("true", "--measure", "sleep 600; cat bundle", "--max-time", "2s", *OFF)
+    assert (run.code, run.json["cause"], run.json["turns"]) == (3, "max-time", [])

@@ -214,3 +214,9 @@ def test_the_target_is_the_branch_that_the_work_started_from(project, bare, monk
 )
 def test_the_host_of_a_remote(url, host):
     assert remotes.PushTarget("origin", url, True, None).host == host
+
+
+def test_the_draft_states_a_confirmed_gain(project, bare):
+    measure = ("--measure", "cat n", "--figure", r"(\d+)", "--exact", "--max-turns", 1)
+    assert project.run(FINISH, *measure).code == 0
+    assert "### The gain\n\n- `5 → 0, 100% better (exact)`" in project.body

@@ -426,6 +426,14 @@ def _is_overload(setback: ev.RecordedSetback | None) -> bool:
 
 
 def _resume(state: RunState, event: ev.Resumed) -> RunState:
+    resumed_after = len(state.turns)
+    if (
+        _was_cut_in_final_measurement(state)
+        and not event.answer
+        and not isinstance(event, ev.ChangesRequested)
+    ):
+        # Leave the patience spent, so that the run finishes that measurement and ends as it was going to.
+        resumed_after = state.resumed_after
     if state.end:
         earlier_end = EarlierEnd(state.end.cause, len(state.turns))
         state = replace(
@@ -460,12 +468,17 @@ def _resume(state: RunState, event: ev.Resumed) -> RunState:
         retired=frozenset(),
         waiting=None,
         spec=state.spec.model_copy(update={"budget": event.budget}),
-        resumed_after=len(state.turns),
+        resumed_after=resumed_after,
         question=question,
         answers=answers,
         stop=None,
         end=None,
     )
+
+
+def _was_cut_in_final_measurement(state: RunState) -> bool:
+    was_cut = state.end is None or state.end.outcome == "stopped"
+    return was_cut and any(state.measure.get_pairs(stage, state.best) for stage in ("target", "final"))
 
 
 def _settle(state: RunState, event: ev.Settled) -> RunState:

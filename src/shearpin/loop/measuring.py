@@ -5,15 +5,16 @@ at work while a pair is taken.
 """
 
 import shlex
+import time
 from pathlib import Path
 
 from shearpin.core.decisions.kinds import TakePair
-from shearpin.core.events import PairMeasured, SampleFailed, Snapshot
+from shearpin.core.events import Noticed, PairMeasured, SampleFailed, Snapshot
 from shearpin.core.spec import Spec
 from shearpin.core.text import format_list
 from shearpin.judging.boundaries.config import load_boundary_config
 from shearpin.judging.measuring.benchmark_files import find_benchmark
-from shearpin.judging.measuring.sampler import SampleError, Sampler
+from shearpin.judging.measuring.sampler import OutOfTime, SampleError, Sampler
 from shearpin.loop.recorder import RunRecorder
 from shearpin.loop.run_folder import RunFolder
 from shearpin.loop.workspace_setup import WorkspaceFactory
@@ -81,10 +82,14 @@ def take_pair(recorder: RunRecorder, sampler: Sampler, decision: TakePair) -> No
     recorder.show_activity(f"{_ACTIVITIES[stage]}, pair {len(earlier) + 1}")
     is_held_out = stage in ("held-out", "final") and bool(state.spec.measure and state.spec.measure.held_out)
     source = at_baseline[0].old.source if at_baseline else None
+    sampler.deadline = time.monotonic() + decision.timeout
     try:
         pair = sampler.take_pair(
             state.snapshot(decision.against), state.snapshot(turn), earlier, source, is_held_out
         )
+    except OutOfTime:
+        # Record the notice even if it is a repeat, because only an event tells `decide` what time it is.
+        recorder.record(Noticed(message="The time ran out during a pair of samples, which was dropped."))
     except SampleError as error:
         recorder.record(SampleFailed(stage=stage, turn=turn, side=error.side, problem=error.problem))
     else:

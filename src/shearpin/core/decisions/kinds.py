@@ -1,5 +1,6 @@
 """This module defines the kinds of decision. The driver carries each one out."""
 
+import math
 from dataclasses import dataclass
 
 from shearpin.core.causes import Cause
@@ -73,6 +74,8 @@ class TakePair:
     stage: Stage
     turn: int
     against: int
+    timeout: float = math.inf
+    """The seconds after which the pair is given up, because the run is out of time."""
 
 
 @dataclass(frozen=True)

@@ -29,24 +29,35 @@ from shearpin.core.state import RunState
 
 _RESERVE_FACTOR = 1.25
 """The final measurement gets this much more time than it should need."""
+_OVERTIME_SHARE, _MIN_OVERTIME = 0.1, 20
+"""If that is not enough, it may overrun `max_time` by this share or these seconds, since all the run's work needs it."""
 
 
 def advance_search(spec: Spec, state: RunState, go_on: Callable[[Spec, RunState], Decision]) -> Decision:
     """`go_on` decides as for a run whose goal is not met yet."""
+    decision = _choose_step(spec, state, go_on)
+    if not isinstance(decision, TakePair):
+        return decision
+    time_left = spec.budget.max_time - state.elapsed
+    if decision.stage in ("target", "final"):
+        time_left += max(spec.budget.max_time * _OVERTIME_SHARE, _MIN_OVERTIME)
+    if time_left <= 0:
+        return _end_for_time(state)
+    return replace(decision, timeout=min(decision.timeout, time_left))
+
+
+def _choose_step(spec: Spec, state: RunState, go_on: Callable[[Spec, RunState], Decision]) -> Decision:
     measure, calibration, last = spec.measure, state.measure.calibration, state.steps[-1]
     assert measure
     if calibration is None:
-        step = advance_calibration(measure, state)
-        if isinstance(step, TakePair) and state.elapsed >= spec.budget.max_time:
-            return _end_for_time(state)
-        return step
+        return advance_calibration(measure, state)
 
     time_left = spec.budget.max_time - state.elapsed - _compute_reserve(measure, state, calibration)
     if last.result is None:
         step = advance_turn_test(measure, state, last)
-        if isinstance(step, TakePair) and time_left <= 0:
-            return _end_during_turn_test(measure, state)
-        return step
+        if not isinstance(step, TakePair):
+            return step
+        return replace(step, timeout=time_left) if time_left > 0 else _end_during_turn_test(measure, state)
     if decision := _end_if_target_is_met(measure, state, calibration):
         return decision
 

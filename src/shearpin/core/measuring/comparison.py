@@ -121,7 +121,8 @@ def calibrate(measure: Measure, pairs: Sequence[Pair], max_time: float) -> Calib
         fixed_pairs=fixed_pairs,
         final_pairs=final_pairs,
         steady_traits=tuple(trait for trait in get_args(Trait) if is_steady(pairs, trait)),
-        is_real_time=not follows_seed and _is_real_time(pairs),
+        # No real clock gives the same figure on both sides of every pair.
+        is_real_time=noise > 0 and not follows_seed and _is_real_time(pairs),
         follows_seed=follows_seed,
     )
 

@@ -1,5 +1,7 @@
 """This module describes what a run has measured, in the same words for every view, and sums it up for scripts."""
 
+import math
+
 from shearpin.core import events as ev
 from shearpin.core.durations import format_duration
 from shearpin.core.measuring.records import Calibration, Comparison, MeasureSummary, TurnMeasurement
@@ -81,7 +83,7 @@ def describe_calibration(measure: Measure, calibration: Calibration) -> list[str
         detectable = format_figure(estimate_detectable_gain(calibration.noise, fixed_pairs), calibration.unit)
     else:
         noise = format_share(relative_noise)
-        detectable = format_share(measure.min_gain + estimate_detectable_gain(relative_noise, fixed_pairs))
+        detectable = format_share(compute_detectable_share(measure, calibration))
     usual, most = (
         format_duration(max(seconds * pairs, 0.1)) for pairs in (fixed_pairs or USUAL_PAIRS, MAX_PAIRS)
     )
@@ -93,6 +95,15 @@ def describe_calibration(measure: Measure, calibration: Calibration) -> list[str
         f"a gain of about {detectable} or more can be detected",
         verdict,
     ]
+
+
+def compute_detectable_share(measure: Measure, calibration: Calibration) -> float:
+    """Return the gain that is proven about 19 times in 20, for a baseline that can be told from zero."""
+    margin = estimate_detectable_gain(calibration.noise / abs(calibration.figure), calibration.fixed_pairs)
+    if (measure.better == "lower") == (calibration.figure > 0):
+        # The noise shrinks with the figure, so the gain that is needed stays below 100%.
+        return 1 - (1 - measure.min_gain) * math.exp(-margin)
+    return measure.min_gain + margin
 
 
 def describe_fixed_pairs(measure: Measure, pairs: int) -> str:

@@ -84,7 +84,7 @@ def estimate_detectable_gain(noise: float, fixed_pairs: int | None) -> float:
     """
     if fixed_pairs is None:
         # The factor comes from the simulation in `benchmarks/measure.py`.
-        return 1.25 * noise
+        return 1.4 * noise
     # The gain must clear the interval's half-width, and then the scatter of both the centre and that width.
     factor = STUDENT_FACTORS.get(fixed_pairs, 2.06 + 4 / fixed_pairs)
     standard_errors = factor + 1.645 * math.sqrt(1 + factor**2 / (2 * (fixed_pairs - 1)))

@@ -2,8 +2,8 @@
 
 The hard part is to tell the benchmark from its subject, the code or the file that the agent is to improve:
 
-- A program that prints the figure is the benchmark, unless it only builds. Under wall time it is the subject,
-  unless it is named as a benchmark or only starts another program.
+- A program that prints the figure is the benchmark, unless it only builds, or is the project's only code. Under
+  wall time it is the subject, unless it is named as a benchmark or only starts another program.
 - A file that is named as a benchmark, or declares one, is the benchmark.
 - A file that those mention is their data if it looks like data, unless that would leave nothing to improve.
 
@@ -93,7 +93,13 @@ def find_benchmark(spec: Spec, folder: str, tree: ProjectFiles, root: str) -> Be
     code = "\n".join(map(tree.text, sorted(programs)))
     # The files that a command hands to `wc` or `gzip` are what it weighs, so an exact figure has no data there.
     text = code if measure.exact else "\n".join((code, *commands))
-    data = _find_data(measure, set(tree.blobs) - programs, folder, tree, text)
+    paths = set(tree.blobs) - programs
+    mentioned = set(_find_mentioned_files(paths, folder, text))
+    data = _find_data(measure, paths, mentioned, folder, tree)
+    if not mentioned - data:
+        # All that the benchmark mentions looks like its own, so the subject may be among those files.
+        subject = _find_subject(measure, programs, mentioned, other_paths=paths - data)
+        parts, data = parts - {(path, ()) for path in subject}, data - subject
     parts.update((path, ()) for path in data - _list_reports(measure, folder))
     parts = _leave_out_unlocked(spec, parts, folder, root)
     folders = {posixpath.dirname(path) for path, _ in parts}
@@ -105,24 +111,33 @@ def find_benchmark(spec: Spec, folder: str, tree: ProjectFiles, root: str) -> Be
     )
 
 
-def _find_data(measure: Measure, paths: set[str], folder: str, tree: ProjectFiles, text: str) -> set[str]:
-    """Return the benchmark's data and helpers among `paths`. `text` has its commands and its programs."""
-    mentioned = set(_find_mentioned_files(paths, folder, text))
-    mentioned_code = {path for path in mentioned if _is_code(path)}
+def _find_data(
+    measure: Measure, paths: set[str], mentioned: set[str], folder: str, tree: ProjectFiles
+) -> set[str]:
+    """Return the files among `paths` that look like the benchmark's data and helpers."""
+    has_code_subject = any(map(_is_code, mentioned))
     data = {path for path in paths if _BENCHMARK_WORD.search(posixpath.dirname(path).removeprefix(folder))}
     for path in mentioned:
         name = path.removeprefix(f"{folder}/")
         if _is_named_as_data(name) or (
-            not measure.exact and _is_bulk(name, tree.text(path), bool(mentioned_code))
+            not measure.exact and _is_bulk(name, tree.text(path), has_code_subject)
         ):
             data.add(path)
-    if mentioned - data:
-        return data
-    # All that the benchmark mentions looks like its own. Some of that must be the subject.
-    has_other_code = any(_is_code(path) and not is_named_as_test(path) for path in paths - data)
-    if has_other_code:
-        return data - {path for path in mentioned_code if not _BENCHMARK_WORD.search(path)}
-    return data - (mentioned_code or mentioned)
+    return data
+
+
+def _find_subject(
+    measure: Measure, programs: set[str], mentioned: set[str], other_paths: set[str]
+) -> set[str]:
+    """Return those of the benchmark's seeming files that the agent must be meant to improve."""
+    mentioned_code = {path for path in mentioned if _is_code(path)}
+    if any(_is_code(path) and not is_named_as_test(path) for path in other_paths):
+        return {path for path in mentioned_code if not _BENCHMARK_WORD.search(path)}
+    if mentioned_code or measure.exact:
+        return mentioned_code or mentioned
+    # A lone program, such as `train.py`, prints its own figure.
+    own_programs = {path for path in programs if _is_code(path) and not is_named_as_test(path)}
+    return {path for path in own_programs if not _DRIVER_WORD.search(path)} or mentioned
 
 
 def _leave_out_unlocked(spec: Spec, parts: set[Part], folder: str, root: str) -> set[Part]:

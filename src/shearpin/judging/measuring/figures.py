@@ -15,7 +15,7 @@ from shearpin.core.measuring.spec import JSON_PATH, JSON_STEP, PEAK_MEMORY, WALL
 from shearpin.core.measuring.units import SECONDS_PER_UNIT
 from shearpin.core.text import one_line
 from shearpin.judging.measuring import known_tools
-from shearpin.judging.patterns.pattern_search import PatternSearch, SearchFailed
+from shearpin.judging.patterns.pattern_search import PatternSearch, SearchFailed, TextMatches
 from shearpin.system.files import read_untrusted
 
 _LARGEST, _SMALLEST = 1e100, 1e-100
@@ -23,7 +23,7 @@ _LARGEST, _SMALLEST = 1e100, 1e-100
 _JSON_LIMIT = 50_000_000
 _MAX_JSON_STARTS = 200
 _UNIT = "|".join([*SECONDS_PER_UNIT, "[kKMGT]i?B", "B", "bytes", "%"])
-_UNIT_AFTER_NUMBER = rf" ?((?:{_UNIT})(?:/\w+)?|\w+/(?:s|sec))(?![\w/])"
+_UNIT_AFTER_NUMBER = re.compile(rf" ?((?:{_UNIT})(?:/[a-z]{{1,10}})?|[A-Za-z]{{1,12}}/(?:s|sec))(?![\w/])")
 """Matches the unit in `12 ms`, `3.5MB`, `80 ns/op` or `900 requests/s`."""
 _UNIT_OF_KEY = re.compile(rf"(?:^|(?<!per)[_.])({_UNIT})$")
 """Matches the unit at the end of a JSON key, as in `p95_ms`."""
@@ -103,29 +103,32 @@ class SampleReader:
             return FigureReading(run.peak_bytes / 1e6, PEAK_MEMORY, "MB")
         if path := JSON_PATH.fullmatch(source):
             return _read_json(path, run)
-        count, text = self._find_last_value(source, run)
+        matches = self._search(source, run)
+        text = matches.last_group
         if text is None:
             raise NoFigure(f"printed nothing that matches `{one_line(source, 80)}`")
-        value = _parse_number(text)
-        units = re.findall(rf"(?<![\d.]){re.escape(text)}{_UNIT_AFTER_NUMBER}", run.output) or [""]
+        output, has_all_starts = run.output, len(matches.starts) == matches.total > 0
+        start = output.find(text, matches.starts[-1]) if has_all_starts else output.rfind(text)
+        unit = _UNIT_AFTER_NUMBER.match(output, start + len(text))
         # Note whether there was only one match, because the code under test could print a figure of its own.
-        return FigureReading(value, "the pattern", units[-1], form=str(count == 1))
+        return FigureReading(
+            _parse_number(text), "the pattern", unit[1] if unit else "", form=str(matches.total == 1)
+        )
 
-    def _find_last_value(self, pattern: str, run: BenchmarkRun) -> tuple[int, str | None]:
+    def _search(self, pattern: str, run: BenchmarkRun) -> TextMatches:
         try:
-            matches = self.search.search_text(pattern, run.output)
+            return self.search.search_text(pattern, run.output)
         except SearchFailed as error:
             raise NoFigure(
                 f"printed text in which the search for `{one_line(pattern, 80)}` {error}"
             ) from None
-        return matches.total, matches.last_group
 
     def _read_result(self, run: BenchmarkRun, figures: tuple[float | None, ...], is_time: bool) -> str:
         pattern = self.measure.result
         if pattern == "off":
             return ""
         if pattern:
-            _, text = self._find_last_value(pattern, run)
+            text = self._search(pattern, run).last_group
             if text is None:
                 raise NoFigure(f"printed no result that matches `{one_line(pattern, 80)}`")
             return digest(text, 8)

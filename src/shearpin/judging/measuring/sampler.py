@@ -1,5 +1,6 @@
 """This module takes pairs of samples. Each side of a pair has a workspace of its own, in which no agent has worked."""
 
+import math
 import secrets
 import sys
 import time
@@ -37,6 +38,10 @@ class SampleError(Exception):
         self.side, self.problem = side, problem
 
 
+class OutOfTime(Exception):
+    """The deadline passed during a sample, which therefore says nothing."""
+
+
 class BenchmarkWorkspace:
     """Runs the benchmark on one snapshot at a time, always from the same clean state."""
 
@@ -67,7 +72,7 @@ class BenchmarkWorkspace:
         self._clean_state.record()
         self.tree = snapshot.tree
 
-    def run(self, command: str, seed: int) -> BenchmarkRun | None:
+    def run(self, command: str, seed: int, deadline: float) -> BenchmarkRun | None:
         """Run a command once. Return None if this process was suspended meanwhile, which spoils the sample."""
         workspace = self.workspace
         self._remove_old_reports()
@@ -79,7 +84,10 @@ class BenchmarkWorkspace:
             timeout=self._spec.budget.check_timeout,
             stdout=stdout,
             stderr=stderr,
+            cancel=lambda: time.monotonic() > deadline,
         )
+        if job_exit.kill_reason == "cancelled":
+            raise OutOfTime
         if job_exit.kill_reason == "stopped":
             raise Interrupted
         if job_exit.kill_reason == "lost":
@@ -141,6 +149,8 @@ class Sampler:
             self.workspaces[0].keeper, self.workspaces[0].temp_dir, spec.budget.check_timeout
         )
         self._reader = SampleReader(spec.measure, search, reads_clock)
+        self.deadline = math.inf
+        """The time, by the monotonic clock, after which a sample raises `OutOfTime`."""
 
     def take_pair(
         self,
@@ -181,7 +191,7 @@ class Sampler:
             return
         place.load(snapshot)
         for _ in range(self._measure.warmup):
-            place.run(self._measure.run, seed)
+            place.run(self._measure.run, seed, self.deadline)
             place.load(snapshot)
 
     def _take_sample(
@@ -197,7 +207,7 @@ class Sampler:
             if is_held_out and self._hidden_files:
                 workload = hidden_tests.copy_into_checkout(self._hidden_files, place.workspace.cwd, command)
             with workload as full_command:
-                run = place.run(full_command, seed)
+                run = place.run(full_command, seed, self.deadline)
         return self._reader.read(run, source)
 
 

@@ -37,7 +37,8 @@ _CHOOSES_SEED = re.compile(
 """Matches code that reads the judge's seed, seeds a shared generator with a constant, or replaces that generator."""
 _SEED_CONSTANT = re.compile(r"(?i)\b(?:\w*seed|random_state)\b[\"']?\s*[:=]\s*\d+")
 _SHARED_PLACE = re.compile(
-    r"""["'`](?:/tmp|/var/tmp|/dev/shm|~|\$HOME)(?:/|["'`])|\.home\(\)|\bhomedir\(|["']HOME["']|XDG_CACHE_HOME|user_cache_(?:dir|path)"""
+    r"""(?<![^"'`\s=<>])(?:/tmp|/var/tmp|/dev/shm|~|\$HOME)(?:/|["'`])"""
+    r"""|\.home\(\)|\bhomedir\(|["']HOME["']|\benv\.HOME\b|XDG_CACHE_HOME|user_cache_(?:dir|path)"""
 )
 """Matches a path outside the workspace, such as `"/tmp/answer"` or `Path.home()`."""
 _COMMENT_LINE = re.compile(r"\s*(?:#|//|/?\*)")

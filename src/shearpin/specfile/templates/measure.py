@@ -1,27 +1,29 @@
 """This module holds the template of a spec that improves a figure."""
 
+import re
 import shlex
-from pathlib import Path
 
 from shearpin.specfile.templates.inputs import TemplateInputs
 from shearpin.specfile.templates.spec_template import SpecTemplate, TemplateKey, TemplateTable
 from shearpin.system.user_files import read_text_or_empty
 
+_BEFORE_TEST_RUNNER = re.compile(r"(?P<python>.*python[\d.]*) -m |(?P<wrapper>\w+ run) ")
+"""Matches the start of `.venv/bin/python -m pytest` or of `uv run pytest`."""
 # Each row has a pattern for a project's benchmark files, the words that such a file has, and the command.
 _USUAL_BENCHMARKS = (
     ("benches/*.rs", "criterion", "cargo bench"),
     ("*_test.go", "func Benchmark", "go test -run '^$' -bench . ./..."),
     ("*/*_test.go", "func Benchmark", "go test -run '^$' -bench . ./..."),
     ("package.json", '"bench":', "npm run --silent bench"),
-    ("bench*.py", "", "python3 {path}"),
+    ("bench*.py", "", "{python} {path}"),
     ("bench*.js", "", "node {path}"),
     ("bench*.sh", "", "sh {path}"),
-    ("*/test_*.py", "(benchmark", "pytest {path} --benchmark-only"),
+    ("*/test_*.py", "(benchmark", "{python} -m pytest {path} --benchmark-only"),
 )
 
 
 def build_measure(inputs: TemplateInputs) -> SpecTemplate:
-    command, notes = _find_benchmark_command(inputs.folder), []
+    command, notes = _find_benchmark_command(inputs), []
     if command is None:
         notes.append("No benchmark was found. Put its command in `run` under [measure].")
     keeps = [TemplateTable("[[keep]]", [TemplateKey("run", check)]) for check in inputs.done]
@@ -46,9 +48,18 @@ def build_measure(inputs: TemplateInputs) -> SpecTemplate:
     )
 
 
-def _find_benchmark_command(folder: Path) -> str | None:
+def _find_benchmark_command(inputs: TemplateInputs) -> str | None:
     for pattern, words, command in _USUAL_BENCHMARKS:
-        for path in sorted(folder.glob(pattern)):
+        for path in sorted(inputs.folder.glob(pattern)):
             if path.is_file() and words in read_text_or_empty(path):
-                return command.format(path=shlex.quote(str(path.relative_to(folder))))
+                name = shlex.quote(str(path.relative_to(inputs.folder)))
+                return command.format(path=name, python=_find_python(inputs))
     return None
+
+
+def _find_python(inputs: TemplateInputs) -> str:
+    """Return the command for the Python that runs the project's tests, such as `uv run python`."""
+    start = _BEFORE_TEST_RUNNER.match(inputs.stack.tests.run if inputs.stack else "")
+    if start is None:
+        return "python3"
+    return start["python"] or f"{start['wrapper']} python"
