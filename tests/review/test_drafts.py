@@ -219,4 +219,4 @@ def test_the_host_of_a_remote(url, host):
 def test_the_draft_states_a_confirmed_gain(project, bare):
     measure = ("--measure", "cat n", "--figure", r"(\d+)", "--exact", "--max-turns", 1)
     assert project.run(FINISH, *measure).code == 0
-    assert "### The gain\n\n- `5 → 0, 100% better (exact)`" in project.body
+    assert "### The gain\n\n- `5 → 0, 100% better (exact)`" in option(calls(project)[0], "--body")
