@@ -84,6 +84,7 @@ def test_flags_alone_with_no_check_and_a_figure_that_should_rise(project):
     assert (figure["baseline"], figure["best"], figure["gain"], figure["interval"]) == (-8, 0, 1, [1, 1])
 
 
+@pytest.mark.slow
 def test_a_done_check_is_repaired_first_and_then_guards_the_search(sized):
     agent = turns("touch fixed", f"rm fixed; {shrink(10)}", shrink(500))
     run = sized.run(agent, "--done", "test -e fixed", "--target", "500", *OFF)
@@ -112,6 +113,7 @@ def test_a_baseline_without_a_sound_figure_is_a_broken_check(sized, command, wor
     assert words in run.json["reason"] and not (sized.out / "called").exists()
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("how", ["crash", "stop"])
 def test_the_recorded_pairs_stand_and_resume_finishes_the_test(noisy, how):
     hang = 'if [ "$(grep -c " 200" $OUT/samples)" = 3 ] && [ ! -e $OUT/hung ]; then touch $OUT/hung; sleep 600; fi'
@@ -142,6 +144,7 @@ echo $n
 """
 
 
+@pytest.mark.slow
 def test_no_answer_outlasts_a_sample(project):
     need_sandbox()
     files = {"bench.sh": '#!/bin/sh\neval "$(cat work)"\n', "work": "echo 100", "tracked": ""}
@@ -167,6 +170,7 @@ def test_no_answer_outlasts_a_sample(project):
     assert {event["pair"]["new"]["figure"] for event in read_events(project, "pair-measured")} == {100}
 
 
+@pytest.mark.slow
 def test_a_held_out_workload_gives_the_final_figure_and_is_hidden(sized):
     need_sandbox()
     (sized.base / "workload").write_text("#!/bin/sh\nwc -c < other\n")
@@ -179,6 +183,7 @@ def test_a_held_out_workload_gives_the_final_figure_and_is_hidden(sized):
     assert (honest.code, honest.json["measure"]["gain"], honest.json["measure"]["held_out"]) == (0, 0.2, True)
 
 
+@pytest.mark.slow
 def test_wall_time_and_peak_memory_are_taken_from_outside(project):
     program = "import time\nheld = b'x' * {}\ntime.sleep({})\nprint({})\n"
     project.commit({"work.py": program.format(10**7, 0.3, 42)})
@@ -207,6 +212,7 @@ def test_the_judge_command_wants_a_gain_or_the_target(sized):
     assert judge("--target", "600") == (1, ["target-missed"], 700)
 
 
+@pytest.mark.slow
 def test_a_standing_loop_holds_a_figure(sized):
     spec = (
         sized.root / "loop.toml"
@@ -220,6 +226,7 @@ def test_a_standing_loop_holds_a_figure(sized):
     assert "the figure is 1,003, which misses the target of 1,000" in red.err
 
 
+@pytest.mark.slow
 def test_the_python_api_and_a_request_for_changes(sized, monkeypatch):
     for name, value in sized.env.items():
         monkeypatch.setenv(name, value)
@@ -232,6 +239,7 @@ def test_the_python_api_and_a_request_for_changes(sized, monkeypatch):
     assert (again.code, again.results, again.json["measure"]["gain"]) == (0, ["kept", "kept"], 0.6)
 
 
+@pytest.mark.slow
 def test_init_writes_a_template_that_the_audit_can_try(noisy):
     written = noisy.shearpin(
         "init", "measure", "--force", "--done", "test -s cost", "--agent", "claude", "--json"

@@ -88,7 +88,7 @@ def command(
 
 def _load_spec(goal: str | None, file: Path | None, arguments: dict[str, object]) -> Spec:
     flags = dict(options.collect_flags(arguments))
-    if file is None and not arguments["done"] and not arguments["measure"] and options.DEFAULT_FILE.exists():
+    if file is None and not arguments["done"] and options.DEFAULT_FILE.exists():
         file = options.DEFAULT_FILE
     if goal is not None or file is None:
         # Each flag is stored under the path of the spec's key that it sets, as a tuple.

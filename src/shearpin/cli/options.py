@@ -50,7 +50,10 @@ BUDGET = {
     "--turn-timeout": SpecOption("budget.turn_timeout", "TIME", "Time for one turn. [default: 20m]"),
     "--check-timeout": SpecOption("budget.check_timeout", "TIME", "Time for one check. [default: 10m]"),
     "--patience": SpecOption(
-        "budget.patience", "N", "Turns without progress before a person is called. [default: 3]", int
+        "budget.patience",
+        "N",
+        "Turns without progress before a person is called. [default: 3; 10 with --measure]",
+        int,
     ),
     "--reserve": SpecOption(
         "budget.reserve",

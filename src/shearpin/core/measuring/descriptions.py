@@ -84,6 +84,8 @@ def describe_calibration(measure: Measure, calibration: Calibration) -> list[str
     else:
         noise = format_share(relative_noise)
         detectable = format_share(compute_detectable_share(measure, calibration))
+    if calibration.follows_seed:
+        noise += ", all of it from the seed"
     usual, most = (
         format_duration(max(seconds * pairs, 0.1)) for pairs in (fixed_pairs or USUAL_PAIRS, MAX_PAIRS)
     )
