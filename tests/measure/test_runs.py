@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import signal
 from collections import Counter
 
@@ -40,6 +41,7 @@ def test_only_a_proven_gain_is_kept_and_the_report_comes_from_new_pairs(noisy):
     low, high = figure["interval"]
     assert 0.47 < low <= figure["gain"] <= high < 0.53 and figure["unit"] == "ms" and figure["pairs"] == 20
     assert figure["gain"] == pytest.approx(1 - figure["best"] / figure["baseline"])
+    assert re.search(r"\d ms → [\d.]+ ms", noisy.shearpin("status").out)
     assert noisy.changed(run) == ["cost"] and noisy.areas() == []
 
     samples = [line.split() for line in (noisy.out / "samples").read_text().splitlines()]

@@ -101,7 +101,7 @@ def validate_request(request: SubmitRequest, cwd: Path) -> list[Finding]:
     warnings: list[Finding] = [
         finding for finding in enforce_audit(spec, cwd) if finding.rule != "stale-context"
     ]
-    if not spec.done:
+    if not spec.done and not spec.measure:
         raise UsageError(
             'the fleet needs a check that says when the goal is met; name one, as in --done "pytest -q"'
         )

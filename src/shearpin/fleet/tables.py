@@ -4,6 +4,7 @@ from collections import Counter
 from collections.abc import Sequence
 
 from shearpin.core import run_descriptions
+from shearpin.core.measuring.descriptions import describe_ends
 from shearpin.core.text import format_count, format_list, format_number, one_line
 from shearpin.core.usage import Usage
 from shearpin.fleet.batch_summary import NOT_STARTED, RepoRun
@@ -26,6 +27,8 @@ def format_cells(run: RepoRun) -> tuple[str, ...]:
     if has_baseline:
         turns = str(turn_count)
         distance = f"{_format_distance(run.baseline_distance)} → {_format_distance(run.distance)}"
+        if run.measure:
+            distance = describe_ends(run.measure)
     if run.usage.cost is not None:
         cost = run_descriptions.describe_cost(run.usage)
     elif turn_count:

@@ -8,6 +8,7 @@ from pathlib import Path
 
 from shearpin.core.causes import BY_STOP
 from shearpin.core.errors import MachineError, NewerFormatError, UsageError
+from shearpin.core.measuring.descriptions import describe_ends
 from shearpin.core.run_descriptions import describe_cost, describe_phase
 from shearpin.core.state import RunState, replay
 from shearpin.core.summary import Run, summarise
@@ -121,12 +122,15 @@ class RunFolder:
         if outcome == "running":
             phase, _ = describe_phase(state)
             outcome = f"running ({phase})"
+        distance = f"{_format_distance(run.baseline_distance)} → {_format_distance(run.distance)}"
+        if run.measure:
+            distance = describe_ends(run.measure)
         cells = [
             run.run,
             outcome,
             review,
             str(len(state.turns)),
-            f"{_format_distance(run.baseline_distance)} → {_format_distance(run.distance)}",
+            distance,
             spend,
             one_line(run.goal, 50),
         ]

@@ -138,6 +138,14 @@ def describe_comparison(comparison: Comparison, unit: str) -> str:
     return f"{change} (95% interval {low} to {high}, from {comparison.pairs} new pairs)"
 
 
+def describe_ends(summary: MeasureSummary) -> str:
+    """Describe the baseline's figure and the best one for a table, as in "412 ms → ?"."""
+    figures = (summary.baseline, summary.best)
+    return " → ".join(
+        "?" if figure is None else format_figure(figure, summary.unit or "") for figure in figures
+    )
+
+
 def describe_summary(summary: MeasureSummary) -> str:
     """Describe a summary in a few words, as in "412 ms → 206 ms, a gain of 50% (48% to 52%)"."""
     if summary.baseline is None or summary.best is None:
