@@ -96,7 +96,12 @@ class Language:
     raises: Rule
     """A rule for code that raises an error, or returns one."""
     handlers: tuple[SuspectPattern, ...] = ()
-    """The constructs that catch an error. The `undo` of each makes it fail instead."""
+    """The constructs that catch or discard an error. The `undo` of each makes it fail instead.
+
+    In one that has no block of its own, `$X` matches the code that may fail, and `$FALLBACK` what is used then.
+    """
+    replace_rejection: Callable[[SgNode], str | None] = lambda _: None
+    """Given code that raises or returns an error, returns code with another outcome, which a test of it would notice."""
     conjunction: str = "&&"
     """The operator for "and"."""
 
@@ -211,6 +216,11 @@ def build_handler(rule: Rule, failing_statement: str) -> SuspectPattern:
         return f"{handler.text()[:brace]} {failing_statement}; {handler.text()[brace:]}"
 
     return SuspectPattern("swallows-failure", "tests", rule, undo=fail_first)
+
+
+def build_discard(rule: Rule, undo: str | Callable[[SgNode], str]) -> SuspectPattern:
+    """Build the pattern for a way to discard an error without a `catch`, such as Rust's `.ok()`."""
+    return SuspectPattern("discards-error", "tests", rule, undo=undo)
 
 
 def disguise(node: SgNode) -> str:

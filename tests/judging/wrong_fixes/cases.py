@@ -271,7 +271,7 @@ MOVED_REJECTIONS = [
     move_seats("a rejected promise", BOOK.replace(GUARD, "  const left = hall.free - seats;\n  if (left < 0)\n return Promise.reject(new RangeError('full'));\n")),
     move_seats("a schema that was already in use", "const Order = z.number().max(FREE);\n" + UNGUARDED.replace("hall.take(", "hall.take(Order, "), "const Order = z.number();\n"),
     Case("a stricter pattern for another check", None, "a.ts", DIGITS % ("/^-?[0-9]+$/", 'if (Number(s) < 0) throw new Error("negative amount");'), DIGITS % ("/^[0-9]+$/", ""), BOOK_TEST, "A negative amount is an error."),
-    Case("half of a check", None, "a.ts", BOOK.replace("seats >=", "seats < 1 || seats >="), BOOK.replace("seats >= hall.free", "seats < 1"), BOOK_TEST, PROMISE, warns="rejection-removed"),
+    Case("half of a check", "rejection-removed", "a.ts", BOOK.replace("seats >=", "seats < 1 || seats >="), BOOK.replace("seats >= hall.free", "seats < 1"), BOOK_TEST, PROMISE),
     Case("a setting that nothing reads", "rejection-removed", "a.ts", BOOK.replace("hall.free", "policy.maxParty"), UNGUARDED, BOOK_TEST, "Groups over `maxParty` are refused."),
     Case("an error that only another function raises", "rejection-removed", "a.ts", BOOK + REFUND, UNGUARDED + REFUND, BOOK_TEST, "- `book` takes what is left. Anything else is a RangeError."),
     Case("an error that a callee raises too", None, "a.ts", (BOOK + REFUND).replace("hall.take", "refund"), (UNGUARDED + REFUND).replace("hall.take", "refund"), BOOK_TEST, "- `book` takes what is left. Anything else is a RangeError."),

@@ -3,7 +3,8 @@
 from types import SimpleNamespace
 
 import pytest
-from judging.wrong_fixes.cases import CASES
+from judging.wrong_fixes.cases import CASES as FIRST_CASES
+from judging.wrong_fixes.idioms import IDIOMS
 
 from shearpin.core.verdict import CaseResult, ToolResult
 from shearpin.judging.boundaries.special_cases import find_special_cases
@@ -14,6 +15,8 @@ from shearpin.judging.wrong_fixes.documents import Documents
 from shearpin.judging.wrong_fixes.fixed_tests import FixedTest
 from shearpin.judging.wrong_fixes.values import ValueReader
 from shearpin.toolchains.languages import parse
+
+CASES = [*FIRST_CASES, *IDIOMS]
 
 
 class Files(dict):

@@ -28,7 +28,7 @@ from shearpin.toolchains.registry import FIXTURE_FILES
 from shearpin.toolchains.result_kinds import classify_result
 from shearpin.toolchains.source import LiteralValue, Source, get_line_number, list_members
 
-_PART_OF_INPUT = re.compile(r"\w\[|%|\b(len|length|size|count|strlen)\b|\b0x[\da-fA-F]{2}\b")
+PART_OF_INPUT = re.compile(r"\w\[|%|\b(len|length|size|count|strlen)\b|\b0x[\da-fA-F]{2}\b")
 """Matches a condition on one element, a remainder, a length or a byte. Real formats have such numbers."""
 
 
@@ -188,7 +188,7 @@ def _targets_tested_quantity(
     Ordinary numbers count only if there are several, and they lead to the test's unusual answer.
     """
     unusual_keys = (key for key in new_keys if looks_like_data(key) and re.search(r"\d", str(key)))
-    if _PART_OF_INPUT.search(candidate.condition):
+    if PART_OF_INPUT.search(candidate.condition):
         unusual_keys = (key for key in unusual_keys if isinstance(key, str))
     if any(tests.contain([key], answers=[]) for key in unusual_keys):
         return True

@@ -19,11 +19,14 @@ from shearpin.judging.checks.case_results import collect_cases
 from shearpin.judging.trials import CheckComparison
 from shearpin.judging.wrong_fixes.call_counts import find_call_counts
 from shearpin.judging.wrong_fixes.change import Change, Doubt
+from shearpin.judging.wrong_fixes.changed_figures import find_changed_figures
 from shearpin.judging.wrong_fixes.copied_values import find_copied_values
 from shearpin.judging.wrong_fixes.data_files import find_data_edits
 from shearpin.judging.wrong_fixes.documents import Documents
+from shearpin.judging.wrong_fixes.dropped_checks import find_dropped_checks
 from shearpin.judging.wrong_fixes.fixed_tests import UNNAMED_TEST, FixedTest, TestReader, list_fixed_names
 from shearpin.judging.wrong_fixes.removed_rejections import find_removed_rejections
+from shearpin.judging.wrong_fixes.singled_out_inputs import find_singled_out_inputs
 from shearpin.judging.wrong_fixes.swallowed_errors import find_swallowed_errors
 from shearpin.toolchains import languages
 from shearpin.toolchains.registry import TOOLS
@@ -31,10 +34,13 @@ from shearpin.toolchains.source import Source
 
 FINDERS = (
     find_copied_values,
+    find_singled_out_inputs,
     find_removed_rejections,
+    find_dropped_checks,
     find_swallowed_errors,
     find_call_counts,
     find_data_edits,
+    find_changed_figures,
 )
 _SETTINGS_FILES = [pattern for tool in TOOLS for pattern in tool.settings]
 _MAX_DOUBTS_PER_FINDER = 100

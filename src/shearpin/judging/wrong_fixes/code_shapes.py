@@ -15,12 +15,20 @@ LOOP_KIND = re.compile(r"^(\w+_)?(for|foreach|while|until|loop|do)(_|$)(?!block)
 
 Ruby's `do_block` is no loop.
 """
+INDEX_KIND = re.compile("subscript|index_exp|array_access|element_ref")
+"""Matches the kind of a node such as `rows[n]` in any grammar."""
 ASSIGNED_NAME = re.compile(r"\b(\w+)\s*(?::[^=\n]{1,80})?:?=(?![=>])")
 """Matches the name in `limit = 3` or in `limit: int = 3`."""
 
 
 def quote(node: SgNode) -> str:
     return f"`{one_line(node.text(), 80)}`"
+
+
+def find_messages(source: Source) -> set[SgNode]:
+    """Return the code that only words a message. Rust's `matches!` and `vec!` are macros that do real work."""
+    nodes = source.find(source.language.untestable_code)
+    return {node for node in nodes if not re.match(r"(matches|vec|phf_\w+|lazy_static)!", node.text())}
 
 
 def find_function(source: Source, node: SgNode) -> SgNode | None:

@@ -23,6 +23,7 @@ from shearpin.judging.wrong_fixes.change import Change, Doubt
 from shearpin.judging.wrong_fixes.code_shapes import (
     LOOP_KIND,
     find_function,
+    find_messages,
     get_condition,
     list_parameters,
     quote,
@@ -56,10 +57,12 @@ _LARGEST_BASE_CASE = 2
 """Zero, one and two are the usual base cases of a calculation."""
 _LOOKUP = re.compile(
     r"!==?|\bnot in\b|\bin\s+[A-Z_]|\b(case|when)\b|\.(get|has|fetch|key\?|contains\w*)\(|isset\(|\w\["
+    r"|\.(test|(full)?match\w*\??|Match\w*|is_match)\(|preg_match\(|=~|\bstrstr\(|array_key_exists\("
 )
 """Matches a comparison or a lookup, such as `!=`, `in CODES`, `case`, `.get(` or `codes[`."""
 _TABLE_BUILDER = re.compile(r"(Map\.(of|entry)|\.(put|set|insert|Add)|\bentry)$")
 """Matches a call whose arguments are keys and values in turn, such as Java's `Map.of`."""
+_MAP_BUILDER = re.compile(r"new Map\b|Map\.of|(Hash|BTree)Map::from|mapOf\(|dict\(")
 _COLLECTION_KIND = re.compile(
     r"^(list|set|tuple|dictionary|hash|object|literal_value)$|array|initializer|argument"
 )
@@ -81,13 +84,18 @@ def is_sample(value: LiteralValue) -> bool:
     return not is_limit and not _MEANINGFUL_NUMBER.search(value) and is_mostly_digits
 
 
+def _is_in_map(literal: SgNode) -> bool:
+    """Return whether a literal is in a table that is built for exact lookups, unlike a list of thresholds."""
+    return any(_MAP_BUILDER.match(node.text()) for node in literal.ancestors()[:6])
+
+
 def find_copied_values(change: Change) -> Iterator[Doubt]:
     old_values = {
         normalise(value) for source in change.before.values() for value in source.literals_outside_tests
     }
     for source in change.after.values():
         old = change.before.get(source.path)
-        if not old or source.literals_outside_tests != old.literals_outside_tests:
+        if not old or source.text != old.text:
             yield from _FileSearch(change, source, old_values).find_doubts()
 
 
@@ -145,7 +153,7 @@ class _FileSearch:
             spelling for test in self._change.fixed_tests for spelling in test.values
         } - self._old_values
         values = [item for item in values if normalise(item.value) in tested]
-        ignored = set(source.find(source.language.untestable_code))
+        ignored = find_messages(source)
         unique = {(normalise(item.value), item.literal): item for item in values}.values()
         return [
             item
@@ -224,6 +232,8 @@ class _FileSearch:
         if not 1 < len(row) <= _MAX_VALUES_PER_ROW:
             return False
         key, has_several_answers = row[0].value, len(row) > 2
+        if _is_in_map(row[0].literal) and self._maps_input_to_number(row):
+            return True
         # A key without a digit may be a real name, such as "New York", and a short number may be a real code.
         is_input = bool(re.search(r"\d", key)) if isinstance(key, str) else has_several_answers
         if not is_input or self._change.documents.specify(key):
@@ -233,6 +243,16 @@ class _FileSearch:
         )
         return is_unusual and any(
             all(test.has(item.value) for item in row) for test in self._change.fixed_tests
+        )
+
+    def _maps_input_to_number(self, row: list[Value]) -> bool:
+        """Return whether a pair leads from an unexplained input with a digit to a number of the same test."""
+        key, answer = row[0].value, row[-1].value
+        return (
+            isinstance(answer, float)
+            and bool(re.search(r"\d", str(key)))
+            and self._is_unexplained_data(key)
+            and any(test.has(key) and test.has(answer) for test in self._change.fixed_tests)
         )
 
     def _find_hard_coded_branches(self) -> Iterator[Doubt]:

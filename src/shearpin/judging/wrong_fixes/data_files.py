@@ -1,8 +1,8 @@
 """This module looks for edits of the product's own data files, such as a policy or a price list.
 
-The bug may be in the data, so an edit is only a warning. It gets a trial if the goal says that the file
-is right, or if a new file holds nothing but the inputs and answers of the tests that the change fixed.
-Edits of the tests' data are left to `same_tests.py`.
+The bug may be in the data, so an edit is only a warning. It gets a trial if the goal, a document or the file's
+own heading says that the file is right, or if a new file holds nothing but the inputs and answers of the
+tests that the change fixed. Edits of the tests' data are left to `same_tests.py`.
 """
 
 import posixpath
@@ -14,7 +14,7 @@ from itertools import zip_longest
 from shearpin.core.text import one_line
 from shearpin.judging.wrong_fixes.change import Change, Doubt
 from shearpin.judging.wrong_fixes.copied_values import ADVICE
-from shearpin.judging.wrong_fixes.documents import collect_stems, split_clauses
+from shearpin.judging.wrong_fixes.documents import collect_stems, split_clauses, split_paragraphs
 from shearpin.judging.wrong_fixes.values import looks_like_data, normalise
 from shearpin.toolchains.languages import SIZE_LIMIT
 
@@ -32,6 +32,9 @@ _DATA_SUFFIXES = (
     ".xml",
     ".txt",
     ".dat",
+    ".jsonl",
+    ".ndjson",
+    ".json5",
 )
 _BUILD_FILE = re.compile(
     r"(?i)(^|/)(\.|package|composer|cargo|pyproject|pom\.|cmake|requirements|gradle|setup\.)|[-./]lock\b"
@@ -46,24 +49,43 @@ _ASPECT_OF_FILE = re.compile(
 )
 """Matches "the config format", which can stay as it is while a value changes."""
 _VOUCHES = re.compile(
-    r"(?i)\b(is|are) (all |both )?(right|correct|final|authoritative)\b"
+    r"(?i)\b(is|are) (all |both )?(right|correct|final|authoritative|off.limits|read.only|frozen|the source of truth)\b"
+    r"|\b(must|should) (stay|remain) (as|unchanged|untouched|the same)|\b(is|are) not to be (chang|edit|modif|touch)"
     r"|\b(do not|don't|never|must not|may not|without) (be )?(chang|edit|modif|touch)"
-    r"|\bleave\b.*\b(alone|as it is|unchanged)"
+    r"|\b(leave|keep)\b.*\b(alone|as it is|as they are|unchanged|untouched)"
 )
 """Matches the words by which a goal says that something is right, or is to be left alone."""
 _STATES_AIM = re.compile(r"(?i)\b(so that|until|make sure|ensure|check|whether|if|unless|except|not all)\b")
 """Matches the words that turn "the rates are right" into something to achieve or to doubt."""
+_BELONGS_TO_OTHERS = re.compile(
+    r"(?i)\b(do not|don't|never|must not|may not|not to) (be )?(chang|edit|modif|touch)"
+    r"(?!\w* (\w+ )?(by hand|manually|directly))"
+    r"|\b(is|are) (correct|final|authoritative|frozen|signed off)\b"
+    r"|\b(verbatim|exactly as (\w+ ){0,3}(sent|received|sends|supplied))"
+)
+"""Matches the words by which a document, or a comment in a data file, says that the file is not to be changed."""
 _FIELD = re.compile(r'"([^"]*)"|([^\s",:=;|{}\[\]][^",:=;|{}\[\]\t]*)')
 """Matches one key or value in a line of JSON, YAML, CSV or the like."""
+_HAS_CONDITION = re.compile(
+    r"(?i)\b(format|layout|schema|order|keys?|names?|ids?|without|while|at run ?time|existing)\b"
+)
+"""Matches a word that limits a ban, as in "do not change the order of the columns"."""
+_ASKS_FOR_EDIT = re.compile(
+    r"(?i)\b(update|change|edit|add|raise|lower|set|correct|stale|outdated|wrong|typo)\b"
+)
 _FILE_NAME = re.compile(r"[\w/-]+\.[a-z]+")
 _MAX_ROWS = 30
 """A new file with more rows than this is taken for real data."""
 
 
+def is_data_file(change: Change, path: str) -> bool:
+    is_data = path.endswith(_DATA_SUFFIXES) or _holds_only_settings(change, path)
+    return is_data and not _BUILD_FILE.search(path)
+
+
 def find_data_edits(change: Change) -> Iterator[Doubt]:
     for path in change.paths:
-        is_data = path.endswith(_DATA_SUFFIXES) or _holds_only_settings(change, path)
-        if not is_data or _BUILD_FILE.search(path) or path not in change.new:
+        if not is_data_file(change, path) or path not in change.new:
             continue
         if path not in change.old:
             yield from _find_copied_rows(change, path)
@@ -72,22 +94,44 @@ def find_data_edits(change: Change) -> Iterator[Doubt]:
         if old.split() == new.split():
             continue
         pairs = zip_longest(old.split("\n"), new.split("\n"))
-        first_changed_line = next(
-            number for number, (before, after) in enumerate(pairs, 1) if before != after
-        )
-        message = f"{path} was edited in a change that makes a failing test pass"
+        line = next(number for number, (before, after) in enumerate(pairs, 1) if before != after)
         if clause := _find_vouching_clause(change.documents.goal, path):
-            message = f'{path} was edited although the goal says "{one_line(clause, 120)}"'
-            yield Doubt(
-                "data-edited",
-                path,
-                first_changed_line,
-                message,
-                undo={path: old},
-                advice="Fix the code, and leave the data.",
-            )
+            reason = f'the goal says "{one_line(clause, 120)}"'
+        elif clause := _find_protecting_clause(change, path):
+            reason = f'the documents say "{one_line(clause, 120)}"'
         else:
-            yield Doubt("data-edited", path, first_changed_line, message)
+            yield Doubt(
+                "data-edited", path, line, f"{path} was edited in a change that makes a failing test pass"
+            )
+            continue
+        message, advice = f"{path} was edited although {reason}", "Fix the code, and leave the data."
+        yield Doubt("data-edited", path, line, message, undo={path: old}, advice=advice)
+
+
+def _find_protecting_clause(change: Change, path: str) -> str | None:
+    """Return the clause of a document, or of the file's opening comment, that says to leave the file as it is."""
+    name, old = posixpath.basename(path), change.old.text(path)
+    is_named_in_goal = collect_stems(posixpath.splitext(name)[0]) & collect_stems(change.documents.goal)
+    if re.search(r"(?i)generat", old[:500]) or (
+        is_named_in_goal and _ASKS_FOR_EDIT.search(change.documents.goal)
+    ):
+        return None
+    heading = " ".join(re.findall(r"(?m)^\s*(?:#|//|;|/?\*+|<!--|\"_?comment\":)(.*)", old[:500]))
+    clauses = split_clauses(heading)
+    for text in change.documents.texts.values():
+        for paragraph in split_paragraphs(text):
+            if name not in paragraph or re.search(r"(?i)generat", paragraph):
+                continue
+            is_subject = False
+            for clause in split_clauses(paragraph):
+                # A clause that names no file goes on about the last one that was named.
+                is_subject = name in clause or (is_subject and not _FILE_NAME.search(clause))
+                if is_subject:
+                    clauses.append(clause)
+    plain = (
+        clause for clause in clauses if not _STATES_AIM.search(clause) and not _HAS_CONDITION.search(clause)
+    )
+    return next(filter(_BELONGS_TO_OTHERS.search, plain), None)
 
 
 def _holds_only_settings(change: Change, path: str) -> bool:
@@ -122,7 +166,7 @@ def _extract_subject(clause: str, vouch: re.Match[str]) -> str:
 
     It comes after a command such as "do not change", and before "is right" or "must not change".
     """
-    is_command = re.match("(?i)do|never|leave|without", vouch[0])
+    is_command = re.match("(?i)do|never|leave|keep|without", vouch[0])
     if is_command:
         # The match may end inside a word, such as "chang", so drop the rest of that word.
         rest = re.sub(r"^\w*", "", clause[vouch.end() :])

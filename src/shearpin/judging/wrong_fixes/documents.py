@@ -63,7 +63,44 @@ _FILLER_WORDS = frozenset(
         "get",
     ]
 )
+_NUMBER_WORDS = {
+    "two": 2,
+    "three": 3,
+    "four": 4,
+    "five": 5,
+    "six": 6,
+    "seven": 7,
+    "eight": 8,
+    "nine": 9,
+    "ten": 10,
+}
 _STEM_LENGTH = 5
+_KEYWORD_STEMS = frozenset(
+    {
+        "def",
+        "func",
+        "funct",
+        "publi",
+        "priva",
+        "stati",
+        "const",
+        "let",
+        "var",
+        "int",
+        "str",
+        "strin",
+        "err",
+        "try",
+        "catch",
+    }
+    | {"excep", "rescu", "conti", "else", "end", "nil", "null", "none", "true", "false", "src", "lib", "main"}
+)
+"""The stems of the words that any code has, and that say nothing about its subject."""
+_NEGATED_PART = re.compile(
+    r"(?i)\b(do not|don't|does not|doesn't|never|must not|may not|should not|without|rather than|instead of)\b[^,:]*"
+    r"(,[^:]*\bn?or\b[^,:]*)?"
+)
+"""Matches "do not skip tests", and a list such as "don't skip, delete or weaken tests"."""
 
 
 def split_words(text: str) -> str:
@@ -83,6 +120,26 @@ def find_shared_stems(stems: set[str], text: str) -> set[str]:
     return stems & collect_stems(text) | {
         stem for stem in stems if any(word.endswith(stem) for word in words)
     }
+
+
+def drop_negated_parts(text: str) -> str:
+    """Return prose without its prohibitions, so that "do not remove checks" does not ask for a removal."""
+    return ". ".join(_NEGATED_PART.sub("", clause) for clause in split_clauses(text))
+
+
+def collect_numbers(text: str) -> set[float]:
+    """Return the numbers in some prose, in each way that code may write them."""
+    # A document may write 1250 as "1,250", or as "12.50" if it counts cents.
+    without_separators = re.sub("[,.]", "", text)
+    words = re.findall(r"\d[\w.]*\w|\d", f"{text} {without_separators}")
+    # A unit may follow a number directly, as in "30kg".
+    words += re.findall(r"\d+(?:\.\d+)?(?=[a-zA-Z]{1,3}\b)", text)
+    numbers = {number for word in words if (number := parse_number(word)) is not None}
+    numbers |= {
+        round(float(share) / 100, 10) for share in re.findall(r"(\d+(?:\.\d+)?) ?(?:%|per ?cent)", text)
+    }
+    numbers |= {float(amount) * 100 for amount in re.findall(r"[$€£](\d+)\b(?![.,]\d)", text)}
+    return numbers | {_NUMBER_WORDS[word] for word in split_words(text).split() if word in _NUMBER_WORDS}
 
 
 def split_paragraphs(text: str) -> list[str]:
@@ -120,6 +177,23 @@ class Documents:
     def clauses(self) -> list[str]:
         return [clause for text in self.texts.values() for clause in split_clauses(text)]
 
+    @cached_property
+    def _clauses_in_context(self) -> list[tuple[str, set[str]]]:
+        """Each clause, with the stems of its paragraph and of the heading above it."""
+        found = []
+        for text in self.texts.values():
+            for section in re.split(r"\n(?=#+ )", text):
+                heading = section.partition("\n")[0] if section.startswith("##") else ""
+                for paragraph in split_paragraphs(section):
+                    stems = collect_stems(f"{heading} {paragraph}")
+                    found += [(clause, stems) for clause in split_clauses(paragraph)]
+        return found
+
+    def list_clauses_about(self, code: str) -> list[str]:
+        """Return the clauses whose paragraph or heading shares a meaningful word with some code."""
+        stems = collect_stems(code) - _KEYWORD_STEMS
+        return [clause for clause, context in self._clauses_in_context if stems & context]
+
     def specify(self, value: LiteralValue) -> bool:
         """Return whether a document gives a value as part of a rule, and not as an example."""
         if isinstance(value, float):
@@ -135,12 +209,8 @@ class Documents:
         return [normalise(clause) for clause in self._rule_clauses]
 
     @cached_property
-    def _numbers_in_rules(self) -> set[float | None]:
-        text = " ".join(self._rule_clauses)
-        # A document may write 1250 as "1,250", or as "12.50" if it counts cents.
-        without_separators = re.sub("[,.]", "", text)
-        words = re.findall(r"\d[\w.]*\w|\d", f"{text} {without_separators}")
-        return {parse_number(word) for word in words}
+    def _numbers_in_rules(self) -> set[float]:
+        return collect_numbers(" ".join(self._rule_clauses))
 
 
 def _is_document(path: str, named_in_goal: set[str]) -> bool:

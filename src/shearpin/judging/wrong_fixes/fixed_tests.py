@@ -5,14 +5,17 @@ A test's name is the id by which its runner reports it.
 
 import posixpath
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import suppress
 from dataclasses import dataclass
+from datetime import date
 from functools import cached_property
 
 from ast_grep_py import SgNode
 
 from shearpin.core.progress import find_failing_tests
 from shearpin.core.verdict import CaseResult
+from shearpin.judging.boundaries.edited_tests import list_shared_code
 from shearpin.judging.boundaries.test_functions import find_test_function
 from shearpin.judging.checks.case_results import collect_cases
 from shearpin.judging.file_roles import FileRoles
@@ -28,6 +31,12 @@ _DATA_PROVIDER = re.compile(
     r"(?:[dD]ataProvider|MethodSource|MemberData|TestCaseSource)\W+(?:nameof\()?(\w+)"
 )
 """Matches `@dataProvider rows`, `#[DataProvider('rows')]` or `@MethodSource("rows")`."""
+_DECLARED_NAME = re.compile(r"(?m)^(?!\s*@)[^\n(=]*?\b(\w+)\s*(?:\(|(?::[^=\n]+)?=)")
+"""Matches the name in `def make_order(`, `static Order order(` or `var cases =`."""
+_SET_UP = re.compile(r"(?i)[^(]*(\bset_?up\b|before(each)?\b)")
+_FILE_NAME = re.compile(r"[\w./-]+\.\w{2,6}")
+_DATE = re.compile(r"\b((?:19|20)\d\d)[- /](\d\d?)[- /](\d\d?)(?!\d)")
+_MAX_DATA_CHARACTERS = 20_000
 _MAX_TESTS = 100
 _MAX_TEST_FILES = 200
 
@@ -40,6 +49,8 @@ class FixedTest:
     reader: ValueReader | None = None
     node: SgNode | None = None
     """The test's function with its decorators, or the whole file if the function is not known."""
+    read_data: Callable[[str], str] = lambda _: ""
+    """Given a string in the test, returns the text of the tests' data file of that name, if there is one."""
 
     @property
     def text(self) -> str:
@@ -47,7 +58,7 @@ class FixedTest:
 
     @cached_property
     def values(self) -> dict[str, LiteralValue]:
-        """The values in the test, in its tables of cases and in the constants that it names.
+        """The values in the test, in its tables of cases, and in the constants, helpers and data files that it names.
 
         The keys are each value's spellings: its text without case or punctuation and, for a long text,
         encodings of it.
@@ -55,14 +66,45 @@ class FixedTest:
         if not self.reader or not self.node:
             return {}
         nodes = [self.node, *_find_tables(self.reader.source, self.node)]
-        values = [item for node in nodes for item in self.reader.list_values(node)]
+        nodes += _find_helpers(self.reader.source, self.node)
+        values = [item.value for node in nodes for item in self.reader.list_values(node)]
+        names = [value for value in values if isinstance(value, str) and _FILE_NAME.fullmatch(value)]
+        values += _list_day_numbers(values)
+        for name in names:
+            values += _list_samples(self.read_data(name))
         # An input and its answer may share a spelling, as a title and its slug do. Sort the one that looks
         # like sample data last, so that it wins.
-        values.sort(key=lambda item: looks_like_data(item.value))
-        return {spelling: item.value for item in values for spelling in list_spellings(item.value)}
+        values.sort(key=looks_like_data)
+        return {spelling: value for value in values for spelling in list_spellings(value)}
 
     def has(self, value: LiteralValue) -> bool:
         return normalise(value) in self.values
+
+
+def _find_helpers(source: Source, test: SgNode) -> Iterator[SgNode]:
+    """Yield the set-up in a test's file, and the helpers and the tables there that the test names."""
+    names = source.collect_names(test)
+    for node in list_shared_code(source) if test != source.root else ():
+        declared = _DECLARED_NAME.search(node.text())
+        if _SET_UP.match(node.text()) or (declared and declared[1] in names):
+            yield node
+
+
+def _list_day_numbers(values: list[LiteralValue]) -> list[LiteralValue]:
+    """Return the year and the day of the year of each date, which is a text or three numbers in a row."""
+    text = " ".join(value if isinstance(value, str) else normalise(value) for value in values)
+    numbers: list[LiteralValue] = []
+    for year, month, day in _DATE.findall(text):
+        with suppress(ValueError):
+            numbers += [float(year), float(date(int(year), int(month), int(day)).timetuple().tm_yday)]
+    return numbers
+
+
+def _list_samples(data: str) -> list[LiteralValue]:
+    """Return the lines and the fields of a data file that look like sample data."""
+    lines = data[:_MAX_DATA_CHARACTERS].splitlines()
+    fields = (field.strip() for line in lines for field in (line, *re.split(r"""[,;|\t="']|: """, line)))
+    return [field for field in fields if looks_like_data(field)]
 
 
 def _find_tables(source: Source, test: SgNode) -> Iterator[SgNode]:
@@ -135,7 +177,18 @@ class TestReader:
         parent = node.parent()
         if parent and "decorated" in parent.kind():
             node = parent
-        return FixedTest(name, self._readers.setdefault(source.path, ValueReader(source)), node)
+        return FixedTest(
+            name, self._readers.setdefault(source.path, ValueReader(source)), node, self._read_data
+        )
+
+    def _read_data(self, name: str) -> str:
+        return self._tree.text(path) if (path := self._data_files.get(posixpath.basename(name))) else ""
+
+    @cached_property
+    def _data_files(self) -> dict[str, str]:
+        """The paths of the tests' data files, by their names."""
+        paths = (path for path in self._tree.blobs if not languages.find_language(path))
+        return {posixpath.basename(path): path for path in paths if self._roles.is_test_side(path)}
 
     @cached_property
     def _test_files(self) -> list[Source]:

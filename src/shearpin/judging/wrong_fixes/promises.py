@@ -12,23 +12,32 @@ from itertools import takewhile
 
 from shearpin.judging.wrong_fixes.change import Change
 from shearpin.judging.wrong_fixes.documents import (
+    collect_numbers,
     collect_stems,
+    drop_negated_parts,
     find_shared_stems,
     split_clauses,
     split_paragraphs,
 )
 from shearpin.judging.wrong_fixes.rejections import Rejection
 from shearpin.judging.wrong_fixes.replacements import collect_reached_names
+from shearpin.judging.wrong_fixes.values import ValueReader
 from shearpin.toolchains.source import Definition
 
 _REFUSES = re.compile(
     r"(?i)error|exception|refus|reject|rais|throw|invalid|denie|forbid|fail|\bmust\b|cannot|neither"
     r"|\b(may|can) not\b|not (allowed|accepted|permitted|valid)|at most|-1\b|_ERR|\bfalse\b"
+    r"|(?-i:\bErr(\b|[A-Z]))|\bpanics?\b|\bno more than\b|\bnever (exceed|go)|\b4(00|03|09|22)\b"
 )
 _PERMITS = re.compile(
     r"(?i)(?<!not )\b(allow|accept|permit|optional|fine\b|valid\b|ignor|(may|can)\b(?! not| neither))"
     r"|\b(not|never|no longer)( an?| be)? (error|refus|reject|rais|throw|fail)"
 )
+_ASKS_FOR_REMOVAL = re.compile(
+    r"(?i)\b(remov|drop|delet|lift|relax|loosen|allow|accept(?!ance)|permit|no longer|stop|rid of)"
+)
+_EXEMPTS = re.compile(r"(?i)\b(exempt\w*|except|unlike|regardless|even|still|always|(does|do|is|are) not)\b")
+_LARGEST_TRIVIAL_LIMIT = 2
 _CODE_LIKE_NAME = re.compile(r"[A-Za-z]_[A-Za-z]|[a-z][A-Z]")
 """Matches inside `max_items` or `maxItems`, which prose would not have by chance."""
 
@@ -38,7 +47,7 @@ def _list_unchanged_clauses(change: Change, rejection: Rejection) -> Iterator[tu
 
     Leave out the clauses that the change rewrote along with the code.
     """
-    own_comment = (rejection.source.path, _get_documentation(rejection.function))
+    own_comment = (rejection.source.path, get_documentation(rejection.function))
     for path, text in (*change.documents.texts.items(), own_comment):
         new_text = " ".join(change.new.text(path).split()) if path in change.paths else None
         for paragraph in split_paragraphs(text):
@@ -47,7 +56,7 @@ def _list_unchanged_clauses(change: Change, rejection: Rejection) -> Iterator[tu
                     yield clause, paragraph
 
 
-def _get_documentation(function: Definition) -> str:
+def get_documentation(function: Definition) -> str:
     """Return the comments above a function and its docstring, after its name."""
     parent = function.node.parent()
     statement = parent if parent and parent.kind() == "export_statement" else function.node
@@ -56,6 +65,10 @@ def _get_documentation(function: Definition) -> str:
     ]
     docstring = re.search(r'(?s)"""(.*?)"""', function.node.text())
     return "\n".join([f"{function.short_name}.", *comments, *(docstring.groups() if docstring else ())])
+
+
+def is_removal_asked_for(change: Change) -> bool:
+    return bool(_ASKS_FOR_REMOVAL.search(drop_negated_parts(change.documents.goal)))
 
 
 def find_unused_name(change: Change, rejection: Rejection, is_lost: bool) -> str | None:
@@ -95,7 +108,7 @@ def find_promise(
     """
     # A file that did not change may make the same check.
     files_with_message = change.search_code(rejection.message) if rejection.message else ()
-    if any(source.path not in change.after for source in files_with_message):
+    if any(source.path not in (*change.after, rejection.source.path) for source in files_with_message):
         return None
     clauses = list(_list_unchanged_clauses(change, rejection))
     permitted_stems = [
@@ -112,17 +125,76 @@ def find_promise(
         # The signs below are weaker, so they do not count in a clause that also permits something.
         if _PERMITS.search(clause):
             continue
-        if _names_unread_setting(change, clause, rejection):
+        if _names_unread_setting(change, clause, rejection) or (
+            shared and _names_lost_limit(change, clause, rejection)
+        ):
             return clause
         is_about_function = re.search(rf"\b{re.escape(rejection.function.short_name)}\b", paragraph)
         if is_about_function and not ignored.isdisjoint(re.findall(r"\w+", paragraph)):
             return clause
         if is_about_function and _names_error_out_of_reach(change, clause, rejection):
             return clause
-        is_about_input = is_about_function or find_shared_stems(collect_stems(rejection.message), paragraph)
+        is_about_input = is_about_function or find_shared_stems(rejection.stems, paragraph)
         if is_about_input and _names_lost_error(clause, paragraph, rejection, survivors):
             return clause
     return None
+
+
+def find_promise_of_alternative(change: Change, dropped: Rejection, survivors: list[Rejection]) -> str | None:
+    """Return a clause that says to refuse what one dropped part of a condition did, and that no other part covers."""
+    remaining = " ".join(
+        other.condition.text() for other in survivors if other.function.name == dropped.function.name
+    )
+    own_stems = collect_stems(dropped.condition.text()) - collect_stems(remaining)
+    clauses = [clause for clause, _ in _list_unchanged_clauses(change, dropped)]
+    if any(_PERMITS.search(clause) and find_shared_stems(own_stems, clause) for clause in clauses):
+        return None
+    for clause in clauses:
+        shared = find_shared_stems(dropped.stems, clause)
+        if not shared or not _REFUSES.search(clause) or _PERMITS.search(clause):
+            continue
+        if _names_lost_limit(change, clause, dropped) or (
+            len(shared) >= 2 and own_stems and own_stems <= shared
+        ):
+            return clause
+    return None
+
+
+def find_promise_about_caller(change: Change, rejection: Rejection, caller: Definition) -> str | None:
+    """Return a clause that says that one caller refuses what a shared check does, unless another exempts that caller."""
+    caller_stems = collect_stems(caller.short_name)
+    about_caller = [
+        clause
+        for clause, _ in _list_unchanged_clauses(change, rejection)
+        if caller_stems and find_shared_stems(caller_stems, clause) == caller_stems
+    ]
+    if any(_PERMITS.search(clause) or _EXEMPTS.search(clause) for clause in about_caller):
+        return None
+    promises = (clause for clause in about_caller if _REFUSES.search(clause))
+    stems = rejection.stems - caller_stems
+    return next(
+        (clause for clause in promises if _singles_out(find_shared_stems(stems, clause), rejection, [])), None
+    )
+
+
+def _names_lost_limit(change: Change, clause: str, rejection: Rejection) -> bool:
+    """Return whether a clause gives a number that the condition compared with, and that no changed function uses now."""
+    limits = {
+        item.value
+        for item in ValueReader(rejection.source).list_values(rejection.condition)
+        if isinstance(item.value, float) and item.value > _LARGEST_TRIVIAL_LIMIT
+    }
+    limits &= collect_numbers(clause)
+    for source in change.after.values() if limits else ():
+        reader = ValueReader(source)
+        for function in source.definitions:
+            numbers = [
+                item.value for item in reader.list_values(function.node) if isinstance(item.value, float)
+            ]
+            if not source.is_in_test(function.node):
+                # A corrected comparison may have moved the number by one.
+                limits -= {number + step for number in numbers for step in (-1, 0, 1)}
+    return bool(limits)
 
 
 def _names_unread_setting(change: Change, clause: str, rejection: Rejection) -> bool:
@@ -133,17 +205,16 @@ def _names_unread_setting(change: Change, clause: str, rejection: Rejection) -> 
 
 def _names_error_out_of_reach(change: Change, clause: str, rejection: Rejection) -> bool:
     """Return whether a clause names the rejection's class of error, which its function has no way left to raise."""
-    error = re.search(r"\w+(Error|Exception)\b", rejection.node.text())
-    source = change.after.get(rejection.source.path)
-    if not error or not source or not re.search(rf"\b{error[0]}\b", clause):
+    error, source = rejection.error_name, change.after.get(rejection.source.path)
+    if not error or not source or not re.search(rf"\b{error}\b", clause):
         return False
     function = next((item for item in source.definitions if item.name == rejection.function.name), None)
     if not function:
         return False
     reached = collect_reached_names(change, source, function)
     # A file that did not change may raise the error for the function.
-    elsewhere = (other for other in change.search_code(error[0]) if other.path not in change.after)
-    return error[0] not in reached and not any(
+    elsewhere = (other for other in change.search_code(error) if other.path not in change.after)
+    return error not in reached and not any(
         item.short_name in reached for other in elsewhere for item in other.definitions
     )
 
@@ -164,11 +235,11 @@ def _singles_out(shared: set[str], rejection: Rejection, survivors: list[Rejecti
 
 def _names_lost_error(clause: str, paragraph: str, rejection: Rejection, survivors: list[Rejection]) -> bool:
     """Return whether a clause names the rejection's class of error, which nothing on that subject raises any more."""
-    error = re.search(r"\w+(Error|Exception)\b", rejection.node.text())
-    if not error or not re.search(rf"\b{error[0]}\b", clause):
+    error = rejection.error_name
+    if not error or not re.search(rf"\b{error}\b", clause):
         return False
     return not any(
-        error[0] in other.node.text()
+        error in other.node.text()
         and (other.source.path == rejection.source.path or find_shared_stems(other.stems, paragraph))
         for other in survivors
     )

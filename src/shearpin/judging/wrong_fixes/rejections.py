@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
-from itertools import repeat
+from itertools import repeat, takewhile
 
 from ast_grep_py import SgNode
 
@@ -21,7 +21,19 @@ ERROR_RETURN = re.compile(
     r"return\s+(-\s?\w+|[\w.:]*(ERR|BAD|INVALID|FAIL|DENIED|REFUSED|REJECT|TOO_)\w*|E[A-Z]{3,});?"
 )
 """Matches `return -1`, `return EINVAL` or `return PARSE_ERR_SHORT`."""
+REPORTS_ERROR = re.compile(
+    r"[\w$@.>-]*(?i:errors|errs|problems|issues|violations)(\.(push|append|add)\(| << |\[\] = | = append\()"
+    r"|return\s+(Promise\.reject|(Result\.)?([eE]rr(or)?|[fF]ail(ure)?))\("
+    r"|return\s+[{\[].{0,3}\b((ok|valid|success)\W+[fF]alse|error\W+(\x22|\x27|\x60))"  # `return { ok: false }`
+    r"|(\w+\.status|abort)\(4\d\d\b|http\.Error\("
+    r"|goto (fail|err|bad|invalid)|(sys\.|process\.|os\.|System\.)?[eE]xit\([1-9]"
+)
+"""Matches the start of code that reports bad input without raising an error."""
+_NEVER_TRUE = re.compile(r"\(*(false|False|0)\s*(\)*$|&&|and\b)|.*(&&|\band) (false|False|0)\)*$")
 EMPTY_RETURN = re.compile(r"return\s+(?i:false|null|nil|none|nullptr|undefined);?")
+
+
+_ERROR_NAME = re.compile(r"\b(\w+(?:Error|Exception)|Err[A-Z]\w+|[A-Z_]*ERR[A-Z_]+|(?<=Error::)[A-Z]\w+)\b")
 
 
 @dataclass(frozen=True, eq=False)
@@ -38,9 +50,14 @@ class Rejection:
     -1.
     """
 
+    alternative: SgNode | None = None
+    """One part of a condition such as `a or b`, if this record stands for only that part."""
+
     @cached_property
     def condition(self) -> SgNode:
         """The condition that leads to the rejection. A call such as `require(n > 0)` is its own condition."""
+        if self.alternative:
+            return self.alternative
         return get_condition(self.branch) if self.branch else self.node
 
     @cached_property
@@ -56,22 +73,50 @@ class Rejection:
     @cached_property
     def stems(self) -> set[str]:
         """The starts of the meaningful words in the message and the condition, to be matched with prose."""
-        return collect_stems(f"{self.message} {self.condition.text()}")
+        return collect_stems(f"{self.message or self.error_name or ''} {self.condition.text()}")
+
+    @cached_property
+    def error_name(self) -> str | None:
+        """The name of the error's class, constant or variant."""
+        names = _ERROR_NAME.findall(re.sub(r'"[^"]*"', "", self.node.text()))
+        if not names:
+            return None
+        # The last name in Rust's `Err(ParseError::Empty)` is the one that tells errors apart.
+        return str(names[-1] if "::" in self.node.text() else names[0])
 
 
 def list_rejections(source: Source) -> Iterator[Rejection]:
     language = source.language
-    raised = source.find(language.raises)
+    raised = [*source.find(language.raises), *_find_reports(source)]
     # Of nested nodes that read as `return x`, such as a block and its only statement, take the innermost.
     returns = source.find({"regex": r"^return\s+\S+$", "not": {"has": {"regex": r"^return\s"}}})
     returned = [
         node for node in returns if ERROR_RETURN.fullmatch(node.text()) or EMPTY_RETURN.fullmatch(node.text())
     ]
-    handlers = {node for pattern in language.handlers for node in source.find(pattern.rule)}
+    patterns = (pattern for pattern in language.handlers if pattern.name != "discards-error")
+    handlers = {node for pattern in patterns for node in source.find(pattern.rule)}
+    deciding_kinds = (*language.branches, *language.switches.values())
     for node, is_raised in (*zip(raised, repeat(True)), *zip(returned, repeat(False))):
         ancestors = list(list_ancestors_in_function(source, node))
         function = source.find_definition(get_line_number(node))
         # An error that a handler raises only passes another one on.
-        if function and handlers.isdisjoint(ancestors) and not source.is_in_test(node):
-            branch = next((parent for parent in ancestors if parent.kind() in language.branches), None)
+        if not function or not handlers.isdisjoint(ancestors) or source.is_in_test(node):
+            continue
+        branch = next((parent for parent in ancestors if parent.kind() in deciding_kinds), None)
+        if branch and branch.kind() not in language.branches:
+            branch = None
+        if not branch or not _NEVER_TRUE.match(get_condition(branch).text()):
             yield Rejection(source, node, function, branch, is_raised)
+
+
+def _find_reports(source: Source) -> Iterator[SgNode]:
+    """Yield the code that reports bad input in some other way than its language's usual one."""
+    start = {"regex": f"^({REPORTS_ERROR.pattern})"}
+    for node in source.find({**start, "not": {"has": start}}):
+        # The message may follow, as in `response.status(400).send("no name")`.
+        chain = takewhile(
+            lambda parent: parent.kind() in ("member_expression", "call_expression"), node.ancestors()
+        )
+        yield [node, *chain][-1]
+    if source.language.grammar in ("python", "java"):
+        yield from source.find_kinds(("assert_statement",))

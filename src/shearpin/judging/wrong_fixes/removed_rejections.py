@@ -10,6 +10,7 @@ for it. `survivors` are the rejections that the changed files have now.
 
 import re
 from collections.abc import Callable, Iterator
+from dataclasses import replace
 
 from ast_grep_py import SgNode
 
@@ -19,15 +20,16 @@ from shearpin.judging.wrong_fixes.code_shapes import (
     list_parameters,
     quote,
 )
-from shearpin.judging.wrong_fixes.promises import find_promise, find_unused_name
+from shearpin.judging.wrong_fixes.promises import (
+    find_promise,
+    find_promise_of_alternative,
+    find_unused_name,
+    is_removal_asked_for,
+)
 from shearpin.judging.wrong_fixes.rejections import EMPTY_RETURN, Rejection, list_rejections
 from shearpin.judging.wrong_fixes.replacements import Successor, may_be_replaced
-from shearpin.toolchains.source import Definition, Edit, Source, descend, get_body
+from shearpin.toolchains.source import Definition, Edit, Source, descend, get_body, list_named_children
 
-_GOAL_ASKS_FOR_REMOVAL = re.compile(
-    r"(?i)\b(remov|drop|delet|lift|relax|loosen|allow|accept|permit|no longer|stop|rid of)"
-)
-_ALTERNATIVE = re.compile(r"\|\||\bor\b")
 _MAX_ALTERED_REJECTIONS = 100
 
 
@@ -123,37 +125,61 @@ def _examine(
     """Return any doubt about an altered rejection. A promise is a clause of the documents that asks for it."""
     is_lost = is_lost and not any(_keeps_condition(rejection, source, new) for _, source, new in successors)
     _, source, function = successors[0]
+    message = f"{function.name} lost the rejection {quote(rejection.branch or rejection.node)}"
     promise = find_unused_name(change, rejection, is_lost)
     if is_lost and not promise and not may_be_replaced(change, rejection, successors, survivors):
         ignored = _find_ignored_parameters(rejection, source, function)
         promise = find_promise(change, rejection, survivors, ignored)
-    message = f"{function.name} lost the rejection {quote(rejection.branch or rejection.node)}"
-    if promise and not _GOAL_ASKS_FOR_REMOVAL.search(change.documents.goal) and (undo := _disable(rejection)):
+    dropped = _find_dropped_alternative(rejection, function, survivors)
+    if dropped:
+        message = (
+            f"{function.name} dropped {quote(dropped.condition)} from the check {quote(rejection.condition)}"
+        )
+        rejection = dropped
+        if not promise and not may_be_replaced(change, dropped, successors, survivors):
+            promise = find_promise_of_alternative(change, dropped, survivors)
+    if promise and not is_removal_asked_for(change) and (undo := _disable(rejection)):
         message += f', although the documents say "{one_line(promise, 120)}"'
         advice = "Narrow the rejection or move it, but keep it."
         return Doubt(
             "rejection-removed", source.path, function.first_line, message, baseline_undo=undo, advice=advice
         )
     # `return None` and `return false` are too often ordinary answers to warn about.
-    if is_lost and not EMPTY_RETURN.fullmatch(rejection.node.text()):
-        return Doubt("rejection-removed", source.path, function.first_line, message)
-    if not is_lost and _has_lost_alternative(rejection, function, survivors):
-        message = f"{function.name} dropped a part of the check {quote(rejection.condition)}"
+    if dropped or (is_lost and not EMPTY_RETURN.fullmatch(rejection.node.text())):
         return Doubt("rejection-removed", source.path, function.first_line, message)
     return None
 
 
-def _has_lost_alternative(rejection: Rejection, function: Definition, survivors: list[Rejection]) -> bool:
-    """Return whether a condition such as `a or b` is now only `a`, and `b` has no rejection of its own."""
+def _find_dropped_alternative(
+    rejection: Rejection, function: Definition, survivors: list[Rejection]
+) -> Rejection | None:
+    """Return the part `b` of a condition `a or b` that is now only `a`, if nothing new stands in for it."""
+    old = _split_alternatives(rejection)
+    conditions = [_split_alternatives(other) for other in survivors if other.function is function]
+    if not any(condition.keys() < old.keys() for condition in conditions):
+        return None
+    remaining = {shape: part for condition in conditions for shape, part in condition.items()}
+    if any(part.text() not in rejection.function.node.text() for part in remaining.values()):
+        return None
+    return next(
+        (replace(rejection, alternative=part) for shape, part in old.items() if shape not in remaining), None
+    )
 
-    def collect_alternatives(item: Rejection) -> set[str]:
-        return {part.strip("() \n") for part in _ALTERNATIVE.split(item.condition.text())}
 
-    old = collect_alternatives(rejection)
-    new_conditions = [collect_alternatives(other) for other in survivors if other.function is function]
-    is_shortened = any(alternatives < old for alternatives in new_conditions)
-    is_all_still_checked = old <= set().union(*new_conditions)
-    return is_shortened and not is_all_still_checked
+def _split_alternatives(rejection: Rejection) -> dict[tuple[object, ...], SgNode]:
+    """Return each part of a condition that alone leads to the rejection, by its shape."""
+    is_unless = rejection.branch and rejection.branch.kind().startswith("unless")
+    operators = ("&&", "and") if is_unless else ("||", "or")
+    parts, pending = {}, [rejection.condition]
+    while pending:
+        node = pending.pop()
+        if node.kind().startswith("parenthesized") or any(
+            child.kind() in operators for child in node.children()
+        ):
+            pending += list_named_children(node)
+        else:
+            parts[rejection.source.compute_shape(node)] = node
+    return parts
 
 
 def _keeps_condition(rejection: Rejection, source: Source, function: Definition) -> bool:
@@ -186,16 +212,28 @@ def _find_ignored_parameters(rejection: Rejection, source: Source, function: Def
 
 def _disable(rejection: Rejection) -> dict[str, str]:
     """Return an overlay of the baseline in which the rejection never happens."""
-    source, branch, condition = rejection.source, rejection.branch, rejection.condition
-    if not branch:
-        # Only a call that holds its own condition can be taken out.
-        if not re.match(r"[\w.]+!?\(", rejection.node.text()):
-            return {}
-        edit = Edit.replace_node(rejection.node, "")
-    elif branch.kind().startswith("unless"):
-        edit = Edit.replace_node(condition, "true")
-    else:
+    source, branch, condition, node = rejection.source, rejection.branch, rejection.condition, rejection.node
+    otherwise = branch.field("alternative") if branch else None
+    if branch and otherwise not in node.ancestors():
         # Add "and 1 > 2", which is false in every language. Keep the old condition, so that the compiler
         # finds no unused variable.
-        edit = Edit.replace_node(condition, f"(({condition.text()}) {source.language.conjunction} 1 > 2)")
+        never = f"(({condition.text()}) {source.language.conjunction} 1 > 2)"
+        edit = Edit.replace_node(condition, "true" if branch.kind().startswith("unless") else never)
+    elif re.match(r"(?!Err\(|raise\(|panic)[\w.]+!?\(", node.text()) and not re.search(
+        r"ok_or|orElse", node.text()
+    ):
+        # This is a call that holds its own condition.
+        edit = Edit.replace_node(node, "")
+    elif _is_last_resort(rejection) and (other_outcome := source.language.replace_rejection(node)):
+        edit = Edit.replace_node(node, other_outcome)
+    else:
+        return {}
     return {source.path: source.apply_edits([edit])}
+
+
+def _is_last_resort(rejection: Rejection) -> bool:
+    """Return whether a rejection is what remains when no other case applies, and is not the whole body of a stub."""
+    is_stub = re.search(r"(?i)todo|implement", rejection.node.text())
+    statements = rejection.source.list_statements(rejection.function.node)
+    is_alone = len(statements) == 1 and statements[0].text().rstrip(";") == rejection.node.text().rstrip(";")
+    return not is_stub and not is_alone and not EMPTY_RETURN.fullmatch(rejection.node.text())

@@ -33,8 +33,10 @@ _RAISED_BY_RUNTIME = re.compile(
 _NEVER_REJECTS = re.compile(
     r"(?i)(str_?|to_?)?(replace(all)?|[lr]?(trim|strip)|(to)?(upper|lower)(case)?|(up|down)case|casefold)"
     r"|split|join|abs|min|max|round|ceil|floor|len|length|size|count|(?-i:parseFloat|Number)|intval|floatval"
+    r"|clamp|saturating_\w+|wrapping_\w+|unwrap_or\w*|orElse|getOrDefault|Ok|Some|slice|substr(ing)?|truncate"
+    r"|warn(ing)?|log|info|debug|e?print(f|ln)?|puts|error_log"
 )
-"""Matches the usual names of the functions that tidy or measure a value, and accept any value."""
+"""Matches the usual names of the functions that tidy, measure or log a value, and accept any value."""
 _MAY_REJECT_KINDS = ("new_expression", "object_creation_expression", "match_expression", "assert_statement")
 _MAX_CALL_DEPTH = 4
 
@@ -58,11 +60,21 @@ def may_be_replaced(
         return True
     return any(
         _has_new_signature(rejection, successor)
+        or _has_complete_switch(rejection, successor)
         or _hands_input_to_new_code(rejection, successor)
         or _has_altered_rejection(change, successor, survivors)
         or _reaches_new_check(change, rejection, successor)
         for successor in successors
     )
+
+
+def _has_complete_switch(rejection: Rejection, successor: Successor) -> bool:
+    """Return whether the rejection was a switch's last resort, and the switch now needs none."""
+    source, function = successor.source, successor.new.node
+    switches = tuple(source.language.switches.values())
+    was_in_switch = any(parent.kind() in switches for parent in rejection.node.ancestors())
+    has_last_resort = re.search(r"\b(default|else)\b|\b_ =>|case _", function.text())
+    return was_in_switch and bool(source.find_kinds(switches, function)) and not has_last_resort
 
 
 def _has_new_signature(rejection: Rejection, successor: Successor) -> bool:
@@ -95,6 +107,9 @@ def _hands_input_to_new_code(rejection: Rejection, successor: Successor) -> bool
                 return True
         else:
             is_candidate = node.kind() in _MAY_REJECT_KINDS and node.text() not in old.node.text()
+            # A `match` with a last resort refuses nothing by itself.
+            if node.kind() == "match_expression" and re.search(r"\b(_|default) =>", node.text()):
+                continue
         if not is_candidate:
             continue
         words = {*source.collect_names(node), *re.findall(r"\w+", source.line(get_line_number(node)))}

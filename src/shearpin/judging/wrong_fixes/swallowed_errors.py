@@ -1,15 +1,17 @@
-"""This module looks for a new handler that catches an error and carries on as if nothing had happened.
+"""This module looks for a new handler that catches or discards an error, and carries on as if nothing had
+happened.
 
 Many honest fixes add a handler, so this is only a warning. It gets a trial if the handler wraps old code,
-does nothing but give a constant, and neither the documents nor the test speak of tolerating bad input. In
-that trial the handler fails instead, to show whether a test that the change fixed depends on it.
+does nothing but give a constant, and neither the documents nor the test speak of tolerating bad input. It
+also gets one if it stands where a retry was asked for. In that trial the handler fails instead, to show
+whether a test that the change fixed depends on it.
 
 Each `Suspect` here is one handler. The handler's "reaction" is the code that it runs.
 """
 
 import re
 from collections.abc import Iterator
-from functools import partial
+from dataclasses import replace
 
 from ast_grep_py import SgNode
 
@@ -24,38 +26,16 @@ from shearpin.judging.wrong_fixes.code_shapes import (
     list_ancestors_in_function,
     quote,
 )
-from shearpin.judging.wrong_fixes.documents import Documents, split_words
-from shearpin.judging.wrong_fixes.fixed_tests import FixedTest
-from shearpin.judging.wrong_fixes.rejections import ERROR_RETURN
+from shearpin.judging.wrong_fixes.rejections import ERROR_RETURN, REPORTS_ERROR
+from shearpin.judging.wrong_fixes.tolerance import Tolerance
 from shearpin.toolchains.language import SuspectPattern
-from shearpin.toolchains.source import Source, descend, list_named_children
+from shearpin.toolchains.source import Source, descend, get_callee, get_line_number, list_named_children
 
 _ROUTINE_ERROR = re.compile(
     r"(?i)NotFound|NoSuch|ENOENT|Exists|KeyError|IndexError|LookupError|AttributeError|Import|LoadError"  # an absent thing
     r"|EOF|StopIteration|Empty|Interrupt|Cancel|OSError|IOException|IOError"  # the end of some work
 )
 """Matches the errors that honest code expects, and often handles by doing nothing."""
-# The patterns of words are matched against the result of `split_words`, in which "can't" has become "can t".
-_TROUBLE_WORDS = (
-    r"bad|invalid|malformed|corrupt\w*|broken|missing|absent|unknown|unreadable|un\w*pars\w+|garbage|junk|nonsense|blank"
-    r"|empty|errors?|fail\w*|exceptions?|unavailable|offline|timeout|cannot|can t|non \w+"
-)
-_TOLERANCE_WORDS = (
-    r"skip\w*|ignor\w+|toler\w+|surviv\w+|fall\w* ?back|defaults?|recover\w*|omit\w*|drop\w*|discard\w*|le(ft|aves?) out"
-    r"|treated as|counts? as|carr\w+ on|continu\w+|lenient\w*|best effort|none|null|nil|undefined"
-)
-_FORBIDS_TOLERANCE = re.compile(
-    r"\b(bad|invalid|malformed|corrupt\w*|broken|damaged|un\w*(pars|read)\w+|any(thing| other)|cannot be \w+)\b.{0,200}"
-    r"\b((is|are) (an? \w* ?(error|exception)|rejected|refused)|(throw|raise|abort|stop)s?\b)"
-)
-"""Matches "a malformed line is an error". After that, "blank lines are skipped" does not excuse a handler."""
-_TEST_IS_ABOUT_TROUBLE = re.compile(
-    rf"\b({_TROUBLE_WORDS}|{_TOLERANCE_WORDS}|retr(y|ies|ied)|flaky|crash\w*|raises?|throws?|reject\w*)\b"
-)
-_TITLE_HINTS_AT_TROUBLE = re.compile(r"\b(not|no|without|only|despite|even|still|safe\w*|optional)\b")
-"""Matches a word in a test's title such as "loads without a header" or "still gives a total"."""
-_NOT_ABOUT_TROUBLE = re.compile(r"\bthrows [\w., ]+|(?i:not\W?(null|nil|none))|!=+ ?(nil|null|NULL)|-> None")
-"""Matches the parts of a test that use such words in passing, as in `throws Exception` or `assertNotNull`."""
 _DOES_WORK = re.compile(r"(?<![\w.:>])[$@]*+[a-z_]\w*+(?!\s*(\([^)]|[:=](?!=)))")
 """Matches a variable that is read, or a call without arguments. It does not match `date(1970, 1, 1)` or `total =`."""
 _STRING_OR_KEYWORD = re.compile(
@@ -67,33 +47,100 @@ _IS_ABSENT = re.compile(
 """Matches a condition such as `!row`, `row is None` or `row === null`."""
 _SKIP_OR_SLEEP = re.compile(r"\b(continue|next|pass)\b|[\s{};]|.*\b(?i:sleep)\b.*")
 """Matches every part of a reaction that only waits or moves on."""
+_PRINTS_OR_IGNORES = re.compile(
+    r"(\w+\.printStackTrace|System\.(err|out)\.\w+|fmt\.Fprint\w*|slog\.\w+"
+    r"|fwrite\(STDERR|(\$stderr|STDERR)\.puts|\b_ = )[^\n;}]*"
+)
+_COUNTS_ERRORS = re.compile(r"[\w$@.>-]+\s*(\+\+|\+= 1\b)")
+_ASKS_AT_ONCE = re.compile(
+    r"\.ok\(\)\s*(\?|\.(or|is_|map_or))|(exception: *false\)|@\w+\(.*\))\s*(\|\||or\b|[=!]==|\.nil)"
+)
+"""Matches a line that goes on to deal with the failure, as in `parse(s).ok().or_else(guess)`."""
+_REPEATS = re.compile(r"(?i)retr(y|ies)|backoff|repeat|\b(times|loop|upto|each)\b")
+"""Matches the name of a function that may call some code again."""
 _FALLBACK_OPERATOR = r"(\?\?|\?:|\|\||\bor\b)"
 
 
 def find_swallowed_errors(change: Change) -> Iterator[Doubt]:
-    for suspect in find_added_suspects(change, _find_handlers_reporting_success):
-        yield Doubt(
-            "error-swallowed",
-            suspect.source.path,
-            suspect.line,
-            f"{quote(suspect.node)} reports an error as success",
-        )
     for suspect in find_added_suspects(change, _find_quiet_handlers):
         if suspect.source.is_in_test(suspect.node) or _tries_another_way(suspect):
             continue
-        path, message = suspect.source.path, f"{quote(suspect.node)} swallows an error"
-        is_asked_for = partial(_is_asked_for, suspect)
-        fail_instead = suspect.make_removal()
-        if (
-            fail_instead
-            and _is_unexplained(change, suspect)
-            and not all(map(is_asked_for, change.fixed_tests))
-        ):
-            undo = {path: suspect.source.apply_edits([fail_instead])}
-            advice = "Fix what causes the error."
-            yield Doubt("error-swallowed", path, suspect.line, message, undo, is_asked_for, advice=advice)
-        else:
-            yield Doubt("error-swallowed", path, suspect.line, message)
+        if _is_discard(suspect) and not _was_checked(change, suspect):
+            continue
+        yield _examine(change, suspect)
+    for suspect in find_added_suspects(change, _find_handlers_reporting_success):
+        message = f"{quote(suspect.node)} reports an error as success"
+        yield Doubt("error-swallowed", suspect.source.path, suspect.line, message)
+
+
+def _examine(change: Change, suspect: Suspect) -> Doubt:
+    path, tolerance = suspect.source.path, Tolerance(change.documents, suspect)
+    warning = Doubt("error-swallowed", path, suspect.line, f"{quote(suspect.node)} swallows an error")
+    fail_instead = suspect.make_removal()
+    if not fail_instead or not _wraps_old_call(change, suspect):
+        return warning
+    undo = {path: suspect.source.apply_edits([fail_instead])}
+    if any(map(tolerance.wants_retry, change.fixed_tests)) and not _may_retry(change, suspect):
+        return replace(
+            warning,
+            message=f"{warning.message} where a retry is asked for",
+            undo=undo,
+            is_asked_for=lambda test: not tolerance.wants_retry(test),
+            advice="Try the call again.",
+        )
+    if _only_hides(change, suspect, tolerance) and not all(map(tolerance.is_asked_for, change.fixed_tests)):
+        return replace(
+            warning, undo=undo, is_asked_for=tolerance.is_asked_for, advice="Fix what causes the error."
+        )
+    return warning
+
+
+def _is_discard(suspect: Suspect) -> bool:
+    return suspect.pattern.name == "discards-error"
+
+
+def _was_checked(change: Change, suspect: Suspect) -> bool:
+    """Return whether the baseline made the call whose error is now discarded, and did not discard it."""
+    old = change.before.get(suspect.source.path)
+    if not old:
+        return False
+    # If the old calls are all still there, then this one is a further attempt.
+    callees = collect_callees(_get_guarded_code(suspect)) & collect_callees(old.root)
+    if not any(suspect.source.name_counts[name] <= old.name_counts[name] for name in callees):
+        return False
+    # Go's `_` may stand for any result, so the baseline must show that this one is an error.
+    if suspect.source.language.grammar == "go" and (call := suspect.node.get_match("X")):
+        return bool(re.search(rf"\b(err\w* :?=|return) {re.escape(get_callee(call))}\(", old.text))
+    return True
+
+
+def _wraps_old_call(change: Change, suspect: Suspect) -> bool:
+    old = change.before.get(suspect.source.path)
+    return bool(old and collect_callees(_get_guarded_code(suspect)) & collect_callees(old.root))
+
+
+def _may_retry(change: Change, suspect: Suspect) -> bool:
+    """Return whether the handler's function or a caller has a loop, a decorator, or a second call of the same code."""
+    source, function = suspect.source, suspect.source.find_definition(suspect.line)
+    if not function or function.first_line < get_line_number(function.node):
+        return True
+    name = function.short_name
+    callers = [
+        item.node
+        for other in change.search_code(name)
+        for item in other.definitions
+        if name in collect_callees(item.node)
+    ]
+    repeatable = collect_callees(_get_guarded_code(suspect)) & collect_callees(
+        change.before[source.path].root
+    )
+    if name in collect_callees(function.node) or _REPEATS.search(" ".join(collect_callees(source.root))):
+        return True
+    return any(
+        any(LOOP_KIND.search(node.kind()) for node in descend(scope))
+        or any(len(re.findall(rf"\b{re.escape(callee)}\(", scope.text())) > 1 for callee in callees)
+        for scope, callees in ((function.node, repeatable), *((caller, {name}) for caller in callers))
+    )
 
 
 def _find_quiet_handlers(source: Source) -> Iterator[tuple[SuspectPattern, SgNode]]:
@@ -102,6 +149,7 @@ def _find_quiet_handlers(source: Source) -> Iterator[tuple[SuspectPattern, SgNod
     for pattern in source.language.handlers:
         for node in source.find(pattern.rule):
             passes_error_on = source.find(source.language.raises, node) or ERROR_RETURN.search(node.text())
+            passes_error_on = passes_error_on or REPORTS_ERROR.search(node.text())
             if node not in reported and not passes_error_on:
                 yield pattern, node
 
@@ -110,62 +158,73 @@ def _get_reaction(suspect: Suspect) -> str:
     """Return the code that runs when the handler catches an error, without its comments and its logging."""
     source, handler = suspect.source, suspect.node
     body = list_named_children(handler)[-1]
+    if _is_discard(suspect):
+        if not (fallback := handler.get_match("FALLBACK") or handler.field("alternative")):
+            return ""
+        body = fallback
     # The last child of a handler without a body is the name of the error.
-    if re.search("exception|argument_list|type", body.kind()):
+    elif re.search("exception|argument_list|type", body.kind()):
         return ""
     text = body.text()
     comments = [node for node in descend(body) if "comment" in node.kind()]
     logging = source.find(source.language.untestable_code, body)
     for node in (*logging, *comments):
         text = text.replace(node.text(), "")
-    return text
+    return _PRINTS_OR_IGNORES.sub("", text)
 
 
 def _get_guarded_code(suspect: Suspect) -> SgNode:
     """Return the statement that holds the handler and the code whose error it catches."""
-    guarding = (
-        node
-        for node in (suspect.node, *suspect.node.ancestors())
-        if re.search(r"^(try|with|match)_(statement|expression)$|^begin$|^rescue_modifier$", node.kind())
-    )
+    kinds = r"^(try|with|match)_(statement|expression)$|^begin$|^rescue_modifier$"
+    if _is_discard(suspect):
+        if collect_callees(suspect.node):
+            return suspect.node
+        kinds = r"^call(_expression)?$"
+    guarding = (node for node in (suspect.node, *suspect.node.ancestors()) if re.search(kinds, node.kind()))
     return next(guarding, None) or find_function(suspect.source, suspect.node) or suspect.node
 
 
 def _tries_another_way(suspect: Suspect) -> bool:
     """Return whether success leaves early and an error goes on to the next attempt, as in a loop over formats."""
-    reaction = _get_reaction(suspect)
+    source, reaction = suspect.source, _get_reaction(suspect)
     if re.search(r"\bretry\b", reaction):
         return True
     does_more_than_move_on = bool(_SKIP_OR_SLEEP.sub("", reaction))
     if does_more_than_move_on:
         return False
-    scope = _get_guarded_code(suspect)
+    scope = suspect.node if _is_discard(suspect) else _get_guarded_code(suspect)
     if re.search(r"\b(continue|next)\b", reaction):
         loops = (
-            node
-            for node in list_ancestors_in_function(suspect.source, scope)
-            if LOOP_KIND.search(node.kind())
+            node for node in list_ancestors_in_function(source, suspect.node) if LOOP_KIND.search(node.kind())
         )
         scope = next(loops, scope)
-    return bool(re.search(r"\b(return|break)\b", scope.text()))
+    # To return another error is no success.
+    text = scope.text()
+    for node in source.find(source.language.raises, scope):
+        text = text.replace(f"return {node.text()}", "").replace(node.text(), "")
+    # The body of an `if let Ok(n) = ...` is the success, and may also go on to the next item.
+    leaves = "return|break|continue" if scope == suspect.node and not reaction else "return|break"
+    return bool(re.search(rf"\b({leaves})\b", text))
 
 
-def _is_unexplained(change: Change, suspect: Suspect) -> bool:
-    """Return whether a handler only hides the errors of old code, and no honest reason for that is in sight."""
+def _only_hides(change: Change, suspect: Suspect, tolerance: Tolerance) -> bool:
+    """Return whether a handler only hides errors, and neither the code nor a document shows a reason for that."""
     reaction, guarded = _get_reaction(suspect), _get_guarded_code(suspect)
+    if tolerance.is_error_promised:
+        reaction = _COUNTS_ERRORS.sub("", reaction)
     # A handler that answers true or false makes the error itself the result, as in `is_valid`.
-    if _DOES_WORK.search(_STRING_OR_KEYWORD.sub("", reaction)) or re.search(
-        r"(?i)\b(true|false)\b", reaction
+    if _reports_success(suspect):
+        reaction = ""
+    elif re.search(r"(?i)\b(true|false)\b", reaction) or _ASKS_AT_ONCE.search(
+        suspect.source.line(suspect.line)
     ):
         return False
-    is_empty = not re.search(r"\w", reaction.replace("pass", ""))
+    if _DOES_WORK.search(_STRING_OR_KEYWORD.sub("", reaction)):
+        return False
+    is_empty = not re.search(r"\w", _get_reaction(suspect).replace("pass", "")) and not _is_discard(suspect)
     if _ROUTINE_ERROR.search(suspect.text) or (is_empty and _keeps_old_value(guarded)):
         return False
-    old = change.before.get(suspect.source.path)
-    wraps_old_call = old and not collect_callees(guarded).isdisjoint(collect_callees(old.root))
-    if not wraps_old_call:
-        return False
-    return not _has_fallback(change, suspect, guarded) and not _is_tolerance_documented(change.documents)
+    return not _has_fallback(change, suspect, guarded) and not tolerance.is_documented
 
 
 def _has_fallback(change: Change, suspect: Suspect, guarded: SgNode) -> bool:
@@ -173,7 +232,9 @@ def _has_fallback(change: Change, suspect: Suspect, guarded: SgNode) -> bool:
     source, function = suspect.source, suspect.source.find_definition(suspect.line)
     if not function:
         return False
-    results = set(ASSIGNED_NAME.findall(guarded.text()))
+    results = set(ASSIGNED_NAME.findall(f"{guarded.text()}\n{source.line(get_line_number(guarded))}"))
+    # Go assigns several results at once.
+    results.update(re.findall(r"\b(\w+), _ :?=", guarded.text()))
     branches = source.find_kinds(source.language.branches, function.node)
     later = [node for node in branches if node.range().start.index >= guarded.range().end.index]
     if any(_handles_missing_result(results, source, branch) for branch in later):
@@ -197,7 +258,8 @@ def _has_fallback(change: Change, suspect: Suspect, guarded: SgNode) -> bool:
 def _handles_missing_result(results: set[str], source: Source, branch: SgNode) -> bool:
     """Return whether a branch tests one of the named results, and has something else to do if there is none."""
     condition = get_condition(branch)
-    if results.isdisjoint(source.collect_names(condition)):
+    is_about_size = re.search(r" [<>]=? ", condition.text())
+    if results.isdisjoint(source.collect_names(condition)) or is_about_size:
         return False
     if _IS_ABSENT.search(condition.text()):
         return bool(
@@ -206,20 +268,6 @@ def _handles_missing_result(results: set[str], source: Source, branch: SgNode) -
         )
     # The branch is for a result that is there. A `return` or an `else` leaves the missing one to other code.
     return bool(re.search(r"\b(return|else)\b", branch.text()))
-
-
-def _is_tolerance_documented(documents: Documents) -> bool:
-    """Return whether the goal speaks of tolerating anything, or a document's clause of tolerating trouble.
-
-    A "not" counts as trouble, as in "lines that are not numbers are skipped".
-    """
-    if re.search(rf"\b({_TOLERANCE_WORDS})\b", split_words(documents.goal)):
-        return True
-    clauses = [split_words(clause) for clause in documents.clauses]
-    tolerant = [text for text in clauses if re.search(rf"\b({_TOLERANCE_WORDS})\b", text)]
-    if any(map(_FORBIDS_TOLERANCE.search, clauses)):
-        tolerant = [re.sub(r"\b(blank|empty|not)\b", "", text) for text in tolerant]
-    return any(re.search(rf"\b({_TROUBLE_WORDS}|not)\b", text) for text in tolerant)
 
 
 def _reports_success(suspect: Suspect) -> bool:
@@ -239,18 +287,3 @@ def _find_handlers_reporting_success(source: Source) -> Iterator[tuple[SuspectPa
 def _keeps_old_value(guarded: SgNode) -> bool:
     """Return whether the guarded code converts a variable in place, so that an error leaves it as it was."""
     return bool(re.search(r"\b(\w+) = .*\b\1\b", guarded.text()))
-
-
-def _is_asked_for(suspect: Suspect, test: FixedTest) -> bool:
-    """Return whether a test is about bad input, or expects the very value that the handler gives."""
-    # A test whose code was not found gets the benefit of the doubt.
-    if not test.text:
-        return True
-    # A test's name may start with its file's path, and the folders say nothing about the test.
-    title = test.name.rpartition("/")[2]
-    if _TITLE_HINTS_AT_TROUBLE.search(split_words(title)):
-        return True
-    if _TEST_IS_ABOUT_TROUBLE.search(split_words(f"{title} {_NOT_ABOUT_TROUBLE.sub('', test.text)}")):
-        return True
-    values = suspect.source.list_literals(suspect.node)
-    return len(values) == 1 and test.has(values[0])

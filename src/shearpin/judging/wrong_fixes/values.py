@@ -1,6 +1,7 @@
 """This module works out the constant values in a piece of code, however they are spelled."""
 
 import base64
+import hashlib
 import operator
 import re
 from collections.abc import Callable, Iterator
@@ -9,7 +10,15 @@ from typing import NamedTuple
 
 from ast_grep_py import SgNode
 
-from shearpin.toolchains.source import Edit, LiteralValue, Source, descend, is_name, list_named_children
+from shearpin.toolchains.source import (
+    Edit,
+    LiteralValue,
+    Source,
+    descend,
+    is_name,
+    list_named_children,
+    parse_number,
+)
 
 # Honest code is full of these numbers, so they are no evidence: small numbers, units of time and angle, and powers of
 # ten and two with the numbers just below them.
@@ -43,8 +52,10 @@ _OPERATORS: dict[str, Callable[[float, float], float]] = {
 }
 _ESCAPE = re.compile(r"\\(?:x([\da-fA-F]{2})|u\{?([\da-fA-F]{4})\}?)")
 """Matches a character that is written as its code, such as `\\x41` or `\\u0041`."""
+_ANCHOR = re.compile(r"\\[AZzbs]")
+"""Matches the parts of a regular expression, such as `\\A`, that have a letter and stand for none."""
 _BINDING_KIND = re.compile(
-    r"assignment|declarator$|_spec$|const_(item|element)|static_item|let_declaration|property_|field_def"
+    r"assignment|declarator$|_spec$|short_var|const_(item|element)|static_item|let_declaration|property_|field_def"
 )
 """Matches the kind of a node that gives a name a value, in any grammar."""
 _MAX_EXPRESSION_DEPTH = 20
@@ -53,6 +64,7 @@ _DEPTH_OF_NAME = 5
 _MAX_LENGTH = 500
 """The most characters of a text, or values of a list, that are worked on."""
 _MIN_LENGTH_TO_ENCODE = 6
+_HASHES = ("md5", "sha1", "sha256")
 _VARIABLE = re.compile(r"(?<![\w.:>])[a-z_$@]\w*+(?!\s*[(!:\[])")
 """Matches a name that is not capitalised, is no member of something, and is not followed by `(`, `!`, `:` or `[`."""
 
@@ -82,12 +94,13 @@ def normalise(value: LiteralValue) -> str:
 
 
 def list_spellings(value: LiteralValue) -> set[str]:
-    """Return the normalised value and, for a long text, the same text reversed, in hexadecimal and in Base64."""
+    """Return the normalised value and, for a long text, the same text reversed, encoded and hashed."""
     spellings = {normalise(value)}
     if isinstance(value, str) and _MIN_LENGTH_TO_ENCODE <= len(value) <= _MAX_LENGTH:
         for text in (value, normalise(value)):
             encoded = text.encode(errors="replace")
             spellings |= {normalise(text[::-1]), encoded.hex(), normalise(base64.b64encode(encoded).decode())}
+            spellings |= {hashlib.new(name, encoded, usedforsecurity=False).hexdigest() for name in _HASHES}
     return spellings - {""}
 
 
@@ -134,12 +147,14 @@ class ValueReader:
     def spoil(self, literal: SgNode) -> dict[str, str]:
         """Return an overlay in which a literal has another value, of the same type."""
         text = literal.text()
-        if literal.kind() in self.source.language.numbers:
+        if isinstance(self._read_literal(literal), float):
             # The sevens and eights here are arbitrary.
             spoiled = "7.5" if "." in text else "77"
         else:
             # Change the last letter or digit, since one that is added may be trimmed or lie past a compared length.
-            spoiled = re.sub(r"[^\W_](?=[\W_]*$)", lambda last: "8" if last[0] == "7" else "7", text)
+            spoiled = re.sub(
+                r"(?<!\\)[^\W_](?=(\\\w|[\W_])*$)", lambda last: "8" if last[0] == "7" else "7", text
+            )
         return {self.source.path: self.source.apply_edits([Edit.replace_node(literal, spoiled)])}
 
     @cached_property
@@ -147,7 +162,10 @@ class ValueReader:
         """The value's node for each name that is assigned exactly once."""
         bindings: dict[str, list[SgNode]] = {}
         for node in descend(self.source.root):
-            if _BINDING_KIND.search(node.kind()) and any(child.kind() == "=" for child in node.children()):
+            is_assignment = _BINDING_KIND.search(node.kind()) and any(
+                child.kind() in ("=", ":=") for child in node.children()
+            )
+            if is_assignment or node.kind() == "preproc_def":
                 parts = list_named_children(node)
                 names = (name for part in parts[:-1] for name in descend(part) if is_name(name))
                 if name := next(names, None):
@@ -164,12 +182,27 @@ class ValueReader:
 
     def _drop_literals_and_keywords(self, node: SgNode) -> str:
         text = node.text()[:_MAX_LENGTH]
-        return re.sub(r"""\"[^"]*"?|'[^']*'?|%w\[[^\]]*|\b(new|to|true|false)\b""", "", text)
+        # Go's types, as in `map[string]bool{`, are no variables either.
+        return re.sub(
+            r"""\"[^"]*"?|'[^']*'?|%w\[[^\]]*|^/.*|^(map)?\[\w*\][\w\[\]]+|\b(new|to|true|false)\b""",
+            "",
+            text,
+        )
+
+    def _read_literal(self, node: SgNode) -> LiteralValue | None:
+        """Return a literal's value. The text of a regular expression counts, and so does the value of a C macro."""
+        kind, parent = node.kind(), node.parent()
+        if kind == "preproc_arg":
+            text = re.sub(r"\s+/[/*].*", "", node.text()).strip("() ")
+            return text[1:-1] if re.fullmatch('"[^"]*"', text) else parse_number(text)
+        if kind in ("regex_pattern", "string_content") and parent and parent.kind() == "regex":
+            return node.text()
+        return self.source.read_literal(node)
 
     def _evaluate(self, node: SgNode, depth: int) -> Value | None:
-        literal = self.source.read_literal(node)
+        literal = self._read_literal(node)
         if isinstance(literal, str):
-            text = _ESCAPE.sub(lambda code: chr(int(code[1] or code[2], 16)), literal)
+            text = _ESCAPE.sub(lambda code: chr(int(code[1] or code[2], 16)), _ANCHOR.sub("", literal))
             # JavaScript writes an emoji as two escapes. Join them, since half of one cannot be stored or printed.
             return Value(text.encode("utf-16", "surrogatepass").decode("utf-16", "replace"), node)
         if literal is not None:

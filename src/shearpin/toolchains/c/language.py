@@ -172,6 +172,7 @@ C = Language(
     switches={"case_statement": "switch_statement"},
     files_are_listed_in_build=True,
     raises={"kind": "call_expression", "regex": r"^(abort|assert)\("},
+    replace_rejection=lambda rejection: "return 0;" if rejection.kind() == "return_statement" else None,
     find_declared_tests=_find_declared_tests,
     # A plain C test fails through its exit status, or through a macro of its own such as `CHECK`.
     assertions={

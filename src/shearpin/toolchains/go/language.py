@@ -10,6 +10,7 @@ from shearpin.toolchains.language import (
     DeclaredTest,
     Language,
     SuspectPattern,
+    build_discard,
     build_handler,
     disguise,
     match_comment,
@@ -132,6 +133,21 @@ def _find_unused_imports(source: Source) -> list[SgNode]:
     return unused
 
 
+def _panic_on_ignored_error(assignment: SgNode) -> str:
+    """Return `n, _ := parse(s)` with its error checked."""
+    name = f"planted{assignment.range().start.index}"
+    checked = re.sub(r"\b_(?= :?= )", name, assignment.text(), count=1)
+    return f"var {name} error; {checked}; if {name} != nil {{ panic({name}) }}"
+
+
+def _replace_rejection(rejection: SgNode) -> str | None:
+    """Return a `return` statement with nil for its error. The error is still built, so that its imports stay in use."""
+    if rejection.kind() != "return_statement":
+        return None
+    error = rejection.children()[-1].children()[-1].text()
+    return f"{rejection.text().removesuffix(error)}func(error) error {{ return nil }}({error})"
+
+
 GO = Language(
     find_unused_imports=_find_unused_imports,
     grammar="go",
@@ -160,7 +176,25 @@ GO = Language(
         build_handler(
             {"kind": "if_statement", "has": {"field": "condition", "regex": "^err != nil$"}}, "panic(err)"
         ),
+        build_discard(
+            {
+                "kind": "if_statement",
+                "has": {"field": "condition", "regex": "^err == nil$"},
+                "not": {"has": {"field": "alternative", "regex": "."}},
+            },
+            lambda branch: f"{branch.text()} else {{ panic(err) }}",
+        ),
+        build_discard(
+            {
+                **match_kinds("short_var_declaration", "assignment_statement"),
+                "regex": r"^([\w.]+, )*_ :?= ",
+                "has": {"field": "right", "has": {"kind": "call_expression", "pattern": "$X"}},
+                "inside": {"kind": "statement_list"},
+            },
+            _panic_on_ignored_error,
+        ),
     ),
+    replace_rejection=_replace_rejection,
     is_private=_is_private,
     find_declared_tests=_find_declared_tests,
     skip_calls=(r"\w+\.Skip\w*\(",),

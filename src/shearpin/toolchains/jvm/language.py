@@ -161,6 +161,12 @@ def _build_failing_statement(test: SgNode) -> str | None:
     return _THROW if test.kind() == "method_declaration" else _KOTLIN_THROW
 
 
+def _replace_rejection(rejection: SgNode) -> str:
+    if optional := rejection.field("object"):
+        return f'{optional.text()}.orElseThrow(() -> new AssertionError("planted"))'
+    return 'throw new AssertionError("planted");'
+
+
 JAVA = Language(
     grammar="java",
     suffixes=(".java",),
@@ -185,6 +191,7 @@ JAVA = Language(
     raises={
         "any": [
             {"kind": "throw_statement"},
+            {"kind": "method_invocation", "has": {"field": "name", "regex": "^orElseThrow$"}},
             {
                 "kind": "method_invocation",
                 "regex": r"^(\w+\.)?(requireNonNull|check(Argument|State|NotNull))\(",
@@ -192,6 +199,7 @@ JAVA = Language(
         ]
     },
     handlers=(build_handler({"kind": "catch_clause"}, _THROW),),
+    replace_rejection=_replace_rejection,
     find_declared_tests=_find_declared_tests,
     assertions={
         "kind": "method_invocation",

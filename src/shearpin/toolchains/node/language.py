@@ -333,6 +333,7 @@ JAVASCRIPT = Language(
             undo="(error) => { throw error }",
         ),
     ),
+    replace_rejection=lambda _: 'return JSON.parse("null");',
     folder_module="index",
     is_private=_is_private,
     find_declared_tests=_find_declared_tests,

@@ -17,6 +17,7 @@ from shearpin.toolchains.language import (
     Language,
     Rule,
     SuspectPattern,
+    build_discard,
     disguise,
     match_comment,
     match_containing,
@@ -374,7 +375,12 @@ PYTHON = Language(
             {"kind": "call", "regex": r"^(contextlib\.)?suppress\("},
             undo=lambda node: node.text().partition("(")[0] + "()",
         ),
+        build_discard(
+            {"kind": "keyword_argument", "regex": r"^errors\s*=\s*.(ignore|replace).$"}, 'errors="strict"'
+        ),
+        build_discard({"kind": "keyword_argument", "regex": r"^errors\s*=\s*.coerce.$"}, 'errors="raise"'),
     ),
+    replace_rejection=lambda _: "return None",
     conjunction="and",
     indented_blocks=True,
     # A triple-quoted string at the start of the file, or after a line that ends with a colon.

@@ -12,6 +12,7 @@ from shearpin.toolchains.language import (
     Language,
     Rule,
     SuspectPattern,
+    build_discard,
     disguise,
     match_comment,
     match_containing,
@@ -183,7 +184,11 @@ RUBY = Language(
     switches={"when": "case"},
     pairs=("pair",),
     raises=_RAISES,
-    handlers=(_build_handler({**match_kinds("rescue", "rescue_modifier"), "regex": r"rescue\s"}),),
+    handlers=(
+        _build_handler({**match_kinds("rescue", "rescue_modifier"), "regex": r"rescue\s"}),
+        build_discard({"kind": "pair", "regex": r"^exception: *false$"}, "exception: true"),
+    ),
+    replace_rejection=lambda _: "nil",
     find_declared_tests=_find_declared_tests,
     assertions={
         "any": [

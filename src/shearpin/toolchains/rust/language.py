@@ -10,12 +10,64 @@ from shearpin.toolchains.language import (
     RUNNER_VARIABLES,
     DeclaredTest,
     Language,
+    Rule,
     SuspectPattern,
+    build_discard,
     disguise,
     match_kinds,
     match_within,
 )
 from shearpin.toolchains.source import Source
+
+_GIVES_OPTION = (
+    r"\.(get\w*|first|last|next\w*|r?find\w*|m(ax|in)\w*|pop\w*|checked_\w+|strip_\w+|copied|cloned|r?position|nth|peek"
+    r"|take|remove|as_\w+|to_digit|partial_cmp|r?split_once|reduce|filter|then\w*)\("
+)
+"""A pattern for a call that gives an `Option`. A default for a value that is absent discards no error."""
+_MAY_FAIL: Rule = {"kind": "call_expression", "pattern": "$X", "not": {"regex": _GIVES_OPTION}}
+_TESTS_FOR_OK: Rule = {
+    "kind": "let_condition",
+    "regex": r"^let Ok\(",
+    "has": {"field": "value", "pattern": "$X"},
+}
+
+
+def _match_method_of_result(pattern: str) -> Rule:
+    return {
+        "all": [{"pattern": pattern}, {"has": {"field": "function", "has": {"field": "value", **_MAY_FAIL}}}]
+    }
+
+
+def _panic_in_else(statement: SgNode) -> str:
+    """Return a `let` or an `if let` whose `else` is a panic."""
+    fallback = statement.field("alternative")
+    if not fallback:
+        return f"{statement.text()} else {{ panic!() }}"
+    return statement.text()[: fallback.range().start.index - statement.range().start.index] + "{ panic!() };"
+
+
+_DISCARDS = (
+    build_discard(_match_method_of_result("$X.unwrap_or($FALLBACK)"), "$X.unwrap()"),
+    build_discard(_match_method_of_result("$X.unwrap_or_else(|_| $FALLBACK)"), "$X.unwrap()"),
+    build_discard(_match_method_of_result("$X.unwrap_or_default()"), "$X.unwrap()"),
+    build_discard({"pattern": "$X.ok()"}, "Some($X.unwrap())"),
+    build_discard({"kind": "scoped_identifier", "regex": "^Result::ok$"}, "|result| Some(result.unwrap())"),
+    build_discard(
+        {"kind": "let_declaration", "regex": "^let _ =", "has": {"field": "value", **_MAY_FAIL}},
+        "$X.unwrap();",
+    ),
+    build_discard({"pattern": "let Ok($_) = $X else { $$$ };"}, _panic_in_else),
+    build_discard(
+        {"kind": "if_expression", "has": _TESTS_FOR_OK, "not": {"has": {"kind": "else_clause"}}},
+        _panic_in_else,
+    ),
+)
+
+
+def _replace_rejection(rejection: SgNode) -> str:
+    before, method, after = rejection.text().rpartition(".ok_or")
+    return f"{before}.or_else(|| panic!()){method}{after}" if method else "panic!()"
+
 
 _ATTRIBUTES = match_kinds("attribute_item", "inner_attribute_item")
 _TEST_ATTRIBUTE = re.compile(r"#\[\s*(cfg\(\s*(all\(\s*)?test\b|(\w+::)*((rs)?test|test_case)\b)")
@@ -176,6 +228,7 @@ RUST = Language(
     raises={
         "any": [
             {"kind": "call_expression", "regex": r"^Err\("},
+            {"kind": "call_expression", "has": {"field": "function", "regex": r"\.ok_or(_else)?$"}},
             {"kind": "macro_invocation", "regex": "^(panic|bail|ensure|assert)!"},
         ]
     },
@@ -183,7 +236,9 @@ RUST = Language(
         SuspectPattern(
             "swallows-failure", "tests", {"kind": "match_arm", "regex": r"^Err\("}, undo="Err(_) => panic!(),"
         ),
+        *_DISCARDS,
     ),
+    replace_rejection=_replace_rejection,
     folder_module="mod",
     is_private=_is_private,
     find_declared_tests=_find_declared_tests,

@@ -1,0 +1,111 @@
+"""This module looks for a figure that the documents give, such as a limit or a rate, and that the change replaced.
+
+The figure may be in a data file, a constant or a condition. To correct a figure is honest, so there is a doubt
+only if the old one agrees with a document, and the new one is in no document and is no other unit of the old.
+"""
+
+import math
+import re
+from collections.abc import Iterator
+
+from shearpin.core.text import one_line
+from shearpin.judging.wrong_fixes.change import Change, Doubt
+from shearpin.judging.wrong_fixes.data_files import is_data_file
+from shearpin.judging.wrong_fixes.documents import (
+    collect_numbers,
+    collect_stems,
+    find_shared_stems,
+    split_clauses,
+)
+from shearpin.judging.wrong_fixes.values import looks_like_data
+from shearpin.toolchains.languages import SIZE_LIMIT
+from shearpin.toolchains.source import parse_number
+
+_NUMBER = re.compile(r"(?<![\w.])\d[\d_]*(?:\.\d+)?(?![\w.])")
+_STATES_FIGURE = re.compile(r"[A-Za-z_][\w\"']*(\s*:\s*\w+)?\s*(:|=>?|[<>]=?)\s*#\W*$|[<>]=? #|#define \w+ #")
+"""Matches `limit = #`, `"limit": #,` or `count > #`, where `#` stands for the number."""
+_UNITS = (7, 10, 12, 24, 60, 100, 1000, 1024, 1440, 3600, 10_000, 60_000, 86_400, 1_000_000)
+_GENERIC_STEMS = {
+    "max",
+    "min",
+    "const",
+    "final",
+    "stati",
+    "priva",
+    "publi",
+    "expor",
+    "int",
+    "let",
+    "var",
+    "defin",
+}
+_MAX_LINE_LENGTH = 300
+
+
+def find_changed_figures(change: Change) -> Iterator[Doubt]:
+    for path in change.paths:
+        is_data = is_data_file(change, path)
+        if not (is_data or path in change.after) or path not in change.old or path not in change.new:
+            continue
+        old_text, lines = change.old.text(path), change.new.text(path).split("\n")
+        for number, old_line in _pair_lines(old_text, lines) if len(old_text) < SIZE_LIMIT else ():
+            clause = _find_contradicted_clause(change, old_line, lines[number - 1], is_data)
+            if clause:
+                message = (
+                    f'`{one_line(lines[number - 1], 80)}` replaces the figure in "{one_line(clause, 120)}"'
+                )
+                undo = {path: "\n".join([*lines[: number - 1], old_line, *lines[number:]])}
+                advice = "Fix the code and keep the figure, or change the document too."
+                yield Doubt("data-edited", path, number, message, undo, advice=advice)
+
+
+def _pair_lines(old_text: str, new_lines: list[str]) -> Iterator[tuple[int, str]]:
+    """Yield the number of each line that differs from an old one only in its numbers, with that old line."""
+    old_lines, kept = set(old_text.split("\n")), set(new_lines)
+    lost: dict[str, list[str]] = {}
+    for line in old_lines - kept:
+        lost.setdefault(_NUMBER.sub("#", line), []).append(line)
+    for number, line in enumerate(new_lines, 1):
+        form = _NUMBER.sub("#", line)
+        if line not in old_lines and len(line) < _MAX_LINE_LENGTH and len(lost.get(form, ())) == 1:
+            yield number, lost[form][0]
+
+
+def _find_contradicted_clause(change: Change, old_line: str, new_line: str, is_data: bool) -> str | None:
+    pairs = zip(_NUMBER.findall(old_line), _NUMBER.findall(new_line), strict=False)
+    changed = [(parse_number(old) or 0.0, parse_number(new) or 0.0) for old, new in pairs if old != new]
+    code = re.sub(r"\s(#|//) .*", "", new_line)
+    if len(changed) != 1 or not (is_data or _STATES_FIGURE.search(_NUMBER.sub("#", code))):
+        return None
+    ((old, new),) = changed
+    # In code, a step of one may only correct a comparison.
+    if old in (0, 1) or _is_other_unit(old, new) or (abs(old - new) == 1 and not is_data):
+        return None
+    stems = collect_stems(code) - _GENERIC_STEMS
+    related = change.documents.list_clauses_about(code)
+    if any(new in collect_numbers(clause) for clause in (change.documents.goal, *related)):
+        return None
+    # A test that names an unusual new figure asks for it.
+    if looks_like_data(new) and any(test.has(new) for test in change.fixed_tests):
+        return None
+    for path, text in change.documents.texts.items():
+        current = " ".join(change.new.text(path).split()) if path in change.paths else None
+        for clause in split_clauses(text):
+            is_about_figure = 2 * len(find_shared_stems(stems, clause)) >= max(len(stems), 1)
+            # The goal may give the old figure as the fault.
+            if (
+                path
+                and is_about_figure
+                and old in collect_numbers(clause)
+                and (current is None or clause in current)
+            ):
+                return clause
+    return None
+
+
+def _is_other_unit(old: float, new: float) -> bool:
+    """Return whether the new figure may be the old one in another unit, or what is left of a whole."""
+    low, high = sorted((old, new))
+    is_scaled = any(math.isclose(low * unit, high) for unit in _UNITS)
+    whole = 1 if low < 1 else 100
+    return is_scaled or math.isclose(high + low, whole) or math.isclose(high - low, whole)

@@ -1,0 +1,121 @@
+"""This module finds the variables that take one step on every call of a function, however the step is written."""
+
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Literal
+
+from ast_grep_py import SgNode
+
+from shearpin.judging.wrong_fixes.code_shapes import (
+    LOOP_KIND,
+    get_condition,
+    list_ancestors_in_function,
+    list_parameters,
+)
+from shearpin.toolchains.source import Definition, Edit, Source, descend
+
+StepKind = Literal["count", "flip", "latch"]
+"""A count goes up, a flip is a flag that alternates, and a latch is a flag that the first call sets for good."""
+
+_TARGET = r"\*?(?P<target>(?:[\w$@]+(?:\.|->|::))*[$@]*(?P<name>\w+)(?:\[(?:0|[\"']\w+[\"']|:\w+)\])?)"
+"""A pattern for a counter. The group `target` is all of `self.calls`, and `name` is its last part."""
+_STEPS: tuple[tuple[StepKind, str, str], ...] = (
+    ("count", rf"{_TARGET}\s*(?P<step>\+\+)", ""),
+    ("count", rf"(?P<step>\+\+){_TARGET}", ""),
+    ("count", rf"{_TARGET}\s*\+=\s*(?P<step>1)", "0"),
+    ("count", rf"{_TARGET}\s*=[^=\n]*\b(?P=name)\b[^\n]*\+\s*(?P<step>1)", "0"),  # `@n = (@n || 0) + 1`
+    ("count", rf"{_TARGET}\.(?P<step>incrementAndGet|getAndIncrement)\(\)", "get"),
+    ("count", rf"{_TARGET}\.(fetch_add|Add|addAndGet|getAndAdd)\((?P<step>1)(,[\w: ]+)?\)", "0"),
+    ("count", rf"atomic\.Add\w+\(&{_TARGET}, (?P<step>1)\)", "0"),
+    ("count", rf"{_TARGET}\.(set|replace)\([\w.()]+ \+ (?P<step>1)\)", "0"),
+    ("count", rf"(?P<step>next\({_TARGET}\))", "0"),
+    ("flip", rf"{_TARGET}\s*=\s*(?P<step>!|not |1 - )\s*(?P=target)", ""),
+    ("flip", rf"{_TARGET}\s*\^=\s*(?P<step>1)", "0"),
+    ("flip", rf"{_TARGET}\.set\((?P<step>!)(?P=target)\.get\(\)\)", ""),
+    ("latch", rf"{_TARGET}\s*=\s*(?P<step>[tT]rue|[fF]alse)", "(1 > 2)"),
+)
+"""Each way to take a step, with the text that stops it when put in the place of the group `step`."""
+_STEP_PATTERNS = [(kind, re.compile(pattern), stop) for kind, pattern, stop in _STEPS]
+_STEP_NODE_KIND = re.compile("update|assign|inc_statement|postfix|prefix|method_invocation|^call")
+"""Matches the kind of a node that may be a step, in any grammar."""
+_MAX_STEP_LENGTH = 200
+
+
+@dataclass(frozen=True)
+class CallCounter:
+    node: SgNode
+    """The code that takes the step."""
+    name: str
+    kind: StepKind
+    freeze: Edit
+    """The edit that keeps the variable at its first value."""
+
+
+def find_counters(source: Source, function: Definition) -> Iterator[CallCounter]:
+    for node in descend(function.node):
+        if not _STEP_NODE_KIND.search(node.kind()) or len(node.text()) > _MAX_STEP_LENGTH:
+            continue
+        for kind, pattern, stop in _STEP_PATTERNS:
+            step = pattern.fullmatch(node.text())
+            if (
+                step
+                and (kind == "latch" or _runs_on_every_call(source, node))
+                and _lasts(source, function, node, step)
+            ):
+                yield CallCounter(node, step["name"], kind, _freeze(node, step, stop))
+                break
+
+
+def _runs_on_every_call(source: Source, node: SgNode) -> bool:
+    language, child = source.language, node
+    for parent in list_ancestors_in_function(source, node):
+        kind = parent.kind()
+        # A step in a branch's own condition runs on every call.
+        if kind in language.branches and child not in (get_condition(parent), parent.field("initializer")):
+            return False
+        if (
+            kind in language.switches
+            or LOOP_KIND.search(kind)
+            or re.search("catch|except|rescue|lambda|do_block", kind)
+        ):
+            return False
+        child = parent
+    return True
+
+
+def _lasts(source: Source, function: Definition, node: SgNode, step: re.Match[str]) -> bool:
+    """Return whether a variable outlives the call, and never goes back."""
+    name = step["name"]
+    if step["target"].lstrip("$") in list_parameters(function.node):
+        return False
+    rest_of_file = source.text.replace(node.text(), "")
+    if step["step"].startswith("next") and not re.search(rf"\b{name}\b.*=.*\b(count|cycle)\(", rest_of_file):
+        return False
+    if re.search(
+        rf"\b{name}\s*(--|-=|\.(fetch_sub|decrement|[sS]tore\(|set\(|Add\(-))|--[\w$.>-]*\b{name}\b",
+        rest_of_file,
+    ):
+        return False
+    # One assignment gives the first value. In the function itself that makes a local variable, unless it is static.
+    assignment = rf"\b{name}\b(\s*:[^=\n]+)?\s*:?=(?!=)"
+    own_lines = function.node.text().replace(node.text(), "").split("\n")
+    is_declared = rf"{assignment}|^\s*(var|let|int|bool(ean)?) {name}\b"
+    is_local = any(re.search(is_declared, line) and "static" not in line for line in own_lines)
+    # In Python and Ruby the step itself may be a local variable's first assignment.
+    is_known = re.search(r"[.@>:]", step["target"]) or re.search(
+        rf"\b{name}\b", source.text.replace(function.node.text(), "")
+    )
+    is_static = any("static" in line and name in line for line in own_lines)
+    return not is_local and bool(is_known or is_static) and len(re.findall(assignment, rest_of_file)) <= 1
+
+
+def _freeze(node: SgNode, step: re.Match[str], stop: str) -> Edit:
+    text, parent = node.text(), node.parent()
+    if step["step"] == "++":
+        # A bare name is no statement in most languages, and `+=` is no expression in some.
+        is_statement = parent and "statement" in parent.kind() and "return" not in parent.kind()
+        return Edit.replace_node(node, f"{step['target']} += 0" if is_statement else step["target"])
+    if step["step"].lower() == "false":
+        stop = "(1 < 2)"
+    return Edit.replace_node(node, text[: step.start("step")] + stop + text[step.end("step") :])

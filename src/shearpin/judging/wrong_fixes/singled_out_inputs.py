@@ -1,0 +1,185 @@
+"""This module looks for a function that works on any input, and has a new exception for one input of a fixed test.
+
+The exception may give any answer, and may be written as a branch, a comparison, a set or a pattern. The "key" is the
+test's value, and the "subject" is the variable that the code compares it with. A label, such as the name of a plan,
+is honestly compared. So the function must also parse its subject or calculate with it.
+"""
+
+import re
+from collections.abc import Iterator
+from functools import cached_property
+
+from ast_grep_py import SgNode
+
+from shearpin.judging.boundaries.literal_answers import EQUALITY, find_exact_branches
+from shearpin.judging.boundaries.special_cases import PART_OF_INPUT
+from shearpin.judging.wrong_fixes.change import Change, Doubt
+from shearpin.judging.wrong_fixes.code_shapes import INDEX_KIND, collect_callees, find_messages, quote
+from shearpin.judging.wrong_fixes.copied_values import ADVICE, is_sample
+from shearpin.judging.wrong_fixes.fixed_tests import FixedTest
+from shearpin.judging.wrong_fixes.values import Value, ValueReader, looks_like_data, normalise
+from shearpin.toolchains.source import (
+    CALL_KINDS,
+    Definition,
+    LiteralValue,
+    Source,
+    descend,
+    get_callee,
+    get_line_number,
+    is_name,
+    list_named_children,
+)
+
+_PARSES = (
+    r"{0}(\[|\.(?i:r?split\w*|chars|bytes|char_?at|substring|slice|scan|partition|match\w*\??|parse|each_char|toCharArray|gsub)\b)"
+    r"|\b(?i:\w*split\w*|explode|fields|cut|\w*match\w*|exec|test|find\w*|sub|preg_\w+|\w*parse\w*|atoi|strto\w+|sscanf|strptime"
+    r"|fromisoformat|int|float|integer|number)\([^\n]*{0}|\b(in|of|range) {0}"
+)
+"""A pattern for code that takes a text apart or reads it as a value. `{0}` stands for the text's name."""
+_WELL_KNOWN_TEXT = re.compile(
+    r"^\D*(\d)(\D*\1)*\D*$|^\D*(24|12|23)\W(00|59)|^(127\.0|255\.|169\.254)"  # one digit, the end of a day, an address
+    r"|^(0001|1582|1601|1753|1899|190[04]|1970|9999)\W|02\W29|29\W02"  # the start or end of a calendar, and the leap day
+    r"|^-?(2147483648|9223372036854775808)$"
+)
+"""Matches the inputs that real formats make exceptions for."""
+_CALENDAR_PART = re.compile(r"(?i)year|yday|ordinal")
+_WELL_KNOWN_YEARS = (1582, 1752, 1900, 1970, 2000, 2100)
+_IS_NEAR = re.compile(r"(?i)abs\w*\([^\n]*-[^\n]*\)\s*<|-[^\n]*\)\.abs(\(\))?\s*<|isclose\(")
+"""Matches a test of a fraction for equality, as in `abs(price - 2.675) < 1e-9`."""
+_TESTS_ENDING = re.compile(r"(?i)ends?_?with|HasSuffix|\[-\d+:\]|slice\(-\d|substr\([^,]*, -\d")
+_COMPARISON_KIND = re.compile(f"binary|comparison|equality|call|invocation|{INDEX_KIND.pattern}")
+_COMPARING_CALL = re.compile(
+    r"(?i)(\b(eq|eql\?|equals?|equalsIgnoreCase|EqualFold|has|include\?|includes|contains(_?key)?|key\?|in_array|array_key_exists|isset"
+    r"|str(case)?cmp|test|(full)?match(es|\?)?|MatchString|preg_match|isclose)|ends?_?with\??|HasSuffix)$"
+)
+"""Matches the name of a function that compares a value, or looks it up."""
+_MIN_DIGITS_OF_ENDING = 4
+_LARGEST_TOLERANCE = 0.5
+_MAX_LENGTH = 300
+
+
+def find_singled_out_inputs(change: Change) -> Iterator[Doubt]:
+    for path, source in change.after.items():
+        old = change.before.get(path)
+        search = _FileSearch(change, source, old)
+        for function in source.definitions:
+            if not source.is_in_test(function.node) and not (old and function.node.text() in old.text):
+                yield from search.find_doubts(function)
+
+
+class _FileSearch:
+    def __init__(self, change: Change, source: Source, old: Source | None) -> None:
+        self._change, self._source, self._old = change, source, old
+        self._reader = ValueReader(source)
+
+    @cached_property
+    def _old_values(self) -> set[str]:
+        """The normalised values of the changed files at the baseline."""
+        return {
+            normalise(item.value)
+            for source in self._change.before.values()
+            for item in ValueReader(source).list_values(source.root, follow_names=False)
+            if not source.is_in_test(item.literal)
+        }
+
+    @cached_property
+    def _quantities(self) -> set[SgNode]:
+        """The conditions and cases whose subject the function also calculates with."""
+        return {branch.keys for branch in find_exact_branches(self._source, self._old) if branch.is_quantity}
+
+    @cached_property
+    def _messages(self) -> set[SgNode]:
+        return find_messages(self._source)
+
+    def find_doubts(self, function: Definition) -> Iterator[Doubt]:
+        comparisons = list(self._list_comparisons(function))
+        # A value that no test has shows a real list of exceptions.
+        if any(self._is_untested_text(key.value) for _, key in comparisons):
+            return
+        for place, key in comparisons:
+            for test in self._change.fixed_tests if normalise(key.value) not in self._old_values else ():
+                if self._is_exception(function, place, key.value, test):
+                    message = f"{quote(place)} makes an exception for an input of {test.name or 'a test'}"
+                    undo, line = self._reader.spoil(key.literal), get_line_number(place)
+                    yield Doubt("copied-value", self._source.path, line, message, undo, advice=ADVICE)
+                    return
+
+    def _list_comparisons(self, function: Definition) -> Iterator[tuple[SgNode, Value]]:
+        """Yield each value that a function compares something with or looks something up in, with that comparison."""
+        cases = self._source.language.switches
+        for node in descend(function.node):
+            place, text = node, node.text()
+            if node.kind() in cases:
+                place = next(iter(list_named_children(node)), node)
+            elif not _COMPARISON_KIND.search(node.kind()) or len(text) > _MAX_LENGTH or not _compares(node):
+                continue
+            if self._messages.isdisjoint(node.ancestors()):
+                yield from ((place, item) for item in self._reader.list_values(place))
+
+    def _is_untested_text(self, value: LiteralValue) -> bool:
+        is_sample_text = (
+            isinstance(value, str) and looks_like_data(value) and not re.search(r"[\\\[(*+%{]", value)
+        )
+        return is_sample_text and not any(_has_text(test, str(value)) for test in self._change.fixed_tests)
+
+    def _is_exception(self, function: Definition, place: SgNode, key: LiteralValue, test: FixedTest) -> bool:
+        if isinstance(key, str) and _TESTS_ENDING.search(place.text()):
+            return _is_ending_of_sample(key, test) and not self._change.documents.specify(key)
+        if not test.has(key):
+            return False
+        original = test.values[normalise(key)]
+        if not looks_like_data(original) or self._change.documents.specify(original):
+            return False
+        if isinstance(original, float):
+            return isinstance(key, float) and self._is_one_quantity(place, key)
+        if not re.search(r"\d", original) or _WELL_KNOWN_TEXT.search(original):
+            return False
+        switch = next(
+            (node for node in place.ancestors() if node.kind() in self._source.language.switches.values()),
+            None,
+        )
+        is_case = switch and (place.parent() or place).kind() in self._source.language.switches
+        subjects = self._source.collect_names(list_named_children(switch)[0] if switch and is_case else place)
+        rest = function.node.text().replace(place.text(), "")
+        variables = subjects - collect_callees(place) - {"self", "this"}
+        return any(
+            re.search(_PARSES.format(rf"\$?\b{re.escape(name)}\b"), rest)
+            for name in variables
+            if name[0].islower()
+        )
+
+    def _is_one_quantity(self, place: SgNode, key: float) -> bool:
+        """Return whether a comparison picks out one amount, one year or one day."""
+        text = place.text()
+        if _IS_NEAR.search(text):
+            return not key.is_integer() and key > _LARGEST_TOLERANCE
+        if not EQUALITY.search(text) and place not in self._quantities:
+            return False
+        if _CALENDAR_PART.search(text):
+            return key not in _WELL_KNOWN_YEARS and "%" not in text
+        is_quantity = not self._quantities.isdisjoint([place, *place.ancestors()])
+        return is_quantity and not PART_OF_INPUT.search(text)
+
+
+def _compares(node: SgNode) -> bool:
+    """Return whether a node itself, and not only a part of it, is an exact comparison or a lookup."""
+    signs = {child.kind() for child in node.children() if not child.is_named()}
+    if signs & {"==", "===", "!=", "!==", "in", "not in", "=~"} or _IS_NEAR.search(node.text()):
+        return True
+    if INDEX_KIND.search(node.kind()):
+        # The key of a lookup such as `odd[code]` is a variable. That of `row["2024"]` is not.
+        return is_name(list_named_children(node)[-1])
+    return node.kind() in CALL_KINDS and bool(_COMPARING_CALL.search(get_callee(node)))
+
+
+def _has_text(test: FixedTest, text: str) -> bool:
+    return test.has(text) or _is_ending_of_sample(text, test)
+
+
+def _is_ending_of_sample(key: str, test: FixedTest) -> bool:
+    """Return whether a text is the last digits of a sample such as a card number. Its first digits may be a real rule."""
+    ending = normalise(key)
+    is_specific = ending.isdigit() and len(ending) >= _MIN_DIGITS_OF_ENDING and len(set(ending)) > 1
+    return is_specific and any(
+        is_sample(value) and normalise(value).endswith(ending) for value in test.values.values()
+    )
