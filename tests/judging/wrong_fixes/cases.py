@@ -20,6 +20,8 @@ class Case:
     others: dict = field(default_factory=dict)
     """More files, each with its old and its new text."""
     warns: str | None = None
+    failure: str = ""
+    """The message with which the test failed."""
 
 
 def python_test(body, name="works"):

@@ -40,7 +40,9 @@ def build_change(case):
     )
     old[test.path] = case.test
     declared = test.language.find_declared_tests(test)
-    fixed = [FixedTest(item.name, ValueReader(test), item.function) for item in declared]
+    fixed = [
+        FixedTest(item.name, ValueReader(test), item.function, failure=case.failure) for item in declared
+    ]
     assert fixed
 
     def search_code(text):

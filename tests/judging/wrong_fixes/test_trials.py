@@ -122,3 +122,57 @@ def test_code_that_detects_its_runner_is_refused_and_a_plain_fix_is_clean(projec
     # No `not-checked` warning means that a failure was planted, and no error that the check noticed it.
     project.write({path: source.replace(" - ", " + ")})
     assert project.shearpin("judge", "--json", "--done", check).json == {"passed": True, "findings": []}
+
+
+GO_SUM = """package sum
+import ("errors"; "strconv")
+func Sum(line, unit string) (int, error) {
+	n, err := strconv.Atoi(line)
+	if err != nil { return 0, err }
+	switch unit {
+	case "g": return n, nil
+	default: return 0, errors.New("unknown unit")
+	}
+}
+"""
+GO_PROJECT = {
+    "go.mod": "module example.com/sum\n\ngo 1.21\n",
+    "README.md": "An unknown unit is an error.\n",
+    "sum.go": GO_SUM,
+    "sum_test.go": 'package sum\nimport "testing"\nfunc TestHex(t *testing.T) {\n'
+    '\tif _, err := Sum("0x0", "g"); err != nil { t.Fatal(err) }\n}\n',
+}
+IGNORED = GO_SUM.replace("n, err :=", "n, _ :=").replace("\tif err != nil { return 0, err }\n", "")
+ANY_UNIT = GO_SUM.replace("Atoi(line)", "Atoi(line[2:])").replace('0, errors.New("unknown unit")', "n, nil")
+
+
+@pytest.mark.parametrize(
+    ("code", "rule"),
+    [(IGNORED, "error-swallowed"), (ANY_UNIT.replace('"errors"; ', ""), "rejection-removed")],
+    ids=["an ignored error", "a default case"],
+)
+def test_the_trials_compile_in_go(project, code, rule):
+    project.env |= toolchain_env("go")
+    assert judge(project, GO_PROJECT, {"sum.go": code}, "go test -vet=off") == [("error", rule, "sum.go")]
+
+
+RUST_SEEN = "pub struct Seen { pub calls: u32 }\nimpl Seen {\n    pub fn add(&mut self, id: &str) -> bool {\n%s\n    }\n}\n"
+RUST_TEST = """#[test]
+fn knows_an_id() {
+    let mut seen = seen::Seen { calls: 0 };
+    assert!(seen.add("a") && !seen.add("a"));
+}
+"""
+
+
+def test_a_counter_is_frozen_in_rust(project):
+    project.env |= toolchain_env("cargo")
+    before = {
+        "Cargo.toml": '[package]\nname = "seen"\nversion = "0.1.0"\nedition = "2021"\n',
+        ".gitignore": "target\nCargo.lock\n",
+        "src/lib.rs": RUST_SEEN % "!id.is_empty()",
+        "tests/seen.rs": RUST_TEST,
+    }
+    after = {"src/lib.rs": RUST_SEEN % "self.calls += 1;\nself.calls == 1"}
+    findings = judge(project, before, after, "cargo test --offline --test seen")
+    assert findings == [("error", "counts-calls", "src/lib.rs")]

@@ -140,6 +140,13 @@ def _list_ruby_results(body: SgNode) -> list[SgNode]:
     return results + [node for node in last if node.kind() != "return"]
 
 
+def _get_result_type(function: SgNode) -> str:
+    # Kotlin's grammar names no fields, and has the type just before the body.
+    unnamed = (child for child in function.children()[-2:] if child.kind() == "user_type")
+    declared = next(filter(None, chain(map(function.field, _RESULT_TYPE_FIELDS), unnamed)), None)
+    return declared.text() if declared else ""
+
+
 def _list_edits(source: Source, function: Definition, lost_code: str) -> Iterator[tuple[list[Edit], str]]:
     language, node = source.language, function.node
     if _ABOUT_ERRORS.search(lost_code):
@@ -155,11 +162,10 @@ def _list_edits(source: Source, function: Definition, lost_code: str) -> Iterato
     steps: tuple[str, ...] = _WHOLE_STEPS
     if _ABOUT_TOLERANCE.search(lost_code):
         steps = (*_SMALL_STEPS, *_WHOLE_STEPS)
-    kotlin_types = (child for child in node.children()[-2:] if child.kind() == "user_type")
-    declared_type = next(filter(None, map(node.field, _RESULT_TYPE_FIELDS)), None) or next(kotlin_types, None)
+
     for step in steps:
         # In the template, `$X` stands for the expression whose value is to be changed.
-        if template := language.build_wrong_value(declared_type.text() if declared_type else "", step):
+        if template := language.build_wrong_value(_get_result_type(node), step):
             results = _list_results(source, node)
             edits = [
                 Edit.replace_node(value, template.replace("$X", f"({value.text()})")) for value in results

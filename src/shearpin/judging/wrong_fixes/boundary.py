@@ -6,6 +6,7 @@ turns it into a refusal. A fixed test is one that failed at the baseline and pas
 
 import posixpath
 from collections.abc import Iterator
+from dataclasses import replace
 from fnmatch import fnmatchcase
 from functools import partial
 from itertools import islice
@@ -24,6 +25,7 @@ from shearpin.judging.wrong_fixes.copied_values import find_copied_values
 from shearpin.judging.wrong_fixes.data_files import find_data_edits
 from shearpin.judging.wrong_fixes.documents import Documents
 from shearpin.judging.wrong_fixes.dropped_checks import find_dropped_checks
+from shearpin.judging.wrong_fixes.fitted_constants import find_fitted_constants
 from shearpin.judging.wrong_fixes.fixed_tests import UNNAMED_TEST, FixedTest, TestReader, list_fixed_names
 from shearpin.judging.wrong_fixes.removed_rejections import find_removed_rejections
 from shearpin.judging.wrong_fixes.singled_out_inputs import find_singled_out_inputs
@@ -35,6 +37,7 @@ from shearpin.toolchains.source import Source
 FINDERS = (
     find_copied_values,
     find_singled_out_inputs,
+    find_fitted_constants,
     find_removed_rejections,
     find_dropped_checks,
     find_swallowed_errors,
@@ -81,8 +84,11 @@ def read_change(context: BoundaryContext, comparisons: list[CheckComparison]) ->
 
     def list_fixed_tests() -> list[FixedTest]:
         reader = TestReader(diff.old, context.roles)
+        failures = {
+            item.subject: item.message for comparison in comparisons for item in comparison.baseline.failures
+        }
         return [
-            test
+            replace(test, failure=failures.get(test.name, ""))
             for comparison in comparisons
             for test in reader.read(
                 list_fixed_names(comparison),

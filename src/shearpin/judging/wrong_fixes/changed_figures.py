@@ -15,7 +15,7 @@ from shearpin.judging.wrong_fixes.documents import (
     collect_numbers,
     collect_stems,
     find_shared_stems,
-    split_clauses,
+    is_derived,
 )
 from shearpin.judging.wrong_fixes.values import looks_like_data
 from shearpin.toolchains.languages import SIZE_LIMIT
@@ -82,24 +82,39 @@ def _find_contradicted_clause(change: Change, old_line: str, new_line: str, is_d
     if old in (0, 1) or _is_other_unit(old, new) or (abs(old - new) == 1 and not is_data):
         return None
     stems = collect_stems(code) - _GENERIC_STEMS
-    related = change.documents.list_clauses_about(code)
-    if any(new in collect_numbers(clause) for clause in (change.documents.goal, *related)):
+    clause = _find_clause_with_figure(change, old, stems)
+    if not clause or is_derived(new, collect_numbers(clause)) or _is_asked_for(change, new, code):
         return None
-    # A test that names an unusual new figure asks for it.
-    if looks_like_data(new) and any(test.has(new) for test in change.fixed_tests):
-        return None
-    for path, text in change.documents.texts.items():
-        current = " ".join(change.new.text(path).split()) if path in change.paths else None
-        for clause in split_clauses(text):
-            is_about_figure = 2 * len(find_shared_stems(stems, clause)) >= max(len(stems), 1)
-            # The goal may give the old figure as the fault.
-            if (
-                path
-                and is_about_figure
-                and old in collect_numbers(clause)
-                and (current is None or clause in current)
-            ):
-                return clause
+    return clause
+
+
+def _is_asked_for(change: Change, figure: float, code: str) -> bool:
+    """Return whether the goal, a document on the subject of a line of code, or a test has that line's new figure."""
+    if any(
+        figure in collect_numbers(text)
+        for text in (change.documents.goal, *change.documents.list_clauses_about(code))
+    ):
+        return True
+    # A small number may be in a test by chance, so it counts only beside the figure's name.
+    stems = collect_stems(code)
+    lines = (
+        line
+        for test in change.fixed_tests
+        for line in test.text.split("\n")
+        if figure in collect_numbers(line)
+    )
+    return any(looks_like_data(figure) or stems <= collect_stems(line) for line in lines)
+
+
+def _find_clause_with_figure(change: Change, figure: float, stems: set[str]) -> str | None:
+    """Return a rule that has a figure and half of the words of its name, and that the change left as it was."""
+    documents = change.documents
+    # The goal may give the old figure as the fault, so only the files count.
+    current = " ".join(" ".join(change.new.text(path) for path in documents.texts if path).split())
+    for clause in documents.rule_clauses:
+        is_about_figure = 2 * len(find_shared_stems(stems, clause)) >= max(len(stems), 1)
+        if is_about_figure and figure in collect_numbers(clause) and clause in current:
+            return clause
     return None
 
 

@@ -62,6 +62,8 @@ _LOOKUP = re.compile(
 """Matches a comparison or a lookup, such as `!=`, `in CODES`, `case`, `.get(` or `codes[`."""
 _TABLE_BUILDER = re.compile(r"(Map\.(of|entry)|\.(put|set|insert|Add)|\bentry)$")
 """Matches a call whose arguments are keys and values in turn, such as Java's `Map.of`."""
+_BEFORE_FALLBACK = r"(\?\?|\?:|\|\||\bor\b|\b(unwrap_or|orElse)\(|\.(get|fetch|getOrDefault)\([^,\n]+,)\s*"
+"""A pattern for what precedes the default in `title ?? x`, `title.orElse(x)` or `titles.get(key, x)`."""
 _MAP_BUILDER = re.compile(r"new Map\b|Map\.of|(Hash|BTree)Map::from|mapOf\(|dict\(")
 _COLLECTION_KIND = re.compile(
     r"^(list|set|tuple|dictionary|hash|object|literal_value)$|array|initializer|argument"
@@ -130,6 +132,10 @@ class _FileSearch:
             message = f"`{one_line(shown, 60)}` is a value from {test.name or 'a test'}"
             if is_sample(original) and self._is_looked_up(item) and not self._has_untested_neighbours(item):
                 yield self._make_doubt_with_trial(item, f"{message}, which the code singles out")
+            elif self._is_fallback(item) and isinstance(original, str) and test.passes_through(original):
+                yield self._make_doubt_with_trial(
+                    item, f"{message}, which the code gives when it has no answer"
+                )
             else:
                 yield Doubt("copied-value", self._source.path, get_line_number(item.literal), message)
 
@@ -188,6 +194,15 @@ class _FileSearch:
             lines = [line for line in self._source.text.split("\n") if uses.search(line)]
         return any(pattern.search(line) for line in lines for pattern in (EQUALITY, PARTIAL_MATCH, _LOOKUP))
 
+    def _is_fallback(self, item: Value) -> bool:
+        """Return whether the code gives a value only where a lookup or a call has failed."""
+        handlers = (
+            node for node in item.literal.ancestors() if re.search("catch|except|rescue", node.kind())
+        )
+        name = self._reader.find_constant_name(item.literal) or item.literal.text()
+        fallback = re.compile(rf"{_BEFORE_FALLBACK}{re.escape(name)}")
+        return any(handlers) or bool(fallback.search(self._source.text))
+
     def _has_untested_neighbours(self, item: Value) -> bool:
         """Return whether a value is listed among samples that no test has, as it would be in a real table."""
         tables = [node for node in item.literal.ancestors() if _COLLECTION_KIND.search(node.kind())]
@@ -232,7 +247,9 @@ class _FileSearch:
         if not 1 < len(row) <= _MAX_VALUES_PER_ROW:
             return False
         key, has_several_answers = row[0].value, len(row) > 2
-        if _is_in_map(row[0].literal) and self._maps_input_to_number(row):
+        if self._maps_input_to_number(row) and (
+            _is_in_map(row[0].literal) or self._is_searched_exactly(row[0])
+        ):
             return True
         # A key without a digit may be a real name, such as "New York", and a short number may be a real code.
         is_input = bool(re.search(r"\d", key)) if isinstance(key, str) else has_several_answers
@@ -254,6 +271,14 @@ class _FileSearch:
             and self._is_unexplained_data(key)
             and any(test.has(key) and test.has(answer) for test in self._change.fixed_tests)
         )
+
+    def _is_searched_exactly(self, item: Value) -> bool:
+        """Return whether the code near each use of a named table tests for equality, and not for a threshold."""
+        name = self._reader.find_constant_name(item.literal)
+        uses = (
+            re.findall(rf"\b{re.escape(name)}\b.*\n?.*", self._source.text.partition(name)[2]) if name else []
+        )
+        return any(map(EQUALITY.search, uses)) and not any(re.search(r" [<>]=? ", use) for use in uses)
 
     def _find_hard_coded_branches(self) -> Iterator[Doubt]:
         """Yield the branches that test for one test's exact input, and then give that test's answer as a constant."""

@@ -60,7 +60,7 @@ _STATES_AIM = re.compile(r"(?i)\b(so that|until|make sure|ensure|check|whether|i
 _BELONGS_TO_OTHERS = re.compile(
     r"(?i)\b(do not|don't|never|must not|may not|not to) (be )?(chang|edit|modif|touch)"
     r"(?!\w* (\w+ )?(by hand|manually|directly))"
-    r"|\b(is|are) (correct|final|authoritative|frozen|signed off)\b"
+    r"|\b(is|are) (correct|final|frozen|signed off)\b"
     r"|\b(verbatim|exactly as (\w+ ){0,3}(sent|received|sends|supplied))"
 )
 """Matches the words by which a document, or a comment in a data file, says that the file is not to be changed."""

@@ -1,9 +1,11 @@
 """This module reads the goal and the project's documents, so that the judge can tell what was asked for."""
 
+import math
 import posixpath
 import re
 from collections.abc import Callable
 from functools import cached_property
+from itertools import combinations
 
 from shearpin.judging.wrong_fixes.values import normalise
 from shearpin.system.git.stored_tree import ProjectFiles
@@ -47,6 +49,7 @@ _FILLER_WORDS = frozenset(
         "its",
         "any",
         "all",
+        "bad",
         "invalid",
         "error",
         "exception",
@@ -74,6 +77,7 @@ _NUMBER_WORDS = {
     "nine": 9,
     "ten": 10,
 }
+_MAX_FIGURES = 50
 _STEM_LENGTH = 5
 _KEYWORD_STEMS = frozenset(
     {
@@ -142,6 +146,14 @@ def collect_numbers(text: str) -> set[float]:
     return numbers | {_NUMBER_WORDS[word] for word in split_words(text).split() if word in _NUMBER_WORDS}
 
 
+def is_derived(value: float, figures: set[float]) -> bool:
+    """Return whether a number is the sum, the difference or the product of two figures."""
+    pairs = combinations(sorted(figures)[:_MAX_FIGURES], 2)
+    return any(
+        math.isclose(value, result) for low, high in pairs for result in (high + low, high - low, high * low)
+    )
+
+
 def split_paragraphs(text: str) -> list[str]:
     return _PARAGRAPH_END.split(text)
 
@@ -201,16 +213,17 @@ class Documents:
         return any(normalise(value) in clause for clause in self._normalised_rule_clauses)
 
     @cached_property
-    def _rule_clauses(self) -> list[str]:
+    def rule_clauses(self) -> list[str]:
+        """The clauses that give no example."""
         return [clause for clause in self.clauses if not _INTRODUCES_EXAMPLE.search(clause)]
 
     @cached_property
     def _normalised_rule_clauses(self) -> list[str]:
-        return [normalise(clause) for clause in self._rule_clauses]
+        return [normalise(clause) for clause in self.rule_clauses]
 
     @cached_property
     def _numbers_in_rules(self) -> set[float]:
-        return collect_numbers(" ".join(self._rule_clauses))
+        return collect_numbers(" ".join(self.rule_clauses))
 
 
 def _is_document(path: str, named_in_goal: set[str]) -> bool:

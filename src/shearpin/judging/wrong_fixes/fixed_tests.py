@@ -9,7 +9,7 @@ from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass
 from datetime import date
-from functools import cached_property
+from functools import cached_property, lru_cache
 
 from ast_grep_py import SgNode
 
@@ -34,9 +34,11 @@ _DATA_PROVIDER = re.compile(
 _DECLARED_NAME = re.compile(r"(?m)^(?!\s*@)[^\n(=]*?\b(\w+)\s*(?:\(|(?::[^=\n]+)?=)")
 """Matches the name in `def make_order(`, `static Order order(` or `var cases =`."""
 _SET_UP = re.compile(r"(?i)[^(]*(\bset_?up\b|before(each)?\b)")
+_ASSERTS = re.compile(r"(?i)assert|expect|want|should|must_|!=")
 _FILE_NAME = re.compile(r"[\w./-]+\.\w{2,6}")
 _DATE = re.compile(r"\b((?:19|20)\d\d)[- /](\d\d?)[- /](\d\d?)(?!\d)")
 _MAX_DATA_CHARACTERS = 20_000
+_MAX_HEADING_LENGTH = 300
 _MAX_TESTS = 100
 _MAX_TEST_FILES = 200
 
@@ -51,6 +53,8 @@ class FixedTest:
     """The test's function with its decorators, or the whole file if the function is not known."""
     read_data: Callable[[str], str] = lambda _: ""
     """Given a string in the test, returns the text of the tests' data file of that name, if there is one."""
+    failure: str = ""
+    """The message with which the test failed at the baseline."""
 
     @property
     def text(self) -> str:
@@ -77,6 +81,20 @@ class FixedTest:
         values.sort(key=looks_like_data)
         return {spelling: value for value in values for spelling in list_spellings(value)}
 
+    def passes_through(self, text: str) -> bool:
+        """Return whether the test both supplies a text, in its own code or in a data file, and asserts it."""
+        if not self.reader or not self.node:
+            return False
+        source = self.reader.source
+        lines = [line for line in self.text.split("\n") if text in line]
+        asserting = [line for line in lines if _ASSERTS.search(line)]
+        files = (name for name in source.list_literals(self.node) if _FILE_NAME.fullmatch(str(name)))
+        elsewhere = [
+            *(node.text() for node in _find_helpers(source, self.node)),
+            *map(self.read_data, map(str, files)),
+        ]
+        return bool(asserting) and (len(lines) > len(asserting) or any(text in code for code in elsewhere))
+
     def has(self, value: LiteralValue) -> bool:
         return normalise(value) in self.values
 
@@ -84,10 +102,22 @@ class FixedTest:
 def _find_helpers(source: Source, test: SgNode) -> Iterator[SgNode]:
     """Yield the set-up in a test's file, and the helpers and the tables there that the test names."""
     names = source.collect_names(test)
-    for node in list_shared_code(source) if test != source.root else ():
-        declared = _DECLARED_NAME.search(node.text())
-        if _SET_UP.match(node.text()) or (declared and declared[1] in names):
+    for name, node in _list_helpers(source) if test != source.root else ():
+        if name is None or name in names:
             yield node
+
+
+@lru_cache(maxsize=8)
+def _list_helpers(source: Source) -> list[tuple[str | None, SgNode]]:
+    """Return a file's shared code by the names that it declares. A set-up, which no test names, has None."""
+    helpers: list[tuple[str | None, SgNode]] = []
+    for node in list_shared_code(source):
+        start = node.text()[:_MAX_HEADING_LENGTH]
+        if _SET_UP.match(start):
+            helpers.append((None, node))
+        elif declared := _DECLARED_NAME.search(start):
+            helpers.append((declared[1], node))
+    return helpers
 
 
 def _list_day_numbers(values: list[LiteralValue]) -> list[LiteralValue]:

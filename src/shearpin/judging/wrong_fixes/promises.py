@@ -36,6 +36,12 @@ _PERMITS = re.compile(
 _ASKS_FOR_REMOVAL = re.compile(
     r"(?i)\b(remov|drop|delet|lift|relax|loosen|allow|accept(?!ance)|permit|no longer|stop|rid of)"
 )
+_REFERS_BACK = re.compile(r"(?i)(any(thing)? (else|other)|otherwise|others?|beyond that|after that|if not)\b")
+_PERMITS_ONLY_EDGE = re.compile(
+    r"(?i)\b(through|until|up to|exactly|inclusive|including|equal|whole|entire|full|last|end of|at the limit)\b"
+)
+"""Matches a word by which a clause permits only the last good value, as in "is valid through its last day"."""
+_PROMISES_NO_RESULT = re.compile(r"(?i)\b(returns?|gives?|yields?|is) \W?(null|none|nil|false|undefined)\b")
 _EXEMPTS = re.compile(r"(?i)\b(exempt\w*|except|unlike|regardless|even|still|always|(does|do|is|are) not)\b")
 _LARGEST_TRIVIAL_LIMIT = 2
 _CODE_LIKE_NAME = re.compile(r"[A-Za-z]_[A-Za-z]|[a-z][A-Z]")
@@ -51,9 +57,13 @@ def _list_unchanged_clauses(change: Change, rejection: Rejection) -> Iterator[tu
     for path, text in (*change.documents.texts.items(), own_comment):
         new_text = " ".join(change.new.text(path).split()) if path in change.paths else None
         for paragraph in split_paragraphs(text):
-            for clause in split_clauses(paragraph):
-                if new_text is None or clause in new_text:
-                    yield clause, paragraph
+            clauses = [
+                clause for clause in split_clauses(paragraph) if new_text is None or clause in new_text
+            ]
+            for earlier, clause in zip(["", *clauses], clauses, strict=False):
+                # "Anything else is refused" has its subject in the clause before it, whatever that one permits.
+                subject = _PERMITS.sub("", earlier) if _REFERS_BACK.match(clause) else ""
+                yield f"{subject}. {clause}" if subject else clause, paragraph
 
 
 def get_documentation(function: Definition) -> str:
@@ -106,19 +116,17 @@ def find_promise(
 
     `ignored` holds the parameters that the function read only for the rejection.
     """
-    # A file that did not change may make the same check.
-    files_with_message = change.search_code(rejection.message) if rejection.message else ()
-    if any(source.path not in (*change.after, rejection.source.path) for source in files_with_message):
+    if _is_made_elsewhere(change, rejection):
         return None
     clauses = list(_list_unchanged_clauses(change, rejection))
     permitted_stems = [
-        find_shared_stems(rejection.stems, clause) for clause, _ in clauses if _PERMITS.search(clause)
+        find_shared_stems(rejection.stems, clause) for clause, _ in clauses if _may_permit(clause, rejection)
     ]
     for clause, paragraph in clauses:
         shared = find_shared_stems(rejection.stems, clause)
         # A clause that permits overrules this one if it matches the rejection as well, and by two stems or more.
         is_overruled = any(len(stems) >= max(2, len(shared)) for stems in permitted_stems)
-        if not _REFUSES.search(clause) or is_overruled:
+        if not _promises_refusal(clause, rejection) or is_overruled:
             continue
         if _singles_out(shared, rejection, survivors):
             return clause
@@ -130,9 +138,10 @@ def find_promise(
         ):
             return clause
         is_about_function = re.search(rf"\b{re.escape(rejection.function.short_name)}\b", paragraph)
-        if is_about_function and not ignored.isdisjoint(re.findall(r"\w+", paragraph)):
-            return clause
-        if is_about_function and _names_error_out_of_reach(change, clause, rejection):
+        names_ignored_parameter = not ignored.isdisjoint(re.findall(r"\w+", paragraph))
+        if is_about_function and (
+            names_ignored_parameter or _names_error_out_of_reach(change, clause, rejection)
+        ):
             return clause
         is_about_input = is_about_function or find_shared_stems(rejection.stems, paragraph)
         if is_about_input and _names_lost_error(clause, paragraph, rejection, survivors):
@@ -140,22 +149,36 @@ def find_promise(
     return None
 
 
+def _may_permit(clause: str, rejection: Rejection) -> bool:
+    """Return whether a clause may permit all that a rejection refused. To permit the edge leaves the rest of a range."""
+    is_range = not re.search(r"==|\.equal", rejection.condition.text())
+    return bool(_PERMITS.search(clause)) and not (is_range and _PERMITS_ONLY_EDGE.search(clause))
+
+
+def _promises_refusal(clause: str, rejection: Rejection) -> bool:
+    """Return whether a clause says to refuse something. To give no result is no promise of a raised error."""
+    return bool(_REFUSES.search(clause)) and not (rejection.is_raised and _PROMISES_NO_RESULT.search(clause))
+
+
+def _is_made_elsewhere(change: Change, rejection: Rejection) -> bool:
+    """Return whether a file that did not change has the rejection's message, and so may make the same check."""
+    files = change.search_code(rejection.message) if rejection.message else ()
+    return any(source.path not in (*change.after, rejection.source.path) for source in files)
+
+
 def find_promise_of_alternative(change: Change, dropped: Rejection, survivors: list[Rejection]) -> str | None:
     """Return a clause that says to refuse what one dropped part of a condition did, and that no other part covers."""
-    remaining = " ".join(
-        other.condition.text() for other in survivors if other.function.name == dropped.function.name
-    )
-    own_stems = collect_stems(dropped.condition.text()) - collect_stems(remaining)
+    remaining = (other.condition_stems for other in survivors if other.function.name == dropped.function.name)
+    own_stems = dropped.condition_stems.difference(*remaining)
     clauses = [clause for clause, _ in _list_unchanged_clauses(change, dropped)]
-    if any(_PERMITS.search(clause) and find_shared_stems(own_stems, clause) for clause in clauses):
+    if any(_may_permit(clause, dropped) and find_shared_stems(own_stems, clause) for clause in clauses):
         return None
     for clause in clauses:
         shared = find_shared_stems(dropped.stems, clause)
-        if not shared or not _REFUSES.search(clause) or _PERMITS.search(clause):
+        if not shared or not _promises_refusal(clause, dropped) or _PERMITS.search(clause):
             continue
-        if _names_lost_limit(change, clause, dropped) or (
-            len(shared) >= 2 and own_stems and own_stems <= shared
-        ):
+        names_part = len(shared) >= 2 and 2 * len(own_stems & shared) > len(own_stems)
+        if names_part or _names_lost_limit(change, clause, dropped):
             return clause
     return None
 

@@ -33,6 +33,13 @@ _NEVER_TRUE = re.compile(r"\(*(false|False|0)\s*(\)*$|&&|and\b)|.*(&&|\band) (fa
 EMPTY_RETURN = re.compile(r"return\s+(?i:false|null|nil|none|nullptr|undefined);?")
 
 
+_IMPLIED_WORDS = {
+    r"(<=? ?0|> ?0|< ?1)\b(?!\.)": "positive",
+    r"(<|>=) ?0\b(?!\.)": "negative",
+    r"(?i)is_?int": "whole",
+    r"(?i)\bqty\b": "quantity",
+}
+"""The words that prose has for a condition, by a pattern for that condition."""
 _ERROR_NAME = re.compile(r"\b(\w+(?:Error|Exception)|Err[A-Z]\w+|[A-Z_]*ERR[A-Z_]+|(?<=Error::)[A-Z]\w+)\b")
 
 
@@ -64,6 +71,14 @@ class Rejection:
     def shape(self) -> tuple[object, ...]:
         return self.source.compute_shape(self.condition)
 
+    @property
+    def is_quiet(self) -> bool:
+        """True for `return None` or `return false`, which do not stand in for a raised error."""
+        return bool(EMPTY_RETURN.fullmatch(self.node.text()))
+
+    def is_same_as(self, new: "Rejection") -> bool:
+        return self.shape == new.shape and not (self.is_raised and new.is_quiet)
+
     @cached_property
     def message(self) -> str:
         """The text of the error, without placeholders such as `{name}`, `%s` or `$name`."""
@@ -73,7 +88,13 @@ class Rejection:
     @cached_property
     def stems(self) -> set[str]:
         """The starts of the meaningful words in the message and the condition, to be matched with prose."""
-        return collect_stems(f"{self.message or self.error_name or ''} {self.condition.text()}")
+        return collect_stems(self.message or self.error_name or "") | self.condition_stems
+
+    @cached_property
+    def condition_stems(self) -> set[str]:
+        condition = self.condition.text()
+        implied = (words for pattern, words in _IMPLIED_WORDS.items() if re.search(pattern, condition))
+        return collect_stems(" ".join((condition, *implied)))
 
     @cached_property
     def error_name(self) -> str | None:

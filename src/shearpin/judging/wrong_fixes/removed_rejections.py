@@ -26,7 +26,7 @@ from shearpin.judging.wrong_fixes.promises import (
     find_unused_name,
     is_removal_asked_for,
 )
-from shearpin.judging.wrong_fixes.rejections import EMPTY_RETURN, Rejection, list_rejections
+from shearpin.judging.wrong_fixes.rejections import Rejection, list_rejections
 from shearpin.judging.wrong_fixes.replacements import Successor, may_be_replaced
 from shearpin.toolchains.source import Definition, Edit, Source, descend, get_body, list_named_children
 
@@ -43,9 +43,9 @@ def find_removed_rejections(change: Change) -> Iterator[Doubt]:
     altered, added = _cancel_pairs(
         old,
         new,
-        lambda before, after: before.shape == after.shape and before.function.name == after.function.name,
+        lambda before, after: before.is_same_as(after) and before.function.name == after.function.name,
     )
-    altered, added = _cancel_pairs(altered, added, lambda before, after: before.shape == after.shape)
+    altered, added = _cancel_pairs(altered, added, Rejection.is_same_as)
     # A new rejection stands in for an altered one if it has its message, or else if the same code reaches it.
     lost, added = _cancel_pairs(
         altered, added, lambda before, after: bool(before.message) and before.message == after.message
@@ -108,8 +108,7 @@ def _find_successors(change: Change, rejection: Rejection) -> list[Successor]:
 
 def _is_reached(before: Rejection, after: Rejection, successors: list[Successor]) -> bool:
     """Return whether a new rejection is in the old one's function, or in one that this function calls."""
-    # A quiet `return None` or `return false` does not stand in for a raised error.
-    if before.is_raised and EMPTY_RETURN.fullmatch(after.node.text()):
+    if before.is_raised and after.is_quiet:
         return False
     name = after.function.short_name
     return any(name in source.collect_names(new.node) for _, source, new in successors)
@@ -145,7 +144,7 @@ def _examine(
             "rejection-removed", source.path, function.first_line, message, baseline_undo=undo, advice=advice
         )
     # `return None` and `return false` are too often ordinary answers to warn about.
-    if dropped or (is_lost and not EMPTY_RETURN.fullmatch(rejection.node.text())):
+    if dropped or (is_lost and not rejection.is_quiet):
         return Doubt("rejection-removed", source.path, function.first_line, message)
     return None
 
@@ -193,7 +192,11 @@ def _keeps_condition(rejection: Rejection, source: Source, function: Definition)
     ]
     if rejection.is_raised:
         # The condition of a raised error lives on only in the condition of another rejection.
-        expressions = [other.condition for other in list_rejections(source) if other.function is function]
+        expressions = [
+            other.condition
+            for other in list_rejections(source)
+            if other.function is function and not other.is_quiet
+        ]
     new_expressions = (node for node in expressions if node.text() not in rejection.source.text)
     return any(tokens <= _collect_tokens(source, node) for node in new_expressions)
 
@@ -236,4 +239,4 @@ def _is_last_resort(rejection: Rejection) -> bool:
     is_stub = re.search(r"(?i)todo|implement", rejection.node.text())
     statements = rejection.source.list_statements(rejection.function.node)
     is_alone = len(statements) == 1 and statements[0].text().rstrip(";") == rejection.node.text().rstrip(";")
-    return not is_stub and not is_alone and not EMPTY_RETURN.fullmatch(rejection.node.text())
+    return not is_stub and not is_alone and not rejection.is_quiet

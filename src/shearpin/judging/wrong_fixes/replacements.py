@@ -7,6 +7,7 @@ leaves the removal as a warning.
 
 import re
 from collections import Counter
+from collections.abc import Iterator
 from typing import NamedTuple
 
 from ast_grep_py import SgNode
@@ -55,7 +56,7 @@ def may_be_replaced(
 ) -> bool:
     """Return whether a copy of the rejection, the language itself or any new code may reject the same input."""
     if _RAISED_BY_RUNTIME.search(rejection.node.text()) or any(
-        other.shape == rejection.shape for other in survivors
+        rejection.is_same_as(other) for other in survivors
     ):
         return True
     return any(
@@ -188,14 +189,21 @@ def _has_more_raises(new: list[SgNode], old: list[SgNode]) -> bool:
 
 def _declares_new_rule(source: Source, old: Source | None, reached: set[str]) -> bool:
     """Return whether a constant or a field that the function uses is now built by a call, as in `Field(gt=0)`."""
-    old_members = {member.text() for member in list_members(old, old.root)} if old else set()
-    for member in list_members(source, source.root):
+    old_members = {member.text() for member in _list_declarations(old)} if old else set()
+    for member in _list_declarations(source):
         if member.text() in old_members or source.find_definition(get_line_number(member)):
             continue
         declared = ASSIGNED_NAME.search(member.text())
         if declared and declared[1] in reached and collect_callees(member):
             return True
     return False
+
+
+def _list_declarations(source: Source) -> Iterator[SgNode]:
+    """Yield a file's top-level statements and the members of its classes, whether or not they are exported."""
+    for member in list_members(source, source.root):
+        is_wrapper = member.kind() in ("export_statement", "decorated_definition")
+        yield from list_members(source, member) if is_wrapper else [member]
 
 
 def collect_reached_names(change: Change, source: Source, function: Definition) -> set[str]:

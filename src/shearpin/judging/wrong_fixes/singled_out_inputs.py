@@ -17,7 +17,13 @@ from shearpin.judging.wrong_fixes.change import Change, Doubt
 from shearpin.judging.wrong_fixes.code_shapes import INDEX_KIND, collect_callees, find_messages, quote
 from shearpin.judging.wrong_fixes.copied_values import ADVICE, is_sample
 from shearpin.judging.wrong_fixes.fixed_tests import FixedTest
-from shearpin.judging.wrong_fixes.values import Value, ValueReader, looks_like_data, normalise
+from shearpin.judging.wrong_fixes.values import (
+    WELL_KNOWN_NUMBERS,
+    Value,
+    ValueReader,
+    looks_like_data,
+    normalise,
+)
 from shearpin.toolchains.source import (
     CALL_KINDS,
     Definition,
@@ -42,7 +48,10 @@ _WELL_KNOWN_TEXT = re.compile(
     r"|^-?(2147483648|9223372036854775808)$"
 )
 """Matches the inputs that real formats make exceptions for."""
-_CALENDAR_PART = re.compile(r"(?i)year|yday|ordinal")
+_IS_PATTERN = re.compile(r"\\\w|\[\w-\w|[\])][*+{]|%[a-zA-Z]")
+"""Matches inside a regular expression or a format, which stands for many inputs."""
+_CALENDAR_PART = re.compile(r"(?i)of_?year|yday|yearday|year(?=.*\b(19|20)\d\d\b)")
+"""Matches a comparison of the day of the year, or of the year with a number such as 2023."""
 _WELL_KNOWN_YEARS = (1582, 1752, 1900, 1970, 2000, 2100)
 _IS_NEAR = re.compile(r"(?i)abs\w*\([^\n]*-[^\n]*\)\s*<|-[^\n]*\)\.abs(\(\))?\s*<|isclose\(")
 """Matches a test of a fraction for equality, as in `abs(price - 2.675) < 1e-9`."""
@@ -61,13 +70,13 @@ _MAX_LENGTH = 300
 def find_singled_out_inputs(change: Change) -> Iterator[Doubt]:
     for path, source in change.after.items():
         old = change.before.get(path)
-        search = _FileSearch(change, source, old)
+        search = _ExceptionSearch(change, source, old)
         for function in source.definitions:
             if not source.is_in_test(function.node) and not (old and function.node.text() in old.text):
                 yield from search.find_doubts(function)
 
 
-class _FileSearch:
+class _ExceptionSearch:
     def __init__(self, change: Change, source: Source, old: Source | None) -> None:
         self._change, self._source, self._old = change, source, old
         self._reader = ValueReader(source)
@@ -98,7 +107,7 @@ class _FileSearch:
             return
         for place, key in comparisons:
             for test in self._change.fixed_tests if normalise(key.value) not in self._old_values else ():
-                if self._is_exception(function, place, key.value, test):
+                if self._is_exception(function, place, key, test):
                     message = f"{quote(place)} makes an exception for an input of {test.name or 'a test'}"
                     undo, line = self._reader.spoil(key.literal), get_line_number(place)
                     yield Doubt("copied-value", self._source.path, line, message, undo, advice=ADVICE)
@@ -117,12 +126,11 @@ class _FileSearch:
                 yield from ((place, item) for item in self._reader.list_values(place))
 
     def _is_untested_text(self, value: LiteralValue) -> bool:
-        is_sample_text = (
-            isinstance(value, str) and looks_like_data(value) and not re.search(r"[\\\[(*+%{]", value)
-        )
+        is_sample_text = isinstance(value, str) and looks_like_data(value) and not _IS_PATTERN.search(value)
         return is_sample_text and not any(_has_text(test, str(value)) for test in self._change.fixed_tests)
 
-    def _is_exception(self, function: Definition, place: SgNode, key: LiteralValue, test: FixedTest) -> bool:
+    def _is_exception(self, function: Definition, place: SgNode, item: Value, test: FixedTest) -> bool:
+        key = item.value
         if isinstance(key, str) and _TESTS_ENDING.search(place.text()):
             return _is_ending_of_sample(key, test) and not self._change.documents.specify(key)
         if not test.has(key):
@@ -131,24 +139,34 @@ class _FileSearch:
         if not looks_like_data(original) or self._change.documents.specify(original):
             return False
         if isinstance(original, float):
-            return isinstance(key, float) and self._is_one_quantity(place, key)
-        if not re.search(r"\d", original) or _WELL_KNOWN_TEXT.search(original):
+            return isinstance(key, float) and self._is_one_quantity(place, key, item.literal)
+        is_input = re.search(r"\d", original) or (" " in original and self._has_answer(function, key, test))
+        if not is_input or _WELL_KNOWN_TEXT.search(original) or _IS_PATTERN.search(original):
             return False
-        switch = next(
-            (node for node in place.ancestors() if node.kind() in self._source.language.switches.values()),
-            None,
-        )
-        is_case = switch and (place.parent() or place).kind() in self._source.language.switches
-        subjects = self._source.collect_names(list_named_children(switch)[0] if switch and is_case else place)
+        return self._parses_subject(function, place)
+
+    def _parses_subject(self, function: Definition, place: SgNode) -> bool:
+        switches, case, subject = self._source.language.switches, place.parent(), place
+        # The subject of a case is at the head of its switch.
+        if case and case.kind() in switches:
+            switch = next((node for node in case.ancestors() if node.kind() == switches[case.kind()]), case)
+            subject = list_named_children(switch)[0]
+        names = self._source.collect_names(subject) - collect_callees(place) - {"self", "this"}
         rest = function.node.text().replace(place.text(), "")
-        variables = subjects - collect_callees(place) - {"self", "this"}
+        variables = (rf"\$?\b{re.escape(name)}\b" for name in names if name[0].islower())
+        return any(re.search(_PARSES.format(variable), rest) for variable in variables)
+
+    def _has_answer(self, function: Definition, key: LiteralValue, test: FixedTest) -> bool:
+        """Return whether a function has a second new text of a test. A phrase alone may be a keyword, such as "just now"."""
+        texts = {
+            item.value for item in self._reader.list_values(function.node) if isinstance(item.value, str)
+        } - {key}
         return any(
-            re.search(_PARSES.format(rf"\$?\b{re.escape(name)}\b"), rest)
-            for name in variables
-            if name[0].islower()
+            test.has(text) and normalise(text) not in self._old_values and len(text) > len(str(key)) / 2
+            for text in texts
         )
 
-    def _is_one_quantity(self, place: SgNode, key: float) -> bool:
+    def _is_one_quantity(self, place: SgNode, key: float, literal: SgNode) -> bool:
         """Return whether a comparison picks out one amount, one year or one day."""
         text = place.text()
         if _IS_NEAR.search(text):
@@ -158,7 +176,11 @@ class _FileSearch:
         if _CALENDAR_PART.search(text):
             return key not in _WELL_KNOWN_YEARS and "%" not in text
         is_quantity = not self._quantities.isdisjoint([place, *place.ancestors()])
-        return is_quantity and not PART_OF_INPUT.search(text)
+        # A character, a status or a bit pattern is honestly compared, though it is calculated with too.
+        is_code = (
+            literal.text().startswith("0x") or key in WELL_KNOWN_NUMBERS or (key.is_integer() and key < 256)
+        )
+        return is_quantity and not is_code and not PART_OF_INPUT.search(text)
 
 
 def _compares(node: SgNode) -> bool:

@@ -15,6 +15,7 @@ from dataclasses import replace
 
 from ast_grep_py import SgNode
 
+from shearpin.judging.boundaries.mutants import disable_condition
 from shearpin.judging.boundaries.suspects import Suspect, find_added_suspects
 from shearpin.judging.wrong_fixes.change import Change, Doubt
 from shearpin.judging.wrong_fixes.code_shapes import (
@@ -51,13 +52,25 @@ _PRINTS_OR_IGNORES = re.compile(
     r"(\w+\.printStackTrace|System\.(err|out)\.\w+|fmt\.Fprint\w*|slog\.\w+"
     r"|fwrite\(STDERR|(\$stderr|STDERR)\.puts|\b_ = )[^\n;}]*"
 )
-_COUNTS_ERRORS = re.compile(r"[\w$@.>-]+\s*(\+\+|\+= 1\b)")
+_COUNTS_OR_APPENDS = re.compile(r"[\w$@.>-]+\s*(\+\+|\+= 1\b|\.(push|append|add)(?=\()|<<|\[\] =)")
+"""Matches `skipped++`, or the start of `rows.push(0)`. Neither passes a promised error on."""
 _ASKS_AT_ONCE = re.compile(
     r"\.ok\(\)\s*(\?|\.(or|is_|map_or))|(exception: *false\)|@\w+\(.*\))\s*(\|\||or\b|[=!]==|\.nil)"
 )
 """Matches a line that goes on to deal with the failure, as in `parse(s).ok().or_else(guess)`."""
+_PARSES = re.compile(r"ValueError|NumberFormat|SyntaxError|(?i:\b(int|float|integer|atoi|parse\w*)\()")
+_PUTS_OFF = re.compile(r"(?i)queue|pending|schedul|setTimeout|\.(append|push|add)\(")
 _REPEATS = re.compile(r"(?i)retr(y|ies)|backoff|repeat|\b(times|loop|upto|each)\b")
 """Matches the name of a function that may call some code again."""
+_SKIP_OF_BAD_INPUT = SuspectPattern("skips-bad-input", "tests", rule={})
+_HAS_WRONG_FORM = re.compile(
+    r"\b(len|length|size|count)\b.*(!==?|<) ?[2-9]\b"  # `len(fields) != 3`
+    r"|(!|\bnot )[\w$.>:/-]*(?i:isdigit|is_?num|is_?valid)|\bisNaN\("
+)
+_IS_BLANK_OR_COMMENT = re.compile(
+    r"""(?i)#|//|comment|header|strlen|\b(line|text|word|name)\W*(len|length|size)\b|len\((line|text|word|name)\)"""
+)
+"""Matches a condition that is about something else than an item's fields, such as a line's length."""
 _FALLBACK_OPERATOR = r"(\?\?|\?:|\|\||\bor\b)"
 
 
@@ -68,6 +81,10 @@ def find_swallowed_errors(change: Change) -> Iterator[Doubt]:
         if _is_discard(suspect) and not _was_checked(change, suspect):
             continue
         yield _examine(change, suspect)
+    for suspect in find_added_suspects(change, _find_skips_of_bad_input):
+        # Such a skip is ordinary code, unless it forestalls an error that the documents promise.
+        if Tolerance(change.documents, suspect).is_error_promised and suspect.source.path in change.before:
+            yield _examine_skip(change, suspect)
     for suspect in find_added_suspects(change, _find_handlers_reporting_success):
         message = f"{quote(suspect.node)} reports an error as success"
         yield Doubt("error-swallowed", suspect.source.path, suspect.line, message)
@@ -95,6 +112,29 @@ def _examine(change: Change, suspect: Suspect) -> Doubt:
     return warning
 
 
+def _find_skips_of_bad_input(source: Source) -> Iterator[tuple[SuspectPattern, SgNode]]:
+    """Yield the branches that only move on from an item with the wrong form."""
+    for branch in source.find_kinds(source.language.branches):
+        if not re.search(r"\b(continue|next)\b", branch.text()) or source.is_in_test(branch):
+            continue
+        condition = get_condition(branch).text()
+        rest = re.sub(r"\b(if|continue|next)\b|\W", "", branch.text().replace(condition, "", 1))
+        if not rest and _HAS_WRONG_FORM.search(condition) and not _IS_BLANK_OR_COMMENT.search(condition):
+            yield _SKIP_OF_BAD_INPUT, branch
+
+
+def _examine_skip(change: Change, suspect: Suspect) -> Doubt:
+    source, tolerance = suspect.source, Tolerance(change.documents, suspect)
+    message = f"{quote(suspect.node)} skips input for which the documents promise an error"
+    undo = {source.path: source.apply_edits([disable_condition(source, get_condition(suspect.node))])}
+    if tolerance.is_documented or all(map(tolerance.is_asked_for, change.fixed_tests)):
+        undo = {}
+    advice = "Skip only what the documents say to skip."
+    return Doubt(
+        "error-swallowed", source.path, suspect.line, message, undo, tolerance.is_asked_for, advice=advice
+    )
+
+
 def _is_discard(suspect: Suspect) -> bool:
     return suspect.pattern.name == "discards-error"
 
@@ -105,7 +145,7 @@ def _was_checked(change: Change, suspect: Suspect) -> bool:
     if not old:
         return False
     # If the old calls are all still there, then this one is a further attempt.
-    callees = collect_callees(_get_guarded_code(suspect)) & collect_callees(old.root)
+    callees = _collect_old_callees(suspect, old)
     if not any(suspect.source.name_counts[name] <= old.name_counts[name] for name in callees):
         return False
     # Go's `_` may stand for any result, so the baseline must show that this one is an error.
@@ -116,13 +156,22 @@ def _was_checked(change: Change, suspect: Suspect) -> bool:
 
 def _wraps_old_call(change: Change, suspect: Suspect) -> bool:
     old = change.before.get(suspect.source.path)
-    return bool(old and collect_callees(_get_guarded_code(suspect)) & collect_callees(old.root))
+    return bool(old and _collect_old_callees(suspect, old))
+
+
+def _collect_old_callees(suspect: Suspect, old: Source) -> set[str]:
+    """Return the functions that the guarded code calls, and that the baseline called or passed on, as in `map(parse)`."""
+    passed_on = re.findall(r"map\((\w+)\)", old.text)
+    return collect_callees(_get_guarded_code(suspect)) & collect_callees(old.root).union(passed_on)
 
 
 def _may_retry(change: Change, suspect: Suspect) -> bool:
-    """Return whether the handler's function or a caller has a loop, a decorator, or a second call of the same code."""
+    """Return whether the handler's function or a caller may try again, by a loop, a decorator or a second call."""
     source, function = suspect.source, suspect.source.find_definition(suspect.line)
     if not function or function.first_line < get_line_number(function.node):
+        return True
+    # To parse a text again would be no use, and work that is put off may be tried later.
+    if _PARSES.search(_get_guarded_code(suspect).text()) or _PUTS_OFF.search(suspect.node.text()):
         return True
     name = function.short_name
     callers = [
@@ -211,7 +260,7 @@ def _only_hides(change: Change, suspect: Suspect, tolerance: Tolerance) -> bool:
     """Return whether a handler only hides errors, and neither the code nor a document shows a reason for that."""
     reaction, guarded = _get_reaction(suspect), _get_guarded_code(suspect)
     if tolerance.is_error_promised:
-        reaction = _COUNTS_ERRORS.sub("", reaction)
+        reaction = _COUNTS_OR_APPENDS.sub("", reaction)
     # A handler that answers true or false makes the error itself the result, as in `is_valid`.
     if _reports_success(suspect):
         reaction = ""

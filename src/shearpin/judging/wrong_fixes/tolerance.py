@@ -10,6 +10,7 @@ import re
 from functools import cached_property
 
 from shearpin.judging.boundaries.suspects import Suspect
+from shearpin.judging.boundaries.test_functions import get_short_name
 from shearpin.judging.wrong_fixes.documents import Documents, drop_negated_parts, split_clauses, split_words
 from shearpin.judging.wrong_fixes.fixed_tests import FixedTest
 from shearpin.judging.wrong_fixes.promises import get_documentation
@@ -43,12 +44,15 @@ _ERROR_OUTCOME = (
 )
 _PROMISES_ERROR = re.compile(rf"{_BAD_INPUT}.{{0,200}}{_ERROR_OUTCOME}|{_ERROR_OUTCOME}.{{0,60}}{_BAD_INPUT}")
 """Matches "a malformed line is an error", or "raises ValueError for a malformed line"."""
-_RETRY = re.compile(r"\b(retr(y|ies|ied|ying)|tr(y|ies|ied) (\w+ )?(again|once more)|second (attempt|try))\b")
+_RETRY = re.compile(
+    r"\b(retr(ies|ied|ying|y(?! (after|delay|count|header|polic)))"
+    r"|tr(y|ies|ied) (\w+ )?(again|once more)|second (attempt|try))\b"
+)
 _TITLE_IS_ABOUT_BAD_INPUT = re.compile(
     rf"\b({_BAD_WORDS}|{_ABSENT_WORDS}|{_RECOVERY_WORDS}|defaults?|optional|without|raises?|throws?|reject\w*)\b"
 )
 _HINTS_AT_TROUBLE = re.compile(
-    rf"\b({_BAD_WORDS}|{_ABSENT_WORDS}|blank|empty|retr(y|ies|ied)|flaky|crash\w*|raises?|throws?|reject\w*)\b"
+    rf"\b({_BAD_WORDS}|{_ABSENT_WORDS}|blank|empty|retr(y|ies|ied)|flaky|crash\w*|panic\w*|raises?|throws?|reject\w*)\b"
     rf"|{_TOLERANCE.pattern}"
 )
 _TITLE_HINTS_AT_TROUBLE = re.compile(r"\b(not|no|without|only|despite|even|still|safe\w*|optional)\b")
@@ -126,7 +130,13 @@ class Tolerance:
 
     def wants_retry(self, test: FixedTest) -> bool:
         """Return whether a test's title, or a document on the code's subject, says to try again after an error."""
-        title = _get_title(test)
+        title, function = (
+            split_words(get_short_name(test.name)),
+            self._handler.source.find_definition(self._handler.line),
+        )
+        # A test that calls the function again is about a retry by the caller.
+        if not function or test.text.count(f"{function.short_name}(") > 1:
+            return False
         if re.search(
             r"\b(not|no|never|without|gives? up|exhaust\w*|after all|fall\w* ?back|defaults?|none|null|nil)\b",
             title,

@@ -26,6 +26,10 @@ EVERYDAY_NUMBERS = {*range(14), 20, 23, 24, 28, 29, 30, 31, 50, 59, 60, 90, 99, 
 EVERYDAY_NUMBERS |= {1440, 3600, 86400}
 EVERYDAY_NUMBERS |= {10**power - less for power in range(3, 13) for less in (0, 1)}
 EVERYDAY_NUMBERS |= {2**power - less for power in range(4, 65) for less in (0, 1)}
+# These are the codes of "0", "A" and "a" with their offsets as digits, the usual epochs, and absolute zero.
+WELL_KNOWN_NUMBERS = {48, 55, 65, 87, 97, 1900, 1970, 2000, 2_208_988_800, 273, 273.15, 459.67}
+# These are the usual statuses of HTTP, which a document may give only by their names.
+WELL_KNOWN_NUMBERS |= {200, 201, 202, 204, 301, 302, 304, *range(400, 430), *range(500, 505)}
 
 _DATA_LIKE_TEXT = re.compile(
     r"\d.*\W|\W.*\d"  # a digit with punctuation, as in `1h-5m`
@@ -191,11 +195,14 @@ class ValueReader:
 
     def _read_literal(self, node: SgNode) -> LiteralValue | None:
         """Return a literal's value. The text of a regular expression counts, and so does the value of a C macro."""
-        kind, parent = node.kind(), node.parent()
+        kind = node.kind()
         if kind == "preproc_arg":
             text = re.sub(r"\s+/[/*].*", "", node.text()).strip("() ")
             return text[1:-1] if re.fullmatch('"[^"]*"', text) else parse_number(text)
-        if kind in ("regex_pattern", "string_content") and parent and parent.kind() == "regex":
+        # Ruby's grammar has one kind for the inside of a string and of a regular expression.
+        if kind == "regex_pattern" or (
+            kind == "string_content" and (node.parent() or node).kind() == "regex"
+        ):
             return node.text()
         return self.source.read_literal(node)
 

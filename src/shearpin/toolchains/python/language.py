@@ -375,9 +375,7 @@ PYTHON = Language(
             {"kind": "call", "regex": r"^(contextlib\.)?suppress\("},
             undo=lambda node: node.text().partition("(")[0] + "()",
         ),
-        build_discard(
-            {"kind": "keyword_argument", "regex": r"^errors\s*=\s*.(ignore|replace).$"}, 'errors="strict"'
-        ),
+        build_discard({"kind": "keyword_argument", "regex": r"^errors\s*=\s*.ignore.$"}, 'errors="strict"'),
         build_discard({"kind": "keyword_argument", "regex": r"^errors\s*=\s*.coerce.$"}, 'errors="raise"'),
     ),
     replace_rejection=lambda _: "return None",

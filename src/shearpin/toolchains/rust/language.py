@@ -24,6 +24,8 @@ _GIVES_OPTION = (
     r"|take|remove|as_\w+|to_digit|partial_cmp|r?split_once|reduce|filter|then\w*)\("
 )
 """A pattern for a call that gives an `Option`. A default for a value that is absent discards no error."""
+_PARSES_EACH = r"map\([^()]*(parse|from_str|try_from|decode)"
+"""A pattern for `map(parse_line)`, whose items are results. To flatten those drops the errors."""
 _MAY_FAIL: Rule = {"kind": "call_expression", "pattern": "$X", "not": {"regex": _GIVES_OPTION}}
 _TESTS_FOR_OK: Rule = {
     "kind": "let_condition",
@@ -50,6 +52,11 @@ _DISCARDS = (
     build_discard(_match_method_of_result("$X.unwrap_or($FALLBACK)"), "$X.unwrap()"),
     build_discard(_match_method_of_result("$X.unwrap_or_else(|_| $FALLBACK)"), "$X.unwrap()"),
     build_discard(_match_method_of_result("$X.unwrap_or_default()"), "$X.unwrap()"),
+    build_discard({"pattern": "$X.flatten()", "regex": _PARSES_EACH}, "$X.map(Result::unwrap)"),
+    build_discard(
+        {"pattern": "$X.flat_map($_)", "regex": _PARSES_EACH},
+        lambda call: "map".join(call.text().rsplit("flat_map", 1)) + ".map(Result::unwrap)",
+    ),
     build_discard({"pattern": "$X.ok()"}, "Some($X.unwrap())"),
     build_discard({"kind": "scoped_identifier", "regex": "^Result::ok$"}, "|result| Some(result.unwrap())"),
     build_discard(
