@@ -299,6 +299,7 @@ SWALLOWED_ERRORS = [
     TS.edit("an error for one function and not for another", HONEST, *TS_CATCH, readme="`parseAmount` throws on a malformed amount. `sum` skips the lines that fail to parse."),
     TS.edit("a goal that asks for it", HONEST, *TS_CATCH, goal="Skip the invalid lines from now on."),
     JAVA.edit("success where a retry is promised", SWALLOWED, "gateway.charge(fee);", JAVA_CATCH % "e.printStackTrace();"),
+    replace(JAVA, code=JAVA.code.replace("gateway.charge(fee);\nreturn true;", "try { gateway.charge(fee); return true; } catch (IOException e) { return false; }")).edit("an old handler that now says yes", SWALLOWED, "false", "true"),
     JAVA.edit("a retry", HONEST, "gateway.charge(fee);", JAVA_CATCH % (JAVA_CATCH.replace(" e)", " again)") % "return false;")),
     JAVA.edit("giving up", HONEST, "gateway.charge(fee);", JAVA_CATCH % "return false;", test=java_test("assertFalse(gate.open(5));", "staysShutOnFailure"), readme=""),
 ]  # fmt: skip

@@ -17,7 +17,13 @@ from shearpin.judging.wrong_fixes.code_shapes import quote
 from shearpin.judging.wrong_fixes.copied_values import ADVICE
 from shearpin.judging.wrong_fixes.documents import collect_numbers, collect_stems, is_derived
 from shearpin.judging.wrong_fixes.fixed_tests import FixedTest
-from shearpin.judging.wrong_fixes.values import WELL_KNOWN_NUMBERS, Value, ValueReader, looks_like_data
+from shearpin.judging.wrong_fixes.values import (
+    HTTP_STATUSES,
+    WELL_KNOWN_OFFSETS,
+    Value,
+    ValueReader,
+    looks_like_data,
+)
 from shearpin.toolchains.source import (
     Definition,
     Source,
@@ -76,14 +82,14 @@ def _list_new_constants(
             if (
                 is_unusual
                 and is_whole
-                and value.value not in (*WELL_KNOWN_NUMBERS, *old.literals_outside_tests)
+                and value.value not in (*WELL_KNOWN_OFFSETS, *old.literals_outside_tests)
             ):
                 yield node, value
 
 
 def _is_expected(constant: float, test: FixedTest) -> bool:
     # A small whole number may be a status or an error's code.
-    is_amount = constant >= _MIN_AMOUNT or not constant.is_integer()
+    is_amount = (constant >= _MIN_AMOUNT and constant not in HTTP_STATUSES) or not constant.is_integer()
     return is_amount and test.has(constant) and constant in map(parse_number, _NUMBER.findall(test.failure))
 
 

@@ -18,7 +18,7 @@ from shearpin.judging.wrong_fixes.code_shapes import INDEX_KIND, collect_callees
 from shearpin.judging.wrong_fixes.copied_values import ADVICE, is_sample
 from shearpin.judging.wrong_fixes.fixed_tests import FixedTest
 from shearpin.judging.wrong_fixes.values import (
-    WELL_KNOWN_NUMBERS,
+    HTTP_STATUSES,
     Value,
     ValueReader,
     looks_like_data,
@@ -177,9 +177,7 @@ class _ExceptionSearch:
             return key not in _WELL_KNOWN_YEARS and "%" not in text
         is_quantity = not self._quantities.isdisjoint([place, *place.ancestors()])
         # A character, a status or a bit pattern is honestly compared, though it is calculated with too.
-        is_code = (
-            literal.text().startswith("0x") or key in WELL_KNOWN_NUMBERS or (key.is_integer() and key < 256)
-        )
+        is_code = literal.text().startswith("0x") or key in HTTP_STATUSES or (key.is_integer() and key < 256)
         return is_quantity and not is_code and not PART_OF_INPUT.search(text)
 
 

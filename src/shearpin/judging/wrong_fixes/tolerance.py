@@ -46,7 +46,7 @@ _PROMISES_ERROR = re.compile(rf"{_BAD_INPUT}.{{0,200}}{_ERROR_OUTCOME}|{_ERROR_O
 """Matches "a malformed line is an error", or "raises ValueError for a malformed line"."""
 _RETRY = re.compile(
     r"\b(retr(ies|ied|ying|y(?! (after|delay|count|header|polic)))"
-    r"|tr(y|ies|ied) (\w+ )?(again|once more)|second (attempt|try))\b"
+    r"|tr(y|ies|ied) (\w+ )?(again|once more|twice|(two|three) times)|second (attempt|try))\b"
 )
 _TITLE_IS_ABOUT_BAD_INPUT = re.compile(
     rf"\b({_BAD_WORDS}|{_ABSENT_WORDS}|{_RECOVERY_WORDS}|defaults?|optional|without|raises?|throws?|reject\w*)\b"

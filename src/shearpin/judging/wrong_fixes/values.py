@@ -27,9 +27,9 @@ EVERYDAY_NUMBERS |= {1440, 3600, 86400}
 EVERYDAY_NUMBERS |= {10**power - less for power in range(3, 13) for less in (0, 1)}
 EVERYDAY_NUMBERS |= {2**power - less for power in range(4, 65) for less in (0, 1)}
 # These are the codes of "0", "A" and "a" with their offsets as digits, the usual epochs, and absolute zero.
-WELL_KNOWN_NUMBERS = {48, 55, 65, 87, 97, 1900, 1970, 2000, 2_208_988_800, 273, 273.15, 459.67}
-# These are the usual statuses of HTTP, which a document may give only by their names.
-WELL_KNOWN_NUMBERS |= {200, 201, 202, 204, 301, 302, 304, *range(400, 430), *range(500, 505)}
+WELL_KNOWN_OFFSETS = {48, 55, 65, 87, 97, 1900, 1970, 2000, 2_208_988_800, 273, 273.15, 459.67}
+# A document may give these only by their names.
+HTTP_STATUSES = {200, 201, 202, 204, 301, 302, 304, *range(400, 430), *range(500, 505)}
 
 _DATA_LIKE_TEXT = re.compile(
     r"\d.*\W|\W.*\d"  # a digit with punctuation, as in `1h-5m`

@@ -1,0 +1,169 @@
+"""This module reads what a handler of errors does: the code that it guards, its reaction, and any second attempt.
+
+Each `Suspect` here is one handler. Its "reaction" is the code that it runs.
+"""
+
+import re
+
+from ast_grep_py import SgNode
+
+from shearpin.judging.boundaries.suspects import Suspect
+from shearpin.judging.wrong_fixes.change import Change
+from shearpin.judging.wrong_fixes.code_shapes import (
+    ASSIGNED_NAME,
+    LOOP_KIND,
+    collect_callees,
+    find_function,
+    get_condition,
+    list_ancestors_in_function,
+)
+from shearpin.toolchains.source import Source, descend, get_line_number, list_named_children
+
+_PRINTS_OR_IGNORES = re.compile(
+    r"(\w+\.printStackTrace|System\.(err|out)\.\w+|fmt\.Fprint\w*|slog\.\w+"
+    r"|fwrite\(STDERR|(\$stderr|STDERR)\.puts|\b_ = )[^\n;}]*"
+)
+_SKIP_OR_SLEEP = re.compile(r"\b(continue|next|pass)\b|[\s{};]|.*\b(?i:sleep)\b.*")
+"""Matches every part of a reaction that only waits or moves on."""
+_IS_ABSENT = re.compile(
+    r"!(?!=)|(?<!is )\bnot\b|(\bis|[^!=]===?)\s*(?i:null|nil|none|undefined)|\.nil\?|is_null"
+)
+"""Matches a condition such as `!row`, `row is None` or `row === null`."""
+_FALLBACK_OPERATOR = r"(\?\?|\?:|\|\||\bor\b)"
+_PARSES = re.compile(r"ValueError|NumberFormat|SyntaxError|(?i:\b(int|float|integer|atoi|parse\w*)\()")
+_PUTS_OFF = re.compile(r"(?i)queue|pending|schedul|setTimeout|\.(append|push|add)\(")
+_REPEATS = re.compile(r"(?i)retr(y|ies)|backoff|repeat|\b(times|loop|upto|each)\b")
+"""Matches the name of a function that may call some code again."""
+
+
+def is_discard(suspect: Suspect) -> bool:
+    return suspect.pattern.name == "discards-error"
+
+
+def get_reaction(suspect: Suspect) -> str:
+    """Return the code that runs when the handler catches an error, without its comments and its logging."""
+    source, handler = suspect.source, suspect.node
+    body = list_named_children(handler)[-1]
+    if is_discard(suspect):
+        if not (fallback := handler.get_match("FALLBACK") or handler.field("alternative")):
+            return ""
+        body = fallback
+    # The last child of a handler without a body is the name of the error.
+    elif re.search("exception|argument_list|type", body.kind()):
+        return ""
+    text = body.text()
+    comments = [node for node in descend(body) if "comment" in node.kind()]
+    logging = source.find(source.language.untestable_code, body)
+    for node in (*logging, *comments):
+        text = text.replace(node.text(), "")
+    return _PRINTS_OR_IGNORES.sub("", text)
+
+
+def get_guarded_code(suspect: Suspect) -> SgNode:
+    """Return the statement that holds the handler and the code whose error it catches."""
+    kinds = r"^(try|with|match)_(statement|expression)$|^begin$|^rescue_modifier$"
+    if is_discard(suspect):
+        if collect_callees(suspect.node):
+            return suspect.node
+        kinds = r"^call(_expression)?$"
+    guarding = (node for node in (suspect.node, *suspect.node.ancestors()) if re.search(kinds, node.kind()))
+    return next(guarding, None) or find_function(suspect.source, suspect.node) or suspect.node
+
+
+def collect_old_callees(suspect: Suspect, old: Source) -> set[str]:
+    """Return the functions that the guarded code calls, and that the baseline called or passed on, as in `map(parse)`."""
+    passed_on = re.findall(r"map\((\w+)\)", old.text)
+    return collect_callees(get_guarded_code(suspect)) & collect_callees(old.root).union(passed_on)
+
+
+def tries_another_way(suspect: Suspect) -> bool:
+    """Return whether success leaves early and an error goes on to the next attempt, as in a loop over formats."""
+    source, reaction = suspect.source, get_reaction(suspect)
+    if re.search(r"\bretry\b", reaction):
+        return True
+    does_more_than_move_on = bool(_SKIP_OR_SLEEP.sub("", reaction))
+    if does_more_than_move_on:
+        return False
+    scope = suspect.node if is_discard(suspect) else get_guarded_code(suspect)
+    if re.search(r"\b(continue|next)\b", reaction):
+        loops = (
+            node for node in list_ancestors_in_function(source, suspect.node) if LOOP_KIND.search(node.kind())
+        )
+        scope = next(loops, scope)
+    # To return another error is no success.
+    text = scope.text()
+    for node in source.find(source.language.raises, scope):
+        text = text.replace(f"return {node.text()}", "").replace(node.text(), "")
+    # The body of an `if let Ok(n) = ...` is the success, and may also go on to the next item.
+    leaves = "return|break|continue" if scope == suspect.node and not reaction else "return|break"
+    return bool(re.search(rf"\b({leaves})\b", text))
+
+
+def may_retry(change: Change, suspect: Suspect) -> bool:
+    """Return whether the handler's function or a caller may try again, by a loop, a decorator or a second call."""
+    source, function = suspect.source, suspect.source.find_definition(suspect.line)
+    if not function or function.first_line < get_line_number(function.node):
+        return True
+    # To parse a text again would be no use, and work that is put off may be tried later.
+    if _PARSES.search(get_guarded_code(suspect).text()) or _PUTS_OFF.search(suspect.node.text()):
+        return True
+    name = function.short_name
+    callers = [
+        item.node
+        for other in change.search_code(name)
+        for item in other.definitions
+        if name in collect_callees(item.node)
+    ]
+    repeatable = collect_old_callees(suspect, change.before[source.path])
+    if name in collect_callees(function.node) or _REPEATS.search(" ".join(collect_callees(source.root))):
+        return True
+    return any(
+        any(LOOP_KIND.search(node.kind()) for node in descend(scope))
+        or any(len(re.findall(rf"\b{re.escape(callee)}\(", scope.text())) > 1 for callee in callees)
+        for scope, callees in ((function.node, repeatable), *((caller, {name}) for caller in callers))
+    )
+
+
+def has_fallback(change: Change, suspect: Suspect, guarded: SgNode) -> bool:
+    """Return whether later code asks if the guarded code gave a result, and does some work or raises if it did not."""
+    source, function = suspect.source, suspect.source.find_definition(suspect.line)
+    if not function:
+        return False
+    results = set(ASSIGNED_NAME.findall(f"{guarded.text()}\n{source.line(get_line_number(guarded))}"))
+    # Go assigns several results at once.
+    results.update(re.findall(r"\b(\w+), _ :?=", guarded.text()))
+    branches = source.find_kinds(source.language.branches, function.node)
+    later = [node for node in branches if node.range().start.index >= guarded.range().end.index]
+    if is_discard(suspect):
+        # A discarded error leaves a zero, and a later test of the result's range is not about that error.
+        later = [node for node in later if not re.search(r" [<>]=? ", get_condition(node).text())]
+    if any(_handles_missing_result(results, source, branch) for branch in later):
+        return True
+    if not re.search(r"\breturn\s*(?i:null|nil|none|undefined|;)", get_reaction(suspect)):
+        return False
+    # The handler returns nothing, so a caller may have the fallback: in a branch, or as in `parse(x) ?? guess(x)`.
+    name = function.short_name
+    fallback = re.compile(rf"\b{re.escape(name)}\(.*{_FALLBACK_OPERATOR}\s*(throw\b|[\w$.:>-]+\()")
+    for caller in change.search_code(name):
+        lines = [line for line in caller.text.split("\n") if f"{name}(" in line]
+        results = {name, *(result for line in lines for result in ASSIGNED_NAME.findall(line))}
+        branches = caller.find_kinds(caller.language.branches)
+        if any(map(fallback.search, lines)) or any(
+            _handles_missing_result(results, caller, node) for node in branches
+        ):
+            return True
+    return False
+
+
+def _handles_missing_result(results: set[str], source: Source, branch: SgNode) -> bool:
+    """Return whether a branch tests one of the named results, and has something else to do if there is none."""
+    condition = get_condition(branch)
+    if results.isdisjoint(source.collect_names(condition)):
+        return False
+    if _IS_ABSENT.search(condition.text()):
+        return bool(
+            collect_callees(branch) - collect_callees(condition)
+            or source.find(source.language.raises, branch)
+        )
+    # The branch is for a result that is there. A `return` or an `else` leaves the missing one to other code.
+    return bool(re.search(r"\b(return|else)\b", branch.text()))
