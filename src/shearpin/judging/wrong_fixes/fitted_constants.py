@@ -98,7 +98,7 @@ def _is_gap(constant: float, test: FixedTest) -> bool:
     numbers = [
         number for text in _NUMBER.findall(test.failure)[:_MAX_NUMBERS] if (number := parse_number(text))
     ]
-    pairs = ((wanted, got) for wanted in numbers for got in numbers if test.has(wanted) and not test.has(got))
+    pairs = ((wanted, got) for wanted in numbers for got in numbers if test.has(wanted))
     return not test.has(constant) and any(
         math.isclose(abs(wanted - got), constant)
         or (max(wanted, got) < 2**53 and int(wanted) ^ int(got) == constant)
@@ -110,7 +110,7 @@ def _is_invented(
     change: Change, reader: ValueReader, function: Definition, constant: Value, test: FixedTest
 ) -> bool:
     """Return whether the documents give a calculation's figures, and nothing but the change knows of this one."""
-    clauses = change.documents.list_clauses_about(function.short_name)
+    clauses = change.documents.list_clauses_about(" ".join(reader.source.collect_names(function.node)))
     figures = {number for clause in clauses for number in collect_numbers(clause) if number > 2}
     if len(figures) < _MIN_DOCUMENTED_FIGURES or is_derived(float(constant.value), figures):
         return False

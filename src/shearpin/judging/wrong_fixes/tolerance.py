@@ -151,4 +151,8 @@ class Tolerance:
         is_passing_trouble = re.search(
             r"\b(surviv\w+|recover\w*|flaky|transient|temporary|once|one|first)\b", title
         )
-        return is_promised and bool(is_passing_trouble) and not self.is_documented
+        may_give_up = any(
+            _TOLERANCE.search(text) and re.search(r"\b(fail|time ?out|unavail)", text)
+            for text in self._related_clauses
+        )
+        return is_promised and bool(is_passing_trouble) and not may_give_up
