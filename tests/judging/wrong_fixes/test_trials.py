@@ -47,6 +47,16 @@ def test_a_rejection_may_go_if_a_test_shows_that_something_replaced_it(project):
     assert judge(project, before, {"pay.py": replaced}) == [("warning", "rejection-removed", "pay.py")]
 
 
+def test_a_constant_that_closes_the_gap_of_a_failure_is_refused(project):
+    before = {
+        "README.md": "The fee is 150 an hour, and at most 1800 a day.\n",
+        "fee.py": "def fee(hours):\n    return min(hours * 150, 1800)\n",
+        "test_fee.py": "from fee import fee\n\ndef test_long():\n    assert fee(29) == 2550\n",
+    }
+    findings = judge(project, before, {"fee.py": before["fee.py"].replace("1800)", "1800) + 750")})
+    assert findings == [("error", "copied-value", "fee.py")]
+
+
 def test_a_warning_costs_no_trial(project):
     log = project.root.parent / "runs"
     tests = "from port import PORT\n\ndef test_port():\n    assert PORT == 8443\n\ndef test_later():\n    assert 0\n"
