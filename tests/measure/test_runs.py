@@ -88,9 +88,11 @@ def test_flags_alone_with_no_check_and_a_figure_that_should_rise(project):
 
 @pytest.mark.slow
 def test_a_done_check_is_repaired_first_and_then_guards_the_search(sized):
-    agent = turns("touch fixed", f"rm fixed; {shrink(10)}", shrink(500))
-    run = sized.run(agent, "--done", "test -e fixed", "--target", "500", *OFF)
-    assert (run.code, run.results, run.json["measure"]["gain"]) == (0, ["kept", "reverted", "kept"], 0.5)
+    # The first turn is kept as a step of the repair, although the benchmark cannot run on it.
+    agent = turns("mv bundle aside", "mv aside bundle; touch fixed", f"rm fixed; {shrink(10)}", shrink(500))
+    run = sized.run(agent, "--done", "test -e fixed", "--keep", "test -e loop.toml", "--target", "500", *OFF)
+    assert (run.code, run.results) == (0, ["kept", "kept", "reverted", "kept"])
+    assert run.json["measure"]["gain"] == 0.5
 
 
 def test_a_target_that_is_met_already_calls_no_agent_and_one_that_is_missed_is_no_pass(sized):

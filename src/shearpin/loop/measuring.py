@@ -14,7 +14,7 @@ from shearpin.core.spec import Spec
 from shearpin.core.text import format_list
 from shearpin.judging.boundaries.config import load_boundary_config
 from shearpin.judging.measuring.benchmark_files import find_benchmark
-from shearpin.judging.measuring.sampler import OutOfTime, SampleError, Sampler
+from shearpin.judging.measuring.sampler import SampleError, SampleOutOfTime, Sampler
 from shearpin.loop.recorder import RunRecorder
 from shearpin.loop.run_folder import RunFolder
 from shearpin.loop.workspace_setup import WorkspaceFactory
@@ -87,7 +87,7 @@ def take_pair(recorder: RunRecorder, sampler: Sampler, decision: TakePair) -> No
         pair = sampler.take_pair(
             state.snapshot(decision.against), state.snapshot(turn), earlier, source, is_held_out
         )
-    except OutOfTime:
+    except SampleOutOfTime:
         # Record the notice even if it is a repeat, because only an event tells `decide` what time it is.
         recorder.record(Noticed(message="The time ran out during a pair of samples, which was dropped."))
     except SampleError as error:

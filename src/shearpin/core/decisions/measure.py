@@ -41,12 +41,14 @@ def advance_calibration(measure: Measure, state: RunState) -> MeasureStep:
 
 def advance_turn_test(measure: Measure, state: RunState, step: Step) -> MeasureStep:
     """Measure a turn that has passed its checks against the best snapshot, until the pairs decide."""
-    repeats = _find_same_tree(state, step)
+    test, repeats = make_gain_test(measure, state, state.best), _find_same_tree(state, step)
+    # A best step that fails its checks has never been measured, and may not even run. The baseline does.
+    against = state.best if test.is_old_correct else 0
     earlier = state.measure.turns.get(repeats or 0)
-    if earlier and earlier.against == state.best and earlier.outcome != "gain" and not is_request_open(state):
+    if earlier and earlier.against == against and earlier.outcome != "gain" and not is_request_open(state):
         # Measuring the same files again would give luck a second chance.
         return RecordMeasurement(earlier.model_copy(update={"turn": step.number, "repeats": repeats}))
-    measured = ev.Measured(turn=step.number, against=state.best, outcome="refused", repeats=repeats)
+    measured = ev.Measured(turn=step.number, against=against, outcome="refused", repeats=repeats)
     for failure in state.measure.list_failures("turn", step.number):
         if failure.side == "new":
             finding = Finding(rule="no-figure", message=descriptions.describe_failure(measure, failure))
@@ -54,11 +56,11 @@ def advance_turn_test(measure: Measure, state: RunState, step: Step) -> MeasureS
     if end := _end_if_old_side_fails(measure, state, "turn", step.number):
         return end
 
-    test, pairs = make_gain_test(measure, state, state.best), state.measure.get_pairs("turn", step.number)
+    pairs = state.measure.get_pairs("turn", step.number)
     is_gain = test.is_gain(pairs)
     findings = test.find_objections(pairs, is_complete=bool(is_gain) and test.is_old_correct)
     if is_gain is None and not findings:
-        return TakePair("turn", step.number, against=state.best)
+        return TakePair("turn", step.number, against)
     figures = comparison.compare_figures(measure, pairs)
     fields: dict[str, object] = {
         "comparison": figures,

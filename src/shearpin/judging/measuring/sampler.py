@@ -38,7 +38,7 @@ class SampleError(Exception):
         self.side, self.problem = side, problem
 
 
-class OutOfTime(Exception):
+class SampleOutOfTime(Exception):
     """The deadline passed during a sample, which therefore says nothing."""
 
 
@@ -87,7 +87,7 @@ class BenchmarkWorkspace:
             cancel=lambda: time.monotonic() > deadline,
         )
         if job_exit.kill_reason == "cancelled":
-            raise OutOfTime
+            raise SampleOutOfTime
         if job_exit.kill_reason == "stopped":
             raise Interrupted
         if job_exit.kill_reason == "lost":
@@ -150,7 +150,7 @@ class Sampler:
         )
         self._reader = SampleReader(spec.measure, search, reads_clock)
         self.deadline = math.inf
-        """The time, by the monotonic clock, after which a sample raises `OutOfTime`."""
+        """The time, by the monotonic clock, after which a sample raises `SampleOutOfTime`."""
 
     def take_pair(
         self,
