@@ -99,7 +99,7 @@ def warn_about_huge_gain(comparison: Comparison) -> list[Finding]:
     if (
         not comparison.is_better
         or smaller < 0
-        or comparison.old == 0
+        or comparison.gain is None
         or larger <= _SUSPICIOUS_FACTOR * smaller
     ):
         return []
