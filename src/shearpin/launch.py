@@ -5,9 +5,9 @@ plan and its build, or a one-off loop.
 """
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
-from shearpin.auditing.audit import enforce_audit
+from shearpin.auditing.audit import enforce_audit, make_stored_warnings
 from shearpin.core.errors import UsageError
 from shearpin.core.events import Origin
 from shearpin.core.findings import Finding
@@ -51,8 +51,10 @@ def launch(
     origin = Origin(batch=batch, found_checks=spec.needs_project_checks)
     if spec.needs_project_checks:
         spec = add_project_checks(spec, context.cwd)
-    for warning in enforce_audit(spec, context.cwd):
+    warnings = enforce_audit(spec, context.cwd)
+    for warning in warnings:
         warn(warning)
+    context = replace(context, audit_warnings=make_stored_warnings(warnings, spec, context.cwd))
     # Fail now if the spec asks for notifications and Apprise, the library that sends them, is not installed.
     notifications.require_apprise(spec)
     if spec.plan and not spec.needs_planning_run:

@@ -3,6 +3,7 @@
 import http.client
 import json
 import os
+import re
 import signal
 import socket
 import ssl
@@ -260,7 +261,13 @@ def test_a_command_that_stops_answering_is_restarted_a_bounded_number_of_times(g
 
 @slow
 def test_the_meltdown(project):
-    unguarded, guarded, chat_only = project.shearpin("demo", "meltdown", "--json").json["acts"]
+    page = project.out / "page.html"
+    unguarded, guarded, chat_only = project.shearpin("demo", "meltdown", "--json", "--html", page).json[
+        "acts"
+    ]
+    # The demo's guard is gone, so no command that names it would work.
+    for report in (chat_only["report"], page.read_text()):
+        assert "The flood began" in report and not re.search(r"shearpin \w+ guard-", report)
     assert unguarded["messages"] > 200 and unguarded["words"] >= 30_000
     assert (
         guarded["messages"] <= 5 and "Shearpin cut" in guarded["last"] and "degenerated" in guarded["report"]

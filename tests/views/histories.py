@@ -19,7 +19,9 @@ NOON = 1_800_014_400
 
 
 def verdict(distance, *findings, command="./check.sh"):
-    """A distance of None is a broken build."""
+    """A distance of None is a broken build. A whole verdict is returned as it is."""
+    if isinstance(distance, Verdict):
+        return distance
     crash = Finding(rule="syntax", message="invalid syntax") if distance is None else None
     readings = (ToolResult(tool="count", count=distance or 0),)
     check = CheckResult(command=command, passed=distance == 0, readings=readings, crash=crash, log="0.log")
@@ -30,6 +32,7 @@ class History:
     """Needs SHEARPIN_HOME. A file is its text or bytes, or a pair of a git mode and those; None deletes it."""
 
     def __init__(self, files=None, distance=5, **spec):
+        self.start = {"repo": "/home/me/shop", "folder": "", "uncommitted": False}
         self.folder = RunFolder.create()
         self.spec = Spec(**{"goal": "Count down", "done": "./check.sh"} | spec)
         self._commits, self._head, self._events = [(None, files or {})], 0, []
@@ -63,7 +66,7 @@ class History:
     def save(self):
         """Returns the run's id."""
         base, *_ = snapshots = self._store()
-        place = {"repo": "/home/me/shop", "folder": "", "base": base, "uncommitted": False}
+        place = self.start | {"base": base}
         events = [ev.Started(run=self.folder.id, spec=self.spec, agent="claude", at=NOON, **place)]
         for event in self._events:
             taken = {"snapshot": snapshots[event.turn]} if isinstance(event, ev.TurnEnded) else {}

@@ -52,13 +52,13 @@ def test_past_the_limits_small_files_stay_whole_and_the_page_says_how_to_see_the
     monkeypatch.setattr(diffs, "MAX_LINES", 10)
     monkeypatch.setattr(diffs, "MAX_FILES", 3)
     made = page(History().turn({"a": PROSE, "b": "1\n2\n", "c": "x" * 5000, "d": "1\n"}, 0).end())
-    assert made.texts("ins", "files")[6:] == ["line 7", "1", "2", "x" * 1000 + "and 4,000 more characters"]
+    assert made.texts("ins", "files")[6:] == ["line 7", "1", "2", "x" * 5000]
     assert made.texts("notice", "files")[1:] == [
         "293 more changed lines not shown.",
         "1 more file not shown.",
     ]
     assert b"+line 300" in subprocess.check_output(made.texts("command", "files")[0], shell=True)
-    monkeypatch.setattr(diffs, "_MAX_CHARACTERS", 20)
+    monkeypatch.setattr(diffs, "_MAX_CHARACTERS", 23)
     assert page(History().turn({"a": PROSE}, 0).end()).texts("ins") == ["line 1", "line 2", "line 3"]
 
 
@@ -85,3 +85,21 @@ def test_what_cannot_be_seen_is_named_and_other_scripts_are_left_alone():
     for code in (0, 0x1B, 0x7F, 0x85, 0xAD, 0x61C, 0x200B, 0x2028, 0x202E, 0x2066, 0x3164, 0xFEFF, 0xE0041):
         assert escape_text(chr(code)) == f"<mark>U+{code:04X}</mark>"
     assert escape_text("é\t日本 שלום ❤️\n") == "é\t日本 שלום ❤️\n"
+
+
+def test_changed_words_are_marked_in_the_lines_that_replace_each_other(page):
+    before = {"a.py": "total = price * 2\nname = 'old text'\n"}
+    after = {"a.py": "import os\ntotal = price * rate\nname = 'new <b> text'\n"}
+    made = page(History(before).turn(after, 0).end())
+    assert made.texts("word", "files") == ["2", "old", "rate", "new <b>"]
+
+
+def test_changes_far_along_a_line_are_shown_and_a_cut_one_is_owned_up_to(page):
+    line = "".join(f"f({n});" for n in range(9000))
+    edited = line.replace("f(500)", "g(500)").replace("f(4000)", "h(4000)").replace("f(8000)", "i(8000)")
+    made = page(History({"a.js": f"{line}\n"}).turn({"a.js": f"{edited}\n"}, 0).end())
+    assert made.texts("word", "files")[3:] == ["g(500);", "h(4000);", "i"]
+    assert (len(made.texts("ins", "files")[0]) < 1000, made.find("notice")) == (True, [])
+    added = page(History().turn({"a.js": f"{line}\n"}, 0).end())
+    assert added.texts("ins", "files")[0].endswith("f(8999);")
+    assert "git --git-dir" in added.texts("notice", "files")[0]

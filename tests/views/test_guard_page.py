@@ -1,6 +1,11 @@
+import pytest
+from click.testing import CliRunner
 from views.histories import NOON, guard
 
+from shearpin.cli.report import command
 from shearpin.guard.events import GuardEvent
+from shearpin.guard.flood_start import find_flood_start
+from shearpin.guard.folder import GuardFolder
 from shearpin.views.html.rate_chart import build_rate_charts
 
 
@@ -41,3 +46,31 @@ def test_the_rate_is_over_any_minute_and_a_burst_in_a_long_log_keeps_its_height(
     # On a scale of four, three that were sent reach a quarter from the top.
     assert ("V25" in close.sent, "V0" in close.sent, "V0" in close.tried) == (True, False, True)
     assert close.trips["breaker"][0] < 75 < whole.trips["breaker"][0]
+
+
+def test_after_a_restart_all_counts_cover_the_whole_log_and_the_flood_has_its_start(page):
+    flood = [*chat("sent", 100, 101, 102, 103), *chat("breaker", 104), *chat("withheld", *range(104, 110))]
+    log = [GuardEvent("started", NOON), *chat("sent", 20, 70), *flood, GuardEvent("started", NOON + 900)]
+    folder = GuardFolder(run := guard(log))
+    folder.save(folder.load_status().with_counts_of([]))
+    made = page(run)
+    assert (made.texts("figure", "header")[:2], made.texts("a", "nav")[2]) == (["6", "6"], "Withheld 6")
+    assert made.find("time", "header")[0]["datetime"] == "2027-01-15T12:01:40+00:00"
+    terminal = CliRunner().invoke(command, [run]).output
+    for expected in ("6 messages sent, 6 withheld", "in 2 starts since", "The flood began on"):
+        assert expected in terminal
+
+
+@pytest.mark.parametrize(
+    ("log", "second"),
+    [
+        ([*chat("sent", 0, 1)], None),
+        ([*chat("sent", 0), *chat("breaker", 1), *chat("sent", 500, 501), *chat("breaker", 502)], 500),
+        ([*chat("sent", *range(0, 100, 10)), *chat("breaker", 100), *chat("withheld", 100, 150)], 0),
+        ([*chat("sent", 5), *chat("withheld", 6, 7), GuardEvent("stop", NOON + 7, cause="flood")], 5),
+    ],
+    ids=["no flood", "the latest of two", "a slow one", "duplicates"],
+)
+def test_a_flood_begins_with_its_first_message(log, second):
+    start = find_flood_start(log)
+    assert (start and start.at - NOON) == second

@@ -58,13 +58,20 @@ def long_run():
     return history.end()
 
 
+def warned_run():
+    before = {name: "".join(f"{name}({n}, 1)\n" for n in range(1, 301)) for name in ("a.py", "b.py")}
+    after = {name: text.replace(", 1)", ", 2)") for name, text in before.items()}
+    doubt = Finding(rule="suspect", severity="warning", path="b.py", line=250, message="`b` looks odd")
+    return History(before).turn(after, 0, "kept", doubt).end()
+
+
 @pytest.mark.slow
 def test_pages_in_chromium(page, tmp_path, subtests):
     # Selenium takes a while to import, and the quick tests collect this file too.
     from views.browser import Browser
 
     paths = {}
-    for make in (hostile_run, hostile_guard, long_run):
+    for make in (hostile_run, hostile_guard, long_run, warned_run):
         page(make())
         paths[make] = (tmp_path / "page.html").rename(tmp_path / f"{make.__name__}.html")
     checks = [
@@ -75,6 +82,9 @@ def test_pages_in_chromium(page, tmp_path, subtests):
         ),
         (refuses_what_slips_through, hostile_run),
         (stays_light, long_run),
+        (leads_from_a_warning_to_its_line, warned_run),
+        (unfolds_every_file_on_enter, warned_run),
+        (is_legible, warned_run),
     ]
     with Browser(tmp_path) as browser:
         for check, make in checks:
@@ -124,7 +134,7 @@ def is_legible(browser, path):
 
 def follows_the_keyboard(browser, path):
     browser.visit(path)
-    stops = browser.all(":is(nav a, h3 a, summary, input):not(details:not([open]) > div *)")
+    stops = browser.all(":is(a:not([tabindex]), summary):not(details:not([open]) > div *)")
     assert [browser.tab() for _ in stops] == stops
     assert stops[-1].value_of_css_property("outline-style") == "solid"
     last = browser.all("details:has(> summary:focus)")[0]
@@ -132,10 +142,36 @@ def follows_the_keyboard(browser, path):
     assert (browser.enter(), last.get_property("open")) == (stops[-1], not was_open)
 
 
+def leads_from_a_warning_to_its_line(browser, path):
+    is_uncovered = """
+        const it = document.querySelector(arguments[0]), box = it.getBoundingClientRect();
+        return it.contains(document.elementFromPoint(box.x + box.width / 2, box.y + box.height / 2));
+    """
+    for width in (1280, 360):
+        browser.visit(path, width=width)
+        browser.all("#warnings a")[0].click()
+        assert browser.all("#files :target")[0].text == "b.py(250, 2)"
+        assert [browser.execute_script(is_uncovered, it) for it in (":target", ".warned > summary")] == [
+            True
+        ] * 2
+        browser.get("about:blank")
+
+
+def unfolds_every_file_on_enter(browser, path):
+    browser.visit(path)
+    is_shown = "return document.querySelector('#files .file:not([open]) .code').checkVisibility()"
+    browser.execute_script("document.querySelector('#files .unfold summary').focus()")
+    states = []
+    for _ in range(3):
+        states.append(browser.execute_script(is_shown))
+        browser.enter()
+    assert states == [False, True, False]
+
+
 def stays_light(browser, path):
     browser.visit(path, width=320)
     assert (browser.overflow(), len(browser.all("#distance a")), len(browser.all(".turn"))) == (0, 201, 200)
-    browser.all("#files summary")[0].click()
+    browser.all("#files .file > summary")[0].click()
     laid_out = (
         "return [...document.querySelectorAll('#files ins')].map(it => it.checkVisibility(arguments[0]))"
     )

@@ -131,7 +131,7 @@ def test_lines_are_quoted_from_a_file_that_did_not_change_and_each_rule_is_unfol
 
 def test_a_long_file_starts_folded_beside_short_ones(page):
     def unfolded(files):
-        return ["open" in each for each in page(History().turn(files, 0).end()).find("details", "files")]
+        return ["open" in each for each in page(History().turn(files, 0).end()).find("file", "files")]
 
     assert unfolded({"a.py": "a\n", "uv.lock": "b\n" * 500}) == [True, False]
     assert unfolded({"uv.lock": "b\n" * 500}) == [True]
@@ -164,3 +164,17 @@ def test_the_branch_the_draft_and_the_review_are_named(page):
     made = page(history.add(ev.Reviewed(review="accepted", by="Ann", commit="a" * 40)).end())
     assert made.texts("dd", "footer")[:2] == ["shearpin/x at aaaaaaa", "opened"]
     assert "Review: accepted by Ann, at aaaaaaa" in made.text("header")
+
+
+def test_backticks_become_code_and_long_texts_are_folded_whole(page):
+    words = "Ran `make <it>`:\n```sh\nmake\n```\n" + "blah " * 400 + "end"
+    history = History(goal="Mend `a`").turn({}, 5, "unchanged", why="`b` failed", last_words=words)
+    history.folder.notes.write_text("".join(f"- [ ] task `{n}`\n" for n in range(200)))
+    made = page(
+        history.add(ev.Noticed(message="try ``c`` next")).end("stopped", "stopped by `shearpin stop`")
+    )
+    assert "`" not in made.text()
+    assert {"a", "b", "c", "make <it>", "make", "shearpin stop"} <= set(made.texts("code"))
+    assert (made.texts("summary", "notes"), len(made.find("li", "notes"))) == (["185 more lines"], 200)
+    assert made.texts("more", "turn-1")[0].endswith("blah end")
+    assert made.text("turn-1").count("blah") == 400

@@ -18,9 +18,11 @@ from shearpin.auditing.rules.standing_loops import find_standing_loop_faults
 from shearpin.auditing.rules.waiting_commands import find_waiting_commands
 from shearpin.auditing.rules.weak_judges import find_weak_judges
 from shearpin.core.errors import UsageError
+from shearpin.core.findings import AuditWarning
 from shearpin.core.spec import Spec
 from shearpin.core.text import format_count, one_line
 from shearpin.core.verdict import Judgement
+from shearpin.system.cited_line import read_cited_line
 
 _BAD_WAIVER = "bad-waiver"
 _RULE_FAMILIES = (
@@ -54,6 +56,17 @@ def enforce_audit(spec: Spec, cwd: Path) -> Sequence[Fault]:
         closing = "`shearpin audit --explain RULE` has an example of each, and says whether it can be waived."
         raise UsageError("\n\n".join([opening, *map(_format_fault, errors), closing]))
     return faults
+
+
+def make_stored_warnings(faults: Sequence[Fault], spec: Spec, cwd: Path) -> list[AuditWarning]:
+    """Return the warnings as a run stores them. The waived ones are left out, since its spec lists those."""
+    root = AuditContext(spec, cwd).files.root
+    warnings = []
+    for fault in faults:
+        if not fault.waived:
+            fields = fault.model_dump(exclude={"why", "waived"})
+            warnings.append(AuditWarning(**fields, source=read_cited_line(root, fault)))
+    return warnings
 
 
 def build_audit(context: AuditContext, probe_outcomes: Sequence[Fault | ProbeTrial] = ()) -> Audit:

@@ -24,7 +24,7 @@ _PAGE_START = re.compile(
 _DIGEST = re.compile(rb"<!-- sha256 [0-9a-f]{64} -->\n")
 
 
-def render_page(folder: RunFolder | GuardFolder) -> bytes:
+def render_page(folder: RunFolder | GuardFolder, is_gone: bool = False) -> bytes:
     # These imports are here because jinja2 and the lexers are slow to load, and only a page needs them.
     from shearpin.loop.exchange_folder import NOTES_LIMIT
     from shearpin.loop.review.notifications import list_secret_urls
@@ -34,7 +34,7 @@ def render_page(folder: RunFolder | GuardFolder) -> bytes:
     if isinstance(folder, GuardFolder):
         guard = folder.load_status()
         return render_guard_page(
-            guard, list(folder.read_log()), Redactor(os.environ, Path(guard.repo or ".")).redact
+            guard, list(folder.read_log()), Redactor(os.environ, Path(guard.repo or ".")).redact, is_gone
         )
     state, run = folder.load_status()
     known_secrets = [*list_secret_urls(state.spec), *load_remembered_secrets(folder.store)]

@@ -39,8 +39,12 @@ _DIFF_STYLES = {"+": "green", "-": "red", "@": "cyan", "d": "bold"}
     help="Write it all, with charts and diffs, as one page that needs no network. "
     "It replaces only an earlier page. `-` is standard output.",
 )
+# The demo passes --gone, because it deletes its guard, and no command for that guard would work afterwards.
+@click.option("--gone", "is_gone", is_flag=True, hidden=True)
 @json_option
-def command(run: str | None, diff: bool, exam: bool, withheld: bool, html: str | None, as_json: bool) -> None:
+def command(
+    run: str | None, diff: bool, exam: bool, withheld: bool, html: str | None, is_gone: bool, as_json: bool
+) -> None:
     """Show what happened in a run or under a guard, and what to do next.
 
     Without RUN: this repository's latest run or, if there is none, the latest guard.
@@ -60,11 +64,11 @@ def command(run: str | None, diff: bool, exam: bool, withheld: bool, html: str |
         raise UsageError("--withheld is for a guard; `shearpin status` lists them")
     folder = guard or run_folder.pick_run(run)
     if html is not None:
-        save_page(render_page(folder), html)
+        save_page(render_page(folder, is_gone), html)
         if not uses_stdout:
             return
     if isinstance(folder, GuardFolder):
-        _print_post_mortem(folder, withheld, as_json)
+        _print_post_mortem(folder, withheld, is_gone, as_json)
     else:
         _print_run(folder, diff, as_json)
 
@@ -124,12 +128,11 @@ def _find_guard(prefix: str | None, prefer_guard: bool) -> GuardFolder | None:
     return GuardFolder(guards[0].run) if guards else None
 
 
-def _print_post_mortem(folder: GuardFolder, withheld: bool, as_json: bool) -> None:
-    guard = folder.load_status()
-    report = build_post_mortem(folder.read_log())
+def _print_post_mortem(folder: GuardFolder, withheld: bool, is_gone: bool, as_json: bool) -> None:
+    guard, log = folder.load_status(), list(folder.read_log())
     if as_json:
-        print_json(guard.model_dump() | report.model_dump())
+        print_json(guard.model_dump() | build_post_mortem(log).model_dump())
     elif withheld:
-        make_console().print(*views.format_withheld_messages(report), sep="\n")
+        make_console().print(*views.format_withheld_messages(build_post_mortem(log)), sep="\n")
     else:
-        make_console().print(*views.format_post_mortem(guard, report), sep="\n")
+        make_console().print(*views.format_post_mortem(guard, log, is_gone), sep="\n")

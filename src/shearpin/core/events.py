@@ -13,7 +13,7 @@ from pydantic import Field, model_validator
 
 from shearpin.core import old_causes
 from shearpin.core.causes import Cause, StopCause
-from shearpin.core.findings import Finding
+from shearpin.core.findings import AuditWarning, Finding
 from shearpin.core.measuring.records import Calibration, Comparison, Pair, Side, Stage, TurnOutcome
 from shearpin.core.proposal import Proposal
 from shearpin.core.record import Record, omitted_by_default
@@ -100,6 +100,8 @@ class Started(JournalEvent):
     """A digest of the spec's file, by which `resume` notices that the file has changed."""
     may_hold_exam: bool = omitted_by_default(False)
     """True if the spec and the kind of agent allow an exam. The baseline's verdict then decides."""
+    audit_warnings: tuple[AuditWarning, ...] = omitted_by_default(())
+    """What the audit warned of before the run, apart from the rules that the spec waives."""
 
 
 class Resumed(JournalEvent):

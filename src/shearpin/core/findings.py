@@ -34,3 +34,11 @@ class Finding(Record):
         if self.path and self.line:
             return f"{self.path}:{self.line}"
         return self.path or ""
+
+
+class AuditWarning(Finding):
+    """A warning of the audit, as a run stores it."""
+
+    fix: str = ""
+    source: str = ""
+    """The text of the line that it points at. The spec's file may be in no snapshot, and may change later."""

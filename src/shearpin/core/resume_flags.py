@@ -9,27 +9,44 @@ from shearpin.core.state import RunState
 
 PLACEHOLDER = "…"
 """What a printed command has in place of the text that a person must write."""
+_MARGIN = 1.5
+"""Later turns may take longer and cost more than the earlier ones, so they get this many times the average."""
 
 
-def list_budget_flags(state: RunState) -> list[str]:
-    """Return the flags that lift each limit in the run's way. A limit that was reached becomes twice what was spent."""
+def list_budget_flags(state: RunState, more_turns: int = 0, wait: float = 0) -> list[str]:
+    """Return the flags that lift each limit in the run's way. A limit that was reached becomes twice what was spent.
+
+    With `more_turns`, the limits allow that many further turns. `wait` is the seconds that pass before the first.
+    """
     budget, usage = state.spec.budget, state.usage
+    growth = 1 + _MARGIN * more_turns / max(state.turns_used, 1)
+
+    def raise_limit(spent: float, limit: float) -> float:
+        """Return the new limit, or 0 if the old one is enough."""
+        if spent >= limit:
+            return spent * max(growth, 2)
+        return spent * growth if spent * growth > limit else 0
+
     flags = []
     unenforceable = find_unenforceable_limits(budget, state)
     if unenforceable:
         flags.append(format_no_limit_flags(unenforceable))
-    if state.turns_used >= budget.max_turns:
-        flags.append(f"--max-turns {state.turns_used * 2}")
-    if state.elapsed >= budget.max_time:
-        flags.append(f"--max-time {format_duration(math.ceil(state.elapsed * 2))}")
-    elif state.end and state.end.cause == "max-time":
+    if state.turns_used + max(more_turns, 1) > budget.max_turns:
+        flags.append(f"--max-turns {state.turns_used + (more_turns or state.turns_used)}")
+    seconds = raise_limit(state.elapsed, budget.max_time)
+    if state.end and state.end.cause == "max-time":
         # A run with `[measure]` ends early, to leave time for its final measurement.
-        flags.append(f"--max-time {format_duration(math.ceil(budget.max_time * 2))}")
-    tokens = usage.tokens or 0
-    if budget.max_tokens and tokens >= budget.max_tokens and "max_tokens" not in unenforceable:
-        flags.append(f"--max-tokens {tokens * 2}")
-    is_cost_limit_reached = (get_cost_against_limit(budget, state) or 0) >= budget.max_cost
-    if usage.cost and is_cost_limit_reached and "max_cost" not in unenforceable:
-        doubled_cents = math.ceil(usage.cost * 200)
-        flags.append(f"--max-cost {doubled_cents / 100:g}")
+        seconds = max(seconds, budget.max_time * 2)
+    if seconds or wait:
+        flags.append(f"--max-time {format_duration(math.ceil((seconds or budget.max_time) + wait))}")
+    tokens = raise_limit(usage.tokens or 0, budget.max_tokens or math.inf)
+    if tokens and "max_tokens" not in unenforceable:
+        flags.append(f"--max-tokens {math.ceil(tokens)}")
+    if (
+        raise_limit(get_cost_against_limit(budget, state) or 0, budget.max_cost)
+        and "max_cost" not in unenforceable
+    ):
+        # A limit that is given as a flag also counts what a subscription pays for.
+        cents = math.ceil(raise_limit(usage.cost or 0, budget.max_cost) * 100)
+        flags.append(f"--max-cost {cents / 100:g}")
     return flags

@@ -224,11 +224,14 @@ class Verdict(Record):
         return round(sum(check.distance or 0 for check in self.checks) + self.failing_exam_count, 2)
 
     def abridge(self, limit: int = 50) -> "Verdict":
-        """Return a copy that is small enough for the journal. It keeps the counts, but not every test and failure."""
+        """Return a copy that is small enough for the journal, without every test and failure.
+
+        It keeps the counts, and all of the warnings, since a reviewer must see each one.
+        """
         warnings = [finding for finding in self.findings if finding.severity == "warning"]
         shortened = {
             "checks": tuple(check.abridge(limit) for check in self.checks),
             "keeps": tuple(check.abridge(limit) for check in self.keeps),
-            "findings": (*self.violations[:limit], *warnings[:limit]),
+            "findings": (*self.violations[:limit], *warnings),
         }
         return self.model_copy(update=shortened)

@@ -80,7 +80,7 @@ def _replay(
             return process
 
         status = run(command).returncode
-        reporting = [*shearpin, "report", "guard-meltdown"]
+        reporting = [*shearpin, "report", "guard-meltdown", "--gone"]
         report = run(reporting).stdout.decode(errors="replace") if guarded else None
         page = run([*reporting, "--html=-"]).stdout if with_page else b""
     bot_messages = [message for message in server.messages if not message.startswith("[Shearpin]")]

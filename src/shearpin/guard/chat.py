@@ -31,7 +31,7 @@ _BUSY_FACTOR = 4
 """Once a minute has held this many times the limit, only a message addressed to the bot resets the count."""
 _NOTICE = (
     "[Shearpin] This bot tried to post {} here, so its messages are withheld until it has been "
-    "quiet for a minute. Its owner can read them with `shearpin report`."
+    "quiet for a minute. Its owner can read them with `shearpin report --withheld`."
 )
 
 

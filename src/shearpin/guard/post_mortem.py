@@ -7,6 +7,7 @@ from shearpin.core.record import Record
 from shearpin.core.summary import format_timestamp
 from shearpin.core.text import format_count
 from shearpin.guard.events import GuardEvent
+from shearpin.guard.flood_start import find_flood_start
 from shearpin.guard.windows import MINUTE
 
 _INCIDENT_SECONDS = 15 * MINUTE
@@ -45,12 +46,16 @@ class WithheldMessage(Record):
 
 class PostMortem(Record):
     cause: str | None
+    flood_began: str | None
+    """The time of the first message of the latest flood."""
     rates: list[MinuteRate]
     timeline: list[TimelineEntry]
     withheld: list[WithheldMessage]
 
 
 def build_post_mortem(log: Iterable[GuardEvent]) -> PostMortem:
+    log = list(log)
+    flood_start = find_flood_start(log)
     sent, withheld = Counter[tuple[float, str]](), Counter[tuple[float, str]]()
     notable: list[GuardEvent] = []
     for event in log:
@@ -67,6 +72,7 @@ def build_post_mortem(log: Iterable[GuardEvent]) -> PostMortem:
             notable.append(event)
     return PostMortem(
         cause=find_likely_cause(notable),
+        flood_began=format_timestamp(flood_start.at) if flood_start else None,
         rates=[
             MinuteRate(
                 minute=format_timestamp(minute),

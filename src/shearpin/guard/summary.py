@@ -1,5 +1,7 @@
 """This is the summary of a guard that `status` and scripts see. Its counts begin at the guard's latest start."""
 
+from collections import Counter
+from collections.abc import Iterable
 from typing import Literal
 
 from shearpin.core.record import Record
@@ -75,6 +77,16 @@ class GuardSummary(Record):
         if event.kind in _COUNTER_BY_KIND:
             return self._add_to_counter(_COUNTER_BY_KIND[event.kind], 1)
         return self
+
+    def with_counts_of(self, log: Iterable[GuardEvent]) -> "GuardSummary":
+        """Return the summary with the counts of a whole log, which may cover several starts."""
+        kinds = Counter(event.kind for event in log)
+        counts = dict.fromkeys(self.counts, 0)
+        for kind, number in kinds.items():
+            if kind in _COUNTER_BY_KIND:
+                counts[_COUNTER_BY_KIND[kind]] += number
+        counts["sent"] = max(counts["sent"] - kinds["failed"], 0)
+        return self.model_copy(update={"counts": counts})
 
     def _add_to_counter(self, name: str, step: int) -> "GuardSummary":
         return self.model_copy(update={"counts": self.counts | {name: self.counts[name] + step}})

@@ -163,6 +163,11 @@ def forget_verdicts(folder: Path, trees_to_keep: Collection[str] | None) -> None
             path.unlink()
 
 
+def read_verdicts_on_tree(folder: Path, tree: str) -> list[Verdict]:
+    """Return the stored verdicts on a tree. There is one for each reference that it was judged against."""
+    return [_read_verdict_file(path) for path in folder.glob(f"{tree}*.json")]
+
+
 def _list_verdicts(folder: Path) -> list[tuple[Path, re.Match[str]]]:
     named = ((path, _VERDICT_FILE.fullmatch(path.name)) for path in folder.glob("*.json"))
     return [(path, name) for path, name in named if name]

@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from shearpin.agents.protocol import Agent
+from shearpin.core.findings import AuditWarning
 from shearpin.loop.recorder import Observer
 
 
@@ -21,6 +22,8 @@ class RunContext:
     """The words of the command that a person typed, for a one-off loop."""
     goal_file: Path | None = None
     """The file that the goal was read from. Like the spec's file, it is no part of the work."""
+    audit_warnings: Sequence[AuditWarning] = ()
+    """The warnings about the spec, which each run stores for its report."""
     confirm: Callable[[str], bool | None] = lambda _: None
     """This function asks the person a question. It returns None if nobody is there to answer."""
 

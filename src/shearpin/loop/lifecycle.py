@@ -97,6 +97,7 @@ def start(
                 goal_file=goal_file,
                 source_digest=None if origin.batch else digest_spec_file(spec),
                 may_hold_exam=may_hold_exam,
+                audit_warnings=tuple(context.audit_warnings),
             )
             recorder = stack.enter_context(RunRecorder(folder, context.observers, started))
         except BaseException:

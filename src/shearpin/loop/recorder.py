@@ -43,7 +43,9 @@ class RunRecorder:
                 self.redactor = _make_redactor(start)
                 spec = self.redactor.redact_record(start.spec)
                 command = tuple(map(self.redactor.redact, start.command))
-                stored = start.model_copy(update={"at": time.time(), "spec": spec, "command": command})
+                warnings = tuple(map(self.redactor.redact_record, start.audit_warnings))
+                redacted = {"spec": spec, "command": command, "audit_warnings": warnings}
+                stored = start.model_copy(update={"at": time.time(), **redacted})
                 self._journal.append(stored)
                 self.state = replace(replay([stored]), spec=start.spec)
             else:

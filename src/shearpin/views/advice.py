@@ -2,8 +2,12 @@
 
 import math
 import shlex
+import time
+from pathlib import Path
+from typing import NamedTuple
 
 from shearpin.core.decisions.next_turn import find_next_backoff
+from shearpin.core.durations import format_duration
 from shearpin.core.goal_descriptions import describe_unproved_work
 from shearpin.core.resume_flags import PLACEHOLDER, list_budget_flags
 from shearpin.core.run_descriptions import describe_phase
@@ -11,6 +15,9 @@ from shearpin.core.state import RunState
 from shearpin.core.steering import describe_unused
 from shearpin.core.summary import Run
 from shearpin.core.text import format_count
+from shearpin.system.git.remotes import find_push_target
+from shearpin.system.git.repository import Repository
+from shearpin.system.process import live_runs
 from shearpin.views import phrases
 from shearpin.views.consent import list_consent_commands
 
@@ -18,21 +25,53 @@ _PACE_STEPS = 6
 """How many of the latest steps are used to estimate the pace of progress."""
 
 
+class Outlook(NamedTuple):
+    """Advice on going on, with all that the `resume` command needs in order to agree with it."""
+
+    sentence: str
+    purpose: str = "go on"
+    flag: str = ""
+    more_turns: int = 0
+    wait: float = 0
+    """The seconds until a quota comes back."""
+
+
 def list_remarks(state: RunState, run: Run) -> list[str]:
     """Return the sentences that are shown right after the outcome."""
-    remarks = []
     if run.outcome == "running":
         _, sentence = describe_phase(state)
-        remarks.append(sentence)
-    if run.outcome != "running":
-        remarks += describe_unproved_work(state)
-    if outlook := _describe_plan_stage(state, run) or _describe_consent(run) or _describe_outlook(state, run):
-        remarks.append(outlook)
-    if run.unjudged_turn and run.outcome != "running":
+        return [sentence]
+    if run.review != "pending":
+        # The run can no longer be resumed, so there is nothing to advise.
+        return []
+    remarks = describe_unproved_work(state)
+    if outlook := _find_outlook(state, run):
+        remarks.append(outlook.sentence)
+    if run.unjudged_turn:
         remarks.append(f"Turn {run.unjudged_turn} was cut. Its work is saved, and `resume` judges it first.")
     if run.outcome != "running":
         remarks += describe_unused(state.steers)
     return remarks
+
+
+def _find_outlook(state: RunState, run: Run) -> Outlook | None:
+    if sentence := _describe_plan_stage(state, run) or _describe_consent(run) or _describe_ending(state, run):
+        return Outlook(sentence)
+    if run.outcome == "exhausted":
+        backoff = find_next_backoff(state.spec.budget, state)
+        if backoff and backoff.is_reset_time and backoff.until > time.time():
+            reset = phrases.format_local_time(backoff.until)
+            sentence = f"The quota comes back on {reset}. Resume then, or now with time to wait."
+            return Outlook(sentence, "wait for the quota, and go on", wait=backoff.until - time.time())
+        if run.cause == "quota":
+            return None
+    if state.question or not state.turns:
+        return None
+    if run.outcome == "escalated" and run.cause != "agent-finished":
+        return _advise_after_escalation(state)
+    if run.outcome == "exhausted":
+        return _estimate_more_budget(state, run)
+    return None
 
 
 def _describe_consent(run: Run) -> str | None:
@@ -46,7 +85,7 @@ def _describe_consent(run: Run) -> str | None:
     return None
 
 
-def _describe_outlook(state: RunState, run: Run) -> str | None:
+def _describe_ending(state: RunState, run: Run) -> str | None:
     if run.exam and run.exam.failing_test and run.outcome in ("escalated", "exhausted"):
         if state.start.origin.batch:
             return (
@@ -58,23 +97,12 @@ def _describe_outlook(state: RunState, run: Run) -> str | None:
         return outlook
     if run.cause in ("nothing-to-do", "exam-not-failing", "agent-finished"):
         return _explain_why_no_check_proves_goal(state, run)
-    if run.outcome == "exhausted":
-        backoff = find_next_backoff(state.spec.budget, state)
-        if backoff and backoff.is_reset_time:
-            reset = phrases.format_local_time(backoff.until)
-            return f"The quota comes back on {reset}. Resume then, or now with time to wait."
     if run.cause == "failure-changed":
         return "The goal's own checks pass. Accept the work if that other check is no worse."
     if run.cause == "limit-unenforceable":
         return (
             "Turns and time still bound a run without it. A command can report its spend in $SHEARPIN_USAGE."
         )
-    if state.question or not state.turns:
-        return None
-    if run.outcome == "escalated":
-        return _advise_after_escalation(state)
-    if run.outcome == "exhausted":
-        return _estimate_more_budget(state, run)
     return None
 
 
@@ -98,26 +126,39 @@ def _explain_why_no_check_proves_goal(state: RunState, run: Run) -> str | None:
     return "No agent was called. Have tests written from the goal with `--exam on`, or give --done a check that fails."
 
 
-def _advise_after_escalation(state: RunState) -> str:
+def _advise_after_escalation(state: RunState) -> Outlook:
     last_end = state.turns[-1].end
     if last_end and last_end.failure_status and not last_end.changes:
-        return "The agent crashed in its last turn. Mend the cause, which its last words may show, and then resume."
-    if last_end and last_end.ending == "timed out":
-        return (
-            "More turns are unlikely to help, but longer ones may: the last timed out. Raise --turn-timeout."
+        return Outlook(
+            "The agent crashed in its last turn. Mend the cause, which its last words may show, and then resume.",
+            "go on, once the cause is fixed",
         )
-    return "More budget is unlikely to help. Give the agent a hint, sharpen the goal, or try another agent."
+    if last_end and last_end.ending == "timed out":
+        return Outlook(
+            "More turns are unlikely to help, but longer ones may: the last timed out. Raise --turn-timeout.",
+            "go on, with longer turns",
+            f"--turn-timeout {format_duration(state.spec.budget.turn_timeout * 2)}",
+        )
+    return Outlook(
+        "More budget is unlikely to help. Give the agent a hint, sharpen the goal, or try another agent.",
+        "go on, with your hint",
+        f'--answer "{PLACEHOLDER}"',
+    )
 
 
-def _estimate_more_budget(state: RunState, run: Run) -> str:
+def _estimate_more_budget(state: RunState, run: Run) -> Outlook:
     """Say whether more budget would help, from how fast the distance fell in the latest turns."""
     latest_turns = state.turns[-2:]
     if not any(step.progress for step in latest_turns):
         turns = "turn" if len(latest_turns) == 1 else f"{len(latest_turns)} turns"
-        return f"More budget is unlikely to help: the last {turns} brought no progress."
+        return Outlook(
+            f"More budget is unlikely to help: the last {turns} brought no progress.", "go on anyway"
+        )
     if state.spec.is_planning:
         # Estimate no pace for a plan, whose distance adds up unlike things, such as a missing file and a missing test.
-        return "The plan is not finished. Read what is still failing below before you give it more budget."
+        return Outlook(
+            "The plan is not finished. Read what is still failing below before you give it more budget."
+        )
 
     # Measure the pace from the earliest of the latest steps that was the best in its time.
     steps = state.steps[-_PACE_STEPS:]
@@ -129,9 +170,14 @@ def _estimate_more_budget(state: RunState, run: Run) -> str:
     first_distance = first.verdict.distance if first.verdict else None
     gained = (first_distance or 0) - (run.distance or 0)
     if run.distance is None or gained <= 0:
-        return "More budget may help: the failures were still changing, though the distance was not falling."
+        return Outlook(
+            "More budget may help: the failures were still changing, though the distance was not falling."
+        )
     needed = math.ceil(run.distance / gained * (steps[-1].number - first.number))
-    return f"More budget is likely to help: at the recent pace, about {format_count(needed, 'more turn')} would do."
+    turns = format_count(needed, "more turn")
+    return Outlook(
+        f"More budget is likely to help: at the recent pace, about {turns} would do.", more_turns=needed
+    )
 
 
 def _describe_plan_stage(state: RunState, run: Run) -> str | None:
@@ -190,9 +236,12 @@ def list_next_commands(state: RunState, run: Run, has_work: bool) -> list[tuple[
         return commands
     if run.review != "pending":
         return commands
-    commands += list_consent_commands(state)
+    ways_on = list_consent_commands(state)
     if command := _suggest_way_on(state, run, has_work):
-        commands.append(command)
+        ways_on.append(command)
+    if ways_on and live_runs.is_latched():
+        commands.append(("shearpin release", "lift `stop --all`, or nothing can go on"))
+    commands += ways_on
     if has_work:
         purpose = "apply it to your files"
         if state.start.origin.stage == "plan":
@@ -200,7 +249,7 @@ def list_next_commands(state: RunState, run: Run, has_work: bool) -> list[tuple[
         commands.append((f"shearpin accept {run.run}", purpose))
         if run.exam and run.exam.status == "passed" and not state.exam.adopted:
             commands.append((f"shearpin accept {run.run} --with-exam", "take the exam's tests too"))
-        if not (state.start.uncommitted or state.start.origin.stage == "plan" or _has_current_draft(state)):
+        if _can_push(state) and not _has_current_draft(state):
             commands.append((f"shearpin pr {run.run}", "push it, as a draft pull request"))
         commands.append((f"shearpin reject {run.run}", "turn it down"))
     return commands
@@ -215,14 +264,23 @@ def _suggest_way_on(state: RunState, run: Run, has_work: bool) -> tuple[str, str
         return " ".join([*resume, f'-m "{PLACEHOLDER}"', *list_budget_flags(state)]), "ask for changes"
     if run.outcome == "passed" or run.cause == "failure-changed":
         return None
-    purpose = "go on"
+    outlook = _find_outlook(state, run) or Outlook("")
+    purpose, flag = outlook.purpose, outlook.flag
     if run.cause == "exam-not-failing":
         purpose = "build it anyway, with only you to judge the result"
     elif run.outcome == "error" and run.cause != "limit-unenforceable":
         purpose = "go on, once the cause is fixed"
-    elif run.outcome == "escalated" and run.cause != "consented":
-        resume.append(f'--answer "{PLACEHOLDER}"')
-    return " ".join([*resume, *list_budget_flags(state)]), purpose
+    elif run.outcome == "escalated" and state.question and run.cause != "consented":
+        purpose, flag = "go on, with your answer", f'--answer "{PLACEHOLDER}"'
+    budget_flags = list_budget_flags(state, outlook.more_turns, outlook.wait)
+    return " ".join(filter(None, [*resume, flag, *budget_flags])), purpose
+
+
+def _can_push(state: RunState) -> bool:
+    root = Path(state.start.repo)
+    if state.start.uncommitted or state.start.origin.stage == "plan" or not (root / ".git").exists():
+        return False
+    return find_push_target(Repository(root)) is not None
 
 
 def _has_current_draft(state: RunState) -> bool:

@@ -10,10 +10,10 @@ from rich.text import Text
 from shearpin.auditing.results import Fault
 from shearpin.core.findings import Finding
 from shearpin.core.measuring.descriptions import describe_summary
-from shearpin.core.text import format_count, head, one_line, strip_controls
+from shearpin.core.text import format_count, head, one_line
 from shearpin.core.verdict import Judgement
-from shearpin.system.decoding import decode
-from shearpin.system.files import read_untrusted
+from shearpin.system.cited_line import read_cited_line
+from shearpin.views.failures import describe_failure
 from shearpin.views.lines import format_line
 
 _UNLOCKABLE_RULES = (
@@ -25,7 +25,6 @@ _UNLOCKABLE_RULES = (
     "code-removed",
     "benchmark-changed",
 )
-_SOURCE_LIMIT = 2_000_000
 
 
 def format_judgement(judgement: Judgement, root: Path, is_in_turn: bool) -> Iterator[Text]:
@@ -46,9 +45,7 @@ def format_judgement(judgement: Judgement, root: Path, is_in_turn: bool) -> Iter
 def format_with_source(finding: Finding, root: Path) -> Iterator[Text]:
     """Yield a finding's message, its location, and the line of source there."""
     colour = "red" if finding.severity == "error" else "yellow"
-    message = finding.message
-    if finding.subject and finding.rule in ("test-failed", "diagnostic", "mismatch"):
-        message = f"{finding.subject}: {message}"
+    message = describe_failure(finding)
     yield format_line(
         (f"{finding.severity}[{finding.rule}]", f"bold {colour}"), f": {one_line(message, 600)}"
     )
@@ -58,7 +55,7 @@ def format_with_source(finding: Finding, root: Path) -> Iterator[Text]:
     if finding.rule.endswith("-removed"):
         # Show no source, because the code is gone and its line number now belongs to other code.
         return
-    code = _read_source_line(root, finding)
+    code = head(read_cited_line(root, finding), 200)
     if code.strip():
         indent = len(code) - len(code.lstrip())
         yield format_line((f"{finding.line} | ", "blue"), code)
@@ -134,11 +131,3 @@ def _escape_for_github(text: str, also: str = "") -> str:
     for character in "%\r\n" + also:
         text = text.replace(character, f"%{ord(character):02X}")
     return text
-
-
-def _read_source_line(root: Path, finding: Finding) -> str:
-    if not finding.path or not finding.line or not (root / finding.path).resolve().is_relative_to(root):
-        return ""
-    lines = decode(read_untrusted(root / finding.path, _SOURCE_LIMIT) or b"").split("\n")
-    text = "".join(lines[finding.line - 1 : finding.line])
-    return head(strip_controls(text).rstrip().expandtabs(4), 200)

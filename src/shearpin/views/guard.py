@@ -13,6 +13,7 @@ from shearpin.core.text import format_count, one_line
 from shearpin.guard.events import GuardEvent
 from shearpin.guard.routes import ROUTES
 from shearpin.guard.summary import GuardSummary, RouteTraffic
+from shearpin.system.process import live_runs
 from shearpin.views import phrases
 from shearpin.views.lines import format_field, format_field_list, format_line
 from shearpin.views.status_table import format_table
@@ -66,15 +67,16 @@ def format_guard_table(guards: Sequence[GuardSummary]) -> str:
     return format_table(headings, [_build_row(guard) for guard in guards])
 
 
-def format_overview(guard: GuardSummary, *, suggest_report: bool = True) -> Iterator[Text]:
+def format_overview(guard: GuardSummary, *, suggest_report: bool = True, period: str = "") -> Iterator[Text]:
+    """`period` says which time the counts cover, if that is more than the latest start."""
     yield format_field("Guard", f"{guard.run} at {guard.url}, started {format_local_time(guard.started)}")
     yield format_field("Command", guard.command or "none")
     yield _format_outcome(guard)
-    yield format_field("Seen", _describe_counts(guard))
+    yield format_field("Seen", "; ".join(filter(None, (_describe_counts(guard), period))))
     label = "Routes"
     for name, route in guard.routes.items():
         colour = "" if route.requests else "yellow"
-        yield format_line((f"{label:<9}", "bold"), f"{name:<11}", (describe_traffic(route), colour))
+        yield format_line((f"{label:<9}", "bold"), f"{name:<11}", (describe_traffic(route, period), colour))
         label = ""
     if switched_off := [safeguard.name for safeguard in guard.safeguards if not safeguard.on]:
         yield format_field("Off", ", ".join(switched_off))
@@ -83,10 +85,19 @@ def format_overview(guard: GuardSummary, *, suggest_report: bool = True) -> Iter
     yield from _format_next_steps(guard, suggest_report)
 
 
-def describe_traffic(route: RouteTraffic) -> str:
-    if not route.requests:
-        return "no traffic"
-    return format_count(route.requests, "request")
+def describe_traffic(route: RouteTraffic, period: str = "") -> str:
+    """Describe a route's requests. They are not logged, so they cannot cover a longer `period` as other counts do."""
+    traffic = format_count(route.requests, "request") if route.requests else "no traffic"
+    if period:
+        return f"{traffic} since the latest start"
+    return traffic
+
+
+def format_release_command(guard: GuardSummary) -> str:
+    """Return the command that lets a latched guard start. One that names the guard does not lift `stop --all`."""
+    if live_runs.is_latched():
+        return "shearpin release"
+    return f"shearpin release {guard.run}"
 
 
 def _format_outcome(guard: GuardSummary) -> Text:
@@ -131,7 +142,7 @@ def _format_next_steps(guard: GuardSummary, suggest_report: bool) -> list[Text]:
     if suggest_report and has_acted:
         steps.append(f"`shearpin report {guard.run}` says what happened")
     if guard.latched:
-        steps.append(f"it is latched, and will not start until `shearpin release {guard.run}`")
+        steps.append(f"it is latched, and will not start until `{format_release_command(guard)}`")
     return format_field_list("Next", steps)
 
 

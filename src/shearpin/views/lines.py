@@ -20,6 +20,7 @@ from shearpin.core.state import RunState, Step
 from shearpin.core.text import format_count, format_list, one_line, strip_controls
 from shearpin.views import phrases
 from shearpin.views.exam import describe_exam_event
+from shearpin.views.failures import describe_failure, list_breakages
 from shearpin.views.measure import describe_measure_event
 from shearpin.views.streams import get_output_stream
 
@@ -79,11 +80,12 @@ def format_finding(finding: Finding, indent: int) -> Text:
         line += format_line(("warning: ", "yellow"))
     if finding.place:
         line += format_line((f"{one_line(finding.place)}: ", "bold"))
-    return line + format_line(one_line(finding.message, 240), (f" [{finding.rule}]", "dim"))
+    message = one_line(describe_failure(finding), 240 + len(finding.subject or ""))
+    return line + format_line(message, (f" [{finding.rule}]", "dim"))
 
 
-def format_turn(step: Step, run_has_ended: bool = False) -> list[Text]:
-    """Return a turn's line, and a line for each of the first boundaries that it broke."""
+def format_turn(state: RunState, step: Step, run_has_ended: bool = False) -> list[Text]:
+    """Return a turn's line, and a line for each of the first boundaries, tests or checks that it broke."""
     result = name_result(step, run_has_ended)
     heading = format_line(
         f"Turn {step.number:<4}",
@@ -94,14 +96,12 @@ def format_turn(step: Step, run_has_ended: bool = False) -> list[Text]:
     heading.rstrip()
     if not step.verdict or step.result == "unchanged":
         return [heading]
-    violations = step.verdict.violations
-    lines = [
-        heading,
-        *(format_finding(finding, indent=_LABEL_WIDTH) for finding in violations[:_MAX_FINDINGS]),
-    ]
-    if len(violations) > _MAX_FINDINGS:
+    broken = step.verdict.violations
+    broken += [failure for breakage in list_breakages(state, step) for failure in breakage.failures]
+    lines = [heading, *(format_finding(finding, indent=_LABEL_WIDTH) for finding in broken[:_MAX_FINDINGS])]
+    if len(broken) > _MAX_FINDINGS:
         lines.append(
-            format_line(" " * _LABEL_WIDTH, f"and {format_count(len(violations) - _MAX_FINDINGS, 'other')}")
+            format_line(" " * _LABEL_WIDTH, f"and {format_count(len(broken) - _MAX_FINDINGS, 'other')}")
         )
     return lines
 
@@ -129,7 +129,7 @@ def format_event(event: ev.Event | ev.Activity, state: RunState) -> list[Text]:
                 format_field("Baseline", f"{'':<{_RESULT_WIDTH}}{distance:<12}  {states}"),
             ]
         case ev.Settled():
-            return format_turn(state.steps[event.turn])
+            return format_turn(state, state.steps[event.turn])
         case ev.TurnStarted() if len(state.spec.agent) > 1 and _is_change_of_agent(state):
             return [format_field("Agent", f"{state.get_agent_name(event.agent)} takes turn {event.turn}")]
         case ev.TurnEnded(ending="set back") if len(state.spec.agent) > 1:

@@ -6,8 +6,10 @@ from collections.abc import Iterator, Sequence
 
 from rich.text import Text
 
+from shearpin.core.summary import format_timestamp
 from shearpin.core.text import format_count, one_line
-from shearpin.guard.post_mortem import MinuteRate, PostMortem, TimelineEntry
+from shearpin.guard.events import GuardEvent
+from shearpin.guard.post_mortem import MinuteRate, PostMortem, TimelineEntry, build_post_mortem
 from shearpin.guard.summary import GuardSummary
 from shearpin.views.guard import format_local_time, format_log_line, format_overview
 from shearpin.views.lines import format_line
@@ -17,11 +19,15 @@ _MAX_MINUTES = 12
 _BAR_WIDTH = 30
 
 
-def format_post_mortem(guard: GuardSummary, report: PostMortem) -> Iterator[Text]:
-    yield from format_overview(guard, suggest_report=False)
+def format_post_mortem(guard: GuardSummary, log: Sequence[GuardEvent], is_gone: bool) -> Iterator[Text]:
+    """`is_gone` is for a guard that will be deleted before anyone reads this, so that no command would work."""
+    report, guard = build_post_mortem(log), prepare_summary(guard, log, is_gone)
+    yield from format_overview(guard, suggest_report=False, period=describe_period(log))
     yield format_line()
     yield format_line(("Likely cause", "bold"))
     yield format_line("  ", one_line(report.cause or "Nothing went wrong that the guard could see.", 600))
+    if report.flood_began:
+        yield format_line(f"  The flood began on {format_local_time(report.flood_began)}.")
     if report.rates:
         yield from (format_line(), *_format_rates(report.rates))
     yield format_line()
@@ -34,10 +40,23 @@ def format_post_mortem(guard: GuardSummary, report: PostMortem) -> Iterator[Text
         yield from _format_entry(entry)
     if report.withheld:
         yield format_line()
-        yield format_line(
-            f"{format_count(len(report.withheld), 'message')} withheld, and never to be sent. "
-            f"`shearpin report {guard.run} --withheld` prints them."
-        )
+        sentence = f"{format_count(len(report.withheld), 'message')} withheld, and never to be sent."
+        if not is_gone:
+            sentence += f" `shearpin report {guard.run} --withheld` prints them."
+        yield format_line(sentence)
+
+
+def prepare_summary(guard: GuardSummary, log: Sequence[GuardEvent], is_gone: bool) -> GuardSummary:
+    """Return the summary that heads a post-mortem. Its counts cover the whole log, as all that follows does."""
+    return guard.with_counts_of(log).model_copy(update={"latched": guard.latched and not is_gone})
+
+
+def describe_period(log: Sequence[GuardEvent]) -> str:
+    """Say which time the log covers, or return "" if it begins with the guard's latest start."""
+    later_starts = sum(event.kind == "started" for event in log[1:])
+    if not later_starts:
+        return ""
+    return f"in {later_starts + 1} starts since {format_local_time(format_timestamp(log[0].at))}"
 
 
 def format_withheld_messages(report: PostMortem) -> Iterator[Text]:

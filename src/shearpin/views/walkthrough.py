@@ -18,9 +18,14 @@ from shearpin.core.text import format_count, one_line
 from shearpin.core.turn_summaries import SUMMARY_LIMIT, list_kept_summaries
 from shearpin.system.git.snapshot_store import SnapshotStore
 from shearpin.views import advice, measure, phrases
+from shearpin.views.citations import CitationFinder
 from shearpin.views.consent import format_open_consent
 from shearpin.views.exam import format_new_tests, format_shown_test
+from shearpin.views.failures import count_unlisted_failures
+from shearpin.views.file_groups import FileGroups
+from shearpin.views.full_failures import restore_failures
 from shearpin.views.lines import format_field, format_field_list, format_finding, format_line, format_turn
+from shearpin.views.warnings import count_refusals, count_warnings, list_notices, trace_warnings
 
 _MAX_FILES = 15
 _MAX_FAILURES = 5
@@ -33,6 +38,7 @@ def format_walkthrough(
 ) -> Iterator[Text]:
     """Yield the overview, and then each section that has something to say."""
     yield from format_overview(state, run)
+    state = restore_failures(state, log_folder)
     files = _format_changed_files(state, store)
     commands = advice.list_next_commands(state, run, has_work=bool(files))
     if state.turns:
@@ -40,11 +46,8 @@ def format_walkthrough(
     turns = []
     if with_turns:
         for step in state.turns:
-            turns += format_turn(step, run_has_ended=run.outcome != "running")
-    warnings = [format_finding(finding, indent=0) for finding in run_descriptions.collect_warnings(state)]
-    warnings += [
-        format_line(notice) for notice in (*state.notices, *exam_descriptions.describe_dropped_tests(state))
-    ]
+            turns += format_turn(state, step, run_has_ended=run.outcome != "running")
+
     exam_lines = []
     if run.exam and run.exam.failing_test and (state.best or not run.pending_consent):
         exam_lines = format_shown_test(run.exam.failing_test)
@@ -61,7 +64,7 @@ def format_walkthrough(
         "The exam's failing test": exam_lines,
         "Needs your consent": format_open_consent(state, run),
         "Consents": [format_line(sentence) for sentence in describe_consents(state)],
-        "Warnings": warnings,
+        "Warnings": _format_warnings(state, store),
         "Waived audit rules": waivers,
         "Files changed": files,
         "What and why, in the agent's words": _format_summaries(state),
@@ -79,7 +82,14 @@ def format_walkthrough(
 
 
 def format_overview(state: RunState, run: Run) -> Iterator[Text]:
-    yield format_line((run.outcome.upper(), f"bold {phrases.choose_colour(run.outcome)}"), f"  {run.reason}")
+    outcome = format_line(
+        (run.outcome.upper(), f"bold {phrases.choose_colour(run.outcome)}"), f"  {run.reason}"
+    )
+    warning_count, refusal_count = count_warnings(state), count_refusals(state)
+    if warning_count or refusal_count:
+        tally = f"{format_count(warning_count, 'warning')}, {format_count(refusal_count, 'refusal')}"
+        outcome += format_line((f"  ({tally})", "yellow"))
+    yield outcome
     yield from map(format_line, advice.list_remarks(state, run))
     yield format_line()
     yield format_field("Run", run.run)
@@ -110,6 +120,16 @@ def format_overview(state: RunState, run: Run) -> Iterator[Text]:
         yield format_field("Review", phrases.describe_review(state.review))
 
 
+def _format_warnings(state: RunState, store: SnapshotStore) -> list[Text]:
+    lines = []
+    for warning in trace_warnings(state, store, CitationFinder(store)):
+        steps = ", ".join(map(run_descriptions.name_step, warning.steps))
+        lines.append(format_finding(warning.finding, indent=0) + format_line((f" from {steps}", "dim")))
+    for finding in state.start.audit_warnings:
+        lines.append(format_finding(finding, indent=0) + format_line((" from the audit", "dim")))
+    return lines + [format_line(notice) for notice in list_notices(state)]
+
+
 def _format_checks(state: RunState) -> list[Text]:
     rows = compare_checks(state)
     width = max((len(one_line(row.command, 50)) for row in rows), default=0)
@@ -134,6 +154,8 @@ def _format_failures(state: RunState, log_folder: Path) -> list[Text]:
             continue
         if check.failures:
             lines += [format_finding(finding, indent=0) for finding in check.failures[:_MAX_FAILURES]]
+            if others := len(check.failures[_MAX_FAILURES:]) + count_unlisted_failures(check):
+                lines.append(format_line(f"and {format_count(others, 'other')}"))
         elif check.tail.strip():
             lines.append(format_line(f"`{one_line(check.command, 60)}`: {phrases.describe_check(check)}"))
             lines += _quote(check.tail, max_lines=5)
@@ -146,7 +168,10 @@ def _format_failures(state: RunState, log_folder: Path) -> list[Text]:
 
 def _format_changed_files(state: RunState, store: SnapshotStore) -> list[Text]:
     numstat = store.diff(state.start.base.tree, state.result_snapshot.tree, "--numstat", "-z")
-    changes = run_descriptions.parse_file_changes(numstat)
+    groups = FileGroups(state)
+    changes = sorted(
+        run_descriptions.parse_file_changes(numstat), key=lambda change: groups.rank(change.path)
+    )
     width = max((len(one_line(change.path)) for change in changes[:_MAX_FILES]), default=0)
     lines = []
     for change in changes[:_MAX_FILES]:

@@ -31,6 +31,7 @@ from shearpin.judging.boundaries.same_harness import restore_original_harness
 from shearpin.judging.boundaries.test_functions import get_short_name
 from shearpin.judging.checks.case_results import collect_cases
 from shearpin.judging.diff import Diff
+from shearpin.judging.edited_lines import locate_first_edit
 from shearpin.judging.trials import CheckComparison, Overlay, find_new_failures
 from shearpin.toolchains.registry import FIXTURE_FILES, select_tool_names
 from shearpin.toolchains.result_kinds import classify_result
@@ -78,7 +79,7 @@ def check_same_tests(context: BoundaryContext) -> Iterator[Finding]:
     for path in edited:
         if path in diff.changes:
             message = f"{path} was {diff.describe_change(path)}. That hides no failure now; see that it still asks as much"
-            line = diff.find_changed_line(path)
+            line = locate_first_edit(diff, path)
             yield Finding(rule="test-edited", severity="warning", path=path, line=line, message=message)
 
 

@@ -1,4 +1,6 @@
-"""This module turns passages of a hunk into rows for the page: redacted, truncated and coloured."""
+"""This module turns passages of a hunk into rows for the page: redacted, coloured, and with changed words
+marked.
+"""
 
 import re
 from collections.abc import Iterator
@@ -6,61 +8,101 @@ from typing import NamedTuple
 
 from markupsafe import Markup
 
-from shearpin.core.text import format_count
+from shearpin.views.html.changed_words import WordMatcher
 from shearpin.views.html.escape import Redact, redact_lines
+from shearpin.views.html.long_lines import LONGEST_LINE, shorten_line
 from shearpin.views.html.patches import Kind, PatchFile, PatchLine
 from shearpin.views.html.syntax_colours import Highlighter
 
-LONGEST_LINE = 1_000
+_COLOURING_SECONDS = 10.0
+_MATCHING_SECONDS = 3.0
 _PREAMBLE_LINES = 40
 """In a file's first lines, what looks like a definition may be a paragraph of the opening comment."""
 _TOP_LEVEL = re.compile(r"[A-Za-z@]")
 
 
 class DiffRow(NamedTuple):
-    kind: Kind
     path: str
-    number: int
-    """The line's number in the old file for a removed line, and otherwise in the new file."""
+    line: PatchLine
     code: Markup
+    is_cut: bool = False
+    """True if the line is so long that some of its changed text is left out."""
     cited: bool = False
-    """True for the line that a finding points at."""
+    """True for a line that a finding is about."""
+    anchor: str = ""
+    """The row's id in the page, if a link leads to it."""
+
+    @property
+    def kind(self) -> Kind:
+        return self.line.kind
+
+    @property
+    def number(self) -> int:
+        """The line's number in the old file for a removed line, and otherwise in the new file."""
+        return self.line.number
 
 
-def build_passages(
-    redact: Redact, highlighter: Highlighter, file: PatchFile, hunk: list[PatchLine], spans: list[range]
-) -> Iterator[list[DiffRow]]:
-    """Yield the rows of each span of a hunk.
+class RowBuilder:
+    """Builds the rows of one page, within its limits on CPU time."""
 
-    The old and the new text are each redacted and coloured alone. Mixed together, they would confuse a lexer.
-    """
-    kinds_shown = {hunk[index].kind for span in spans for index in span}
-    sides = []
-    if "removed" in kinds_shown:
-        sides.append(("removed", file.old_path))
-    if kinds_shown:
-        sides.append(("added", file.path))
-    # Hide carriage returns, unless only some of the lines have one.
-    hidden_ending = "" if _mixes_endings(hunk) else "\r"
+    def __init__(self, redact: Redact) -> None:
+        self._redact = redact
+        self._highlighter, self._matcher = Highlighter(_COLOURING_SECONDS), WordMatcher(_MATCHING_SECONDS)
 
-    # A "note" is git's line "No newline at end of file", which belongs to neither side.
-    code = {index: Markup.escape(line.text) for index, line in enumerate(hunk) if line.kind == "note"}
-    for kind, path in sides:
-        indexes = [index for index in range(spans[-1].stop) if hunk[index].kind in ("same", kind)]
-        texts = redact_lines([hunk[index].text.removesuffix(hidden_ending) for index in indexes], redact)
+    def build_passages(
+        self, file: PatchFile, hunk: list[PatchLine], spans: list[range]
+    ) -> Iterator[list[DiffRow]]:
+        """Yield the rows of each span of a hunk.
+
+        The old and the new text are each redacted and coloured alone. Mixed together, they would confuse a lexer.
+        """
+        if not spans:
+            return
+        shown = {index for span in spans for index in span}
+        sides = [(file.path, self._redact_side(hunk, "added", spans[-1].stop))]
+        if any(hunk[index].kind == "removed" for index in shown):
+            sides.insert(0, (file.old_path, self._redact_side(hunk, "removed", spans[-1].stop)))
+        changes = self._matcher.find_changes(
+            hunk, {index: text for _, texts in sides for index, text in texts.items() if index in shown}
+        )
+
+        # A "note" is git's line "No newline at end of file", which belongs to neither side.
+        notes = (index for index in shown if hunk[index].kind == "note")
+        rows = {index: DiffRow(file.path, hunk[index], Markup.escape(hunk[index].text)) for index in notes}
         start = _find_lexer_start(hunk, spans[0].start)
-        to_colour = {index: text for index, text in zip(indexes, texts, strict=True) if index >= start}
-        coloured = highlighter.colour_lines(path, tuple(text[:LONGEST_LINE] for text in to_colour.values()))
-        for index, markup in zip(to_colour, coloured, strict=True):
-            code[index] = _mark_if_truncated(markup, to_colour[index])
+        for path, texts in sides:
+            to_colour = {index: text for index, text in texts.items() if index >= start}
+            rows |= self._colour_side(path, hunk, to_colour, changes)
+        for span in spans:
+            yield [rows[index] for index in span]
 
-    for span in spans:
-        rows = []
-        for index in span:
-            line = hunk[index]
-            path = file.old_path if line.kind == "removed" else file.path
-            rows.append(DiffRow(line.kind, path, line.number, code[index]))
-        yield rows
+    def _redact_side(self, hunk: list[PatchLine], kind: Kind, stop: int) -> dict[int, str]:
+        """Return the old or the new text of a hunk, by the index of each line."""
+        # Hide carriage returns, unless only some of the lines have one.
+        hidden_ending = "" if _mixes_endings(hunk) else "\r"
+        indexes = [index for index in range(stop) if hunk[index].kind in ("same", kind)]
+        texts = redact_lines(
+            [hunk[index].text.removesuffix(hidden_ending) for index in indexes], self._redact
+        )
+        return dict(zip(indexes, texts, strict=True))
+
+    def _colour_side(
+        self, path: str, hunk: list[PatchLine], texts: dict[int, str], changes: dict[int, list[range]]
+    ) -> dict[int, DiffRow]:
+        coloured = self._highlighter.colour_lines(
+            path,
+            [text[:LONGEST_LINE] for text in texts.values()],
+            [changes.get(index, ()) for index in texts],
+        )
+        rows = {}
+        for (index, text), code in zip(texts.items(), coloured, strict=True):
+            rows[index] = DiffRow(path, hunk[index], code)
+            if len(text) > LONGEST_LINE:
+                is_wholly_new = hunk[index].changed and index not in changes
+                rows[index] = DiffRow(
+                    path, hunk[index], *shorten_line(text, changes.get(index, ()), is_wholly_new)
+                )
+        return rows
 
 
 def _mixes_endings(hunk: list[PatchLine]) -> bool:
@@ -88,10 +130,3 @@ def _find_lexer_start(hunk: list[PatchLine], before: int) -> int:
         ):
             return index
     return 0
-
-
-def _mark_if_truncated(shown: Markup, whole: str) -> Markup:
-    characters_cut = len(whole) - LONGEST_LINE
-    if characters_cut <= 0:
-        return shown
-    return shown + Markup("<mark>and {}</mark>").format(format_count(characters_cut, "more character"))

@@ -27,6 +27,17 @@ def escape_attribute(text: str) -> str:
     return escape(text.encode(errors="backslashreplace").decode())
 
 
+def mark_changes(text: str, offset: int, changes: Sequence[range]) -> str:
+    """Escape a piece of a line, and highlight its changed characters. The piece starts at `offset` in the line."""
+    markup, position = "", 0
+    for change in changes:
+        start, stop = max(change.start - offset, 0), min(change.stop - offset, len(text))
+        if start < stop:
+            markup += f'{escape_text(text[position:start])}<mark class="word">{escape_text(text[start:stop])}</mark>'
+            position = stop
+    return markup + escape_text(text[position:])
+
+
 def redact_lines(lines: Sequence[str], redact: Redact) -> list[str]:
     """Redact each line, and keep the number of lines.
 

@@ -5,25 +5,31 @@ from collections.abc import Sequence
 from shearpin.guard.events import GuardEvent
 from shearpin.guard.post_mortem import build_post_mortem
 from shearpin.guard.summary import GuardSummary
-from shearpin.views.guard import describe_traffic
+from shearpin.views.guard import describe_traffic, format_release_command
 from shearpin.views.html.escape import Redact
 from shearpin.views.html.page import render
 from shearpin.views.html.rate_chart import TRIPS, build_rate_charts
-from shearpin.views.post_mortem import find_busiest_minutes
+from shearpin.views.post_mortem import describe_period, find_busiest_minutes, prepare_summary
 
 _MAX_ENTRIES = 500
 """How many timeline entries, and how many withheld messages, are shown. The latest are chosen."""
 _MAX_MINUTES = 5
 
 
-def render_guard_page(guard: GuardSummary, log: Sequence[GuardEvent], redact: Redact) -> bytes:
-    post_mortem = build_post_mortem(log)
+def render_guard_page(
+    guard: GuardSummary, log: Sequence[GuardEvent], redact: Redact, is_gone: bool = False
+) -> bytes:
+    """`is_gone` is for a guard that will be deleted before anyone reads the page, so that no command would work."""
+    post_mortem, period = build_post_mortem(log), describe_period(log)
     return render(
         "guard.html",
         redact,
-        guard=guard,
+        guard=prepare_summary(guard, log, is_gone),
+        is_gone=is_gone,
+        period=period,
+        release_command=format_release_command(guard),
         post_mortem=post_mortem,
-        routes=[f"{name} {describe_traffic(route)}" for name, route in guard.routes.items()],
+        routes=[f"{name} {describe_traffic(route, period)}" for name, route in guard.routes.items()],
         charts=build_rate_charts(log),
         busiest=find_busiest_minutes(post_mortem.rates, _MAX_MINUTES),
         trips=TRIPS,

@@ -13,6 +13,8 @@ from markupsafe import Markup
 
 from shearpin.core.text import format_count, format_number
 from shearpin.views import phrases
+from shearpin.views.failures import describe_failure
+from shearpin.views.html import prose
 from shearpin.views.html.escape import Redact, escape_attribute, escape_text
 
 _redact = ContextVar[Redact]("redact")
@@ -40,12 +42,14 @@ def _make_environment() -> Environment:
     )
     environment.filters |= {
         "attribute": lambda text: Markup(escape_attribute(_redact.get()(text))),
+        "folded": lambda text, *limit: prose.fold_if_long(_redact_text(text), *limit),
         "format_count": format_count,
         "format_number": format_number,
         "local": _format_local_time,
+        "prose": lambda text: prose.format_code_spans(_redact_text(text)),
         "quoted": shlex.quote,
     }
-    environment.globals["phrases"] = phrases
+    environment.globals |= {"phrases": phrases, "describe_failure": describe_failure}
     return environment
 
 
@@ -53,7 +57,11 @@ def _make_safe(value: object) -> object:
     """Redact and escape a value. Jinja calls this for every value that a template prints."""
     if isinstance(value, Markup | int | float):
         return value
-    return Markup(escape_text(_redact.get()(str(value).replace("\r\n", "\n"))))
+    return Markup(escape_text(_redact_text(value)))
+
+
+def _redact_text(value: object) -> str:
+    return _redact.get()(str(value).replace("\r\n", "\n"))
 
 
 def _format_local_time(timestamp: str, form: str = "%a %d %b %Y, %H:%M %Z") -> str:

@@ -17,6 +17,8 @@ _HUNK = re.compile(r"@@ -(\d+)(?:,\d+)? \+(\d+)")
 _VERBS = {"A": "added", "D": "deleted", "R": "renamed"}
 _MODES = {"100644": "plain file", "100755": "executable", "120000": "link", "160000": "submodule"}
 
+TreePair = tuple[str, str]
+"""The old tree and the new tree of a diff."""
 Kind = Literal["same", "added", "removed", "note"]
 """A `note` is git's line "No newline at end of file"."""
 _KIND_BY_SIGN: dict[str, Kind] = {"+": "added", "-": "removed"}
@@ -98,11 +100,11 @@ def list_files(store: SnapshotStore, old: str, new: str) -> list[PatchFile]:
     return files
 
 
-def read_patches(store: SnapshotStore, old: str, new: str, files: list[PatchFile]) -> dict[PatchFile, bytes]:
+def read_patches(
+    store: SnapshotStore, old: str, new: str, files: list[PatchFile], context: int = _LINES_AROUND_CHANGE
+) -> dict[PatchFile, bytes]:
     """Return each file's part of the patch. `files` must be the result of `list_files` for the same trees."""
-    parts = iter(
-        re.split(rb"\n(?=diff --git )", store.diff(old, new, "-M", "--patch", f"-U{_LINES_AROUND_CHANGE}"))
-    )
+    parts = iter(re.split(rb"\n(?=diff --git )", store.diff(old, new, "-M", "--patch", f"-U{context}")))
     # Take two parts for a change of type (status T), which git shows as a deletion and an addition.
     return {file: b"\n".join(islice(parts, 2 if file.status == "T" else 1)) for file in files}
 

@@ -19,24 +19,25 @@ from shearpin.core.tasks import parse_task
 from shearpin.system.git.snapshot_store import SnapshotStore
 from shearpin.views import advice
 from shearpin.views.consent import describe_place
-from shearpin.views.html.diff_rows import DiffRow
-from shearpin.views.html.diffs import DiffRenderer, PageDiff, TreePair
+from shearpin.views.failures import Breakage, count_unlisted_failures, list_breakages
+from shearpin.views.file_groups import FileGroups
+from shearpin.views.full_failures import restore_failures
+from shearpin.views.html.diffs import DiffRenderer, Excerpt, PageDiff
 from shearpin.views.html.escape import Redact
 from shearpin.views.html.figure_chart import chart_figure
 from shearpin.views.html.page import render
-from shearpin.views.html.turn_chart import build_turn_chart, is_refused
-
-_BASELINE_STEP = 0
-"""A run's steps are its baseline and then its turns, each under the turn's number."""
-_MAX_EXCERPTS = 10
-"""How many findings of one turn, and how many warnings, are shown with their lines of source."""
+from shearpin.views.html.patches import PatchFile
+from shearpin.views.html.turn_chart import build_turn_chart
+from shearpin.views.html.warning_links import link_warnings
+from shearpin.views.line_history import find_reference_tree, get_own_tree
+from shearpin.views.warnings import count_warnings, is_refused, list_notices, trace_warnings
 
 _HEADING = re.compile(r"#{1,6} +(.*)")
 
 
 class CitedFinding(NamedTuple):
     finding: Finding
-    rows: list[DiffRow]
+    excerpt: Excerpt
 
 
 class AgentNote(NamedTuple):
@@ -53,21 +54,24 @@ class TurnSection:
     diff: PageDiff
     refusals: list[CitedFinding]
     """The broken boundaries for which the turn was reverted."""
+    breakages: list[Breakage]
+    """What a turn that was reverted for being worse made fail."""
 
 
 def render_run_page(
     state: RunState, run: Run, store: SnapshotStore, logs: Path, notes: str, redact: Redact
 ) -> bytes:
-    diffs = DiffRenderer(store, redact)
+    state, groups = restore_failures(state, logs), FileGroups(state)
+    diffs = DiffRenderer(store, redact, groups.rank)
     running = run.outcome == "running"
     # All the diffs of a page share one limit on size, and earlier calls get first use of it. So render the
     # whole change first, then the findings, and last the turns.
-    baseline_and_best = _get_trees(state, _BASELINE_STEP, state.best)
-    (change,) = diffs.render_diffs([baseline_and_best])
+    baseline_and_best = state.start.base.tree, state.snapshot(state.best).tree
+    change, warnings = link_warnings(trace_warnings(state, store, diffs.finder), diffs, baseline_and_best)
     new_tests = None
     if adopted := state.exam.adopted:
-        (new_tests,) = diffs.render_diffs([(_get_own_tree(state, adopted.turn), adopted.snapshot.tree)])
-    warnings = _cite(run_descriptions.collect_warnings(state), diffs, baseline_and_best)
+        (new_tests,) = diffs.render_diffs([(get_own_tree(state, adopted.turn), adopted.snapshot.tree)])
+
     turns = _build_turn_sections(state, diffs, running)
     chart = build_turn_chart(state, running)
     basis_of_pass = None
@@ -87,12 +91,15 @@ def render_run_page(
         format_figure=format_figure,
         format_share=format_share,
         checks=compare_checks(state),
+        count_unlisted_failures=count_unlisted_failures,
         warnings=warnings,
+        warning_count=count_warnings(state),
+        notices=list_notices(state),
+        file_index=_build_file_index(change, groups),
         basis_of_pass=basis_of_pass,
         exam_status=exam_descriptions.describe_exam(state),
         consents=describe_consents(state),
         describe_place=describe_place,
-        dropped_tests=exam_descriptions.describe_dropped_tests(state),
         notes=[_parse_note(line) for line in redact(notes).splitlines() if line.strip()],
         turns=turns,
         change=change,
@@ -103,40 +110,35 @@ def render_run_page(
 
 
 def _build_turn_sections(state: RunState, diffs: DiffRenderer, running: bool) -> list[TurnSection]:
-    refusals = {}
-    tree_pairs = []
-    for step in state.turns:
-        if step.verdict and is_refused(step):
-            refusals[step.number] = _cite(
-                step.verdict.violations, diffs, _get_trees(state, _BASELINE_STEP, step.number)
-            )
-        tree_pairs.append((state.snapshot(step.parent).tree, _get_own_tree(state, step.number)))
+    refusals = [_cite_refusals(state, step, diffs) for step in state.turns]
+    tree_pairs = [
+        (state.snapshot(step.parent).tree, get_own_tree(state, step.number)) for step in state.turns
+    ]
     return [
         TurnSection(
-            step, run_descriptions.name_result(step, not running), diff, refusals.get(step.number, [])
+            step, run_descriptions.name_result(step, not running), diff, cited, list_breakages(state, step)
         )
-        for step, diff in zip(state.turns, diffs.render_diffs(tree_pairs), strict=True)
+        for step, diff, cited in zip(state.turns, diffs.render_diffs(tree_pairs), refusals, strict=True)
     ]
 
 
-def _cite(findings: list[Finding], diffs: DiffRenderer, trees: TreePair) -> list[CitedFinding]:
-    """Pair each finding with the lines of source that it is about. Only the first `_MAX_EXCERPTS` get any lines."""
-    cited = [
-        CitedFinding(finding, diffs.render_excerpt(trees, finding)) for finding in findings[:_MAX_EXCERPTS]
+def _cite_refusals(state: RunState, step: Step, diffs: DiffRenderer) -> list[CitedFinding]:
+    """Pair each boundary that a turn was refused for with the lines of source that broke it."""
+    if not step.verdict or not is_refused(step):
+        return []
+    trees = find_reference_tree(state, step.number), get_own_tree(state, step.number)
+    return [
+        CitedFinding(finding, diffs.render_excerpt(diffs.finder.cite(trees, finding)))
+        for finding in step.verdict.violations
     ]
-    return cited + [CitedFinding(finding, []) for finding in findings[_MAX_EXCERPTS:]]
 
 
-def _get_trees(state: RunState, old_step: int, new_step: int) -> TreePair:
-    return state.snapshot(old_step).tree, state.snapshot(new_step).tree
-
-
-def _get_own_tree(state: RunState, turn: int) -> str:
-    """Return the files as a turn left them, without an exam that was added later. An open turn has changed none."""
-    step = state.steps[turn]
-    if step.end is None:
-        return state.snapshot(step.parent).tree
-    return step.end.snapshot.tree
+def _build_file_index(change: PageDiff, groups: FileGroups) -> dict[str, list[tuple[int, PatchFile]]]:
+    """Return the files of each group, with their numbers in the diff."""
+    index: dict[str, list[tuple[int, PatchFile]]] = {}
+    for number, file_diff in enumerate(change.shown, 1):
+        index.setdefault(groups.classify(file_diff.file.path), []).append((number, file_diff.file))
+    return index
 
 
 def _parse_note(line: str) -> AgentNote:

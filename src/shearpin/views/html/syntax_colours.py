@@ -2,7 +2,7 @@
 
 import signal
 import time
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from functools import cache
 from itertools import groupby
@@ -13,7 +13,7 @@ from pygments import token
 from pygments.lexer import Lexer
 from pygments.lexers import find_lexer_class_for_filename
 
-from shearpin.views.html.escape import escape_text
+from shearpin.views.html.escape import mark_changes
 
 _MIN_SECONDS_LEFT = 0.05
 """With less CPU time left than this, nothing more is coloured."""
@@ -47,25 +47,31 @@ class Highlighter:
         self._seconds_left = seconds
         self._failed_names: set[str] = set()
         # The result is cached, since a file that one turn wrote is shown for that turn and for the whole change.
-        self.colour_lines = cache(self._colour_lines)
+        self._split_by_colour = cache(self._run_lexer)
 
-    def _colour_lines(self, path: str, lines: tuple[str, ...]) -> list[Markup]:
+    def colour_lines(
+        self, path: str, lines: Sequence[str], changes: Sequence[Sequence[range]] = ()
+    ) -> list[Markup]:
+        """Return the markup of each line. `changes` has, for each line, the characters to highlight."""
         text, name = "".join(f"{line}\n" for line in lines), path.rpartition("/")[2]
         pieces = self._split_by_colour(name, text)
         # The page must show the text exactly, so the colours are dropped if the lexer changed it.
         if "".join(piece for _, piece in pieces) != text:
-            return [Markup(escape_text(line)) for line in lines]
-        coloured = [""]
+            pieces = [("", text)]
+        changes = changes or [()] * len(lines)
+        coloured, column = [""], 0
         for colour, piece in pieces:
-            for number, part in enumerate(escape_text(piece).split("\n")):
+            for number, part in enumerate(piece.split("\n")):
                 if number:
                     coloured.append("")
-                if colour and part:
-                    part = f'<span class="{colour}">{part}</span>'
-                coloured[-1] += part
+                    column = 0
+                if part:
+                    markup = mark_changes(part, column, changes[len(coloured) - 1])
+                    coloured[-1] += f'<span class="{colour}">{markup}</span>' if colour else markup
+                    column += len(part)
         return [Markup(line) for line in coloured[:-1]]
 
-    def _split_by_colour(self, name: str, text: str) -> list[tuple[str, str]]:
+    def _run_lexer(self, name: str, text: str) -> list[tuple[str, str]]:
         """Return the text in pieces, each with its CSS class. Return no pieces if the text cannot be coloured."""
         if self._seconds_left < _MIN_SECONDS_LEFT or name in self._failed_names:
             return []

@@ -13,6 +13,7 @@ from shearpin.core.run_descriptions import name_result
 from shearpin.core.state import RunState, Step
 from shearpin.views import phrases
 from shearpin.views.html.axes import AxisTick, Scale, abbreviate, build_step_path, round_up_step
+from shearpin.views.warnings import is_refused
 
 _OFF_SCALE_FACTOR = 3
 """A distance this many times the largest kept distance would flatten the chart, so it is drawn off the scale."""
@@ -72,11 +73,6 @@ class TurnChart:
     """Only the chart of a figure has this and the next fields. See `figure_chart.py`."""
     target: float | None = None
     figure_unit: str = ""
-
-
-def is_refused(step: Step) -> bool:
-    """Return True if the turn was reverted for breaking a boundary."""
-    return bool(step.number and step.result == "reverted" and step.verdict and step.verdict.violations)
 
 
 def build_turn_chart(state: RunState, running: bool) -> TurnChart | None:

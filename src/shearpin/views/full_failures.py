@@ -1,0 +1,44 @@
+"""This module completes a run's lists of failures. The journal has only the first ones, and the judge's folder all."""
+
+from dataclasses import replace
+from pathlib import Path
+
+from shearpin.core.state import RunState
+from shearpin.core.verdict import CheckResult, ToolResult, Verdict
+from shearpin.judging.verdict_store import read_verdicts_on_tree
+from shearpin.views.failures import count_unlisted_failures
+from shearpin.views.line_history import get_own_tree
+
+
+def restore_failures(state: RunState, folder: Path) -> RunState:
+    """Give each step all of its failures, unless its verdict has been deleted from the judge's `folder`."""
+    steps = []
+    for step in state.steps:
+        if step.verdict and any(map(count_unlisted_failures, step.verdict.checks)):
+            stored = read_verdicts_on_tree(folder, get_own_tree(state, step.number))
+            checks = tuple(_restore_check(check, stored) for check in step.verdict.checks)
+            step = replace(step, verdict=step.verdict.model_copy(update={"checks": checks}))
+        steps.append(step)
+    return replace(state, steps=tuple(steps))
+
+
+def _restore_check(check: CheckResult, stored: list[Verdict]) -> CheckResult:
+    for whole in (each for verdict in stored for each in verdict.checks):
+        if (whole.log, whole.signature, len(whole.readings)) == (
+            check.log,
+            check.signature,
+            len(check.readings),
+        ):
+            readings = tuple(map(_restore_reading, check.readings, whole.readings))
+            return check.model_copy(update={"readings": readings})
+    return check
+
+
+def _restore_reading(reading: ToolResult, whole: ToolResult) -> ToolResult:
+    failures = list(reading.failures)
+    for failure in whole.failures[len(failures) :]:
+        if failure.rule == "test-failed" and failure.subject:
+            # Take only the test's name, because its message was never redacted and may quote a secret.
+            failure = failure.model_copy(update={"message": ""})
+        failures.append(failure)
+    return reading.model_copy(update={"failures": tuple(failures)})
