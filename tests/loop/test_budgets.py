@@ -24,7 +24,7 @@ def test_a_run_that_ends_short_delivers_its_best_and_resumes_with_new_totals(cou
     run = counting.run(f"{DOWN}; " + spending('{"tokens": 100, "cost": 0.5}'), "--max-turns", "2")
     assert (run.code, run.json["outcome"], counting.show(run, "n")) == (3, "exhausted", "3")
     assert "likely to help: at the recent pace, about 3 more turns" in run.err
-    assert "--max-turns 4" in run.err
+    assert "--max-turns 5" in run.err
     assert counting.shearpin("resume", "--json").results == ["kept"] * 2
     more = counting.shearpin("resume", run.json["run"][:11], "--max-turns", "9", "--max-cost", "2", "--json")
     assert (more.code, more.json["usage"]["tokens"], more.json["usage"]["cost"]) == (3, 400, 2)

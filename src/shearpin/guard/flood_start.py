@@ -18,23 +18,27 @@ def find_flood_start(log: Sequence[GuardEvent]) -> GuardEvent | None:
     if not signs:
         return None
     # A flood lasts for as long as the guard has to step in at least once a minute.
-    end = signs[-1].at
-    actions = [event for event in log if event.kind in ("breaker", "withheld") and event.at <= end]
-    first = signs[-1]
-    for action in reversed(actions):
-        if first.at - action.at > MINUTE:
-            break
-        first = action
+    actions = [event for event in log if event.kind in ("breaker", "withheld")]
+    first_action = _trace_back(signs[-1], actions, MINUTE)
+    messages = [event for event in log if event.kind in ("sent", "withheld")]
+    if first_action.place and first_action.cause != "broadcast":
+        messages = [event for event in messages if event.place == first_action.place]
+    return _trace_back(first_action, messages, _measure_longest_pause(messages, first_action.at))
 
-    messages = [event for event in log if event.kind in ("sent", "withheld") and event.at <= first.at]
-    if first.place and first.cause != "broadcast":
-        messages = [event for event in messages if event.place == first.place]
-    # The limits count a minute's messages, so those are the ones that show the flood's pace.
-    last_minute = [event.at for event in messages if first.at - event.at <= MINUTE]
-    pauses = [later - earlier for earlier, later in pairwise(last_minute)] or [0]
-    longest_pause = min(max(_PAUSE_FACTOR * median(pauses), _MIN_PAUSE_SECONDS), MINUTE)
-    for message in reversed(messages):
-        if first.at - message.at > longest_pause:
+
+def _measure_longest_pause(messages: Sequence[GuardEvent], until: float) -> float:
+    """Return the longest pause that can be part of the flood, from its pace in the minute that tripped a limit."""
+    times = [event.at for event in messages if 0 <= until - event.at <= MINUTE]
+    pauses = [later - earlier for earlier, later in pairwise(times)] or [0]
+    return min(max(_PAUSE_FACTOR * median(pauses), _MIN_PAUSE_SECONDS), MINUTE)
+
+
+def _trace_back(last: GuardEvent, events: Sequence[GuardEvent], longest_pause: float) -> GuardEvent:
+    """Return the earliest of the events that lead up to `last` without a longer pause."""
+    first = last
+    for event in reversed(events):
+        if first.at - event.at > longest_pause:
             break
-        first = message
+        if event.at <= first.at:
+            first = event
     return first

@@ -13,7 +13,7 @@ _HUNK = re.compile(rb"^@@ -\d+(?:,(\d+))? \+(\d+)(?:,(\d+))? @@", re.MULTILINE)
 """Matches `@@ -7,2 +9,3 @@`. git leaves out a count of 1."""
 
 
-class _Edit(NamedTuple):
+class _LineEdit(NamedTuple):
     start: int
     """The first added line or, if there is none, the line that follows the removed ones."""
     added: int
@@ -69,19 +69,19 @@ class LineHistory:
         return None
 
 
-def _covers(edit: _Edit, line: int, is_removal: bool) -> bool:
+def _covers(edit: _LineEdit, line: int, is_removal: bool) -> bool:
     if is_removal:
         return edit.removed > 0 and edit.start <= line <= edit.start + edit.added
     return edit.start <= line < edit.start + edit.added
 
 
-def _read_edits(store: SnapshotStore, old: str, new: str) -> dict[str, tuple[PatchFile, list[_Edit]]]:
+def _read_edits(store: SnapshotStore, old: str, new: str) -> dict[str, tuple[PatchFile, list[_LineEdit]]]:
     files = patches.list_files(store, old, new)
     edits_by_path = {}
     for file, patch in patches.read_patches(store, old, new, files, context=0).items():
         edits = []
         for removed, start, added in _HUNK.findall(patch):
             # When nothing is added, git names the line above the removed ones.
-            edits.append(_Edit(int(start) + (added == b"0"), int(added or 1), int(removed or 1)))
+            edits.append(_LineEdit(int(start) + (added == b"0"), int(added or 1), int(removed or 1)))
         edits_by_path[file.path] = file, edits
     return edits_by_path

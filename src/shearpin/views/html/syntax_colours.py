@@ -36,7 +36,7 @@ _CSS_CLASSES = (
 )
 
 
-class _OutOfTime(BaseException):
+class _LexerTimeout(BaseException):
     """Raised when a lexer runs too long. It is not an `Exception`, which a lexer might catch."""
 
 
@@ -83,7 +83,7 @@ class Highlighter:
             # Allow only half of the time that is left, so that one stuck lexer leaves some for the other files.
             with _limit_cpu_time(self._seconds_left / 2):
                 tokens = list(lexer.get_tokens_unprocessed(text))
-        except (_OutOfTime, Exception):
+        except (_LexerTimeout, Exception):
             self._failed_names.add(name)
             return []
         finally:
@@ -96,7 +96,7 @@ class Highlighter:
 @contextmanager
 def _limit_cpu_time(seconds: float) -> Iterator[None]:
     def raise_out_of_time(*_: object) -> None:
-        raise _OutOfTime
+        raise _LexerTimeout
 
     earlier = signal.signal(signal.SIGVTALRM, raise_out_of_time)
     signal.setitimer(signal.ITIMER_VIRTUAL, seconds)
