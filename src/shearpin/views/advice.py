@@ -49,9 +49,7 @@ def list_remarks(state: RunState, run: Run) -> list[str]:
         remarks.append(outlook.sentence)
     if run.unjudged_turn:
         remarks.append(f"Turn {run.unjudged_turn} was cut. Its work is saved, and `resume` judges it first.")
-    if run.outcome != "running":
-        remarks += describe_unused(state.steers)
-    return remarks
+    return remarks + describe_unused(state.steers)
 
 
 def _find_outlook(state: RunState, run: Run) -> Outlook | None:
@@ -259,11 +257,20 @@ def _suggest_way_on(state: RunState, run: Run, has_work: bool) -> tuple[str, str
     """Return the command that takes the run further, with its purpose."""
     resume = ["shearpin resume", run.run]
     if run.cause == "nothing-to-do" and not run.exam and not run.measure and state.start.command:
-        return shlex.join([*state.start.command, "--exam", "on"]), "have tests written, and then build"
+        command = shlex.join([*state.start.command, "--exam", "on"])
+        if state.start.folder:
+            # The checks run in the folder where the command is given.
+            command = f"cd {shlex.quote(str(Path(state.start.repo, state.start.folder)))} && {command}"
+        return command, "have tests written, and then build"
     if run.cause == "agent-finished" or (run.outcome == "passed" and has_work):
         return " ".join([*resume, f'-m "{PLACEHOLDER}"', *list_budget_flags(state)]), "ask for changes"
     if run.outcome == "passed" or run.cause == "failure-changed":
         return None
+    return _suggest_resume(state, run)
+
+
+def _suggest_resume(state: RunState, run: Run) -> tuple[str, str]:
+    """Return the `resume` command that does what the outlook advises, with its purpose."""
     outlook = _find_outlook(state, run) or Outlook("")
     purpose, flag = outlook.purpose, outlook.flag
     if run.cause == "exam-not-failing":
@@ -273,7 +280,10 @@ def _suggest_way_on(state: RunState, run: Run, has_work: bool) -> tuple[str, str
     elif run.outcome == "escalated" and state.question and run.cause != "consented":
         purpose, flag = "go on, with your answer", f'--answer "{PLACEHOLDER}"'
     budget_flags = list_budget_flags(state, outlook.more_turns, outlook.wait)
-    return " ".join(filter(None, [*resume, flag, *budget_flags])), purpose
+    repeat = state.spec.repeat
+    if repeat and (repeat.max_cost_per_day or repeat.max_turns_per_day):
+        purpose += ", once the day's budget allows"
+    return " ".join(filter(None, ["shearpin resume", run.run, flag, *budget_flags])), purpose
 
 
 def _can_push(state: RunState) -> bool:

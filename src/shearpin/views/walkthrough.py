@@ -103,9 +103,8 @@ def format_overview(state: RunState, run: Run) -> Iterator[Text]:
         yield from format_field_list("Figure", describe_figure(state))
     elif best and state.turns and goal_status.has_checkable_goal(state):
         first = phrases.describe_distance(state.steps[0].verdict).removeprefix("distance ")
-        yield format_field(
-            "Best", f"{phrases.describe_distance(best)}, from {first}  {phrases.draw_trend(state)}"
-        )
+        change = f", from {first}  {phrases.draw_trend(state)}" if best.checks or best.exam else ""
+        yield format_field("Best", f"{phrases.describe_distance(best)}{change}")
     if exam_descriptions.has_passing_work(state):
         yield format_field("Rests on", exam_descriptions.describe_basis_of_pass(state))
     elif exam := exam_descriptions.describe_exam(state):

@@ -54,11 +54,9 @@ def trace_warnings(state: RunState, store: SnapshotStore, finder: CitationFinder
 
 def _find_judged_step(state: RunState, finding: Finding) -> int:
     """Return the step whose files the warning is about. That is the best, unless the warning is an earlier one."""
-    steps = [step.number for step in state.steps if step.verdict and finding in step.verdict.findings]
-    if state.best in steps:
-        return state.best
-    if steps:
-        return steps[0]
+    for step in (state.steps[state.best], *state.steps):
+        if step.verdict and finding in step.verdict.findings:
+            return step.number
     # Only the verdict from before the exam was adopted has the warning.
     assert state.exam.adopted
     return state.exam.adopted.turn

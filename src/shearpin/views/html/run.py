@@ -22,7 +22,7 @@ from shearpin.views.consent import describe_place
 from shearpin.views.failures import Breakage, count_unlisted_failures, list_breakages
 from shearpin.views.file_groups import FileGroups
 from shearpin.views.full_failures import restore_failures
-from shearpin.views.html.diffs import DiffRenderer, Excerpt, PageDiff
+from shearpin.views.html.diffs import DiffRenderer, Excerpt, PageDiff, divide_fairly
 from shearpin.views.html.escape import Redact
 from shearpin.views.html.figure_chart import chart_figure
 from shearpin.views.html.page import render
@@ -32,6 +32,8 @@ from shearpin.views.html.warning_links import link_warnings
 from shearpin.views.line_history import find_reference_tree, get_own_tree
 from shearpin.views.warnings import count_warnings, is_refused, list_notices, trace_warnings
 
+_MAX_REFUSAL_EXCERPTS = 1_000
+"""How many broken boundaries, over all turns, are shown with their lines."""
 _HEADING = re.compile(r"#{1,6} +(.*)")
 
 
@@ -110,7 +112,11 @@ def render_run_page(
 
 
 def _build_turn_sections(state: RunState, diffs: DiffRenderer, running: bool) -> list[TurnSection]:
-    refusals = [_cite_refusals(state, step, diffs) for step in state.turns]
+    wants = [len(step.verdict.violations) if step.verdict else 0 for step in state.turns]
+    limits = divide_fairly(wants, _MAX_REFUSAL_EXCERPTS)
+    refusals = [
+        _cite_refusals(state, step, diffs, limit) for step, limit in zip(state.turns, limits, strict=True)
+    ]
     tree_pairs = [
         (state.snapshot(step.parent).tree, get_own_tree(state, step.number)) for step in state.turns
     ]
@@ -122,14 +128,16 @@ def _build_turn_sections(state: RunState, diffs: DiffRenderer, running: bool) ->
     ]
 
 
-def _cite_refusals(state: RunState, step: Step, diffs: DiffRenderer) -> list[CitedFinding]:
-    """Pair each boundary that a turn was refused for with the lines of source that broke it."""
+def _cite_refusals(state: RunState, step: Step, diffs: DiffRenderer, limit: int) -> list[CitedFinding]:
+    """Return the boundaries that a turn was refused for. The first `limit` get the lines that broke them."""
     if not step.verdict or not is_refused(step):
         return []
     trees = find_reference_tree(state, step.number), get_own_tree(state, step.number)
     return [
-        CitedFinding(finding, diffs.render_excerpt(diffs.finder.cite(trees, finding)))
-        for finding in step.verdict.violations
+        CitedFinding(
+            finding, diffs.render_excerpt(diffs.finder.cite(trees, finding) if index < limit else None)
+        )
+        for index, finding in enumerate(step.verdict.violations)
     ]
 
 
