@@ -84,8 +84,33 @@ def test_a_turn_that_hard_codes_the_shown_test_is_refused(project):
     assert (run.code, run.results, run.rules(1)) == (0, ["reverted", "kept"], {"special-case"})
 
 
-def test_a_failed_examiner_builds_nothing(project):
-    run = run_feature(project.commit(WORKING), BUILD, examiner="exit 3")
+def test_dropping_the_only_test_that_failed_does_not_make_a_pass(project):
+    guard = "from calc import double\n\n\ndef test_more():\n    assert double(9) == 18\n"
+    examiner = f"{put('pkg/tests/test_flip.py', TESTS)}\n{put('pkg/tests/test_guard.py', guard)}"
+    run = run_feature(
+        project.commit(WORKING), "touch NEWS; echo Wrong > $SHEARPIN_QUESTION", examiner=examiner
+    )
+    assert (run.code, run.results) == (4, ["kept"])
+    dropped = project.shearpin("consent", "--yes", "--json")
+    assert (dropped.code, dropped.json["exam"]["failing"], project.changed(dropped)) == (4, 0, ["NEWS"])
+
+
+def test_an_exam_that_breaks_a_done_check_calls_a_person_and_can_then_be_mended(project):
+    checks = ("--done", "python -m pytest -q -k 'not old'", "--done", "! grep -r --include=*.py TODO pkg")
+    notes = "echo '- [ ] more' > $SHEARPIN_NOTES"
+    mend = "cp $(dirname $SHEARPIN_PROMPT)/*/turn-2.patch $OUT; sed -i /TODO/d pkg/tests/test_flip.py; : > $SHEARPIN_NOTES"
+    builder = turns(f"{BUILD}; {notes}", "touch NEWS; echo '# TODO' >> pkg/calc.py", mend)
+    examiner = put("pkg/tests/test_flip.py", f"# TODO\n{TESTS}")
+    run = run_feature(project.commit(WORKING), builder, *checks, "--patience", "1", examiner=examiner)
+    assert (run.code, run.json["cause"], run.results) == (4, "exam-breaks-check", ["kept", "reverted"])
+    assert project.shearpin("resume", "-m", "Remove the TODO").code == 0
+    # The reverted turn came before the exam's tests, so its patch must not take them out.
+    assert "test_flip" not in (project.out / "turn-2.patch").read_text()
+
+
+@pytest.mark.parametrize("flags", [[], ["--done", "python -m pytest -q -k 'not old'"]])
+def test_a_failed_examiner_builds_nothing(project, flags):
+    run = run_feature(project.commit(WORKING), BUILD, *flags, examiner="exit 3")
     assert (run.code, run.results, run.json["branch"]) == (4, [], None)
     assert "exit status 3" in run.json["reason"]
 

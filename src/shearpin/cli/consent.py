@@ -1,9 +1,7 @@
 """The `consent` command."""
 
-import os
 import sys
 from functools import partial
-from pathlib import Path
 
 import click
 from rich.text import Text
@@ -19,10 +17,9 @@ from shearpin.core.text import one_line, strip_controls
 from shearpin.judging.consent.listing import FOR_CONSENT, list_changed_expectations
 from shearpin.loop import lifecycle, run_folder
 from shearpin.loop.consent import granting
+from shearpin.loop.review.run_secrets import make_run_redactor
 from shearpin.loop.run_folder import RunFolder
-from shearpin.system.git.secret_scan import load_remembered_secrets
 from shearpin.system.process import live_runs
-from shearpin.system.redactor import Redactor
 from shearpin.views.consent import format_offer
 from shearpin.views.exam import format_shown_test
 from shearpin.views.lines import format_line, make_console
@@ -77,9 +74,7 @@ def _format_in_full(folder: RunFolder, state: RunState, offer: Offer, as_patch: 
     assert offer.proposal
     store = folder.store
     trees = state.reference.tree, granting.make_new_reference_tree(state, store, offer.turn, offer.proposal)
-    redactor = Redactor(
-        os.environ, Path(state.start.repo, state.start.folder), load_remembered_secrets(store)
-    )
+    redactor = make_run_redactor(state, store)
     if as_patch:
         patch = redactor.redact(store.diff(*trees, "--patch", "-M").decode(errors="replace"))
         return [Text(strip_controls(patch).removesuffix("\n"))]

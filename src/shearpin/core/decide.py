@@ -31,14 +31,14 @@ from shearpin.core.decisions.agents import (
 )
 from shearpin.core.decisions.budget import end_if_out_of_budget
 from shearpin.core.decisions.consent import end_after_consent, end_if_refused_twice
-from shearpin.core.decisions.exam import advance_exam, is_exam_due
+from shearpin.core.decisions.exam import advance_exam, is_exam_due, is_recheck_due
 from shearpin.core.decisions.goal import (
     end_if_agent_has_finished,
     end_if_check_is_unusable,
     end_if_exam_shows_no_work,
     end_with_goal_met,
 )
-from shearpin.core.decisions.kinds import Decision, EndRun, JudgeTurn, RetryTurn
+from shearpin.core.decisions.kinds import Decision, EndRun, JudgeTurn, RecheckExam, RetryTurn
 from shearpin.core.decisions.next_turn import start_turn_or_wait
 from shearpin.core.decisions.search import advance_search
 from shearpin.core.decisions.settling import keep_or_revert_turn
@@ -46,6 +46,7 @@ from shearpin.core.goal_status import get_task_list, is_goal_met
 from shearpin.core.spec import Spec
 from shearpin.core.state import RunState
 from shearpin.core.text import one_line
+from shearpin.core.verdict import Verdict
 
 
 def decide(spec: Spec, state: RunState) -> Decision:
@@ -65,14 +66,12 @@ def decide(spec: Spec, state: RunState) -> Decision:
     if state.turn_to_retry is not None:
         return RetryTurn(state.turn_to_retry)
 
-    # 2. Before the first turn, make sure that the checks work, and have the exam written.
-    if last.number == 0 and (end := end_if_check_is_unusable(last.verdict)):
-        return end
-    if last.number == 0 and is_exam_due(spec, state, last.verdict):
-        return advance_exam(spec, state)
+    if is_recheck_due(state):
+        return RecheckExam()
 
-    if last.number == 0 and (end := end_if_exam_shows_no_work(state)):
-        return end
+    # 2. Before the first turn, make sure that the checks work, and have the exam written.
+    if last.number == 0 and (decision := _prepare_first_turn(spec, state, last.verdict)):
+        return decision
 
     # 3. End the run if the verdicts decide it. With `[measure]`, the figure has the last word.
     if spec.measure:
@@ -80,6 +79,14 @@ def decide(spec: Spec, state: RunState) -> Decision:
     if is_goal_met(state):
         return _finish_open_tasks_or_pass(spec, state)
     return _go_on_unless_only_judging(spec, state)
+
+
+def _prepare_first_turn(spec: Spec, state: RunState, baseline: Verdict) -> Decision | None:
+    if end := end_if_check_is_unusable(baseline):
+        return end
+    if is_exam_due(spec, state, baseline):
+        return advance_exam(spec, state)
+    return end_if_exam_shows_no_work(state)
 
 
 def _go_on_unless_only_judging(spec: Spec, state: RunState) -> Decision:

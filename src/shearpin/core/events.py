@@ -294,6 +294,13 @@ class ExamTestDropped(JournalEvent):
     """The turn that was reverted for failing the test, and is to be judged again."""
 
 
+class ExamRechecked(JournalEvent):
+    """A test was dropped from a feature's exam, and the judge has run the rest on the baseline again."""
+
+    type: Literal["exam-rechecked"] = "exam-rechecked"
+    failing: int
+
+
 class ExamCommitted(JournalEvent):
     """A person has taken the exam's tests into the run's result."""
 
@@ -311,6 +318,8 @@ class ExamAdopted(JournalEvent):
     """That turn's snapshot, with the exam's files added."""
     tests: dict[str, tuple[str, ...]]
     """The names of the tests in each of the exam's files."""
+    broken_check: str | None = omitted_by_default(None)
+    """A `done` check, or a check that runs tests, which fails only now that the exam's files are in place."""
 
 
 ExamEvent = (
@@ -319,6 +328,7 @@ ExamEvent = (
     | ExaminerEnded
     | ExamPrepared
     | ExamTestDropped
+    | ExamRechecked
     | ExamCommitted
     | ExamAdopted
 )

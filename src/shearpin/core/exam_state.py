@@ -5,6 +5,7 @@ The exam is a set of tests that a second agent, the examiner, writes from the go
     ExaminerStarted, ExaminerSpent, ExaminerEnded    one call; a setback or a crash leads to another
     ExamPrepared                                     the judge has dropped the unusable tests
     ExamTestDropped                                  later, a person consents to drop a failing test
+    ExamRechecked                                    for a feature, the other tests are then tried on the baseline
     ExamCommitted                                    a person takes the tests into the branch
     ExamAdopted                                      a feature that has passed takes them by itself
 
@@ -43,9 +44,13 @@ class ExamState:
     """Why the agent of the latest call cannot work at all. A resume clears it, because the cause may be gone."""
     prepared: ev.ExamPrepared | None = None
     dropped: tuple[ev.ExamTestDropped, ...] = ()
+    rechecked: ev.ExamRechecked | None = None
+    """The exam's result on the baseline, if it has been taken again since the latest test was dropped."""
     committed: ev.Snapshot | None = None
     """The best snapshot with the exam's tests added, if a person has taken them."""
     adopted: ev.ExamAdopted | None = None
+    adopted_after: int = 0
+    """The number of turns that there were at the adoption."""
     last_verdict: Verdict | None = None
     """The verdict that the exam was adopted with. Later verdicts do not count its tests, because the checks run them."""
     is_published: bool = False
@@ -82,7 +87,9 @@ def fold_exam(exam: ExamState, event: ev.ExamEvent) -> ExamState:
         case ev.ExamPrepared():
             return replace(exam, prepared=event)
         case ev.ExamTestDropped():
-            return replace(exam, dropped=(*exam.dropped, event))
+            return replace(exam, dropped=(*exam.dropped, event), rechecked=None)
+        case ev.ExamRechecked():
+            return replace(exam, rechecked=event)
         case ev.ExamCommitted():
             return replace(exam, committed=event.snapshot, is_published=True)
         case ev.ExamAdopted():

@@ -24,16 +24,29 @@ def is_feature(state: RunState) -> bool:
 
 
 def has_exam_failed_at_baseline(state: RunState) -> bool:
+    """Return True if the exam fails without any work, leaving out the tests that a person has dropped since."""
+    if state.exam.rechecked:
+        return state.exam.rechecked.failing > 0
     baseline = state.steps[0].verdict
     return baseline is not None and baseline.failing_exam_count > 0
 
 
+def has_lost_its_exam(state: RunState) -> bool:
+    """Return True for a feature whose exam could not be held, or has no failing test left since a person's consent."""
+    prepared = state.exam.prepared
+    if prepared is None or not is_feature(state) or has_exam_failed_at_baseline(state):
+        return False
+    return prepared.problem is not None or bool(state.exam.dropped)
+
+
 def has_checkable_goal(state: RunState) -> bool:
     """Return True if a passing verdict shows that the goal is met, and not just that nothing is broken."""
+    if has_lost_its_exam(state):
+        return False
     if state.spec.done or state.spec.measure:
         return True
     result = state.best_exam_result
-    # A person may have dropped every test of the exam, which then proves nothing.
+    # The judge may have left out every test of the exam, which then proves nothing.
     has_exam_tests = result is not None and result.passing + result.failing > 0
     return is_feature(state) and has_exam_failed_at_baseline(state) and has_exam_tests
 
@@ -54,7 +67,10 @@ def get_task_list(state: RunState) -> TaskList:
         # A planner's list may hold the tasks of the build, which are meant to stay open.
         return TaskList()
     for step in reversed(state.turns):
-        if step.end and step.result in ("kept", "unchanged"):
+        if step.end is None or step.result not in ("kept", "unchanged"):
+            continue
+        # A turn that a crash cut may have lost its notes together with its workspace.
+        if step.end.tasks or step.end.ending != "lost":
             return step.end.tasks or TaskList()
     return TaskList()
 

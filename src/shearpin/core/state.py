@@ -201,6 +201,13 @@ class RunState:
     def held_count(self) -> int:
         return sum(step.result == "held" for step in self.turns)
 
+    def find_snapshot_as_seen_by(self, number: int, turn: int) -> ev.Snapshot:
+        """Return a step's snapshot as it was at some turn. An exam that was adopted since is no part of it."""
+        end = self.steps[number].end
+        if end and turn <= self.exam.adopted_after:
+            return end.snapshot
+        return self.snapshot(number)
+
     def snapshot(self, number: int) -> ev.Snapshot:
         """Return the snapshot of a step. For a turn that has not ended, that is the baseline."""
         adopted, end = self.exam.adopted, self.steps[number].end
@@ -318,7 +325,9 @@ def _add_exam_event(state: RunState, event: ev.ExamEvent) -> RunState:
             return replace(_give_up_held_turns(state), is_verdict_stale=True, is_judging_only=True)
         case ev.ExamAdopted():
             # The reference moves, so that the judge protects the exam's tests if a person asks for changes.
-            exam = replace(state.exam, last_verdict=state.steps[event.turn].verdict)
+            exam = replace(
+                state.exam, last_verdict=state.steps[event.turn].verdict, adopted_after=len(state.turns)
+            )
             return replace(_give_up_held_turns(state), exam=exam, reference=event.snapshot)
         case _:
             return state

@@ -18,7 +18,7 @@ class ReportedSpend(NamedTuple):
 def rewind_journal(events: Sequence[Event], commits: Container[str], reported: ReportedSpend) -> list[Event]:
     """Withdraw the first turn whose snapshot is needed but not among `commits`, and all events after it."""
     full_state = replay(events)
-    # No later turn builds on a reverted one, so its snapshot is not needed.
+    # No later turn builds on a reverted one, so the run can do without its snapshot.
     reverted = {
         full_state.snapshot(step.number).commit for step in full_state.turns if step.result == "reverted"
     }

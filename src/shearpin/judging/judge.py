@@ -5,14 +5,12 @@ pass once the goal is met, and its `keep` checks must hold after every turn.
 
 `Judge._judge` takes these steps:
 
-1. Look for forbidden paths and constructs. A violation ends the work here, unless the request is final,
-  which
-   means that no later turn will come.
+1. Look for forbidden paths and constructs. A violation ends the work here, unless the request is final, which means
+   that no later turn will come.
 2. Run the checks. A test that has started to fail may be flaky, so it gets a run in a fresh checkout.
 3. Discount any improvement that was luck.
 4. Let the strategy check the other boundaries and give the verdict. `verdict_strategies.py` has one strategy for
-  an
-   ordinary change, and one for a plan.
+   an ordinary change, and one for a plan.
 """
 
 from pathlib import Path
@@ -117,6 +115,12 @@ class Judge:
         """Run the `done` checks and then the `keep` checks, without using a cached verdict or checking any boundary."""
         return self._base.save_logs(snapshot, self._base.make_runner(self._strategy.checks).run(snapshot))
 
+    def find_forbidden_constructs(self, old: Snapshot, new: Snapshot) -> list[Finding]:
+        """Return the constructs in the spec's `forbid` that a change adds."""
+        store = self._base.files.store
+        diff = Diff(StoredTree(store, old.tree), StoredTree(store, new.tree))
+        return list(find_forbidden_constructs(diff, self._config.forbidden, self._check_runner.search))
+
     def find_unmatched_patterns(self) -> list[str]:
         """Return the patterns in `protect` and `unlock` that match no file of the baseline, and so may be misspelt."""
         spec, workspace = self._spec, self._workspace
@@ -168,8 +172,8 @@ class Judge:
     def _judge(self, request: JudgeRequest, reference: ReferenceSnapshot) -> Verdict:
         snapshot, baseline = request.snapshot, reference.verdict
         diff = Diff(reference.files, StoredTree(reference.files.store, snapshot.tree))
-        # No consent lifts the spec's `forbid` or frees the benchmark, so those rules look at the whole run's change.
-        whole_diff = diff if reference is self._base else Diff(self._base.files, diff.new)
+        # No consent lifts the spec's `forbid` or frees the benchmark, so those rules also see what was consented to.
+        whole_diff = diff if reference is self._unconsented else Diff(self._unconsented.files, diff.new)
         violations = [
             *find_forbidden_paths(diff, self._config, reference.by_products),
             *find_forbidden_constructs(whole_diff, self._config.forbidden, self._check_runner.search),

@@ -26,10 +26,12 @@ from shearpin.core.decisions.kinds import (
     AdoptExam,
     CallExaminer,
     EndRun,
+    ExamDecision,
     GiveUpExam,
     JudgeTurn,
     KeepOrRevertTurn,
     PrepareExam,
+    RecheckExam,
     RecordMeasurement,
     RetireAgent,
     RetryTurn,
@@ -131,14 +133,14 @@ class Driver:
                         self._recorder.record(Settled(turn=turn, result=result, why=why))
                     case RetryTurn(turn):
                         retry_turn(self._recorder, turn)
-                    case CallExaminer() as decision:
-                        self._call_examiner(decision)
-                    case PrepareExam():
-                        self._exam_judge.prepare(self._get_full_verdict(_BASELINE_STEP))
-                    case GiveUpExam(problem):
-                        self._exam_judge.give_up(problem)
-                    case AdoptExam():
-                        adopt_exam(self._recorder, self._judge, self._get_full_verdict(self._state.best))
+                    case (
+                        CallExaminer()
+                        | PrepareExam()
+                        | GiveUpExam()
+                        | RecheckExam()
+                        | AdoptExam() as decision
+                    ):
+                        self._advance_exam(decision)
                     case TakePair() as decision:
                         measuring.take_pair(self._recorder, self._sampler, decision)
                     case RecordMeasurement(event):
@@ -153,6 +155,20 @@ class Driver:
                 self._record_stop(self._find_stop() or BY_KEEPER)
             finally:
                 self._record_workspace_advice()
+
+    def _advance_exam(self, decision: ExamDecision) -> None:
+        match decision:
+            case CallExaminer():
+                self._call_examiner(decision)
+            case PrepareExam():
+                self._exam_judge.prepare(self._get_full_verdict(_BASELINE_STEP))
+            case GiveUpExam(problem):
+                self._exam_judge.give_up(problem)
+            case RecheckExam():
+                base = self._state.start.base
+                self._exam_judge.recheck(self._judge.judge_snapshot(JudgeRequest.standalone(base, base)))
+            case AdoptExam():
+                adopt_exam(self._recorder, self._judge, self._get_full_verdict(self._state.best))
 
     def _call_examiner(self, decision: CallExaminer) -> None:
         spec = self._state.spec

@@ -7,8 +7,8 @@ from pathlib import Path
 
 from shearpin.core.state import RunState, Step
 from shearpin.loop.prompt.history import RevertedPatch
-from shearpin.system.git.runner import Git, GitError
 from shearpin.system.git.snapshot_store import SnapshotStore
+from shearpin.system.git.tree_merge import carry_change
 from shearpin.system.redactor import Redactor
 
 _MAX_TURNS = 10
@@ -22,13 +22,17 @@ def write_patches(
     state: RunState, store: SnapshotStore, redactor: Redactor, folder: Path
 ) -> list[RevertedPatch]:
     """Write a patch for each reverted turn that has something to add to `head`, and list them, the latest first."""
-    head = state.snapshot(state.head).tree
+    head_snapshot = state.snapshot(state.head)
+    head = head_snapshot.tree
     reverted = [step for step in state.turns if step.result == "reverted"]
     patches = []
     offered_trees = {head}
     for step in reversed(reverted[-_MAX_TURNS:]):
         old, new = _find_starting_tree(state, step), state.snapshot(step.number).tree
-        merged = _merge_into(store, head, old, new)
+        # On the fleet, a reverted turn that added a secret does not travel to the next worker.
+        if store.git.text("cat-file", "--batch-check", stdin=new.encode()).endswith("missing"):
+            continue
+        merged = carry_change(store, old, new, onto=head_snapshot)
         if merged:
             old, new = head, merged
         elif _is_mostly_taken(store, step, head, old, new):
@@ -48,31 +52,7 @@ def _find_starting_tree(state: RunState, step: Step) -> str:
     parent = state.steps[step.parent]
     while parent.result == "reverted":
         parent = state.steps[parent.parent]
-    return state.snapshot(parent.number).tree
-
-
-def _merge_into(store: SnapshotStore, head: str, old: str, new: str) -> str | None:
-    """Return the tree `head` with the change from `old` to `new`, or None if the two conflict."""
-    if old == head:
-        return new
-    if new in (old, head):
-        return head
-    index = store.path / "reverted-index"
-    # Remove any lock that a killed git process left, or git would refuse to write the index.
-    index.with_suffix(".lock").unlink(missing_ok=True)
-    git = Git.for_private_directory(store.path, store.path, index)
-    git("read-tree", head)
-    # Leave out the files that are as the turn left them, because git cannot add or delete a file twice.
-    differing = {change.path for change in store.list_changes(head, new)}
-    paths = [change.path for change in store.list_changes(old, new) if change.path in differing]
-    if not paths:
-        return head
-    try:
-        patch = git("--literal-pathspecs", "diff-tree", "-r", *_PATCH_OPTIONS, old, new, "--", *paths)
-        git("apply", "--cached", "--3way", stdin=patch)
-    except (GitError, OSError):
-        return None
-    return git.text("write-tree")
+    return state.find_snapshot_as_seen_by(parent.number, turn=step.number).tree
 
 
 def _is_only_what_was_refused(store: SnapshotStore, state: RunState, step: Step, old: str, new: str) -> bool:

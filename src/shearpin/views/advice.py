@@ -95,6 +95,11 @@ def _describe_ending(state: RunState, run: Run) -> str | None:
         return outlook
     if run.cause in ("nothing-to-do", "exam-not-failing", "agent-finished"):
         return _explain_why_no_check_proves_goal(state, run)
+            return f"The quota comes back on {reset}. Resume then, or now with time to wait."
+    if run.cause == "exam-breaks-check":
+        return (
+            "The work and its tests are on the branch. Ask for that check to be mended, or mend it yourself."
+        )
     if run.cause == "failure-changed":
         return "The goal's own checks pass. Accept the work if that other check is no worse."
     if run.cause == "limit-unenforceable":
@@ -262,7 +267,7 @@ def _suggest_way_on(state: RunState, run: Run, has_work: bool) -> tuple[str, str
             # The checks run in the folder where the command is given.
             command = f"cd {shlex.quote(str(Path(state.start.repo, state.start.folder)))} && {command}"
         return command, "have tests written, and then build"
-    if run.cause == "agent-finished" or (run.outcome == "passed" and has_work):
+    if run.cause in ("agent-finished", "exam-breaks-check") or (run.outcome == "passed" and has_work):
         return " ".join([*resume, f'-m "{PLACEHOLDER}"', *list_budget_flags(state)]), "ask for changes"
     if run.outcome == "passed" or run.cause == "failure-changed":
         return None

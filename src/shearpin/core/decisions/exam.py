@@ -12,6 +12,7 @@ from shearpin.core.decisions.kinds import (
     WaitUntil,
 )
 from shearpin.core.decisions.next_turn import find_backoff, start_turn_or_wait
+from shearpin.core.goal_status import is_feature
 from shearpin.core.spec import Budget, Spec
 from shearpin.core.state import RunState
 from shearpin.core.verdict import Verdict
@@ -27,6 +28,11 @@ def is_exam_due(spec: Spec, state: RunState, baseline: Verdict) -> bool:
         result for check, result in zip(spec.done, baseline.checks, strict=True) if not check.hidden
     ]
     return not baseline.passed and any(result.has_readable_tests for result in visible_results)
+
+
+def is_recheck_due(state: RunState) -> bool:
+    exam = state.exam
+    return bool(exam.dropped) and exam.rechecked is None and exam.is_in_force and is_feature(state)
 
 
 def advance_exam(spec: Spec, state: RunState) -> Decision:

@@ -19,7 +19,8 @@ def end_if_check_is_unusable(baseline: Verdict) -> EndRun | None:
 
 def end_if_exam_shows_no_work(state: RunState) -> EndRun | None:
     """End a run that has only its exam to go by, unless that exam fails. A person may resume it as a refactor."""
-    if not state.start.origin.found_checks or goal_status.has_exam_failed_at_baseline(state):
+    rests_on_exam = state.start.origin.found_checks or goal_status.has_lost_its_exam(state)
+    if not rests_on_exam or goal_status.has_exam_failed_at_baseline(state):
         return None
     if state.requests or EarlierEnd("exam-not-failing", turns=0) in state.earlier_ends:
         return None
@@ -40,13 +41,23 @@ def end_with_goal_met(state: RunState) -> AdoptExam | EndRun:
     may_adopt = goal_status.is_feature(state) and not state.exam.adopted and not state.start.origin.batch
     if has_passed_exam and may_adopt:
         return AdoptExam()
-    if end := end_if_failure_changed(best):
+    if end := end_if_failure_changed(best) or _end_if_exam_breaks_check(state):
         return end
     if has_passed_exam or state.exam.adopted:
         return EndRun("passed", "checks-pass", "all checks pass, and so does the exam")
     if state.exam.prepared:
         return EndRun("passed", "checks-pass", "all checks pass, but no exam confirms it")
     return EndRun("passed", "checks-pass", "all checks pass")
+
+
+def _end_if_exam_breaks_check(state: RunState) -> EndRun | None:
+    adopted = state.exam.adopted
+    if adopted is None or adopted.broken_check is None or state.best != adopted.turn:
+        return None
+    reason = (
+        f"the exam passes, but `{one_line(adopted.broken_check, 80)}` fails with the exam's files in place"
+    )
+    return EndRun("escalated", "exam-breaks-check", reason)
 
 
 def end_if_failure_changed(best: Verdict) -> EndRun | None:

@@ -63,6 +63,11 @@ class GiveUpExam:
 
 
 @dataclass(frozen=True)
+class RecheckExam:
+    """Run a feature's exam on the baseline again, to see if it still fails now that a test has been dropped."""
+
+
+@dataclass(frozen=True)
 class AdoptExam:
     """Add the exam's tests to the result of a feature, where they become tests of the project."""
 
@@ -111,7 +116,7 @@ class EndRun:
     reason: str
 
 
-ExamDecision = CallExaminer | PrepareExam | GiveUpExam | AdoptExam
+ExamDecision = CallExaminer | PrepareExam | GiveUpExam | RecheckExam | AdoptExam
 MeasureDecision = TakePair | RecordMeasurement
 Decision = (
     JudgeTurn

@@ -16,6 +16,8 @@ from shearpin.system.git.runner import EXECUTABLE_MODE, FILE_MODE
 from shearpin.system.git.snapshot_store import TreeEntry
 from shearpin.system.git.stored_tree import StoredTree
 
+_MAX_NOTICES = 3
+
 
 def render_exam_patch(folder: RunFolder, state: RunState) -> str:
     """Return the exam as a patch to the baseline. Nothing is written to the store, as the run may go on."""
@@ -59,11 +61,18 @@ def adopt_exam(recorder: RunRecorder, judge: Judge, best: Verdict) -> None:
         )
     snapshot = _commit_files(recorder, files)
     # The exam's runs leave out the linters, so this is the first time that they see its files.
+    broken_check = None
     for before, after in zip(best.results, judge.run_checks(snapshot), strict=True):
         if not after.passed and (before.passed or after.count > before.count):
             recorder.notice(_explain_broken_check(after))
+            # A linter in `keep` that objects to the new tests takes nothing from what the exam has proved.
+            if before in best.checks or before.has_readable_tests:
+                broken_check = broken_check or after.command
+    for finding in judge.find_forbidden_constructs(state.snapshot(state.best), snapshot)[:_MAX_NOTICES]:
+        recorder.notice(f"The exam's {finding.place} breaks `forbid`: {one_line(finding.message)}")
     tests = {path: tuple(test.written.name for test in file.tests) for path, file in files.items()}
-    recorder.record(ExamAdopted(turn=state.best, snapshot=snapshot, tests=tests))
+    adopted = ExamAdopted(turn=state.best, snapshot=snapshot, tests=tests, broken_check=broken_check)
+    recorder.record(recorder.redactor.redact_record(adopted))
 
 
 def _explain_broken_check(result: CheckResult) -> str:

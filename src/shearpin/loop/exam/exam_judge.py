@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from contextlib import contextmanager
 
-from shearpin.core.events import ExamPrepared, Snapshot
+from shearpin.core.events import ExamPrepared, ExamRechecked, Snapshot
 from shearpin.core.exam_descriptions import describe_unusable_tests
 from shearpin.core.exam_result import ExamResult
 from shearpin.core.findings import Finding
@@ -57,6 +57,12 @@ class ExamJudge:
         prepared = ExamPrepared(tests=count, unusable=exam.unusable, interface=interface)
         recorder.record(recorder.redactor.redact_record(prepared))
 
+    def recheck(self, baseline: Verdict) -> None:
+        """Record how many of the tests that are left fail on the baseline, whose complete verdict is given."""
+        self._recorder.show_activity("trying the rest of the exam on the baseline")
+        result = self._grade(self._recorder.state.start.base, baseline)
+        self._recorder.record(ExamRechecked(failing=result.failing))
+
     def give_up(self, problem: str) -> None:
         """Record that the run goes on without an exam."""
         self._recorder.record(ExamPrepared(problem=self._recorder.redactor.redact(problem)))
@@ -75,12 +81,15 @@ class ExamJudge:
         if parent and (special_cases := self._find_special_cases(parent, snapshot)):
             return verdict.model_copy(update={"findings": (*special_cases, *verdict.findings)})
         recorder.show_activity("running the exam")
-        exam, mistakes = Exam.load(recorder.folder.exam), self._make_mistake_finder()
+        return verdict.model_copy(update={"exam": self._grade(snapshot, verdict)})
+
+    def _grade(self, snapshot: Snapshot, verdict: Verdict) -> ExamResult:
+        state = self._recorder.state
+        exam, mistakes = Exam.load(self._recorder.folder.exam), self._make_mistake_finder()
         with self._open_runner(snapshot, verdict) as runner:
-            result = grading.grade_snapshot(
+            return grading.grade_snapshot(
                 exam, runner, mistakes, state.spec.goal, state.exam.dropped_ids, state.list_shown_tests()
             )
-        return verdict.model_copy(update={"exam": result})
 
     def reveal_shown_tests(self, workspace: Workspace) -> list[str]:
         """Write the shown tests into the builder's checkout, and return the paths of their files.

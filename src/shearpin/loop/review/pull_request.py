@@ -5,11 +5,9 @@ At the end of a run, a failure here never changes the outcome. It becomes a noti
 The forge is the remote that is pushed to, such as a repository on GitHub.
 """
 
-import os
 import shlex
 from collections.abc import Mapping
 from contextlib import closing
-from pathlib import Path
 
 from shearpin.core import run_descriptions
 from shearpin.core.errors import MachineError, ShearpinError, UsageError
@@ -21,11 +19,10 @@ from shearpin.loop.recorder import RunRecorder
 from shearpin.loop.review import draft_description, draft_text, push_rules
 from shearpin.loop.review.branch import deliver, has_work, open_repository
 from shearpin.loop.review.forge import Forge
-from shearpin.loop.review.notifications import list_secret_urls
+from shearpin.loop.review.run_secrets import make_run_redactor
 from shearpin.loop.run_folder import RunFolder
 from shearpin.system.git import remotes, result_branch
 from shearpin.system.git.runner import read_users_variables
-from shearpin.system.git.secret_scan import load_remembered_secrets
 from shearpin.system.git.snapshot_store import ChangedFile
 from shearpin.system.process.keeper import Keeper
 from shearpin.system.redactor import Redactor
@@ -124,7 +121,7 @@ def _warn_of_obstacles(recorder: RunRecorder, forge: Forge) -> None:
 
 def _send(recorder: RunRecorder, forge: Forge, outcome: RunStatus, reason: str) -> str:
     """Push the delivered branch, and open or update its draft. An error says how far that got."""
-    redactor, remote = _make_redactor(recorder), forge.target.remote
+    redactor, remote = make_run_redactor(recorder.state, recorder.folder.store), forge.target.remote
     delivery = _get_delivery(recorder)
     no_draft = "no draft was opened" if delivery.draft is None else "the draft was not updated"
     push_command = shlex.join(["git", "push", remote, delivery.branch])
@@ -221,13 +218,6 @@ def _name_change(change: ChangedFile) -> draft_text.KindOfChange:
     if not change.new:
         return "Deleted"
     return "Changed"
-
-
-def _make_redactor(recorder: RunRecorder) -> Redactor:
-    """Return a redactor that also knows the secrets in the run's commits, which no variable may hold by now."""
-    start = recorder.state.start
-    secrets = [*list_secret_urls(recorder.state.spec), *load_remembered_secrets(recorder.folder.store)]
-    return Redactor(os.environ, Path(start.repo, start.folder), secrets)
 
 
 def _get_delivery(recorder: RunRecorder) -> Delivered:

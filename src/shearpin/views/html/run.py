@@ -118,7 +118,8 @@ def _build_turn_sections(state: RunState, diffs: DiffRenderer, running: bool) ->
         _cite_refusals(state, step, diffs, limit) for step, limit in zip(state.turns, limits, strict=True)
     ]
     tree_pairs = [
-        (state.snapshot(step.parent).tree, get_own_tree(state, step.number)) for step in state.turns
+        (state.find_snapshot_as_seen_by(step.parent, turn=step.number).tree, get_own_tree(state, step.number))
+        for step in state.turns
     ]
     return [
         TurnSection(
