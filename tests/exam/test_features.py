@@ -2,10 +2,12 @@
 
 import json
 import shlex
+from pathlib import Path
 
 import pytest
 from exam.exams import play_both
 from project import put, turns
+from toolbox import tool
 
 GOAL = "Add a way to negate a number."
 WORKING = {
@@ -63,6 +65,16 @@ def test_a_goal_alone_becomes_a_branch_with_its_tests_which_are_then_protected(p
     project.git("merge-base", "--is-ancestor", run.json["best"], again.json["branch"])
     assert project.shearpin("accept").code == 0
     assert (project.root / "pkg/tests/test_flip.py").read_text() == TESTS and (project.root / "NEWS").exists()
+
+
+@pytest.mark.slow
+def test_the_projects_linter_is_found_and_sees_the_exams_tests(project):
+    project.env["PATH"] += f":{Path(tool('ruff')).parent}"
+    project.commit(WORKING | {"ruff.toml": "lint.select = ['F']\n"})
+    examiner = put("pkg/tests/test_flip.py", f"import os\n{TESTS}")
+    run = run_feature(project, turns(f"{BUILD}; echo 'import sys' > pkg/more.py", BUILD), examiner=examiner)
+    assert (run.code, run.results, run.rules(1)) == (0, ["reverted", "kept"], {"keep-failed"})
+    assert "passes → 1 problem" in run.err and "pkg/tests/test_flip.py:1" in run.json["notices"][-1]
 
 
 def test_an_exam_that_does_not_fail_builds_nothing_until_a_person_says_so(project):

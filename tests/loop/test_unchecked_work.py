@@ -30,7 +30,7 @@ def test_a_refactor_works_until_its_tasks_are_done_and_never_passes(project):
     assert "checks hold" in project.shearpin("report", "--html", "-").out
     assert project.shearpin("resume", "--json").results[5:] == ["kept"]
     assert project.shearpin("resume", "-m", "More", "--json").results[6:] == ["kept"]
-    assert project.shearpin("accept").code == 0 and (project.root / "most").exists()
+    assert "Its checks hold, but" in project.shearpin("accept").out and (project.root / "most").exists()
 
 
 def test_a_refactor_ends_when_a_turn_changes_nothing(project):
@@ -74,6 +74,19 @@ def test_a_run_with_open_tasks_still_passes_and_they_head_its_report(project, la
     assert (run.code, run.results, run.json["open_tasks"]) == (0, results, ["task 2"])
     report = project.shearpin("report").out
     assert report.index("task 2") < report.index("Checks, before and after")
+
+
+def test_a_question_about_an_open_task_reaches_a_person(project):
+    agent = turns(
+        f"{SOLVE}; {note(' ')}", "echo 'Which page?' > $SHEARPIN_QUESTION", f"touch page; {note('x')}"
+    )
+    run = project.commit(COUNTING).run(agent)
+    assert (run.code, run.json["cause"]) == (4, "question")
+    assert project.shearpin("resume", "--answer", "The first", "--json").results == [
+        "kept",
+        "unchanged",
+        "kept",
+    ]
 
 
 def test_task_lists_are_read_as_agents_write_them():

@@ -86,3 +86,18 @@ def test_nothing_is_changed_if_there_can_be_no_commit_of_the_change_alone(commit
     project.write({"n": "0\n"})
     assert "Committed" in project.shearpin("accept", "--commit").out and project.git("status", "-s") == ""
     assert "has the change already" in project.shearpin("accept", "--commit").out
+
+
+def test_the_commit_can_be_repeated_after_a_hook_has_reformatted_a_file_and_refused_the_message(committed):
+    project = committed
+    project.run(AGENT)
+    formatter = "#!/bin/sh\ngrep -q NEW added || { echo NEW > added; exit 1; }\n"
+    project.write(
+        {".git/hooks/pre-commit": formatter, ".git/hooks/commit-msg": "#!/bin/sh\ngrep -q ^feat: $1\n"}
+    )
+    assert [project.shearpin("accept", "--commit").code for _ in range(2)] == [6, 6]
+    assert project.shearpin("accept", "--commit", "-m", "feat: reach zero").code == 0
+    assert (project.git("show", "HEAD:added"), project.git("status", "--porcelain")) == ("NEW", "")
+    # Later work in the same files is the user's own.
+    project.write({"n": "9\n"}).shearpin("accept", "--commit")
+    assert project.git("log", "-1", "--format=%s") == "feat: reach zero"

@@ -6,7 +6,10 @@ import click
 
 from shearpin.cli import standing
 from shearpin.cli.plain_output import json_option, print_json, print_text, run_argument
+from shearpin.core import goal_status
 from shearpin.core.errors import UsageError
+from shearpin.core.state import RunState
+from shearpin.core.summary import Run
 from shearpin.core.text import format_count, format_list, one_line
 from shearpin.loop import run_folder
 from shearpin.loop.plan import stages as plan_stages
@@ -15,17 +18,41 @@ from shearpin.system.process import live_runs
 from shearpin.views import advice
 
 
+def _describe_shortfall(state: RunState, run: Run) -> str:
+    """Say how far the work of a run that did not pass has been checked."""
+    best, adopted = state.steps[state.best].verdict, state.exam.adopted
+    if run.exam and run.exam.failing:
+        return f"Its checks pass, but the exam has {format_count(run.exam.failing, 'failing test')}."
+    is_broken_by_exam = adopted and adopted.broken_check and adopted.turn == state.best
+    if best is None or not best.passed or is_broken_by_exam:
+        return f"Its checks do not all pass: the run was {run.outcome}, and this is its best snapshot."
+    if not goal_status.has_checkable_goal(state):
+        return "Its checks hold, but none of them proves its goal."
+    if goal_status.is_request_open(state):
+        return "Its checks pass. This is the result from before you asked for changes."
+    return f"Its checks pass, but the run was {run.outcome} before its end."
+
+
 @click.command("accept")
 @run_argument
 @click.option("--no-apply", is_flag=True, help="Record the decision, and leave your files alone.")
 @click.option("--with-exam", is_flag=True, help="Add the exam's tests to the branch, and take them too.")
 @click.option("--commit", is_flag=True, help="Commit the change, with your hooks and signing.")
 @click.option(
+    "-m", "--message", metavar="TEXT", help="With --commit, the message. [default: the agent's summaries]"
+)
+@click.option(
     "--at", metavar="COMMIT", help="Refuse unless the run's result is still this commit, which you have read."
 )
 @json_option
 def command(
-    run: str | None, no_apply: bool, with_exam: bool, commit: bool, at: str | None, as_json: bool
+    run: str | None,
+    no_apply: bool,
+    with_exam: bool,
+    commit: bool,
+    message: str | None,
+    at: str | None,
+    as_json: bool,
 ) -> None:
     """Accept a run's work, and apply it on top of your files as they are now.
 
@@ -35,6 +62,8 @@ def command(
     live_runs.refuse_inside_run("accept")
     if commit and no_apply:
         raise UsageError("--commit puts the change in your files, so leave out --no-apply")
+    if message is not None and not (commit and message.strip()):
+        raise UsageError('-m gives the message of a commit, as in --commit -m "Add a CSV export"')
     if at is not None and not re.fullmatch("[0-9a-f]{7,64}", at):
         raise UsageError(
             "--at takes seven or more digits of a commit's hash, as `shearpin report` shows them"
@@ -43,18 +72,14 @@ def command(
     if was_standing_loop:
         return
     folder = run_folder.pick_run(run)
-    acceptance = decisions.accept(folder, apply=not no_apply, with_exam=with_exam, with_commit=commit, at=at)
+    acceptance = decisions.accept(
+        folder, apply=not no_apply, with_exam=with_exam, with_commit=commit, message=message, at=at
+    )
     paths = acceptance.paths
     state, summary = folder.load_status()
     lines = [f"Accepted {summary.run} at {summary.best[:7]}."]
-    if summary.exam and summary.exam.failing:
-        lines.append(
-            f"Its checks pass, but the exam has {format_count(summary.exam.failing, 'failing test')}."
-        )
-    elif summary.outcome != "passed":
-        lines.append(
-            f"Its checks do not all pass: the run was {summary.outcome}, and this is its best snapshot."
-        )
+    if summary.outcome != "passed":
+        lines.append(_describe_shortfall(state, summary))
     if summary.unjudged_turn:
         lines.append(f"Turn {summary.unjudged_turn} was cut before it was judged, and is no part of this.")
     if paths:

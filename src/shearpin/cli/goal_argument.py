@@ -36,14 +36,27 @@ def refuse_file_name(goal: str) -> None:
         raise UsageError(f"{goal} was read as the goal; to use its text, give `--goal-file {goal}`")
 
 
+def find_regular_file(goal_file: str | None) -> Path | None:
+    """Return the goal's file, or None if the goal came from an argument, from standard input or from a pipe."""
+    if (
+        goal_file is None
+        or goal_file == "-"
+        or goal_file.startswith("/dev/")
+        or not os.path.isfile(goal_file)
+    ):
+        return None
+    return Path(goal_file)
+
+
 def list_command_words(goal: str | None, goal_file: str | None) -> list[str]:
-    """Return this command in a form that can be given again. A goal from standard input becomes the argument."""
+    """Return this command in a form that can be given again. A goal from a pipe becomes the argument."""
     words = ["shearpin", *sys.argv[1:]]
-    if goal is None or goal_file != "-":
+    if goal is None or goal_file is None or find_regular_file(goal_file):
         return words
     # The leading space keeps a goal that starts with a hyphen from being read as a flag.
     argument = f" {goal}" if goal.startswith("-") else goal
-    if "--goal-file=-" in words:
-        return [argument if word == "--goal-file=-" else word for word in words]
+    joined_flag = f"--goal-file={goal_file}"
+    if joined_flag in words:
+        return [argument if word == joined_flag else word for word in words]
     position = words.index("--goal-file")
     return [*words[:position], argument, *words[position + 2 :]]

@@ -72,8 +72,7 @@ def command(
         raise UsageError("--plan-again goes with --plan; add that")
     words = goal_argument.list_command_words(goal, goal_file)
     context = RunContext(Path.cwd(), command=words, confirm=(lambda _: False) if plan_again else _confirm)
-    if goal_file is not None and goal_file != "-":
-        context = replace(context, goal_file=Path(goal_file))
+    context = replace(context, goal_file=goal_argument.find_regular_file(goal_file))
     return _launch_and_print(spec, context, once, unattended, as_json, detach)
 
 

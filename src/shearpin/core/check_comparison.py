@@ -18,8 +18,12 @@ class CheckBeforeAndAfter(NamedTuple):
 
 def compare_checks(state: RunState) -> list[CheckBeforeAndAfter]:
     """Return a row for each `done` check, and then for each `keep` check."""
+    baseline, adopted = state.steps[0].verdict, state.exam.adopted
+    if baseline and adopted and adopted.results and adopted.turn == state.best:
+        # The best turn was judged without the exam's files, which are part of the result now.
+        pairs = enumerate(zip(baseline.results, adopted.results, strict=True))
+        return [_compare(*pair, keep=number >= len(baseline.checks)) for number, pair in pairs]
     rows = [_compare(before, after) for before, after in run_descriptions.pair_baseline_with_best(state)]
-    baseline = state.steps[0].verdict
     best = state.steps[state.best].verdict
     is_best_a_turn = state.best > 0
     if baseline and best and baseline.keeps and best.keeps:

@@ -96,10 +96,10 @@ def _go_on_unless_only_judging(spec: Spec, state: RunState) -> Decision:
 
 
 def _finish_open_tasks_or_pass(spec: Spec, state: RunState) -> Decision:
-    """Give more turns to an agent that still lists open tasks. Whatever ends those turns, the run has passed."""
+    """Give more turns to an agent that still lists open tasks. The run then passes, unless it needs a person."""
     if get_task_list(state).open_count and not state.is_judging_only:
         decision = _go_on_if_useful(spec, state)
-        if not isinstance(decision, EndRun):
+        if not isinstance(decision, EndRun) or decision.cause in ("question", "needs-consent"):
             return decision
     return end_with_goal_met(state)
 

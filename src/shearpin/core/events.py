@@ -20,7 +20,7 @@ from shearpin.core.record import Record, omitted_by_default
 from shearpin.core.spec import Budget, Spec
 from shearpin.core.tasks import TaskList
 from shearpin.core.usage import Usage
-from shearpin.core.verdict import Verdict
+from shearpin.core.verdict import CheckResult, Verdict
 
 Outcome = Literal["passed", "exhausted", "escalated", "stopped", "error"]
 """How a run ended. It is `exhausted` if its budget ran out, and `escalated` if it needs a person."""
@@ -318,6 +318,8 @@ class ExamAdopted(JournalEvent):
     """That turn's snapshot, with the exam's files added."""
     tests: dict[str, tuple[str, ...]]
     """The names of the tests in each of the exam's files."""
+    results: tuple[CheckResult, ...] = omitted_by_default(())
+    """The results of the `done` checks and then the `keep` checks, with the exam's files in place."""
     broken_check: str | None = omitted_by_default(None)
     """A `done` check, or a check that runs tests, which fails only now that the exam's files are in place."""
 

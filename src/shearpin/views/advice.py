@@ -95,7 +95,6 @@ def _describe_ending(state: RunState, run: Run) -> str | None:
         return outlook
     if run.cause in ("nothing-to-do", "exam-not-failing", "agent-finished"):
         return _explain_why_no_check_proves_goal(state, run)
-            return f"The quota comes back on {reset}. Resume then, or now with time to wait."
     if run.cause == "exam-breaks-check":
         return (
             "The work and its tests are on the branch. Ask for that check to be mended, or mend it yourself."

@@ -56,7 +56,7 @@ def format_walkthrough(
     ]
     sections = {
         "The agent left these tasks open": _quote("\n".join(run.open_tasks)),
-        "New tests, which say what was built": format_new_tests(state.exam.adopted),
+        _name_new_tests(state): format_new_tests(state.exam.adopted),
         "Checks, before and after": _format_checks(state),
         "Figure by turn": measure.draw_chart(state),
         "Turns": turns,
@@ -127,6 +127,12 @@ def _format_warnings(state: RunState, store: SnapshotStore) -> list[Text]:
     for finding in state.start.audit_warnings:
         lines.append(format_finding(finding, indent=0) + format_line((" from the audit", "dim")))
     return lines + [format_line(notice) for notice in list_notices(state)]
+
+
+def _name_new_tests(state: RunState) -> str:
+    if state.exam.adopted and state.exam.adopted.turn != state.best:
+        return "New tests, as the examiner wrote them before your request"
+    return "New tests, which say what was built"
 
 
 def _format_checks(state: RunState) -> list[Text]:

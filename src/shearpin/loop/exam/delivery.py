@@ -61,8 +61,10 @@ def adopt_exam(recorder: RunRecorder, judge: Judge, best: Verdict) -> None:
         )
     snapshot = _commit_files(recorder, files)
     # The exam's runs leave out the linters, so this is the first time that they see its files.
-    broken_check = None
-    for before, after in zip(best.results, judge.run_checks(snapshot), strict=True):
+    # The builder's copies of the shown tests were excluded under the same paths.
+    recorder.folder.store.stop_excluding(files)
+    results, broken_check = judge.run_checks(snapshot), None
+    for before, after in zip(best.results, results, strict=True):
         if not after.passed and (before.passed or after.count > before.count):
             recorder.notice(_explain_broken_check(after))
             # A linter in `keep` that objects to the new tests takes nothing from what the exam has proved.
@@ -71,7 +73,10 @@ def adopt_exam(recorder: RunRecorder, judge: Judge, best: Verdict) -> None:
     for finding in judge.find_forbidden_constructs(state.snapshot(state.best), snapshot)[:_MAX_NOTICES]:
         recorder.notice(f"The exam's {finding.place} breaks `forbid`: {one_line(finding.message)}")
     tests = {path: tuple(test.written.name for test in file.tests) for path, file in files.items()}
-    adopted = ExamAdopted(turn=state.best, snapshot=snapshot, tests=tests, broken_check=broken_check)
+    abridged = tuple(result.abridge(_MAX_NOTICES) for result in results)
+    adopted = ExamAdopted(
+        turn=state.best, snapshot=snapshot, tests=tests, results=abridged, broken_check=broken_check
+    )
     recorder.record(recorder.redactor.redact_record(adopted))
 
 

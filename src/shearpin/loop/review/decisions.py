@@ -42,18 +42,19 @@ def accept(
     apply: bool,
     with_exam: bool = False,
     with_commit: bool = False,
+    message: str | None = None,
     at: str | None = None,
 ) -> Acceptance:
     """Record the acceptance and, with `apply`, merge the run's change into the user's files.
 
-    `with_exam` first adds the exam's tests to that change, and `with_commit` then commits it. `at` is the start of
-    the commit that the person has read, which must still be the run's result.
+    `with_exam` first adds the exam's tests to that change, and `with_commit` then commits it, with `message` in place
+    of the agent's summaries. `at` is the start of the commit that the person has read, which must still be the run's result.
     """
     with RunRecorder(folder) as recorder, _lock_reviews(folder):
         state, earlier = recorder.state, recorder.state.review
         _refuse_other_commit(state, at)
         if earlier and earlier.applied and with_commit and not with_exam:
-            return _commit_applied_change(recorder)
+            return _commit_applied_change(recorder, message)
         if earlier and earlier.review == "accepted" and (earlier.applied or not apply):
             raise UsageError(f"run {folder.id} was already accepted by {earlier.by}")
         if not has_work(state):
@@ -70,7 +71,7 @@ def accept(
         if not apply:
             recorder.record(review)
             return Acceptance()
-        return _apply_and_commit(recorder, review, with_commit)
+        return _apply_and_commit(recorder, review, with_commit, message)
 
 
 def _refuse_other_commit(state: RunState, at: str | None) -> None:
@@ -82,12 +83,19 @@ def _refuse_other_commit(state: RunState, at: str | None) -> None:
         )
 
 
-def _apply_and_commit(recorder: RunRecorder, review: Reviewed, with_commit: bool) -> Acceptance:
+def _apply_and_commit(
+    recorder: RunRecorder, review: Reviewed, with_commit: bool, message: str | None
+) -> Acceptance:
     with ExitStack() as stack:
         with _explain_failure(recorder):
             scratch = stack.enter_context(_make_scratch_folder(recorder.folder))
             # Prepare the commit first, so that no file is changed if there can be no commit.
-            prepared = _prepare_commit(recorder, scratch) if with_commit else None
+            prepared = None
+            if with_commit:
+                prepared = _prepare_commit(recorder, scratch, _list_runs_changes(recorder))
+                _get_clean_marker(recorder.folder).unlink(missing_ok=True)
+                if not _list_users_changes(recorder, scratch):
+                    _get_clean_marker(recorder.folder).touch()
             acceptance = _apply(recorder, review, scratch)
         # Ignore a full disk here, because the acceptance itself is already recorded.
         with suppress(OSError):
@@ -95,10 +103,10 @@ def _apply_and_commit(recorder: RunRecorder, review: Reviewed, with_commit: bool
                 recorder.notice(remark)
         if prepared is None:
             return acceptance
-        return _commit(recorder, prepared, scratch, acceptance)
+        return _commit(recorder, prepared, scratch, acceptance, message)
 
 
-def _commit_applied_change(recorder: RunRecorder) -> Acceptance:
+def _commit_applied_change(recorder: RunRecorder, message: str | None) -> Acceptance:
     """Commit a change that an earlier `accept` put in the user's files, as one does whose hook fails."""
     state, folder = recorder.state, recorder.folder
     with _make_scratch_folder(folder) as scratch:
@@ -107,21 +115,38 @@ def _commit_applied_change(recorder: RunRecorder) -> Acceptance:
             trees = (state.start.base.tree, state.result_snapshot.tree)
             merged = merge.merge(folder.store, open_repository(state), scratch, *trees)
             is_intact = merged.current == merged.merged
-        if not is_intact:
+        changes = _list_runs_changes(recorder) if is_intact else []
+        if _get_clean_marker(folder).exists():
+            # Take the files as they are now, because a hook or the user has mended what the hook objected to.
+            changes = _list_users_changes(recorder, scratch) or changes
+        if not changes:
             raise UsageError(
                 f"run {folder.id} was already accepted, and its change has been edited or undone in your files "
                 "since. Commit what you want of them with `git add` and `git commit`"
             )
-        return _commit(recorder, _prepare_commit(recorder, scratch), scratch, Acceptance())
+        return _commit(recorder, _prepare_commit(recorder, scratch, changes), scratch, Acceptance(), message)
 
 
-def _prepare_commit(recorder: RunRecorder, scratch: Path) -> commit.PreparedCommit:
+def _get_clean_marker(folder: RunFolder) -> Path:
+    """Return a file that exists while a commit is unfinished, if the run's files held no uncommitted work before it."""
+    return folder.path / "files-were-clean"
+
+
+def _list_users_changes(recorder: RunRecorder, scratch: Path) -> list[ChangedFile]:
+    """Return what is uncommitted in those of the user's files that the run changed."""
+    paths = [change.path for change in _list_runs_changes(recorder)]
+    return commit.list_uncommitted_changes(open_repository(recorder.state), scratch, paths)
+
+
+def _prepare_commit(
+    recorder: RunRecorder, scratch: Path, changes: list[ChangedFile]
+) -> commit.PreparedCommit:
     state, folder = recorder.state, recorder.folder
     repo = open_repository(state)
     # The user may have deleted the run's branch, and git may have removed its commits since.
     result_branch.copy_commit(folder.store, repo, state.result_snapshot.commit)
     try:
-        return commit.prepare(repo, scratch, _list_runs_changes(recorder))
+        return commit.prepare(repo, scratch, changes)
     except commit.CannotCommit as error:
         advice = f"`shearpin accept {folder.id}` applies the change without a commit"
         if state.review and state.review.applied:
@@ -130,7 +155,11 @@ def _prepare_commit(recorder: RunRecorder, scratch: Path) -> commit.PreparedComm
 
 
 def _commit(
-    recorder: RunRecorder, prepared: commit.PreparedCommit, scratch: Path, acceptance: Acceptance
+    recorder: RunRecorder,
+    prepared: commit.PreparedCommit,
+    scratch: Path,
+    acceptance: Acceptance,
+    message: str | None,
 ) -> Acceptance:
     """Commit the change that is in the user's files by now."""
     state, repo = recorder.state, open_repository(recorder.state)
@@ -140,12 +169,13 @@ def _commit(
         commit.update_index(repo, scratch, _list_runs_changes(recorder))
         return replace(acceptance, remarks=[*acceptance.remarks, "Your last commit has the change already."])
     try:
-        new_commit = commit.make(repo, scratch, prepared, render_result_message(state))
+        new_commit = commit.make(repo, scratch, prepared, message or render_result_message(state))
     except (OSError, MachineError) as error:
         raise MachineError(
             f"the run is accepted and its change is in your files, but it is not committed: {error}. {again}, "
             "or commit the files yourself"
         ) from None
+    _get_clean_marker(recorder.folder).unlink(missing_ok=True)
     try:
         # Take the change from the commit itself, because a hook may have reformatted it.
         commit.update_index(repo, scratch, diff_trees(repo.git, prepared.parent, new_commit))

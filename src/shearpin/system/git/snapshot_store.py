@@ -9,6 +9,7 @@ from functools import cached_property, lru_cache
 from pathlib import Path
 
 from shearpin.core.events import Snapshot
+from shearpin.system.files import write_durably
 from shearpin.system.git import filters, ignore_rules
 from shearpin.system.git.repository import Repository, WorkingTreeStatus
 from shearpin.system.git.runner import EXECUTABLE_MODE, FILE_MODE, Git, IndexListing, encode_paths
@@ -128,6 +129,13 @@ class SnapshotStore:
         """Keep these paths out of every later snapshot."""
         with open(self.path / "info/exclude", "ab") as file:
             file.writelines(os.fsencode(ignore_rules.build_literal_pattern(path)) + b"\n" for path in paths)
+
+    def stop_excluding(self, paths: Iterable[str]) -> None:
+        """Undo `exclude`. Tools that follow git's ignore rules, as many linters do, then see these paths again."""
+        file = self.path / "info/exclude"
+        patterns = {os.fsencode(ignore_rules.build_literal_pattern(path)) for path in paths}
+        lines = [line for line in file.read_bytes().split(b"\n") if line not in patterns]
+        write_durably(file, b"\n".join(lines))
 
     def select_ignored_at_baseline(self, paths: list[str]) -> set[str]:
         """Return the paths that the baseline's rules ignore. An agent may add to those rules, but not lift them."""

@@ -67,6 +67,14 @@ def prepare(repo: Repository, scratch: Path, changes: Sequence[ChangedFile]) -> 
     return PreparedCommit(parent, tree, index)
 
 
+def list_uncommitted_changes(repo: Repository, scratch: Path, paths: list[str]) -> list[ChangedFile]:
+    """Return how the user's files at these paths differ from their last commit."""
+    git = repo.git.with_env(GIT_INDEX_FILE=str(scratch / "files.index"))
+    git("read-tree", "HEAD")
+    git("update-index", "--add", "--remove", "--replace", "-z", "--stdin", stdin=encode_paths(paths))
+    return diff_trees(git, repo.head(), git.text("write-tree"))
+
+
 def is_empty(repo: Repository, prepared: PreparedCommit) -> bool:
     """Return True if the user's last commit has all of the run's change already."""
     return not diff_trees(repo.git, prepared.parent, prepared.tree)
