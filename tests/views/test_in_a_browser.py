@@ -166,6 +166,9 @@ def unfolds_every_file_on_enter(browser, path):
         states.append(browser.execute_script(is_shown))
         browser.enter()
     assert states == [False, True, False]
+    browser.execute_script("document.querySelector('#index a').focus()")
+    browser.enter()
+    assert browser.all("#files .file:not([open])") == []
 
 
 def stays_light(browser, path):

@@ -169,7 +169,7 @@ def test_the_branch_the_draft_and_the_review_are_named(page):
 def test_backticks_become_code_and_long_texts_are_folded_whole(page):
     words = "Ran `make <it>`:\n```sh\nmake\n```\n" + "blah " * 400 + "end"
     history = History(goal="Mend `a`").turn({}, 5, "unchanged", why="`b` failed", last_words=words)
-    history.folder.notes.write_text("".join(f"- [ ] task `{n}`\n" for n in range(200)))
+    history.folder.notes.write_text("".join(f"- [ ] task `{n}`\n" for n in range(199)) + "```sh\nmake\n```\n")
     made = page(
         history.add(ev.Noticed(message="try ``c`` next")).end("stopped", "stopped by `shearpin stop`")
     )

@@ -18,7 +18,7 @@ from shearpin.auditing.rules.standing_loops import find_standing_loop_faults
 from shearpin.auditing.rules.waiting_commands import find_waiting_commands
 from shearpin.auditing.rules.weak_judges import find_weak_judges
 from shearpin.core.errors import UsageError
-from shearpin.core.findings import AuditWarning
+from shearpin.core.findings import MESSAGE_LIMIT, AuditWarning
 from shearpin.core.spec import Spec
 from shearpin.core.text import format_count, one_line
 from shearpin.core.verdict import Judgement
@@ -65,7 +65,9 @@ def make_stored_warnings(faults: Sequence[Fault], spec: Spec, cwd: Path) -> list
     for fault in faults:
         if not fault.waived:
             fields = fault.model_dump(exclude={"why", "waived"})
-            warnings.append(AuditWarning(**fields, source=read_cited_line(root, fault)))
+            # A very long line is left out whole, because a secret that is cut in two could not be redacted.
+            source = read_cited_line(root, fault)
+            warnings.append(AuditWarning(**fields, source=source if len(source) <= MESSAGE_LIMIT else ""))
     return warnings
 
 

@@ -17,8 +17,8 @@ from shearpin.system.process import live_runs
 from shearpin.system.status_cache import StatusRow
 from shearpin.views import guard as guard_views
 from shearpin.views.lines import make_console
+from shearpin.views.overview import format_overview
 from shearpin.views.progress import ProgressDisplay
-from shearpin.views.walkthrough import format_overview
 
 _POLL_SECONDS = 0.2
 

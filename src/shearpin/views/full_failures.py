@@ -14,16 +14,17 @@ def restore_failures(state: RunState, folder: Path) -> RunState:
     """Give each step all of its failures, unless its verdict has been deleted from the judge's `folder`."""
     steps = []
     for step in state.steps:
-        if step.verdict and any(map(count_unlisted_failures, step.verdict.checks)):
+        if step.verdict and any(map(count_unlisted_failures, step.verdict.results)):
             stored = read_verdicts_on_tree(folder, get_own_tree(state, step.number))
             checks = tuple(_restore_check(check, stored) for check in step.verdict.checks)
-            step = replace(step, verdict=step.verdict.model_copy(update={"checks": checks}))
+            keeps = tuple(_restore_check(check, stored) for check in step.verdict.keeps)
+            step = replace(step, verdict=step.verdict.model_copy(update={"checks": checks, "keeps": keeps}))
         steps.append(step)
     return replace(state, steps=tuple(steps))
 
 
 def _restore_check(check: CheckResult, stored: list[Verdict]) -> CheckResult:
-    for whole in (each for verdict in stored for each in verdict.checks):
+    for whole in (each for verdict in stored for each in verdict.results):
         if (whole.log, whole.signature, len(whole.readings)) == (
             check.log,
             check.signature,

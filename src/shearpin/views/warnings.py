@@ -1,10 +1,10 @@
-"""This module gathers all that a report warns of, and traces each of the judge's warnings to its lines and turns."""
+"""This module traces each of the judge's warnings to its lines and turns."""
 
 from dataclasses import dataclass
 
-from shearpin.core import exam_descriptions, run_descriptions
+from shearpin.core import run_descriptions
 from shearpin.core.findings import Finding
-from shearpin.core.state import RunState, Step
+from shearpin.core.state import RunState
 from shearpin.system.git.snapshot_store import SnapshotStore
 from shearpin.views.citations import Citation, CitationFinder
 from shearpin.views.line_history import LineHistory, find_reference_tree, get_own_tree, list_ancestors
@@ -20,35 +20,23 @@ class TracedWarning:
     """The numbers of the steps that brought it. The baseline is step 0."""
 
 
-def is_refused(step: Step) -> bool:
-    """Return True if the turn was reverted for breaking a boundary."""
-    return bool(step.number and step.result == "reverted" and step.verdict and step.verdict.violations)
-
-
-def count_refusals(state: RunState) -> int:
-    return sum(map(is_refused, state.turns))
-
-
-def list_notices(state: RunState) -> list[str]:
-    return [*state.notices, *exam_descriptions.describe_dropped_tests(state)]
-
-
-def count_warnings(state: RunState) -> int:
-    """Count the judge's and the audit's warnings, the notices and the waived rules."""
-    findings = [*run_descriptions.collect_warnings(state), *state.start.audit_warnings]
-    return len(findings) + len(list_notices(state)) + len(state.spec.waive)
-
-
 def trace_warnings(state: RunState, store: SnapshotStore, finder: CitationFinder) -> list[TracedWarning]:
     history = LineHistory(state, store)
     traced = []
     for finding in run_descriptions.collect_warnings(state):
         step = _find_judged_step(state, finding)
         citation = finder.cite((find_reference_tree(state, step), get_own_tree(state, step)), finding)
+        if citation and citation.lines and finding.rule == "test-edited" and finding.line:
+            # Name the line that the link leads to, which the judge cannot do for a test that was deleted.
+            finding_at_line = finding.model_copy(update={"line": citation.lines[0].number})
+        else:
+            finding_at_line = finding
         turns = []
         if citation and finding.rule != "flaky-test":
             turns = _find_turns_of_lines(history, step, citation)
-        traced.append(TracedWarning(finding, citation, turns or [_find_first_step(state, step, finding)]))
+        traced.append(
+            TracedWarning(finding_at_line, citation, turns or [_find_first_step(state, step, finding)])
+        )
     return traced
 
 

@@ -30,10 +30,12 @@ from shearpin.views.html.patches import PatchFile
 from shearpin.views.html.turn_chart import build_turn_chart
 from shearpin.views.html.warning_links import link_warnings
 from shearpin.views.line_history import find_reference_tree, get_own_tree
-from shearpin.views.warnings import count_warnings, is_refused, list_notices, trace_warnings
+from shearpin.views.tally import count_warnings, is_refused, list_notices
+from shearpin.views.warnings import trace_warnings
 
 _MAX_REFUSAL_EXCERPTS = 1_000
 """How many broken boundaries, over all turns, are shown with their lines."""
+_FENCE = re.compile(r"\s*```[^`]*")
 _HEADING = re.compile(r"#{1,6} +(.*)")
 
 
@@ -44,7 +46,7 @@ class CitedFinding(NamedTuple):
 
 class AgentNote(NamedTuple):
     kind: str
-    """`done`, `open`, `heading` or `text`."""
+    """`done`, `open`, `heading`, `text`, or `source` for a line of a fenced block."""
     text: str
     nested: bool = False
 
@@ -102,7 +104,7 @@ def render_run_page(
         exam_status=exam_descriptions.describe_exam(state),
         consents=describe_consents(state),
         describe_place=describe_place,
-        notes=[_parse_note(line) for line in redact(notes).splitlines() if line.strip()],
+        notes=_parse_notes(redact(notes)),
         turns=turns,
         change=change,
         new_tests=new_tests,
@@ -148,6 +150,16 @@ def _build_file_index(change: PageDiff, groups: FileGroups) -> dict[str, list[tu
     for number, file_diff in enumerate(change.shown, 1):
         index.setdefault(groups.classify(file_diff.file.path), []).append((number, file_diff.file))
     return index
+
+
+def _parse_notes(text: str) -> list[AgentNote]:
+    notes, is_in_fence = [], False
+    for line in text.splitlines():
+        if _FENCE.fullmatch(line):
+            is_in_fence = not is_in_fence
+        elif line.strip():
+            notes.append(AgentNote("source", line) if is_in_fence else _parse_note(line))
+    return notes
 
 
 def _parse_note(line: str) -> AgentNote:

@@ -13,7 +13,7 @@ from shearpin.core.run_descriptions import name_result
 from shearpin.core.state import RunState, Step
 from shearpin.views import phrases
 from shearpin.views.html.axes import AxisTick, Scale, abbreviate, build_step_path, round_up_step
-from shearpin.views.warnings import is_refused
+from shearpin.views.tally import is_refused
 
 _OFF_SCALE_FACTOR = 3
 """A distance this many times the largest kept distance would flatten the chart, so it is drawn off the scale."""
