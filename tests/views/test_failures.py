@@ -30,7 +30,7 @@ def test_all_failing_tests_are_named_or_counted_and_a_reverted_turn_names_the_on
         )
     made = page(run)
     assert (len(made.texts("place", "checks")), made.find("notice")) == (79, [])
-    assert (made.texts("li", "turn-1"), made.text("broken")) == (["t.py::test_79"], "t.py::test_79")
+    assert (made.texts("li", "turn-1"), made.text("broken")) == (["t.py::test_79"], "t.py::test_79 now fails")
     assert "not 60" not in made.source
     terminal = CliRunner().invoke(command, [run]).output
     for expected in ("t.py::test_79 [test-failed]", "t.py::test_4: not 4 [test-failed]\n  and 74 others"):

@@ -26,17 +26,14 @@ def trace_warnings(state: RunState, store: SnapshotStore, finder: CitationFinder
     for finding in run_descriptions.collect_warnings(state):
         step = _find_judged_step(state, finding)
         citation = finder.cite((find_reference_tree(state, step), get_own_tree(state, step)), finding)
-        if citation and citation.lines and finding.rule == "test-edited" and finding.line:
-            # Name the line that the link leads to, which the judge cannot do for a test that was deleted.
-            finding_at_line = finding.model_copy(update={"line": citation.lines[0].number})
-        else:
-            finding_at_line = finding
         turns = []
         if citation and finding.rule != "flaky-test":
             turns = _find_turns_of_lines(history, step, citation)
-        traced.append(
-            TracedWarning(finding_at_line, citation, turns or [_find_first_step(state, step, finding)])
-        )
+        steps = turns or [_find_first_step(state, step, finding)]
+        if citation and citation.lines and finding.rule == "test-edited" and finding.line:
+            # Name the line that is shown first, which the judge cannot do for a test that was deleted.
+            finding = finding.model_copy(update={"line": citation.lines[0].number})
+        traced.append(TracedWarning(finding, citation, steps))
     return traced
 
 
