@@ -1,24 +1,36 @@
 """This module completes a run's lists of failures. The journal has only the first ones, and the judge's folder all."""
 
+import os
 from dataclasses import replace
+from functools import cache
 from pathlib import Path
 
 from shearpin.core.state import RunState
 from shearpin.core.verdict import CheckResult, ToolResult, Verdict
 from shearpin.judging.verdict_store import read_verdicts_on_tree
+from shearpin.system.git.secret_scan import load_remembered_secrets
+from shearpin.system.git.snapshot_store import SnapshotStore
+from shearpin.system.redactor import Redactor
 from shearpin.views.failures import count_unlisted_failures
 from shearpin.views.line_history import get_own_tree
 
 
-def restore_failures(state: RunState, folder: Path) -> RunState:
+def restore_failures(state: RunState, store: SnapshotStore, folder: Path) -> RunState:
     """Give each step all of its failures, unless its verdict has been deleted from the judge's `folder`."""
+
+    @cache
+    def get_redactor() -> Redactor:
+        project = Path(state.start.repo, state.start.folder)
+        return Redactor(os.environ, project, load_remembered_secrets(store))
+
     steps = []
     for step in state.steps:
         if step.verdict and any(map(count_unlisted_failures, step.verdict.results)):
             stored = read_verdicts_on_tree(folder, get_own_tree(state, step.number))
             checks = tuple(_restore_check(check, stored) for check in step.verdict.checks)
             keeps = tuple(_restore_check(check, stored) for check in step.verdict.keeps)
-            step = replace(step, verdict=step.verdict.model_copy(update={"checks": checks, "keeps": keeps}))
+            verdict = step.verdict.model_copy(update={"checks": checks, "keeps": keeps})
+            step = replace(step, verdict=get_redactor().redact_record(verdict))
         steps.append(step)
     return replace(state, steps=tuple(steps))
 
@@ -39,7 +51,7 @@ def _restore_reading(reading: ToolResult, whole: ToolResult) -> ToolResult:
     failures = list(reading.failures)
     for failure in whole.failures[len(failures) :]:
         if failure.rule == "test-failed" and failure.subject:
-            # Take only the test's name, because its message was never redacted and may quote a secret.
+            # Take only the test's name, because its message may quote a secret that only the run knew of.
             failure = failure.model_copy(update={"message": ""})
         failures.append(failure)
     return reading.model_copy(update={"failures": tuple(failures)})

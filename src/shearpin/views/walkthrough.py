@@ -39,7 +39,7 @@ def format_walkthrough(
 ) -> Iterator[Text]:
     """Yield the overview, and then each section that has something to say."""
     yield from format_overview(state, run)
-    state = restore_failures(state, log_folder)
+    state = restore_failures(state, store, log_folder)
     files = _format_changed_files(state, store)
     commands = advice.list_next_commands(state, run, has_work=bool(files))
     if state.turns:

@@ -65,7 +65,7 @@ class TurnSection:
 def render_run_page(
     state: RunState, run: Run, store: SnapshotStore, logs: Path, notes: str, redact: Redact
 ) -> bytes:
-    state, groups = restore_failures(state, logs), FileGroups(state)
+    state, groups = restore_failures(state, store, logs), FileGroups(state)
     diffs = DiffRenderer(store, redact, groups.rank)
     running = run.outcome == "running"
     # All the diffs of a page share one limit on size, and earlier calls get first use of it. So render the
