@@ -12,15 +12,15 @@ FLAGS = (
     "--disable-dev-shm-usage",
     "--disable-component-update",
     "--no-proxy-server",
-    "--host-resolver-rules=MAP * ~NOTFOUND",
 )
 
 
 class Browser(webdriver.Chrome):
-    def __init__(self, home):
+    def __init__(self, home, reaches_loopback=False):
         options = webdriver.ChromeOptions()
         options.binary_location = str(tool("chromium"))
-        for flag in FLAGS:
+        rules = "MAP * ~NOTFOUND, EXCLUDE 127.0.0.1" if reaches_loopback else "MAP * ~NOTFOUND"
+        for flag in (*FLAGS, f"--host-resolver-rules={rules}", f"--user-data-dir={home / 'profile'}"):
             options.add_argument(flag)
         options.set_capability("goog:loggingPrefs", {"browser": "ALL", "performance": "ALL"})
         # With the driver's path given, Selenium looks for none to download.
@@ -34,7 +34,7 @@ class Browser(webdriver.Chrome):
         # Reading a log empties it.
         self.get_log("browser")
         self.get_log("performance")
-        self.get(path.as_uri())
+        self.get(path if isinstance(path, str) else path.as_uri())
 
     def all(self, selector):
         return self.find_elements("css selector", selector)

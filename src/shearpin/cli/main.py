@@ -14,6 +14,7 @@ COMMAND_SECTIONS = {
     "Run a loop": {
         "run": "Pursue a goal until its checks pass.",
         "status": "List runs, standing loops and guards, or show one.",
+        "serve": "Watch and decide on every run from a live page.",
         "steer": "Give a live run advice for its next turn and all later ones.",
         "stop": "Kill runs and guarded commands now.",
         "resume": "Continue a run that ended short, or ask for changes.",

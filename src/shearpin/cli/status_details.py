@@ -102,18 +102,13 @@ def _list_guards(repo: str | None) -> list[GuardSummary]:
 def _follow_journal(folder: RunFolder, progress: ProgressDisplay) -> None:
     """Show each event of a run's journal, old and new, until the run ends."""
     state = None
-    events_shown = 0
-    size_read = 0
+    follower = journal.JournalFollower(folder.journal)
     while True:
         # Check this before reading the journal, so that the last events of a run are never missed.
         running = live_runs.is_running(folder.id)
-        size = folder.journal.stat().st_size
-        if size != size_read:
-            size_read = size
-            for event in journal.read(folder.journal)[events_shown:]:
-                state = fold(state, event) if state else replay([event])
-                events_shown += 1
-                progress(event, state)
+        for event in follower.read_new_events():
+            state = fold(state, event) if state else replay([event])
+            progress(event, state)
         if not running:
             return
         time.sleep(_POLL_SECONDS)

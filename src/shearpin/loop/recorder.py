@@ -11,8 +11,10 @@ from types import TracebackType
 from shearpin.core.errors import ShearpinError
 from shearpin.core.events import Activity, Event, Noticed, Resumed, Reviewed, Started
 from shearpin.core.state import RunState, fold, replay
+from shearpin.loop.activity_file import ActivityFile
 from shearpin.loop.review.notifications import list_secret_urls
 from shearpin.loop.run_folder import RunFolder
+from shearpin.system import status_cache
 from shearpin.system.journal import Journal
 from shearpin.system.redactor import Redactor
 
@@ -32,7 +34,7 @@ class RunRecorder:
         self, folder: RunFolder, observers: Sequence[Observer] = (), start: Started | None = None
     ) -> None:
         """Open the journal of an existing run or, given `start`, begin a new one."""
-        self.folder, self._observers = folder, observers
+        self.folder, self._observers = folder, (*observers, ActivityFile(folder).observe)
         lock_wait = 0.0
         if start is None and folder.load_status()[1].outcome != "running":
             # Wait for the lock, because a run that was just stopped, or has just ended, is about to release it.
@@ -69,6 +71,7 @@ class RunRecorder:
             # Cache the run's row for `status`. Ignore a failure, because `clean` may have just removed the folder.
             with suppress(OSError, ShearpinError):
                 self.folder.make_status_row()
+        status_cache.announce_change(self.folder.id)
 
     @property
     def redacted_state(self) -> RunState:

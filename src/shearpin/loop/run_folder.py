@@ -8,11 +8,9 @@ from pathlib import Path
 
 from shearpin.core.causes import BY_STOP
 from shearpin.core.errors import MachineError, NewerFormatError, UsageError
-from shearpin.core.measuring.descriptions import describe_ends
-from shearpin.core.run_descriptions import describe_cost, describe_phase
 from shearpin.core.state import RunState, replay
 from shearpin.core.summary import Run, summarise
-from shearpin.core.text import format_number, one_line
+from shearpin.loop.status_row import build_status_row
 from shearpin.loop.steer_requests import add_waiting_steers
 from shearpin.system import folders, home, inbox, journal, status_cache
 from shearpin.system.git.snapshot_store import SnapshotStore
@@ -110,40 +108,10 @@ class RunFolder:
         """Build the run's row in the `status` table, and cache the row if the run has ended."""
         journal_size = status_cache.measure_journal(self.id)
         state, run = self.load_status()
-        spend = "?"
-        if run.usage.cost is not None:
-            spend = describe_cost(run.usage)
-        review: str = run.review
-        has_work = state.snapshot(state.best).tree != state.start.base.tree
-        if review == "pending" and (run.outcome == "running" or not has_work):
-            # There is nothing to accept, or nothing yet.
-            review = "-"
-        outcome: str = run.outcome
-        if outcome == "running":
-            phase, _ = describe_phase(state)
-            outcome = f"running ({phase})"
-        distance = f"{_format_distance(run.baseline_distance)} → {_format_distance(run.distance)}"
-        if run.measure:
-            distance = describe_ends(run.measure)
-        cells = [
-            run.run,
-            outcome,
-            review,
-            str(len(state.turns)),
-            distance,
-            spend,
-            one_line(run.goal, 50),
-        ]
-        row = StatusRow(state.start.at, run.repo, cells)
+        row = build_status_row(state, run)
         if state.end:
             status_cache.write(self.id, journal_size, row)
         return row
-
-
-def _format_distance(distance: float | None) -> str:
-    if distance is None:
-        return "?"
-    return format_number(distance)
 
 
 def list_runs(repo: str | None) -> tuple[list[RunFolder], list[str]]:

@@ -44,7 +44,7 @@ def format_overview(loop: StandingRun) -> Iterator[Text]:
         yield format_field("Last", f"{_format_local_time(last_tick.at)}, {one_line(last_tick.said, 600)}")
     if standing.next_tick:
         yield format_field("Next", _format_local_time(standing.next_tick))
-    yield format_field("Today", _describe_spend(standing.today))
+    yield format_field("Today", describe_day(standing.today))
     if standing.awaiting:
         yield format_field("Review", format_list(standing.awaiting, 10))
 
@@ -59,7 +59,7 @@ def _make_row(loop: StandingRun, with_repo: bool) -> tuple[str, ...]:
     goal = one_line(loop.goal, 40)
     if with_repo:
         goal += f"  ({one_line(loop.repo)})"
-    return loop.run, standing.state, last_tick, next_tick, _describe_spend(standing.today), goal
+    return loop.run, standing.state, last_tick, next_tick, describe_day(standing.today), goal
 
 
 def _describe_acceptance(standing: LoopSummary) -> str:
@@ -74,7 +74,7 @@ def _format_local_time(timestamp: str) -> str:
     return f"{datetime.fromisoformat(timestamp).astimezone():%b %d %H:%M %Z}"
 
 
-def _describe_spend(day: DaySummary) -> str:
+def describe_day(day: DaySummary) -> str:
     turns = format_count(day.turns, "turn")
     if day.max_turns:
         turns = f"{day.turns} of {format_count(day.max_turns, 'turn')}"

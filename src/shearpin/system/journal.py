@@ -55,8 +55,25 @@ def read_time_and_repo(path: Path) -> tuple[float, str] | None:
     return None
 
 
-def _parse(path: Path, lines: Iterable[bytes]) -> Iterator[Event]:
-    for number, line in enumerate(lines, 1):
+class JournalFollower:
+    """Reads a journal that may still be growing, and each line of it only once."""
+
+    def __init__(self, path: Path) -> None:
+        self._path = path
+        self._offset = self._line_count = 0
+
+    def read_new_events(self) -> list[Event]:
+        with open(self._path, "rb") as file:
+            file.seek(self._offset)
+            lines = [line for line in file if line.endswith(b"\n")]
+        events = list(_parse(self._path, lines, self._line_count + 1))
+        self._offset += sum(map(len, lines))
+        self._line_count += len(lines)
+        return events
+
+
+def _parse(path: Path, lines: Iterable[bytes], first_number: int = 1) -> Iterator[Event]:
+    for number, line in enumerate(lines, first_number):
         if not line.endswith(b"\n"):
             # A crash left this line unfinished, so its event counts as never having happened.
             return

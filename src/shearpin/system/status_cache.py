@@ -11,7 +11,7 @@ from typing import NamedTuple
 
 from shearpin.system.home import locate_run_folder
 
-_VERSION = 2
+_VERSION = 3
 
 
 class StatusRow(NamedTuple):
@@ -20,6 +20,12 @@ class StatusRow(NamedTuple):
     repo: str
     cells: list[str]
     """The cells of the run's row in `status`."""
+    goal: str
+    reason: str
+    progress: str
+    """The distance or the figure, from the baseline to the best. It is empty if the run has neither."""
+    need: str
+    """What the run waits for from a person, such as "answer" or "review". It is empty if nothing."""
 
 
 def measure_journal(run: str) -> int:
@@ -40,6 +46,12 @@ def write(run: str, size: int, row: StatusRow) -> None:
     """Cache a row. The write need not be atomic, because a half-written row does not parse and is made again."""
     with suppress(OSError), open(_locate_cache(run), "w") as file:
         json.dump([_VERSION, size, *row], file)
+
+
+def announce_change(run: str) -> None:
+    """Touch the folder that holds the runs. The live page watches it, and so need not watch each run that has ended."""
+    with suppress(OSError):
+        os.utime(os.path.dirname(locate_run_folder(run)))
 
 
 def _locate_cache(run: str) -> str:

@@ -1,0 +1,57 @@
+"""This module decides who may use the page. A sandboxed agent can reach loopback, so being local proves nothing.
+
+The secret is only ever in memory: the server's, and the page's script's. It travels in a header, because a cookie
+would go to every port of the host. An address holds a key, which can be exchanged for the secret once.
+"""
+
+import ctypes
+import re
+import secrets
+import sys
+from collections import deque
+
+_MAX_UNUSED_KEYS = 20
+_PR_SET_DUMPABLE = 4
+# This matches `localhost:8000`. Any port will do, since a forwarded port may have another number than the server's.
+_LOOPBACK_HOST = re.compile(r"(localhost|127\.0\.0\.1|\[::1\])(:[0-9]{1,5})?", re.IGNORECASE)
+
+
+class Access:
+    def __init__(self) -> None:
+        self._secret = secrets.token_urlsafe(32)
+        self._keys: deque[str] = deque(maxlen=_MAX_UNUSED_KEYS)
+
+    def make_key(self) -> str:
+        key = secrets.token_hex(16)
+        self._keys.append(key)
+        return key
+
+    def exchange_key(self, offered: str) -> str | None:
+        """Return the secret for a key that has not been used yet, or else None."""
+        for key in list(self._keys):
+            if _is_same(offered, key):
+                self._keys.remove(key)
+                return self._secret
+        return None
+
+    def is_authorised(self, header: str) -> bool:
+        return _is_same(header, f"Bearer {self._secret}")
+
+
+def _is_same(offered: str, expected: str) -> bool:
+    return secrets.compare_digest(offered.encode(errors="replace"), expected.encode())
+
+
+def find_foreign_header(host: str, origin: str | None) -> str | None:
+    """Return why a request is not from the page itself, or None. Another site can give its own name our address."""
+    if not _LOOPBACK_HOST.fullmatch(host):
+        return "The Host header must be localhost or 127.0.0.1. From another machine, forward the port with `ssh -L`."
+    if origin is not None and origin.lower() != f"http://{host.lower()}":
+        return "The Origin header is not this page's own."
+    return None
+
+
+def hide_memory() -> None:
+    """On Linux, keep the user's other processes from reading this one through /proc, and write no core file."""
+    if sys.platform == "linux":
+        ctypes.CDLL(None).prctl(_PR_SET_DUMPABLE, 0, 0, 0, 0)

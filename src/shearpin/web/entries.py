@@ -1,0 +1,95 @@
+"""This module turns a run, a standing loop or a guard into its entry in the page's list."""
+
+from datetime import datetime
+from typing import NamedTuple
+
+from shearpin.core.errors import ShearpinError, UsageError
+from shearpin.core.text import format_count, one_line
+from shearpin.guard.folder import GuardFolder
+from shearpin.loop.activity_file import ActivityFile
+from shearpin.loop.run_folder import RunFolder
+from shearpin.loop.status_row import build_status_row
+from shearpin.standing.status import load_loop
+from shearpin.standing.store import LoopStore
+from shearpin.standing.view import describe_day
+from shearpin.system import home, status_cache
+from shearpin.system.process import live_runs
+from shearpin.system.status_cache import StatusRow
+from shearpin.web.followed_run import load_run
+
+
+class Entry(NamedTuple):
+    name: str
+    outcome: str
+    title: str
+    detail: str
+    at: float = 0
+    repo: str = ""
+    facts: tuple[str, ...] = ()
+    need: str = ""
+    """What it waits for from a person. It is empty if nothing."""
+    activity: str = ""
+
+
+def load_entry(name: str) -> Entry | None:
+    """Return None for a folder that holds nothing to show, such as that of `shearpin judge`."""
+    load = {"run": _load_run_entry, "loop": _load_loop_entry, "guard": _load_guard_entry}[
+        home.classify_id(name)
+    ]
+    try:
+        return load(name)
+    except UsageError:
+        return None
+    except (ShearpinError, OSError, ValueError) as error:
+        return Entry(name, "error", "It cannot be read", one_line(str(error), 400))
+
+
+def _load_run_entry(name: str) -> Entry:
+    folder = RunFolder(name)
+    if not live_runs.is_running(name):
+        return _make_run_entry(name, status_cache.read(name) or folder.make_status_row())
+    state, run, _ = load_run(name)
+    entry = _make_run_entry(name, build_status_row(state, run))
+    return entry._replace(activity="".join(ActivityFile(folder).read()[-1:]))
+
+
+def _make_run_entry(name: str, row: StatusRow) -> Entry:
+    _, outcome, review, turns, _, spend, _ = row.cells
+    outcome = review if review in ("accepted", "rejected") else outcome.partition(" ")[0]
+    facts = row.progress, format_count(int(turns), "turn"), "" if spend == "?" else spend
+    return Entry(name, outcome, row.goal, row.reason, row.at, row.repo, facts, row.need)
+
+
+def can_accept_loop(name: str) -> bool:
+    """Return True if a tick by hand, which started no run, awaits a person."""
+    state = LoopStore(name).read()
+    return state is not None and state.trial is not None and not live_runs.is_running(name)
+
+
+def _load_loop_entry(name: str) -> Entry:
+    loop = load_loop(name)
+    standing, need = loop.standing, ""
+    if can_accept_loop(name):
+        need = "review"
+    elif standing.state in ("halted", "interrupted"):
+        need = "decide"
+    outcome = "running" if loop.outcome == "running" else standing.state
+    facts = format_count(standing.ticks, "tick"), f"today {describe_day(standing.today)}"
+    at = datetime.fromisoformat(loop.started).timestamp()
+    return Entry(name, outcome, one_line(loop.goal), one_line(loop.reason, 240), at, loop.repo, facts, need)
+
+
+def _load_guard_entry(name: str) -> Entry:
+    guard, need = GuardFolder(name).load_status(), ""
+    if guard.latched:
+        need = "release"
+    elif guard.outcome in ("interrupted", "error"):
+        need = "decide"
+    counts = guard.counts
+    facts = (
+        f"{counts['sent']:,} sent",
+        f"{counts['withheld']:,} withheld",
+        format_count(counts["cuts"], "cut"),
+    )
+    title, at = one_line(guard.command or guard.url), datetime.fromisoformat(guard.started).timestamp()
+    return Entry(name, guard.outcome, title, one_line(guard.reason, 240), at, guard.repo or "", facts, need)
