@@ -123,7 +123,7 @@ def steers_and_stops(scene):
     scene.see("From a terminal")
     # The update has left the text and the focus where they were.
     scene.browser.switch_to.active_element.send_keys(", please", CONTROL + ENTER)
-    scene.see("Go gently, please (in no prompt so far)")
+    scene.see("(in no prompt so far) Go gently, please")
     scene.press("#stop button")
     scene.see("The run ended before this advice was used")
     assert scene.status(scene.run)["outcome"] == "stopped"
@@ -149,6 +149,7 @@ def answers(scene):
 
 def asks_for_changes(scene):
     scene.old_commit = scene.status(scene.run)["best"]
+    scene.browser.execute_script("document.querySelector('#outcome button').click()")
     scene.press("details:has(> #turn-3) > summary")
     scene.find("#turn-3 ins[data-file='n']").click()
     scene.browser.switch_to.active_element.send_keys("Good", CONTROL + ENTER)

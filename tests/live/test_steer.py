@@ -75,7 +75,7 @@ def test_advice_from_a_setup_a_turn_and_a_verdict_reaches_the_next_prompt_and_ch
     assert "refused from inside a run" in (counting.out / "refusal").read_text()
     for report in (result.err, counting.shearpin("report", "--html", "-").out):
         assert "The run ended before this advice was used" in report
-        assert "During the verdict (since turn 3)" in report
+        assert "During the verdict" in report and "(since turn 3)" in report
 
     late = counting.shearpin("steer", "-m", "Hello")
     assert (late.code, f"shearpin resume {result.json['run']} -m" in late.err) == (2, True)

@@ -13,8 +13,7 @@ from shearpin.core.errors import UsageError
 from shearpin.guard.folder import GuardFolder
 from shearpin.loop.review.run_secrets import make_run_redactor
 from shearpin.loop.run_folder import RunFolder
-from shearpin.system.decoding import decode
-from shearpin.system.files import read_untrusted, write_durably
+from shearpin.system.files import write_durably
 from shearpin.system.redactor import Redactor
 
 # This matches the start of a page that Shearpin wrote (see `views/html/templates/page.html`).
@@ -26,7 +25,7 @@ _DIGEST = re.compile(rb"<!-- sha256 [0-9a-f]{64} -->\n")
 
 def render_page(folder: RunFolder | GuardFolder, is_gone: bool = False) -> bytes:
     # These imports are here because jinja2 and the lexers are slow to load, and only a page needs them.
-    from shearpin.loop.exchange_folder import NOTES_LIMIT
+    from shearpin.loop.report_inputs import make_report_redactor, read_notes
     from shearpin.views.html.guard import render_guard_page
     from shearpin.views.html.run import render_run_page
 
@@ -36,8 +35,7 @@ def render_page(folder: RunFolder | GuardFolder, is_gone: bool = False) -> bytes
             guard, list(folder.read_log()), Redactor(os.environ, Path(guard.repo or ".")).redact, is_gone
         )
     state, run = folder.load_status()
-    redactor = make_run_redactor(state, folder.store)
-    notes = decode(read_untrusted(folder.notes, NOTES_LIMIT) or b"")
+    redactor, notes = make_report_redactor(folder, state), read_notes(folder)
     return render_run_page(state, run, folder.store, folder.verdicts, notes, redactor.redact)
 
 

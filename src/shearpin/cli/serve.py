@@ -13,7 +13,7 @@ import click
 from shearpin.cli.plain_output import json_option, print_json, print_text, print_warnings
 from shearpin.system.process import live_runs
 from shearpin.web.access import hide_memory
-from shearpin.web.server import Server
+from shearpin.web.server import PageServer
 
 
 @click.command("serve")
@@ -33,7 +33,7 @@ def command(port: int, as_json: bool) -> None:
     """
     live_runs.refuse_inside_run("serve")
     hide_memory()
-    server = Server(port)
+    server = PageServer(port)
     if as_json:
         print_json({"address": server.make_address(), "port": server.port})
     else:

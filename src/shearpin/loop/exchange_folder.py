@@ -20,10 +20,10 @@ from shearpin.loop.inbox_requests import drain_inbox
 from shearpin.loop.prompt import steering
 from shearpin.loop.prompt.consent import locate_consented_patch
 from shearpin.loop.recorder import RunRecorder
+from shearpin.loop.run_folder import NOTES_LIMIT
 from shearpin.system.files import read_untrusted, remove, write_durably
 from shearpin.system.workspace.workspace import Workspace
 
-NOTES_LIMIT = 64_000
 QUESTION_LIMIT = 4000
 AgentRole = Literal["builder", "examiner", "planner"]
 

@@ -17,6 +17,7 @@ from shearpin.system.git.snapshot_store import SnapshotStore
 from shearpin.system.process import live_runs
 from shearpin.system.status_cache import StatusRow
 
+NOTES_LIMIT = 64_000
 _ALPHABET = "abcdefghjkmnpqrstuvwxyz23456789"
 """The characters of a run's id. Those that are easily confused (i, l, o, 0 and 1) are left out."""
 

@@ -10,7 +10,7 @@ import time
 
 from shearpin.system import home
 from shearpin.system.process import live_runs
-from shearpin.web.entries import Entry, load_entry
+from shearpin.web.entries import ListEntry, load_entry
 from shearpin.web.followed_run import FileStamp, stamp_file, stamp_run
 
 _SECONDS_PER_REFRESH = 0.3
@@ -23,7 +23,7 @@ _FILES = {"run": "journal.jsonl", "loop": "state.json", "guard": "guard.json"}
 class Catalogue:
     def __init__(self) -> None:
         self._lock = threading.Lock()
-        self._entries: dict[str, Entry] = {}
+        self._entries: dict[str, ListEntry] = {}
         self._stamps: dict[str, object] = {}
         self._runs_stamp: FileStamp = None
         self._live: set[str] = set()
@@ -48,7 +48,7 @@ class Catalogue:
                 self._unread.remove(name)
             return self._revision, len(self._unread - self._stamps.keys())
 
-    def list_entries(self) -> list[Entry]:
+    def list_entries(self) -> list[ListEntry]:
         """Return the entries, newest first."""
         with self._lock:
             return sorted(self._entries.values(), key=lambda entry: entry.at, reverse=True)

@@ -18,7 +18,7 @@ from shearpin.system.status_cache import StatusRow
 from shearpin.web.followed_run import load_run
 
 
-class Entry(NamedTuple):
+class ListEntry(NamedTuple):
     name: str
     outcome: str
     title: str
@@ -31,20 +31,20 @@ class Entry(NamedTuple):
     activity: str = ""
 
 
-def load_entry(name: str) -> Entry | None:
+def load_entry(name: str) -> ListEntry | None:
     """Return None for a folder that holds nothing to show, such as that of `shearpin judge`."""
     load = {"run": _load_run_entry, "loop": _load_loop_entry, "guard": _load_guard_entry}[
         home.classify_id(name)
     ]
     try:
         return load(name)
-    except UsageError:
+    except (UsageError, FileNotFoundError):
         return None
     except (ShearpinError, OSError, ValueError) as error:
-        return Entry(name, "error", "It cannot be read", one_line(str(error), 400))
+        return ListEntry(name, "error", "It cannot be read", one_line(str(error), 400))
 
 
-def _load_run_entry(name: str) -> Entry:
+def _load_run_entry(name: str) -> ListEntry:
     folder = RunFolder(name)
     if not live_runs.is_running(name):
         return _make_run_entry(name, status_cache.read(name) or folder.make_status_row())
@@ -53,11 +53,11 @@ def _load_run_entry(name: str) -> Entry:
     return entry._replace(activity="".join(ActivityFile(folder).read()[-1:]))
 
 
-def _make_run_entry(name: str, row: StatusRow) -> Entry:
+def _make_run_entry(name: str, row: StatusRow) -> ListEntry:
     _, outcome, review, turns, _, spend, _ = row.cells
     outcome = review if review in ("accepted", "rejected") else outcome.partition(" ")[0]
     facts = row.progress, format_count(int(turns), "turn"), "" if spend == "?" else spend
-    return Entry(name, outcome, row.goal, row.reason, row.at, row.repo, facts, row.need)
+    return ListEntry(name, outcome, row.goal, row.reason, row.at, row.repo, facts, row.need)
 
 
 def can_accept_loop(name: str) -> bool:
@@ -66,7 +66,7 @@ def can_accept_loop(name: str) -> bool:
     return state is not None and state.trial is not None and not live_runs.is_running(name)
 
 
-def _load_loop_entry(name: str) -> Entry:
+def _load_loop_entry(name: str) -> ListEntry:
     loop = load_loop(name)
     standing, need = loop.standing, ""
     if can_accept_loop(name):
@@ -76,10 +76,12 @@ def _load_loop_entry(name: str) -> Entry:
     outcome = "running" if loop.outcome == "running" else standing.state
     facts = format_count(standing.ticks, "tick"), f"today {describe_day(standing.today)}"
     at = datetime.fromisoformat(loop.started).timestamp()
-    return Entry(name, outcome, one_line(loop.goal), one_line(loop.reason, 240), at, loop.repo, facts, need)
+    return ListEntry(
+        name, outcome, one_line(loop.goal), one_line(loop.reason, 240), at, loop.repo, facts, need
+    )
 
 
-def _load_guard_entry(name: str) -> Entry:
+def _load_guard_entry(name: str) -> ListEntry:
     guard, need = GuardFolder(name).load_status(), ""
     if guard.latched:
         need = "release"
@@ -92,4 +94,6 @@ def _load_guard_entry(name: str) -> Entry:
         format_count(counts["cuts"], "cut"),
     )
     title, at = one_line(guard.command or guard.url), datetime.fromisoformat(guard.started).timestamp()
-    return Entry(name, guard.outcome, title, one_line(guard.reason, 240), at, guard.repo or "", facts, need)
+    return ListEntry(
+        name, guard.outcome, title, one_line(guard.reason, 240), at, guard.repo or "", facts, need
+    )

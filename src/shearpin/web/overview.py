@@ -7,7 +7,7 @@ from typing import NamedTuple
 from shearpin.system import home
 from shearpin.system.process import live_runs
 from shearpin.web.catalogue import Catalogue
-from shearpin.web.entries import Entry
+from shearpin.web.entries import ListEntry
 from shearpin.web.rendering import Part, render
 
 FIRST_LIMIT = 10
@@ -27,7 +27,7 @@ class EntryGroup(NamedTuple):
     id: str
     title: str
     total: int
-    shown: list[Entry]
+    shown: list[ListEntry]
 
 
 def load_overview(catalogue: Catalogue, limit: int) -> Part:
@@ -37,7 +37,7 @@ def load_overview(catalogue: Catalogue, limit: int) -> Part:
 
 @lru_cache(2)
 def _render(catalogue: Catalogue, _revision: int, unread: int, is_latched: bool, limit: int) -> str:
-    members: dict[str, list[Entry]] = {group: [] for group in _TITLES}
+    members: dict[str, list[ListEntry]] = {group: [] for group in _TITLES}
     for entry in catalogue.list_entries():
         members[_choose_group(entry)].append(entry)
     # A run that is blocked on a person comes before those that only await a review.
@@ -58,7 +58,7 @@ def _render(catalogue: Catalogue, _revision: int, unread: int, is_latched: bool,
     )
 
 
-def _choose_group(entry: Entry) -> str:
+def _choose_group(entry: ListEntry) -> str:
     kind = home.classify_id(entry.name)
     if entry.need:
         return "waiting"

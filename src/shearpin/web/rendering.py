@@ -35,16 +35,17 @@ class Part(NamedTuple):
         return hashlib.sha256(repr(self.stamp).encode()).hexdigest()[:16]
 
 
-def render(template: str, redact: Redact | None = None, **values: object) -> str:
+def render(template: str, redact: Redact | None = None, /, **values: object) -> str:
     """Fill a template. Of one that extends a whole report, return only the body."""
     markup = page.fill(_make_environment().get_template(template), redact or _make_redactor().redact, values)
-    body = _BODY.search(markup) if template != "shell.html" else None
+    body = _BODY.search(markup)
     return body[1] if body else markup
 
 
 def render_shell(**values: object) -> str:
     """Return the page itself, which has the style sheet and the script, and into which each view goes."""
-    return render("shell.html", sheet=Markup(_read_style()), script=Markup(read_static("live.js")), **values)
+    values |= {"sheet": Markup(_read_style()), "script": Markup(read_static("live.js"))}
+    return page.fill(_make_environment().get_template("shell.html"), str, values)
 
 
 @cache

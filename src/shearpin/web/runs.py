@@ -3,27 +3,19 @@
 The diff of a turn is rendered only when a person opens that turn, so a long run costs little more than a short one.
 """
 
-import os
 import time
 from functools import lru_cache, partial
-from pathlib import Path
 
 from shearpin.core.decisions.budget import get_cost_against_limit
 from shearpin.core.errors import UsageError
 from shearpin.core.run_descriptions import describe_phase, name_result
-from shearpin.core.state import RunState
 from shearpin.loop.activity_file import ActivityFile
-from shearpin.loop.exchange_folder import NOTES_LIMIT
-from shearpin.loop.review.notifications import list_secret_urls
+from shearpin.loop.report_inputs import make_report_redactor, read_notes
 from shearpin.loop.run_folder import RunFolder
 from shearpin.loop.status_row import build_status_row
-from shearpin.system.decoding import decode
-from shearpin.system.files import read_untrusted
-from shearpin.system.git.secret_scan import load_remembered_secrets
 from shearpin.system.process import live_runs
-from shearpin.system.redactor import Redactor
+from shearpin.views.file_groups import FileGroups
 from shearpin.views.html.diffs import DiffRenderer
-from shearpin.views.html.escape import Redact
 from shearpin.views.html.run import gather_run_values
 from shearpin.web.actions import explain_unconfined
 from shearpin.web.choices import list_choices
@@ -45,8 +37,7 @@ def _load_status(name: str, _stamp: object) -> RunStatus:
 
 def _render_report(folder: RunFolder, status: RunStatus, unconfined: list[str]) -> str:
     state, run, revision = status
-    redact = _make_redact(folder, state)
-    notes = decode(read_untrusted(folder.notes, NOTES_LIMIT) or b"")
+    redact, notes = make_report_redactor(folder, state).redact, read_notes(folder)
     values = gather_run_values(
         state, run, folder.store, folder.verdicts, notes, redact, with_turn_diffs=False
     )
@@ -95,11 +86,6 @@ def render_diff(name: str, kind: str, turn: int) -> str:
     trees = state.snapshot(step.parent).tree, step.end.snapshot.tree
     if kind == "consent" and step.proposal:
         trees = step.proposal.old_tree, step.proposal.new_tree
-    redact = _make_redact(folder, state)
-    (diff,) = DiffRenderer(folder.store, redact).render_diffs([trees])
+    redact = make_report_redactor(folder, state).redact
+    (diff,) = DiffRenderer(folder.store, redact, FileGroups(state).rank).render_diffs([trees])
     return render("one_diff.html", redact, diff=diff, store=str(folder.store.path))
-
-
-def _make_redact(folder: RunFolder, state: RunState) -> Redact:
-    known_secrets = [*list_secret_urls(state.spec), *load_remembered_secrets(folder.store)]
-    return Redactor(os.environ, Path(state.start.repo, state.start.folder), known_secrets).redact

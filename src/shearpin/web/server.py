@@ -39,7 +39,7 @@ _VIEW_BY_KIND = {
 }
 
 
-class Server:
+class PageServer:
     def __init__(self, port: int) -> None:
         try:
             self._socket = socket.create_server(("127.0.0.1", port))
@@ -116,8 +116,8 @@ class Server:
 
 
 def _send_page(status: int, access: str, secret: str = "", view: str = "", version: str = "") -> web.Response:
-    # The secret is given as markup, so that the redactor leaves it alone.
-    page = rendering.render_shell(access=access, secret=Markup(secret), view=Markup(view), version=version)
+
+    page = rendering.render_shell(access=access, secret=secret, view=Markup(view), version=version)
     return web.Response(status=status, text=page, content_type="text/html")
 
 

@@ -18,6 +18,7 @@ from shearpin.judging.file_roles import FileRoles
 from shearpin.loop import agent_process, exchange_folder
 from shearpin.loop.exam.examiner_prompt import build_prompt
 from shearpin.loop.recorder import RunRecorder
+from shearpin.loop.run_folder import NOTES_LIMIT
 from shearpin.loop.workspace_setup import WorkspaceFactory
 from shearpin.system.decoding import decode
 from shearpin.system.files import read_untrusted, remove
@@ -80,7 +81,7 @@ def _run_examiner(recorder: RunRecorder, workspace: Workspace, agent: Agent, dec
     roles = FileRoles(workspace.folder, baseline=(), references=())
     exam = collect_exam(diff, roles.is_test_side)
     if is_feature(state):
-        notes = read_untrusted(turn.notes, exchange_folder.NOTES_LIMIT) or b""
+        notes = read_untrusted(turn.notes, NOTES_LIMIT) or b""
         exam = exam.model_copy(update={"interface": recorder.redactor.redact(decode(notes))})
     # Save the exam before the end is recorded, so that a resumed run that finds the end finds the exam too.
     exam.save(folder.exam)

@@ -20,18 +20,22 @@ def render_guard_page(
     guard: GuardSummary, log: Sequence[GuardEvent], redact: Redact, is_gone: bool = False
 ) -> bytes:
     """`is_gone` is for a guard that will be deleted before anyone reads the page, so that no command would work."""
+    return render("guard.html", redact, **gather_guard_values(guard, log, is_gone))
+
+
+def gather_guard_values(
+    guard: GuardSummary, log: Sequence[GuardEvent], is_gone: bool = False
+) -> dict[str, object]:
     post_mortem, period = build_post_mortem(log), describe_period(log)
-    return render(
-        "guard.html",
-        redact,
-        guard=prepare_summary(guard, log, is_gone),
-        is_gone=is_gone,
-        period=period,
-        release_command=format_release_command(guard),
-        post_mortem=post_mortem,
-        routes=[f"{name} {describe_traffic(route, period)}" for name, route in guard.routes.items()],
-        charts=build_rate_charts(log),
-        busiest=find_busiest_minutes(post_mortem.rates, _MAX_MINUTES),
-        trips=TRIPS,
-        max_entries=_MAX_ENTRIES,
-    )
+    return {
+        "guard": prepare_summary(guard, log, is_gone),
+        "is_gone": is_gone,
+        "period": period,
+        "release_command": format_release_command(guard),
+        "post_mortem": post_mortem,
+        "routes": [f"{name} {describe_traffic(route, period)}" for name, route in guard.routes.items()],
+        "charts": build_rate_charts(log),
+        "busiest": find_busiest_minutes(post_mortem.rates, _MAX_MINUTES),
+        "trips": TRIPS,
+        "max_entries": _MAX_ENTRIES,
+    }

@@ -8,7 +8,7 @@ from datetime import datetime
 from functools import cache
 from importlib.resources import files
 
-from jinja2 import Environment, PackageLoader, StrictUndefined
+from jinja2 import Environment, PackageLoader, StrictUndefined, Template
 from markupsafe import Markup
 
 from shearpin.core.text import format_count, format_number
@@ -21,17 +21,27 @@ _redact = ContextVar[Redact]("redact")
 
 
 def render(template: str, redact: Redact, **values: object) -> bytes:
+    return fill(make_environment().get_template(template), redact, values).encode()
+
+
+def fill(template: Template, redact: Redact, values: dict[str, object]) -> str:
+    """Fill a template of `make_environment`, or of an overlay of it."""
     _redact.set(cache(redact))
-    style = (files(__package__) / "templates/style.css").read_text(encoding="utf-8")
+    style = read_style()
     # The Content Security Policy allows this one style sheet, by its hash, and nothing else.
     digest = base64.b64encode(hashlib.sha256(style.encode()).digest()).decode()
     policy = f"default-src 'none'; style-src 'sha256-{digest}'; base-uri 'none'; form-action 'none'"
     common_values = {"style": Markup(style), "policy": Markup(policy), "now": datetime.now().isoformat()}
-    return _make_environment().get_template(template).render(values | common_values).encode()
+    return template.render(values | common_values)
 
 
 @cache
-def _make_environment() -> Environment:
+def read_style() -> str:
+    return (files(__package__) / "templates/style.css").read_text(encoding="utf-8")
+
+
+@cache
+def make_environment() -> Environment:
     environment = Environment(
         loader=PackageLoader(__package__),
         autoescape=True,

@@ -65,6 +65,19 @@ class TurnSection:
 def render_run_page(
     state: RunState, run: Run, store: SnapshotStore, logs: Path, notes: str, redact: Redact
 ) -> bytes:
+    return render("run.html", redact, **gather_run_values(state, run, store, logs, notes, redact))
+
+
+def gather_run_values(
+    state: RunState,
+    run: Run,
+    store: SnapshotStore,
+    logs: Path,
+    notes: str,
+    redact: Redact,
+    with_turn_diffs: bool = True,
+) -> dict[str, object]:
+    """Return what `run.html` needs. The live page leaves out the turns' diffs, and fetches each when it is opened."""
     state, groups = restore_failures(state, store, logs), FileGroups(state)
     diffs = DiffRenderer(store, redact, groups.rank)
     running = run.outcome == "running"
@@ -76,44 +89,44 @@ def render_run_page(
     if adopted := state.exam.adopted:
         (new_tests,) = diffs.render_diffs([(get_own_tree(state, adopted.turn), adopted.snapshot.tree)])
 
-    turns = _build_turn_sections(state, diffs, running)
+    turns = _build_turn_sections(state, diffs, running, with_turn_diffs)
     chart = build_turn_chart(state, running)
     basis_of_pass = None
     if exam_descriptions.has_passing_work(state):
         basis_of_pass = exam_descriptions.describe_basis_of_pass(state)
-    return render(
-        "run.html",
-        redact,
-        state=state,
-        run=run,
-        remarks=advice.list_remarks(state, run),
-        commands=advice.list_next_commands(state, run, has_work=bool(change.files)),
-        elapsed=format_duration(state.elapsed),
-        results=Counter(turn.result for turn in turns),
-        chart=chart_figure(chart, state) if chart and state.spec.measure else chart,
-        figure_lines=describe_figure(state),
-        format_figure=format_figure,
-        format_share=format_share,
-        checks=compare_checks(state),
-        count_unlisted_failures=count_unlisted_failures,
-        warnings=warnings,
-        warning_count=count_warnings(state),
-        notices=list_notices(state),
-        file_index=_build_file_index(change, groups),
-        basis_of_pass=basis_of_pass,
-        exam_status=exam_descriptions.describe_exam(state),
-        consents=describe_consents(state),
-        describe_place=describe_place,
-        notes=_parse_notes(redact(notes)),
-        turns=turns,
-        change=change,
-        new_tests=new_tests,
-        store=str(store.path),
-        logs=str(logs),
-    )
+    return {
+        "state": state,
+        "run": run,
+        "remarks": advice.list_remarks(state, run),
+        "commands": advice.list_next_commands(state, run, has_work=bool(change.files)),
+        "elapsed": format_duration(state.elapsed),
+        "results": Counter(turn.result for turn in turns),
+        "chart": chart_figure(chart, state) if chart and state.spec.measure else chart,
+        "figure_lines": describe_figure(state),
+        "format_figure": format_figure,
+        "format_share": format_share,
+        "checks": compare_checks(state),
+        "count_unlisted_failures": count_unlisted_failures,
+        "warnings": warnings,
+        "warning_count": count_warnings(state),
+        "notices": list_notices(state),
+        "file_index": _build_file_index(change, groups),
+        "basis_of_pass": basis_of_pass,
+        "exam_status": exam_descriptions.describe_exam(state),
+        "consents": describe_consents(state),
+        "describe_place": describe_place,
+        "notes": _parse_notes(redact(notes)),
+        "turns": turns,
+        "change": change,
+        "new_tests": new_tests,
+        "store": str(store.path),
+        "logs": str(logs),
+    }
 
 
-def _build_turn_sections(state: RunState, diffs: DiffRenderer, running: bool) -> list[TurnSection]:
+def _build_turn_sections(
+    state: RunState, diffs: DiffRenderer, running: bool, with_diffs: bool
+) -> list[TurnSection]:
     wants = [len(step.verdict.violations) if step.verdict else 0 for step in state.turns]
     limits = divide_fairly(wants, _MAX_REFUSAL_EXCERPTS)
     refusals = [
@@ -123,11 +136,14 @@ def _build_turn_sections(state: RunState, diffs: DiffRenderer, running: bool) ->
         (state.find_snapshot_as_seen_by(step.parent, turn=step.number).tree, get_own_tree(state, step.number))
         for step in state.turns
     ]
+    turn_diffs = (
+        diffs.render_diffs(tree_pairs) if with_diffs else [PageDiff(trees, [], []) for trees in tree_pairs]
+    )
     return [
         TurnSection(
             step, run_descriptions.name_result(step, not running), diff, cited, list_breakages(state, step)
         )
-        for step, diff, cited in zip(state.turns, diffs.render_diffs(tree_pairs), refusals, strict=True)
+        for step, diff, cited in zip(state.turns, turn_diffs, refusals, strict=True)
     ]
 
 
