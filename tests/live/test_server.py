@@ -11,7 +11,7 @@ from views.histories import History, guard
 
 from shearpin.loop.run_folder import RunFolder
 from shearpin.web import actions, overview
-from shearpin.web.access import find_foreign_header
+from shearpin.web.access import Access, find_foreign_header
 from shearpin.web.catalogue import Catalogue
 
 
@@ -65,6 +65,12 @@ def test_serve_is_refused_from_inside_a_run(project):
 )
 def test_a_host_that_only_resembles_loopback_is_foreign(host):
     assert find_foreign_header(host, None) and not find_foreign_header("[::1]:80", "http://[::1]:80")
+
+
+def test_a_key_expires():
+    access = Access()
+    assert access.exchange_key(access.make_key(-1)) is None
+    assert access.is_authorised(f"Bearer {access.exchange_key(access.make_key(600))}")
 
 
 def test_the_list_puts_what_waits_first_and_follows_runs_that_are_damaged_or_removed(stored):

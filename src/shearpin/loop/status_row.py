@@ -35,7 +35,7 @@ def build_status_row(state: RunState, run: Run) -> StatusRow:
         cells=cells,
         goal=one_line(run.goal, 200),
         reason=one_line(reason, 240),
-        progress=distances if has_progress else "",
+        progress=f"{'figure' if run.measure else 'distance'} {distances}" if has_progress else "",
         need=_find_need(state, run, has_work),
     )
 

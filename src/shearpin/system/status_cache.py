@@ -23,7 +23,7 @@ class StatusRow(NamedTuple):
     goal: str
     reason: str
     progress: str
-    """The distance or the figure, from the baseline to the best. It is empty if the run has neither."""
+    """The distance or the figure from the baseline to the best, as in "distance 5 → 2". It is empty if there is none."""
     need: str
     """What the run waits for from a person, such as "answer" or "review". It is empty if nothing."""
 

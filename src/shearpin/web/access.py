@@ -5,9 +5,11 @@ would go to every port of the host. An address holds a key, which can be exchang
 """
 
 import ctypes
+import math
 import re
 import secrets
 import sys
+import time
 from collections import deque
 
 _MAX_UNUSED_KEYS = 20
@@ -19,18 +21,19 @@ _LOOPBACK_HOST = re.compile(r"(localhost|127\.0\.0\.1|\[::1\])(:[0-9]{1,5})?", r
 class Access:
     def __init__(self) -> None:
         self._secret = secrets.token_urlsafe(32)
-        self._keys: deque[str] = deque(maxlen=_MAX_UNUSED_KEYS)
+        self._keys: deque[tuple[str, float]] = deque(maxlen=_MAX_UNUSED_KEYS)
+        """Each unused key, with the time at which it expires."""
 
-    def make_key(self) -> str:
+    def make_key(self, seconds: float = math.inf) -> str:
         key = secrets.token_hex(16)
-        self._keys.append(key)
+        self._keys.append((key, time.time() + seconds))
         return key
 
     def exchange_key(self, offered: str) -> str | None:
         """Return the secret for a key that has not been used yet, or else None."""
-        for key in list(self._keys):
-            if _is_same(offered, key):
-                self._keys.remove(key)
+        for key, expiry in list(self._keys):
+            if _is_same(offered, key) and time.time() < expiry:
+                self._keys.remove((key, expiry))
                 return self._secret
         return None
 

@@ -50,7 +50,9 @@ class ActionRequest(Record):
 def carry_out(name: str, request: ActionRequest) -> str:
     """Return a message for the person, or raise the reason why nothing was done."""
     arguments = _build_arguments(name, request)
-    if request.action in ("accept", "consent") and (unconfined := live_runs.list_unconfined()):
+    if request.action in ("accept", "consent") and (
+        unconfined := live_runs.list_unconfined(with_leftovers=True)
+    ):
         command = shlex.join(["shearpin", *(word for word in arguments if word not in ("--yes", "--detach"))])
         raise UsageError(f"{explain_unconfined(unconfined)} Use a terminal: {command}")
     # `-P` keeps Python from importing from the current folder. In its own session, the command outlives the server.

@@ -41,6 +41,9 @@ def _render_report(folder: RunFolder, status: RunStatus, unconfined: list[str]) 
     values = gather_run_values(
         state, run, folder.store, folder.verdicts, notes, redact, with_turn_diffs=False
     )
+    if run.outcome == "running":
+        # A live run's only remark is its phase, which `load_present` shows sooner.
+        values["remarks"] = []
     refusal = explain_unconfined(unconfined) if unconfined else ""
     return render(
         "live_run.html",

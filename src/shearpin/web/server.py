@@ -23,6 +23,8 @@ from shearpin.web.rendering import Part
 
 _POLL_SECONDS = 0.25
 _LONGEST_WAIT_SECONDS = 25
+_SHARED_KEY_SECONDS = 600
+"""A key that the page hands out expires, because it travels by clipboard or chat and may never be used."""
 _PUBLIC_PATHS = ("/", "/holder/worker.js")
 _HEADERS = {
     # A browser's cache is a file, so nothing may be stored.
@@ -112,7 +114,7 @@ class PageServer:
         return await _send_when_changed(request, partial(overview.load_overview, self._catalogue, number))
 
     async def _send_key(self, _request: web.Request) -> web.Response:
-        return web.json_response({"key": self._access.make_key()})
+        return web.json_response({"key": self._access.make_key(_SHARED_KEY_SECONDS)})
 
 
 def _send_page(status: int, access: str, secret: str = "", view: str = "", version: str = "") -> web.Response:

@@ -101,13 +101,19 @@ def is_running(run: str) -> bool:
     return live is not None and process_tree.is_alive(live.supervisor)
 
 
-def list_unconfined() -> list[str]:
-    """Return the ids of the runs, standing loops and guards that may have a job outside the sandbox now."""
-    return [
-        live.run
-        for live in list_live_runs()
-        if not live.sandboxed and any(map(process_tree.is_alive, live.keepers))
-    ]
+def list_unconfined(with_leftovers: bool = False) -> list[str]:
+    """Return the ids of the runs, standing loops and guards that may have a job outside the sandbox now.
+
+    `with_leftovers` also searches all processes for a job that has outlived its keeper, which is too slow to poll.
+    """
+    names = []
+    for live in list_live_runs():
+        if live.sandboxed or not live.keepers:
+            continue
+        is_kept = any(map(process_tree.is_alive, live.keepers))
+        if is_kept or (with_leftovers and process_tree.find_family(live.keepers, live.marker)):
+            names.append(live.run)
+    return names
 
 
 def stop(live: LiveRun) -> set[Process]:
