@@ -22,7 +22,7 @@ from views.histories import History
 from shearpin.loop.run_folder import RunFolder
 from shearpin.system import journal
 
-ROUNDS = 7
+ROUNDS = 5
 IDLE_SECONDS = 20
 EVENTS = 10
 # The agent waits for a word from the benchmark, so that each turn ends at a known time.
@@ -33,10 +33,19 @@ new MutationObserver(look).observe(document.body, {childList: true, subtree: tru
 """
 
 
+class CurrentHistory(History):
+    """A history as this release writes one. Without `repeats`, a journal is read as that of an early release."""
+
+    def add(self, *events):
+        return super().add(
+            *(each.model_copy(update={"repeats": None}) if each.type == "judged" else each for each in events)
+        )
+
+
 def store_runs(project, count, turns):
     """Store one run of that many turns, and copies of a one-turn run up to `count`. Return the first's id."""
     with mock.patch.dict(os.environ, project.env):
-        history = History(distance=turns)
+        history = CurrentHistory(distance=turns)
         for distance in reversed(range(turns)):
             history.turn({"n": f"{distance}\n"}, distance, cost=0.1)
         first = RunFolder(history.end())
@@ -101,8 +110,23 @@ def idle(browser, project, run):
             f"history.pushState(null, '', '/?run={run}'); dispatchEvent(new Event('popstate'))"
         )
         browser.execute_async_script(AWAIT_ELEMENT, "#accept")
-        megabytes = process.memory_info().rss / 1e6
-    return row("Memory, after the long run", f"{megabytes:.0f} MB", "", megabytes, 80) and met
+        busy = measure_megabytes(process)
+        time.sleep(10)
+        megabytes = measure_megabytes(process)
+    return (
+        row(
+            "Memory, 10 s after the long run",
+            f"{megabytes:.0f} MB",
+            f"just after it, {busy:.0f} MB",
+            megabytes,
+            80,
+        )
+        and met
+    )
+
+
+def measure_megabytes(process):
+    return sum(each.memory_info().rss for each in (process, *process.children(recursive=True))) / 1e6
 
 
 def events(browser, project):

@@ -41,6 +41,12 @@ class Redactor:
         self._refresh()
         return redaction.redact(redaction.drop_cut_words(text), self._secrets)
 
+    def freeze(self) -> Callable[[str], str]:
+        """Return `redact` for the secrets that there are now. It checks no file, which suits a page's many short texts."""
+        self._refresh()
+        secrets = dict(self._secrets)
+        return lambda text: redaction.redact(redaction.drop_cut_words(text), secrets)
+
     def find(self, text: str) -> set[str]:
         """Return the secrets that the text contains."""
         self._refresh()

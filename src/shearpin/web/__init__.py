@@ -4,10 +4,10 @@ The server only reads the state folder. Each action is a `shearpin` command in a
 depends on the server staying alive. A view is the list of everything, or the report of one run, standing loop or guard.
 It is rendered here, in parts, and the page's script asks for each part again whenever that has changed.
 
-    access.py     who may read and write
-    catalogue.py  the list, kept up to date without reading every run
-    runs.py       the parts of a run's view, from the offline report's templates
-    choices.py    what a person can do with a run now
-    actions.py    the command for each of those
     server.py     the routes
+    access.py     who may read and write
+    overview.py   the list, which `catalogue.py` keeps up to date without reading every run
+    parts.py      the parts of the other views, of which `reports.py` renders the large ones
+    choices.py    what a person can do now
+    actions.py    the command for each of those
 """

@@ -10,12 +10,10 @@ from pydantic import Field
 from shearpin.core.errors import MachineError, UsageError
 from shearpin.core.record import Record
 from shearpin.core.steering import STEERING_LIMIT
-from shearpin.core.text import format_list, one_line, strip_controls, tail
-from shearpin.standing.store import LoopStore
+from shearpin.core.text import one_line, strip_controls, tail
 from shearpin.system import home
-from shearpin.system.process import live_runs
-from shearpin.web.choices import list_choices
-from shearpin.web.followed_run import load_run, stamp_file
+from shearpin.web.choices import list_choices, read_loop_revision
+from shearpin.web.followed_run import load_run
 
 _MAX_OUTPUT_BYTES = 4000
 _SUCCESS_MESSAGES = {
@@ -50,11 +48,9 @@ class ActionRequest(Record):
 def carry_out(name: str, request: ActionRequest) -> str:
     """Return a message for the person, or raise the reason why nothing was done."""
     arguments = _build_arguments(name, request)
-    if request.action in ("accept", "consent") and (
-        unconfined := live_runs.list_unconfined(with_leftovers=True)
-    ):
+    if request.action in ("accept", "consent") and (refusal := explain_unconfined(with_leftovers=True)):
         command = shlex.join(["shearpin", *(word for word in arguments if word not in ("--yes", "--detach"))])
-        raise UsageError(f"{explain_unconfined(unconfined)} Use a terminal: {command}")
+        raise UsageError(f"{refusal} Use a terminal: {command}")
     # `-P` keeps Python from importing from the current folder. In its own session, the command outlives the server.
     process = subprocess.run(
         [sys.executable, "-P", "-m", "shearpin", *arguments],
@@ -68,17 +64,6 @@ def carry_out(name: str, request: ActionRequest) -> str:
         error = UsageError if process.returncode == UsageError.exit_code else MachineError
         raise error(tail(output, _MAX_OUTPUT_BYTES))
     return _SUCCESS_MESSAGES.get(request.action) or tail(process.stdout.strip(), _MAX_OUTPUT_BYTES)
-
-
-def explain_unconfined(names: list[str]) -> str:
-    return (
-        f"A job with no sandbox is live ({format_list(names)}), and could act as you here. "
-        "Until it ends, this page takes no accept and no consent."
-    )
-
-
-def read_loop_revision(name: str) -> str:
-    return str(stamp_file(LoopStore(name).file))
 
 
 def _build_arguments(name: str, request: ActionRequest) -> list[str]:

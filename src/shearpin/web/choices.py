@@ -1,4 +1,4 @@
-"""This module says what a person can do with a run now. The commands themselves have the last word."""
+"""This module says what a person can do with a run or a standing loop now. The commands have the last word."""
 
 from dataclasses import dataclass, field
 
@@ -6,7 +6,11 @@ from shearpin.core.consent_offers import Offer, list_offers
 from shearpin.core.resume_flags import list_budget_flags
 from shearpin.core.state import RunState
 from shearpin.core.summary import Run
+from shearpin.core.text import format_list
 from shearpin.loop.review.branch import has_work
+from shearpin.standing.store import LoopStore
+from shearpin.system.process import live_runs
+from shearpin.web.followed_run import stamp_file
 
 
 @dataclass(frozen=True)
@@ -33,4 +37,25 @@ def list_choices(state: RunState, run: Run) -> Choices:
         commit=run.best if has_work(state) else None,
         offers=list_offers(state),
         budget_flags=" ".join(list_budget_flags(state)),
+    )
+
+
+def can_accept_loop(name: str) -> bool:
+    """Return True if a tick by hand, which started no run, awaits a person."""
+    state = LoopStore(name).read()
+    return state is not None and state.trial is not None and not live_runs.is_running(name)
+
+
+def read_loop_revision(name: str) -> str:
+    return str(stamp_file(LoopStore(name).file))
+
+
+def explain_unconfined(with_leftovers: bool = False) -> str:
+    """Return why the page takes no accept and no consent now, or nothing if it does take them."""
+    names = live_runs.list_unconfined(with_leftovers)
+    if not names:
+        return ""
+    return (
+        f"A job with no sandbox is live ({format_list(names)}), and could act as you here. "
+        "Until it ends, this page takes no accept and no consent."
     )

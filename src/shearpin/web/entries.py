@@ -10,11 +10,11 @@ from shearpin.loop.activity_file import ActivityFile
 from shearpin.loop.run_folder import RunFolder
 from shearpin.loop.status_row import build_status_row
 from shearpin.standing.status import load_loop
-from shearpin.standing.store import LoopStore
 from shearpin.standing.view import describe_day
 from shearpin.system import home, status_cache
 from shearpin.system.process import live_runs
 from shearpin.system.status_cache import StatusRow
+from shearpin.web.choices import can_accept_loop
 from shearpin.web.followed_run import load_run
 
 
@@ -58,12 +58,6 @@ def _make_run_entry(name: str, row: StatusRow) -> ListEntry:
     outcome = review if review in ("accepted", "rejected") else outcome.partition(" ")[0]
     facts = row.progress, format_count(int(turns), "turn"), "" if spend == "?" else spend
     return ListEntry(name, outcome, row.goal, row.reason, row.at, row.repo, facts, row.need)
-
-
-def can_accept_loop(name: str) -> bool:
-    """Return True if a tick by hand, which started no run, awaits a person."""
-    state = LoopStore(name).read()
-    return state is not None and state.trial is not None and not live_runs.is_running(name)
 
 
 def _load_loop_entry(name: str) -> ListEntry:

@@ -2,7 +2,6 @@
 
 import os
 import threading
-from functools import lru_cache
 from pathlib import Path
 from typing import NamedTuple
 
@@ -15,7 +14,8 @@ from shearpin.loop.run_folder import RunFolder
 from shearpin.system.journal import JournalFollower
 from shearpin.system.process import live_runs
 
-_MAX_FOLLOWED_RUNS = 16
+_MAX_ENDED_RUNS = 2
+"""How many runs that are not live stay in memory. A live run always does."""
 _FREQUENT_EVENTS = (ev.Spent, ev.ExaminerSpent, ev.PairMeasured)
 
 FileStamp = tuple[int, int] | None
@@ -64,15 +64,24 @@ class FollowedRun:
         return self._state
 
 
+_followed: dict[tuple[str, int], FollowedRun] = {}
+"""The runs in memory, the latest to be used last. The key has the journal's inode, which a fleet may replace."""
+_followed_lock = threading.Lock()
+
+
 def load_run(name: str) -> RunStatus:
-    journal = RunFolder(name).journal
     try:
-        return _follow(name, journal.stat().st_ino).load()
+        return _follow(RunFolder(name)).load()
     except (FileNotFoundError, NotADirectoryError):
         raise UsageError(f"run {name} has not started, or has been removed") from None
 
 
-@lru_cache(_MAX_FOLLOWED_RUNS)
-def _follow(name: str, _inode: int) -> FollowedRun:
-    """The inode is part of the cache's key, because a fleet's worker may replace a journal."""
-    return FollowedRun(RunFolder(name))
+def _follow(folder: RunFolder) -> FollowedRun:
+    key = folder.id, folder.journal.stat().st_ino
+    with _followed_lock:
+        known = _followed.pop(key, None)
+        run = _followed[key] = known or FollowedRun(folder)
+        ended = [each for each in _followed if not live_runs.is_running(each[0])]
+        for each in ended[:-_MAX_ENDED_RUNS]:
+            del _followed[each]
+    return run

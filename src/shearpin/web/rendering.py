@@ -37,7 +37,9 @@ class Part(NamedTuple):
 
 def render(template: str, redact: Redact | None = None, /, **values: object) -> str:
     """Fill a template. Of one that extends a whole report, return only the body."""
-    markup = page.fill(_make_environment().get_template(template), redact or _make_redactor().redact, values)
+    markup = page.fill(
+        _make_environment().get_template(template), redact or _make_redactor().freeze(), values
+    )
     body = _BODY.search(markup)
     return body[1] if body else markup
 

@@ -16,10 +16,11 @@ from pydantic import ValidationError
 from shearpin.core.errors import ShearpinError, UsageError
 from shearpin.core.text import one_line
 from shearpin.system import home
-from shearpin.web import actions, loops_and_guards, overview, rendering, runs
+from shearpin.web import actions, overview, parts, rendering
 from shearpin.web.access import Access, find_foreign_header
 from shearpin.web.catalogue import Catalogue
 from shearpin.web.rendering import Part
+from shearpin.web.report_process import ReportProcess
 
 _POLL_SECONDS = 0.25
 _LONGEST_WAIT_SECONDS = 25
@@ -34,11 +35,6 @@ _HEADERS = {
     "Referrer-Policy": "same-origin",
     "X-Content-Type-Options": "nosniff",
 }
-_VIEW_BY_KIND = {
-    "run": runs.load_report,
-    "loop": loops_and_guards.load_loop_view,
-    "guard": loops_and_guards.load_guard_view,
-}
 
 
 class PageServer:
@@ -51,7 +47,7 @@ class PageServer:
                 f"port {port} cannot be used ({problem}); give another --port, or none"
             ) from None
         self.port: int = self._socket.getsockname()[1]
-        self._access, self._catalogue = Access(), Catalogue()
+        self._access, self._catalogue, self._reports = Access(), Catalogue(), ReportProcess()
         # Prepare the first view now, so that it is ready when the address is opened.
         overview.load_overview(self._catalogue, overview.FIRST_LIMIT).render()
 
@@ -65,8 +61,9 @@ class PageServer:
         app.router.add_get("/", self._open_page, allow_head=False)
         app.router.add_get("/holder/worker.js", _send_holder)
         app.router.add_get("/api/overview", self._send_overview)
-        app.router.add_get("/api/{name}/{part:report|present}", _send_part)
-        app.router.add_get("/api/{name}/diffs/{kind:turn|consent}-{turn:[0-9]{1,9}}", _send_diff)
+        app.router.add_get("/api/{name}/report", self._send_report)
+        app.router.add_get("/api/{name}/present", _send_present)
+        app.router.add_get("/api/{name}/diffs/{kind:turn|consent}-{turn:[0-9]{1,9}}", self._send_diff)
         app.router.add_post("/api/keys", self._send_key)
         app.router.add_post("/api/{name}/actions", _act)
         # Any local process can send a malformed request, which must not fill the terminal.
@@ -113,6 +110,17 @@ class PageServer:
         number = int(limit) if limit.isdecimal() else overview.FIRST_LIMIT
         return await _send_when_changed(request, partial(overview.load_overview, self._catalogue, number))
 
+    async def _send_report(self, request: web.Request) -> web.Response:
+        name = _find_name(request)
+        if not request.query.get("seen"):
+            # The process starts while the journal is being read here.
+            self._reports.keep_ready()
+        return await _send_when_changed(request, partial(parts.load_report, self._reports, name))
+
+    async def _send_diff(self, request: web.Request) -> web.Response:
+        arguments = _find_name(request), request.match_info["kind"], int(request.match_info["turn"])
+        return web.json_response({"html": await asyncio.to_thread(self._reports.render, "diff", *arguments)})
+
     async def _send_key(self, _request: web.Request) -> web.Response:
         return web.json_response({"key": self._access.make_key(_SHARED_KEY_SECONDS)})
 
@@ -127,12 +135,8 @@ async def _send_holder(_request: web.Request) -> web.Response:
     return web.Response(text=rendering.read_static("holder.js"), content_type="text/javascript")
 
 
-async def _send_part(request: web.Request) -> web.Response:
-    name = _find_name(request)
-    load = _VIEW_BY_KIND[home.classify_id(name)]
-    if request.match_info["part"] == "present":
-        load = runs.load_present
-    return await _send_when_changed(request, partial(load, name))
+async def _send_present(request: web.Request) -> web.Response:
+    return await _send_when_changed(request, partial(parts.load_present, _find_name(request)))
 
 
 async def _send_when_changed(request: web.Request, load: Callable[[], Part]) -> web.Response:
@@ -144,13 +148,6 @@ async def _send_when_changed(request: web.Request, load: Callable[[], Part]) -> 
             return web.json_response({"version": part.version, "html": await asyncio.to_thread(part.render)})
         await asyncio.sleep(_POLL_SECONDS)
     return web.json_response({})
-
-
-async def _send_diff(request: web.Request) -> web.Response:
-    kind, turn = request.match_info["kind"], int(request.match_info["turn"])
-    return web.json_response(
-        {"html": await asyncio.to_thread(runs.render_diff, _find_name(request), kind, turn)}
-    )
 
 
 async def _act(request: web.Request) -> web.Response:
