@@ -25,7 +25,6 @@ _DIGEST = re.compile(rb"<!-- sha256 [0-9a-f]{64} -->\n")
 
 def render_page(folder: RunFolder | GuardFolder, is_gone: bool = False) -> bytes:
     # These imports are here because jinja2 and the lexers are slow to load, and only a page needs them.
-    from shearpin.loop.report_inputs import make_report_redactor, read_notes
     from shearpin.views.html.guard import render_guard_page
     from shearpin.views.html.run import render_run_page
 
@@ -35,7 +34,7 @@ def render_page(folder: RunFolder | GuardFolder, is_gone: bool = False) -> bytes
             guard, list(folder.read_log()), Redactor(os.environ, Path(guard.repo or ".")).redact, is_gone
         )
     state, run = folder.load_status()
-    redactor, notes = make_report_redactor(folder, state), read_notes(folder)
+    redactor, notes = make_run_redactor(state, folder.store), folder.read_notes()
     return render_run_page(state, run, folder.store, folder.verdicts, notes, redactor.redact)
 
 

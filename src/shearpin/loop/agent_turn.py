@@ -10,7 +10,6 @@ from shearpin.core.events import Ending, TurnEnded, TurnStarted
 from shearpin.core.tasks import read_task_list
 from shearpin.loop import agent_process, exchange_folder, turn_monitor
 from shearpin.loop.recorder import RunRecorder
-from shearpin.loop.report_inputs import read_notes
 from shearpin.loop.review.commit_messages import render_turn_message
 from shearpin.system.git.secret_scan import remember_secrets
 from shearpin.system.git.snapshot_store import ChangedFile
@@ -109,7 +108,7 @@ def _make_end_from_files(
         changes=shorten_hashes(result.changes),
         oversized=result.oversized,
         ending="lost",
-        tasks=read_task_list(read_notes(recorder.folder)),
+        tasks=read_task_list(recorder.folder.read_notes()),
         question=exchange_folder.read_question(recorder, turn),
         summary=exchange_folder.read_summary(recorder, turn),
         unseen=ignored_files,

@@ -13,6 +13,8 @@ from shearpin.core.summary import Run, summarise
 from shearpin.loop.status_row import build_status_row
 from shearpin.loop.steer_requests import add_waiting_steers
 from shearpin.system import folders, home, inbox, journal, status_cache
+from shearpin.system.decoding import decode
+from shearpin.system.files import read_untrusted
 from shearpin.system.git.snapshot_store import SnapshotStore
 from shearpin.system.process import live_runs
 from shearpin.system.status_cache import StatusRow
@@ -73,6 +75,9 @@ class RunFolder:
 
     def get_turn_file(self, turn: int, name: str) -> Path:
         return self.path / "turns" / f"{turn:03}-{name}"
+
+    def read_notes(self) -> str:
+        return decode(read_untrusted(self.notes, NOTES_LIMIT) or b"")
 
     def load_state(self) -> RunState:
         """Replay the journal, and return the run's state."""

@@ -12,7 +12,7 @@ from shearpin.core.record import Record
 from shearpin.core.steering import STEERING_LIMIT
 from shearpin.core.text import one_line, strip_controls, tail
 from shearpin.system import home
-from shearpin.web.choices import list_choices, read_loop_revision
+from shearpin.web.choices import explain_unconfined, list_choices, read_loop_revision
 from shearpin.web.followed_run import load_run
 
 _MAX_OUTPUT_BYTES = 4000

@@ -12,7 +12,7 @@ from pathlib import Path
 
 from shearpin.core.errors import ShearpinError, UsageError
 from shearpin.guard.folder import GuardFolder
-from shearpin.loop.report_inputs import make_report_redactor, read_notes
+from shearpin.loop.review.run_secrets import make_run_redactor
 from shearpin.loop.run_folder import RunFolder
 from shearpin.system.redactor import Redactor
 from shearpin.views.file_groups import FileGroups
@@ -27,7 +27,7 @@ from shearpin.web.rendering import render
 
 def render_run(name: str) -> str:
     folder, (state, run, revision) = RunFolder(name), load_run(name)
-    redact, notes = make_report_redactor(folder, state).freeze(), read_notes(folder)
+    redact, notes = make_run_redactor(state, folder.store).freeze(), folder.read_notes()
     values = gather_run_values(
         state, run, folder.store, folder.verdicts, notes, redact, with_turn_diffs=False
     )
@@ -44,10 +44,10 @@ def render_diff(name: str, kind: str, turn: int) -> str:
     step = state.steps[turn] if 0 < turn < len(state.steps) else None
     if step is None or step.end is None:
         raise UsageError(f"Turn {turn} has not ended, so it has no diff yet.")
-    trees = state.snapshot(step.parent).tree, step.end.snapshot.tree
+    trees = state.find_snapshot_as_seen_by(step.parent, turn=turn).tree, step.end.snapshot.tree
     if kind == "consent" and step.proposal:
         trees = step.proposal.old_tree, step.proposal.new_tree
-    redact = make_report_redactor(folder, state).freeze()
+    redact = make_run_redactor(state, folder.store).freeze()
     (diff,) = DiffRenderer(folder.store, redact, FileGroups(state).rank).render_diffs([trees])
     return render("one_diff.html", redact, diff=diff, store=str(folder.store.path))
 
