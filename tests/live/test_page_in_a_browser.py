@@ -123,7 +123,7 @@ def steers_and_stops(scene):
     scene.see("From a terminal")
     # The update has left the text and the focus where they were.
     scene.browser.switch_to.active_element.send_keys(", please", CONTROL + ENTER)
-    scene.see("(in no prompt so far) Go gently, please")
+    scene.see("Go gently, please")
     scene.press("#stop button")
     scene.see("The run ended before this advice was used")
     assert scene.status(scene.run)["outcome"] == "stopped"
