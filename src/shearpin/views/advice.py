@@ -43,7 +43,7 @@ def list_remarks(state: RunState, run: Run) -> list[str]:
         return [sentence]
     if run.review != "pending":
         # The run can no longer be resumed, so there is nothing to advise.
-        return []
+        return describe_unused(state.steers)
     remarks = describe_unproved_work(state)
     if outlook := _find_outlook(state, run):
         remarks.append(outlook.sentence)
