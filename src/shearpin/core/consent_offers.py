@@ -7,7 +7,7 @@ from shearpin.core.goal_status import get_task_list, is_goal_met
 from shearpin.core.proposal import ChangeListing, Proposal
 from shearpin.core.record import Record
 from shearpin.core.state import RunState, Step
-from shearpin.core.verdict import Verdict
+from shearpin.core.verdict import NO_VERDICT, Verdict
 
 _MAX_OFFERS = 4
 
@@ -108,7 +108,7 @@ def _is_overtaken(state: RunState, step: Step) -> bool:
     is_finished = is_goal_met(state) and not get_task_list(state).open_count
     if is_finished or step.number <= state.requested_after:
         return True
-    fixed = _list_failing(state.steps[step.parent].verdict or Verdict()) - _list_failing(best)
+    fixed = _list_failing(state.steps[step.parent].verdict or NO_VERDICT) - _list_failing(best)
     return _get_refused(step) <= fixed
 
 

@@ -20,7 +20,7 @@ from shearpin.core.record import Record, omitted_by_default
 from shearpin.core.state import RunState, Step
 from shearpin.core.steering import Steer
 from shearpin.core.usage import Usage
-from shearpin.core.verdict import Verdict
+from shearpin.core.verdict import NO_VERDICT
 
 ReviewStatus = Literal["pending", "accepted", "rejected"]
 
@@ -120,8 +120,8 @@ class Run(Record):
 
 
 def summarise(state: RunState, outcome: RunStatus, cause: Cause | None, reason: str) -> Run:
-    baseline = state.steps[0].verdict or Verdict()
-    best = state.steps[state.best].verdict or Verdict()
+    baseline = state.steps[0].verdict or NO_VERDICT
+    best = state.steps[state.best].verdict or NO_VERDICT
     review: ReviewStatus = "pending"
     reviewed_by = branch = pull_request = resets_at = None
     if state.review:

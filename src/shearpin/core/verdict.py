@@ -182,6 +182,8 @@ class Verdict(Record):
     """The broken boundaries, which are errors, and the warnings for the user."""
     exam: ExamResult | None = omitted_by_default(None)
     """The exam's result. There is one only if the run has an exam, and everything else in the verdict passes."""
+    is_unchecked: bool = omitted_by_default(False)
+    """True if the checks were not run. Empty `checks` cannot show that, since a spec may have no `done` check."""
 
     @property
     def failing_exam_count(self) -> int:
@@ -208,7 +210,7 @@ class Verdict(Record):
     @property
     def passed(self) -> bool:
         """True if every `done` check passes and nothing is broken. With only `keep` checks, that proves no goal."""
-        if self.violations or self.failing_exam_count:
+        if self.is_unchecked or self.violations or self.failing_exam_count:
             return False
         return all(check.passed for check in self.checks)
 
@@ -235,3 +237,7 @@ class Verdict(Record):
             "findings": (*self.violations[:limit], *warnings),
         }
         return self.model_copy(update=shortened)
+
+
+NO_VERDICT = Verdict(is_unchecked=True)
+"""Stands in for the verdict of a step that has none. It has no results, and does not pass."""

@@ -80,7 +80,7 @@ class Judge:
     def judge_snapshot(self, request: JudgeRequest) -> Verdict:
         """Judge a snapshot, unless its tree has been judged against the same reference before."""
         if request.oversized:
-            return Verdict(findings=tuple(report_oversized_files(request.oversized)))
+            return Verdict(findings=tuple(report_oversized_files(request.oversized)), is_unchecked=True)
         reference, tree = self._load_reference(request.reference), request.snapshot.tree
         criteria = reference.criteria
         if tree == request.reference.tree:
@@ -184,7 +184,7 @@ class Judge:
                 whole_diff, self._base.benchmark, self._config.unlock, is_sandboxed=is_sandboxed
             )
         if violations and not request.final:
-            return Verdict(findings=tuple(violations))
+            return Verdict(findings=tuple(violations), is_unchecked=True)
         runs = reference.runner.run(snapshot)
         warnings: list[Finding] = []
         has_regressed = any(map(_has_regressed, (request.before or baseline).results, runs))

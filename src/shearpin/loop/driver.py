@@ -46,7 +46,7 @@ from shearpin.core.run_descriptions import ROW_NOT_WORKED_ON
 from shearpin.core.spec import AgentSpec
 from shearpin.core.state import RunState
 from shearpin.core.text import format_list, one_line, tail
-from shearpin.core.verdict import Verdict
+from shearpin.core.verdict import NO_VERDICT, Verdict
 from shearpin.judging.judge import Judge
 from shearpin.judging.measuring.sampler import Sampler
 from shearpin.judging.request import JudgeRequest
@@ -267,7 +267,7 @@ class Driver:
         """Return a step's complete verdict, which the judge has cached. The state holds only an abridged one."""
         request = JudgeRequest.standalone(self._state.snapshot(number), self._state.reference)
         # The judge knows nothing of the exam, so take the exam's result from the state, which holds all of it.
-        recorded = self._state.steps[number].verdict or Verdict()
+        recorded = self._state.steps[number].verdict or NO_VERDICT
         return self._judge.judge_snapshot(request).model_copy(update={"exam": recorded.exam})
 
     # The end of the run

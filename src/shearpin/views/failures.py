@@ -7,7 +7,7 @@ from shearpin.core.findings import Finding
 from shearpin.core.run_descriptions import describe_check
 from shearpin.core.state import RunState, Step
 from shearpin.core.text import one_line
-from shearpin.core.verdict import CheckResult, Verdict
+from shearpin.core.verdict import NO_VERDICT, CheckResult
 from shearpin.views.line_history import list_ancestors
 
 
@@ -38,7 +38,7 @@ def list_breakages(state: RunState, step: Step) -> list[Breakage]:
     verdict = step.verdict
     if step.result not in ("reverted", "held") or verdict is None or verdict.violations:
         return []
-    best = next(each for each in list_ancestors(state, step.parent) if not each.worse).verdict or Verdict()
+    best = next(each for each in list_ancestors(state, step.parent) if not each.worse).verdict or NO_VERDICT
     if verdict.exam and verdict.exam.shown:
         was_failing = best.exam and best.exam.shown and best.exam.shown.id == verdict.exam.shown.id
         return [] if was_failing else [Breakage([verdict.exam.shown.finding])]

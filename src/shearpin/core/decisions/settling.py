@@ -6,7 +6,7 @@ from shearpin.core.measuring.descriptions import describe_turn_test, get_unit
 from shearpin.core.spec import Budget
 from shearpin.core.state import RunState, Step
 from shearpin.core.text import format_number, one_line
-from shearpin.core.verdict import Verdict
+from shearpin.core.verdict import NO_VERDICT, Verdict
 
 
 def keep_or_revert_turn(budget: Budget, state: RunState, step: Step) -> KeepOrRevertTurn | None:
@@ -29,7 +29,7 @@ def keep_or_revert_turn(budget: Budget, state: RunState, step: Step) -> KeepOrRe
     elif step.verdict.passed or not step.worse:
         return KeepOrRevertTurn(step.number, "kept")
     else:
-        best = state.steps[state.best].verdict or Verdict()
+        best = state.steps[state.best].verdict or NO_VERDICT
         why = _explain_why_worse(best, step.verdict, started_from_best=step.parent == state.best)
     # Never hold a turn that has its own reference, because the run's reference moves only with its best snapshot.
     if state.held_count < budget.slack and step.reference is None:

@@ -8,7 +8,7 @@ from shearpin.auditing.audit import enforce_audit
 from shearpin.auditing.working_files import WorkingFiles
 from shearpin.core.spec import Check, Plan, Spec
 from shearpin.core.state import RunState
-from shearpin.core.verdict import Verdict
+from shearpin.core.verdict import NO_VERDICT
 from shearpin.judging.acceptance.assessment import KEEP_DEFERRED_RULE
 from shearpin.judging.patterns.path_patterns import PathPatterns
 from shearpin.judging.test_places import find_test_places
@@ -74,7 +74,7 @@ def make_building_spec(
     A `keep` check that the plan's new tests made fail cannot hold after every turn, so it becomes a `done` check.
     """
     assert spec.plan and planning_spec.plan
-    verdict = planning_state.steps[planning_state.best].verdict or Verdict()
+    verdict = planning_state.steps[planning_state.best].verdict or NO_VERDICT
     # The judge marks each such check with a finding, whose subject is the check's index in `keep`.
     deferred = [
         planning_spec.keep[int(finding.subject or 0)]

@@ -9,7 +9,7 @@ from shearpin.core.findings import Finding
 from shearpin.core.run_descriptions import name_step
 from shearpin.core.state import RunState, Step
 from shearpin.core.text import format_count, format_list, format_number, one_line, tail
-from shearpin.core.verdict import Verdict
+from shearpin.core.verdict import NO_VERDICT, Verdict
 
 _ANOTHER_APPROACH = (
     "# Take another approach\n\nTurn {turn} came back to the state of {earlier}. That approach has been "
@@ -105,7 +105,7 @@ def _name_failure(finding: Finding) -> str:
 def _list_new_failures(state: RunState, step: Step) -> list[Finding]:
     """Return the failures, of `keep` checks too, that the snapshot from which a turn started did not have."""
     assert step.verdict
-    before = state.steps[step.parent].verdict or Verdict()
+    before = state.steps[step.parent].verdict or NO_VERDICT
     old_failures = {(finding.path, finding.subject) for finding in _list_failures(before)}
     return [
         finding
