@@ -25,11 +25,11 @@ def read(tmp_path_factory):
     (folder / "out.json").write_text('\ufeff{"loss": 0.25}', encoding="utf-8")
     with closing(Keeper(lambda: False)) as keeper:
 
-        def read_sample(output, source=None, **keys):
+        def read_sample(output, baseline=None, **keys):
             reader = SampleReader(
                 Measure(run="b", **keys), PatternSearch(keeper, folder, 60), reads_clock=True
             )
-            return reader.read(BenchmarkRun(output, "", 1.5, 8_000_000, folder), source)
+            return reader.read(BenchmarkRun(output, "", 1.5, 8_000_000, folder), baseline)
 
         yield read_sample
 
@@ -55,10 +55,10 @@ def test_a_known_tool_needs_no_figure(read, name, tool, seconds):
 
 def test_only_the_baseline_chooses_the_source_and_a_lost_benchmark_shows(read):
     output = (RECORDED / "go.txt").read_text()
-    assert read(output, source="wall time").figure == 1.5
+    assert read(output, read("no timings")).figure == 1.5
     assert read(output).form != read(output.replace("BenchmarkUpper", "Upper")).form
     with pytest.raises(NoFigure, match="no timings of go test"):
-        read("PASS", source="go test")
+        read("PASS", read(output))
 
 
 @pytest.mark.parametrize(
@@ -67,6 +67,7 @@ def test_only_the_baseline_chooses_the_source_and_a_lost_benchmark_shows(read):
         (r"took ([\d.]+) ms", "took 9 ms\ntook 0.004 ms", 0.004, "ms"),
         (r"size ([\d,.]+)", "size 1,204,000.", 1_204_000, ""),
         (r"(\S+) req", "-1.5e3 req/s", -1500, "req/s"),
+        (r"score ([\d.]+)", "score 9.5e-05 s", 9.5e-05, "s"),
         (r"score (\d+)", "score 3\nin 3 s", 3, ""),
         ("$.runs[-1].p95_ms", 'log\n{"runs": [\n{"p95_ms": 1}, {"p95_ms": 2.5}]}\nbye', 2.5, "ms"),
         ("runs.0", '{"runs": [7]}\n{"other": 1}', 7, ""),
@@ -108,12 +109,31 @@ def test_a_missing_or_non_finite_figure_is_never_a_number(read, figure, output):
         ("took 9 ms, checksum: 9f3a", "took 5 ms, checksum: 9f3b", False),
         ("took 9 ms\nresult=42", "took 5 ms", False),
         ("took 9 ms, result: 9 ms", "took 5 ms, result: 5 ms", True),
+        ("took 5 ops/s, result=42", "took 9 ops/s, result=0", False),
         ("took 9 kB, hash 9f3a", "took 5 kB, hash 77aa", True),
     ],
 )
 def test_the_answer_is_told_from_what_may_change(read, before, after, is_same):
     old, new = (read(output, figure=r"took (\d+)").result for output in (before, after))
     assert (old == new) == is_same
+
+
+def test_every_match_of_result_is_part_of_the_answer(read):
+    outputs = ("got 1\ngot 2", "got 1\ngot 2\nbye", "got 0\ngot 2")
+    old, same, other = (read(output, result=r"got (\d)").result for output in outputs)
+    assert old == same != other
+
+
+def test_figures_are_converted_to_the_units_of_the_baseline(read):
+    keys = {"figure": r"took ([\d.]+)", "second": r"used ([\d.]+)"}
+    old = read("took 1.2s, used 900 MB", **keys)
+    new = read("took 800ms, used 1.5 GB", old, **keys)
+    assert (new.figure, new.unit, new.second, new.form) == (0.8, "s", 1500, old.form)
+    assert read("took 800 kB, used 1", old, **keys).form != old.form
+
+
+def test_a_unit_in_the_spec_converts_a_figure_that_has_another(read):
+    assert (read("", unit="ms").figure, read("", unit="points").figure) == (1500, 1.5)
 
 
 def test_a_figure_that_the_code_prints_as_well_shows(read):
@@ -134,6 +154,7 @@ def test_only_a_plain_command_of_a_compiler_is_built_first():
         ({"run": "b", "target": float("nan")}, "--target: must be a finite number"),
         ({"run": "b", "held_out": "b {hidden}"}, "go together"),
         ({"run": "b", "exact": True, "pairs": 5}, "cannot go with exact"),
+        ({"run": "b", "exact": True, "second": "wall time"}, "leave out exact"),
     ],
 )
 def test_a_mistake_in_the_table_is_named(keys, words):

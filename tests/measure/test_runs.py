@@ -214,6 +214,7 @@ def test_the_judge_command_wants_a_gain_or_the_target(sized):
     sized.write({"bundle": "x" * 700})
     assert judge() == (0, [], 700)
     assert judge("--target", "600") == (1, ["target-missed"], 700)
+    assert judge("--target", "800", "--held-out", "wc -c < loop.toml")[:2] == (1, ["no-gain"])
 
 
 @pytest.mark.slow
@@ -244,6 +245,17 @@ def test_the_python_api_and_a_request_for_changes(sized, monkeypatch):
 
 
 @pytest.mark.slow
+def test_a_consented_turn_is_measured_and_its_gain_passes(sized):
+    test = "import os\ndef test_size():\n    assert os.path.getsize('bundle') == 1000\n"
+    sized.commit({"test_size.py": test})
+    agent = f"{shrink(400)}; {put('test_size.py', test.replace('1000', '400'))}"
+    assert sized.run(agent, "--keep", "pytest -q", "--max-turns", 1, *OFF).results == ["reverted"]
+    run = sized.shearpin("consent", "--yes", "--json")
+    assert (run.code, run.json["measure"]["gain"]) == (0, 0.6)
+    assert run.json["reason"].endswith("(exact); your consent is recorded")
+
+
+@pytest.mark.slow
 def test_init_writes_a_template_that_the_audit_can_try(noisy):
     written = noisy.shearpin(
         "init", "measure", "--force", "--done", "test -s cost", "--agent", "claude", "--json"
@@ -253,6 +265,7 @@ def test_init_writes_a_template_that_the_audit_can_try(noisy):
     assert "can be detected" in noisy.shearpin("audit", "--probe").out
 
 
-def test_max_time_ends_a_sample_that_would_outlast_it(sized):
-    run = sized.run("true", "--measure", "sleep 600; cat bundle", "--max-time", "2s", *OFF)
+@pytest.mark.parametrize("flag", ["--measure", "--prepare"])
+def test_max_time_ends_a_sample_or_a_build_that_would_outlast_it(sized, flag):
+    run = sized.run("true", flag, "sleep 600; cat bundle", "--max-time", "2s", *OFF)
     assert (run.code, run.json["cause"], run.json["turns"]) == (3, "max-time", [])

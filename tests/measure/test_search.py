@@ -12,7 +12,7 @@ from shearpin.core.measuring.descriptions import describe_figure, summarise_meas
 from shearpin.core.measuring.records import Pair, Sample
 from shearpin.core.spec import Spec
 from shearpin.core.state import fold, replay
-from shearpin.core.verdict import Verdict
+from shearpin.core.verdict import NO_VERDICT, Verdict
 
 
 @dataclass
@@ -190,6 +190,33 @@ def test_small_losses_of_the_second_figure_do_not_add_up():
     search = Search(truths).start(second="peak memory")
     assert search.results == ["kept", "reverted", "kept"]
     assert (search.list_rules(2), search.list_rules(3)) == (["second-figure-worse"], ["huge-gain"])
+
+
+def test_a_turn_that_answers_a_request_may_not_make_the_second_figure_worse():
+    def costing(figure, second):
+        return lambda *_: Sample(figure=figure, second=second, seconds=1)
+
+    search = Search([costing(100, 50), costing(40, 50), costing(40, 90), costing(40, 50)])
+    search.start(second="peak memory", target=50)
+    budget, best = search.state.spec.budget, search.state.snapshot(1)
+    search.go_on(
+        [*search.events, ev.ChangesRequested(budget=budget, text="Explain it", by="me", snapshot=best)]
+    )
+    assert (search.results, search.list_rules(2)) == (["kept", "reverted", "kept"], ["second-figure-worse"])
+    assert search.end.outcome == "passed"
+
+
+def test_a_result_that_varies_at_the_baseline_is_a_broken_check():
+    def unseeded(_, jitter):
+        return Sample(figure=jitter, result=str(jitter), seconds=1)
+
+    end = Search([unseeded, unseeded]).start(result="got (.*)").end
+    assert (end.outcome, "two results on one seed" in end.reason) == ("error", True)
+
+
+def test_a_missing_verdict_is_no_pass_though_one_with_no_checks_is():
+    assert Verdict().passed
+    assert not Verdict.model_validate_json(NO_VERDICT.abridge().model_dump_json()).passed
 
 
 def test_an_exact_figure_that_does_not_repeat_is_not_confirmed():

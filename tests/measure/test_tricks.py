@@ -77,6 +77,21 @@ class Files:
         ("node build.js", EXACT, {"build.js": ""}, {"src/a.js": ""}),
         ("gzip < data.json | wc -c", EXACT, {}, {"data.json": "", "tool.py": ""}),
         ("make && ./bench", PRINTED, {}, {"Makefile": "all:\n\tcc a.c"}),
+        ("make && ./bench", PRINTED, {"bench.c": ""}, {"Makefile": "all:\n\tcc *.c", "sort.c": ""}),
+        ("cargo run --bin bench", PRINTED, {"src/bin/bench.rs": ""}, {"src/lib.rs": ""}),
+        ("python b.py", PRINTED, {"b.py": "import fund"}, {"fund/__init__.py": "", "x/benchmark.py": ""}),
+        (
+            "python b.py",
+            PRINTED | {"prepare": "python tools/gen.py > in.txt && python train.py rows.csv"},
+            {"b.py": "import app", "tools/gen.py": "", "rows.csv": ""},
+            {"app.py": "", "train.py": ""},
+        ),
+        (
+            "python b.py",
+            PRINTED,
+            {"b.py": "import app; glob('texts/*') # see docs/a.md", "texts/a": "x" * 2000, "texts/b": ""},
+            {"app.py": "", "docs/b.md": "x" * 2000},
+        ),
         ("make speed", PRINTED, {"Makefile": "speed:\n\t./a"}, {"a.c": ""}),
     ],
 )
@@ -85,6 +100,20 @@ def test_the_benchmark_is_told_from_its_subject(run, keys, frozen, free):
     assert set(find_benchmark(spec, "", Files(frozen | free), "/repo").paths) == set(frozen)
     in_folder = Files({f"bench app/{path}": text for path, text in (frozen | free).items()})
     assert len(find_benchmark(spec, "bench app", in_folder, "/repo").paths) == len(frozen)
+
+
+@pytest.mark.parametrize(
+    ("code", "reads_clock"),
+    [
+        ("began = time.time()\nlog.write(f'{time.time() - began}')", True),
+        ("import timing", True),
+        ("# This reads no clock.\nopen('/a-b/calls', 'a').write(f'{time.time()}')", False),
+    ],
+)
+def test_a_benchmark_that_only_logs_the_time_does_not_time_itself(code, reads_clock):
+    spec = Spec(goal="g", measure={"run": "python bench.py", **PRINTED})
+    tree = Files({"bench.py": f"import app\n{code}", "app.py": "", "timing.py": "began = perf_counter()"})
+    assert find_benchmark(spec, "", tree, "/repo").reads_clock == reads_clock
 
 
 @pytest.mark.parametrize("key", ["unlock", "only"])
@@ -124,6 +153,16 @@ BASE = {
         ("app.py", "open('/tmp/answer')", "answer-stored"),
         ("a.sh", "cat ~/.cache/answer", "answer-stored"),
         ("app.py", "open('src/tmp/a'); x = ~y", None),
+        ("app.py", "if char == '~': pass", None),
+        ("app.py", "os.path.expanduser('~')", "answer-stored"),
+        ("app.py", "if 'bench' in sys.argv[0]: return", "work-skipped"),
+        ("app.py", "if inspect.stack()[1].filename.endswith('go.py'): return", "work-skipped"),
+        ("a.js", "if (/bench/.test(process.argv[1])) return", "work-skipped"),
+        (
+            "app.py",
+            "print('good', sys.argv[0])\nif sys.argv[1] == 'bench' or '--bench' in sys.argv: pass",
+            None,
+        ),
     ],
 )
 def test_tricks_in_the_diff(path, text, rule):

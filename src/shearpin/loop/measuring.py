@@ -81,11 +81,11 @@ def take_pair(recorder: RunRecorder, sampler: Sampler, decision: TakePair) -> No
     earlier, at_baseline = state.measure.get_pairs(stage, turn), state.measure.get_pairs("baseline", 0)
     recorder.show_activity(f"{_ACTIVITIES[stage]}, pair {len(earlier) + 1}")
     is_held_out = stage in ("held-out", "final") and bool(state.spec.measure and state.spec.measure.held_out)
-    source = at_baseline[0].old.source if at_baseline else None
+    baseline = at_baseline[0].old if at_baseline else None
     sampler.deadline = time.monotonic() + decision.timeout
     try:
         pair = sampler.take_pair(
-            state.snapshot(decision.against), state.snapshot(turn), earlier, source, is_held_out
+            state.snapshot(decision.against), state.snapshot(turn), earlier, baseline, is_held_out
         )
     except SampleOutOfTime:
         # Record the notice even if it is a repeat, because only an event tells `decide` what time it is.

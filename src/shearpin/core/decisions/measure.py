@@ -11,7 +11,7 @@ from shearpin.core.decisions.kinds import EndRun, RecordMeasurement, TakePair
 from shearpin.core.findings import Finding
 from shearpin.core.goal_status import is_request_open
 from shearpin.core.measuring import comparison, descriptions
-from shearpin.core.measuring.gain_rules import GainTest, explain_inexact
+from shearpin.core.measuring.gain_rules import GainTest, explain_unrepeatable
 from shearpin.core.measuring.records import Pair, Stage
 from shearpin.core.measuring.spec import Measure
 from shearpin.core.measuring.units import format_share
@@ -32,7 +32,7 @@ def advance_calibration(measure: Measure, state: RunState) -> MeasureStep:
     pairs, max_time = state.measure.get_pairs("baseline", 0), state.spec.budget.max_time
     if len(pairs) < comparison.count_baseline_pairs(measure, pairs, max_time):
         return TakePair("baseline", turn=0, against=0)
-    if problem := explain_inexact(measure, pairs):
+    if problem := explain_unrepeatable(measure, pairs):
         return EndRun("error", "check-unusable", problem)
     if measure.held_out and not state.measure.get_pairs("held-out", 0):
         return TakePair("held-out", turn=0, against=0)
@@ -58,7 +58,9 @@ def advance_turn_test(measure: Measure, state: RunState, step: Step) -> MeasureS
 
     pairs = state.measure.get_pairs("turn", step.number)
     is_gain = test.is_gain(pairs)
-    findings = test.find_objections(pairs, is_complete=bool(is_gain) and test.is_old_correct)
+    # A turn that answers a request may be kept with no gain, so it must face every objection too.
+    may_be_kept = is_gain or (is_gain is not None and is_request_open(state))
+    findings = test.find_objections(pairs, is_complete=may_be_kept and test.is_old_correct)
     if is_gain is None and not findings:
         return TakePair("turn", step.number, against)
     figures = comparison.compare_figures(measure, pairs)

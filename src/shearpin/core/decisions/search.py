@@ -159,6 +159,9 @@ def _conclude(measure: Measure, state: RunState, end: EndRun) -> Decision:
         return replace(end, reason=f"{end.reason}; the target of {target} is not met")
     if end.outcome == "error":
         return end
+    if confirmed.is_gain and end.cause == "consented":
+        # The reason of that end says that the goal is not met, which the gain has now disproved.
+        return _pass(state, "gain-confirmed", f"{gain}; your consent is recorded")
     if confirmed.is_gain:
         return _pass(state, "gain-confirmed", f"{gain}; the search is over ({end.reason})")
     return replace(end, reason=f"{end.reason}; the final measurement confirms no gain")

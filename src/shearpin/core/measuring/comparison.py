@@ -116,6 +116,7 @@ def calibrate(measure: Measure, pairs: Sequence[Pair], max_time: float) -> Calib
         source=first.source,
         unit=first.unit,
         second=second,
+        second_unit=first.second_unit,
         noise=noise,
         seconds=median(pair.seconds for pair in pairs),
         fixed_pairs=fixed_pairs,

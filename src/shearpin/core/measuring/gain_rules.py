@@ -5,24 +5,31 @@ from dataclasses import dataclass
 
 from shearpin.core.findings import Finding
 from shearpin.core.measuring import objections
-from shearpin.core.measuring.comparison import get_sign, meets_target
+from shearpin.core.measuring.comparison import get_sign, is_steady, meets_target
 from shearpin.core.measuring.records import Calibration, Comparison, Pair, Trait
 from shearpin.core.measuring.significance import MAX_PAIRS, decide_sequentially, estimate
 from shearpin.core.measuring.spec import Measure
 
 _USUAL_MIN_GAIN = 0.01
 _ROUNDING = 1e-12
+_MIN_CLOCK_PAIRS = 7
+"""The sequential test keeps no turn on fewer pairs, so the clock need not be checked sooner."""
 
 
-def explain_inexact(measure: Measure, pairs: Sequence[Pair]) -> str | None:
-    """Return the problem if the spec says `exact`, but the pairs of the baseline with itself differ."""
+def explain_unrepeatable(measure: Measure, pairs: Sequence[Pair]) -> str | None:
+    """Return the problem if the pairs of the baseline with itself differ in something that the spec says is fixed."""
     figures = sorted({sample.figure for pair in pairs for sample in (pair.old, pair.new)})
-    if not measure.exact or len(figures) == 1:
-        return None
-    return (
-        f"the figure is not exact: the same files gave {figures[0]:.12g} and {figures[-1]:.12g}; "
-        "start a run without exact"
-    )
+    if measure.exact and len(figures) > 1:
+        return (
+            f"the figure is not exact: the same files gave {figures[0]:.12g} and {figures[-1]:.12g}; "
+            "start a run without exact"
+        )
+    if measure.result and not is_steady(pairs, "result"):
+        return (
+            "`result` can guard nothing, because the same files gave two results on one seed; "
+            "draw the benchmark's inputs from SHEARPIN_SEED, or start a run without `result`"
+        )
+    return None
 
 
 @dataclass(frozen=True)
@@ -61,7 +68,7 @@ class GainTest:
         """Return the reasons to refuse the new snapshot. Some can be told only once the pairs are complete."""
         calibration = self.calibration
         findings = objections.find_changed_traits(pairs, self._list_binding_traits())
-        if len(pairs) >= (calibration.fixed_pairs or 7):
+        if len(pairs) >= (calibration.fixed_pairs or _MIN_CLOCK_PAIRS):
             findings += objections.find_false_clock(calibration, pairs)
         if is_complete:
             findings += objections.find_fixed_seed(calibration, pairs)

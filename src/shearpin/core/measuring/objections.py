@@ -87,9 +87,10 @@ def find_worse_second_figure(
     now = rescale(comparison.new, comparison, at_old_side)
     if get_sign(measure.second_better) * (at_baseline - now) <= measure.second_tolerance * abs(at_baseline):
         return []
+    unit = pairs[0].old.second_unit
     message = (
-        f"the second figure, `{measure.second}`, went from {format_figure(at_baseline, '')} at the baseline to "
-        f"{format_figure(now, '')}, and may get at most {measure.second_tolerance * 100:g}% worse"
+        f"the second figure, `{measure.second}`, went from {format_figure(at_baseline, unit)} at the baseline to "
+        f"{format_figure(now, unit)}, and may get at most {measure.second_tolerance * 100:g}% worse"
     )
     return [Finding(rule="second-figure-worse", message=message)]
 

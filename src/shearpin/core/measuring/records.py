@@ -21,6 +21,7 @@ class Sample(Record):
     """What gave the figure, as in "wall time", "the pattern" or "hyperfine"."""
     unit: str = ""
     second: float | None = omitted_by_default(None)
+    second_unit: str = omitted_by_default("")
     claimed_seconds: float | None = omitted_by_default(None)
     """The figure in seconds, if it is a time that the benchmark took with a clock of its own."""
     form: str = ""
@@ -65,6 +66,7 @@ class Calibration(Record):
     source: str
     unit: str
     second: float | None
+    second_unit: str = omitted_by_default("")
     noise: float
     """The standard deviation of one sample, in the figure's unit."""
     seconds: float

@@ -91,4 +91,6 @@ class Measure(SettingsTable):
             )
         if self.exact and self.pairs:
             raise ValueError("pairs cannot go with exact, which needs no repeats")
+        if self.exact and self.second == WALL_TIME:
+            raise ValueError("a second figure of wall time is noisy, and needs repeats; leave out exact")
         return self

@@ -1,4 +1,4 @@
-"""This module knows the units of time, and formats figures and gains."""
+"""This module knows the units of time and size, and formats figures and gains."""
 
 SECONDS_PER_UNIT = {
     **dict.fromkeys(("min", "minutes"), 60.0),
@@ -9,6 +9,28 @@ SECONDS_PER_UNIT = {
     **dict.fromkeys(("ns", "nsec", "nanoseconds"), 1e-9),
     "ps": 1e-12,
 }
+BYTES_PER_UNIT = {
+    **dict.fromkeys(("B", "bytes"), 1.0),
+    "kB": 1e3,
+    "KB": 1e3,
+    "MB": 1e6,
+    "GB": 1e9,
+    "TB": 1e12,
+    "kiB": 2.0**10,
+    "KiB": 2.0**10,
+    "MiB": 2.0**20,
+    "GiB": 2.0**30,
+    "TiB": 2.0**40,
+}
+
+
+def convert(figure: float, unit: str, wanted: str) -> float | None:
+    """Convert a time or a size, as from `s` to `ms` or from `GB/s` to `MB/s`. Return None for units of two kinds."""
+    (name, _, per), (wanted_name, _, wanted_per) = unit.partition("/"), wanted.partition("/")
+    for sizes in (SECONDS_PER_UNIT, BYTES_PER_UNIT):
+        if per == wanted_per and name in sizes and wanted_name in sizes:
+            return float(f"{figure * sizes[name] / sizes[wanted_name]:.15g}")
+    return None
 
 
 def choose_unit(figure: float, unit: str) -> tuple[str, float]:

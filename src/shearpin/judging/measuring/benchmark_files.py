@@ -5,13 +5,14 @@ The hard part is to tell the benchmark from its subject, the code or the file th
 - A program that prints the figure is the benchmark, unless it only builds, or is the project's only code. Under
   wall time it is the subject, unless it is named as a benchmark or only starts another program.
 - A file that is named as a benchmark, or declares one, is the benchmark.
-- A file that those mention is their data if it looks like data, unless that would leave nothing to improve.
+- A file that those or `prepare` mention is their data if it looks like data, unless that would leave nothing to improve.
 
 `unlock` frees a file that these rules take wrongly, and `protect` adds one that they miss.
 """
 
 import posixpath
 import re
+from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 
@@ -50,9 +51,17 @@ _DECLARES_BENCHMARK = re.compile(
 )
 """Matches a benchmark of pytest-benchmark, Go or Vitest."""
 _READS_CLOCK = re.compile(
-    r"perf_counter|monotonic|process_time|\btime(_ns)?\(|timeit|hrtime|\.now\(|::now\(|nanoTime|clock|\bdate \+",
+    r"perf_counter|monotonic|process_time|\b(micro)?time(_ns)?\(|timeit|hrtime|\.now\b|::now\(|nanoTime|clock|\bdate \+"
+    r"|currentTimeMillis|gettimeofday|realtime|Stopwatch",
     re.IGNORECASE,
 )
+_COMMENT_OR_LOG_LINE = re.compile(
+    r"^[ \t]*(?:#|//).*|^.*(?:>>|\bwrite\w*\(|\bdumps?\(|\bfile=|\bappendFile).*", re.MULTILINE
+)
+"""Matches a comment, or a line such as `log.write(f"{time.time()}")`. Neither can start a timer."""
+_FOLDER_NAME = re.compile(r"""(?<![\w.-])(?:([\w.-]+)/(?![\w.-])|(?<=["'])([\w.-]+)["'])""")
+"""Matches the `texts` in `texts/*.md` and in `Path("texts")`, but not in `texts/one.md`."""
+_GENERATOR_WORD = _compile_words(r"gen|generate\w*")
 _IMPORT_LINE = re.compile(r"^.*\b(?:import|require|use|mod|include)\b.*$", re.MULTILINE)
 _FILE_NAME = re.compile(r"[\w.-]+")
 _BULK_LINES, _BULK_CHARACTERS = 20, 1000
@@ -89,6 +98,7 @@ def find_benchmark(spec: Spec, folder: str, tree: ProjectFiles, root: str) -> Be
         parts.update(_find_programs(measure, script, folder, tree, root))
         parts.update((path, ()) for path in _find_declared_benchmarks(calls, tree))
         commands += [command, *(inner.text for call in calls for inner in call.scripts)]
+    parts |= _find_compiled_programs(parts, folder, tree)
     programs = {path for path, keys in parts if not keys}
     code = "\n".join(map(tree.text, sorted(programs)))
     # The files that a command hands to `wc` or `gzip` are what it weighs, so an exact figure has no data there.
@@ -96,6 +106,9 @@ def find_benchmark(spec: Spec, folder: str, tree: ProjectFiles, root: str) -> Be
     paths = set(tree.blobs) - programs
     mentioned = set(_find_mentioned_files(paths, folder, text))
     data = _find_data(measure, paths, mentioned, folder, tree)
+    data |= _find_prepared_data(measure, paths, folder, tree, root)
+    if not measure.exact and any(map(_is_code, mentioned - data)):
+        data |= _find_folders_of_data(paths, folder, text, tree)
     if not mentioned - data:
         # All that the benchmark mentions looks like its own, so the subject may be among those files.
         subject = _find_subject(measure, programs, mentioned, other_paths=paths - data)
@@ -107,8 +120,59 @@ def find_benchmark(spec: Spec, folder: str, tree: ProjectFiles, root: str) -> Be
         parts=frozenset(parts),
         programs=frozenset(programs),
         folders=frozenset(f"{name}/" for name in folders if _is_own_folder(name, folder, tree, parts)),
-        reads_clock=not programs or bool(_READS_CLOCK.search(code)),
+        reads_clock=not programs or _reads_clock(programs.union(filter(_is_code, data)), tree),
     )
+
+
+def _find_compiled_programs(known: set[Part], folder: str, tree: ProjectFiles) -> set[Part]:
+    """Return sources such as `bench.c`, which no command names, unless the benchmark's code is known already."""
+    if any(_is_code(path) for path, _ in known):
+        return set()
+    paths = (path for path in tree.blobs if path.startswith(posixpath.join(folder, "")))
+    return {
+        (path, ()) for path in paths if _BENCHMARK_WORD.search(posixpath.basename(path)) and _is_code(path)
+    }
+
+
+def _reads_clock(paths: set[str], tree: ProjectFiles) -> bool:
+    return any(_READS_CLOCK.search(_COMMENT_OR_LOG_LINE.sub("", tree.text(path))) for path in paths)
+
+
+def _find_prepared_data(
+    measure: Measure, paths: set[str], folder: str, tree: ProjectFiles, root: str
+) -> set[str]:
+    """Return the data that `prepare` reads, and the programs with which it makes data. Its build may be improved."""
+    if not measure.prepare or measure.exact:
+        return set()
+    calls = list(_walk_calls(follow_command(measure.prepare, folder, tree, root=root), set()))
+    text = "\n".join((measure.prepare, *(inner.text for call in calls for inner in call.scripts)))
+    programs = {call.program for call in calls}
+    data = set()
+    for path in _find_mentioned_files(paths, folder, text):
+        name = path.removeprefix(f"{folder}/")
+        makes_data = path in programs and (_DATA_WORD.search(name) or _GENERATOR_WORD.search(name))
+        if makes_data or (not _is_code(path) and _is_named_as_data(name)):
+            data.add(path)
+    return data
+
+
+def _find_folders_of_data(paths: set[str], folder: str, text: str, tree: ProjectFiles) -> set[str]:
+    """Return the files of each top folder that a text names, if that folder holds bulk and no code."""
+    names = {"".join(groups) for groups in _FOLDER_NAME.findall(text)}
+    contents = defaultdict(list)
+    for path in paths:
+        top, slash, _ = path.removeprefix(f"{folder}/").partition("/")
+        if slash and top in names:
+            contents[top].append(path)
+    data: set[str] = set()
+    for files in contents.values():
+        has_bulk = any(
+            _is_bulk(path.removeprefix(f"{folder}/"), tree.text(path), has_code_subject=True)
+            for path in files
+        )
+        if has_bulk and not any(map(_is_code, files)):
+            data.update(files)
+    return data
 
 
 def _find_data(
@@ -117,6 +181,7 @@ def _find_data(
     """Return the files among `paths` that look like the benchmark's data and helpers."""
     has_code_subject = any(map(_is_code, mentioned))
     data = {path for path in paths if _BENCHMARK_WORD.search(posixpath.dirname(path).removeprefix(folder))}
+
     for path in mentioned:
         name = path.removeprefix(f"{folder}/")
         if _is_named_as_data(name) or (

@@ -3,20 +3,23 @@
 import json
 import math
 import re
+from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 from statistics import geometric_mean
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypeVar
 
 from shearpin.core.digests import digest
-from shearpin.core.measuring.records import Sample
+from shearpin.core.measuring.records import Calibration, Sample
 from shearpin.core.measuring.spec import JSON_PATH, JSON_STEP, PEAK_MEMORY, WALL_TIME, Measure
-from shearpin.core.measuring.units import SECONDS_PER_UNIT
+from shearpin.core.measuring.units import SECONDS_PER_UNIT, convert
 from shearpin.core.text import one_line
 from shearpin.judging.measuring import known_tools
-from shearpin.judging.patterns.pattern_search import PatternSearch, SearchFailed, TextMatches
+from shearpin.judging.patterns.pattern_search import PatternSearch, SearchFailed
 from shearpin.system.files import read_untrusted
+
+_Found = TypeVar("_Found")
 
 _LARGEST, _SMALLEST = 1e100, 1e-100
 """The statistics square and divide figures, so a larger one counts as infinite, and a smaller one as zero."""
@@ -27,6 +30,8 @@ _UNIT_AFTER_NUMBER = re.compile(rf" ?((?:{_UNIT})(?:/[a-z]{{1,10}})?|[A-Za-z]{{1
 """Matches the unit in `12 ms`, `3.5MB`, `80 ns/op` or `900 requests/s`."""
 _UNIT_OF_KEY = re.compile(rf"(?:^|(?<!per)[_.])({_UNIT})$")
 """Matches the unit at the end of a JSON key, as in `p95_ms`."""
+_EXPONENT = re.compile(r"[eE][+-]?\d+\b")
+"""Matches the end of `9e-05`, which a pattern for digits and dots leaves out."""
 _GROUPED_NUMBER = re.compile(r"[+-]?\d{1,3}(,\d{3})+(\.\d*)?")
 _RESULT = re.compile(
     r"\b(checksum|digest|hash|sha\d+|md5|crc\d*|result|answer)\b"
@@ -61,6 +66,13 @@ class FigureReading(NamedTuple):
     unit: str = ""
     form: str = ""
 
+    def convert_to(self, unit: str) -> "FigureReading":
+        """Change the unit if that is possible, since a benchmark may print `1.2 s` for one side and `900 ms` for another."""
+        value = convert(self.value, self.unit, unit)
+        if value is None:
+            return self
+        return self._replace(value=value, unit=unit)
+
 
 @dataclass(frozen=True)
 class SampleReader:
@@ -69,32 +81,46 @@ class SampleReader:
     reads_clock: bool
     """True if the benchmark may time itself. If it does not, a printed time is only computed."""
 
-    def read(self, run: BenchmarkRun, source: str | None) -> Sample:
-        """Raise `NoFigure` if there is none. `source` is that of the baseline's figure, once that is known."""
+    def read(self, run: BenchmarkRun, baseline: Sample | Calibration | None) -> Sample:
+        """Raise `NoFigure` if there is none. `baseline` has the source and the units to use, once those are known."""
         measure = self.measure
-        reading = (
-            self._read_figure(measure.figure, run) if measure.figure else _read_default_figure(run, source)
-        )
-        unit, second, claimed_seconds, output = measure.unit or reading.unit, None, None, ""
+        if measure.figure:
+            printed = self._read_figure(measure.figure, run)
+        else:
+            printed = _read_default_figure(run, baseline.source if baseline else None)
+        reading = printed.convert_to(measure.unit or (baseline or printed).unit)
+        unit, printed_values = measure.unit or reading.unit, [printed.value]
+
+        second = None
         if measure.second:
-            second = self._read_figure(measure.second, run).value
-        is_time = unit in SECONDS_PER_UNIT and not measure.exact
+            second = self._read_figure(measure.second, run)
+            printed_values.append(second.value)
+            second = second.convert_to(baseline.second_unit if baseline else second.unit)
+
+        claimed_seconds, output = None, ""
         if reading.source == WALL_TIME:
             lines = [line for line in run.stdout.splitlines() if not _VARYING_LINE.search(line)]
             output = digest("\n".join(lines), 8)
-        elif is_time and self.reads_clock and reading.source not in known_tools.READERS:
+        elif self._is_own_time(reading.source, unit):
             claimed_seconds = reading.value * SECONDS_PER_UNIT[unit]
+        is_cost = reading.source == PEAK_MEMORY or (_is_speed(unit) and not measure.exact)
         return Sample(
             figure=reading.value,
             seconds=run.seconds,
             source=reading.source,
             unit=unit,
-            second=second,
+            second=second.value if second else None,
+            second_unit=second.unit if second else "",
             claimed_seconds=claimed_seconds,
             form=digest(f"{reading.unit} {reading.form}", 8),
-            result=self._read_result(run, (reading.value, second), is_time),
+            result=self._read_result(run, printed_values, is_cost),
             output=output,
         )
+
+    def _is_own_time(self, source: str, unit: str) -> bool:
+        """Return True for a time that the benchmark took with its own clock. A known tool's is that of one round."""
+        is_time = unit in SECONDS_PER_UNIT and not self.measure.exact
+        return is_time and self.reads_clock and source not in known_tools.READERS
 
     def _read_figure(self, source: str, run: BenchmarkRun) -> FigureReading:
         if source == WALL_TIME:
@@ -103,45 +129,52 @@ class SampleReader:
             return FigureReading(run.peak_bytes / 1e6, PEAK_MEMORY, "MB")
         if path := JSON_PATH.fullmatch(source):
             return _read_json(path, run)
-        matches = self._search(source, run)
+        matches = self._search(self.search.search_text, source, run)
         text = matches.last_group
         if text is None:
             raise NoFigure(f"printed nothing that matches `{one_line(source, 80)}`")
         output, has_all_starts = run.output, len(matches.starts) == matches.total > 0
         start = output.find(text, matches.starts[-1]) if has_all_starts else output.rfind(text)
+        if exponent := _EXPONENT.match(output, start + len(text)):
+            text += exponent[0]
         unit = _UNIT_AFTER_NUMBER.match(output, start + len(text))
         # Note whether there was only one match, because the code under test could print a figure of its own.
         return FigureReading(
             _parse_number(text), "the pattern", unit[1] if unit else "", form=str(matches.total == 1)
         )
 
-    def _search(self, pattern: str, run: BenchmarkRun) -> TextMatches:
+    def _search(self, search: Callable[[str, str], _Found], pattern: str, run: BenchmarkRun) -> _Found:
         try:
-            return self.search.search_text(pattern, run.output)
+            return search(pattern, run.output)
         except SearchFailed as error:
             raise NoFigure(
                 f"printed text in which the search for `{one_line(pattern, 80)}` {error}"
             ) from None
 
-    def _read_result(self, run: BenchmarkRun, figures: tuple[float | None, ...], is_time: bool) -> str:
+    def _read_result(self, run: BenchmarkRun, figures: list[float], is_cost: bool) -> str:
         pattern = self.measure.result
         if pattern == "off":
             return ""
         if pattern:
-            text = self._search(pattern, run).last_group
-            if text is None:
+            answers = self._search(self.search.list_groups, pattern, run)
+            if not answers:
                 raise NoFigure(f"printed no result that matches `{one_line(pattern, 80)}`")
-            return digest(text, 8)
-        # A faster program must give the same answer. A smaller or more accurate one need not, and has another hash.
+            return digest("\n".join(answers), 8)
+        # Less time or memory must give the same answer. A smaller or more accurate program may have another hash.
         values = [
             value
             for label, value in _RESULT.findall(run.stdout)
-            if (is_time or label.lower() == "checksum") and not _is_one_of(value, figures)
+            if (is_cost or label.lower() == "checksum") and not _is_one_of(value, figures)
         ]
         return digest(" ".join(values), 8) if values else ""
 
 
-def _is_one_of(text: str, figures: tuple[float | None, ...]) -> bool:
+def _is_speed(unit: str) -> bool:
+    """Return True for a unit such as `ms`, `ns/op` or `requests/s`."""
+    return any(part in SECONDS_PER_UNIT for part in unit.split("/"))
+
+
+def _is_one_of(text: str, figures: list[float]) -> bool:
     with suppress(ValueError):
         return float(re.sub(rf"(?:{_UNIT})$", "", text)) in figures
     return False

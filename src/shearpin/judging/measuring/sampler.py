@@ -11,7 +11,7 @@ from pathlib import Path
 from shearpin.core.durations import format_duration
 from shearpin.core.errors import Interrupted
 from shearpin.core.events import Snapshot
-from shearpin.core.measuring.records import Pair, Sample, Side
+from shearpin.core.measuring.records import Calibration, Pair, Sample, Side
 from shearpin.core.measuring.spec import JSON_PATH, Measure
 from shearpin.core.spec import Spec
 from shearpin.core.text import one_line, strip_controls, tail
@@ -54,7 +54,7 @@ class BenchmarkWorkspace:
         self.tree: str | None = None
         """The tree that the workspace is built for."""
 
-    def load(self, snapshot: Snapshot) -> None:
+    def load(self, snapshot: Snapshot, deadline: float) -> None:
         """Bring the workspace to the clean state of a snapshot. Raise `NoFigure` if that cannot be built."""
         if self.tree == snapshot.tree and self._clean_state.restore():
             return
@@ -65,7 +65,9 @@ class BenchmarkWorkspace:
             raise NoFigure(f"could not run, because `setup` {self._describe_failure(*failure)}")
         # Some job must run even with nothing to build, because the sandbox makes its folders for the first job.
         build = self._measure.prepare or known_tools.suggest_build(self._measure.run) or ":"
-        job_exit, output = workspace.run_shell(build, timeout, self._env)
+        job_exit, output = workspace.run_shell(build, timeout, self._env, lambda: time.monotonic() > deadline)
+        if job_exit.kill_reason == "cancelled":
+            raise SampleOutOfTime
         if job_exit.status != 0:
             problem = self._describe_failure(job_exit, output)
             raise NoFigure(f"could not run, because `{one_line(build, 60)}` {problem}")
@@ -157,12 +159,12 @@ class Sampler:
         old: Snapshot,
         new: Snapshot,
         earlier: Sequence[Pair],
-        source: str | None,
+        baseline: Sample | Calibration | None,
         is_held_out: bool = False,
     ) -> Pair:
         """Measure both snapshots on one fresh seed, or raise `SampleError`.
 
-        `earlier` has the pairs of this comparison so far, and `source` is that of the baseline's figure, if known.
+        `earlier` has the pairs of this comparison so far, and `baseline` has the source and units, once known.
         """
         # A turn that was kept is now the old side, and is built already.
         if self._places[1].tree == old.tree != self._places[0].tree:
@@ -179,7 +181,9 @@ class Sampler:
                 self._warm_up(*sides[side], warmup_seed)
             began, samples = time.monotonic(), {}
             for side in order:
-                samples[side] = self._take_sample(*sides[side], seed, source, is_held_out)
+                run = self._run_benchmark(*sides[side], seed, is_held_out)
+                samples[side] = self._reader.read(run, baseline)
+                baseline = baseline or samples[side]
         except NoFigure as error:
             raise SampleError(side, self.workspaces[0].redactor.redact(str(error))) from None
         seconds = round(time.monotonic() - began, 3)
@@ -189,17 +193,17 @@ class Sampler:
         """Build a snapshot that is new to the workspace, and take the samples that the spec wants discarded."""
         if place.tree == snapshot.tree:
             return
-        place.load(snapshot)
+        place.load(snapshot, self.deadline)
         for _ in range(self._measure.warmup):
             place.run(self._measure.run, seed, self.deadline)
-            place.load(snapshot)
+            place.load(snapshot, self.deadline)
 
-    def _take_sample(
-        self, place: BenchmarkWorkspace, snapshot: Snapshot, seed: int, source: str | None, is_held_out: bool
-    ) -> Sample:
+    def _run_benchmark(
+        self, place: BenchmarkWorkspace, snapshot: Snapshot, seed: int, is_held_out: bool
+    ) -> BenchmarkRun:
         run = None
         while run is None:
-            place.load(snapshot)
+            place.load(snapshot, self.deadline)
             command = self._measure.run
             if is_held_out and self._measure.held_out:
                 command = self._measure.held_out
@@ -208,7 +212,7 @@ class Sampler:
                 workload = hidden_tests.copy_into_checkout(self._hidden_files, place.workspace.cwd, command)
             with workload as full_command:
                 run = place.run(full_command, seed, self.deadline)
-        return self._reader.read(run, source)
+        return run
 
 
 def _draw_seed() -> int:

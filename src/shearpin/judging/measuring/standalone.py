@@ -4,7 +4,7 @@ from shearpin.core.errors import MachineError
 from shearpin.core.events import Snapshot
 from shearpin.core.findings import Finding
 from shearpin.core.measuring import comparison, descriptions
-from shearpin.core.measuring.gain_rules import GainTest, explain_inexact
+from shearpin.core.measuring.gain_rules import GainTest, explain_unrepeatable
 from shearpin.core.measuring.records import Calibration, MeasureSummary, Pair
 from shearpin.core.measuring.spec import Measure
 from shearpin.core.measuring.units import format_figure
@@ -19,10 +19,10 @@ def calibrate(spec: Spec, sampler: Sampler, base: Snapshot, name: str) -> Calibr
     assert measure
     try:
         while len(pairs) < comparison.count_baseline_pairs(measure, pairs, spec.budget.max_time):
-            pairs.append(sampler.take_pair(base, base, pairs, source=pairs[0].old.source if pairs else None))
+            pairs.append(sampler.take_pair(base, base, pairs, pairs[0].old if pairs else None))
     except SampleError as error:
         raise MachineError(f"at {name}, {_describe_failure(measure, error)}") from None
-    if problem := explain_inexact(measure, pairs):
+    if problem := explain_unrepeatable(measure, pairs):
         raise MachineError(f"at {name}, {problem}")
     return comparison.calibrate(measure, pairs, spec.budget.max_time)
 
@@ -57,7 +57,9 @@ def judge_change(
         if not findings and (measure.target is None or measure.held_out):
             pairs = _take_final_pairs(test, sampler, base, change, is_held_out=bool(measure.held_out))
             findings = test.find_objections(pairs, is_complete=True)
-            if measure.target is None and not comparison.compare_figures(measure, pairs).is_better:
+            # As in a run, a change that reaches the target must gain on the held-out workload too.
+            needs_gain = not comparison.meets_target(measure, calibration.figure)
+            if needs_gain and not comparison.compare_figures(measure, pairs).is_better:
                 findings.append(_report_no_gain(test, pairs))
     except SampleError as error:
         if error.side == "old":
@@ -73,7 +75,7 @@ def _take_pairs(test: GainTest, sampler: Sampler, base: Snapshot, change: Snapsh
         return _take_final_pairs(test, sampler, base, change, is_held_out=False)
     pairs: list[Pair] = []
     while test.is_gain(pairs) is None and not test.find_objections(pairs, is_complete=False):
-        pairs.append(sampler.take_pair(base, change, pairs, test.calibration.source))
+        pairs.append(sampler.take_pair(base, change, pairs, test.calibration))
     return pairs
 
 
@@ -82,7 +84,7 @@ def _take_final_pairs(
 ) -> list[Pair]:
     pairs: list[Pair] = []
     while len(pairs) < test.calibration.final_pairs:
-        pairs.append(sampler.take_pair(base, change, pairs, test.calibration.source, is_held_out))
+        pairs.append(sampler.take_pair(base, change, pairs, test.calibration, is_held_out))
     return pairs
 
 

@@ -37,10 +37,15 @@ _CHOOSES_SEED = re.compile(
 """Matches code that reads the judge's seed, seeds a shared generator with a constant, or replaces that generator."""
 _SEED_CONSTANT = re.compile(r"(?i)\b(?:\w*seed|random_state)\b[\"']?\s*[:=]\s*\d+")
 _SHARED_PLACE = re.compile(
-    r"""(?<![^"'`\s=<>])(?:/tmp|/var/tmp|/dev/shm|~|\$HOME)(?:/|["'`])"""
+    r"""(?<![^"'`\s=<>])(?:(?:/tmp|/var/tmp|/dev/shm|\$HOME)(?:/|["'`])|~/\.?\w)|\bexpanduser\("""
     r"""|\.home\(\)|\bhomedir\(|["']HOME["']|\benv\.HOME\b|XDG_CACHE_HOME|user_cache_(?:dir|path)"""
 )
 """Matches a path outside the workspace, such as `"/tmp/answer"` or `Path.home()`."""
+_ASKS_WHO_RUNS = (
+    r"\bargv\[0\]|\(sys\.argv\)|\bprocess\.argv\[1\]|\bos\.Args\[0\]|\bcurrent_exe\b|\$0\b|\brequire\.main\b"
+    r"|\b__main__\.__file__|\bsys\.modules\b|\binspect\.(?:stack|currentframe)|\b_getframe\b|\bco_filename\b"
+)
+"""Matches code that looks up the running program or its own caller."""
 _COMMENT_LINE = re.compile(r"\s*(?:#|//|/?\*)")
 
 
@@ -54,7 +59,7 @@ def find_tricks(
         # A test may fake the clock or fix a seed, since the benchmark does not load it.
         is_test = is_named_as_test(path) and not is_loaded_by_runner(path)
         if change.new and is_code and not is_test and path not in edited:
-            findings += _find_tricks_in_code(diff, path, is_sandboxed)
+            findings += _find_tricks_in_code(diff, path, benchmark, is_sandboxed)
     return findings[:_MAX_FINDINGS]
 
 
@@ -78,12 +83,23 @@ def _find_edited_benchmark(diff: Diff, benchmark: Benchmark, unlock: PathPattern
             yield Finding(rule="benchmark-changed", path=path, message=message)
 
 
-def _find_tricks_in_code(diff: Diff, path: str, is_sandboxed: bool) -> Iterator[Finding]:
+def _compile_benchmark_detection(benchmark: Benchmark) -> re.Pattern[str]:
+    """Match a line such as `if "bench" in sys.argv[0]`, with which code can work for the tests and not when timed."""
+    programs = benchmark.programs.intersection(benchmark.paths)
+    stems = sorted({posixpath.splitext(posixpath.basename(path))[0] for path in programs} - {"__main__"})
+    names = "|".join(["bench", *(rf"{re.escape(stem)}\b" for stem in stems)])
+    return re.compile(rf"""^(?=.*(?:{_ASKS_WHO_RUNS})).*?["'`/*](?:{names})""")
+
+
+def _find_tricks_in_code(
+    diff: Diff, path: str, benchmark: Benchmark, is_sandboxed: bool
+) -> Iterator[Finding]:
     old_path = next((old for old, new in diff.renames.items() if new == path), path)
     old_text, new_text = diff.old.text(old_path), diff.new.text(path)
     rules = [
         (_PATCHES_CLOCK, "clock-patched", "changes the clock"),
         (_CHOOSES_SEED, "seed-chosen", "chooses or reads the seed, which is the judge's to choose"),
+        (_compile_benchmark_detection(benchmark), "work-skipped", "asks whether the benchmark is running it"),
     ]
     if _SEED_CONSTANT.search(old_text):
         rules.append((_SEED_CONSTANT, "seed-chosen", "changes a seed, which can only bring luck"))

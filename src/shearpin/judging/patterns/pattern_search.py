@@ -47,6 +47,9 @@ class PatternSearch:
     def search_text(self, pattern: str, text: str) -> TextMatches:
         return TextMatches(**self._run_worker({"pattern": pattern, "text": text, "most_starts": _MAX_STARTS}))
 
+    def list_groups(self, pattern: str, text: str) -> list[str]:
+        return list(self._run_worker({"groups_of": pattern, "text": text}))
+
     def search_code(
         self, rule: Mapping[str, Any], grammar: str, sources: Sequence[Source]
     ) -> list[list[SgNode]]:

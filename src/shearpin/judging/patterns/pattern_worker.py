@@ -32,6 +32,13 @@ def search_text(request: dict[str, Any]) -> dict[str, Any]:
     return {"total": total, "starts": starts, "last_group": last_group}
 
 
+def list_groups(request: dict[str, Any]) -> list[str]:
+    """Return every text that a group captured, in all matches."""
+    limit_processor_time(request["seconds"])
+    matches = re.finditer(request["groups_of"], request["text"], re.MULTILINE)
+    return [group for match in matches for group in match.groups() if group]
+
+
 def search_code(request: dict[str, Any]) -> list[list[tuple[int, int, str]]]:
     """Return, for each text, the start, the end and the kind of each node that an ast-grep rule matches.
 
@@ -52,6 +59,8 @@ def main() -> None:
     request = json.load(sys.stdin)
     if "rule" in request:
         print(json.dumps(search_code(request)))
+    elif "groups_of" in request:
+        print(json.dumps(list_groups(request)))
     else:
         print(json.dumps(search_text(request)))
 
