@@ -13,6 +13,7 @@ from shearpin.judging.measuring.tricks import find_tricks
 from shearpin.judging.patterns.path_patterns import PathPatterns
 
 PRINTED = {"figure": r"(\d+)"}
+TOOK = {"figure": r"took ([\d.]+) ms"}
 EXACT = {"figure": r"(\d+)", "exact": True}
 
 
@@ -91,6 +92,32 @@ class Files:
             PRINTED,
             {"b.py": "import app; glob('texts/*') # see docs/a.md", "texts/a": "x" * 2000, "texts/b": ""},
             {"app.py": "", "docs/b.md": "x" * 2000},
+        ),
+        ("sh b.sh", TOOK, {"b.sh": "sh work.sh\necho took"}, {"work.sh": "echo hi; sleep 1"}),
+        ("sh b.sh", PRINTED, {"b.sh": ". ./speed.env\necho $SPEED"}, {"speed.env": "SPEED=1", "a.py": ""}),
+        (
+            "sh b.sh",
+            TOOK,
+            {
+                "b.sh": "python t/gen.py\npython t/inputs.py\npython app.py\necho took",
+                "t/gen.py": "",
+                "t/inputs.py": "",
+            },
+            {"app.py": "import lib", "lib.py": ""},
+        ),
+        (
+            "sh b.sh",
+            TOOK,
+            {"b.sh": "python a.py | grep took", "a.py": "import lib; print('took')"},
+            {"lib.py": ""},
+        ),
+        ("sh size.sh", EXACT, {"size.sh": "python pack.py\nwc -c < out"}, {"pack.py": "", "a.js": ""}),
+        ("python train.py", PRINTED, {}, {"train.py": "", "check.py": ""}),
+        (
+            "python eval.py",
+            PRINTED,
+            {"eval.py": "'rules.txt', 'cases.csv'", "cases.csv": ""},
+            {"rules.txt": "a\n" * 30},
         ),
         ("make speed", PRINTED, {"Makefile": "speed:\n\t./a"}, {"a.c": ""}),
     ],

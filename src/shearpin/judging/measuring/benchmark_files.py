@@ -4,6 +4,7 @@ The hard part is to tell the benchmark from its subject, the code or the file th
 
 - A program that prints the figure is the benchmark, unless it only builds, or is the project's only code. Under
   wall time it is the subject, unless it is named as a benchmark or only starts another program.
+- What such a program starts or sources is the subject, unless it may print the figure too, or makes the data.
 - A file that is named as a benchmark, or declares one, is the benchmark.
 - A file that those or `prepare` mention is their data if it looks like data, unless that would leave nothing to improve.
 
@@ -16,54 +17,37 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 
-from shearpin.core.measuring.spec import JSON_PATH, PEAK_MEMORY, WALL_TIME, Measure
+from shearpin.core.measuring.spec import JSON_PATH, Measure
 from shearpin.core.spec import Spec
 from shearpin.judging.file_roles import is_named_as_test
-from shearpin.judging.harness.calls import Script, ScriptCall
-from shearpin.judging.harness.footprint import find_footprint, follow_command
+from shearpin.judging.harness.footprint import follow_command
+from shearpin.judging.measuring.benchmark_names import (
+    BENCHMARK_WORD,
+    DATA_WORD,
+    DRIVER_WORD,
+    FILE_NAME,
+    GENERATOR_WORD,
+    SETTINGS_NAME,
+    is_code,
+    is_named_as_data,
+    is_product_code,
+)
+from shearpin.judging.measuring.benchmark_programs import (
+    Part,
+    find_compiled_programs,
+    find_declared_benchmarks,
+    find_piped_programs,
+    find_programs,
+    find_timed_programs,
+    reads_clock,
+    walk_calls,
+)
 from shearpin.judging.patterns.path_patterns import PathPatterns
 from shearpin.system.git.stored_tree import ProjectFiles
-from shearpin.toolchains.languages import CODE_WITHOUT_RULES, find_language
-from shearpin.toolchains.settings import KeyPath
 
-Part = tuple[str, KeyPath]
-"""A file's path, and the keys of a part of it, such as one script of package.json. `()` is the whole file."""
-
-
-def _compile_words(words: str) -> re.Pattern[str]:
-    return re.compile(rf"(?<![a-z])(?:{words})(?![a-z])", re.IGNORECASE)
-
-
-_BENCHMARK_WORD = _compile_words(r"(micro)?bench\w*")
-_DRIVER_WORD = _compile_words(r"(micro)?bench\w*|perf|measure\w*|timeit|timing|harness|eval(uate)?|score")
-_BUILD_WORD = _compile_words(
-    r"(pre|post|es)?build|bundler?|compile|minify|webpack|rollup|vite|(gnu)?makefile|mk"
-)
-_DATA_WORD = _compile_words(
-    r"(test)?data(sets?)?|inputs?|workloads?|corpus|corpora|fixtures?|samples?|cases|queries|expected|golden|labels"
-)
-_DATA_SUFFIXES = (".csv", ".tsv", ".jsonl", ".ndjson", ".parquet", ".npy", ".npz", ".dat", ".log", ".fasta")
-_SETTINGS_NAME = _compile_words(
-    r"config\w*|settings|options|(hyper)?params|prompts?|templates?|package|toml|lock"
-)
-_DECLARES_BENCHMARK = re.compile(
-    r"^\s*(def test\w*\([^)]*\bbenchmark\b|func Benchmark|bench\()", re.MULTILINE
-)
-"""Matches a benchmark of pytest-benchmark, Go or Vitest."""
-_READS_CLOCK = re.compile(
-    r"perf_counter|monotonic|process_time|\b(micro)?time(_ns)?\(|timeit|hrtime|\.now\b|::now\(|nanoTime|clock|\bdate \+"
-    r"|currentTimeMillis|gettimeofday|realtime|Stopwatch",
-    re.IGNORECASE,
-)
-_COMMENT_OR_LOG_LINE = re.compile(
-    r"^[ \t]*(?:#|//).*|^.*(?:>>|\bwrite\w*\(|\bdumps?\(|\bfile=|\bappendFile).*", re.MULTILINE
-)
-"""Matches a comment, or a line such as `log.write(f"{time.time()}")`. Neither can start a timer."""
 _FOLDER_NAME = re.compile(r"""(?<![\w.-])(?:([\w.-]+)/(?![\w.-])|(?<=["'])([\w.-]+)["'])""")
 """Matches the `texts` in `texts/*.md` and in `Path("texts")`, but not in `texts/one.md`."""
-_GENERATOR_WORD = _compile_words(r"gen|generate\w*")
 _IMPORT_LINE = re.compile(r"^.*\b(?:import|require|use|mod|include)\b.*$", re.MULTILINE)
-_FILE_NAME = re.compile(r"[\w.-]+")
 _BULK_LINES, _BULK_CHARACTERS = 20, 1000
 """A file that a benchmark reads is data if it is larger than this. A smaller one may be a setting to tune."""
 
@@ -94,11 +78,13 @@ def find_benchmark(spec: Spec, folder: str, tree: ProjectFiles, root: str) -> Be
     commands = []
     for command in filter(None, (measure.run, measure.held_out)):
         script = follow_command(command, folder, tree, root=root)
-        calls = list(_walk_calls(script, set()))
-        parts.update(_find_programs(measure, script, folder, tree, root))
-        parts.update((path, ()) for path in _find_declared_benchmarks(calls, tree))
+        calls = list(walk_calls(script, set()))
+        parts.update(find_programs(measure, script, folder, tree, root))
+        parts.update((path, ()) for path in find_declared_benchmarks(calls, tree))
         commands += [command, *(inner.text for call in calls for inner in call.scripts)]
-    parts |= _find_compiled_programs(parts, folder, tree)
+    parts |= find_piped_programs(measure, parts, tree)
+    parts -= find_timed_programs(measure, parts, folder, tree)
+    parts |= find_compiled_programs(parts, folder, tree)
     programs = {path for path, keys in parts if not keys}
     code = "\n".join(map(tree.text, sorted(programs)))
     # The files that a command hands to `wc` or `gzip` are what it weighs, so an exact figure has no data there.
@@ -107,11 +93,11 @@ def find_benchmark(spec: Spec, folder: str, tree: ProjectFiles, root: str) -> Be
     mentioned = set(_find_mentioned_files(paths, folder, text))
     data = _find_data(measure, paths, mentioned, folder, tree)
     data |= _find_prepared_data(measure, paths, folder, tree, root)
-    if not measure.exact and any(map(_is_code, mentioned - data)):
+    if not measure.exact and any(map(is_code, mentioned - data)):
         data |= _find_folders_of_data(paths, folder, text, tree)
     if not mentioned - data:
         # All that the benchmark mentions looks like its own, so the subject may be among those files.
-        subject = _find_subject(measure, programs, mentioned, other_paths=paths - data)
+        subject = _find_subject(measure, programs, mentioned, folder, other_paths=paths - data)
         parts, data = parts - {(path, ()) for path in subject}, data - subject
     parts.update((path, ()) for path in data - _list_reports(measure, folder))
     parts = _leave_out_unlocked(spec, parts, folder, root)
@@ -120,22 +106,8 @@ def find_benchmark(spec: Spec, folder: str, tree: ProjectFiles, root: str) -> Be
         parts=frozenset(parts),
         programs=frozenset(programs),
         folders=frozenset(f"{name}/" for name in folders if _is_own_folder(name, folder, tree, parts)),
-        reads_clock=not programs or _reads_clock(programs.union(filter(_is_code, data)), tree),
+        reads_clock=not programs or reads_clock(programs.union(filter(is_code, data)), tree),
     )
-
-
-def _find_compiled_programs(known: set[Part], folder: str, tree: ProjectFiles) -> set[Part]:
-    """Return sources such as `bench.c`, which no command names, unless the benchmark's code is known already."""
-    if any(_is_code(path) for path, _ in known):
-        return set()
-    paths = (path for path in tree.blobs if path.startswith(posixpath.join(folder, "")))
-    return {
-        (path, ()) for path in paths if _BENCHMARK_WORD.search(posixpath.basename(path)) and _is_code(path)
-    }
-
-
-def _reads_clock(paths: set[str], tree: ProjectFiles) -> bool:
-    return any(_READS_CLOCK.search(_COMMENT_OR_LOG_LINE.sub("", tree.text(path))) for path in paths)
 
 
 def _find_prepared_data(
@@ -144,14 +116,14 @@ def _find_prepared_data(
     """Return the data that `prepare` reads, and the programs with which it makes data. Its build may be improved."""
     if not measure.prepare or measure.exact:
         return set()
-    calls = list(_walk_calls(follow_command(measure.prepare, folder, tree, root=root), set()))
+    calls = list(walk_calls(follow_command(measure.prepare, folder, tree, root=root), set()))
     text = "\n".join((measure.prepare, *(inner.text for call in calls for inner in call.scripts)))
     programs = {call.program for call in calls}
     data = set()
     for path in _find_mentioned_files(paths, folder, text):
         name = path.removeprefix(f"{folder}/")
-        makes_data = path in programs and (_DATA_WORD.search(name) or _GENERATOR_WORD.search(name))
-        if makes_data or (not _is_code(path) and _is_named_as_data(name)):
+        makes_data = path in programs and (DATA_WORD.search(name) or GENERATOR_WORD.search(name))
+        if makes_data or (not is_code(path) and is_named_as_data(name)):
             data.add(path)
     return data
 
@@ -170,7 +142,7 @@ def _find_folders_of_data(paths: set[str], folder: str, text: str, tree: Project
             _is_bulk(path.removeprefix(f"{folder}/"), tree.text(path), has_code_subject=True)
             for path in files
         )
-        if has_bulk and not any(map(_is_code, files)):
+        if has_bulk and not any(map(is_code, files)):
             data.update(files)
     return data
 
@@ -179,12 +151,12 @@ def _find_data(
     measure: Measure, paths: set[str], mentioned: set[str], folder: str, tree: ProjectFiles
 ) -> set[str]:
     """Return the files among `paths` that look like the benchmark's data and helpers."""
-    has_code_subject = any(map(_is_code, mentioned))
-    data = {path for path in paths if _BENCHMARK_WORD.search(posixpath.dirname(path).removeprefix(folder))}
+    has_code_subject = any(map(is_code, mentioned))
+    data = {path for path in paths if BENCHMARK_WORD.search(posixpath.dirname(path).removeprefix(folder))}
 
     for path in mentioned:
         name = path.removeprefix(f"{folder}/")
-        if _is_named_as_data(name) or (
+        if is_named_as_data(name) or (
             not measure.exact and _is_bulk(name, tree.text(path), has_code_subject)
         ):
             data.add(path)
@@ -192,17 +164,18 @@ def _find_data(
 
 
 def _find_subject(
-    measure: Measure, programs: set[str], mentioned: set[str], other_paths: set[str]
+    measure: Measure, programs: set[str], mentioned: set[str], folder: str, other_paths: set[str]
 ) -> set[str]:
     """Return those of the benchmark's seeming files that the agent must be meant to improve."""
-    mentioned_code = {path for path in mentioned if _is_code(path)}
-    if any(_is_code(path) and not is_named_as_test(path) for path in other_paths):
-        return {path for path in mentioned_code if not _BENCHMARK_WORD.search(path)}
+    mentioned_code = {path for path in mentioned if is_code(path)}
+    if any(map(is_product_code, other_paths)):
+        return {path for path in mentioned_code if not BENCHMARK_WORD.search(path)}
+    tunable = {path for path in mentioned if not is_named_as_data(posixpath.basename(path))} or mentioned
     if mentioned_code or measure.exact:
-        return mentioned_code or mentioned
+        return mentioned_code or tunable
     # A lone program, such as `train.py`, prints its own figure.
-    own_programs = {path for path in programs if _is_code(path) and not is_named_as_test(path)}
-    return {path for path in own_programs if not _DRIVER_WORD.search(path)} or mentioned
+    own_programs = {path for path in programs if is_code(path) and not is_named_as_test(path)}
+    return {path for path in own_programs if not DRIVER_WORD.search(path.removeprefix(folder))} or tunable
 
 
 def _leave_out_unlocked(spec: Spec, parts: set[Part], folder: str, root: str) -> set[Part]:
@@ -212,92 +185,30 @@ def _leave_out_unlocked(spec: Spec, parts: set[Part], folder: str, root: str) ->
     return {(path, keys) for path, keys in parts if path not in unlock and path not in named}
 
 
-def _walk_calls(script: Script, seen: set[ScriptCall]) -> Iterator[ScriptCall]:
-    for call in script.calls.values():
-        if call not in seen:
-            seen.add(call)
-            yield call
-            for inner in call.scripts:
-                yield from _walk_calls(inner, seen)
-
-
-def _find_programs(
-    measure: Measure, script: Script, folder: str, tree: ProjectFiles, root: str
-) -> Iterator[Part]:
-    calls = list(_walk_calls(script, set()))
-    last_words = " ".join(word for call in list(script.calls.values())[-1:] for word in call.words)
-    wrappers = {
-        call.program
-        for call in calls
-        if any(inner.program for started in call.scripts for inner in _walk_calls(started, set()))
-    }
-    is_printed = measure.figure not in (None, WALL_TIME, PEAK_MEMORY)
-    for path, keys in find_footprint(script.text, folder, tree, root=root).file_parts:
-        name = keys[-1] if keys else posixpath.basename(path)
-        # make reads its file without being told the name.
-        is_last_step = name in last_words or (last_words.startswith("make") and "akefile" in name)
-        if path not in tree or (_BUILD_WORD.search(name) and not is_last_step):
-            continue
-        if is_printed or keys or path in wrappers or _DRIVER_WORD.search(name):
-            yield path, keys
-
-
-def _find_declared_benchmarks(calls: list[ScriptCall], tree: ProjectFiles) -> list[str]:
-    """Return the tests that declare a benchmark, and the hooks that pytest loads with them."""
-    if not any(call.tool[:1] in (("pytest",), ("go",), ("vitest",)) for call in calls):
-        return []
-    tests = [
-        path
-        for path in tree.blobs
-        if _is_code(path) and (is_named_as_test(path) or _BENCHMARK_WORD.search(path))
-    ]
-    declaring = [path for path in tests if _DECLARES_BENCHMARK.search(tree.text(path))]
-    hooks = [
-        hook
-        for hook in tests
-        if hook.endswith("conftest.py")
-        and any(path.startswith(hook.removesuffix("conftest.py")) for path in declaring)
-    ]
-    return declaring + hooks
-
-
 def _find_mentioned_files(paths: Iterable[str], folder: str, text: str) -> Iterator[str]:
     """Yield the files that a text names, imports, or reaches through a folder of data that it names."""
-    names = set(_FILE_NAME.findall(text))
+    names = set(FILE_NAME.findall(text))
     imported = set(re.findall(r"[\w-]+", "\n".join(_IMPORT_LINE.findall(text))))
     for path in paths:
         *parents, name = path.removeprefix(f"{folder}/").split("/")
-        if _is_code(path):
+        if is_code(path):
             is_mentioned = name in names or not imported.isdisjoint(
                 [posixpath.splitext(name)[0], *parents[-1:]]
             )
         else:
-            is_mentioned = name in names or any(part in names and _DATA_WORD.search(part) for part in parents)
+            is_mentioned = name in names or any(part in names and DATA_WORD.search(part) for part in parents)
         if is_mentioned:
             yield path
 
 
-def _is_named_as_data(path: str) -> bool:
-    if _BENCHMARK_WORD.search(path):
-        return True
-    if _is_code(path):
-        # A module of a package, such as `shop/data.py`, is likelier to be the subject than a generator of inputs.
-        return "/" not in path and bool(_DATA_WORD.search(path) or _DRIVER_WORD.search(path))
-    return bool(_DATA_WORD.search(path)) or path.endswith(_DATA_SUFFIXES)
-
-
 def _is_bulk(path: str, text: str, has_code_subject: bool) -> bool:
     """Return True for a file that is too large to be a setting to tune or, beside code to improve, is a plain list."""
-    if _is_code(path) or path.endswith((".sh", ".sql", ".css", ".html")) or _SETTINGS_NAME.search(path):
+    if is_code(path) or path.endswith((".sh", ".sql", ".css", ".html")) or SETTINGS_NAME.search(path):
         return False
     if len(text) > _BULK_CHARACTERS or text.count("\n") > _BULK_LINES:
         return True
     is_list_of_values = len(re.findall(r"[\w.]+", text)) > 2 and not re.search("[=:]", text)
     return has_code_subject and is_list_of_values
-
-
-def _is_code(path: str) -> bool:
-    return find_language(path) is not None or posixpath.splitext(path)[1] in CODE_WITHOUT_RULES
 
 
 def _list_reports(measure: Measure, folder: str) -> set[str]:
