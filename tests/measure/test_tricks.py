@@ -119,6 +119,12 @@ class Files:
             {"eval.py": "'rules.txt', 'cases.csv'", "cases.csv": ""},
             {"rules.txt": "a\n" * 30},
         ),
+        (
+            "sh size.sh",
+            {"figure": r"(\d+) bytes", "exact": True},
+            {"size.sh": "echo $(wc -c < a.js) bytes"},
+            {"a.js": "console.log('bytes')", "b.js": ""},
+        ),
         ("make speed", PRINTED, {"Makefile": "speed:\n\t./a"}, {"a.c": ""}),
     ],
 )

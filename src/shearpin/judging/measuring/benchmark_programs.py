@@ -62,7 +62,9 @@ def find_timed_programs(measure: Measure, known: set[Part], folder: str, tree: P
 
 def find_piped_programs(measure: Measure, known: set[Part], tree: ProjectFiles) -> set[Part]:
     """Return the programs that print the figure into a script's pipe or variable. `find_footprint` leaves those out."""
-    if measure.figure in (None, WALL_TIME, PEAK_MEMORY) or not (words := _list_words(measure.figure)):
+    words = _list_words(measure.figure)
+    # The files that a script names for an exact figure are what it builds and weighs.
+    if measure.figure in (WALL_TIME, PEAK_MEMORY) or measure.exact or not words:
         return set()
     scripts = (tree.text(path) for path, keys in known if not keys and not is_code(path))
     names = set(FILE_NAME.findall("\n".join(scripts)))
