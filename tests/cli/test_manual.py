@@ -98,7 +98,7 @@ def test_the_readme_lists_every_page_of_the_manual():
 
 
 def test_the_help_shows_the_commands_of_a_loop_first_and_every_command_once(project):
-    groups = project.shearpin("--help").out.split("\n\n")[-4:]
+    groups = project.shearpin("--help").out.split("\n\n")[-5:]
     names = [[line.split()[0] for line in group.splitlines()[1:]] for group in groups]
     assert names[0] == ["run", "status", "stop", "resume", "report", "accept"]
     listed = [name for group in names for name in group]

@@ -28,7 +28,7 @@ detach_option = click.option(
     "--detach", is_flag=True, help="Return once the run has started, and leave it going in the background."
 )
 
-_GRACE_SECONDS = 2.0
+_GRACE_SECONDS = 3.0
 """The caller waits this long for the first checks, so that one that cannot run at all fails in the foreground."""
 _UNDER_WAY = (ev.TurnStarted, ev.ExaminerStarted, ev.WaitStarted, ev.Consented, ev.ExamTestDropped)
 _LOG_NAME = "output.log"

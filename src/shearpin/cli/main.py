@@ -14,12 +14,14 @@ COMMAND_SECTIONS = {
     "Run a loop": {
         "run": "Pursue a goal until its checks pass.",
         "status": "List runs, standing loops and guards, or show one.",
-        "serve": "Watch and decide on every run from a live page.",
-        "steer": "Give a live run advice for its next turn and all later ones.",
         "stop": "Kill runs and guarded commands now.",
         "resume": "Continue a run that ended short, or ask for changes.",
         "report": "Show a run's walkthrough or diff, or a guard's post-mortem.",
         "accept": "Accept a run's work, and apply it to your files.",
+    },
+    "Stay in touch": {
+        "steer": "Give a live run advice for its next turn and all later ones.",
+        "serve": "Watch and decide on every run from a live page.",
     },
     "Set up a loop": {
         "demo": "Watch a whole run, or the guard stopping a meltdown.",

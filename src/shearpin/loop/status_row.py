@@ -25,8 +25,9 @@ def build_status_row(state: RunState, run: Run) -> StatusRow:
         phase, reason = describe_phase(state)
         outcome = f"running ({phase})"
     distances = f"{_format_distance(run.baseline_distance)} → {_format_distance(run.distance)}"
+    label = "distance"
     if run.measure:
-        distances = describe_ends(run.measure)
+        label, distances = "figure", describe_ends(run.measure)
     has_progress = state.steps[0].verdict is not None and has_checkable_goal(state)
     cells = [run.run, outcome, review, str(len(state.turns)), distances, spend, one_line(run.goal, 50)]
     return StatusRow(
@@ -35,7 +36,7 @@ def build_status_row(state: RunState, run: Run) -> StatusRow:
         cells=cells,
         goal=one_line(run.goal, 200),
         reason=one_line(reason, 240),
-        progress=f"{'figure' if run.measure else 'distance'} {distances}" if has_progress else "",
+        progress=f"{label} {distances}" if has_progress else "",
         need=_find_need(state, run, has_work),
     )
 

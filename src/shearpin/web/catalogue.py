@@ -13,8 +13,6 @@ from shearpin.system.process import live_runs
 from shearpin.web.entries import ListEntry, load_entry
 from shearpin.web.followed_run import FileStamp, stamp_file, stamp_run
 
-_SECONDS_PER_REFRESH = 0.3
-"""Runs with no cached row are slow to read, so the rest wait for the next refresh."""
 _CLOCK_TICK_NS = 50_000_000
 """Two changes that are this close together may give a folder the same time."""
 _FILES = {"run": "journal.jsonl", "loop": "state.json", "guard": "guard.json"}
@@ -30,8 +28,11 @@ class Catalogue:
         self._unread: set[str] = set()
         self._revision = 0
 
-    def refresh(self) -> tuple[int, int]:
-        """Read what has changed. Return a number that changes with the entries, and how many runs are still unread."""
+    def refresh(self, seconds: float = 0.2) -> tuple[int, int]:
+        """Read what has changed. Return a number that changes with the entries, and how many runs are still unread.
+
+        Runs with no cached row are slow to read, so after `seconds` the older ones wait for the next refresh.
+        """
         with self._lock:
             live = {run.run for run in live_runs.list_live_runs() if live_runs.is_running(run.run)}
             others = {*home.list_ids("loop"), *home.list_ids("guard")}
@@ -40,7 +41,7 @@ class Catalogue:
             for name in live | self._live | others:
                 self._update(name, is_live=name in live)
             self._live = live
-            deadline = time.monotonic() + _SECONDS_PER_REFRESH
+            deadline = time.monotonic() + seconds
             for name in sorted(self._unread, reverse=True):
                 if time.monotonic() > deadline:
                     break

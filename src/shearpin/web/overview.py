@@ -30,8 +30,8 @@ class EntryGroup(NamedTuple):
     shown: list[ListEntry]
 
 
-def load_overview(catalogue: Catalogue, limit: int) -> Part:
-    stamp = (*catalogue.refresh(), live_runs.is_latched(), limit)
+def load_overview(catalogue: Catalogue, limit: int = FIRST_LIMIT, seconds: float = 0.2) -> Part:
+    stamp = (*catalogue.refresh(seconds), live_runs.is_latched(), limit)
     return Part(stamp, lambda: _render(catalogue, *stamp))
 
 

@@ -23,6 +23,8 @@ from shearpin.web.rendering import Part
 from shearpin.web.report_process import ReportProcess
 
 _POLL_SECONDS = 0.25
+_FIRST_VIEW_SECONDS = 0.03
+"""The first view waits only this long for runs that are still unread. The page then asks for the rest."""
 _LONGEST_WAIT_SECONDS = 25
 _SHARED_KEY_SECONDS = 600
 """A key that the page hands out expires, because it travels by clipboard or chat and may never be used."""
@@ -49,7 +51,7 @@ class PageServer:
         self.port: int = self._socket.getsockname()[1]
         self._access, self._catalogue, self._reports = Access(), Catalogue(), ReportProcess()
         # Prepare the first view now, so that it is ready when the address is opened.
-        overview.load_overview(self._catalogue, overview.FIRST_LIMIT).render()
+        overview.load_overview(self._catalogue).render()
 
     def make_address(self) -> str:
         return f"http://127.0.0.1:{self.port}/?key={self._access.make_key()}"
@@ -102,7 +104,7 @@ class PageServer:
         secret = self._access.exchange_key(request.query["key"])
         if secret is None:
             return _send_page(403, access="used")
-        part = await asyncio.to_thread(overview.load_overview, self._catalogue, overview.FIRST_LIMIT)
+        part = await asyncio.to_thread(overview.load_overview, self._catalogue, seconds=_FIRST_VIEW_SECONDS)
         return _send_page(200, access="granted", secret=secret, view=part.render(), version=part.version)
 
     async def _send_overview(self, request: web.Request) -> web.Response:
