@@ -7,10 +7,12 @@ from urllib.parse import urlsplit
 
 import pytest
 from live.served import Served
-from views.histories import History, guard
+from views.histories import History, Page, guard, verdict
 
+from shearpin.core.events import Judged
+from shearpin.core.exam_result import ExamResult, ShownTest
 from shearpin.loop.run_folder import RunFolder
-from shearpin.web import actions, overview
+from shearpin.web import actions, overview, reports
 from shearpin.web.access import Access, find_foreign_header
 from shearpin.web.catalogue import Catalogue
 
@@ -91,6 +93,17 @@ def test_the_list_puts_what_waits_first_and_follows_runs_that_are_damaged_or_rem
     assert stat.call_count == 1
     shutil.rmtree(RunFolder(passed).path)
     assert passed not in overview.load_overview(catalogue, 10).render()
+
+
+def test_a_failing_test_of_the_exam_is_shown_with_the_form_that_drops_it(stored):
+    shown = ShownTest(id="test_exam.py::test_zero", message="assert 1 == 0", source="def test_zero(): <b>")
+    failed = verdict(0).model_copy(update={"exam": ExamResult(failing=1, shown=shown)})
+    run = History().turn({"n": "0\n"}, 0).add(Judged(turn=1, verdict=failed)).end("escalated", "no progress")
+    form = Page(reports.render_run(run).partition('id="offers">')[2].partition("</section>")[0]).elements
+    assert any("def test_zero(): <b>" in each["parts"] for each in form)
+    (fields,) = [each for each in form if each["tag"] == "form"]
+    request = actions.ActionRequest(action="consent", shown=fields["data-shown"], turn=fields["data-turn"])
+    assert actions._build_arguments(run, request) == ["consent", run, "--turn=1", "--yes", "--detach"]
 
 
 def test_a_comment_names_its_file_its_line_and_its_diff():

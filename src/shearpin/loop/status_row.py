@@ -3,6 +3,7 @@
 from shearpin.core.consent_offers import list_offers
 from shearpin.core.goal_status import has_checkable_goal
 from shearpin.core.measuring.descriptions import describe_ends
+from shearpin.core.measuring.records import MeasureSummary
 from shearpin.core.run_descriptions import describe_cost, describe_phase
 from shearpin.core.state import RunState
 from shearpin.core.summary import Run
@@ -25,9 +26,10 @@ def build_status_row(state: RunState, run: Run) -> StatusRow:
         phase, reason = describe_phase(state)
         outcome = f"running ({phase})"
     distances = f"{_format_distance(run.baseline_distance)} → {_format_distance(run.distance)}"
-    label = "distance"
+    progress = f"distance {distances}"
     if run.measure:
-        label, distances = "figure", describe_ends(run.measure)
+        distances = describe_ends(run.measure)
+        progress = f"figure {describe_ends(_add_provisional_best(state, run))}"
     has_progress = state.steps[0].verdict is not None and has_checkable_goal(state)
     cells = [run.run, outcome, review, str(len(state.turns)), distances, spend, one_line(run.goal, 50)]
     return StatusRow(
@@ -36,7 +38,7 @@ def build_status_row(state: RunState, run: Run) -> StatusRow:
         cells=cells,
         goal=one_line(run.goal, 200),
         reason=one_line(reason, 240),
-        progress=f"{label} {distances}" if has_progress else "",
+        progress=progress if has_progress else "",
         need=_find_need(state, run, has_work),
     )
 
@@ -45,6 +47,14 @@ def _format_distance(distance: float | None) -> str:
     if distance is None:
         return "?"
     return format_number(distance)
+
+
+def _add_provisional_best(state: RunState, run: Run) -> MeasureSummary:
+    """A live search has had no final measurement, so show the best turn's own figure, as the terminal's panel does."""
+    assert run.measure
+    if run.outcome != "running" or run.measure.best is not None:
+        return run.measure
+    return run.measure.model_copy(update={"best": state.measure.compute_level(state.best)})
 
 
 def _find_need(state: RunState, run: Run, has_work: bool) -> str:
