@@ -11,9 +11,9 @@ from shearpin.core.decide import decide
 from shearpin.core.decisions.kinds import JudgeTurn, KeepOrRevertTurn, RetryTurn, StartTurn
 from shearpin.core.errors import UsageError
 from shearpin.core.findings import Finding
+from shearpin.core.fold import fold, replay
 from shearpin.core.proposal import Proposal
 from shearpin.core.spec import Spec
-from shearpin.core.state import fold, replay
 from shearpin.core.verdict import CheckResult, ToolResult, Verdict
 from shearpin.loop.consent.granting import choose_offer
 from shearpin.loop.review import notifications

@@ -19,9 +19,9 @@ from shearpin.core.decisions.kinds import (
     WaitUntil,
 )
 from shearpin.core.findings import Finding
+from shearpin.core.fold import fold, replay
 from shearpin.core.progress import assess_turn
 from shearpin.core.spec import Spec
-from shearpin.core.state import fold, replay
 from shearpin.core.summary import summarise
 from shearpin.core.usage import Usage
 from shearpin.core.verdict import CheckResult, ToolResult, Verdict

@@ -7,8 +7,8 @@ from temporalio.converter import DataConverter
 
 from shearpin.core import events as ev
 from shearpin.core.findings import Finding
+from shearpin.core.fold import replay
 from shearpin.core.spec import Spec
-from shearpin.core.state import replay
 from shearpin.core.summary import Run, summarise
 from shearpin.core.usage import Usage
 from shearpin.core.verdict import Verdict

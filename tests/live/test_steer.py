@@ -11,8 +11,8 @@ from project import wait_for
 
 from shearpin.agents.protocol import Turn
 from shearpin.core import events as ev
+from shearpin.core.fold import replay
 from shearpin.core.spec import Spec
-from shearpin.core.state import replay
 from shearpin.loop.prompt import steering
 from shearpin.system import inbox
 

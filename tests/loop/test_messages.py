@@ -7,8 +7,9 @@ import pytest
 from project import turns, wait_for
 
 from shearpin.core.events import Snapshot, TurnEnded
+from shearpin.core.fold import replay
 from shearpin.core.run_descriptions import describe_checks, explain_result
-from shearpin.core.state import Step, replay
+from shearpin.core.state import Step
 from shearpin.core.verdict import CheckResult, ToolResult, Verdict
 from shearpin.system import journal
 

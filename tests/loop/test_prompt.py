@@ -9,8 +9,9 @@ from project import COUNTING, FIX, turns
 from shearpin.agents.protocol import Turn
 from shearpin.core.events import Judged, Snapshot, Started
 from shearpin.core.findings import Finding
+from shearpin.core.fold import replay
 from shearpin.core.spec import Spec
-from shearpin.core.state import RunState, Step, replay
+from shearpin.core.state import RunState, Step
 from shearpin.core.verdict import CheckResult, LineCoverage, ToolResult, Verdict
 from shearpin.loop.prompt import PromptInputs, build
 from shearpin.loop.prompt.coverage_gaps import render_coverage_gaps

@@ -16,7 +16,7 @@ from shearpin.agents.protocol import Quota, Setback
 from shearpin.core.decide import decide
 from shearpin.core.decisions.kinds import StartTurn, WaitUntil
 from shearpin.core.events import Resumed
-from shearpin.core.state import fold, replay
+from shearpin.core.fold import fold, replay
 from shearpin.loop import backoff_wait, recorder, turn_monitor
 from shearpin.views.lines import format_event, make_console
 from shearpin.views.progress import ProgressDisplay

@@ -8,10 +8,10 @@ import pytest
 from shearpin.core import events as ev
 from shearpin.core.decide import decide
 from shearpin.core.decisions import kinds
+from shearpin.core.fold import fold, replay
 from shearpin.core.measuring.descriptions import describe_figure, summarise_measure
 from shearpin.core.measuring.records import Pair, Sample
 from shearpin.core.spec import Spec
-from shearpin.core.state import fold, replay
 from shearpin.core.verdict import NO_VERDICT, Verdict
 
 

@@ -8,9 +8,9 @@ from markdown_it import MarkdownIt
 
 from shearpin.core import events as ev
 from shearpin.core.findings import Finding
+from shearpin.core.fold import replay
 from shearpin.core.run_descriptions import FileChange
 from shearpin.core.spec import Spec
-from shearpin.core.state import replay
 from shearpin.core.verdict import CheckResult, Verdict
 from shearpin.loop.review import draft_text
 from shearpin.loop.review.draft_description import mark_report, replace_report

@@ -7,8 +7,8 @@ import pytest
 from project import put, turns, wait_for
 
 from shearpin.core import events as ev
+from shearpin.core.fold import replay
 from shearpin.core.spec import Spec
-from shearpin.core.state import replay
 from shearpin.core.turn_summaries import SUMMARY_LIMIT, choose_title, tidy_summary
 from shearpin.loop.review.commit_messages import render_result_message, render_turn_message
 

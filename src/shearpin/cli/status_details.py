@@ -6,7 +6,7 @@ from collections.abc import Iterable, Iterator
 from shearpin.cli import standing
 from shearpin.cli.plain_output import print_json, print_warnings
 from shearpin.core.errors import MachineError, UsageError
-from shearpin.core.state import fold, replay
+from shearpin.core.fold import fold, replay
 from shearpin.guard import folder as guard_folders
 from shearpin.guard.summary import GuardSummary
 from shearpin.loop import run_folder

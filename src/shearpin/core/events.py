@@ -1,4 +1,4 @@
-"""This module defines the events of a run. The journal is a list of events, and `state.py` folds them into a
+"""This module defines the events of a run. The journal is a list of events, and `fold.py` folds them into a
 state.
 
 Give a new meaning a new event type. Declare a new field with `omitted_by_default` where you can, because
@@ -225,7 +225,7 @@ class Judged(JournalEvent):
     repeats: int | Literal["unrecorded"] | None = omitted_by_default("unrecorded")
     """The number of the earlier step whose state this turn came back to, or None if there is no such step.
 
-    The value is "unrecorded" in journals from releases that lacked this field. `state.py` then computes it.
+    The value is "unrecorded" in journals from releases that lacked this field. `fold.py` then computes it.
     """
     proposal: Proposal | None = omitted_by_default(None)
     """The changes to tests and checks that a person could consent to, if the turn was refused for any."""

@@ -4,7 +4,8 @@ from collections.abc import Callable, Container, Sequence
 from typing import NamedTuple
 
 from shearpin.core.events import Event, ExaminerSpent, Noticed, Spent, TurnEnded, TurnStarted
-from shearpin.core.state import RunState, replay
+from shearpin.core.fold import replay
+from shearpin.core.state import RunState
 from shearpin.core.usage import Usage
 
 

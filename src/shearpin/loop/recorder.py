@@ -10,7 +10,8 @@ from types import TracebackType
 
 from shearpin.core.errors import ShearpinError
 from shearpin.core.events import Activity, Event, Noticed, Resumed, Reviewed, Started
-from shearpin.core.state import RunState, fold, replay
+from shearpin.core.fold import fold, replay
+from shearpin.core.state import RunState
 from shearpin.loop.activity_file import ActivityFile
 from shearpin.loop.review.notifications import list_secret_urls
 from shearpin.loop.run_folder import RunFolder

@@ -8,7 +8,8 @@ from pathlib import Path
 
 from shearpin.core.causes import BY_STOP
 from shearpin.core.errors import MachineError, NewerFormatError, UsageError
-from shearpin.core.state import RunState, replay
+from shearpin.core.fold import replay
+from shearpin.core.state import RunState
 from shearpin.core.summary import Run, summarise
 from shearpin.loop.status_row import build_status_row
 from shearpin.loop.steer_requests import add_waiting_steers

@@ -3,7 +3,8 @@
 from collections.abc import Iterable
 
 from shearpin.core.events import Steered
-from shearpin.core.state import RunState, fold
+from shearpin.core.fold import fold
+from shearpin.core.state import RunState
 from shearpin.system import inbox
 from shearpin.system.inbox import InboxRequest
 

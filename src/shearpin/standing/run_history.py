@@ -6,8 +6,9 @@ from contextlib import suppress
 from shearpin.core.causes import BUDGET_KEYS
 from shearpin.core.durations import DAY
 from shearpin.core.errors import NewerFormatError, ShearpinError, UsageError
+from shearpin.core.fold import replay
 from shearpin.core.spec import Budget
-from shearpin.core.state import RunState, replay
+from shearpin.core.state import RunState
 from shearpin.loop.review.branch import has_work
 from shearpin.loop.run_folder import RunFolder
 from shearpin.standing import daily_budget

@@ -7,7 +7,8 @@ from typing import NamedTuple
 
 from shearpin.core import events as ev
 from shearpin.core.errors import UsageError
-from shearpin.core.state import RunState, fold, replay
+from shearpin.core.fold import fold, replay
+from shearpin.core.state import RunState
 from shearpin.core.summary import Run
 from shearpin.loop.activity_file import ActivityFile
 from shearpin.loop.run_folder import RunFolder
