@@ -208,6 +208,10 @@ def consents_and_rejects(scene):
     scene.see("has changed since it was shown", "#outcome")
     scene.press("#offer-1 button")
     scene.see("Passed", "h1")
+    scene.find("#message").send_keys("Second thoughts")
+    scene.press("#reject button")
+    scene.see("press again to reject without them", "#outcome")
+    assert scene.status(run)["review"] == "pending"
     scene.press("#reject button")
     scene.see(f"Rejected {run}", "#outcome")
     status = scene.status(run)

@@ -2,6 +2,7 @@
 
 import os
 import shutil
+import socket
 from unittest import mock
 from urllib.parse import urlsplit
 
@@ -9,12 +10,14 @@ import pytest
 from live.served import Served
 from views.histories import History, Page, guard, verdict
 
+from shearpin.core.errors import UsageError
 from shearpin.core.events import Judged
 from shearpin.core.exam_result import ExamResult, ShownTest
 from shearpin.loop.run_folder import RunFolder
 from shearpin.web import actions, overview, reports
 from shearpin.web.access import Access, find_foreign_header
 from shearpin.web.catalogue import Catalogue
+from shearpin.web.server import PageServer
 
 
 @pytest.fixture
@@ -55,6 +58,19 @@ def test_every_route_needs_the_secret_and_the_pages_own_host_and_origin(stored):
     assert "over 16,000 characters" in server.act(run, "steer", text="x" * 200_000)[1]
     taken = stored.shearpin("serve", "--port", server.port)
     assert (taken.code, "give another --port" in taken.err) == (2, True)
+
+
+def test_no_job_can_stand_in_for_the_page_on_the_other_loopback_address(stored):
+    try:
+        job = socket.create_server(("::1", 0), family=socket.AF_INET6)
+    except OSError:
+        pytest.skip("this machine has no ::1")
+    with job, pytest.raises(UsageError, match="give another --port"):
+        PageServer(job.getsockname()[1])
+    server = Served(stored)
+    with socket.create_connection(("::1", server.port)) as client:
+        client.sendall(b"GET /api/overview HTTP/1.0\r\nHost: localhost\r\n\r\n")
+        assert b" 401 " in client.makefile("rb").readline()
 
 
 def test_serve_is_refused_from_inside_a_run(project):

@@ -1,6 +1,7 @@
 """This module has the live page's routes. Only the empty page and a helper script are served without the secret."""
 
 import asyncio
+import errno
 import logging
 import os
 import socket
@@ -42,13 +43,13 @@ _HEADERS = {
 class PageServer:
     def __init__(self, port: int) -> None:
         try:
-            self._socket = socket.create_server(("127.0.0.1", port))
+            self._sockets = _listen(port)
         except OSError as error:
             problem = os.strerror(error.errno or 0)
             raise UsageError(
                 f"port {port} cannot be used ({problem}); give another --port, or none"
             ) from None
-        self.port: int = self._socket.getsockname()[1]
+        self.port: int = self._sockets[0].getsockname()[1]
         self._access, self._catalogue, self._reports = Access(), Catalogue(), ReportProcess()
         # Prepare the first view now, so that it is ready when the address is opened.
         overview.load_overview(self._catalogue).render()
@@ -72,7 +73,7 @@ class PageServer:
         logging.getLogger("aiohttp.server").disabled = not os.environ.get("SHEARPIN_DEBUG")
         web.run_app(
             app,
-            sock=self._socket,
+            sock=self._sockets,
             print=None,
             access_log=None,
             handler_cancellation=True,
@@ -125,6 +126,22 @@ class PageServer:
 
     async def _send_key(self, _request: web.Request) -> web.Response:
         return web.json_response({"key": self._access.make_key(_SHARED_KEY_SECONDS)})
+
+
+def _listen(port: int) -> list[socket.socket]:
+    """Listen on both loopback addresses.
+
+    Browsers and `ssh -L` try `::1` first for `localhost`, so a job that held that port there would be sent the key.
+    """
+    sockets = [socket.create_server(("127.0.0.1", port))]
+    try:
+        sockets.append(socket.create_server(("::1", sockets[0].getsockname()[1]), family=socket.AF_INET6))
+    except OSError as error:
+        # Any other error means that this machine has no `::1`, so no job can listen there either.
+        if error.errno == errno.EADDRINUSE:
+            sockets[0].close()
+            raise
+    return sockets
 
 
 def _send_page(status: int, access: str, secret: str = "", view: str = "", version: str = "") -> web.Response:

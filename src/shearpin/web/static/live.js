@@ -228,6 +228,8 @@
     return drafts.get(getName());
   }
 
+  const hasUnsentWords = (draft) => draft.comments.length > 0 || Object.values(draft.texts).some((text) => text.trim());
+
   function describeRow(row) {
     const turn = row.closest("[data-diff]")?.dataset.diff.split("-")[1];
     const place = { path: row.dataset.file, line: Number(row.dataset.n), is_removed: row.nodeName === "DEL" };
@@ -303,12 +305,19 @@
 
   // Actions
 
+  // After these, the run takes no more words.
+  const CLOSING_ACTIONS = new Set(["accept", "reject"]);
   let isActing = false;
 
   async function act(form) {
     if (isActing) return;
     const { action, shown, commit, turn } = form.dataset;
     const draft = getDraft(), box = form.querySelector("textarea");
+    if (CLOSING_ACTIONS.has(action) && hasUnsentWords(draft) && draft.warnedOf !== action) {
+      draft.warnedOf = action;
+      showOutcome(`You have written words that the agent has not been sent. Send them, or press again to ${action} without them.`, "red");
+      return;
+    }
     const comments = form.querySelector("#comments") ? draft.comments : [];
     const body = { action, shown, commit, turn: Number(turn || 0), text: box?.value, comments };
     isActing = true;
@@ -317,6 +326,7 @@
     const reply = await call(getPath("actions"), { body }).catch(() => lost);
     isActing = false;
     showOutcome(reply.message, reply.ok ? "green" : "red");
+    if (reply.ok && CLOSING_ACTIONS.has(action)) Object.assign(draft, { texts: {}, comments: [] });
     if (!reply.ok || !box) return;
     draft.comments = draft.comments.filter((comment) => !comments.includes(comment));
     if (draft.texts[box.id] === body.text) delete draft.texts[box.id];
@@ -373,7 +383,7 @@
   addEventListener("popstate", navigate);
   document.addEventListener("visibilitychange", () => watchView());
   addEventListener("beforeunload", (event) => {
-    if ([...drafts.values()].some((draft) => draft.comments.length)) event.preventDefault();
+    if ([...drafts.values()].some(hasUnsentWords)) event.preventDefault();
   });
 
   function start(seen) {
