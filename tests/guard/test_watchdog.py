@@ -226,7 +226,10 @@ def test_a_bot_that_dies_of_the_refusal_gets_no_new_five_by_starting_again(proje
     flags = ["--name=bot", *(f"--upstream={name}={world.url}" for name in ROUTES)]
     assert [project.shearpin("guard", *flags, "--", *python(CRASHES)).code for _ in range(2)] == [1, 1]
     assert (len(world.texts()), len(world.texts(notices=True))) == (5, 1)
-    assert len(project.shearpin("report", "bot", "--json").json["withheld"]) == 2
+    report = project.shearpin("report", "bot", "--json").json
+    assert (len(report["withheld"]), report["counts"]["sent"], report["earlier_counts"]["sent"]) == (2, 0, 5)
+    assert "5 messages sent, 2 withheld" in project.shearpin("status", "bot").out
+    assert re.search(r"bot +\S+ +5 +2 +0 ", project.shearpin("status").out)
 
 
 HANGS = """

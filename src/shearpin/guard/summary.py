@@ -1,10 +1,10 @@
-"""This is the summary of a guard that `status` and scripts see. Its counts begin at the guard's latest start."""
+"""This is the summary of a guard that `status` and scripts see."""
 
 from collections import Counter
 from collections.abc import Iterable
 from typing import Literal
 
-from shearpin.core.record import Record
+from shearpin.core.record import Record, omitted_by_default
 from shearpin.core.usage import Usage
 from shearpin.guard.events import GuardEvent
 
@@ -20,6 +20,16 @@ _COUNTER_BY_KIND = {
     "refused": "refusals",
     "restart": "restarts",
 }
+
+
+def count_events(log: Iterable[GuardEvent]) -> dict[str, int]:
+    """Return each counter's number for a log. The result is empty if nothing was counted."""
+    kinds = Counter(event.kind for event in log)
+    counts = dict.fromkeys(_COUNTER_BY_KIND.values(), 0)
+    for kind, name in _COUNTER_BY_KIND.items():
+        counts[name] += kinds[kind]
+    counts["sent"] = max(counts["sent"] - kinds["failed"], 0)
+    return counts if any(counts.values()) else {}
 
 
 class RouteTraffic(Record):
@@ -48,6 +58,9 @@ class GuardSummary(Record):
     safeguards: list[Safeguard]
     routes: dict[str, RouteTraffic]
     counts: dict[str, int] = dict.fromkeys(_COUNTER_BY_KIND.values(), 0)
+    """The counts since the latest start."""
+    earlier_counts: dict[str, int] = omitted_by_default({})
+    """The counts from before the latest start. It is left out if nothing was counted then."""
     warnings: list[str] = []
     # A guard has a run's fields too, so that a script can read a list of runs and guards in one way.
     review: None = None
@@ -60,6 +73,10 @@ class GuardSummary(Record):
     @property
     def idle_routes(self) -> list[str]:
         return [name for name, route in self.routes.items() if not route.requests]
+
+    @property
+    def total_counts(self) -> dict[str, int]:
+        return {name: number + self.earlier_counts.get(name, 0) for name, number in self.counts.items()}
 
     def with_event(self, event: GuardEvent) -> "GuardSummary":
         """Return the summary as it is after the event."""
@@ -80,13 +97,9 @@ class GuardSummary(Record):
 
     def with_counts_of(self, log: Iterable[GuardEvent]) -> "GuardSummary":
         """Return the summary with the counts of a whole log, which may cover several starts."""
-        kinds = Counter(event.kind for event in log)
-        counts = dict.fromkeys(self.counts, 0)
-        for kind, number in kinds.items():
-            if kind in _COUNTER_BY_KIND:
-                counts[_COUNTER_BY_KIND[kind]] += number
-        counts["sent"] = max(counts["sent"] - kinds["failed"], 0)
-        return self.model_copy(update={"counts": counts})
+        return self.model_copy(
+            update={"counts": dict.fromkeys(self.counts, 0) | count_events(log), "earlier_counts": {}}
+        )
 
     def _add_to_counter(self, name: str, step: int) -> "GuardSummary":
         return self.model_copy(update={"counts": self.counts | {name: self.counts[name] + step}})

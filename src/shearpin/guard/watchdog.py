@@ -26,7 +26,7 @@ from shearpin.guard.proxy_setup import PostAttempt, ProxySetup
 from shearpin.guard.recorder import GuardRecorder, Observer
 from shearpin.guard.routes import ROUTES, plan_routes
 from shearpin.guard.safeguards import list_safeguards
-from shearpin.guard.summary import GuardSummary, Outcome, RouteTraffic
+from shearpin.guard.summary import GuardSummary, Outcome, RouteTraffic, count_events
 from shearpin.guard.windows import MINUTE, TimeWindow
 from shearpin.system import home
 from shearpin.system.process import live_runs
@@ -132,6 +132,7 @@ class Watchdog:
             url=url,
             repo=home.find_enclosing_repository(),
             started=format_timestamp(time.time()),
+            earlier_counts=count_events(self._folder.read_log()),
             safeguards=list_safeguards(self._spec, wraps=bool(self._command)),
             routes={name: RouteTraffic(upstream=redact(origin)) for name, origin in upstreams.items()},
         )

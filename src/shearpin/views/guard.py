@@ -36,7 +36,7 @@ def format_guard_event(
         yield from _format_start_up(guard, token_location, host)
     elif event.kind == "ended":
         yield _format_outcome(guard)
-        yield format_field("Seen", _describe_counts(guard))
+        yield format_field("Seen", _describe_counts(guard.counts))
         yield from _format_next_steps(guard, suggest_report=True)
     elif event.kind in _STYLES and event.kind != "stop":
         # A `stop` gets no line of its own, because the `ended` event that follows gives the reason.
@@ -72,7 +72,9 @@ def format_overview(guard: GuardSummary, *, suggest_report: bool = True, period:
     yield format_field("Guard", f"{guard.run} at {guard.url}, started {format_local_time(guard.started)}")
     yield format_field("Command", guard.command or "none")
     yield _format_outcome(guard)
-    yield format_field("Seen", "; ".join(filter(None, (_describe_counts(guard), period))))
+    if guard.earlier_counts and not period:
+        period = "in all of its starts"
+    yield format_field("Seen", "; ".join(filter(None, (_describe_counts(guard.total_counts), period))))
     label = "Routes"
     for name, route in guard.routes.items():
         colour = "" if route.requests else "yellow"
@@ -119,12 +121,11 @@ def _build_row(guard: GuardSummary) -> tuple[str, ...]:
     idle_routes = ",".join(guard.idle_routes) or "-"
     if len(guard.idle_routes) == len(guard.routes):
         idle_routes = "ANY ROUTE"
-    counts = [str(guard.counts[name]) for name in ("sent", "withheld", "cuts")]
+    counts = [str(guard.total_counts[name]) for name in ("sent", "withheld", "cuts")]
     return (guard.run, outcome, *counts, idle_routes, one_line(guard.command or "-", 40))
 
 
-def _describe_counts(guard: GuardSummary) -> str:
-    counts = guard.counts
+def _describe_counts(counts: dict[str, int]) -> str:
     parts = [
         f"{format_count(counts['sent'], 'message')} sent, {counts['withheld']} withheld",
         f"{counts['cuts']} of {counts['replies'] + counts['cuts']} model replies cut",

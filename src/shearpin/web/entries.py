@@ -81,7 +81,7 @@ def _load_guard_entry(name: str) -> ListEntry:
         need = "release"
     elif guard.outcome in ("interrupted", "error"):
         need = "decide"
-    counts = guard.counts
+    counts = guard.total_counts
     facts = (
         f"{counts['sent']:,} sent",
         f"{counts['withheld']:,} withheld",
