@@ -57,10 +57,17 @@ def test_what_cannot_start_fails_as_it_does_without_the_flag(counting, flags):
     assert plain.code in (2, 6)
 
 
+def test_a_setup_that_takes_a_while_to_fail_still_fails_in_the_foreground(counting):
+    result = counting.run(AGENT, "--detach", "--setup", "sleep 4; exit 1")
+    assert (result.code, result.json["outcome"]) == (6, "error")
+
+
 def test_a_slow_baseline_does_not_hold_the_caller_and_a_stopped_run_resumes_detached(counting):
     counting.commit({"check.sh": COUNTING["check.sh"].replace("\n", f"\n{WAIT}\n", 1)})
-    run = counting.run(AGENT, "--detach").json
+    detached = counting.run(AGENT, "--detach")
+    run = detached.json
     assert (run["outcome"], run["reason"]) == ("running", "baseline")
+    assert "Its first checks have not finished" in detached.err
     assert run["run"] in counting.shearpin("stop").out
     resumed = counting.shearpin("resume", "--detach", "--json")
     assert (resumed.code, resumed.json["outcome"]) == (0, "running")

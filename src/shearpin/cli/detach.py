@@ -28,8 +28,12 @@ detach_option = click.option(
     "--detach", is_flag=True, help="Return once the run has started, and leave it going in the background."
 )
 
-_GRACE_SECONDS = 3.0
+_FIRST_CHECKS_SECONDS = 10.0
 """The caller waits this long for the first checks, so that one that cannot run at all fails in the foreground."""
+_SETUP_SECONDS = 60.0
+"""The wait is this long if `setup` must run before those checks."""
+_RESTART_SECONDS = 3.0
+"""The wait is this short for a run whose checks have run before."""
 _UNDER_WAY = (ev.TurnStarted, ev.ExaminerStarted, ev.WaitStarted, ev.Consented, ev.ExamTestDropped)
 _LOG_NAME = "output.log"
 
@@ -68,15 +72,15 @@ class Detachment:
         if isinstance(event, _UNDER_WAY):
             self.leave(state.start.run)
         elif isinstance(event, ev.Started | ev.Resumed):
-            self.leave_soon(state.start.run)
+            self.leave_soon(state.start.run, _choose_wait(state))
         elif isinstance(event, ev.Ended):
             self._stay()
 
-    def leave_soon(self, name: str) -> None:
+    def leave_soon(self, name: str, seconds: float = _FIRST_CHECKS_SECONDS) -> None:
         """Free the caller after a short time, unless the work has ended by then."""
         self._stay()
         if self._parent_pipe is not None:
-            self._timer = threading.Timer(_GRACE_SECONDS, self.leave, [name])
+            self._timer = threading.Timer(seconds, self.leave, [name])
             self._timer.start()
 
     def leave(self, name: str) -> None:
@@ -85,11 +89,11 @@ class Detachment:
             if self._parent_pipe is None:
                 return
             log = Path(home.locate_run_folder(name), _LOG_NAME)
-            run = _load_status(name)
+            run, awaits_checks = _load_status(name)
             descriptor = os.open(log, os.O_WRONLY | os.O_CREAT | os.O_APPEND, 0o600)
             # The caller may be gone already, and the work goes on all the same.
             with suppress(OSError):
-                self._announce(run, log)
+                self._announce(run, log, awaits_checks)
             _move_streams_to(descriptor)
             with suppress(OSError):
                 os.write(self._parent_pipe, b".")
@@ -101,24 +105,32 @@ class Detachment:
             self._timer.cancel()
             self._timer.join()
 
-    def _announce(self, run: Run, log: Path) -> None:
-        lines = [
-            "",
-            f"{run.run} goes on in the background, and prints to {log}",
-            f"  shearpin status {run.run}",
-            f"  shearpin stop {run.run}",
-            "  shearpin serve",
-        ]
+    def _announce(self, run: Run, log: Path, awaits_checks: bool) -> None:
+        lines = ["", f"{run.run} goes on in the background, and prints to {log}"]
+        if awaits_checks:
+            lines.append(
+                "Its first checks have not finished. If they cannot run, it ends, and `status` says why."
+            )
+        lines += [f"  shearpin status {run.run}", f"  shearpin stop {run.run}", "  shearpin serve"]
         print_text("\n".join(lines), err=self._as_json)
         if self._as_json:
             print_json([run.model_dump()] if self._as_list else run.model_dump())
 
 
-def _load_status(name: str) -> Run:
+def _choose_wait(state: RunState) -> float:
+    if state.steps[0].verdict:
+        return _RESTART_SECONDS
+    if state.spec.setup:
+        return _SETUP_SECONDS
+    return _FIRST_CHECKS_SECONDS
+
+
+def _load_status(name: str) -> tuple[Run, bool]:
+    """Return the summary, and whether it is that of a run whose baseline has no verdict yet."""
     if home.classify_id(name) == "loop":
-        return load_loop(name)
-    _, run = RunFolder(name).load_status()
-    return run
+        return load_loop(name), False
+    state, run = RunFolder(name).load_status()
+    return run, state.steps[0].verdict is None
 
 
 def _wait_as_parent(child: int, pipe: int) -> NoReturn:
