@@ -8,6 +8,7 @@ from unittest import mock
 
 import pytest
 from project import wait_for
+from views.histories import History
 
 from shearpin.agents.protocol import Turn
 from shearpin.core import events as ev
@@ -100,6 +101,13 @@ def test_a_crash_neither_loses_advice_nor_repeats_it(counting):
 def test_empty_or_huge_advice_is_refused(project, text):
     result = project.shearpin("steer", "-m", text)
     assert (result.code, result.err.startswith("Error: -m is ")) == (2, True)
+
+
+def test_the_resume_that_is_offered_for_a_spent_run_raises_its_budget(project):
+    with mock.patch.dict(os.environ, project.env, clear=True):
+        run = History(budget={"max_turns": 1}).turn({"n": "4\n"}, 4).end("exhausted", "max_turns reached")
+    result = project.shearpin("steer", run, "-m", "Go on")
+    assert (result.code, f"`shearpin resume {run} -m TEXT --max-turns 2`" in result.err) == (2, True)
 
 
 def test_advice_is_unused_again_if_its_turn_is_withdrawn():

@@ -158,6 +158,7 @@ def test_green_costs_no_turn_leaves_nothing_and_has_the_keys_of_a_run(project):
         "pending_consent",
         "consents",
         "steers",
+        "audit_warnings",
         "measure",
     }
     assert "uncommitted work is no part" in result.err

@@ -3,6 +3,7 @@
 import shlex
 import subprocess
 import time
+from unittest import mock
 
 import pytest
 from views.histories import History
@@ -71,16 +72,21 @@ def test_a_run_that_is_out_of_quota_is_given_the_time_to_wait(page):
     assert ("with time to wait" in made.text("header"), flag, duration[:3]) == (True, "--max-time", "12h")
 
 
-def test_a_push_is_offered_only_with_a_remote_and_a_resume_only_after_a_release(page, tmp_path):
+def test_a_push_is_offered_only_if_it_can_work_and_a_resume_only_after_a_release(page, tmp_path):
     history = History().turn({"a": "\n"}, 1)
     history.start["repo"] = str(repo := tmp_path / "repo")
     subprocess.run(["git", "init", "-q", repo], check=True)
     run = history.end("stopped", "by stop")
-    assert f"shearpin pr {run}" not in page(run).texts("command")
-    subprocess.run(["git", "-C", repo, "remote", "add", "origin", tmp_path / "remote"], check=True)
+
+    def is_offered_after(*git_arguments, client="gh"):
+        subprocess.run(["git", "-C", repo, *git_arguments], check=True)
+        with mock.patch("shearpin.views.advice.shutil", which=lambda name: name == client):
+            return f"shearpin pr {run}" in page(run).texts("command")
+
+    assert not is_offered_after("fetch", "-q", history.folder.store.path, "0:refs/heads/mine")
+    assert not is_offered_after("remote", "add", "origin", tmp_path / "remote")
+    now_pushed = "update-ref", "refs/remotes/origin/mine", "mine"
+    assert not is_offered_after(*now_pushed, client=None)
+    assert is_offered_after(*now_pushed)
     live_runs.latch()
-    commands = page(run).texts("command")
-    assert (commands[1:3], f"shearpin pr {run}" in commands) == (
-        ["shearpin release", f"shearpin resume {run}"],
-        True,
-    )
+    assert page(run).texts("command")[1:3] == ["shearpin release", f"shearpin resume {run}"]

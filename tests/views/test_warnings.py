@@ -133,3 +133,5 @@ def test_a_real_run_stores_the_audits_warnings_and_points_at_the_changed_asserti
     assert made.texts("rule", "warnings") == ["test-edited", "stale-context"]
     assert made.texts("cited", "warnings")[1:] == ["assert sum([2, 1]) == 3", "Read `src/lost.py` first."]
     assert "[stale-context] from the audit" in python.shearpin("report").out
+    audit_warnings = python.shearpin("report", "--json").json["audit_warnings"]
+    assert "stale-context" in [warning["rule"] for warning in audit_warnings]

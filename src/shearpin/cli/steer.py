@@ -8,6 +8,7 @@ import click
 from shearpin.cli.plain_output import json_option, print_json, print_text, run_argument
 from shearpin.core.decisions.budget import end_if_out_of_budget
 from shearpin.core.errors import UsageError
+from shearpin.core.resume_flags import list_budget_flags
 from shearpin.core.state import RunState
 from shearpin.core.steering import STEERING_LIMIT, list_unused
 from shearpin.core.summary import Run
@@ -40,7 +41,7 @@ def command(run: str | None, message: str, as_json: bool) -> None:
     folder = _pick_run(run)
     state, summary = folder.load_status()
     if summary.outcome != "running":
-        raise UsageError(_explain_not_running(summary))
+        raise UsageError(_explain_not_running(state, summary))
     if len(text) + sum(len(steer.text) for steer in list_unused(state.steers)) > STEERING_LIMIT:
         raise UsageError(
             f"one turn takes {STEERING_LIMIT:,} characters of new advice; shorten it, or send it in the next turn"
@@ -70,10 +71,11 @@ def _list_running(repo: str | None = None) -> list[RunFolder]:
     return [folder for folder in folders if folder.journal.exists()]
 
 
-def _explain_not_running(run: Run) -> str:
+def _explain_not_running(state: RunState, run: Run) -> str:
     problem = f"run {run.run} is not running ({run.outcome}), so your advice was not sent"
     if run.review == "pending":
-        problem += f". `shearpin resume {run.run} -m TEXT` continues it with your words"
+        resume = " ".join([f"shearpin resume {run.run} -m TEXT", *list_budget_flags(state)])
+        problem += f". `{resume}` continues it with your words"
     if others := [folder.id for folder in _list_running(run.repo) if folder.id != run.run]:
         problem += f". For the run that is live here: `shearpin steer {others[-1]} -m TEXT`"
     return problem

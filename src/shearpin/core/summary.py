@@ -12,7 +12,7 @@ from shearpin.core.consent_offers import PendingConsent, find_pending_consent
 from shearpin.core.decisions.next_turn import find_next_backoff
 from shearpin.core.events import Outcome
 from shearpin.core.exam_descriptions import ExamSummary, count_project_tests, summarise_exam
-from shearpin.core.findings import Finding
+from shearpin.core.findings import AuditWarning, Finding
 from shearpin.core.goal_descriptions import list_open_tasks
 from shearpin.core.measuring.descriptions import summarise_measure, summarise_turn_measurement
 from shearpin.core.measuring.records import MeasureSummary, TurnMeasurement
@@ -108,6 +108,8 @@ class Run(Record):
     """It is left out unless the run ended with a refused change to tests or checks that a person could allow."""
     consents: tuple[str, ...] = omitted_by_default(())
     """A sentence for each consent that a person has given. It is left out if there is none."""
+    audit_warnings: tuple[AuditWarning, ...] = omitted_by_default(())
+    """What the audit warned of before the run. It is left out if there was nothing."""
     turns_left_out: int = omitted_by_default(0)
     """On the fleet: how many of a long run's judged turns are missing from `turns`."""
 
@@ -167,6 +169,7 @@ def summarise(state: RunState, outcome: RunStatus, cause: Cause | None, reason: 
         pending_consent=None if outcome == "running" else find_pending_consent(state),
         consents=tuple(describe_consents(state)),
         steers=state.steers,
+        audit_warnings=state.start.audit_warnings,
     )
 
 

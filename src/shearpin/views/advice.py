@@ -2,6 +2,7 @@
 
 import math
 import shlex
+import shutil
 import time
 from pathlib import Path
 from typing import NamedTuple
@@ -15,7 +16,7 @@ from shearpin.core.state import RunState
 from shearpin.core.steering import describe_unused
 from shearpin.core.summary import Run
 from shearpin.core.text import format_count
-from shearpin.system.git.remotes import find_push_target
+from shearpin.system.git import remotes
 from shearpin.system.git.repository import Repository
 from shearpin.system.process import live_runs
 from shearpin.views import phrases
@@ -291,10 +292,21 @@ def _suggest_resume(state: RunState, run: Run) -> tuple[str, str]:
 
 
 def _can_push(state: RunState) -> bool:
-    root = Path(state.start.repo)
-    if state.start.uncommitted or state.start.origin.stage == "plan" or not (root / ".git").exists():
+    """Return False if `pr` would fail, as far as that is known without asking the remote."""
+    start, root = state.start, Path(state.start.repo)
+    if start.uncommitted or start.origin.stage == "plan" or not (root / ".git").exists():
         return False
-    return find_push_target(Repository(root)) is not None
+    repo = Repository(root)
+    target = remotes.find_push_target(repo)
+    if target is None or not any(map(shutil.which, ("gh", "glab"))):
+        return False
+    if start.origin.plan or (state.spec.repeat and state.spec.repeat.ref):
+        # The baseline may be a plan's commit, which is pushed too, or one that a tick fetched without a ref.
+        return True
+    tips = remotes.read_tracked_branches(repo, target.remote).values()
+    return bool(repo.select_present([start.base.commit])) and not remotes.list_unpushed(
+        repo, start.base.commit, tips
+    )
 
 
 def _has_current_draft(state: RunState) -> bool:
