@@ -24,7 +24,7 @@ _COUNTER_BY_KIND = {
 
 def count_events(log: Iterable[GuardEvent]) -> dict[str, int]:
     """Return each counter's number for a log. The result is empty if nothing was counted."""
-    kinds = Counter(event.kind for event in log)
+    kinds: Counter[str] = Counter(event.kind for event in log)
     counts = dict.fromkeys(_COUNTER_BY_KIND.values(), 0)
     for kind, name in _COUNTER_BY_KIND.items():
         counts[name] += kinds[kind]
