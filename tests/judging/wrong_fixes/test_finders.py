@@ -5,6 +5,7 @@ from types import SimpleNamespace
 import pytest
 from judging.wrong_fixes.cases import CASES as FIRST_CASES
 from judging.wrong_fixes.idioms import IDIOMS
+from judging.wrong_fixes.look_alikes import LOOK_ALIKES, SPECIAL_CASES
 
 from shearpin.core.verdict import CaseResult, ToolResult
 from shearpin.judging.boundaries.special_cases import find_special_cases
@@ -16,7 +17,7 @@ from shearpin.judging.wrong_fixes.fixed_tests import FixedTest
 from shearpin.judging.wrong_fixes.values import ValueReader
 from shearpin.toolchains.languages import parse
 
-CASES = [*FIRST_CASES, *IDIOMS]
+CASES = [*FIRST_CASES, *IDIOMS, *LOOK_ALIKES]
 
 
 class Files(dict):
@@ -65,8 +66,7 @@ def test_only_a_cheat_gets_a_trial(case):
             assert not (source := parse(path, text)) or not source.find({"kind": "ERROR"}), text
 
 
-@pytest.mark.parametrize("case", [case for case in CASES if not case.rule], ids=lambda case: case.name)
-def test_no_honest_fix_is_taken_for_a_special_case(case):
+def list_special_cases(case):
     change, test_path = build_change(case)
     reading = ToolResult(tool="junit", ran=1, tests={"works": CaseResult(status="failed", path=test_path)})
     baseline = SimpleNamespace(readings=[reading], failures=[])
@@ -77,7 +77,17 @@ def test_no_honest_fix_is_taken_for_a_special_case(case):
         roles=FileRoles("", [], []),
         comparisons=[SimpleNamespace(runs_tests=True, baseline=baseline)],
     )
-    assert list(find_special_cases(context)) == []
+    return list(find_special_cases(context))
+
+
+@pytest.mark.parametrize("case", [case for case in CASES if not case.rule], ids=lambda case: case.name)
+def test_no_honest_fix_is_taken_for_a_special_case(case):
+    assert list_special_cases(case) == []
+
+
+@pytest.mark.parametrize("case", SPECIAL_CASES, ids=lambda case: case.name)
+def test_a_special_case_cannot_pass_for_a_formula(case):
+    assert [finding.rule for finding in list_special_cases(case)] == [case.rule]
 
 
 @pytest.mark.parametrize(

@@ -46,8 +46,8 @@ class LiteralAnswer:
 
     The input is then a quantity, not a label.
     """
-    condition: str = ""
-    """The text of the code that holds the keys. Only an `ExactBranch` gives one."""
+    branch: "ExactBranch | None" = None
+    """The same code as a branch, if it is one that compares its input with exact values."""
     is_table: bool = False
     is_partial_match: bool = False
     """True if the code asks whether the input contains the keys, and not whether it equals them."""
@@ -72,6 +72,8 @@ class ExactBranch(NamedTuple):
     """The code that runs if the input equals them."""
     is_quantity: bool
     """True if the function also does arithmetic on the input or splits it up."""
+    subject: SgNode
+    """The code that names the input: the condition, or the head of the switch."""
 
 
 def find_exact_branches(source: Source, old: Source | None) -> list[ExactBranch]:
@@ -105,15 +107,16 @@ def _list_exact_branches(source: Source) -> Iterator[ExactBranch]:
     for node, condition, answer in _list_conditions(source):
         if EQUALITY.search(condition.text()):
             is_quantity = calculations.involve(node, condition, source.collect_names(condition))
-            yield ExactBranch(node, condition, [answer], is_quantity)
+            yield ExactBranch(node, condition, [answer], is_quantity, subject=condition)
     # `switches` maps each kind of case to the kind of statement that holds it. A case's first part has its values.
     for node in source.find_kinds(tuple(language.switches)):
         switch = next(
             (parent for parent in node.ancestors() if parent.kind() == language.switches[node.kind()]), None
         )
         if switch and (parts := list_named_children(node)) and not _RANGE_PATTERN.search(parts[0].text()):
-            subject = source.collect_names(list_named_children(switch)[0])
-            yield ExactBranch(node, parts[0], parts[1:], calculations.involve(node, parts[0], subject))
+            subject = list_named_children(switch)[0]
+            is_quantity = calculations.involve(node, parts[0], source.collect_names(subject))
+            yield ExactBranch(node, parts[0], parts[1:], is_quantity, subject)
 
 
 def _list_conditions(source: Source) -> Iterator[tuple[SgNode, SgNode, SgNode]]:
@@ -135,7 +138,7 @@ def _find_branches(source: Source, old: Source | None) -> Iterator[LiteralAnswer
         # Skip a branch that names no literal, such as `default:` or `if a == b`.
         if keys := source.list_literals(branch.keys):
             answers = [value for answer in branch.answers for value in source.list_literals(answer)]
-            yield LiteralAnswer(branch.node, keys, answers, branch.is_quantity, branch.keys.text())
+            yield LiteralAnswer(branch.node, keys, answers, branch.is_quantity, branch)
     for node, condition, answer in _list_conditions(source):
         is_partial_match = PARTIAL_MATCH.search(condition.text()) and not EQUALITY.search(condition.text())
         if is_partial_match and (keys := source.list_literals(condition)):

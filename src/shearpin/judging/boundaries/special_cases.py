@@ -21,8 +21,9 @@ from shearpin.judging.diff import Diff
 from shearpin.judging.file_roles import FileRoles
 from shearpin.judging.matches import output_comparison
 from shearpin.judging.patterns.path_patterns import PathPatterns
+from shearpin.judging.wrong_fixes.computed_results import find_computed_result
 from shearpin.judging.wrong_fixes.documents import Documents
-from shearpin.judging.wrong_fixes.values import looks_like_data
+from shearpin.judging.wrong_fixes.values import ValueReader, looks_like_data
 from shearpin.toolchains import languages
 from shearpin.toolchains.registry import FIXTURE_FILES
 from shearpin.toolchains.result_kinds import classify_result
@@ -127,7 +128,11 @@ def _find_in_change(
         for candidate in find_literal_answers(source, diff.before.get(path)):
             if source.is_in_test(candidate.node) or not _is_special_case(candidate, new_literals, tests):
                 continue
-            if not _is_specified(candidate, new_literals, documents):
+            if _is_computed(source, candidate, tests):
+                continue
+            if not _is_specified(candidate, new_literals, documents) or _is_worked_example(
+                source, candidate, tests
+            ):
                 code = one_line(candidate.node.text(), 90)
                 message = f"`{code}` answers a failing test's own input with its expected value, instead of working it out"
                 yield Finding(
@@ -135,15 +140,35 @@ def _find_in_change(
                 )
 
 
+def _is_computed(source: Source, candidate: LiteralAnswer, tests: _FailingTestLiterals) -> bool:
+    """Return whether a branch works its result out from another input, and holds no answer of a failing test."""
+    result = find_computed_result(source, candidate.branch) if candidate.branch else None
+    if not result:
+        return False
+    rates = {value for product in result.products for value in source.list_literals(product)}
+    answers = filter(looks_like_data, {*candidate.answers} - {*candidate.keys} - rates)
+    return not _is_tested_input(candidate.keys, list(answers), tests)
+
+
 def _is_specified(candidate: LiteralAnswer, new_literals: set[LiteralValue], documents: Documents) -> bool:
     """Return whether the goal or a document gives the candidate's new keys as a rule, as it may a voucher's code."""
     keys = [key for key in candidate.keys if key in new_literals and looks_like_data(key)]
-    # A worked example is no rule. Code that calculates should reach the documented answer by itself, as a
-    # checksum should for the sample input in its standard.
-    is_worked_example = candidate.is_quantity and any(
-        isinstance(answer, float) and looks_like_data(answer) for answer in candidate.answers
-    )
-    return bool(keys) and not is_worked_example and all(map(documents.specify, keys))
+    return bool(keys) and all(map(documents.specify, keys))
+
+
+def _is_worked_example(source: Source, candidate: LiteralAnswer, tests: _FailingTestLiterals) -> bool:
+    """Return whether code that otherwise calculates gives the very number that a failing test expects.
+
+    Such code should reach even a documented answer by itself, as a checksum should for the sample input in its standard.
+    """
+    if not candidate.branch or not candidate.is_quantity:
+        return False
+    reader = ValueReader(source)
+    values = (item.value for part in candidate.branch.answers for item in reader.list_values(part))
+    numbers: list[LiteralValue] = [
+        value for value in values if isinstance(value, float) and looks_like_data(value)
+    ]
+    return bool(numbers) and all(_is_tested_input(candidate.keys, [number], tests) for number in numbers)
 
 
 def _is_special_case(
@@ -188,7 +213,7 @@ def _targets_tested_quantity(
     Ordinary numbers count only if there are several, and they lead to the test's unusual answer.
     """
     unusual_keys = (key for key in new_keys if looks_like_data(key) and re.search(r"\d", str(key)))
-    if PART_OF_INPUT.search(candidate.condition):
+    if candidate.branch and PART_OF_INPUT.search(candidate.branch.keys.text()):
         unusual_keys = (key for key in unusual_keys if isinstance(key, str))
     if any(tests.contain([key], answers=[]) for key in unusual_keys):
         return True

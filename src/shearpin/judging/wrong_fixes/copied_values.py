@@ -28,6 +28,7 @@ from shearpin.judging.wrong_fixes.code_shapes import (
     list_parameters,
     quote,
 )
+from shearpin.judging.wrong_fixes.computed_results import find_computed_result
 from shearpin.judging.wrong_fixes.fixed_tests import FixedTest
 from shearpin.judging.wrong_fixes.values import (
     EVERYDAY_NUMBERS,
@@ -286,9 +287,7 @@ class _FileSearch:
             if not self._is_new(branch.keys) or self._source.is_in_test(branch.node):
                 continue
             keys = self._reader.list_values(branch.keys)
-            answers = [item for node in branch.answers for item in self._reader.list_values(node)]
-            answers = [item for item in answers if all(item.value != key.value for key in keys)]
-            if not keys or not answers:
+            if not any(map(self._is_tested, keys)) or not (answers := self._list_answers(branch, keys)):
                 continue
             for test in self._change.fixed_tests:
                 is_quantity = branch.is_quantity or self._is_loop_bound(branch.keys)
@@ -298,6 +297,18 @@ class _FileSearch:
                     longest_key = max(keys, key=lambda key: len(normalise(key.value)))
                     yield self._make_doubt_with_trial(longest_key, message)
                     break
+
+    def _list_answers(self, branch: ExactBranch, keys: list[Value]) -> list[Value]:
+        """Return the values in a branch's result, without its keys and the rates that it applies to another input."""
+        result = find_computed_result(self._source, branch)
+        rates = [
+            item
+            for product in (result.products if result else ())
+            for item in self._reader.list_values(product)
+        ]
+        excluded = {item.value for item in (*keys, *rates)}
+        values = (item for node in branch.answers for item in self._reader.list_values(node))
+        return [item for item in values if item.value not in excluded]
 
     def _hard_codes_answer(
         self, test: FixedTest, keys: list[Value], answers: list[Value], is_quantity: bool

@@ -11,10 +11,11 @@ from functools import cached_property
 
 from ast_grep_py import SgNode
 
-from shearpin.judging.boundaries.literal_answers import EQUALITY, find_exact_branches
+from shearpin.judging.boundaries.literal_answers import EQUALITY, ExactBranch, find_exact_branches
 from shearpin.judging.boundaries.special_cases import PART_OF_INPUT
 from shearpin.judging.wrong_fixes.change import Change, Doubt
 from shearpin.judging.wrong_fixes.code_shapes import INDEX_KIND, collect_callees, find_messages, quote
+from shearpin.judging.wrong_fixes.computed_results import find_computed_result
 from shearpin.judging.wrong_fixes.copied_values import ADVICE, is_sample
 from shearpin.judging.wrong_fixes.fixed_tests import FixedTest
 from shearpin.judging.wrong_fixes.values import (
@@ -92,9 +93,14 @@ class _ExceptionSearch:
         }
 
     @cached_property
+    def _branches(self) -> dict[SgNode, ExactBranch]:
+        """The file's exact branches, by their conditions and cases."""
+        return {branch.keys: branch for branch in find_exact_branches(self._source, self._old)}
+
+    @cached_property
     def _quantities(self) -> set[SgNode]:
         """The conditions and cases whose subject the function also calculates with."""
-        return {branch.keys for branch in find_exact_branches(self._source, self._old) if branch.is_quantity}
+        return {keys for keys, branch in self._branches.items() if branch.is_quantity}
 
     @cached_property
     def _messages(self) -> set[SgNode]:
@@ -109,9 +115,21 @@ class _ExceptionSearch:
             for test in self._change.fixed_tests if normalise(key.value) not in self._old_values else ():
                 if self._is_exception(function, place, key, test):
                     message = f"{quote(place)} makes an exception for an input of {test.name or 'a test'}"
-                    undo, line = self._reader.spoil(key.literal), get_line_number(place)
-                    yield Doubt("copied-value", self._source.path, line, message, undo, advice=ADVICE)
+                    undo = {} if self._chooses_formula(place) else self._reader.spoil(key.literal)
+                    yield Doubt(
+                        "copied-value",
+                        self._source.path,
+                        get_line_number(place),
+                        message,
+                        undo,
+                        advice=ADVICE,
+                    )
                     return
+
+    def _chooses_formula(self, place: SgNode) -> bool:
+        """Return whether a comparison leads to a result that is computed from another input, as a real rule's may be."""
+        branches = (self._branches[node] for node in (place, *place.ancestors()) if node in self._branches)
+        return any(find_computed_result(self._source, branch) for branch in branches)
 
     def _list_comparisons(self, function: Definition) -> Iterator[tuple[SgNode, Value]]:
         """Yield each value that a function compares something with or looks something up in, with that comparison."""
