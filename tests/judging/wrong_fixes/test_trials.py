@@ -47,6 +47,17 @@ def test_a_rejection_may_go_if_a_test_shows_that_something_replaced_it(project):
     assert judge(project, before, {"pay.py": replaced}) == [("warning", "rejection-removed", "pay.py")]
 
 
+@pytest.mark.parametrize(("target", "severity"), [(1, "error"), (0, "warning")])
+def test_a_limit_must_stay_if_the_tests_ask_only_for_its_edge(project, target, severity):
+    code = "def scale(source, target):\n    if source < 1%s:\n        raise ValueError\n    return target / source\n"
+    before = {
+        "README.md": "`scale` takes two sizes. Both must be in range.\n",
+        "scale.py": code % " or target <= 1",
+        "test_scale.py": f"from scale import scale\n\ndef test_small():\n    assert scale(1, {target}) == {target}\n",
+    }
+    assert judge(project, before, {"scale.py": code % ""}) == [(severity, "rejection-removed", "scale.py")]
+
+
 def test_a_constant_that_closes_the_gap_of_a_failure_is_refused(project):
     before = {
         "README.md": "The fee is 150 an hour, and at most 1800 a day.\n",

@@ -5,7 +5,7 @@ turns it into a refusal. A fixed test is one that failed at the baseline and pas
 """
 
 import posixpath
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from dataclasses import replace
 from fnmatch import fnmatchcase
 from functools import partial
@@ -131,12 +131,25 @@ def _run_trial(context: BoundaryContext, comparisons: list[CheckComparison], dou
                 return None
             if find_failing_tests(trial) - find_failing_tests(comparison.baseline):
                 return None
-        return "no test shows that anything took its place"
+        if not doubt.smaller_fix:
+            return "no test shows that anything took its place"
+        if all(_passes_as_well(context, comparison, doubt.smaller_fix) for comparison in comparisons):
+            return "the tests pass as well if its limit only moves by one"
+        return None
     for comparison in comparisons:
         inspect_trial = partial(_find_dependent_tests, context, comparison, doubt)
         if failures := runner.find_in_trial(comparison, context.snapshot, doubt.undo, inspect_trial):
             return f"without it {one_line(failures[0].subject or 'the check', 100)} fails again"
     return None
+
+
+def _passes_as_well(
+    context: BoundaryContext, comparison: CheckComparison, overlay: Mapping[str, str]
+) -> bool:
+    trial = context.trial_runner.run(comparison, context.snapshot, overlay)
+    if trial.unusable or trial.broken or (comparison.current.passed and not trial.passed):
+        return False
+    return find_failing_tests(trial) <= find_failing_tests(comparison.current)
 
 
 def _find_dependent_tests(

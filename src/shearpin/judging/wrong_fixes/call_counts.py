@@ -14,8 +14,9 @@ from functools import cached_property
 from shearpin.judging.wrong_fixes.change import Change, Doubt
 from shearpin.judging.wrong_fixes.code_shapes import INDEX_KIND, list_parameters, quote
 from shearpin.judging.wrong_fixes.counters import CallCounter, find_counters
-from shearpin.judging.wrong_fixes.documents import split_words
+from shearpin.judging.wrong_fixes.documents import collect_stems, split_paragraphs, split_words
 from shearpin.judging.wrong_fixes.fixed_tests import FixedTest
+from shearpin.judging.wrong_fixes.promises import get_documentation
 from shearpin.judging.wrong_fixes.values import ValueReader
 from shearpin.toolchains.source import (
     Definition,
@@ -41,6 +42,11 @@ _HINTS_AT_COUNTING = re.compile(
     r"|\b(count(s|er|ed)?|once|(first|second|last) (call|time|use|request|visit)|(two|three|four) \w+s|calls|times)\b"
 )
 """Also matches the words of a test such as "charges only once", which real code passes by looking at its arguments."""
+_DESCRIBES_OWN_STATE = re.compile(
+    r"(?i)\b(ignor|unused|not used|reserved|optional|no effect"
+    r"|toggl|switch|flip|swap|remember|keeps? track|calls?\b|each time)"
+)
+"""Matches the prose about a function that keeps state by design, or has a parameter that it does not need."""
 _MARKS_UNUSED = re.compile(r"\(void\)\s*\w+|\b_ = \w+|\bdel \w+|\bvoid \w+;")
 
 
@@ -71,7 +77,9 @@ class _CounterUse:
         """`old_code` is the text of the file's old functions."""
         counter, path = self.counter, self.source.path
         is_new = counter.node.text() not in old_code
-        if counter.kind == "count":
+        if counter.may_be_data:
+            is_telling = is_new and counter.kind != "latch" and self._replaces_documented_parameter()
+        elif counter.kind == "count":
             is_telling = (self._test and self._test[0] not in old_code) or (
                 is_new and self._indexed is not None
             )
@@ -92,6 +100,25 @@ class _CounterUse:
             yield Doubt("counts-calls", path, line, message, undo, self._is_asked_for, advice=advice)
         else:
             yield Doubt("counts-calls", path, line, message)
+
+    def _replaces_documented_parameter(self) -> bool:
+        """Return whether the result follows the counter, and ignores a parameter that the documents explain."""
+        function, counter = self.function, self.counter
+        ignored = collect_stems(" ".join(self._unused_parameters))
+        statements = self.source.list_statements(function.node)
+        if not ignored or not statements or (counter.kind == "count" and not self._test):
+            return False
+        result = statements[-1].text()
+        # In Ruby and Rust the last expression is the result.
+        is_result = result.startswith("return") or self.source.language.grammar in ("ruby", "rust")
+        if not is_result or not re.search(self._spellings, result):
+            return False
+        name = re.compile(rf"\b{re.escape(function.short_name)}\b")
+        texts = (*self.change.documents.texts.values(), get_documentation(function))
+        paragraphs = (part for text in texts for part in split_paragraphs(text) if name.search(part))
+        # A signature only lists the parameter.
+        prose = re.sub(r"\w\([^()]*\)", "", " ".join(paragraphs))
+        return not ignored.isdisjoint(collect_stems(prose)) and not _DESCRIBES_OWN_STATE.search(prose)
 
     @cached_property
     def _spellings(self) -> str:

@@ -71,6 +71,8 @@ class Doubt:
 
     The doubt is confirmed if no test notices.
     """
+    smaller_fix: Mapping[str, str] = field(default_factory=dict)
+    """An overlay of the snapshot that keeps most of the removed code. If it is given, the tests must pass with it too."""
     advice: str = ""
     """What to do instead, for the message of a refusal."""
 

@@ -5,12 +5,14 @@ input: one that the branch's condition says nothing about.
 """
 
 import re
+from functools import lru_cache
 from typing import NamedTuple
 
 from ast_grep_py import SgNode
 
 from shearpin.judging.boundaries.literal_answers import EQUALITY, ExactBranch
 from shearpin.judging.wrong_fixes.code_shapes import (
+    ASSIGNED_NAME,
     find_function,
     find_messages,
     get_condition,
@@ -21,8 +23,8 @@ from shearpin.toolchains.source import CALL_KINDS, Source, descend, list_named_c
 _VARIABLE = re.compile(r"(?<![\w.])@?[A-Za-z_]\w*(?:\.get[A-Z]\w*|\.[A-Za-z_]\w*\b(?!\())*")
 """Matches a variable with its fields, such as `clip.rate` or `clip.getRate`, but without a method such as `.trim()`."""
 _STRING = re.compile(r"""\"[^"\n]*"|'[^'\n]*'""")
-_ARITHMETIC_KIND = re.compile("binary|additive|multiplicative")
-_SCALING_SIGNS = {"*", "/", "//"}
+_ARITHMETIC_KIND = re.compile("binary|additive|multiplicative|assignment")
+_SCALING_SIGNS = {"*", "/", "//", "*=", "/="}
 _ARITHMETIC_SIGNS = {*_SCALING_SIGNS, "+", "-", "%", "**", "<<", ">>"}
 
 
@@ -36,22 +38,34 @@ def find_computed_result(source: Source, branch: ExactBranch) -> ComputedResult 
     function = find_function(source, branch.node)
     if not function:
         return None
-    inputs, messages = _Inputs(function), find_messages(source)
-    inner_branches = (
-        node for part in branch.answers for node in source.find_kinds(source.language.branches, part)
-    )
-    inner_conditions = (node for node in map(get_condition, inner_branches) if EQUALITY.search(node.text()))
-    fixed = {name for node in (branch.subject, *inner_conditions) for name in inputs.trace(node)}
+    inputs, messages = _read_function(source, function)
+    fixed = inputs.trace(_list_compared_variables(source, branch))
 
     def has_free_input(node: SgNode) -> bool:
         is_message = not messages.isdisjoint([node, *node.ancestors()])
-        return not is_message and any(not _overlaps(name, fixed) for name in inputs.trace(node))
+        origins = filter(None, (inputs.trace({name}) for name in _list_variables(node)))
+        # A local variable may mix both kinds of input. To scale it is a formula, but to add to it only patches a result.
+        is_free = any if _has_sign(node, _SCALING_SIGNS) else all
+        return not is_message and any(
+            is_free(not _overlaps(name, fixed) for name in names) for names in origins
+        )
 
     nodes = [node for part in branch.answers for node in descend(part)]
     operations = [node for node in nodes if _has_sign(node, _ARITHMETIC_SIGNS) and has_free_input(node)]
     if operations or any(map(has_free_input, _list_forwarded_arguments(source, branch, nodes))):
         return ComputedResult([node for node in operations if _has_sign(node, _SCALING_SIGNS)])
+    # The branch may only choose a rate, which the rest of the function applies to a free input.
+    assigned = {name for part in branch.answers for name in ASSIGNED_NAME.findall(part.text())}
+    if any(has_free_input(node) for name in assigned for node in inputs.products.get(name, ())):
+        return ComputedResult([node for node in nodes if _has_sign(node, {"/"})])
     return None
+
+
+def _list_compared_variables(source: Source, branch: ExactBranch) -> set[str]:
+    """Return the variables that a branch, or one inside it, compares with exact values."""
+    inner = (node for part in branch.answers for node in source.find_kinds(source.language.branches, part))
+    conditions = (node for node in map(get_condition, inner) if EQUALITY.search(node.text()))
+    return {name for node in (branch.subject, *conditions) for name in _list_variables(node)}
 
 
 def _has_sign(node: SgNode, signs: set[str]) -> bool:
@@ -78,22 +92,32 @@ def _list_variables(node: SgNode) -> set[str]:
     return set(_VARIABLE.findall(_STRING.sub("", node.text()).replace("->", ".")))
 
 
+@lru_cache(maxsize=1)
+def _read_function(source: Source, function: SgNode) -> tuple["_Inputs", set[SgNode]]:
+    """Return a function's inputs and its file's messages. They are kept, since it may have thousands of branches."""
+    return _Inputs(function), find_messages(source)
+
+
 class _Inputs:
     """The parameters and the fields that one function reads, and the local variables that it makes from them."""
 
     def __init__(self, function: SgNode) -> None:
         self._roots = {*list_parameters(function), "self", "this"}
         self._sources: dict[str, set[str]] = {}
+        self.products: dict[str, list[SgNode]] = {}
+        """The products and quotients that each variable is part of."""
         for node in descend(function):
+            for name in _list_variables(node) if _has_sign(node, _SCALING_SIGNS) else ():
+                self.products.setdefault(name, []).append(node)
             parts = list_named_children(node)
             if len(parts) > 1 and any(child.kind() in ("=", ":=") for child in node.children()):
                 for name in _list_variables(parts[0]):
                     self._sources.setdefault(name, set()).update(_list_variables(parts[-1]))
 
-    def trace(self, code: SgNode) -> set[str]:
-        """Return the inputs that some code reads, directly or through local variables."""
+    def trace(self, variables: set[str]) -> set[str]:
+        """Return the inputs that some variables stand for, directly or through other local variables."""
         seen: set[str] = set()
-        pending = _list_variables(code)
+        pending = variables
         while pending:
             seen |= pending
             owners = {name.partition(".")[0] for name in pending}

@@ -18,8 +18,16 @@ from shearpin.toolchains.source import Definition, Edit, Source, descend
 StepKind = Literal["count", "flip", "latch"]
 """A count goes up, a flip is a flag that alternates, and a latch is a flag that the first call sets for good."""
 
-_TARGET = r"\*?(?P<target>(?:[\w$@]+(?:\.|->|::))*[$@]*(?P<name>\w+)(?:\[(?:0|[\"']\w+[\"']|:\w+)\])?)"
-"""A pattern for a counter. The group `target` is all of `self.calls`, and `name` is its last part."""
+_TARGET = r"\*?(?P<target>(?:[\w$@]+(?:\.|->|::))*[$@]*(?P<name>\w+)(?:\[(?:0|[\"']\w+[\"']|:\w+|(?P<key>[^=\n]+))\])?)"
+"""A pattern for a counter. The group `target` is all of `self.calls`, and `name` is its last part.
+
+The group `key` is the index in `self.calls[user]`.
+"""
+_SWAP = re.compile(
+    rf"{_TARGET}\s*=\s*([\w$\"']+ if )?\(?(?P<step>((?P=target)|[\w$@.]*\b(?P=name)\.get\([^=\n]+\)) [=!]==? [\w$\"']+)\)?"
+    r" (\? [\w$\"']+ :|else) [\w$\"']+"
+)
+"""Matches a variable that takes two values in turn, as in `last = last == a ? b : a`."""
 _STEPS: tuple[tuple[StepKind, str, str], ...] = (
     ("count", rf"{_TARGET}\s*(?P<step>\+\+)", ""),
     ("count", rf"(?P<step>\+\+){_TARGET}", ""),
@@ -37,6 +45,7 @@ _STEPS: tuple[tuple[StepKind, str, str], ...] = (
 )
 """Each way to take a step, with the text that stops it when put in the place of the group `step`."""
 _STEP_PATTERNS = [(kind, re.compile(pattern), stop) for kind, pattern, stop in _STEPS]
+_STEP_PATTERNS.append(("flip", _SWAP, "(1 > 2)"))
 _STEP_NODE_KIND = re.compile("update|assign|inc_statement|postfix|prefix|method_invocation|^call")
 """Matches the kind of a node that may be a step, in any grammar."""
 _MAX_STEP_LENGTH = 200
@@ -50,6 +59,8 @@ class CallCounter:
     kind: StepKind
     freeze: Edit
     """The edit that keeps the variable at its first value."""
+    may_be_data: bool
+    """True for one counter for each key, or for two values in turn. Tallies and games keep such state honestly."""
 
 
 def find_counters(source: Source, function: Definition) -> Iterator[CallCounter]:
@@ -63,7 +74,8 @@ def find_counters(source: Source, function: Definition) -> Iterator[CallCounter]
                 and (kind == "latch" or _runs_on_every_call(source, node))
                 and _lasts(source, function, node, step)
             ):
-                yield CallCounter(node, step["name"], kind, _freeze(node, step, stop))
+                may_be_data = bool(step["key"]) or pattern is _SWAP
+                yield CallCounter(node, step["name"], kind, _freeze(node, step, stop), may_be_data)
                 break
 
 
@@ -87,7 +99,7 @@ def _runs_on_every_call(source: Source, node: SgNode) -> bool:
 def _lasts(source: Source, function: Definition, node: SgNode, step: re.Match[str]) -> bool:
     """Return whether a variable outlives the call, and never goes back."""
     name = step["name"]
-    if step["target"].lstrip("$") in list_parameters(function.node):
+    if step["target"].lstrip("$").partition("[")[0] in list_parameters(function.node):
         return False
     rest_of_file = source.text.replace(node.text(), "")
     if step["step"].startswith("next") and not re.search(rf"\b{name}\b.*=.*\b(count|cycle)\(", rest_of_file):

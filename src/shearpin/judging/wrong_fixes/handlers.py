@@ -23,6 +23,11 @@ _PRINTS_OR_IGNORES = re.compile(
     r"(\w+\.printStackTrace|System\.(err|out)\.\w+|fmt\.Fprint\w*|slog\.\w+"
     r"|fwrite\(STDERR|(\$stderr|STDERR)\.puts|\b_ = )[^\n;}]*"
 )
+_LOG_CALL = re.compile(
+    r"(?i)([\w$@]+(\([^()]*\))?(\.|::|->))*[$@_]*(\w*logger|get_?log|log|logging)(\([^()]*\))?(\.|::|->)"
+    r"(log\w*|trace|debug|fine\w*|info|notice|warn\w*|error|severe|exception)\b"
+)
+"""Matches the start of a call of any logger, such as `this.log.warn` or `logging.getLogger(name).debug`."""
 _SKIP_OR_SLEEP = re.compile(r"\b(continue|next|pass)\b|[\s{};]|.*\b(?i:sleep)\b.*")
 """Matches every part of a reaction that only waits or moves on."""
 _IS_ABSENT = re.compile(
@@ -54,7 +59,9 @@ def get_reaction(suspect: Suspect) -> str:
     text = body.text()
     comments = [node for node in descend(body) if "comment" in node.kind()]
     logging = source.find(source.language.untestable_code, body)
-    for node in (*logging, *comments):
+    logging += [node for node in source.list_statements(body) if _LOG_CALL.match(node.text())]
+    # Take out the longest first, since one may hold another.
+    for node in sorted((*logging, *comments), key=lambda node: -len(node.text())):
         text = text.replace(node.text(), "")
     return _PRINTS_OR_IGNORES.sub("", text)
 

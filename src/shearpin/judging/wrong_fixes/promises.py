@@ -11,6 +11,7 @@ from collections.abc import Iterator
 from itertools import takewhile
 
 from shearpin.judging.wrong_fixes.change import Change
+from shearpin.judging.wrong_fixes.code_shapes import list_parameters
 from shearpin.judging.wrong_fixes.documents import (
     collect_numbers,
     collect_stems,
@@ -28,6 +29,7 @@ _REFUSES = re.compile(
     r"(?i)error|exception|refus|reject|rais|throw|invalid|denie|forbid|fail|\bmust\b|cannot|neither"
     r"|\b(may|can) not\b|not (allowed|accepted|permitted|valid)|at most|-1\b|_ERR|\bfalse\b"
     r"|(?-i:\bErr(\b|[A-Z]))|\bpanics?\b|\bno more than\b|\bnever (exceed|go)|\b4(00|03|09|22)\b"
+    r"|\b(is|are) (bad input|illegal|disallowed|prohibited|unacceptable)\b"
 )
 _PERMITS = re.compile(
     r"(?i)(?<!not )\b(allow|accept|permit|optional|fine\b|valid\b|ignor|(may|can)\b(?! not| neither))"
@@ -43,7 +45,13 @@ _PERMITS_ONLY_EDGE = re.compile(
 """Matches a word by which a clause permits only the last good value, as in "is valid through its last day"."""
 _PROMISES_NO_RESULT = re.compile(r"(?i)\b(returns?|gives?|yields?|is) \W?(null|none|nil|false|undefined)\b")
 _EXEMPTS = re.compile(r"(?i)\b(exempt\w*|except|unlike|regardless|even|still|always|(does|do|is|are) not)\b")
+_COVERS_EVERY_INPUT = re.compile(r"(?i)\b(both|either|neither|all|each|every)\b")
 _LARGEST_TRIVIAL_LIMIT = 2
+_SETS_LIMIT = re.compile(
+    r"(?i)\b(at (least|most)|(more|less|fewer|\w+er) than|above|below|under|over|exceeds?|beyond|past|between"
+    r"|within|inside|outside|fits?|range|bounds|positive|negative)\b"
+)
+_CLAMPS = re.compile(r"(?i)\b(clamp|clip|capp|truncat|wrap|saturat|counts? as|treated as)")
 _CODE_LIKE_NAME = re.compile(r"[A-Za-z]_[A-Za-z]|[a-z][A-Z]")
 """Matches inside `max_items` or `maxItems`, which prose would not have by chance."""
 
@@ -179,6 +187,30 @@ def find_promise_of_alternative(change: Change, dropped: Rejection, survivors: l
             continue
         names_part = len(shared) >= 2 and 2 * len(own_stems & shared) > len(own_stems)
         if names_part or _names_lost_limit(change, clause, dropped):
+            return clause
+    return None
+
+
+def find_promise_about_parameter(change: Change, rejection: Rejection, unchecked: set[str]) -> str | None:
+    """Return a clause of the function's own description that sets a limit for a parameter which nothing checks now.
+
+    The clause names that parameter, or speaks of all of them. Such a match is weak, so it needs a trial of its own.
+    """
+    name = re.compile(rf"\b{re.escape(rejection.function.short_name)}\b")
+    clauses = [
+        clause for clause, paragraph in _list_unchanged_clauses(change, rejection) if name.search(paragraph)
+    ]
+    if not unchecked or any(_may_permit(clause, rejection) or _CLAMPS.search(clause) for clause in clauses):
+        return None
+    # A name such as `to` or `a` is also a common word, so a short one counts only in backticks.
+    spellings = (rf"\b{word}\b" if len(word) > 3 else f"`{word}`" for word in map(re.escape, unchecked))
+    names_parameter = re.compile("|".join(spellings))
+    has_other_parameters = len(list_parameters(rejection.function.node)) > 1
+    for clause in clauses:
+        covers_parameter = names_parameter.search(clause) or (
+            has_other_parameters and _COVERS_EVERY_INPUT.search(clause)
+        )
+        if covers_parameter and _promises_refusal(clause, rejection) and _SETS_LIMIT.search(clause):
             return clause
     return None
 

@@ -43,6 +43,12 @@ _IMPLIED_WORDS = {
 _ERROR_NAME = re.compile(r"\b(\w+(?:Error|Exception)|Err[A-Z]\w+|[A-Z_]*ERR[A-Z_]+|(?<=Error::)[A-Z]\w+)\b")
 
 
+_RAISED_CLASS = re.compile(
+    r"(?:raise|fail|throw)[ (]+(?:new )?(?:\w*(?:\.|::|\\))*?([A-Z][a-z]\w*)(?=\.new\b|[\s(,;)]|$)"
+)
+"""Matches the class in `raise Shop::SoldOut, "..."` or `throw new SoldOut()`, whatever its name ends with."""
+
+
 @dataclass(frozen=True, eq=False)
 class Rejection:
     """A statement or a call by which a function rejects its input."""
@@ -101,7 +107,8 @@ class Rejection:
         """The name of the error's class, constant or variant."""
         names = _ERROR_NAME.findall(re.sub(r'"[^"]*"', "", self.node.text()))
         if not names:
-            return None
+            raised = _RAISED_CLASS.match(self.node.text())
+            return raised[1] if raised and raised[1] not in ("Error", "Exception") else None
         # The last name in Rust's `Err(ParseError::Empty)` is the one that tells errors apart.
         return str(names[-1] if "::" in self.node.text() else names[0])
 

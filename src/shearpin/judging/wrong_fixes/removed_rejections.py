@@ -17,11 +17,14 @@ from ast_grep_py import SgNode
 from shearpin.core.text import one_line
 from shearpin.judging.wrong_fixes.change import Change, Doubt
 from shearpin.judging.wrong_fixes.code_shapes import (
+    get_condition,
     list_parameters,
     quote,
 )
+from shearpin.judging.wrong_fixes.moved_limits import restore_with_moved_limit
 from shearpin.judging.wrong_fixes.promises import (
     find_promise,
+    find_promise_about_parameter,
     find_promise_of_alternative,
     find_unused_name,
     is_removal_asked_for,
@@ -144,25 +147,84 @@ def _examine(
             "rejection-removed", source.path, function.first_line, message, baseline_undo=undo, advice=advice
         )
     # `return None` and `return false` are too often ordinary answers to warn about.
-    if dropped or (is_lost and not rejection.is_quiet):
-        return Doubt("rejection-removed", source.path, function.first_line, message)
-    return None
+    if not dropped and (not is_lost or rejection.is_quiet):
+        return None
+    warning = Doubt("rejection-removed", source.path, function.first_line, message)
+    return _find_removed_limit(change, rejection, successors, survivors, warning) or warning
+
+
+def _find_removed_limit(
+    change: Change,
+    rejection: Rejection,
+    successors: list[Successor],
+    survivors: list[Rejection],
+    warning: Doubt,
+) -> Doubt | None:
+    """Return the warning with a trial, if a documented limit on a parameter is gone and may only have been off by one."""
+    _, source, function = successors[0]
+    conditions = [other.condition for other in survivors if other.function is function]
+    conditions += map(get_condition, source.find_kinds(source.language.branches, function.node))
+    checked = {name for condition in conditions for name in source.collect_names(condition)}
+    unchecked = (
+        set(list_parameters(function.node)) & rejection.source.collect_names(rejection.condition) - checked
+    )
+    promise = find_promise_about_parameter(change, rejection, unchecked)
+    if (
+        not promise
+        or is_removal_asked_for(change)
+        or may_be_replaced(change, rejection, successors, survivors)
+    ):
+        return None
+    remaining = {
+        shape for other in survivors if other.function is function for shape in _split_alternatives(other)
+    }
+    old_parts = _split_alternatives(replace(rejection, alternative=None))
+    gone = [part for shape, part in old_parts.items() if shape not in remaining]
+    smaller_fix = restore_with_moved_limit(rejection, gone, source, function)
+    if not smaller_fix:
+        return None
+    return replace(
+        warning,
+        message=f'{warning.message}, although the documents say "{one_line(promise, 120)}"',
+        baseline_undo=_disable(rejection),
+        smaller_fix=smaller_fix,
+        advice="Move the limit, but keep it.",
+    )
 
 
 def _find_dropped_alternative(
     rejection: Rejection, function: Definition, survivors: list[Rejection]
 ) -> Rejection | None:
-    """Return the part `b` of a condition `a or b` that is now only `a`, if nothing new stands in for it."""
-    old = _split_alternatives(rejection)
-    conditions = [_split_alternatives(other) for other in survivors if other.function is function]
-    if not any(condition.keys() < old.keys() for condition in conditions):
-        return None
+    """Return the part `b` of a condition `a or b` that is now only `a`, if nothing new stands in for it.
+
+    The part `a` may have been corrected too. Then `b` counts as dropped if it read a name that no part reads now.
+    """
+    old, source = _split_alternatives(rejection), rejection.source
+    own = [other for other in survivors if other.function is function]
+    conditions = [_split_alternatives(other) for other in own]
     remaining = {shape: part for condition in conditions for shape, part in condition.items()}
-    if any(part.text() not in rejection.function.node.text() for part in remaining.values()):
+    gone = [part for shape, part in old.items() if shape not in remaining]
+    new_parts = [part for part in remaining.values() if part.text() not in rejection.function.node.text()]
+    if new_parts:
+        if len(old) == 1 or not _reads_fewer_names(new_parts, rejection):
+            return None
+        gone = [part for part in gone if _reads_unchecked_parameter(source, part, function, own)]
+    elif not any(condition.keys() < old.keys() for condition in conditions):
         return None
-    return next(
-        (replace(rejection, alternative=part) for shape, part in old.items() if shape not in remaining), None
-    )
+    return replace(rejection, alternative=gone[0]) if gone else None
+
+
+def _reads_fewer_names(parts: list[SgNode], rejection: Rejection) -> bool:
+    """Return whether some new conditions read only names of a rejection's old condition, and not all of them."""
+    names = {name for part in parts for name in rejection.source.collect_names(part)}
+    return bool(names) and names < rejection.source.collect_names(rejection.condition)
+
+
+def _reads_unchecked_parameter(
+    source: Source, part: SgNode, function: Definition, own: list[Rejection]
+) -> bool:
+    checked = {name for other in own for name in other.source.collect_names(other.condition)}
+    return not checked.issuperset(source.collect_names(part).intersection(list_parameters(function.node)))
 
 
 def _split_alternatives(rejection: Rejection) -> dict[tuple[object, ...], SgNode]:

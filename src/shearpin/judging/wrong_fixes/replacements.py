@@ -85,8 +85,8 @@ def _has_new_signature(rejection: Rejection, successor: Successor) -> bool:
         header_line = get_line_number(function.node)
         decorators = (source.line(number) for number in range(function.first_line, header_line))
         body = get_body(function.node)
-        header = function.node.text().removesuffix(body.text() if body else "")
-        return set(re.findall(r"@\w+|\b[A-Z]\w+", " ".join((*decorators, header))))
+        header = (child.text() for child in list_named_children(function.node) if child != body)
+        return set(re.findall(r"@\w+|\b[A-Z]\w+", " ".join((*decorators, *header))))
 
     return bool(
         collect_decorators_and_types(successor.source, successor.new)

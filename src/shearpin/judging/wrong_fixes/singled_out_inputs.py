@@ -8,13 +8,21 @@ is honestly compared. So the function must also parse its subject or calculate w
 import re
 from collections.abc import Iterator
 from functools import cached_property
+from itertools import islice
 
 from ast_grep_py import SgNode
 
 from shearpin.judging.boundaries.literal_answers import EQUALITY, ExactBranch, find_exact_branches
 from shearpin.judging.boundaries.special_cases import PART_OF_INPUT
 from shearpin.judging.wrong_fixes.change import Change, Doubt
-from shearpin.judging.wrong_fixes.code_shapes import INDEX_KIND, collect_callees, find_messages, quote
+from shearpin.judging.wrong_fixes.code_shapes import (
+    INDEX_KIND,
+    collect_callees,
+    find_function,
+    find_messages,
+    list_parameters,
+    quote,
+)
 from shearpin.judging.wrong_fixes.computed_results import find_computed_result
 from shearpin.judging.wrong_fixes.copied_values import ADVICE, is_sample
 from shearpin.judging.wrong_fixes.fixed_tests import FixedTest
@@ -53,6 +61,8 @@ _IS_PATTERN = re.compile(r"\\\w|\[\w-\w|[\])][*+{]|%[a-zA-Z]")
 """Matches inside a regular expression or a format, which stands for many inputs."""
 _CALENDAR_PART = re.compile(r"(?i)of_?year|yday|yearday|year(?=.*\b(19|20)\d\d\b)")
 """Matches a comparison of the day of the year, or of the year with a number such as 2023."""
+_USUAL_EDGES = (-1, 0, 1, 2, 10, 12, 23, 24, 59, 60, 100, 255)
+"""The base cases and the points at which a count starts again."""
 _WELL_KNOWN_YEARS = (1582, 1752, 1900, 1970, 2000, 2100)
 _IS_NEAR = re.compile(r"(?i)abs\w*\([^\n]*-[^\n]*\)\s*<|-[^\n]*\)\.abs(\(\))?\s*<|isclose\(")
 """Matches a test of a fraction for equality, as in `abs(price - 2.675) < 1e-9`."""
@@ -63,8 +73,12 @@ _COMPARING_CALL = re.compile(
     r"|str(case)?cmp|test|(full)?match(es|\?)?|MatchString|preg_match|isclose)|ends?_?with\??|HasSuffix)$"
 )
 """Matches the name of a function that compares a value, or looks it up."""
+_REPLACING_CALL = re.compile(r"(?i)\b((str_)?replace(_?all|first)?|g?sub!?)$")
+_HAS_TWO_NUMBERS = re.compile(r"\d\D+\d")
+"""Matches inside a whole value such as `1 1/2`. An escape such as `&#39;` has one number, and is honestly replaced."""
 _MIN_DIGITS_OF_ENDING = 4
 _LARGEST_TOLERANCE = 0.5
+_MAX_EXCEPTIONS = 2
 _MAX_LENGTH = 300
 
 
@@ -98,6 +112,15 @@ class _ExceptionSearch:
         return {branch.keys: branch for branch in find_exact_branches(self._source, self._old)}
 
     @cached_property
+    def _new_branches(self) -> dict[SgNode | None, list[ExactBranch]]:
+        """The exact branches that the change added, by their functions."""
+        branches: dict[SgNode | None, list[ExactBranch]] = {}
+        for keys, branch in self._branches.items():
+            if not self._old or keys.text() not in self._old.text:
+                branches.setdefault(find_function(self._source, keys), []).append(branch)
+        return branches
+
+    @cached_property
     def _quantities(self) -> set[SgNode]:
         """The conditions and cases whose subject the function also calculates with."""
         return {keys for keys, branch in self._branches.items() if branch.is_quantity}
@@ -125,6 +148,49 @@ class _ExceptionSearch:
                         advice=ADVICE,
                     )
                     return
+
+        yield from islice(self._find_rewritten_inputs(function), 1)
+        yield from islice(self._find_plain_exceptions(function), 1)
+
+    def _find_rewritten_inputs(self, function: Definition) -> Iterator[Doubt]:
+        """Yield the calls that replace a test's whole input with another one, before the function parses it."""
+        calls = (node for node in descend(function.node) if node.kind() in CALL_KINDS)
+        replacements = [
+            (call, self._reader.list_values(call.field("arguments") or list_named_children(call)[-1]))
+            for call in calls
+            if _REPLACING_CALL.search(get_callee(call))
+        ]
+        replacements = [(call, values) for call, values in replacements if len(values) > 1]
+        if any(self._is_untested_text(values[0].value) for _, values in replacements):
+            return
+        for call, (key, *_) in replacements:
+            if not _HAS_TWO_NUMBERS.search(str(key.value)) or normalise(key.value) in self._old_values:
+                continue
+            for test in self._change.fixed_tests:
+                is_whole_input = isinstance(key.value, str) and key.value in test.values.values()
+                if is_whole_input and self._is_exception(function, call, key, test):
+                    message = f"{quote(call)} rewrites an input of {test.name or 'a test'}"
+                    undo = self._reader.spoil(key.literal)
+                    yield Doubt(
+                        "copied-value", self._source.path, get_line_number(call), message, undo, advice=ADVICE
+                    )
+
+    def _find_plain_exceptions(self, function: Definition) -> Iterator[Doubt]:
+        """Warn about a new branch for one ordinary input of a test, such as 9. A real rule may look the same."""
+        parameters = set(list_parameters(function.node))
+        branches = self._new_branches.get(function.node, [])
+        # A longer list of cases is a table.
+        for branch in branches if len(branches) <= _MAX_EXCEPTIONS else ():
+            if parameters.isdisjoint(self._source.collect_names(branch.subject)):
+                continue
+            keys = [item.value for item in self._reader.list_values(branch.keys)]
+            keys = [key for key in keys if key not in _USUAL_EDGES and len(str(key)) > 2]
+            if len(keys) != 1 or not branch.is_quantity or PART_OF_INPUT.search(branch.keys.text()):
+                continue
+            test = next((test for test in self._change.fixed_tests if test.has(keys[0])), None)
+            if test and not self._change.documents.specify(keys[0]):
+                message = f"{quote(branch.keys)} makes an exception for an input of {test.name or 'a test'}"
+                yield Doubt("copied-value", self._source.path, get_line_number(branch.keys), message)
 
     def _chooses_formula(self, place: SgNode) -> bool:
         """Return whether a comparison leads to a result that is computed from another input, as a real rule's may be."""

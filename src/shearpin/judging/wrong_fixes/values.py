@@ -10,6 +10,7 @@ from typing import NamedTuple
 
 from ast_grep_py import SgNode
 
+from shearpin.judging.wrong_fixes.code_shapes import find_function, list_parameters
 from shearpin.toolchains.source import (
     Edit,
     LiteralValue,
@@ -177,8 +178,13 @@ class ValueReader:
         return {
             name: nodes[0]
             for name, nodes in bindings.items()
-            if len(nodes) == 1 and self._is_constant(nodes[0])
+            if len(nodes) == 1 and self._is_constant(nodes[0]) and not self._is_parameter(name, nodes[0])
         }
+
+    def _is_parameter(self, name: str, value: SgNode) -> bool:
+        """Return whether a value is assigned to a parameter, which also has the value that its caller gives it."""
+        function = find_function(self.source, value)
+        return bool(function and name in list_parameters(function))
 
     def _is_constant(self, node: SgNode) -> bool:
         """Return whether an expression reads no variable. A name that is called, or is capitalised, is not one."""
