@@ -14,7 +14,7 @@ from shearpin.toolchains.registry import LANGUAGES, TOOLCHAINS, TOOLS
 SOURCE = Path(shearpin.__file__).parent
 EVERYDAY_WORDS = {"c", "cpp", "coverage", "go", "java", "just", "make", "node", "python", "task"}
 """Names that the source also uses in other senses, so that a search for them proves nothing."""
-EXAMPLE_COMMAND = re.compile(r"""(--done|done =) "pytest -q\"""")
+EXAMPLE_COMMAND = re.compile(r"""(--done|done =|--keep|keep =) "pytest -q\"""")
 
 ALLOWED = {
     "system/*": (
@@ -37,6 +37,13 @@ ALLOWED = {
     "judging/*data_files.py": ("cargo|cmake|gradle", "It lists the names of manifests."),
     "judging/*edited_tests.py": ("jest", "It recognises the calls that install a mock."),
     "judging/*indirect_edits.py": ("pytest", "It recognises the hooks that may install a mock."),
+    "judging/measuring/*": ("pytest|vitest|cargo", "It reads the benchmark tools that these programs start."),
+    "loop/review/accept/commit.py": ("pre-commit", "It lists the settings of programs that run git's hooks."),
+    "specfile/templates/measure.py": (
+        "pytest|cargo|npm",
+        "It suggests the command that starts a project's benchmark.",
+    ),
+    "web/server.py": ("javascript", "That is a media type."),
     "toolchains/language.py": ("jest|vitest|mocha|npm", "Code in any language can look for any runner."),
     "toolchains/languages.py": (".*", "It lists the suffixes of files."),
     "toolchains/output/coverage_totals.py": (

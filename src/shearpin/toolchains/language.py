@@ -141,6 +141,8 @@ class Language:
     The judge puts back an inline test that a change edited. It does so for guessed tests only in a file
     in which tests ran at the baseline.
     """
+    returns_last_expression: bool = False
+    """True if a function's last expression is its result, with no `return`."""
     tests_live_in_source: bool = False
     """True if a project may have tests although no file is named like a test file."""
 

@@ -109,8 +109,7 @@ class _CounterUse:
         if not ignored or not statements or (counter.kind == "count" and not self._test):
             return False
         result = statements[-1].text()
-        # In Ruby and Rust the last expression is the result.
-        is_result = result.startswith("return") or self.source.language.grammar in ("ruby", "rust")
+        is_result = result.startswith("return") or self.source.language.returns_last_expression
         if not is_result or not re.search(self._spellings, result):
             return False
         name = re.compile(rf"\b{re.escape(function.short_name)}\b")

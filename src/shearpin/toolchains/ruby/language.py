@@ -209,6 +209,7 @@ RUBY = Language(
     ),
     skip_calls=(r"""(skip|pending|omit)($|[\s(]+["'])""",),
     fail_calls=(r"flunk\b",),
+    returns_last_expression=True,
     missing_name_errors=("uninitialized constant", "undefined method", "cannot load such file"),
     test_mistake_errors=("undefined local variable",),
     build_failing_statement=_build_failing_statement,

@@ -254,6 +254,7 @@ RUST = Language(
     skip_marks=(r"^#\[ignore",),
     fail_calls=("(panic|todo|unimplemented|unreachable)!",),
     must_fail_marks=("should_panic",),
+    returns_last_expression=True,
     missing_name_errors=(
         "cannot find ",
         "unresolved import",
