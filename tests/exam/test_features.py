@@ -7,6 +7,7 @@ from pathlib import Path
 import pytest
 from exam.exams import play_both
 from project import put, turns
+from review import remote
 from toolbox import tool
 
 GOAL = "Add a way to negate a number."
@@ -197,3 +198,15 @@ def test_without_a_description_the_builder_is_told_the_new_names_but_no_values(p
     assert "a library's: flip_sign, round_up, halve\n" in project.prompt(1) and "7002" not in project.prompt(
         1
     )
+
+
+@pytest.mark.slow
+def test_a_preset_builds_a_feature_from_a_goal_with_no_flag_at_all(project):
+    result = '{"type": "result", "subtype": "success", "is_error": false, "result": "Done"}'
+    remote.install(
+        project, "claude", f"#!/bin/sh\ncat > /dev/null\n{play_both(EXAMINER, BUILD)}\necho '{result}'\n"
+    )
+    project.env["SHEARPIN_WRITABLE"] += f":{project.base / 'bin'}"
+    run = project.commit(WORKING).shearpin("run", GOAL, "--json")
+    assert (run.code, run.json["agent"]) == (0, "claude")
+    assert project.changed(run) == ["pkg/calc.py", "pkg/tests/test_flip.py"]
