@@ -108,7 +108,7 @@ class Run(Record):
     """It is left out unless the run ended with a refused change to tests or checks that a person could allow."""
     consents: tuple[str, ...] = omitted_by_default(())
     """A sentence for each consent that a person has given. It is left out if there is none."""
-    audit_warnings: tuple[AuditWarning, ...] = omitted_by_default(())
+    audit_warnings: list[AuditWarning] = omitted_by_default([])
     """What the audit warned of before the run. It is left out if there was nothing."""
     turns_left_out: int = omitted_by_default(0)
     """On the fleet: how many of a long run's judged turns are missing from `turns`."""
@@ -169,7 +169,7 @@ def summarise(state: RunState, outcome: RunStatus, cause: Cause | None, reason: 
         pending_consent=None if outcome == "running" else find_pending_consent(state),
         consents=tuple(describe_consents(state)),
         steers=state.steers,
-        audit_warnings=state.start.audit_warnings,
+        audit_warnings=list(state.start.audit_warnings),
     )
 
 
