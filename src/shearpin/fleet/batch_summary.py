@@ -126,7 +126,7 @@ def _shorten_texts(run: Run, limit: int) -> Run:
         "reason": head(run.reason, limit),
         "question": run.question and head(run.question, limit),
         "notices": [head(notice, limit // 2) for notice in run.notices[-4:]],
-        "audit_warnings": (),
+        "audit_warnings": [],
     }
     if run.exam:
         # The failing test is the longest part of the exam's summary, and the turns' findings name it too.
