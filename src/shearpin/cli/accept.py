@@ -20,10 +20,10 @@ from shearpin.views import advice
 
 def _describe_shortfall(state: RunState, run: Run) -> str:
     """Say how far the work of a run that did not pass has been checked."""
-    best, adopted = state.steps[state.best].verdict, state.exam.adopted
+    best, adopted = state.steps[state.best].verdict, state.adoption_of_best
     if run.exam and run.exam.failing:
         return f"Its checks pass, but the exam has {format_count(run.exam.failing, 'failing test')}."
-    is_broken_by_exam = adopted and adopted.broken_check and adopted.turn == state.best
+    is_broken_by_exam = adopted and adopted.broken_check
     if best is None or not best.passed or is_broken_by_exam:
         return f"Its checks do not all pass: the run was {run.outcome}, and this is its best snapshot."
     if not goal_status.has_checkable_goal(state):

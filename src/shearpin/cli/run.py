@@ -71,8 +71,12 @@ def command(
     if plan_again and not spec.needs_planning_run:
         raise UsageError("--plan-again goes with --plan; add that")
     words = goal_argument.list_command_words(goal, goal_file)
-    context = RunContext(Path.cwd(), command=words, confirm=(lambda _: False) if plan_again else _confirm)
-    context = replace(context, goal_file=goal_argument.find_regular_file(goal_file))
+    context = RunContext(
+        Path.cwd(),
+        command=words,
+        goal_file=goal_argument.find_regular_file(goal_file),
+        confirm=(lambda _: False) if plan_again else _confirm,
+    )
     return _launch_and_print(spec, context, once, unattended, as_json, detach)
 
 

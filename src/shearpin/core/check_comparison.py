@@ -18,8 +18,8 @@ class CheckBeforeAndAfter(NamedTuple):
 
 def compare_checks(state: RunState) -> list[CheckBeforeAndAfter]:
     """Return a row for each `done` check, and then for each `keep` check."""
-    baseline, adopted = state.steps[0].verdict, state.exam.adopted
-    if baseline and adopted and adopted.results and adopted.turn == state.best:
+    baseline, adopted = state.steps[0].verdict, state.adoption_of_best
+    if baseline and adopted and adopted.results:
         # The best turn was judged without the exam's files, which are part of the result now.
         pairs = enumerate(zip(baseline.results, adopted.results, strict=True))
         return [_compare(*pair, keep=number >= len(baseline.checks)) for number, pair in pairs]

@@ -1,14 +1,16 @@
 """This module describes what no check has proved of a run's goal, for the terminal, the page and pull requests."""
 
+from collections.abc import Callable
+
 from shearpin.core import goal_status
 from shearpin.core.state import RunState
 from shearpin.core.text import format_count
 
 
-def list_open_tasks(state: RunState) -> list[str]:
+def list_open_tasks(state: RunState, format_task: Callable[[str], str] = str) -> list[str]:
     """Return the tasks that the agent left open, in its own words."""
     tasks = goal_status.get_task_list(state)
-    lines = list(tasks.open)
+    lines = list(map(format_task, tasks.open))
     if tasks.open_count > len(lines):
         lines.append(f"and {format_count(tasks.open_count - len(lines), 'other')}")
     return lines

@@ -164,6 +164,14 @@ class RunState:
             return None
         return verdict.exam
 
+    @property
+    def adoption_of_best(self) -> ev.ExamAdopted | None:
+        """The event that added the exam to the best snapshot. It is None once a later turn has been kept."""
+        adopted = self.exam.adopted
+        if adopted and adopted.turn == self.best:
+            return adopted
+        return None
+
     def list_shown_tests(self) -> list[str]:
         """Return the ids of the exam's tests that verdicts have shown, the earliest first."""
         results = [step.verdict.exam for step in self.steps if step.verdict]

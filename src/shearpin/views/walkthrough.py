@@ -93,7 +93,7 @@ def _format_warnings(state: RunState, store: SnapshotStore) -> list[Text]:
 
 
 def _name_new_tests(state: RunState) -> str:
-    if state.exam.adopted and state.exam.adopted.turn != state.best:
+    if state.exam.adopted and not state.adoption_of_best:
         return "New tests, as the examiner wrote them before your request"
     return "New tests, which say what was built"
 

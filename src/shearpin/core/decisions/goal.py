@@ -51,8 +51,8 @@ def end_with_goal_met(state: RunState) -> AdoptExam | EndRun:
 
 
 def _end_if_exam_breaks_check(state: RunState) -> EndRun | None:
-    adopted = state.exam.adopted
-    if adopted is None or adopted.broken_check is None or state.best != adopted.turn:
+    adopted = state.adoption_of_best
+    if adopted is None or adopted.broken_check is None:
         return None
     reason = (
         f"the exam passes, but `{one_line(adopted.broken_check, 80)}` fails with the exam's files in place"

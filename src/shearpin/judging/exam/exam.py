@@ -64,9 +64,6 @@ class Exam(Record):
     interface: str = omitted_by_default("")
     """For a feature: the examiner's description of the names and the forms that its tests use."""
 
-    def get_file(self, path: str | None) -> ExamFile | None:
-        return next((file for file in self.files if file.path == path), None)
-
     def save(self, path: Path) -> None:
         write_durably(path, self.model_dump_json().encode())
 

@@ -34,15 +34,12 @@ def commit_exam(recorder: RunRecorder) -> None:
     state = recorder.state
     if state.exam.committed or state.exam.adopted:
         return
-    files = _merge_with_best(recorder)
-    best = StoredTree(recorder.folder.store, state.snapshot(state.best).tree)
-    for path, file in files.items():
-        is_new_file = file.original is None
-        if is_new_file and path in best:
-            raise UsageError(
-                f"the run's work has a file of its own at {path}, so the exam's cannot go there. Accept without "
-                f"--with-exam; `shearpin report {recorder.folder.id} --exam` prints the tests"
-            )
+    files, replaced = _merge_with_best(recorder)
+    if replaced:
+        raise UsageError(
+            f"the run's work has a file of its own at {replaced[0]}, so the exam's cannot go there. Accept without "
+            f"--with-exam; `shearpin report {recorder.folder.id} --exam` prints the tests"
+        )
     recorder.record(ExamCommitted(snapshot=_commit_files(recorder, files)))
 
 
@@ -53,9 +50,8 @@ def adopt_exam(recorder: RunRecorder, judge: Judge, best: Verdict) -> None:
     """
     state = recorder.state
     recorder.show_activity("running the checks with the exam's tests in place")
-    files = _merge_with_best(recorder)
-    builders_files = StoredTree(recorder.folder.store, state.snapshot(state.best).tree)
-    if replaced := [path for path, file in files.items() if file.original is None and path in builders_files]:
+    files, replaced = _merge_with_best(recorder)
+    if replaced:
         recorder.notice(
             f"The exam replaces the builder's own {format_list(replaced)}, which the branch's earlier commits still have."
         )
@@ -90,10 +86,12 @@ def _explain_broken_check(result: CheckResult) -> str:
     )
 
 
-def _merge_with_best(recorder: RunRecorder) -> dict[str, ExamFile]:
+def _merge_with_best(recorder: RunRecorder) -> tuple[dict[str, ExamFile], list[str]]:
+    """Return the exam's files by path, and the paths at which a new one would replace a file of the builder's."""
     state = recorder.state
     best = StoredTree(recorder.folder.store, state.snapshot(state.best).tree)
-    return editing.merge_files(_list_kept_files(recorder.folder, state), best)
+    files = editing.merge_files(_list_kept_files(recorder.folder, state), best)
+    return files, [path for path, file in files.items() if file.original is None and path in best]
 
 
 def _commit_files(recorder: RunRecorder, files: dict[str, ExamFile]) -> Snapshot:

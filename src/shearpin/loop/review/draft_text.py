@@ -15,6 +15,7 @@ from shearpin.core import exam_descriptions, goal_status, run_descriptions, turn
 from shearpin.core.check_comparison import compare_checks
 from shearpin.core.consent import describe_consents
 from shearpin.core.findings import Finding
+from shearpin.core.goal_descriptions import list_open_tasks
 from shearpin.core.measuring.descriptions import describe_figure
 from shearpin.core.state import RunState
 from shearpin.core.summary import RunStatus
@@ -100,11 +101,7 @@ def _list_goal(draft: Draft) -> list[str]:
 
 
 def _list_open_tasks(draft: Draft) -> list[str]:
-    tasks = goal_status.get_task_list(draft.state)
-    items = [draft.as_code(task) for task in tasks.open]
-    if tasks.open_count > len(items):
-        items.append(f"and {format_count(tasks.open_count - len(items), 'other')}")
-    return _as_bullets(items)
+    return _as_bullets(list_open_tasks(draft.state, draft.as_code))
 
 
 def _list_requests(draft: Draft) -> list[str]:
