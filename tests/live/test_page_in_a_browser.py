@@ -74,7 +74,13 @@ def test_the_live_page_in_chromium(counting, tmp_path, subtests):
         scene = Scene(browser, counting)
         steps = (opens_once, steers_and_stops, answers, asks_for_changes, accepts, consents_and_rejects)
         try:
-            for step in (*steps, shows_loops_and_guards, opens_on_a_phone, outlives_the_server):
+            for step in (
+                *steps,
+                shows_loops_and_guards,
+                opens_on_a_phone,
+                refuses_other_sites,
+                outlives_the_server,
+            ):
                 with subtests.test(step.__name__):
                     step(scene)
         finally:
@@ -272,6 +278,18 @@ def opens_on_a_phone(scene):
 def assert_is_legible(browser, scheme):
     background, worst = browser.execute_script(WORST_CONTRAST)
     assert (background > 0.5, worst >= 4.5, browser.overflow()) == (scheme == "light", True, 0), worst
+
+
+def refuses_other_sites(scene):
+    browser, port, first_tab = scene.browser, scene.server.port, scene.browser.current_window_handle
+    browser.switch_to.new_window("tab")
+    browser.get(f"http://shop.example:{port}/")
+    scene.see("The Host header must be")
+    browser.get(f"data:text/html,<form method=post action='http://127.0.0.1:{port}/api/keys'><button>Send")
+    scene.press("button")
+    scene.see("The Origin header is not")
+    browser.close()
+    browser.switch_to.window(first_tab)
 
 
 def outlives_the_server(scene):

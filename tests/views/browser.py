@@ -19,7 +19,10 @@ class Browser(webdriver.Chrome):
     def __init__(self, home, reaches_loopback=False):
         options = webdriver.ChromeOptions()
         options.binary_location = str(tool("chromium"))
-        rules = "MAP * ~NOTFOUND, EXCLUDE 127.0.0.1" if reaches_loopback else "MAP * ~NOTFOUND"
+        rules = "MAP * ~NOTFOUND"
+        if reaches_loopback:
+            # `shop.example` stands for another site that has pointed its name at this machine.
+            rules = f"MAP shop.example 127.0.0.1, {rules}, EXCLUDE 127.0.0.1"
         for flag in (*FLAGS, f"--host-resolver-rules={rules}", f"--user-data-dir={home / 'profile'}"):
             options.add_argument(flag)
         options.set_capability("goog:loggingPrefs", {"browser": "ALL", "performance": "ALL"})
