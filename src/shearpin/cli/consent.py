@@ -33,11 +33,14 @@ from shearpin.views.lines import format_line, make_console
     metavar="N",
     help="The turn. Default: the latest that needs consent.",
 )
+@click.option("--attempt", type=click.IntRange(min=1), metavar="N", help="That turn's attempt.")
 @click.option("--diff", is_flag=True, help="Show all that the consent covers as a patch, however long.")
 @click.option("--yes", is_flag=True, help="Give your consent without being asked.")
 @detach_option
 @json_option
-def command(run: str | None, turn: int | None, diff: bool, yes: bool, detach: bool, as_json: bool) -> int:
+def command(
+    run: str | None, turn: int | None, attempt: int | None, diff: bool, yes: bool, detach: bool, as_json: bool
+) -> int:
     """Allow the changes to tests or checks that a turn was refused for, or drop a wrong test of the exam.
 
     It shows them first. With your consent the turn is judged again, and no agent is called.
@@ -47,7 +50,7 @@ def command(run: str | None, turn: int | None, diff: bool, yes: bool, detach: bo
     state, summary = folder.load_status()
     if summary.outcome == "running":
         raise UsageError(f"run {folder.id} is still going; wait for it, or `shearpin stop {folder.id}` first")
-    offer = granting.choose_offer(state, turn)
+    offer = granting.choose_offer(state, turn, attempt)
     console = make_console(stderr=as_json)
     console.print(*_format_in_full(folder, state, offer, diff), format_line(), sep="\n")
     if not yes and not _ask_at_terminal(offer):
@@ -84,7 +87,7 @@ def _format_in_full(folder: RunFolder, state: RunState, offer: Offer, as_patch: 
 def _ask_at_terminal(offer: Offer) -> bool:
     if not sys.stdin.isatty():
         return False
-    question = f"Allow exactly these changes, and judge turn {offer.turn} again?"
+    question = f"Allow exactly these changes, and judge {offer.name} again?"
     if offer.exam_test:
         question = f"Drop {one_line(offer.exam_test.id_to_drop)} from the exam?"
     return click.confirm(question, default=False, err=True)

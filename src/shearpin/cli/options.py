@@ -144,6 +144,7 @@ AGENT = {
     "--agent-cmd": SpecOption(
         "agent.command", "COMMAND", "Any shell command as the agent; the prompt is its input."
     ),
+    "--parallel": SpecOption("parallel", "N", "The most attempts in each turn. [default: 1]", int),
     "--exam": SpecOption(
         "exam", "auto|on|off", "Have a second agent write hidden tests from the goal. [default: auto]"
     ),

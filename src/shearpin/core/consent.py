@@ -12,6 +12,7 @@ If the retry is not kept, the run's tests and its reference stay as they were. T
 applies to the first later turn that has the same content.
 """
 
+from shearpin.core.attempts.descriptions import name_work
 from shearpin.core.events import Consented, Snapshot
 from shearpin.core.state import RunState
 from shearpin.core.text import format_list, one_line
@@ -39,7 +40,8 @@ def describe_consents(state: RunState) -> list[str]:
     sentences = []
     for consent in state.consents:
         files = one_line(format_list(list(consent.files), 10), 600)
-        sentence = f"{one_line(consent.by)} consented to turn {consent.turn}'s changes to {files}"
+        name = name_work(consent.turn, consent.attempt)
+        sentence = f"{one_line(consent.by)} consented to {name}'s changes to {files}"
         if consent.reference not in used_references:
             sentence += ", but no kept turn has used that consent"
         sentences.append(f"{sentence}.")

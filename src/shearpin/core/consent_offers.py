@@ -2,10 +2,11 @@
 
 from dataclasses import dataclass
 
+from shearpin.core.attempts.descriptions import name_work
 from shearpin.core.exam_result import ShownTest
 from shearpin.core.goal_status import get_task_list, is_goal_met
 from shearpin.core.proposal import ChangeListing, Proposal
-from shearpin.core.record import Record
+from shearpin.core.record import Record, omitted_by_default
 from shearpin.core.state import RunState, Step
 from shearpin.core.verdict import NO_VERDICT, Verdict
 
@@ -19,16 +20,28 @@ class Offer:
     turn: int
     proposal: Proposal | None = None
     exam_test: ShownTest | None = None
+    attempt: int | None = None
+    """The turn's dropped attempt whose proposal this is."""
+
+    @property
+    def name(self) -> str:
+        return name_work(self.turn, self.attempt)
 
 
 class PendingConsent(Record):
     """A refused change to tests or checks that awaits a person, as scripts see it."""
 
     turn: int
+    attempt: int | None = omitted_by_default(None)
+    """It is left out unless the change is that of a dropped attempt."""
     command: str
     refused: tuple[str, ...]
     """The ids of the tests, or else the paths, that the turn was refused for."""
     listing: ChangeListing
+
+    @property
+    def name(self) -> str:
+        return name_work(self.turn, self.attempt)
 
 
 def list_offers(state: RunState) -> list[Offer]:
@@ -43,20 +56,22 @@ def list_offers(state: RunState) -> list[Offer]:
     if disputed := _find_disputed_turn(state):
         steps.append(disputed)
     steps.sort(key=lambda step: step.number, reverse=True)
-    turns = [step.number for step in steps[:_MAX_OFFERS]]
+    works = [(step.number, step.attempt) for step in steps[:_MAX_OFFERS]]
     # A feature's exam fails at the baseline by design. That casts no doubt on it while the work awaits consent.
-    if state.best or not turns:
-        turns.append(state.best)
-    return list(filter(None, (find_offer(state, turn) for turn in turns)))
+    if state.best or not works:
+        works.append((state.best, None))
+    return list(filter(None, (find_offer(state, turn, attempt) for turn, attempt in works)))
 
 
-def find_offer(state: RunState, turn: int) -> Offer | None:
-    """Return what a person could consent to in one turn, even if the run has moved on since."""
-    step = state.steps[turn]
+def find_offer(state: RunState, turn: int, attempt: int | None = None) -> Offer | None:
+    """Return what a person could consent to in one turn or dropped attempt, even if the run has moved on since."""
+    step = state.get_work(turn, attempt)
     if step.result == "reverted" and step.proposal:
-        if any(consent.turn == turn for consent in state.consents):
+        if any((consent.turn, consent.attempt) == (turn, attempt) for consent in state.consents):
             return None
-        return Offer(turn, proposal=step.proposal)
+        return Offer(turn, proposal=step.proposal, attempt=attempt)
+    if attempt is not None:
+        return None
     # A verdict has an exam result only if everything else in it passes.
     test = step.verdict.exam.shown if step.verdict and step.verdict.exam else None
     if test is None or test.id_to_drop in state.exam.dropped_ids:
@@ -70,6 +85,8 @@ def format_command(state: RunState, offer: Offer) -> str:
     command = f"shearpin consent {state.start.run}"
     if list_offers(state)[:1] == [offer]:
         return command
+    if offer.attempt:
+        return f"{command} --turn {offer.turn} --attempt {offer.attempt}"
     return f"{command} --turn {offer.turn}"
 
 
@@ -79,6 +96,7 @@ def find_pending_consent(state: RunState) -> PendingConsent | None:
         if offer.proposal:
             return PendingConsent(
                 turn=offer.turn,
+                attempt=offer.attempt,
                 command=format_command(state, offer),
                 refused=offer.proposal.refused,
                 listing=offer.proposal.listing,
@@ -87,15 +105,16 @@ def find_pending_consent(state: RunState) -> PendingConsent | None:
 
 
 def list_standing_refusals(state: RunState) -> list[Step]:
-    """Return the turns that were refused for a change to tests or checks, and that the run may still need."""
-    refusals = (step for step in state.turns if step.proposal and step.result == "reverted")
+    """Return the turns and attempts that were refused for a change to tests or checks, and that the run may still need."""
+    refusals = (step for step in state.list_work() if step.proposal and step.result == "reverted")
     return [step for step in refusals if not _is_answered(state, step) and not _is_overtaken(state, step)]
 
 
 def _is_answered(state: RunState, step: Step) -> bool:
     """Return whether a person has since consented to a change of the same tests."""
     return any(
-        step.number <= consent.latest_turn and _get_refused(step) <= _get_refused(state.steps[consent.turn])
+        step.number <= consent.latest_turn
+        and _get_refused(step) <= _get_refused(state.get_work(consent.turn, consent.attempt))
         for consent in state.consents
     )
 

@@ -12,6 +12,8 @@ the result as an event, folds the event into the state and asks again. A typical
     StartTurn(2) ...       and so on, until
     EndRun                 the checks pass, a budget runs out, or a person is needed
 
+With `parallel`, a turn has several attempts, and `core/attempts` explains how they become one turn's work.
+
 The rules themselves are in `core/decisions/`. No other module chooses, and these do no I/O: time and spend
 arrive inside events. So a run that is resumed from its journal goes on exactly as it would have, and the rules
 can be tested on millions of histories without a process.
@@ -23,12 +25,15 @@ person. What the agent's program reports about quotas and servers can delay a tu
 always within `max_time`.
 """
 
+from functools import partial
+
 from shearpin.core.decisions.agents import (
     end_if_agent_is_unusable,
     end_if_unmetered_or_stuck,
     list_active_agents,
     retire_or_end,
 )
+from shearpin.core.decisions.attempts import advance_attempts
 from shearpin.core.decisions.budget import end_if_out_of_budget
 from shearpin.core.decisions.consent import end_after_consent, end_if_refused_twice
 from shearpin.core.decisions.exam import advance_exam, is_exam_due, is_recheck_due
@@ -38,7 +43,15 @@ from shearpin.core.decisions.goal import (
     end_if_exam_shows_no_work,
     end_with_goal_met,
 )
-from shearpin.core.decisions.kinds import Decision, EndRun, JudgeTurn, RecheckExam, RetryTurn
+from shearpin.core.decisions.kinds import (
+    Decision,
+    EndAttempts,
+    EndRun,
+    JudgeTurn,
+    RecheckExam,
+    RecordForAttempts,
+    RetryTurn,
+)
 from shearpin.core.decisions.next_turn import start_turn_or_wait
 from shearpin.core.decisions.search import advance_search
 from shearpin.core.decisions.settling import keep_or_revert_turn
@@ -57,12 +70,15 @@ def decide(spec: Spec, state: RunState) -> Decision:
     #   turn that was judged.
     if last.result is None and (settlement := keep_or_revert_turn(budget, state, last)):
         return settlement
+    for_attempts = advance_attempts(state, partial(advance_search, spec, go_on=_go_on_unless_only_judging))
+    if isinstance(for_attempts, RecordForAttempts | EndAttempts):
+        return for_attempts
     if state.stop is not None:
         return EndRun("stopped", state.stop.cause, state.stop.reason)
     if state.is_verdict_stale:
         return JudgeTurn(state.head)
     if last.verdict is None:
-        return JudgeTurn(last.number)
+        return for_attempts or JudgeTurn(last.number)
     if state.turn_to_retry is not None:
         return RetryTurn(state.turn_to_retry)
 

@@ -192,6 +192,43 @@ class TurnEnded(JournalEvent):
     quota: RecordedQuota | None = None
 
 
+class AttemptAssignment(Record):
+    """What one attempt is to do. It has either a share of the failures or an approach."""
+
+    agent: int = 0
+    """The agent's index in the spec's list."""
+    places: tuple[str, ...] = ()
+    """The first of the files whose failures make up the share."""
+    failures: int = 0
+    """The number of failures in the share."""
+    approach: str = ""
+    """How to go about the work, if the attempts compete."""
+
+
+class AttemptsStarted(TurnStarted):
+    """A turn with several attempts has started. They are numbered from 1."""
+
+    type: Literal["attempts-started"] = "attempts-started"  # type: ignore[assignment]
+    assignments: tuple[AttemptAssignment, ...]
+
+
+class AttemptSpent(JournalEvent):
+    """An attempt's spend so far. It replaces the attempt's earlier figure."""
+
+    type: Literal["attempt-spent"] = "attempt-spent"
+    attempt: int
+    usage: Usage
+
+
+class AttemptEnded(JournalEvent):
+    """An attempt's agent has exited, and its files are in a snapshot."""
+
+    type: Literal["attempt-ended"] = "attempt-ended"
+    attempt: int
+    end: TurnEnded
+    changed_lines: int = 0
+
+
 class WaitStarted(JournalEvent):
     type: Literal["wait-started"] = "wait-started"
     until: float
@@ -400,11 +437,56 @@ class Confirmed(JournalEvent):
 MeasureEvent = PairMeasured | SampleFailed | Calibrated | Measured | TargetTested | Confirmed
 
 
+class AttemptJudged(JournalEvent):
+    type: Literal["attempt-judged"] = "attempt-judged"
+    attempt: int
+    judged: Judged
+
+
+class AttemptsMerged(JournalEvent):
+    """The work of the attempts `added` was put on top of that of the attempts `onto`, and the result was judged."""
+
+    type: Literal["attempts-merged"] = "attempts-merged"
+    onto: tuple[int, ...]
+    added: tuple[int, ...]
+    end: TurnEnded | None = None
+    """The merged files. It is None after a conflict, and so is `judged`."""
+    judged: Judged | None = None
+    is_better: bool = False
+    """True if the checks say that the merge is better than `onto` alone."""
+    clashes: tuple[str, ...] = ()
+    """The first of the tests and checks that fail only because the two are together."""
+
+
+class CandidateMeasured(JournalEvent):
+    """An event of `[measure]` that is about one attempt, or one merge of attempts, and not about the whole turn."""
+
+    type: Literal["candidate-measured"] = "candidate-measured"
+    attempts: tuple[int, ...]
+    event: Annotated[PairMeasured | SampleFailed | Measured, Field(discriminator="type")]
+
+
+class AttemptsChosen(JournalEvent):
+    """The work of the attempts `chosen` is the turn's work, and shares the turn's result."""
+
+    type: Literal["attempts-chosen"] = "attempts-chosen"
+    chosen: tuple[int, ...]
+    dropped: dict[int, str] = {}
+    """The reason for each other attempt that changed a file. The words follow "it", as in "it broke the build"."""
+
+
+AttemptEvent = (
+    AttemptSpent | AttemptEnded | AttemptJudged | AttemptsMerged | CandidateMeasured | AttemptsChosen
+)
+
+
 class Consented(JournalEvent):
     """A person has allowed the changes to tests and checks that a turn was refused for."""
 
     type: Literal["consented"] = "consented"
     turn: int
+    attempt: int | None = omitted_by_default(None)
+    """The turn's dropped attempt that was refused, if it was not the turn's own work."""
     latest_turn: int
     """The number of the run's latest turn when the consent was given."""
     by: str
@@ -421,6 +503,8 @@ class TurnRetried(JournalEvent):
 
     type: Literal["turn-retried"] = "turn-retried"
     original: int
+    attempt: int | None = omitted_by_default(None)
+    """The dropped attempt of `original` whose work this is."""
     snapshot: Snapshot | None
     """The work, on top of the turns that were kept since. None if it conflicts with them, and so makes no turn."""
     changes: dict[str, tuple[str, str]] = {}
@@ -501,6 +585,8 @@ Event = Annotated[
     | TurnStarted
     | Spent
     | TurnEnded
+    | AttemptsStarted
+    | AttemptEvent
     | WaitStarted
     | WaitEnded
     | Retired
@@ -525,3 +611,5 @@ class Activity(Record):
 
     type: Literal["activity"] = "activity"
     text: str
+    attempt: int | None = omitted_by_default(None)
+    """The attempt that is doing this, in a turn that has several."""

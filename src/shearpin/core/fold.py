@@ -8,6 +8,8 @@ from dataclasses import replace
 from typing import Any, assert_never
 
 from shearpin.core import events as ev
+from shearpin.core.attempts.endings import combine_for_agent
+from shearpin.core.attempts.folding import add_file_hashes, fold_attempts, make_attempts
 from shearpin.core.exam_state import fold_exam
 from shearpin.core.measuring.state import fold_measure
 from shearpin.core.state import AgentStatus, EarlierEnd, RunState, Step
@@ -42,6 +44,8 @@ def fold(state: RunState, event: ev.Event) -> RunState:
         return _add_exam_event(state, event)
     if isinstance(event, ev.MeasureEvent):
         return _add_measure_event(state, event)
+    if isinstance(event, ev.AttemptEvent):
+        return fold_attempts(state, event, fold)
     match event:
         case ev.Started():
             raise ValueError("a run starts once")
@@ -51,8 +55,7 @@ def fold(state: RunState, event: ev.Event) -> RunState:
             # `dict.fromkeys` drops a duplicate and keeps the order.
             return replace(state, notices=tuple(dict.fromkeys((*state.notices, event.message))))
         case ev.TurnStarted():
-            step = Step(event.turn, parent=state.head, agent=event.agent)
-            return replace(state, steps=(*state.steps, step), steers=mark_used(state.steers, event.turn))
+            return _start_turn(state, event)
         case ev.Spent():
             return _update_step(state, event.turn, usage=event.usage)
         case ev.TurnEnded():
@@ -68,10 +71,10 @@ def fold(state: RunState, event: ev.Event) -> RunState:
         case ev.Settled():
             return _settle(_update_step(state, event.turn, result=event.result, why=event.why), event)
         case ev.Consented():
-            consents = (*state.consents, event)
-            return replace(state, consents=consents, turn_to_retry=event.turn, is_judging_only=True)
+            state = replace(state, turn_to_retry=event.turn, attempt_to_retry=event.attempt)
+            return replace(state, consents=(*state.consents, event), is_judging_only=True)
         case ev.TurnRetried():
-            return _add_retry(replace(state, turn_to_retry=None), event)
+            return _add_retry(replace(state, turn_to_retry=None, attempt_to_retry=None), event)
         case ev.Steered() | ev.RequestRefused():
             return _answer_request(state, event)
         case _:
@@ -181,36 +184,57 @@ def _add_verdict(state: RunState, event: ev.Judged) -> RunState:
     )
 
 
+def _start_turn(state: RunState, event: ev.TurnStarted) -> RunState:
+    step = Step(event.turn, parent=state.head, agent=event.agent)
+    if isinstance(event, ev.AttemptsStarted):
+        step = replace(step, attempts=make_attempts(step, event))
+    return replace(state, steps=(*state.steps, step), steers=mark_used(state.steers, event.turn))
+
+
 def _end_turn(state: RunState, event: ev.TurnEnded) -> RunState:
     step = state.steps[event.turn]
-    did_work = bool(step.usage.tokens or step.usage.cost or event.changes)
-    statuses = {**state.agent_statuses, step.agent: _make_agent_status(state, step.agent, event, did_work)}
+    statuses = dict(state.agent_statuses)
+    for agent in {call.agent for call in step.calls}:
+        calls = [call for call in step.calls if call.agent == agent]
+        ends = [call.end or event for call in calls]
+        did_work = any(call.usage.tokens or call.usage.cost for call in calls) or any(
+            end.changes for end in ends
+        )
+        statuses[agent] = _make_agent_status(state, agent, combine_for_agent(ends), did_work)
     state = replace(state, agent_statuses=statuses, question=event.question)
     if event.ending == "set back" and not event.changes and not event.oversized:
-        # Withdraw the turn: drop its step, but keep what it spent.
-        state = replace(state, steers=mark_unused(state.steers, event.turn))
-        return replace(state, steps=state.steps[:-1], withdrawn_usage=(*state.withdrawn_usage, step.usage))
+        return _withdraw_turn(state, step)
     return _add_files(state, event)
+
+
+def _withdraw_turn(state: RunState, step: Step) -> RunState:
+    """Drop the latest turn's step, but keep what it spent."""
+    usages = (*state.withdrawn_usage, *(call.usage for call in step.calls))
+    steers = mark_unused(state.steers, step.number)
+    return replace(state, steps=state.steps[:-1], withdrawn_usage=usages, steers=steers)
 
 
 def _add_retry(state: RunState, event: ev.TurnRetried) -> RunState:
     if event.snapshot is None:
         return state
-    original, number = state.steps[event.original], len(state.steps)
+    original, number = state.get_work(event.original, event.attempt), len(state.steps)
     assert original.end
     # The retry keeps what the agent said of its work, but not how the agent's call ended.
     files = {"turn": number, "snapshot": event.snapshot, "changes": event.changes}
     call = {"ending": "finished", "question": None, "fatal": None, "setback": None, "quota": None}
-    step = Step(number, parent=state.head, agent=original.agent, retry_of=original.number)
+    step = Step(
+        number,
+        parent=state.head,
+        agent=original.agent,
+        retry_of=original.number,
+        retried_attempt=event.attempt,
+    )
     state = replace(state, steps=(*state.steps, step))
     return _add_files(state, original.end.model_copy(update=files | call))
 
 
 def _add_files(state: RunState, event: ev.TurnEnded) -> RunState:
-    old_hashes = {path: old for path, (old, _) in event.changes.items()}
-    new_hashes = {path: new for path, (_, new) in event.changes.items()}
-    state = replace(state, baseline_hashes={**old_hashes, **state.baseline_hashes})
-    file_hashes = {**state.steps[state.head].file_hashes, **new_hashes}
+    state, file_hashes = add_file_hashes(state, event)
     return _update_step(state, event.turn, end=event, file_hashes=file_hashes)
 
 

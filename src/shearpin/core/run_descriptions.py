@@ -2,6 +2,7 @@
 
 from typing import NamedTuple
 
+from shearpin.core.attempts.descriptions import name_work
 from shearpin.core.durations import format_duration
 from shearpin.core.events import Ending
 from shearpin.core.findings import Finding
@@ -120,6 +121,8 @@ def name_result(step: Step, run_has_ended: bool) -> str:
     """Return the word that people see for a turn. The JSON's `result` has fewer values."""
     if step.result is None and run_has_ended:
         return "unjudged"
+    if step.result is None and step.attempts:
+        return "judging" if all(attempt.end for attempt in step.attempts) else "working"
     if step.result is None:
         return "judging" if step.end else "working"
     if step.result == "held" and run_has_ended:
@@ -135,6 +138,13 @@ def describe_phase(state: RunState) -> tuple[str, str]:
     step = state.steps[-1]
     if state.waiting:
         return "waiting", f"It is waiting: {one_line(state.waiting.why)}"
+    if step.attempts and step.end is None:
+        if working := sum(attempt.end is None for attempt in step.attempts):
+            return (
+                "working",
+                f"Turn {step.number} has {working} of its {len(step.attempts)} attempts at work.",
+            )
+        return "judging", f"The judge is checking the attempts of turn {step.number}."
     if step.number and step.end is None:
         return "working", f"The agent is working on turn {step.number}."
     if state.exam.calls and state.exam.calls[-1].end is None:
@@ -152,7 +162,7 @@ def explain_result(step: Step) -> str:
     """Explain a turn's result: why it was reverted, what went wrong with the agent, and which step it repeats."""
     reasons = [step.why]
     if step.retry_of is not None:
-        reasons.insert(0, f"turn {step.retry_of} judged again, with consent")
+        reasons.insert(0, f"{name_work(step.retry_of, step.retried_attempt)} judged again, with consent")
     if step.end:
         reasons.append(_ENDING_DESCRIPTIONS.get(step.end.ending, ""))
     if step.end and step.end.failure_status and step.retry_of is None:

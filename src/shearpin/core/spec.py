@@ -35,6 +35,7 @@ from shearpin.core.spec_fields import (
     wrap_single_value,
 )
 
+MAX_PARALLEL = 32
 QUEUE_GOAL = "Make the check of each open row of the queue pass."
 """The goal of a spec with `[queue]` that gives none."""
 WATCH_GOAL = "Tell a person when the checks fail."
@@ -206,6 +207,8 @@ class Spec(SettingsTable):
         default_factory=lambda: (AgentSpec(),)
     )
     """The first agent takes the turns. The run falls back on the others, in order."""
+    parallel: Annotated[int, Field(strict=True, ge=1, le=MAX_PARALLEL)] = omitted_by_default(1)
+    """The most attempts in one turn."""
     exam: Literal["auto", "on", "off"] = omitted_by_default("auto")
     """Whether a second agent writes hidden tests from the goal. `core/decide.py` says when "auto" does."""
     examiner: AgentSpec | None = omitted_by_default(None)

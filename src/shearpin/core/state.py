@@ -7,7 +7,7 @@ simply by leaving `head` where it was, or by moving it back to `best`. The drive
 """
 
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from itertools import takewhile
 from typing import NamedTuple
 
@@ -24,8 +24,25 @@ from shearpin.core.verdict import Verdict
 
 
 @dataclass(frozen=True)
+class Candidate:
+    """What a step has besides if it is an attempt, or a merge of attempts. `core/attempts` explains those."""
+
+    attempts: tuple[int, ...]
+    """The numbers of the attempts whose work this is."""
+    assignment: ev.AttemptAssignment = field(default_factory=ev.AttemptAssignment)
+    changed_lines: int = 0
+    judged: ev.Judged | None = None
+    merge: ev.AttemptsMerged | None = None
+    measurements: tuple[ev.PairMeasured | ev.SampleFailed | ev.Measured, ...] = ()
+
+    @property
+    def measured(self) -> ev.Measured | None:
+        return next((event for event in self.measurements if isinstance(event, ev.Measured)), None)
+
+
+@dataclass(frozen=True)
 class Step:
-    """A turn and its snapshot. Step 0 is the baseline."""
+    """A turn and its snapshot. Step 0 is the baseline. A candidate for a turn's work has that turn's number."""
 
     number: int
     parent: int = 0
@@ -51,6 +68,48 @@ class Step:
     """The consented reference that the turn was judged against, if that was not the run's own yet."""
     retry_of: int | None = None
     """The reverted turn whose work this one offers again, after a consent. Such a turn calls no agent."""
+    retried_attempt: int | None = None
+    """The dropped attempt of `retry_of` whose work that is."""
+    attempts: tuple["Step", ...] = ()
+    """The attempts of a turn that has several. Those in `chosen` have no result of their own."""
+    merges: tuple["Step", ...] = ()
+    chosen: tuple[int, ...] = ()
+    """The numbers of the attempts whose work is the turn's."""
+    candidate: Candidate | None = None
+
+    @property
+    def attempt(self) -> int | None:
+        """The number of this attempt. It is None for a turn and for a merge."""
+        if self.candidate is None or self.candidate.merge:
+            return None
+        return self.candidate.attempts[0]
+
+    @property
+    def is_split(self) -> bool:
+        """True if each of the turn's attempts has a share of the failures."""
+        return any(each.candidate and each.candidate.assignment.failures for each in self.attempts)
+
+    @property
+    def calls(self) -> tuple["Step", ...]:
+        """A step for each call of an agent in this turn: its attempts, or else the turn itself."""
+        return self.attempts or (self,)
+
+    @property
+    def dropped_attempts(self) -> list["Step"]:
+        return [attempt for attempt in self.attempts if attempt.result == "reverted"]
+
+    def list_attempts(self) -> list["Step"]:
+        """Return the attempts as people see them, where a chosen one has the turn's result."""
+        return [
+            replace(attempt, result=self.result, why=self.why) if attempt.attempt in self.chosen else attempt
+            for attempt in self.attempts
+        ]
+
+    def list_candidate_commits(self) -> list[str]:
+        return [step.end.snapshot.commit for step in (*self.attempts, *self.merges) if step.end]
+
+    def has_called(self, agent: int) -> bool:
+        return any(call.agent == agent for call in self.calls)
 
     @property
     def is_free(self) -> bool:
@@ -124,6 +183,8 @@ class RunState:
     consents: tuple[ev.Consented, ...] = ()
     turn_to_retry: int | None = None
     """The reverted turn that a consent has asked to be judged again, until that has begun."""
+    attempt_to_retry: int | None = None
+    """The dropped attempt of `turn_to_retry` that the consent is about."""
     delivery: ev.Delivered | None = None
     end: ev.Ended | None = None
     review: ev.Reviewed | None = None
@@ -155,7 +216,32 @@ class RunState:
         return bool(self._list_usages())
 
     def _list_usages(self) -> list[Usage]:
-        return [*self.exam.usages, *self.withdrawn_usage, *(step.usage for step in self.turns)]
+        return [*self.exam.usages, *self.withdrawn_usage, *(call.usage for call in self.list_calls())]
+
+    def list_calls(self, agent: int | None = None) -> list[Step]:
+        """Return a step for each call in the turns, of one agent or of any."""
+        return [call for step in self.turns for call in step.calls if agent in (None, call.agent)]
+
+    def list_work(self) -> list[Step]:
+        """Return all the work that gets a result of its own: each turn, preceded by its dropped attempts."""
+        return [work for step in self.turns for work in (*step.dropped_attempts, step)]
+
+    def get_work(self, turn: int, attempt: int | None) -> Step:
+        if attempt is None:
+            return self.steps[turn]
+        return self.steps[turn].attempts[attempt - 1]
+
+    def get_work_snapshot(self, work: Step) -> ev.Snapshot:
+        """Return the snapshot of a turn, or of a candidate."""
+        if work.candidate and work.end:
+            return work.end.snapshot
+        return self.snapshot(work.number)
+
+    def get_measured(self, work: Step) -> ev.Measured | None:
+        """Return what the pairs of a turn, or of a candidate, have shown."""
+        if work.candidate:
+            return work.candidate.measured
+        return self.measure.turns.get(work.number)
 
     @property
     def best_exam_result(self) -> ExamResult | None:
@@ -189,7 +275,7 @@ class RunState:
     def count_stalled_turns(self, agent: int) -> int:
         """Count this agent's turns since any agent last made progress."""
         stalled_turns = takewhile(lambda step: not step.progress, reversed(self.recent_turns))
-        return sum(step.agent == agent and not step.is_free for step in stalled_turns)
+        return sum(step.has_called(agent) and not step.is_free for step in stalled_turns)
 
     def has_answered(self, agent: int) -> bool:
         return agent in self.agent_statuses and self.agent_statuses[agent].has_answered

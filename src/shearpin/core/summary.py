@@ -10,7 +10,7 @@ from shearpin.core.causes import Cause
 from shearpin.core.consent import describe_consents
 from shearpin.core.consent_offers import PendingConsent, find_pending_consent
 from shearpin.core.decisions.next_turn import find_next_backoff
-from shearpin.core.events import Outcome
+from shearpin.core.events import Ending, Outcome
 from shearpin.core.exam_descriptions import ExamSummary, count_project_tests, summarise_exam
 from shearpin.core.findings import AuditWarning, Finding
 from shearpin.core.goal_descriptions import list_open_tasks
@@ -39,6 +39,26 @@ Distance = Annotated[float, PlainSerializer(_drop_zero_fraction, return_type=int
 EXIT_CODES: dict[RunStatus, int] = {"passed": 0, "exhausted": 3, "escalated": 4, "stopped": 5, "error": 6}
 
 
+class AttemptSummary(Record):
+    """One attempt of a turn. A key that `TurnSummary` has too means the same, for this attempt's own files."""
+
+    attempt: int
+    agent: str
+    result: Literal["kept", "reverted", "unchanged"] | None
+    """It is None until the turn has been judged."""
+    distance: Distance | None
+    findings: list[Finding]
+    why: str
+    usage: Usage
+    ending: Ending | None
+    """It is None while the agent works."""
+    broke_boundary: bool
+    share: tuple[str, ...]
+    """The first of the files whose failures the attempt was given. It is empty if the attempts competed."""
+    approach: str | None
+    measure: TurnMeasurement | None = omitted_by_default(None)
+
+
 class TurnSummary(Record):
     turn: int
     agent: str
@@ -54,6 +74,8 @@ class TurnSummary(Record):
     broke_boundary: bool
     measure: TurnMeasurement | None = omitted_by_default(None)
     """It is left out if the turn was not measured."""
+    attempts: list[AttemptSummary] = omitted_by_default([])
+    """It is left out if the turn had only one."""
 
 
 class Run(Record):
@@ -110,6 +132,8 @@ class Run(Record):
     """A sentence for each consent that a person has given. It is left out if there is none."""
     audit_warnings: list[AuditWarning] = omitted_by_default([])
     """What the audit warned of before the run. It is left out if there was nothing."""
+    unjudged_attempts: list[AttemptSummary] = omitted_by_default([])
+    """The attempts of `unjudged_turn`. It is left out unless there are several."""
     turns_left_out: int = omitted_by_default(0)
     """On the fleet: how many of a long run's judged turns are missing from `turns`."""
 
@@ -170,6 +194,7 @@ def summarise(state: RunState, outcome: RunStatus, cause: Cause | None, reason: 
         consents=tuple(describe_consents(state)),
         steers=state.steers,
         audit_warnings=list(state.start.audit_warnings),
+        unjudged_attempts=_summarise_unjudged_attempts(state),
     )
 
 
@@ -200,5 +225,37 @@ def _summarise_turn(state: RunState, step: Step) -> TurnSummary:
         usage=step.usage,
         free=step.is_free,
         broke_boundary=step.result == "reverted" and bool(step.verdict.violations),
-        measure=summarise_turn_measurement(state, step.number),
+        measure=summarise_turn_measurement(state, step),
+        attempts=[_summarise_attempt(state, attempt) for attempt in step.list_attempts()],
+    )
+
+
+def _summarise_unjudged_attempts(state: RunState) -> list[AttemptSummary]:
+    last = state.steps[-1]
+    if last.result:
+        return []
+    return [_summarise_attempt(state, attempt) for attempt in last.attempts]
+
+
+def _summarise_attempt(state: RunState, step: Step) -> AttemptSummary:
+    assert step.candidate and step.attempt
+    assignment, verdict, result = step.candidate.assignment, step.verdict or NO_VERDICT, step.result
+    distance = verdict.distance
+    if result == "held":
+        result = "reverted"
+    if result == "unchanged":
+        distance = (state.steps[step.parent].verdict or NO_VERDICT).distance
+    return AttemptSummary(
+        attempt=step.attempt,
+        agent=state.get_agent_name(step.agent),
+        result=result,
+        distance=distance,
+        findings=[*verdict.findings, *verdict.failures],
+        why=step.why,
+        usage=step.usage,
+        ending=step.end.ending if step.end else None,
+        broke_boundary=bool(verdict.violations),
+        share=assignment.places,
+        approach=assignment.approach or None,
+        measure=summarise_turn_measurement(state, step),
     )

@@ -7,7 +7,7 @@ from pydantic import field_serializer
 
 from shearpin.core.causes import Cause
 from shearpin.core.record import Record
-from shearpin.core.summary import EXIT_CODES, Run, RunStatus, format_timestamp
+from shearpin.core.summary import EXIT_CODES, AttemptSummary, Run, RunStatus, format_timestamp
 from shearpin.core.text import head
 from shearpin.core.usage import Usage
 from shearpin.fleet.batch import BatchMember, BatchSettings
@@ -107,12 +107,31 @@ def shorten_run(run: Run, limit: int = RUN_LIMIT) -> Run:
     """Fit a run within `limit` bytes. First list fewer findings, then truncate the texts, then drop old turns."""
     # A turn lists its broken boundaries first, so those are the last findings to go.
     for max_findings in (50, 10, 3, 1, 0):
-        turns = [turn.model_copy(update={"findings": turn.findings[:max_findings]}) for turn in run.turns]
-        run = run.model_copy(update={"turns": turns})
+        turns = [
+            turn.model_copy(
+                update={
+                    "findings": turn.findings[:max_findings],
+                    "attempts": _shorten_attempts(turn.attempts, max_findings),
+                }
+            )
+            for turn in run.turns
+        ]
+        unjudged_attempts = _shorten_attempts(run.unjudged_attempts, max_findings)
+        run = run.model_copy(update={"turns": turns, "unjudged_attempts": unjudged_attempts})
         if _measure_bytes(run) <= limit:
             return run
     bytes_per_text = limit // 20
     return _drop_old_turns(_shorten_texts(run, bytes_per_text), limit)
+
+
+def _shorten_attempts(attempts: list[AttemptSummary], most: int) -> list[AttemptSummary]:
+    """Keep at most this many of each attempt's findings and files. With none, leave out the attempts themselves."""
+    if not most:
+        return []
+    return [
+        attempt.model_copy(update={"findings": attempt.findings[:most], "share": attempt.share[:most]})
+        for attempt in attempts
+    ]
 
 
 def _measure_bytes(record: Record) -> int:

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Container, Sequence
 from typing import NamedTuple
 
-from shearpin.core.events import Event, ExaminerSpent, Noticed, Spent, TurnEnded, TurnStarted
+from shearpin.core.events import AttemptSpent, Event, ExaminerSpent, Noticed, Spent, TurnEnded, TurnStarted
 from shearpin.core.fold import replay
 from shearpin.core.state import RunState
 from shearpin.core.usage import Usage
@@ -26,8 +26,15 @@ def rewind_journal(events: Sequence[Event], commits: Container[str], reported: R
     lost_index = _find_first_lost_turn(events, lambda commit: commit in commits or commit in reverted)
     if lost_index is None:
         return [*events, *_add_lost_examiner_spend(full_state, reported)]
-    kept, turn = events[: lost_index + 1], events[lost_index]
+    turn = events[lost_index]
     assert isinstance(turn, TurnStarted)
+    if turn.turn == len(full_state.turns) and _has_usable_attempts(full_state, commits):
+        return [*events, *_add_lost_attempt_spend(full_state, reported)]
+    # The turn is started again as a plain one, because its spend is known only as a total.
+    kept = [
+        *events[:lost_index],
+        TurnStarted(turn=turn.turn, agent=turn.agent, at=turn.at, elapsed=turn.elapsed),
+    ]
     before = replay(kept)
     times = {"at": events[-1].at, "elapsed": max(full_state.elapsed, reported.seconds)}
     # End the lost turn as "set back" with no changes. Replaying the journal then withdraws the turn, but
@@ -38,6 +45,25 @@ def rewind_journal(events: Sequence[Event], commits: Container[str], reported: R
         Noticed(message=f"Turn {turn.turn} was lost with its worker and taken again. What it spent counts."),
     ]
     return [*kept, *(event.model_copy(update=times) for event in ending)]
+
+
+def _has_usable_attempts(state: RunState, commits: Container[str]) -> bool:
+    """Return True if the latest turn is open, and the work of those of its attempts that ended can be judged here."""
+    turn = state.steps[-1]
+    has_work = any(attempt.end and attempt.end.changes for attempt in turn.attempts)
+    return (
+        turn.end is None and has_work and all(commit in commits for commit in turn.list_candidate_commits())
+    )
+
+
+def _add_lost_attempt_spend(state: RunState, reported: ReportedSpend) -> list[Event]:
+    """Charge what the journal lacks to the first attempt that was lost with its worker, if one was."""
+    for step in state.steps[-1].attempts:
+        if step.attempt and step.end is None:
+            usage = step.usage + _subtract_usage(state.usage, [state.usage, reported.usage])
+            elapsed = max(state.elapsed, reported.seconds)
+            return [AttemptSpent(attempt=step.attempt, usage=usage, at=state.now, elapsed=elapsed)]
+    return []
 
 
 def _add_lost_examiner_spend(state: RunState, reported: ReportedSpend) -> list[Event]:

@@ -34,6 +34,7 @@ _IRRELEVANT_KEYS = {
     "exam",
     "examiner",
     "guard",
+    "parallel",
     "repeat",
     "review",
     "source",

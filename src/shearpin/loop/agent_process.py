@@ -1,10 +1,11 @@
-"""This module runs an agent once and reads how it ended. Both a turn and the examiner's call use it.
+"""This module runs an agent once and reads how it ended. A turn, an attempt and the examiner's call all use it.
 
 While the agent works, a monitor is polled. It cancels the call if the budget or the quota runs out, or if
 the agent reports a setback or a fatal error, or runs away, as by repeating itself without end.
 """
 
 import os
+import threading
 from dataclasses import dataclass, replace
 from functools import partial
 from typing import TypeVar
@@ -12,9 +13,10 @@ from typing import TypeVar
 from shearpin.agents.command import CommandAgent
 from shearpin.agents.protocol import Agent, Transcript, Turn
 from shearpin.core.backoff import find_reason_to_spare_quota
-from shearpin.core.events import Ending, ExaminerEnded, ExaminerStarted, TurnEnded, TurnStarted
+from shearpin.core.events import Ending, ExaminerEnded, RecordedQuota, TurnEnded
 from shearpin.core.text import one_line, strip_controls, tail
 from shearpin.loop import turn_guard, turn_monitor
+from shearpin.loop.call_recorder import CallRecorder
 from shearpin.loop.recorder import RunRecorder
 from shearpin.system.process.keeper import JobExit, KillReason
 from shearpin.system.process.output_capture import OutputCapture
@@ -33,6 +35,8 @@ _ENDINGS: dict[KillReason | None, Ending] = {
     "cancelled": "over budget",
     "lost": "lost",
 }
+_LAUNCHING = threading.Lock()
+"""Attempts share their agent, whose methods need not be safe for threads."""
 EndEvent = TypeVar("EndEvent", TurnEnded, ExaminerEnded)
 
 
@@ -49,6 +53,7 @@ class AgentExit:
     guard_refusal: str | None
     """Why the guard ended the call, if it did."""
     guard_notice: str | None
+    quota: RecordedQuota | None
 
 
 def run_agent(
@@ -57,16 +62,17 @@ def run_agent(
     workspace: Workspace,
     turn: Turn,
     timeout: float,
-    start: TurnStarted | ExaminerStarted,
+    call: CallRecorder,
 ) -> AgentExit:
-    """Record `start`, and run the agent until it exits or the monitor ends it. Its spend is recorded as it goes."""
-    call_name = "the examiner's call"
-    if isinstance(start, TurnStarted):
-        call_name = f"turn {start.turn}"
+    """Run the agent until it exits or the monitor ends it.
+
+    This may run in an attempt's thread, so it only reads from `recorder`, and records through `call`.
+    """
     with turn_guard.guard_turn(recorder.state.spec.guard, agent, turn.env) as guard:
         turn = replace(turn, env={**turn.env, **guard.variables}, guarded=bool(guard.variables))
-        launch, transcript, log = agent.launch(turn), agent.transcript(turn), OutputCapture(OUTPUT_LIMIT)
-        argv = list(launch.argv)
+        with _LAUNCHING:
+            launch, transcript = agent.launch(turn), agent.transcript(turn)
+        argv, log = list(launch.argv), OutputCapture(OUTPUT_LIMIT)
         if isinstance(agent, CommandAgent):
             # Resolve a path such as `../agent.sh` from the user's project, because the script is not beside the workspace.
             argv = [workspace.make_paths_absolute(word, os.path.isfile) for word in argv]
@@ -75,8 +81,8 @@ def run_agent(
             log(data)
             transcript.feed(data, stderr=stderr)
 
-        recorder.record(start)
-        should_end_call = turn_monitor.make_monitor(recorder, transcript)
+        call.record_start()
+        should_end_call = turn_monitor.make_monitor(recorder, call, transcript)
         # A sandboxed agent has private copies of its login files. Keep them in step with the user's own while it
         # runs, because either side may refresh a token.
         logins = []
@@ -89,7 +95,7 @@ def run_agent(
 
         def poll() -> object:
             synchronise_logins()
-            return should_end_call() or guard.runaway_reason
+            return should_end_call() or guard.runaway_reason or call.is_cancelled()
 
         job_exit = workspace.keeper.run(
             workspace.confine(argv, launch.settings),
@@ -103,12 +109,13 @@ def run_agent(
         )
         synchronise_logins()
         transcript.finish(job_exit.status)
-        turn_monitor.record_spend(recorder, transcript)
+        turn_monitor.record_spend(recorder.state.spec.budget, call, transcript)
+        quota = call.share_quota(turn_monitor.read_quota(transcript))
         # Redact the output as a whole, because a secret may be split between two chunks.
         output = recorder.redactor.redact_bytes(log.value())
     # The guard has now delivered all of its events.
     return AgentExit(
-        call_name, transcript, job_exit, output, guard.runaway_reason, guard.make_notice(call_name)
+        call.name, transcript, job_exit, output, guard.runaway_reason, guard.make_notice(call.name), quota
     )
 
 
@@ -148,7 +155,7 @@ def complete_end_event(
             "last_words": last_words,
             "fatal": fatal,
             "setback": turn_monitor.read_setback(recorder, transcript),
-            "quota": turn_monitor.read_quota(transcript),
+            "quota": agent_exit.quota,
         }
     )
 
@@ -192,9 +199,7 @@ def _record_notice(recorder: RunRecorder, message: str) -> None:
 def _was_set_back(recorder: RunRecorder, agent_exit: AgentExit, has_changes: bool) -> bool:
     if turn_monitor.is_set_back(agent_exit.transcript):
         return True
-    if not find_reason_to_spare_quota(
-        recorder.state.spec.budget, turn_monitor.read_quota(agent_exit.transcript)
-    ):
+    if not find_reason_to_spare_quota(recorder.state.spec.budget, agent_exit.quota):
         return False
     # Count the call as set back only if it was killed or did nothing. An agent that finished its work just as
     # the quota ran out has not been set back.

@@ -1,16 +1,25 @@
-"""This module runs one turn: it starts the agent, watches it, and snapshots the files that it leaves."""
+"""This module runs one turn: it starts the agent, watches it, and snapshots the files that it leaves.
+
+An attempt's files are saved, and recovered after a crash, in the same way as a turn's.
+"""
 
 from collections.abc import Callable, Iterable
+from dataclasses import dataclass
 from pathlib import Path
 
 from shearpin.agents.command import CommandAgent
 from shearpin.agents.protocol import Agent, Turn
 from shearpin.core.decisions.kinds import StartTurn
-from shearpin.core.events import Ending, TurnEnded, TurnStarted
+from shearpin.core.events import AttemptEnded, AttemptSpent, Ending, Spent, TurnEnded, TurnStarted
+from shearpin.core.run_descriptions import parse_file_changes
+from shearpin.core.state import RunState, Step
 from shearpin.core.tasks import read_task_list
 from shearpin.loop import agent_process, exchange_folder, turn_monitor
+from shearpin.loop.agent_process import AgentExit
+from shearpin.loop.call_recorder import SingleCallRecorder
 from shearpin.loop.recorder import RunRecorder
 from shearpin.loop.review.commit_messages import render_turn_message
+from shearpin.loop.run_folder import read_notes_file
 from shearpin.system.git.secret_scan import remember_secrets
 from shearpin.system.git.snapshot_store import ChangedFile
 from shearpin.system.workspace import temp_dirs
@@ -20,56 +29,104 @@ from shearpin.system.workspace.workspace import Workspace
 _SHORT_HASH_DIGITS = 12
 
 
+@dataclass(frozen=True)
+class PreparedCall:
+    """A call of an agent whose workspace and prompt are ready."""
+
+    agent: Agent
+    workspace: Workspace
+    turn: Turn
+    prepared_at: int
+    """The time of the prompt's file, in nanoseconds. File times may lag the system's clock."""
+    attempt: int | None = None
+
+    @classmethod
+    def create(
+        cls, agent: Agent, workspace: Workspace, turn: Turn, attempt: int | None = None
+    ) -> "PreparedCall":
+        return cls(agent, workspace, turn, turn.prompt.stat().st_mtime_ns, attempt)
+
+
 def take_turn(
-    recorder: RunRecorder,
-    agent: Agent,
-    workspace: Workspace,
-    decision: StartTurn,
-    turn: Turn,
-    on_change: Callable[[], None] | None,
+    recorder: RunRecorder, call: PreparedCall, decision: StartTurn, on_change: Callable[[], None] | None
 ) -> Ending:
     """Run one turn of the agent, record its events, and return how it ended.
 
     `on_change` is called after the agent has exited, as soon as it is known to have changed a file.
     """
-    # Take the turn's start from the prompt, which was just written, because file times may lag the system's clock.
-    started_at = turn.prompt.stat().st_mtime_ns
-    start = TurnStarted(turn=decision.turn, agent=decision.agent)
-    agent_exit = agent_process.run_agent(recorder, agent, workspace, turn, decision.timeout, start)
-    recorder.folder.get_turn_file(decision.turn, "output.log").write_bytes(agent_exit.output)
-    result = workspace.checkout.take_snapshot(_make_commit_message(recorder, turn), on_change)
+    call_recorder = SingleCallRecorder(recorder, TurnStarted(turn=decision.turn, agent=decision.agent))
+    agent_exit = agent_process.run_agent(
+        recorder, call.agent, call.workspace, call.turn, decision.timeout, call_recorder
+    )
+    return finish_call(recorder, call, agent_exit, on_change)
+
+
+def finish_call(
+    recorder: RunRecorder,
+    call: PreparedCall,
+    agent_exit: AgentExit,
+    on_change: Callable[[], None] | None = None,
+) -> Ending:
+    """Snapshot the files of an agent that has exited, record the end of its turn or attempt, and return how it ended."""
+    turn, checkout = call.turn, call.workspace.checkout
+    recorder.folder.get_turn_file(turn.number, "output.log", call.attempt).write_bytes(agent_exit.output)
+    result = checkout.take_snapshot(_make_commit_message(recorder, turn), on_change)
     ignored_files: tuple[str, ...] = ()
     if not result.changes:
-        ignored_files = _list_ignored_files_written(workspace.checkout, started_at)
+        ignored_files = _list_ignored_files_written(checkout, call.prepared_at)
     has_changes = bool(result.changes or result.oversized)
-    end = _make_end_from_files(recorder, turn, result, ignored_files)
+    end = _make_end_from_files(recorder, turn, call.attempt, result, ignored_files)
     end = agent_process.complete_end_event(recorder, end, agent_exit, has_changes)
-    recorder.record(end)
-    agent_process.record_warnings(recorder, agent, workspace, agent_exit, has_changes)
+    _record_end(recorder, call.attempt, end)
+    agent_process.record_warnings(recorder, call.agent, call.workspace, agent_exit, has_changes)
     return end.ending
 
 
 def recover_interrupted_turn(recorder: RunRecorder) -> None:
-    """Record the end of a turn that a crash interrupted, with the work and the spend left in its workspace."""
-    state, folder = recorder.state, recorder.folder
-    step, snapshot_before = state.steps[-1], state.snapshot(state.head)
-    is_baseline = step.number == 0
-    if is_baseline or step.end:
-        return
-    temp_dir = temp_dirs.find(folder.path, temp_dirs.AGENT.name)
+    """Record the end of each call that a crash interrupted, with the work and the spend left in its workspace."""
+    for step in list_unfinished_calls(recorder.state):
+        _recover_call(recorder, step)
+
+
+def list_unfinished_calls(state: RunState) -> list[Step]:
+    """Return the latest turn, or those of its attempts, whose work is in no snapshot yet."""
+    return [call for step in state.turns[-1:] for call in step.calls if call.end is None]
+
+
+def _recover_call(recorder: RunRecorder, step: Step) -> None:
+    state, folder, role = recorder.state, recorder.folder, temp_dirs.name_agent_role(step.attempt)
+    snapshot_before, temp_dir = state.snapshot(state.head), temp_dirs.find(folder.path, role)
     if temp_dir is None or not (root := temp_dirs.locate_checkout(temp_dir, Path(state.start.repo))).is_dir():
-        recorder.record(TurnEnded(turn=step.number, snapshot=snapshot_before, ending="lost"))
+        _record_end(
+            recorder, step.attempt, TurnEnded(turn=step.number, snapshot=snapshot_before, ending="lost")
+        )
         return
     turn = Turn(state.start.run, step.number, workspace=root, exchange=temp_dir / "exchange", env={})
     # The agent's output is gone, but a command agent's transcript reads the usage file that the turn wrote.
     transcript = CommandAgent(command="").transcript(turn)
-    reported_figures = transcript.usage().model_dump(exclude_defaults=True)
-    if reported_figures:
-        turn_monitor.record_spend(recorder, transcript)
-    checkout = Checkout(folder.store, root, folder.path / f"{temp_dirs.AGENT.name}.index")
+    has_reported = bool(transcript.usage().model_dump(exclude_defaults=True))
+    usage = turn_monitor.read_usage(state.spec.budget, transcript, step.usage)
+    if has_reported and usage != step.usage:
+        if step.attempt:
+            recorder.record(AttemptSpent(attempt=step.attempt, usage=usage))
+        else:
+            recorder.record(Spent(turn=step.number, usage=usage))
+    checkout = Checkout(folder.store, root, folder.path / f"{role}.index")
     checkout.adopt(snapshot_before)
     result = checkout.take_snapshot(_make_commit_message(recorder, turn))
-    recorder.record(_make_end_from_files(recorder, turn, result))
+    _record_end(recorder, step.attempt, _make_end_from_files(recorder, turn, step.attempt, result))
+
+
+def _record_end(recorder: RunRecorder, attempt: int | None, end: TurnEnded) -> None:
+    if attempt is None:
+        recorder.record(end)
+        return
+    changed_lines = 0
+    if end.changes:
+        trees = recorder.state.snapshot(recorder.state.head).tree, end.snapshot.tree
+        for change in parse_file_changes(recorder.folder.store.diff(*trees, "--numstat", "-z")):
+            changed_lines += sum(abs(int(count)) for count in change.size if count != "binary")
+    recorder.record(AttemptEnded(attempt=attempt, end=end, changed_lines=changed_lines))
 
 
 def _make_commit_message(recorder: RunRecorder, turn: Turn) -> str:
@@ -92,13 +149,18 @@ def _list_ignored_files_written(checkout: Checkout, since_ns: int) -> tuple[str,
 
 
 def _make_end_from_files(
-    recorder: RunRecorder, turn: Turn, result: SnapshotResult, ignored_files: tuple[str, ...] = ()
+    recorder: RunRecorder,
+    turn: Turn,
+    attempt: int | None,
+    result: SnapshotResult,
+    ignored_files: tuple[str, ...] = (),
 ) -> TurnEnded:
     """Build `TurnEnded` from the files that the turn left, and save the agent's notes for the next turn.
 
     The ending is `lost` until `complete_end_event` sets it.
     """
-    exchange_folder.save_notes(recorder, turn)
+    notes_file = recorder.folder.locate_notes(turn.number, attempt)
+    exchange_folder.save_notes(recorder, turn, notes_file)
     if result.changes:
         # Save the secrets in the diff, so that a later report can redact them even if no variable has them then.
         remember_secrets(recorder.folder.store, recorder.redactor, result.snapshot.commit)
@@ -108,7 +170,7 @@ def _make_end_from_files(
         changes=shorten_hashes(result.changes),
         oversized=result.oversized,
         ending="lost",
-        tasks=read_task_list(recorder.folder.read_notes()),
+        tasks=read_task_list(read_notes_file(notes_file)),
         question=exchange_folder.read_question(recorder, turn),
         summary=exchange_folder.read_summary(recorder, turn),
         unseen=ignored_files,

@@ -6,7 +6,8 @@ journal. That is why `resume` can continue a run after a crash at any point.
 
 A run has two workspaces, each a private copy of the project. The agent edits one. The judge runs the checks in
 the other, on a snapshot of the agent's files, so the agent cannot tamper with a check while it runs. The user's
-own checkout is never changed; the result reaches the user as a branch.
+own checkout is never changed; the result reaches the user as a branch. With `parallel`, each further attempt has
+a workspace and a keeper of its own.
 
 A step is the baseline or a turn, by its number. The state's `head` is the step that the next turn starts from.
 A reverted turn's files are discarded just before the next turn, by `_revert_workspace_to_head`.
@@ -24,14 +25,19 @@ from shearpin.core.causes import BY_KEEPER, StopRequest
 from shearpin.core.decide import decide
 from shearpin.core.decisions.kinds import (
     AdoptExam,
+    AttemptDecision,
     CallExaminer,
+    EndAttempts,
     EndRun,
     ExamDecision,
     GiveUpExam,
+    JudgeAttempt,
     JudgeTurn,
     KeepOrRevertTurn,
+    MergeAttempts,
     PrepareExam,
     RecheckExam,
+    RecordForAttempts,
     RecordMeasurement,
     RetireAgent,
     RetryTurn,
@@ -40,31 +46,35 @@ from shearpin.core.decisions.kinds import (
     WaitUntil,
 )
 from shearpin.core.errors import Interrupted, MachineError, ShearpinError
-from shearpin.core.events import Ended, Judged, Retired, Settled, StopAsked
-from shearpin.core.progress import TurnAssessment, assess_turn
+from shearpin.core.events import Ended, Ending, Retired, Settled, StopAsked
 from shearpin.core.run_descriptions import ROW_NOT_WORKED_ON
 from shearpin.core.spec import AgentSpec
 from shearpin.core.state import RunState
 from shearpin.core.text import format_list, one_line, tail
-from shearpin.core.verdict import NO_VERDICT, Verdict
+from shearpin.core.verdict import Verdict
 from shearpin.judging.judge import Judge
 from shearpin.judging.measuring.sampler import Sampler
 from shearpin.judging.request import JudgeRequest
-from shearpin.loop import exchange_folder, measuring
-from shearpin.loop.agent_turn import take_turn
+from shearpin.loop import exchange_folder, measuring, reverted_work
+from shearpin.loop.agent_turn import PreparedCall, list_unfinished_calls, take_turn
+from shearpin.loop.attempts import combining, shares, starting
+from shearpin.loop.attempts.running import run_attempts
 from shearpin.loop.backoff_wait import wait_for_backoff
-from shearpin.loop.consent.turns import find_consented_reference, propose_consent, retry_turn
+from shearpin.loop.consent.turns import retry_turn
 from shearpin.loop.error_text import explain_error
 from shearpin.loop.exam.delivery import adopt_exam
 from shearpin.loop.exam.exam_judge import ExamJudge
 from shearpin.loop.exam.examiner_call import Examiner, call_examiner
+from shearpin.loop.exchange_folder import TurnMaterial
 from shearpin.loop.inbox_requests import drain_inbox
 from shearpin.loop.recorder import RunRecorder
 from shearpin.loop.review import notifications, pull_request
 from shearpin.loop.review.branch import deliver, has_work
 from shearpin.loop.review.forge import Forge
+from shearpin.loop.step_judge import StepJudge
 from shearpin.loop.stop_signals import StopFinder
 from shearpin.loop.workspace_setup import WorkspaceFactory
+from shearpin.system.git.stored_tree import StoredTree
 from shearpin.system.process.keeper import Keeper
 from shearpin.system.workspace import temp_dirs
 from shearpin.system.workspace.workspace import Workspace
@@ -86,16 +96,19 @@ class Driver:
     """Carries out the decisions of one run."""
 
     def __init__(
-        self, recorder: RunRecorder, resources: RunResources, keeper: Keeper, find_stop: StopFinder
+        self, recorder: RunRecorder, resources: RunResources, keepers: Sequence[Keeper], find_stop: StopFinder
     ) -> None:
+        """There is a keeper for each attempt. The first also runs every other job."""
         self._recorder = recorder
         self._agents = resources.agents
         self._examiner = resources.examiner
         self._factory = resources.workspaces
-        self._exam_judge = ExamJudge(recorder, resources.workspaces, keeper)
-        self._keeper = keeper
+        self._exam_judge = ExamJudge(recorder, resources.workspaces, keepers[0])
+        self._keeper, self._keepers = keepers[0], keepers
         self._find_stop = find_stop
         self._workspaces: list[Workspace] = []
+        self._agent_workspaces: dict[int, Workspace] = {}
+        """The workspace of each attempt, by its number."""
 
     @property
     def _state(self) -> RunState:
@@ -131,6 +144,8 @@ class Driver:
                         self._judge_turn(turn)
                     case KeepOrRevertTurn(turn, result, why):
                         self._recorder.record(Settled(turn=turn, result=result, why=why))
+                    case JudgeAttempt() | MergeAttempts() | RecordForAttempts() | EndAttempts() as decision:
+                        self._advance_attempts(decision)
                     case RetryTurn(turn):
                         retry_turn(self._recorder, turn)
                     case (
@@ -182,39 +197,74 @@ class Driver:
     # One turn
 
     def _run_turn(self, decision: StartTurn) -> None:
-        """Reset the agent's workspace to `head`, write the prompt, and call the agent."""
-        workspace = self._agent_workspace
-        verdict = self._get_full_verdict(self._state.head)
-        check_files = self._judge.list_check_scripts()
-
+        """Reset the agents' workspaces to `head`, write the prompts, and call the agents."""
+        state, store = self._state, self._recorder.folder.store
+        verdict = self._get_full_verdict(state.head)
+        itemised = shares.itemise(
+            verdict, StoredTree(store, state.snapshot(state.head).tree), state.start.folder
+        )
+        material = TurnMaterial(
+            verdict,
+            itemised.failures,
+            self._judge.list_check_scripts(),
+            self._judge.list_benchmark_files(),
+            reverted_work.make_patches(state, store, self._recorder.redactor),
+        )
         # Before the judge's workspace can move to the next snapshot, it must be scanned for files that the
         # checks changed. `expect_move` starts that scan in the background. Start it now, to save time.
-        # Without a sandbox the agent could change the judge's workspace, so start the scan only after the agent exits.
-        scan_after_exit = None
-        if self._factory.sandbox is None:
-            scan_after_exit = self._judge_workspace.expect_move
-        else:
+        if self._factory.sandbox:
             self._judge_workspace.expect_move()
-
-        self._revert_workspace_to_head(workspace)
-        self._run_setup(workspace)
-        if self._find_stop():
+        if state.spec.parallel == 1:
+            endings = [self._call_one_agent(decision, material)]
+        else:
+            endings = self._call_several_agents(decision, material, itemised)
+        if "stopped" in endings:
             raise Interrupted
-        agent = self._agents[decision.agent]
+
+    def _call_one_agent(self, decision: StartTurn, material: TurnMaterial) -> Ending:
+        self._prepare_workspaces(1)
+        # Without a sandbox the agent could change the judge's workspace, so that is scanned only after the agent exits.
+        scan_after_exit = None if self._factory.sandbox else self._judge_workspace.expect_move
+        return take_turn(self._recorder, self._prepare_call(decision, material), decision, scan_after_exit)
+
+    def _call_several_agents(
+        self, decision: StartTurn, material: TurnMaterial, itemised: Verdict
+    ) -> list[Ending]:
+        start, planned = starting.plan_attempts(self._state, decision, material, itemised)
+        self._prepare_workspaces(len(planned))
+        calls = [self._prepare_call(*attempt) for attempt in planned]
+        starting.copy_starting_notes(self._recorder.folder, start)
+        return run_attempts(self._recorder, calls, start, decision.timeout)
+
+    def _prepare_workspaces(self, count: int) -> None:
+        """Bring the workspaces of this many attempts to `head`."""
+        for attempt in range(1, count + 1):
+            workspace = self._get_agent_workspace(attempt)
+            self._revert_workspace_to_head(workspace)
+            self._run_setup(workspace)
+            if self._find_stop():
+                raise Interrupted
+        # Read the inbox at the last moment, because `setup` may have taken minutes since the driver read it.
+        drain_inbox(self._recorder)
+
+    def _prepare_call(self, decision: StartTurn, material: TurnMaterial) -> PreparedCall:
+        attempt = material.attempt.number if material.attempt else None
+        workspace = self._get_agent_workspace(attempt or 1)
         # Copy in those of the exam's hidden tests that the agent has been shown.
         exam_files = self._exam_judge.reveal_shown_tests(workspace)
-        turn = exchange_folder.prepare_turn(
-            self._recorder,
-            workspace,
-            decision,
-            verdict,
-            check_files,
-            exam_files,
-            self._judge.list_benchmark_files(),
-        )
-        ending = take_turn(self._recorder, agent, workspace, decision, turn, scan_after_exit)
-        if ending == "stopped":
-            raise Interrupted
+        turn = exchange_folder.prepare_turn(self._recorder, workspace, decision, material, exam_files)
+        return PreparedCall.create(self._agents[decision.agent], workspace, turn, attempt)
+
+    def _advance_attempts(self, decision: AttemptDecision) -> None:
+        match decision:
+            case JudgeAttempt(attempt):
+                combining.judge_attempt(self._recorder, self._step_judge, attempt)
+            case MergeAttempts():
+                combining.merge_attempts(self._recorder, self._step_judge, decision)
+            case RecordForAttempts(event):
+                self._recorder.record(event)
+            case EndAttempts():
+                combining.end_turn(self._recorder)
 
     def _revert_workspace_to_head(self, workspace: Workspace) -> None:
         """Reset the files to the snapshot that the run goes on from. A reverted turn never becomes that snapshot."""
@@ -232,43 +282,14 @@ class Driver:
             raise MachineError(f"`setup` failed in the agent's workspace: {output}")
 
     def _judge_turn(self, number: int) -> None:
-        """Judge a step's snapshot, compare it with the earlier ones, and record the verdict."""
-        state, judge = self._state, self._judge
+        judge = self._step_judge
         self._recorder.show_activity("running the checks")
-        step = state.steps[number]
-        oversized = {}
-        if step.end:
-            oversized = step.end.oversized
-
         # The baseline, and a snapshot that is judged again on resume, are not compared with anything.
-        is_new_turn = number > _BASELINE_STEP and not state.is_verdict_stale
-        before = parent = consented = proposal = None
-        if is_new_turn:
-            before, parent = self._get_full_verdict(step.parent), state.snapshot(step.parent)
-            consented = find_consented_reference(state, self._recorder.folder.store, number)
-        # After a consent every trial runs, because the first refusal may have hidden other broken boundaries.
-        final = not is_new_turn or consented is not None
-        request = JudgeRequest(state.snapshot(number), consented or state.reference, before, final, oversized)
-        verdict = self._exam_judge.add_result(request.snapshot, judge.judge_snapshot(request), parent)
-        assessment = TurnAssessment()
-        if before is not None:
-            assessment = assess_turn(state, number, verdict, before, self._get_full_verdict(state.best))
-            proposal = propose_consent(self._recorder, judge, number, verdict)
-
-        # Redact the verdict, because its findings quote the snapshot, which may hold a secret.
-        redacted = self._recorder.redactor.redact_record(verdict.abridge())
-        self._recorder.record(
-            Judged(
-                turn=number, verdict=redacted, proposal=proposal, reference=consented, **assessment._asdict()
-            )
-        )
+        is_new_turn = number > _BASELINE_STEP and not self._state.is_verdict_stale
+        self._recorder.record(judge.judge_step(self._state, number, is_new_turn))
 
     def _get_full_verdict(self, number: int) -> Verdict:
-        """Return a step's complete verdict, which the judge has cached. The state holds only an abridged one."""
-        request = JudgeRequest.standalone(self._state.snapshot(number), self._state.reference)
-        # The judge knows nothing of the exam, so take the exam's result from the state, which holds all of it.
-        recorded = self._state.steps[number].verdict or NO_VERDICT
-        return self._judge.judge_snapshot(request).model_copy(update={"exam": recorded.exam})
+        return self._step_judge.get_full_verdict(self._state.steps[number])
 
     # The end of the run
 
@@ -303,10 +324,12 @@ class Driver:
         # A crash may have left the workspaces of the exam.
         for role in (temp_dirs.EXAMINER, temp_dirs.EXAM):
             temp_dirs.discard(recorder.folder.path, role.name)
-        # Keep the agent's workspace if an error interrupted the last turn. That work is in no snapshot yet,
+        # Keep an agent's workspace if an error interrupted its call. That work is in no snapshot yet,
         # and `resume` recovers it from the workspace.
-        if not self._state.turns or self._state.turns[-1].end:
-            temp_dirs.discard(recorder.folder.path, temp_dirs.AGENT.name)
+        unfinished = {call.attempt or 1 for call in list_unfinished_calls(self._state)}
+        for attempt in range(1, self._state.spec.parallel + 1):
+            if attempt not in unfinished:
+                temp_dirs.discard(recorder.folder.path, temp_dirs.name_agent_role(attempt))
 
     # Notices and stops
 
@@ -343,6 +366,10 @@ class Driver:
         return judge
 
     @cached_property
+    def _step_judge(self) -> StepJudge:
+        return StepJudge(self._recorder, self._judge, self._exam_judge)
+
+    @cached_property
     def _sampler(self) -> Sampler:
         state, recorder = self._state, self._recorder
         measuring.announce_benchmark(recorder, self._judge.list_benchmark_files())
@@ -354,12 +381,16 @@ class Driver:
 
     @cached_property
     def _judge_workspace(self) -> Workspace:
-        return self._build_workspace(temp_dirs.JUDGE, _BASELINE_STEP)
+        return self._build_workspace(temp_dirs.JUDGE, _BASELINE_STEP, self._keeper)
 
-    @cached_property
-    def _agent_workspace(self) -> Workspace:
-        role = self._make_agent_role(temp_dirs.AGENT, self._agents, self._state.spec.agent)
-        return self._build_workspace(role, self._state.head)
+    def _get_agent_workspace(self, attempt: int) -> Workspace:
+        if attempt not in self._agent_workspaces:
+            role = replace(temp_dirs.AGENT, name=temp_dirs.name_agent_role(attempt))
+            role = self._make_agent_role(role, self._agents, self._state.spec.agent)
+            self._agent_workspaces[attempt] = self._build_workspace(
+                role, self._state.head, self._keepers[attempt - 1]
+            )
+        return self._agent_workspaces[attempt]
 
     def _make_agent_role(
         self, role: temp_dirs.Role, agents: Sequence[Agent], agent_specs: Sequence[AgentSpec]
@@ -375,9 +406,9 @@ class Driver:
             providers |= find_needed_providers(agent, agent_spec, self._factory.copy_plan.variables)
         return replace(role, hidden=hidden, providers=providers)
 
-    def _build_workspace(self, role: temp_dirs.Role, step_number: int) -> Workspace:
+    def _build_workspace(self, role: temp_dirs.Role, step_number: int, keeper: Keeper) -> Workspace:
         self._recorder.show_activity(f"making the {role.name}'s checkout")
-        workspace = self._factory.make_workspace(self._recorder.folder, role, self._keeper)
+        workspace = self._factory.make_workspace(self._recorder.folder, role, keeper)
         self._workspaces.append(workspace)
         workspace.build(self._state.snapshot(step_number))
         return workspace

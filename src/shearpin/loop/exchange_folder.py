@@ -1,24 +1,29 @@
 """This module manages the exchange folder, through which files pass between Shearpin and the agent.
 
-The agent finds its prompt, the checks' logs, its earlier notes, its reverted work and a way to ask the judge
+The agent finds its prompt, its failures, the checks' logs, its earlier notes, its reverted work and a way to ask the judge
 there. It writes back its notes, its usage, its summary and any question.
 """
 
+import json
+from collections.abc import Sequence
 from contextlib import suppress
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Literal
 
 from shearpin.agents.protocol import Turn
 from shearpin.core.consent import list_unused_consents
 from shearpin.core.decisions.kinds import CallExaminer, StartTurn
+from shearpin.core.findings import Finding
+from shearpin.core.record import Record
 from shearpin.core.text import head, strip_controls
 from shearpin.core.turn_summaries import SUMMARY_LIMIT, tidy_summary
 from shearpin.core.verdict import Verdict
-from shearpin.loop import advisory_judge, prompt, reverted_work
-from shearpin.loop.inbox_requests import drain_inbox
+from shearpin.loop import advisory_judge, prompt
 from shearpin.loop.prompt import steering
+from shearpin.loop.prompt.attempt import AttemptBrief, locate_failures_file
 from shearpin.loop.prompt.consent import locate_consented_patch
+from shearpin.loop.prompt.history import RevertedPatch
 from shearpin.loop.recorder import RunRecorder
 from shearpin.loop.run_folder import NOTES_LIMIT
 from shearpin.system.files import read_untrusted, remove, write_durably
@@ -28,19 +33,35 @@ QUESTION_LIMIT = 4000
 AgentRole = Literal["builder", "examiner", "planner"]
 
 
+@dataclass(frozen=True)
+class TurnMaterial:
+    """What an agent is given for a turn, beyond the state. `PromptInputs` explains the fields that it has too."""
+
+    verdict: Verdict
+    failures: Sequence[Finding]
+    """The findings that the agent is to work on."""
+    check_files: list[str]
+    benchmark_files: list[str]
+    patches: Sequence[RevertedPatch]
+    attempt: AttemptBrief | None = None
+    share: Verdict | None = None
+
+
 def prepare_turn(
     recorder: RunRecorder,
     workspace: Workspace,
     decision: StartTurn,
-    verdict: Verdict,
-    check_files: list[str],
+    material: TurnMaterial,
     exam_files: list[str],
-    benchmark_files: list[str],
 ) -> Turn:
     """Fill a new exchange folder for a turn. `exam_files` are the exam's files that the builder has been given."""
     role: AgentRole = "planner" if recorder.state.spec.is_planning else "builder"
+    attempt = material.attempt.number if material.attempt else None
     turn = start_exchange(recorder, workspace, role, decision.turn, decision)
-    _copy_logs(recorder, verdict, turn)
+    variables = {"SHEARPIN_ATTEMPT": str(attempt or 1), "SHEARPIN_FAILURES": str(locate_failures_file(turn))}
+    turn = replace(turn, env={**turn.env, **variables})
+    _write_failures(recorder, material.failures, turn)
+    _copy_logs(recorder, material.verdict, turn)
     notes = read_untrusted(recorder.folder.notes, NOTES_LIMIT) or b""
     if notes:
         turn.notes.write_bytes(notes)
@@ -55,27 +76,38 @@ def prepare_turn(
         locate_consented_patch(turn).write_bytes(patch)
 
     advisory_judge.install(recorder.redacted_state, workspace, turn, exam_files)
-    patches = reverted_work.write_patches(
-        recorder.state, recorder.folder.store, recorder.redactor, turn.exchange / "reverted"
-    )
+    for reverted in material.patches:
+        reverted.locate(turn).parent.mkdir(exist_ok=True)
+        reverted.locate(turn).write_bytes(reverted.content)
     inputs = prompt.PromptInputs(
         turn,
         decision.timeout,
-        verdict,
+        material.verdict,
         notes.decode(errors="replace"),
-        check_files,
+        material.check_files,
         workspace.submodules,
         exam_files,
-        patches,
-        benchmark_files,
+        material.patches,
+        material.benchmark_files,
+        material.attempt,
+        material.share,
     )
-    # Read the inbox at the last moment, because `setup` may have taken minutes since the driver read it.
-    drain_inbox(recorder)
     if recorder.state.steers:
         steering.locate_file(turn).write_bytes(steering.render_file(recorder.state).encode(errors="replace"))
-    saved_prompt = recorder.folder.get_turn_file(turn.number, "prompt.md")
+    saved_prompt = recorder.folder.get_turn_file(turn.number, "prompt.md", attempt)
     write_prompt(recorder, turn, prompt.build(recorder.state, inputs), saved_prompt)
     return turn
+
+
+class _FailureList(Record):
+    """Holds findings so that one call redacts them all, since there may be thousands."""
+
+    findings: tuple[Finding, ...]
+
+
+def _write_failures(recorder: RunRecorder, failures: Sequence[Finding], turn: Turn) -> None:
+    redacted = recorder.redactor.redact_record(_FailureList(findings=tuple(failures)))
+    locate_failures_file(turn).write_text(json.dumps(redacted.model_dump()["findings"]) + "\n")
 
 
 def start_exchange(
@@ -131,15 +163,15 @@ def _copy_logs(recorder: RunRecorder, verdict: Verdict, turn: Turn) -> None:
             (turn.exchange / "logs" / check.log).write_bytes(recorder.redactor.redact_bytes(log))
 
 
-def save_notes(recorder: RunRecorder, turn: Turn) -> None:
+def save_notes(recorder: RunRecorder, turn: Turn, destination: Path) -> None:
     """Copy the agent's notes to the run's folder, where they outlive a revert or a resume."""
     notes = read_untrusted(turn.notes, NOTES_LIMIT)
     if notes is None:
         return
     notes = recorder.redactor.redact_bytes(notes)
-    saved_notes = read_untrusted(recorder.folder.notes, NOTES_LIMIT) or b""
+    saved_notes = read_untrusted(destination, NOTES_LIMIT) or b""
     if notes != saved_notes:
-        write_durably(recorder.folder.notes, notes)
+        write_durably(destination, notes)
 
 
 def read_question(recorder: RunRecorder, turn: Turn) -> str | None:

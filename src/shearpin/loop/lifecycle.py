@@ -34,7 +34,7 @@ from shearpin.loop.workspace_setup import WorkspaceFactory, check_paths
 from shearpin.system.files import remove
 from shearpin.system.git.repository import Repository
 from shearpin.system.process import live_runs
-from shearpin.system.process.keeper import Keeper
+from shearpin.system.process.keeper import Keeper, make_marker
 from shearpin.system.process.sleep_inhibitor import keep_awake
 
 
@@ -77,7 +77,9 @@ def start(
     folder = RunFolder.create(name)
     with _explain_machine_errors(folder), ExitStack() as stack:
         try:
-            keeper, find_stop = stack.enter_context(supervise(folder, repo, origin.loop, sandboxed=sandboxed))
+            keepers, find_stop = stack.enter_context(
+                supervise(folder, repo, origin.loop, sandboxed=sandboxed, keeper_count=spec.parallel)
+            )
             if base:
                 baseline = workspaces.store_commit(folder, commit)
             else:
@@ -103,7 +105,7 @@ def start(
         except BaseException:
             remove(folder.path)
             raise
-        _drive(recorder, resources, keeper, find_stop)
+        _drive(recorder, resources, keepers, find_stop)
     return folder
 
 
@@ -183,11 +185,15 @@ def _choose_resources_again(state: RunState) -> RunResources:
 def _drive_again(recorder: RunRecorder, resources: RunResources, events: Sequence[Event]) -> None:
     """Record the events that continue a run, of which the first is `Resumed`, and drive the run to its end."""
     repo, sandboxed = open_repository(recorder.state), resources.workspaces.sandbox is not None
-    with supervise(recorder.folder, repo, sandboxed=sandboxed) as (keeper, find_stop):
+    keeper_count = recorder.state.spec.parallel if resources.agents else 1
+    with supervise(recorder.folder, repo, sandboxed=sandboxed, keeper_count=keeper_count) as (
+        keepers,
+        find_stop,
+    ):
         for event in events:
             recorder.record(event)
         _exclude_new_environments(recorder.folder, resources.workspaces)
-        _drive(recorder, resources, keeper, find_stop)
+        _drive(recorder, resources, keepers, find_stop)
 
 
 def _clear_up_after_last_supervisor(recorder: RunRecorder) -> None:
@@ -298,7 +304,9 @@ def _make_conditions(resources: RunResources) -> MachineConditions:
     return MachineConditions(agents=agents, sandboxed=resources.workspaces.sandbox is not None)
 
 
-def _drive(recorder: RunRecorder, resources: RunResources, keeper: Keeper, find_stop: StopFinder) -> None:
+def _drive(
+    recorder: RunRecorder, resources: RunResources, keepers: Sequence[Keeper], find_stop: StopFinder
+) -> None:
     """Record the warnings about this run's setup, and then run the driver."""
     # Restore the stored spec as `resume` would. A label that remains is a secret that no variable holds.
     if _has_redacted_secret(recorder.redactor.restore(recorder.state.start.spec)):
@@ -316,7 +324,7 @@ def _drive(recorder: RunRecorder, resources: RunResources, keeper: Keeper, find_
             f"Too large to copy to the checkouts: {names}. If a check needs one, name it with --carry."
         )
     with keep_awake():
-        Driver(recorder, resources, keeper, find_stop).run()
+        Driver(recorder, resources, keepers, find_stop).run()
 
 
 @contextmanager
@@ -333,24 +341,34 @@ def _explain_machine_errors(folder: RunFolder) -> Iterator[None]:
 
 @contextmanager
 def supervise(
-    folder: RunFolder, repo: Repository, loop: str | None = None, *, sandboxed: bool = False
-) -> Iterator[tuple[Keeper, StopFinder]]:
-    """Start a keeper, register it so that `shearpin stop` finds it, and turn signals into a stop request.
+    folder: RunFolder,
+    repo: Repository,
+    loop: str | None = None,
+    *,
+    sandboxed: bool = False,
+    keeper_count: int = 1,
+) -> Iterator[tuple[list[Keeper], StopFinder]]:
+    """Start the keepers, register them so that `shearpin stop` finds them, and turn signals into a stop request.
 
-    If `loop` names a standing loop, stopping that loop stops this work too.
+    A keeper runs one job at a time, so each attempt of a turn needs its own. If `loop` names a standing loop,
+    stopping that loop stops this work too.
     """
     names = [folder.id]
     if loop:
         names.append(loop)
-    # If this process freezes, the keeper kills the agent after this long.
+    # If this process freezes, a keeper kills its agent after this long.
     lease_seconds = keeper_lease.get()
-    with (
-        listen_for_stop(names) as find_stop,
-        ExitStack() as stack,
-        closing(Keeper(find_stop, lease_seconds)) as keeper,
-    ):
+    run_marker = make_marker() if keeper_count > 1 else None
+    with listen_for_stop(names) as find_stop, ExitStack() as registrations, ExitStack() as started:
+        keepers = [
+            started.enter_context(closing(Keeper(find_stop, lease_seconds, run_marker)))
+            for _ in range(keeper_count)
+        ]
+        processes = [process for keeper in keepers for process in keeper.processes]
         for name in names:
-            stack.enter_context(
-                live_runs.register(name, str(repo.root), keeper.processes, keeper.marker, sandboxed=sandboxed)
+            registrations.enter_context(
+                live_runs.register(
+                    name, str(repo.root), processes, keepers[0].run_marker, sandboxed=sandboxed
+                )
             )
-        yield keeper, find_stop
+        yield keepers, find_stop

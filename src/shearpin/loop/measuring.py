@@ -1,15 +1,16 @@
 """This module sets up the workspaces for `[measure]`, and takes a run's pairs.
 
-The driver does one thing at a time, and the keeper kills all that an agent has started. So no agent of the run is
-at work while a pair is taken.
+The driver does one thing at a time, waits for all of a turn's attempts, and has the keepers kill all that the agents
+have started. So no agent of the run is at work while a pair is taken.
 """
 
 import shlex
 import time
 from pathlib import Path
 
+from shearpin.core.attempts.candidates import focus_on, get_candidate
 from shearpin.core.decisions.kinds import TakePair
-from shearpin.core.events import Noticed, PairMeasured, SampleFailed, Snapshot
+from shearpin.core.events import CandidateMeasured, Noticed, PairMeasured, SampleFailed, Snapshot
 from shearpin.core.spec import Spec
 from shearpin.core.text import format_list
 from shearpin.judging.boundaries.config import load_boundary_config
@@ -78,11 +79,19 @@ def discard_workspaces(folder: RunFolder) -> None:
 def take_pair(recorder: RunRecorder, sampler: Sampler, decision: TakePair) -> None:
     """Take one pair, and record it or its failure."""
     state, stage, turn = recorder.state, decision.stage, decision.turn
+    if decision.attempts:
+        state = focus_on(state, get_candidate(state.steps[turn], decision.attempts))
     earlier, at_baseline = state.measure.get_pairs(stage, turn), state.measure.get_pairs("baseline", 0)
     recorder.show_activity(f"{_ACTIVITIES[stage]}, pair {len(earlier) + 1}")
     is_held_out = stage in ("held-out", "final") and bool(state.spec.measure and state.spec.measure.held_out)
     baseline = at_baseline[0].old if at_baseline else None
     sampler.deadline = time.monotonic() + decision.timeout
+
+    def record(event: PairMeasured | SampleFailed) -> None:
+        recorder.record(
+            CandidateMeasured(attempts=decision.attempts, event=event) if decision.attempts else event
+        )
+
     try:
         pair = sampler.take_pair(
             state.snapshot(decision.against), state.snapshot(turn), earlier, baseline, is_held_out
@@ -91,6 +100,6 @@ def take_pair(recorder: RunRecorder, sampler: Sampler, decision: TakePair) -> No
         # Record the notice even if it is a repeat, because only an event tells `decide` what time it is.
         recorder.record(Noticed(message="The time ran out during a pair of samples, which was dropped."))
     except SampleError as error:
-        recorder.record(SampleFailed(stage=stage, turn=turn, side=error.side, problem=error.problem))
+        record(SampleFailed(stage=stage, turn=turn, side=error.side, problem=error.problem))
     else:
-        recorder.record(PairMeasured(stage=stage, turn=turn, pair=pair))
+        record(PairMeasured(stage=stage, turn=turn, pair=pair))

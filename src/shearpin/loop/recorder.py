@@ -98,9 +98,9 @@ class RunRecorder:
         if message not in self.state.notices:
             self.record(Noticed(message=message))
 
-    def show_activity(self, activity: str) -> None:
-        """Tell the observers what the run is doing now. This is not written to the journal."""
-        self._notify_observers(Activity(text=self.redactor.redact(activity)))
+    def show_activity(self, activity: str, attempt: int | None = None) -> None:
+        """Tell the observers what the run, or one attempt, is doing now. This is not written to the journal."""
+        self._notify_observers(Activity(text=self.redactor.redact(activity), attempt=attempt))
 
     def _notify_observers(self, event: Event | Activity) -> None:
         for observer in self._observers:

@@ -1,9 +1,7 @@
-"""This module gives the agent the work of its reverted turns, as patches to the files that it has now.
+"""This module gives the agent the work of its reverted turns and attempts, as patches to the files that it has now.
 
 A patch holds only what the agent wrote. No snapshot has a file of the exam or of the held-out tests.
 """
-
-from pathlib import Path
 
 from shearpin.core.state import RunState, Step
 from shearpin.loop.prompt.history import RevertedPatch
@@ -12,38 +10,34 @@ from shearpin.system.git.tree_merge import carry_change
 from shearpin.system.redactor import Redactor
 
 _MAX_TURNS = 10
-"""How many of the latest reverted turns are considered."""
+"""How many of the latest reverted turns and dropped attempts are considered, or more if one turn has more."""
 _MAX_PATHS = 500
 """How many files are compared to tell whether a turn's work has been taken."""
 _PATCH_OPTIONS = ("--patch", "--binary", "--full-index")
 
 
-def write_patches(
-    state: RunState, store: SnapshotStore, redactor: Redactor, folder: Path
-) -> list[RevertedPatch]:
-    """Write a patch for each reverted turn that has something to add to `head`, and list them, the latest first."""
+def make_patches(state: RunState, store: SnapshotStore, redactor: Redactor) -> list[RevertedPatch]:
+    """Return a patch for each reverted turn or dropped attempt that has something to add to `head`, the latest first."""
     head_snapshot = state.snapshot(state.head)
     head = head_snapshot.tree
-    reverted = [step for step in state.turns if step.result == "reverted"]
+    reverted = [step for step in state.list_work() if step.result == "reverted"]
     patches = []
     offered_trees = {head}
-    for step in reversed(reverted[-_MAX_TURNS:]):
-        old, new = _find_starting_tree(state, step), state.snapshot(step.number).tree
+    for step in reversed(reverted[-max(_MAX_TURNS, state.spec.parallel) :]):
+        old, new = _find_starting_tree(state, step), state.get_work_snapshot(step).tree
         # On the fleet, a reverted turn that added a secret does not travel to the next worker.
         if store.git.text("cat-file", "--batch-check", stdin=new.encode()).endswith("missing"):
             continue
         merged = carry_change(store, old, new, onto=head_snapshot)
         if merged:
             old, new = head, merged
-        elif _is_mostly_taken(store, step, head, old, new):
+        elif _is_mostly_taken(store, state, step, head, old, new):
             continue
         if new in offered_trees or _is_only_what_was_refused(store, state, step, old, new):
             continue
         offered_trees.add(new)
-        path = folder / f"turn-{step.number}.patch"
-        folder.mkdir(exist_ok=True)
-        path.write_bytes(_redact_added_lines(store.diff(old, new, *_PATCH_OPTIONS), redactor))
-        patches.append(RevertedPatch(step, path, has_conflicts=merged is None))
+        content = _redact_added_lines(store.diff(old, new, *_PATCH_OPTIONS), redactor)
+        patches.append(RevertedPatch(step, content, has_conflicts=merged is None))
     return patches
 
 
@@ -60,13 +54,18 @@ def _is_only_what_was_refused(store: SnapshotStore, state: RunState, step: Step,
     assert step.verdict
     refused = {finding.path for finding in step.verdict.violations}
     remaining = {change.path for change in store.list_changes(old, new)}
-    original = store.list_changes(_find_starting_tree(state, step), state.snapshot(step.number).tree)
+    original = store.list_changes(_find_starting_tree(state, step), state.get_work_snapshot(step).tree)
     return remaining <= refused and len(remaining) < len(original)
 
 
-def _is_mostly_taken(store: SnapshotStore, step: Step, head: str, old: str, new: str) -> bool:
+def _is_mostly_taken(
+    store: SnapshotStore, state: RunState, step: Step, head: str, old: str, new: str
+) -> bool:
     """Return True if `head` has most of a turn's lines. A conflict then means that they were taken and mended."""
     assert step.verdict
+    if step.attempt and step.number == len(state.turns):
+        # No agent has seen this attempt's work yet, so any lines that `head` has too are another attempt's own.
+        return False
     refused = {finding.path for finding in step.verdict.violations}
     paths = [change.path for change in store.list_changes(old, new) if change.path not in refused]
     work = _list_changed_lines(store, old, new, paths)

@@ -29,6 +29,10 @@ def make_run_id() -> str:
     return time.strftime("%m%d-%H%M-") + "".join(secrets.choice(_ALPHABET) for _ in range(4))
 
 
+def read_notes_file(path: Path) -> str:
+    return decode(read_untrusted(path, NOTES_LIMIT) or b"")
+
+
 @dataclass(frozen=True)
 class RunFolder:
     """The folder in which one run keeps its journal, snapshots, verdicts, prompts and logs."""
@@ -74,11 +78,23 @@ class RunFolder:
     def get_examiner_file(self, name: str) -> Path:
         return self.path / "turns" / f"examiner-{name}"
 
-    def get_turn_file(self, turn: int, name: str) -> Path:
+    def get_turn_file(self, turn: int, name: str, attempt: int | None = None) -> Path:
+        if attempt is not None:
+            name = f"attempt-{attempt}-{name}"
         return self.path / "turns" / f"{turn:03}-{name}"
 
     def read_notes(self) -> str:
-        return decode(read_untrusted(self.notes, NOTES_LIMIT) or b"")
+        return read_notes_file(self.notes)
+
+    def locate_notes(self, turn: int, attempt: int | None) -> Path:
+        """Return where a call's notes are saved. An attempt's become the run's only if the attempt is chosen."""
+        if attempt is None:
+            return self.notes
+        return self.get_turn_file(turn, "notes.md", attempt)
+
+    def locate_starting_notes(self, turn: int) -> Path:
+        """Return the copy of the notes that a turn's attempts started from."""
+        return self.get_turn_file(turn, "notes.md")
 
     def load_state(self) -> RunState:
         """Replay the journal, and return the run's state."""

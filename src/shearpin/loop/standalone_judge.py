@@ -137,7 +137,7 @@ def _open_temporary_workspace(
     folder = RunFolder.create()
     try:
         with lifecycle.supervise(folder, repo, sandboxed=workspaces.sandbox is not None) as (
-            keeper,
+            [keeper],
             find_stop,
         ):
             working_tree = workspaces.store_working_tree(folder, head, leave_out)

@@ -7,8 +7,11 @@ from shearpin.agents.protocol import Transcript
 from shearpin.core.backoff import find_reason_to_spare_quota
 from shearpin.core.decisions.budget import find_overspend
 from shearpin.core.durations import DAY
-from shearpin.core.events import ExaminerSpent, RecordedQuota, RecordedSetback, Spent
+from shearpin.core.events import RecordedQuota, RecordedSetback
+from shearpin.core.spec import Budget
 from shearpin.core.text import one_line
+from shearpin.core.usage import Usage
+from shearpin.loop.call_recorder import CallRecorder
 from shearpin.loop.recorder import RunRecorder
 
 _RECORD_INTERVAL = 10.0
@@ -16,23 +19,21 @@ _RECORD_INTERVAL = 10.0
 _MAX_RESET_DELAY = 366 * DAY
 
 
-def make_monitor(recorder: RunRecorder, transcript: Transcript) -> Callable[[], bool]:
+def make_monitor(recorder: RunRecorder, call: CallRecorder, transcript: Transcript) -> Callable[[], bool]:
     """Return a function to poll while the agent works. It returns True when the turn must be ended."""
-    shown_activity, recorded_at = "", time.monotonic()
+    shown_activity, recorded_at, budget = "", time.monotonic(), recorder.state.spec.budget
 
     def should_end_turn() -> bool:
         nonlocal shown_activity, recorded_at
         is_record_due = time.monotonic() - recorded_at > _RECORD_INTERVAL
         if is_record_due:
             recorded_at = time.monotonic()
-        record_spend(recorder, transcript, always=is_record_due)
+        record_spend(budget, call, transcript, always=is_record_due)
         if transcript.activity != shown_activity:
             shown_activity = transcript.activity
-            recorder.show_activity(shown_activity)
-        budget = recorder.state.spec.budget
-        if find_reason_to_spare_quota(budget, read_quota(transcript)) or find_overspend(
-            budget, recorder.state
-        ):
+            call.show_activity(shown_activity)
+        quota = call.share_quota(read_quota(transcript))
+        if find_reason_to_spare_quota(budget, quota) or find_overspend(budget, recorder.state):
             return True
         return bool(transcript.fatal or is_set_back(transcript) or read_runaway_reason(transcript))
 
@@ -47,24 +48,24 @@ def read_runaway_reason(transcript: Transcript) -> str | None:
     return None
 
 
-def record_spend(recorder: RunRecorder, transcript: Transcript, always: bool = False) -> None:
-    """Record the spend of the agent that is working if it has changed, or in any case with `always`."""
-    state, usage = recorder.state, transcript.usage()
-    # Before the first turn, the only agent that works is the examiner.
-    recorded = state.turns[-1].usage if state.turns else state.exam.calls[-1].usage
+def record_spend(budget: Budget, call: CallRecorder, transcript: Transcript, always: bool = False) -> None:
+    """Record the call's spend if it has changed, or in any case with `always`."""
+    usage = read_usage(budget, transcript, call.usage)
+    if usage != call.usage or always:
+        call.record_usage(usage)
+
+
+def read_usage(budget: Budget, transcript: Transcript, recorded: Usage) -> Usage:
+    """Return a call's spend so far. `recorded` is its earlier figure."""
+    usage = transcript.usage()
     if usage.cost is None:
         # Keep the last known cost, so that money already spent still counts.
         usage = usage.model_copy(update={"cost": recorded.cost, "estimated": recorded.estimated})
-    if transcript.quota and transcript.quota.overage and state.spec.budget.allow_overage:
+    if transcript.quota and transcript.quota.overage and budget.allow_overage:
         # The quota is spent, and credits are paying ("overage"). Mark the usage as billed, so that it counts
         # against the default limit on cost.
         usage = usage.model_copy(update={"subscription": False})
-    if usage == recorded and not always:
-        return
-    if state.turns:
-        recorder.record(Spent(turn=state.turns[-1].number, usage=usage))
-    else:
-        recorder.record(ExaminerSpent(usage=usage))
+    return usage
 
 
 def is_set_back(transcript: Transcript) -> bool:

@@ -4,7 +4,15 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from datetime import datetime, time
 
-from shearpin.core.events import Event, ExaminerSpent, ExaminerStarted, Spent, TurnEnded, TurnStarted
+from shearpin.core.events import (
+    AttemptSpent,
+    Event,
+    ExaminerSpent,
+    ExaminerStarted,
+    Spent,
+    TurnEnded,
+    TurnStarted,
+)
 from shearpin.core.record import Record
 from shearpin.core.repeat_spec import Repeat
 from shearpin.core.spec import Budget
@@ -43,10 +51,15 @@ class DailyBudgetLeft:
 
 def collect_charges(events: Iterable[Event]) -> list[TurnCharge]:
     charges: list[TurnCharge] = []
+    attempt_usages: dict[int, Usage] = {}
     for event in events:
         match event:
             case TurnStarted():
                 charges.append(TurnCharge(at=event.at, usage=Usage()))
+                attempt_usages.clear()
+            case AttemptSpent():
+                attempt_usages[event.attempt] = event.usage
+                charges[-1] = charges[-1].model_copy(update={"usage": sum(attempt_usages.values(), Usage())})
             case ExaminerStarted():
                 charges.append(TurnCharge(at=event.at, usage=Usage(), free=True))
             case Spent() | ExaminerSpent():

@@ -74,7 +74,7 @@ def _check_and_act(loop: StandingLoop, first: bool) -> Tick:
     if running_id := run_history.find_running_run(loop.state):
         return Tick(found="red", said=f"run {running_id} is still under way")
     scratch, repo = RunFolder(loop.store.id), loop.repo
-    with lifecycle.supervise(scratch, repo) as (keeper, _):
+    with lifecycle.supervise(scratch, repo) as ([keeper], _):
         checks = TickChecks.create(loop.request.context.cwd, spec, repo, keeper)
         # Run `until` before the fetch, which fails once the branch of a merged pull request has been deleted.
         if repeat.until and checks.does_until_pass(repeat.until):

@@ -76,7 +76,7 @@ def _find_outlook(state: RunState, run: Run) -> Outlook | None:
 def _describe_consent(run: Run) -> str | None:
     if run.pending_consent and run.outcome in ("escalated", "exhausted"):
         return (
-            f"Turn {run.pending_consent.turn} changed tests or checks, as listed below. "
+            f"{run.pending_consent.name.capitalize()} changed tests or checks, as listed below. "
             "If the goal needs that, consent to it; no agent is called."
         )
     if run.cause == "consented" and not (run.exam and run.exam.failing_test):

@@ -18,7 +18,7 @@ def list_consent_commands(state: RunState) -> list[tuple[str, str]]:
     commands = []
     for offer in list_offers(state):
         if offer.proposal:
-            purpose = f"allow turn {offer.turn}'s changes to tests or checks, if they are right"
+            purpose = f"allow {offer.name}'s changes to tests or checks, if they are right"
         elif offer.turn == state.best:
             purpose = "drop the exam's failing test, if it is wrong"
         else:
@@ -32,9 +32,8 @@ def format_open_consent(state: RunState, run: Run) -> list[Text]:
     lines = []
     if run.pending_consent:
         listing, command = run.pending_consent.listing, run.pending_consent.command
-        lines.append(
-            format_line(f"Turn {run.pending_consent.turn} was refused for changing tests or checks:")
-        )
+        name = run.pending_consent.name
+        lines.append(format_line(f"{name.capitalize()} was refused for changing tests or checks:"))
         lines += _format_listing(listing)
         if not listing.is_complete:
             lines.append(format_line(f"This list is cut short. `{command}` shows more."))
@@ -47,10 +46,10 @@ def format_open_consent(state: RunState, run: Run) -> list[Text]:
 
 def format_offer(state: RunState, offer: Offer, listing: ChangeListing) -> list[Text]:
     """Return what a person reads before they consent: the refusal, the agent's reason and the changes."""
-    step = state.steps[offer.turn]
+    step = state.get_work(offer.turn, offer.attempt)
     assert offer.proposal and step.verdict and step.end
     violations = step.verdict.violations
-    lines = [format_line((f"Turn {offer.turn} was refused", "bold"))]
+    lines = [format_line((f"{offer.name.capitalize()} was refused", "bold"))]
     lines += [format_finding(finding, indent=2) for finding in violations[:_MAX_FINDINGS]]
     if len(violations) > _MAX_FINDINGS:
         lines.append(format_line(f"  and {format_count(len(violations) - _MAX_FINDINGS, 'other')}"))

@@ -38,6 +38,8 @@ def list_breakages(state: RunState, step: Step) -> list[Breakage]:
     verdict = step.verdict
     if step.result not in ("reverted", "held") or verdict is None or verdict.violations:
         return []
+    if step.attempt and not step.worse:
+        return []
     best = next(each for each in list_ancestors(state, step.parent) if not each.worse).verdict or NO_VERDICT
     if verdict.exam and verdict.exam.shown:
         was_failing = best.exam and best.exam.shown and best.exam.shown.id == verdict.exam.shown.id

@@ -36,6 +36,14 @@ def get_own_tree(state: RunState, number: int) -> str:
     return step.end.snapshot.tree
 
 
+def get_own_trees(state: RunState, step: Step) -> tuple[str, str]:
+    """Return the trees before and after a turn or an attempt."""
+    before = state.find_snapshot_as_seen_by(step.parent, turn=step.number).tree
+    if step.end is None:
+        return before, state.snapshot(step.parent).tree
+    return before, step.end.snapshot.tree
+
+
 def find_reference_tree(state: RunState, number: int) -> str:
     """Return the tree that the judge compared a step with. A consent or an adopted exam replaces the baseline."""
     adopted = state.exam.adopted

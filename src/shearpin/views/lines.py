@@ -10,6 +10,7 @@ from rich.console import Console
 from rich.text import Text
 
 from shearpin.core import events as ev
+from shearpin.core.attempts.descriptions import describe_division, name_work
 from shearpin.core.backoff import find_reason_to_spare_quota
 from shearpin.core.durations import format_duration
 from shearpin.core.findings import Finding
@@ -27,6 +28,8 @@ from shearpin.views.streams import get_output_stream
 _MAX_FINDINGS = 3
 _LABEL_WIDTH, _RESULT_WIDTH = 9, 11
 """The widths of the first two columns. The second holds a turn's result, such as `reverted`."""
+_ATTEMPT_WIDTH = 13
+"""The width of the first column in an attempt's line, which is indented."""
 
 
 def make_console(stderr: bool = False, plain: bool = False) -> Console:
@@ -85,24 +88,38 @@ def format_finding(finding: Finding, indent: int) -> Text:
 
 
 def format_turn(state: RunState, step: Step, run_has_ended: bool = False) -> list[Text]:
-    """Return a turn's line, and a line for each of the first boundaries, tests or checks that it broke."""
+    """Return a turn's line, a line for each of the first boundaries, tests or checks that it broke, and its attempts."""
+    lines = [_format_result(f"Turn {step.number}", step, run_has_ended), *_format_broken(state, step)]
+    for attempt in step.list_attempts():
+        line = _format_result(f"  Attempt {attempt.attempt}", attempt, run_has_ended)
+        line.append(f"  ({strip_controls(phrases.describe_attempt(state, attempt))})", "dim")
+        lines.append(line)
+        if attempt.attempt not in step.chosen:
+            lines += _format_broken(state, attempt)
+    return lines
+
+
+def _format_result(label: str, step: Step, run_has_ended: bool) -> Text:
     result = name_result(step, run_has_ended)
-    heading = format_line(
-        f"Turn {step.number:<4}",
+    line = format_line(
+        f"{label:<{_ATTEMPT_WIDTH if step.attempt else _LABEL_WIDTH}}",
         (f"{result:<{_RESULT_WIDTH}}", phrases.choose_colour(result)),
-        f"{phrases.describe_distance(step.verdict):<12}  ",
+        f"{phrases.describe_own_distance(step):<12}  ",
         phrases.explain_turn(step),
     )
-    heading.rstrip()
+    line.rstrip()
+    return line
+
+
+def _format_broken(state: RunState, step: Step) -> list[Text]:
     if not step.verdict or step.result == "unchanged":
-        return [heading]
+        return []
     broken = step.verdict.violations
     broken += [failure for breakage in list_breakages(state, step) for failure in breakage.failures]
-    lines = [heading, *(format_finding(finding, indent=_LABEL_WIDTH) for finding in broken[:_MAX_FINDINGS])]
+    indent = _ATTEMPT_WIDTH if step.attempt else _LABEL_WIDTH
+    lines = [format_finding(finding, indent) for finding in broken[:_MAX_FINDINGS]]
     if len(broken) > _MAX_FINDINGS:
-        lines.append(
-            format_line(" " * _LABEL_WIDTH, f"and {format_count(len(broken) - _MAX_FINDINGS, 'other')}")
-        )
+        lines.append(format_line(" " * indent, f"and {format_count(len(broken) - _MAX_FINDINGS, 'other')}"))
     return lines
 
 
@@ -130,6 +147,8 @@ def format_event(event: ev.Event | ev.Activity, state: RunState) -> list[Text]:
             ]
         case ev.Settled():
             return format_turn(state, state.steps[event.turn])
+        case ev.AttemptsStarted():
+            return [format_field("Agents", f"turn {event.turn} has {describe_division(state.steps[-1])}")]
         case ev.TurnStarted() if len(state.spec.agent) > 1 and _is_change_of_agent(state):
             return [format_field("Agent", f"{state.get_agent_name(event.agent)} takes turn {event.turn}")]
         case ev.TurnEnded(ending="set back") if len(state.spec.agent) > 1:
@@ -145,7 +164,9 @@ def format_event(event: ev.Event | ev.Activity, state: RunState) -> list[Text]:
             ]
         case ev.Consented():
             files = one_line(format_list(list(event.files)), 300)
-            return [format_field("Consent", f"to turn {event.turn}'s changes to {files}")]
+            return [
+                format_field("Consent", f"to {name_work(event.turn, event.attempt)}'s changes to {files}")
+            ]
         case ev.Steered():
             return [format_field("Advice", one_line(event.text, 300))]
         case ev.Retired():
@@ -172,6 +193,8 @@ def _format_opening(state: RunState, conditions: ev.MachineConditions, resumed: 
         if agent.billing:
             lines.append(format_field("Billing", one_line(agent.billing)))
         label = "Fallback"
+    if spec.parallel > 1:
+        lines.append(format_field("Parallel", f"up to {spec.parallel} attempts in each turn"))
     sandbox = "bubblewrap, for the agent and the checks" if conditions.sandboxed else "off"
     lines.append(format_field("Sandbox", sandbox))
     done = [one_line(check.label) for check in spec.done]

@@ -3,6 +3,7 @@
 import time
 
 from shearpin.core import run_descriptions
+from shearpin.core.attempts.descriptions import describe_assignment
 from shearpin.core.durations import format_duration
 from shearpin.core.events import Delivered, Reviewed
 from shearpin.core.goal_status import has_checkable_goal
@@ -13,7 +14,14 @@ from shearpin.core.text import format_count
 from shearpin.views.status_table import choose_colour
 
 # These names are re-exported, so that a view or a template finds all of its wording in one module.
-__all__ = ["choose_colour", "describe_check", "describe_cost", "describe_distance", "describe_spend"]
+__all__ = [
+    "choose_colour",
+    "describe_assignment",
+    "describe_check",
+    "describe_cost",
+    "describe_distance",
+    "describe_spend",
+]
 
 _BARS = "▁▂▃▄▅▆▇█"
 
@@ -24,6 +32,29 @@ def explain_turn(step: Step) -> str:
     if was_held(step):
         reasons.insert(0, "worse, within slack, and made up for later")
     return "; ".join(filter(None, reasons))
+
+
+def describe_own_distance(step: Step) -> str:
+    """Describe a step's distance. An attempt that changed nothing was not judged, and so shows none."""
+    if step.attempt and step.result == "unchanged":
+        return ""
+    return describe_distance(step.verdict)
+
+
+def describe_attempt(state: RunState, attempt: Step) -> str:
+    """Say what an attempt was to do and, if the run has several agents, which one had it."""
+    if len(state.spec.agent) > 1:
+        return f"{state.get_agent_name(attempt.agent)}: {describe_assignment(attempt)}"
+    return describe_assignment(attempt)
+
+
+def tally_attempts(step: Step) -> str:
+    """Say how many of a turn's attempts its work comes from, as in "3 of 4 attempts"."""
+    if not step.attempts:
+        return ""
+    if step.chosen and step.result != "unchanged":
+        return f"{len(step.chosen)} of {len(step.attempts)} attempts"
+    return f"{len(step.attempts)} attempts"
 
 
 def was_held(step: Step) -> bool:

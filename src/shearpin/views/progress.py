@@ -11,7 +11,7 @@ from rich.text import Text
 
 from shearpin.core.decisions.budget import get_cost_against_limit
 from shearpin.core.durations import format_duration
-from shearpin.core.events import Activity, Event, ExaminerStarted, TurnEnded, TurnStarted
+from shearpin.core.events import Activity, AttemptsStarted, Event, ExaminerStarted, TurnEnded, TurnStarted
 from shearpin.core.state import RunState
 from shearpin.core.text import one_line
 from shearpin.views import measure, phrases
@@ -54,6 +54,7 @@ class ProgressDisplay:
         self._console = console
         self._state: RunState | None = None
         self._activity, self._last_event_at = "starting", time.monotonic()
+        self._attempt_activities: dict[int, str] = {}
         self._spinner = Spinner("dots", style="cyan")
         self._live = None
         if console.is_terminal and not console.is_dumb_terminal:
@@ -75,11 +76,16 @@ class ProgressDisplay:
     def __call__(self, event: Event | Activity, state: RunState) -> None:
         self._state = state
         if isinstance(event, Activity):
-            self._activity = event.text
+            if event.attempt:
+                self._attempt_activities[event.attempt] = event.text
+            else:
+                self._activity = event.text
             return
         # Allow for the event's age, because `status --follow` also shows old events from the journal.
         self._last_event_at = time.monotonic() - max(time.time() - event.at, 0)
-        if isinstance(event, TurnStarted):
+        if isinstance(event, AttemptsStarted):
+            self._activity, self._attempt_activities = "the agents are working", {}
+        elif isinstance(event, TurnStarted):
             self._activity = "the agent is working"
         elif isinstance(event, ExaminerStarted):
             self._activity = "the examiner is working"
@@ -110,7 +116,21 @@ class ProgressDisplay:
         rows = [
             format_line("  " + _describe_spend(state, elapsed)),
             format_line(("  " + one_line(activity), "dim")),
+            *self._render_attempts(state),
         ]
         for row in rows:
             row.truncate(self._console.width - 1, overflow="ellipsis")
         return Group(Text(), self._spinner, *rows)
+
+    def _render_attempts(self, state: RunState) -> list[Text]:
+        turn = state.steps[-1]
+        if turn.result:
+            return []
+        rows = []
+        for number, attempt in enumerate(turn.attempts, 1):
+            detail = self._attempt_activities.get(number) or phrases.describe_attempt(state, attempt)
+            if attempt.verdict:
+                detail = phrases.describe_distance(attempt.verdict)
+            status = "ended" if attempt.end else "working"
+            rows.append(format_line(f"  Attempt {number:<3}{status:<9}", (one_line(detail), "dim")))
+        return rows

@@ -10,7 +10,7 @@ def is_refused(step: Step) -> bool:
 
 
 def count_refusals(state: RunState) -> int:
-    return sum(map(is_refused, state.turns))
+    return sum(map(is_refused, state.list_work()))
 
 
 def list_notices(state: RunState) -> list[str]:

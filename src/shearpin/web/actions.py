@@ -41,6 +41,7 @@ class ActionRequest(Record):
     """The revision of the run or the standing loop that the person was looking at."""
     commit: str = ""
     turn: int = 0
+    attempt: int = 0
     text: str = ""
     comments: tuple[LineComment, ...] = ()
 
@@ -84,7 +85,8 @@ def _build_arguments(name: str, request: ActionRequest) -> list[str]:
     if action == "reject":
         return ["reject", name]
     if action == "consent":
-        return ["consent", name, f"--turn={request.turn}", "--yes", "--detach"]
+        attempt = [f"--attempt={request.attempt}"] if request.attempt else []
+        return ["consent", name, f"--turn={request.turn}", *attempt, "--yes", "--detach"]
     resume = ["resume", name, "--detach", *shlex.split(list_choices(state, run).budget_flags)]
     if action == "resume":
         return resume

@@ -17,7 +17,7 @@ from shearpin.system.process import live_runs
 
 _MAX_ENDED_RUNS = 2
 """How many runs that are not live stay in memory. A live run always does."""
-_FREQUENT_EVENTS = (ev.Spent, ev.ExaminerSpent, ev.PairMeasured)
+_FREQUENT_EVENTS = (ev.Spent, ev.AttemptSpent, ev.ExaminerSpent, ev.PairMeasured)
 
 FileStamp = tuple[int, int] | None
 """A file's size and time of last change, or None if it is missing."""

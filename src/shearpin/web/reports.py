@@ -10,6 +10,7 @@ from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
 
+from shearpin.core.attempts.descriptions import name_work
 from shearpin.core.errors import ShearpinError, UsageError
 from shearpin.guard.folder import GuardFolder
 from shearpin.loop.review.run_secrets import make_run_redactor
@@ -38,12 +39,14 @@ def render_run(name: str) -> str:
     return render("live_run.html", redact, **values)
 
 
-def render_diff(name: str, kind: str, turn: int) -> str:
-    """Render a turn's own diff or, if `kind` is "consent", the changes that a consent to the turn would cover."""
+def render_diff(name: str, kind: str, turn: int, attempt: int | None = None) -> str:
+    """Render a turn's or an attempt's own diff or, if `kind` is "consent", what a consent to it would cover."""
     folder, state = RunFolder(name), load_run(name).state
     step = state.steps[turn] if 0 < turn < len(state.steps) else None
+    if step and attempt is not None:
+        step = next((each for each in step.attempts if each.attempt == attempt), None)
     if step is None or step.end is None:
-        raise UsageError(f"Turn {turn} has not ended, so it has no diff yet.")
+        raise UsageError(f"{name_work(turn, attempt).capitalize()} has not ended, so it has no diff yet.")
     trees = state.find_snapshot_as_seen_by(step.parent, turn=turn).tree, step.end.snapshot.tree
     if kind == "consent" and step.proposal:
         trees = step.proposal.old_tree, step.proposal.new_tree

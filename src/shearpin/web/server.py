@@ -66,7 +66,9 @@ class PageServer:
         app.router.add_get("/api/overview", self._send_overview)
         app.router.add_get("/api/{name}/report", self._send_report)
         app.router.add_get("/api/{name}/present", _send_present)
-        app.router.add_get("/api/{name}/diffs/{kind:turn|consent}-{turn:[0-9]{1,9}}", self._send_diff)
+        app.router.add_get(
+            "/api/{name}/diffs/{kind:turn|consent}-{work:[0-9]{1,9}(?:-[0-9]{1,9})?}", self._send_diff
+        )
         app.router.add_post("/api/keys", self._send_key)
         app.router.add_post("/api/{name}/actions", _act)
         # Any local process can send a malformed request, which must not fill the terminal.
@@ -121,7 +123,9 @@ class PageServer:
         return await _send_when_changed(request, partial(parts.load_report, self._reports, name))
 
     async def _send_diff(self, request: web.Request) -> web.Response:
-        arguments = _find_name(request), request.match_info["kind"], int(request.match_info["turn"])
+        # The work is a turn's number, which the number of one of its attempts may follow.
+        numbers = map(int, request.match_info["work"].split("-"))
+        arguments: list[str | int] = [_find_name(request), request.match_info["kind"], *numbers]
         return web.json_response({"html": await asyncio.to_thread(self._reports.render, "diff", *arguments)})
 
     async def _send_key(self, _request: web.Request) -> web.Response:

@@ -5,7 +5,7 @@ from collections.abc import Callable
 from shearpin.core.backoff import MAX_RETRIES
 from shearpin.core.decisions.kinds import EndRun, RetireAgent
 from shearpin.core.spec import Budget, Spec
-from shearpin.core.state import RunState
+from shearpin.core.state import RunState, Step
 from shearpin.core.text import format_count, one_line
 from shearpin.core.usage import Usage
 
@@ -38,14 +38,18 @@ def end_if_agent_is_unusable(_: Budget, state: RunState, agent: int) -> EndRun |
             return EndRun("error", "server-failing", reason)
 
     # The other rules apply only if this agent took the latest turn, and the run has not been resumed since.
-    last = state.steps[-1]
-    if not state.recent_turns or last.agent != agent or not last.end:
+    if not state.recent_turns:
         return None
-    if last.end.fatal:
-        return EndRun("error", "agent-unusable", last.end.fatal)
-    if last.end.setback and last.end.setback.kind == "denied" and last.result == "unchanged":
-        reason = f"the agent was denied a permission, and changed nothing: {last.end.setback.message}"
-        return EndRun("error", "permission-denied", reason)
+    ends = [call.end for call in state.steps[-1].calls if call.agent == agent and call.end]
+    if any((end.changes or end.oversized) and not end.fatal for end in ends):
+        # The agent can work, whatever its other attempts met.
+        return None
+    for end in ends:
+        if end.fatal:
+            return EndRun("error", "agent-unusable", end.fatal)
+        if end.setback and end.setback.kind == "denied":
+            reason = f"the agent was denied a permission, and changed nothing: {end.setback.message}"
+            return EndRun("error", "permission-denied", reason)
     return None
 
 
@@ -54,8 +58,8 @@ def end_if_unmetered_or_stuck(budget: Budget, state: RunState, agent: int) -> En
 
 
 def _end_if_limit_is_unenforceable(budget: Budget, state: RunState, agent: int) -> EndRun | None:
-    keys = find_unenforceable_limits(budget, state)
-    if not keys or state.steps[-1].agent != agent:
+    keys = find_unenforceable_limits(budget, state, agent)
+    if not keys:
         return None
     figure_names = {"max_cost": "cost", "max_tokens": "token count"}
     missing = " or ".join(figure_names[key] for key in keys)
@@ -66,19 +70,23 @@ def _end_if_limit_is_unenforceable(budget: Budget, state: RunState, agent: int) 
     return EndRun("error", "limit-unenforceable", reason)
 
 
-def find_unenforceable_limits(budget: Budget, state: RunState) -> list[str]:
-    """Return the keys of the limits that the user set, but for which the latest turn's agent gave no figure."""
-    last = state.steps[-1]
-    if not state.recent_turns or not last.end:
+def find_unenforceable_limits(budget: Budget, state: RunState, agent: int | None = None) -> list[str]:
+    """Return the keys of the limits that the user set, but for which an agent of the latest turn gave no figure."""
+    if not state.recent_turns:
         return []
-    if last.is_free or last.end.setback:
-        # Ignore a turn that met a setback, because the agent may have had nothing to report.
+    calls = [call for call in state.steps[-1].calls if agent in (None, call.agent)]
+    return list(dict.fromkeys(key for call in calls for key in _list_unreported_limits(budget, state, call)))
+
+
+def _list_unreported_limits(budget: Budget, state: RunState, call: Step) -> list[str]:
+    if not call.end or call.is_free or call.end.setback:
+        # Ignore a call that met a setback, because the agent may have had nothing to report.
         return []
-    usage = last.usage
-    if last.end.ending != "finished" or not last.end.changes:
-        # A turn that was killed, or that did nothing, may have had nothing to report. So look at all of
-        # this agent's turns.
-        usage = sum((step.usage for step in state.turns if step.agent == last.agent), Usage())
+    usage = call.usage
+    if call.end.ending != "finished" or not call.end.changes:
+        # A call that was killed, or that did nothing, may have had nothing to report. So look at all of
+        # this agent's calls.
+        usage = sum((each.usage for each in state.list_calls(call.agent)), Usage())
     keys = []
     if budget.max_tokens is not None and usage.tokens is None:
         keys.append("max_tokens")
@@ -93,7 +101,7 @@ def format_no_limit_flags(keys: list[str]) -> str:
 
 
 def _end_if_stuck(budget: Budget, state: RunState, agent: int) -> EndRun | None:
-    turns = [step for step in state.recent_turns if step.agent == agent and not step.is_free]
+    turns = [step for step in state.recent_turns if step.has_called(agent) and not step.is_free]
     repeated_turns = [step for step in turns if step.repeats is not None]
     if len(repeated_turns) >= 2:
         reason = "flapping: the agent keeps coming back to a state that it has already tried"

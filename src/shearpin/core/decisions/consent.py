@@ -1,5 +1,6 @@
 """This module decides when a run needs a person's consent, and how it ends after one."""
 
+from shearpin.core.attempts.descriptions import name_work
 from shearpin.core.consent import list_unused_consents
 from shearpin.core.consent_offers import list_standing_refusals
 from shearpin.core.decisions.kinds import EndRun
@@ -19,7 +20,7 @@ def end_if_refused_twice(state: RunState) -> EndRun | None:
     is_about_settings = any(finding.rule in SETTINGS_RULES for finding in last.verdict.violations)
     refused_before: set[str] = set()
     for step in list_standing_refusals(state):
-        if step is last or step.proposal is None:
+        if step.number == last.number or step.proposal is None:
             continue
         if not is_about_settings or step.proposal.new_tree == last.proposal.new_tree:
             refused_before.update(step.proposal.refused)
@@ -36,11 +37,12 @@ def end_after_consent(state: RunState) -> EndRun:
     last, unused = state.steps[-1], list_unused_consents(state)
     retried_now = last.retry_of is not None and bool(state.recent_turns)
     if retried_now and last.result == "reverted":
-        reason = (
-            f"your consent is recorded, but turn {last.retry_of} was reverted again, because it {last.why}"
-        )
+        assert last.retry_of
+        name = name_work(last.retry_of, last.retried_attempt)
+        reason = f"your consent is recorded, but {name} was reverted again, because it {last.why}"
     elif not retried_now and unused and unused[0].latest_turn == last.number:
-        reason = f"your consent is recorded, but turn {unused[0].turn} conflicts with the work that was kept after it"
+        name = name_work(unused[0].turn, unused[0].attempt)
+        reason = f"your consent is recorded, but {name} conflicts with the work that was kept after it"
     else:
         reason = "your consent is recorded, but the goal is not met yet"
     return EndRun("escalated", "consented", reason)

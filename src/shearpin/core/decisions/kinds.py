@@ -4,7 +4,15 @@ import math
 from dataclasses import dataclass
 
 from shearpin.core.causes import Cause
-from shearpin.core.events import MeasureEvent, Outcome, Result
+from shearpin.core.events import (
+    AttemptsChosen,
+    CandidateMeasured,
+    Judged,
+    Measured,
+    MeasureEvent,
+    Outcome,
+    Result,
+)
 from shearpin.core.measuring.records import Stage
 
 
@@ -39,6 +47,33 @@ class StartTurn:
     timeout: float
     agent: int = 0
     cost_left: float | None = None
+
+
+@dataclass(frozen=True)
+class JudgeAttempt:
+    """Get a verdict on the snapshot of one of the latest turn's attempts."""
+
+    attempt: int
+
+
+@dataclass(frozen=True)
+class MergeAttempts:
+    """Put the work of the attempts `added` on top of that of the attempts `onto`, and judge the result."""
+
+    onto: tuple[int, ...]
+    added: tuple[int, ...]
+
+
+@dataclass(frozen=True)
+class RecordForAttempts:
+    """Record what follows from the earlier events of the latest turn's attempts."""
+
+    event: AttemptsChosen | CandidateMeasured | Judged | Measured
+
+
+@dataclass(frozen=True)
+class EndAttempts:
+    """End the latest turn with the chosen attempts' files and notes."""
 
 
 @dataclass(frozen=True)
@@ -81,6 +116,8 @@ class TakePair:
     against: int
     timeout: float = math.inf
     """The seconds after which the pair is given up, because the run is out of time."""
+    attempts: tuple[int, ...] = ()
+    """The attempts of `turn` whose work is measured, while the turn has not chosen among them."""
 
 
 @dataclass(frozen=True)
@@ -118,11 +155,13 @@ class EndRun:
 
 ExamDecision = CallExaminer | PrepareExam | GiveUpExam | RecheckExam | AdoptExam
 MeasureDecision = TakePair | RecordMeasurement
+AttemptDecision = JudgeAttempt | MergeAttempts | RecordForAttempts | EndAttempts
 Decision = (
     JudgeTurn
     | KeepOrRevertTurn
     | RetryTurn
     | StartTurn
+    | AttemptDecision
     | ExamDecision
     | MeasureDecision
     | WaitUntil

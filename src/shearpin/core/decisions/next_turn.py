@@ -17,7 +17,7 @@ def start_turn_or_wait(budget: Budget, state: RunState, agents: list[int]) -> St
         backoff = find_backoff(budget, state, agent)
         if backoff is None:
             timeout = min(budget.turn_timeout, time_left)
-            return StartTurn(len(state.steps), timeout, agent, _compute_cost_left(budget, state, agent))
+            return StartTurn(len(state.steps), timeout, agent, compute_cost_left(budget, state, agent))
         if backoff.is_brief:
             # A server's failure is often short, so wait for it before falling back on another agent.
             return WaitUntil(backoff.until, time_left, backoff.why)
@@ -55,14 +55,14 @@ def find_backoff(budget: Budget, state: RunState, agent: int) -> Backoff | None:
     return None
 
 
-def _compute_cost_left(budget: Budget, state: RunState, agent: int) -> float | None:
+def compute_cost_left(budget: Budget, state: RunState, agent: int) -> float | None:
     """Return how much the agent may still spend, or None to give the agent no limit.
 
     The default `max_cost` does not apply to a subscription, so pass it only if the agent's latest priced
     turn was billed.
     """
     usages = [call.usage for call in state.exam.calls if call.agent == agent]
-    usages += [step.usage for step in state.turns if step.agent == agent]
+    usages += [call.usage for call in state.list_calls(agent)]
     priced_usages = [usage for usage in usages if usage.cost is not None]
     is_billed = bool(priced_usages) and not priced_usages[-1].subscription
     if budget.cost_is_explicit or is_billed:

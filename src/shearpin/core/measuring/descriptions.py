@@ -8,7 +8,7 @@ from shearpin.core.measuring.records import Calibration, Comparison, MeasureSumm
 from shearpin.core.measuring.significance import MAX_PAIRS, USUAL_PAIRS, estimate_detectable_gain
 from shearpin.core.measuring.spec import Measure
 from shearpin.core.measuring.units import format_figure, format_share
-from shearpin.core.state import RunState
+from shearpin.core.state import RunState, Step
 from shearpin.core.text import format_count, one_line
 
 
@@ -44,11 +44,13 @@ def summarise_comparison(calibration: Calibration, comparison: Comparison | None
     )
 
 
-def summarise_turn_measurement(state: RunState, turn: int) -> TurnMeasurement | None:
-    measured = state.measure.turns.get(turn)
+def summarise_turn_measurement(state: RunState, step: Step) -> TurnMeasurement | None:
+    measured = state.get_measured(step)
     if measured is None:
         return None
-    pairs, comparison = len(state.measure.get_pairs("turn", turn)), measured.comparison
+    pairs, comparison = len(state.measure.get_pairs("turn", step.number)), measured.comparison
+    if step.candidate:
+        pairs = sum(isinstance(event, ev.PairMeasured) for event in step.candidate.measurements)
     if comparison is None:
         return TurnMeasurement(outcome=measured.outcome, pairs=pairs)
     return TurnMeasurement(outcome=measured.outcome, pairs=pairs, figure=comparison.new, gain=comparison.gain)

@@ -41,7 +41,9 @@ from shearpin.system.git.snapshot_store import SnapshotStore
 VERSION = 2
 _UNENCRYPTED_VERSION = 1
 _HEADER, _INDEX = "note.json", "index"
-_RUN_FILE_NAME = re.compile(r"journal\.jsonl|notes\.md|exam\.json|verdicts/[\w-]+\.(json|log)")
+_RUN_FILE_NAME = re.compile(
+    r"journal\.jsonl|notes\.md|exam\.json|verdicts/[\w-]+\.(json|log)|turns/[\w-]+-notes\.md"
+)
 _REMEDY = "delete that ref, and the run starts afresh"
 
 RunId = Annotated[str, Field(pattern=r"^[0-9]{4}-[0-9]{4}-[a-z0-9]{4}$")]

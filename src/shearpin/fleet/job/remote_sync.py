@@ -14,6 +14,8 @@ from shearpin.core.causes import BY_COMMAND, StopRequest
 from shearpin.core.errors import ShearpinError
 from shearpin.core.events import (
     Activity,
+    AttemptEnded,
+    CandidateMeasured,
     Delivered,
     Ended,
     Event,
@@ -86,13 +88,17 @@ class RemoteSync:
             if event.cause == "signal":
                 raise AttemptAbandoned(f"its process was {event.reason}")
             raise AttemptAbandoned(event.reason)
-        if isinstance(event, TurnEnded) and self._was_killed_by_machine(state):
+        end_of_call = AttemptEnded if state.steps[-1].attempts else TurnEnded
+        if isinstance(event, end_of_call) and self._was_killed_by_machine(state):
             raise AttemptAbandoned("its turn was cut off")
         # Push the record before an agent starts and before a branch is pushed. If another attempt has taken
         # over the run, this push fails, so this attempt does neither.
-        if isinstance(event, Resumed | ExaminerStarted | ExaminerEnded | TurnStarted | TurnEnded | Delivered):
+        if isinstance(
+            event,
+            Resumed | ExaminerStarted | ExaminerEnded | TurnStarted | AttemptEnded | TurnEnded | Delivered,
+        ):
             self.save()
-        elif isinstance(event, MeasureEvent) and self._is_measurement_worth_saving(event):
+        elif isinstance(event, MeasureEvent | CandidateMeasured) and self._is_measurement_worth_saving(event):
             self._pairs_saved_at = event.at
             self.save()
         stage = f"turn {len(state.turns)}" if state.turns else "baseline"
@@ -100,9 +106,12 @@ class RemoteSync:
             JobMessage(run=self.make_public(summarise(state, "running", cause=None, reason=stage)))
         )
 
-    def _is_measurement_worth_saving(self, event: MeasureEvent) -> bool:
+    def _is_measurement_worth_saving(self, event: MeasureEvent | CandidateMeasured) -> bool:
         """Save each conclusion, so that no other worker measures that turn again. Quick pairs are saved in batches."""
-        return not isinstance(event, PairMeasured) or event.at - self._pairs_saved_at >= _PAIR_SAVE_SECONDS
+        measurement = event.event if isinstance(event, CandidateMeasured) else event
+        return (
+            not isinstance(measurement, PairMeasured) or event.at - self._pairs_saved_at >= _PAIR_SAVE_SECONDS
+        )
 
     def restore(self, spec: Spec) -> RunFolder:
         """Unpack the record's run into a local folder, from which it can be resumed."""
@@ -207,7 +216,7 @@ class RemoteSync:
         The end of such a turn is not pushed, so that the next worker repeats the turn.
         """
         last = state.steps[-1]
-        was_killed = last.end is not None and last.end.ending in ("stopped", "lost")
+        was_killed = any(call.end and call.end.ending in ("stopped", "lost") for call in last.calls)
         return was_killed and last.result is None and not self._find_requested_stop(state)
 
     def _update_note(self, **fields: object) -> None:
@@ -237,4 +246,5 @@ class RemoteSync:
 
 
 def _list_snapshots(state: RunState) -> list[str]:
-    return [state.snapshot(step.number).commit for step in state.steps]
+    candidates = [commit for step in state.turns for commit in step.list_candidate_commits()]
+    return [*(state.snapshot(step.number).commit for step in state.steps), *candidates]

@@ -9,6 +9,7 @@ from contextlib import suppress
 
 from shearpin.core.errors import MachineError
 from shearpin.core.events import Started, TurnEnded
+from shearpin.core.fold import replay
 from shearpin.core.spec import Spec
 from shearpin.core.state import RunState
 from shearpin.fleet.journal_rewind import ReportedSpend, rewind_journal
@@ -34,7 +35,12 @@ def pack_files(folder: RunFolder, state: RunState, redactor: Redactor) -> dict[s
     files = {"journal.jsonl": folder.journal.read_bytes()}
     # These files hold what the judge has learnt about the checks, such as which tests are flaky.
     learnt_files = [folder.verdicts / name for name in verdict_store.LEARNT_FILES]
-    for path in (folder.notes, *learnt_files, *verdicts):
+    notes = [folder.notes]
+    if state.steps[-1].attempts:
+        turn = state.steps[-1]
+        notes += [folder.locate_notes(turn.number, step.attempt) for step in turn.attempts]
+        notes.append(folder.locate_starting_notes(turn.number))
+    for path in (*notes, *learnt_files, *verdicts):
         with suppress(FileNotFoundError):
             files[str(path.relative_to(folder.path))] = redactor.redact_bytes(path.read_bytes())
     # The exam is not redacted, because a made-up token in a test must stay as it is. The record is encrypted.
@@ -59,6 +65,7 @@ def unpack_journal(
     if not events or not isinstance(start := events[0], Started) or start.run != folder.id:
         raise MachineError(f"the record of run {folder.id} has no journal")
     turn_commits = [event.snapshot.commit for event in events if isinstance(event, TurnEnded)]
+    turn_commits += replay(events).steps[-1].list_candidate_commits()
     spec = Redactor(os.environ, repo.root).redact_record(
         spec.model_copy(update={"budget": start.spec.budget})
     )
@@ -76,6 +83,7 @@ def unpack_other_files(folder: RunFolder, files: Mapping[str, bytes], repo: Repo
     """Write all but the journal. `repo` must have the record's objects, and be checked out at `base`."""
     for name, data in files.items():
         if name != "journal.jsonl":
+            (folder.path / name).parent.mkdir(exist_ok=True)
             (folder.path / name).write_bytes(data)
     # Copy the run's earlier branch from the remote to a local branch. If a person has committed to it, the
     # run then notices, and delivers under another name.

@@ -1,5 +1,6 @@
 """This module picks what a person is asked to consent to, and turns their yes into an event."""
 
+from shearpin.core.attempts.descriptions import name_work
 from shearpin.core.consent_offers import Offer, find_offer, list_offers
 from shearpin.core.errors import UsageError
 from shearpin.core.events import Consented, ExamTestDropped
@@ -12,7 +13,7 @@ from shearpin.system.git.snapshot_store import SnapshotStore
 from shearpin.system.git.tree_merge import carry_change
 
 
-def choose_offer(state: RunState, turn: int | None) -> Offer:
+def choose_offer(state: RunState, turn: int | None, attempt: int | None = None) -> Offer:
     """Return the offer of the given turn, or else the run's first. Raise `UsageError` if there is none."""
     run = state.start.run
     if state.start.origin.batch:
@@ -23,17 +24,39 @@ def choose_offer(state: RunState, turn: int | None) -> Offer:
         raise UsageError(f"run {run} was {state.review.review}; start a new run instead")
     if turn is not None and turn > len(state.turns):
         raise UsageError(f"run {run} has no turn {turn}; it has {format_count(len(state.turns), 'turn')}")
-    offer = next(iter(list_offers(state)), None) if turn is None else find_offer(state, turn)
+    if attempt is not None and turn is None:
+        raise UsageError("--attempt needs --turn")
+    offer = (
+        next(iter(list_offers(state)), None) if turn is None else _find_offer_in_turn(state, turn, attempt)
+    )
     if offer is None:
-        raise UsageError(f"run {run} has nothing to consent to: {_explain_no_offer(state, turn)}")
+        raise UsageError(f"run {run} has nothing to consent to: {_explain_no_offer(state, turn, attempt)}")
     return offer
 
 
-def _explain_no_offer(state: RunState, turn: int | None) -> str:
+def _find_offer_in_turn(state: RunState, turn: int, attempt: int | None) -> Offer | None:
+    """Without `attempt`, take the turn's own offer, or else that of the first dropped attempt that has one."""
+    step = state.steps[turn]
+    if attempt is not None and attempt > len(step.calls):
+        count = format_count(len(step.calls), "attempt")
+        raise UsageError(f"turn {turn} has no attempt {attempt}; it has {count}")
+    if attempt is None:
+        attempts = [None, *(dropped.attempt for dropped in step.dropped_attempts)]
+    elif attempt in step.chosen or not step.attempts:
+        attempts = [None]
+    else:
+        attempts = [attempt]
+    return next(filter(None, (find_offer(state, turn, each) for each in attempts)), None)
+
+
+def _explain_no_offer(state: RunState, turn: int | None, attempt: int | None) -> str:
     run, last = state.start.run, state.steps[-1]
     if state.turn_to_retry is not None or (last.retry_of is not None and last.result is None):
         return f"your consent is recorded already, and `shearpin resume {run}` applies it"
     step = last if turn is None else state.steps[turn]
+    if attempt and step.attempts:
+        step = step.list_attempts()[attempt - 1]
+    name = name_work(step.number, step.attempt)
     if any(consent.turn in (step.number, step.retry_of) for consent in state.consents):
         problem = "your consent is recorded already"
     elif state.spec.is_planning:
@@ -41,13 +64,13 @@ def _explain_no_offer(state: RunState, turn: int | None) -> str:
     elif step.result == "reverted" and step.verdict and step.verdict.violations:
         rules = ", ".join(dict.fromkeys(finding.rule for finding in step.verdict.violations))
         problem = (
-            f"turn {step.number} broke {rules}, but not by a change that consent can cover, which is one to "
+            f"{name} broke {rules}, but not by a change that consent can cover, which is one to "
             "unprotected tests, check settings or CI files"
         )
     elif turn is None:
         problem = "no refused change to a test or a check stands, and no test of an exam is failing"
     else:
-        problem = f"turn {turn} was not reverted for a change to a test or a check, or for a test of the exam"
+        problem = f"{name} was not reverted for a change to a test or a check, or for a test of the exam"
     return f"{problem}. `shearpin report {run}` shows how it stands"
 
 
@@ -71,11 +94,10 @@ def make_consent(state: RunState, store: SnapshotStore, offer: Offer) -> Consent
     old, tree = state.reference, make_new_reference_tree(state, store, offer.turn, offer.proposal)
     return Consented(
         turn=offer.turn,
+        attempt=offer.attempt,
         latest_turn=len(state.turns),
         by=person,
         files={change.path: change.new for change in store.list_changes(old.tree, tree)},
         old_tree=old.tree,
-        reference=store.commit(
-            tree, old.commit, f"The tests and checks of turn {offer.turn}, with consent\n"
-        ),
+        reference=store.commit(tree, old.commit, f"The tests and checks of {offer.name}, with consent\n"),
     )

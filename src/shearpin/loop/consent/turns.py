@@ -18,13 +18,15 @@ from shearpin.system.git.tree_merge import carry_change
 _MAX_REFUSED_NAMES = 50
 
 
-def propose_consent(recorder: RunRecorder, judge: Judge, turn: int, verdict: Verdict) -> Proposal | None:
+def propose_consent(
+    recorder: RunRecorder, judge: Judge, snapshot: Snapshot, verdict: Verdict
+) -> Proposal | None:
     """Return what a person could consent to, if the turn was refused for a change to tests or checks."""
     state, redact = recorder.state, recorder.redactor.redact
     # A plan only adds tests, and a fleet's refused snapshots stay on its worker.
     if state.spec.is_planning or state.start.origin.batch:
         return None
-    proposed = judge.propose_reference(state.snapshot(turn), state.reference, verdict)
+    proposed = judge.propose_reference(snapshot, state.reference, verdict)
     if proposed is None:
         return None
     reference, liftable = proposed
@@ -47,26 +49,28 @@ def propose_consent(recorder: RunRecorder, judge: Judge, turn: int, verdict: Ver
 def retry_turn(recorder: RunRecorder, turn: int) -> None:
     """Offer a reverted turn's work again, as a new turn on top of the work that was kept since."""
     state, store = recorder.state, recorder.folder.store
-    head, work = state.snapshot(state.head), state.snapshot(turn)
+    attempt = state.attempt_to_retry
+    head, work = state.snapshot(state.head), state.get_work_snapshot(state.get_work(turn, attempt))
     fork, snapshot = store.resolve_snapshot(store.git.text("merge-base", head.commit, work.commit)), work
     if fork != head:
         tree = carry_change(store, fork.tree, work.tree, onto=head)
         if tree is None:
-            recorder.record(TurnRetried(original=turn, snapshot=None))
+            recorder.record(TurnRetried(original=turn, attempt=attempt, snapshot=None))
             return
         snapshot = store.commit(
             tree, head.commit, store.git.text("log", "-1", "--format=%B", work.commit) + "\n"
         )
     changes = shorten_hashes(store.list_changes(head.tree, snapshot.tree))
-    recorder.record(TurnRetried(original=turn, snapshot=snapshot, changes=changes))
+    recorder.record(TurnRetried(original=turn, attempt=attempt, snapshot=snapshot, changes=changes))
 
 
 def find_consented_reference(state: RunState, store: SnapshotStore, turn: int) -> Snapshot | None:
     """Return the reference of an unused consent that applies to a turn, if one does."""
-    original = state.steps[turn].retry_of
+    original, attempt = state.steps[turn].retry_of, state.steps[turn].retried_attempt
     for consent in list_unused_consents(state):
         is_retry = original is not None and (
-            original == consent.turn or state.steps[original].reference == consent.reference
+            (original, attempt) == (consent.turn, consent.attempt)
+            or state.get_work(original, attempt).reference == consent.reference
         )
         if is_retry or _has_consented_content(store, state.snapshot(turn), consent):
             return consent.reference

@@ -16,6 +16,7 @@ from shearpin.judging.diff import Diff
 from shearpin.judging.exam.collection import collect_exam
 from shearpin.judging.file_roles import FileRoles
 from shearpin.loop import agent_process, exchange_folder
+from shearpin.loop.call_recorder import SingleCallRecorder
 from shearpin.loop.exam.examiner_prompt import build_prompt
 from shearpin.loop.recorder import RunRecorder
 from shearpin.loop.run_folder import NOTES_LIMIT
@@ -73,7 +74,9 @@ def _run_examiner(recorder: RunRecorder, workspace: Workspace, agent: Agent, dec
     prompt = build_prompt(state, decision.timeout, turn.notes, baseline)
     exchange_folder.write_prompt(recorder, turn, prompt, folder.get_examiner_file("prompt.md"))
     start = ExaminerStarted(agent=decision.agent, name=agent.name, billing=agent.billing(turn.env))
-    agent_exit = agent_process.run_agent(recorder, agent, workspace, turn, decision.timeout, start)
+    agent_exit = agent_process.run_agent(
+        recorder, agent, workspace, turn, decision.timeout, SingleCallRecorder(recorder, start)
+    )
     folder.get_examiner_file("output.log").write_bytes(agent_exit.output)
 
     result = workspace.checkout.take_snapshot("The exam")

@@ -11,6 +11,7 @@ from shearpin.core.state import RunState
 from shearpin.core.text import head, one_line, strip_controls, tail
 from shearpin.core.verdict import Verdict
 from shearpin.loop.prompt import exam, failures, goal, history, instructions, measure, steering
+from shearpin.loop.prompt.attempt import AttemptBrief, render_attempt
 from shearpin.loop.prompt.consent import render_consents
 
 LIMIT = 11_800
@@ -38,6 +39,9 @@ class PromptInputs:
     """The exam's files that have been written into the builder's checkout."""
     patches: Sequence[history.RevertedPatch] = ()
     benchmark_files: Sequence[str] = ()
+    attempt: AttemptBrief | None = None
+    share: Verdict | None = None
+    """The verdict with only this attempt's share of the failures, if the turn is split."""
 
 
 def build(state: RunState, inputs: PromptInputs) -> str:
@@ -46,6 +50,7 @@ def build(state: RunState, inputs: PromptInputs) -> str:
     before = [
         instructions.render_role(state.spec),
         instructions.render_method(state, turn, inputs.timeout),
+        render_attempt(inputs.attempt, turn),
         head(instructions.render_rules(state, verdict, inputs.check_files, inputs.submodules), 4200),
         _render_answers(state, turn),
         render_consents(state, turn),
@@ -84,16 +89,16 @@ def _render_answers(state: RunState, turn: Turn) -> str:
 
 def _render_checks_and_notes(inputs: PromptInputs, room: int) -> tuple[str, str]:
     """Show the notes whole if that leaves enough for the checks. Otherwise the notes get what the checks leave."""
-    logs = inputs.turn.exchange / "logs"
+    logs, verdict = inputs.turn.exchange / "logs", inputs.share or inputs.verdict
     notes = strip_controls(inputs.notes).strip()
     notes_section = f"# Your notes\n\n{notes}" if notes else ""
     notes_bytes = len(notes_section.encode())
-    checks = failures.render_checks(inputs.verdict, logs, room - min(notes_bytes, _MIN_NOTES_BYTES))
+    checks = failures.render_checks(verdict, logs, room - min(notes_bytes, _MIN_NOTES_BYTES))
     checks_bytes = len(checks.encode())
     if notes_bytes <= max(room - checks_bytes, _MIN_NOTES_BYTES):
         return checks, notes_section
     if notes_bytes <= room - _MIN_CHECKS_BYTES:
-        return failures.render_checks(inputs.verdict, logs, room - notes_bytes), notes_section
+        return failures.render_checks(verdict, logs, room - notes_bytes), notes_section
     gap = f"\n(The middle is left out: read {inputs.turn.notes}, and shorten it.)\n"
     half = (max(room - checks_bytes, _MIN_NOTES_BYTES) - len(gap.encode())) // 2
     return checks, head(notes_section, half) + gap + tail(notes, half)

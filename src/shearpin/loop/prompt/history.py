@@ -1,10 +1,11 @@
 """This module writes the prompt's sections on the earlier turns, which the agent does not remember."""
 
 from collections.abc import Sequence
-from pathlib import PurePath
+from pathlib import Path
 from typing import NamedTuple
 
 from shearpin.agents.protocol import Turn
+from shearpin.core.attempts.descriptions import name_work
 from shearpin.core.findings import Finding
 from shearpin.core.run_descriptions import name_step
 from shearpin.core.state import RunState, Step
@@ -26,9 +27,16 @@ _PATCHES_LIMIT = 1300
 
 class RevertedPatch(NamedTuple):
     step: Step
-    path: PurePath
+    content: bytes
     has_conflicts: bool
     """True if later work has changed the same lines."""
+
+    def locate(self, turn: Turn) -> Path:
+        """Return the patch's file in a turn's exchange folder."""
+        name = f"turn-{self.step.number}"
+        if self.step.attempt:
+            name += f"-attempt-{self.step.attempt}"
+        return turn.exchange / "reverted" / f"{name}.patch"
 
 
 def render_recurrence(state: RunState) -> str:
@@ -59,7 +67,19 @@ def render_earlier_turns(state: RunState) -> str:
             lines += [f"    - {reason}" for reason in reasons[:limit]]
         elif step.result == "reverted" and (names := _name_what_broke(state, step, limit=120)):
             lines.append(f"    - It broke {names}")
+        if age < 2:
+            lines += _list_dropped_attempts(step)
     return "\n".join(lines)
+
+
+def _list_dropped_attempts(step: Step) -> list[str]:
+    lines = []
+    for attempt in step.dropped_attempts:
+        assert attempt.end and attempt.verdict
+        files = one_line(format_list(list(attempt.end.changes or attempt.end.oversized)), 80)
+        lines.append(f"    - Attempt {attempt.attempt}, in {files}, was dropped, because it {attempt.why}.")
+        lines += [f"        - {_describe_finding(finding)}" for finding in attempt.verdict.violations[:1]]
+    return lines
 
 
 def render_patches(state: RunState, turn: Turn, patches: Sequence[RevertedPatch]) -> str:
@@ -70,11 +90,12 @@ def render_patches(state: RunState, turn: Turn, patches: Sequence[RevertedPatch]
     git = f"git -C {turn.workspace}" if state.start.folder else "git"
     lines, size = [_REVERTED_WORK], 0
     for number, patch in enumerate(patches):
-        line = f"- Turn {patch.step.number}: `{git} apply {patch.path}`."
+        name, path = name_work(patch.step.number, patch.step.attempt).capitalize(), patch.locate(turn)
+        line = f"- {name}: `{git} apply {path}`."
         if patch.has_conflicts:
             # A three-way merge needs an index that is up to date.
-            command = f"git add -A && {git} apply --3way {patch.path}"
-            line = f"- Turn {patch.step.number}, which conflicts with later work: `{command}`."
+            command = f"git add -A && {git} apply --3way {path}"
+            line = f"- {name}, which conflicts with later work: `{command}`."
         if names := _name_what_broke(state, patch.step, limit=400 if number == 0 else 160):
             line += f" It broke {names}"
         size += len(line.encode())
@@ -111,6 +132,8 @@ def _list_new_failures(state: RunState, step: Step) -> list[Finding]:
         finding
         for finding in _list_failures(step.verdict)
         if (finding.path, finding.subject) not in old_failures
+        # Only a turn's own verdict shows a test of the exam, or each attempt would give away another one.
+        and not (step.attempt and finding.rule == "exam-failed")
     ]
 
 
@@ -151,12 +174,11 @@ def _explain_revert(state: RunState, step: Step) -> list[str]:
     if not findings:
         failing = [check for check in step.verdict.checks if not check.passed]
         return [one_line(check.unusable or tail(check.tail, 260), 260) for check in failing]
-    lines = []
-    for finding in findings[:4]:
-        text = finding.message
-        if finding.place:
-            text = f"{finding.place}: {text}"
-        lines.append(one_line(text, 260))
+    lines = [_describe_finding(finding) for finding in findings[:4]]
     if len(findings) > 4:
         lines.append(f"and {format_count(len(findings) - 4, 'other')}")
     return lines
+
+
+def _describe_finding(finding: Finding) -> str:
+    return one_line(": ".join(filter(None, (finding.place, finding.message))), 260)

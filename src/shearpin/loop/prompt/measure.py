@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 
+from shearpin.core.attempts.descriptions import name_work
 from shearpin.core.measuring import descriptions
 from shearpin.core.measuring.spec import Measure
 from shearpin.core.measuring.units import format_figure, format_share
@@ -19,7 +20,7 @@ _RULES = (
     "and temporary folders. Do not touch the clock or a seed, store an answer between runs, move work out of the part "
     "that is timed, or skip work: the results must stay the same."
 )
-_MAX_ATTEMPT_BYTES = 2400
+_MAX_IDEAS_BYTES = 2400
 
 
 def explain_keeping(state: RunState) -> str:
@@ -50,7 +51,7 @@ def render_figure(state: RunState, benchmark_files: Sequence[str]) -> str:
             f"Do not change the benchmark or its data: {one_line(format_list(benchmark_files, 8), 240)}."
         )
     lines += [*_describe_other_demands(measure), _RULES]
-    return "\n\n".join(filter(None, ("# The figure", "\n".join(lines), _render_attempts(state))))
+    return "\n\n".join(filter(None, ("# The figure", "\n".join(lines), _render_ideas(state))))
 
 
 def _describe_other_demands(measure: Measure) -> list[str]:
@@ -67,27 +68,30 @@ def _describe_other_demands(measure: Measure) -> list[str]:
     return lines
 
 
-def _render_attempts(state: RunState) -> str:
-    """List as many attempts as fit. The older ones get fewer words, so that a long search still fits."""
-    attempts = [step for step in reversed(state.turns) if step.result and step.result != "unchanged"]
-    if not attempts:
+def _render_ideas(state: RunState) -> str:
+    """List as many turns and attempts as fit. The more there are, the fewer words each gets."""
+    tried = [step for step in reversed(state.list_work()) if step.result and step.result != "unchanged"]
+    if not tried:
         return ""
-    words = min(max(_MAX_ATTEMPT_BYTES // len(attempts) - 45, 50), 200)
+    words = min(max(_MAX_IDEAS_BYTES // len(tried) - 45, 50), 200)
     lines, size = ["## What was tried, the latest first\n"], 0
-    for number, step in enumerate(attempts):
-        line = f"- Turn {step.number}, {step.result}, {_describe_measurement(state, step)}: {_describe_idea(step, words)}"
+    for number, step in enumerate(tried):
+        name = name_work(step.number, step.attempt).capitalize()
+        line = f"- {name}, {step.result}, {_describe_measurement(state, step)}: {_describe_idea(step, words)}"
         size += len(line.encode()) + 1
-        if size > _MAX_ATTEMPT_BYTES:
-            lines.append(f"- and {format_count(len(attempts) - number, 'earlier turn')}")
+        if size > _MAX_IDEAS_BYTES:
+            lines.append(f"- and {format_count(len(tried) - number, 'earlier turn')}")
             break
         lines.append(line)
     return "\n".join(lines)
 
 
 def _describe_measurement(state: RunState, step: Step) -> str:
-    measured = state.measure.turns.get(step.number)
+    measured = state.get_measured(step)
     if step.verdict and step.verdict.violations:
         return step.verdict.violations[0].rule
+    if measured is None and step.verdict and step.verdict.passed:
+        return "not measured"
     if measured is None or measured.comparison is None:
         return "checks fail"
     return descriptions.describe_change(measured.comparison, descriptions.get_unit(state))

@@ -12,6 +12,7 @@ from dataclasses import dataclass
 from typing import Literal
 
 from shearpin.core import exam_descriptions, goal_status, run_descriptions, turn_summaries
+from shearpin.core.attempts.descriptions import name_work
 from shearpin.core.check_comparison import compare_checks
 from shearpin.core.consent import describe_consents
 from shearpin.core.findings import Finding
@@ -167,9 +168,10 @@ def _list_files(draft: Draft) -> list[str]:
 
 def _list_turns(draft: Draft) -> list[str]:
     items = []
-    for step in draft.state.turns:
+    for step in draft.state.list_work():
         result = run_descriptions.name_result(step, run_has_ended=True)
-        text = f"Turn {step.number}: **{result}**, {run_descriptions.describe_distance(step.verdict)}"
+        name = name_work(step.number, step.attempt).capitalize()
+        text = f"{name}: **{result}**, {run_descriptions.describe_distance(step.verdict)}"
         if why := run_descriptions.explain_result(step):
             text += f", {draft.as_code(why)}"
         if step.verdict and step.result != "unchanged":

@@ -75,7 +75,7 @@ def announce_end(state: RunState) -> list[str]:
     if state.question:
         lines.append(f"The agent asks: {one_line(state.question, 600)}")
     if pending := find_pending_consent(state):
-        lines.append(f"To see and allow turn {pending.turn}'s changes to tests or checks: {pending.command}")
+        lines.append(f"To see and allow {pending.name}'s changes to tests or checks: {pending.command}")
     if delivery:
         lines.append(f"Branch: {delivery.branch}")
     if delivery and delivery.draft:

@@ -47,10 +47,21 @@ class JobExit:
     kill_reason: KillReason | None = None
 
 
+def make_marker() -> str:
+    return f"SHEARPIN_KEPT_{secrets.token_hex(8)}"
+
+
 class Keeper:
-    def __init__(self, is_stop_requested: Callable[[], object], lease: float = LEASE_SECONDS) -> None:
-        self.marker = f"SHEARPIN_KEPT_{secrets.token_hex(8)}"
+    def __init__(
+        self,
+        is_stop_requested: Callable[[], object],
+        lease: float = LEASE_SECONDS,
+        run_marker: str | None = None,
+    ) -> None:
+        self.marker = make_marker()
         """The name of a variable that every job inherits, by which the job's processes can be found."""
+        self.run_marker = run_marker or self.marker
+        """The same for the jobs of all of a run's keepers. Each needs its own `marker` too, since it kills by that."""
         self.job_count = 0
         """The number of jobs started so far."""
         self._is_stop_requested = is_stop_requested
@@ -153,7 +164,7 @@ class Keeper:
 
     def _start(self, argv: Sequence[str], cwd: Path, env: Mapping[str, str], streams: Sequence[int]) -> None:
         self.job_count += 1
-        job = json.dumps({"argv": list(argv), "cwd": str(cwd), "env": dict(env)}).encode()
+        job = json.dumps({"argv": list(argv), "cwd": str(cwd), "env": {**env, self.run_marker: "1"}}).encode()
         with suppress(ConnectionError):
             socket.send_fds(self._socket, [START], streams)
             self._socket.sendall(len(job).to_bytes(LENGTH_BYTES) + job)

@@ -6,6 +6,7 @@ user's folder at once, or the user would be logged out.
 
 import json
 import os
+import threading
 from contextlib import suppress
 from pathlib import Path
 
@@ -15,6 +16,10 @@ from shearpin.system.sandbox.mounts import resolve_path
 _MAX_LOGIN_BYTES = 1_000_000
 _WHOLE_FILE = ""
 """Every valid login counts as having an account of this name, so that only an invalid login has no accounts."""
+
+
+_SYNCHRONISING = threading.Lock()
+"""The attempts of a turn share the user's file, and each is watched by a thread of its own."""
 
 
 class SharedLogin:
@@ -28,9 +33,9 @@ class SharedLogin:
 
     def synchronise(self) -> None:
         """Copy the login that changed over the other. If both changed, the user's login wins."""
-        user_login = read_untrusted(self._user_file, _MAX_LOGIN_BYTES)
         # After a failure, as on a full disk, the next call tries again.
-        with suppress(OSError):
+        with _SYNCHRONISING, suppress(OSError):
+            user_login = read_untrusted(self._user_file, _MAX_LOGIN_BYTES)
             if user_login != self._last_synced:
                 self._write_private_file(user_login or b"")
                 self._last_synced = user_login

@@ -39,6 +39,13 @@ EXAM = Role("exam", trusted=False)
 """The workspace in which the judge runs the exam. Nothing of it is kept, because a cache could show the exam."""
 
 
+def name_agent_role(attempt: int | None) -> str:
+    """Name the workspace of an attempt. The first has the one that a turn with no attempts has."""
+    if attempt in (None, 1):
+        return AGENT.name
+    return f"{AGENT.name}-{attempt}"
+
+
 def choose_base_folder(repo: Path | None = None) -> Path:
     """Return the temporary folder in which workspaces are made.
 

@@ -2,11 +2,13 @@
 
 import re
 from collections import Counter
-from dataclasses import dataclass
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import NamedTuple
 
 from shearpin.core import exam_descriptions, run_descriptions
+from shearpin.core.attempts.descriptions import name_work
 from shearpin.core.check_comparison import compare_checks
 from shearpin.core.consent import describe_consents
 from shearpin.core.durations import format_duration
@@ -29,7 +31,7 @@ from shearpin.views.html.page import render
 from shearpin.views.html.patches import PatchFile
 from shearpin.views.html.turn_chart import build_turn_chart
 from shearpin.views.html.warning_links import link_warnings
-from shearpin.views.line_history import find_reference_tree, get_own_tree
+from shearpin.views.line_history import find_reference_tree, get_own_tree, get_own_trees
 from shearpin.views.tally import count_warnings, is_refused, list_notices
 from shearpin.views.warnings import trace_warnings
 
@@ -60,6 +62,7 @@ class TurnSection:
     """The broken boundaries for which the turn was reverted."""
     breakages: list[Breakage]
     """What a turn that was reverted for being worse made fail."""
+    attempts: Sequence["TurnSection"] = ()
 
 
 def render_run_page(
@@ -117,6 +120,8 @@ def gather_run_values(
         "describe_place": describe_place,
         "notes": _parse_notes(redact(notes)),
         "turns": turns,
+        "refused": [each for turn in turns for each in (turn, *turn.attempts) if each.refusals],
+        "name_work": name_work,
         "change": change,
         "new_tests": new_tests,
         "store": str(store.path),
@@ -127,23 +132,27 @@ def gather_run_values(
 def _build_turn_sections(
     state: RunState, diffs: DiffRenderer, running: bool, with_diffs: bool
 ) -> list[TurnSection]:
-    wants = [len(step.verdict.violations) if step.verdict else 0 for step in state.turns]
+    attempts = [attempt for step in state.turns for attempt in step.list_attempts()]
+    steps = [*state.turns, *attempts]
+    wants = [len(step.verdict.violations) if step.verdict else 0 for step in steps]
     limits = divide_fairly(wants, _MAX_REFUSAL_EXCERPTS)
-    refusals = [
-        _cite_refusals(state, step, diffs, limit) for step, limit in zip(state.turns, limits, strict=True)
-    ]
-    tree_pairs = [
-        (state.find_snapshot_as_seen_by(step.parent, turn=step.number).tree, get_own_tree(state, step.number))
-        for step in state.turns
-    ]
-    turn_diffs = (
+    refusals = [_cite_refusals(state, step, diffs, limit) for step, limit in zip(steps, limits, strict=True)]
+    tree_pairs = [get_own_trees(state, step) for step in steps]
+    step_diffs = (
         diffs.render_diffs(tree_pairs) if with_diffs else [PageDiff(trees, [], []) for trees in tree_pairs]
     )
-    return [
+    sections = [
         TurnSection(
             step, run_descriptions.name_result(step, not running), diff, cited, list_breakages(state, step)
         )
-        for step, diff, cited in zip(state.turns, turn_diffs, refusals, strict=True)
+        for step, diff, cited in zip(steps, step_diffs, refusals, strict=True)
+    ]
+    sections_of_attempts: dict[int, list[TurnSection]] = {}
+    for section in sections[len(state.turns) :]:
+        sections_of_attempts.setdefault(section.step.number, []).append(section)
+    return [
+        replace(section, attempts=sections_of_attempts.get(section.step.number, ()))
+        for section in sections[: len(state.turns)]
     ]
 
 
@@ -151,7 +160,13 @@ def _cite_refusals(state: RunState, step: Step, diffs: DiffRenderer, limit: int)
     """Return the boundaries that a turn was refused for. The first `limit` get the lines that broke them."""
     if not step.verdict or not is_refused(step):
         return []
-    trees = find_reference_tree(state, step.number), get_own_tree(state, step.number)
+    if step.attempt in state.steps[step.number].chosen:
+        # The turn has the same findings.
+        return []
+    reference = find_reference_tree(state, step.number)
+    if step.attempt:
+        reference = step.reference.tree if step.reference else find_reference_tree(state, step.parent)
+    trees = reference, get_own_trees(state, step)[1]
     return [
         CitedFinding(
             finding, diffs.render_excerpt(diffs.finder.cite(trees, finding) if index < limit else None)

@@ -311,7 +311,7 @@
 
   async function act(form) {
     if (isActing) return;
-    const { action, shown, commit, turn } = form.dataset;
+    const { action, shown, commit, turn, attempt } = form.dataset;
     const draft = getDraft(), box = form.querySelector("textarea");
     if (CLOSING_ACTIONS.has(action) && hasUnsentWords(draft) && draft.warnedOf !== action) {
       draft.warnedOf = action;
@@ -319,7 +319,7 @@
       return;
     }
     const comments = form.querySelector("#comments") ? draft.comments : [];
-    const body = { action, shown, commit, turn: Number(turn || 0), text: box?.value, comments };
+    const body = { action, shown, commit, turn: Number(turn || 0), attempt: Number(attempt || 0), text: box?.value, comments };
     isActing = true;
     showOutcome("Working…", "dim");
     const lost = { message: "The server did not answer. shearpin status shows how the run stands." };

@@ -1,0 +1,15 @@
+"""This package holds the pure rules for a turn with several attempts, which a spec asks for with `parallel`.
+
+Such a turn has these events:
+
+    AttemptsStarted      each attempt has its assignment: a share of the failures, or an approach
+    AttemptSpent ...     the agents work at the same time, each in its own workspace
+    AttemptEnded ...     each leaves a snapshot
+    AttemptJudged ...    once all have ended, the judge takes one at a time
+    AttemptsMerged ...   the improving attempts are merged, and each merged tree is judged
+    AttemptsChosen       one attempt or one merge becomes the turn's work, and the other attempts are dropped
+    TurnEnded, Judged    these repeat that work's own, so all that follows is as for a turn of one agent
+
+An attempt and a merge are both candidates for the turn's work. Each is held as a `Step`. `focus_on` puts one in the
+place of its turn, and the rules for a turn then apply to it unchanged. `core/decisions/attempts.py` makes the decisions.
+"""

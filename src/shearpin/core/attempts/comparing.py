@@ -1,0 +1,94 @@
+"""This module compares the candidates of one turn with each other."""
+
+from collections.abc import Sequence
+
+from shearpin.core.events import Measured
+from shearpin.core.progress import VerdictChange, compare_verdicts, find_newly_failing_tests
+from shearpin.core.state import RunState, Step
+from shearpin.core.verdict import CheckResult, Verdict
+
+
+def rank_attempts(state: RunState, attempts: Sequence[Step]) -> list[Step]:
+    """Put judged attempts that broke no boundary in order, the best first.
+
+    Verdicts have no total order, so the order of comparison is fixed: each attempt in turn goes before the first
+    one that it beats.
+    """
+    ranked: list[Step] = []
+    for attempt in attempts:
+        beaten = (index for index, other in enumerate(ranked) if _beats(state, attempt, other))
+        ranked.insert(next(beaten, len(ranked)), attempt)
+    return ranked
+
+
+def _beats(state: RunState, step: Step, other: Step) -> bool:
+    assert step.verdict and other.verdict
+    change = compare_verdicts(other.verdict, step.verdict)
+    if change in (VerdictChange.BETTER, VerdictChange.WORSE):
+        return change is VerdictChange.BETTER
+    return _break_tie(state, step) < _break_tie(state, other)
+
+
+def _break_tie(state: RunState, step: Step) -> tuple[float, int, int, int]:
+    """Prefer the larger gain, then fewer warnings, then more finished tasks, and then the smaller diff."""
+    assert step.candidate and step.end and step.verdict
+    done_count = 0
+    if step.end.tasks and step.verdict.passed:
+        done_count = step.end.tasks.done_count - step.end.tasks.open_count
+    gain = compute_gain(state, step.candidate.measured)
+    return -gain, len(step.verdict.findings), -done_count, step.candidate.changed_lines
+
+
+def compute_gain(state: RunState, measured: Measured | None) -> float:
+    """Return a number that grows with a candidate's gain. All candidates of a turn are measured against one step."""
+    if measured is None or measured.comparison is None or state.spec.measure is None:
+        return 0
+    figures = measured.comparison
+    if figures.gain is not None:
+        return figures.gain
+    if state.spec.measure.better == "lower":
+        return figures.old - figures.new
+    return figures.new - figures.old
+
+
+def is_merge_better(before: Verdict, parts: Sequence[Verdict], merged: Verdict, is_split: bool) -> bool:
+    """Return True if a merge improves on its first part. The verdicts must be complete.
+
+    `before` is the verdict that the turn started from. A merge of more than two parts must also have the gains of
+    them all, or else one part might be undoing another.
+    """
+    change = compare_verdicts(parts[0], merged)
+    if len(parts) == 2:
+        # Where nothing is counted, another way of failing is progress only if the parts had different work to do.
+        return change is VerdictChange.BETTER or (is_split and change is VerdictChange.DIFFERENT)
+    return change is VerdictChange.BETTER and all(
+        _has_every_gain(old, [part.checks[number] for part in parts], merged.checks[number])
+        for number, old in enumerate(before.checks)
+    )
+
+
+def _has_every_gain(old: CheckResult, parts: Sequence[CheckResult], merged: CheckResult) -> bool:
+    if old.idle:
+        return True
+    distances = [part.distance for part in parts if part.distance is not None]
+    if old.distance is None or merged.distance is None or len(distances) < len(parts):
+        return False
+    gains = sum(old.distance - distance for distance in distances)
+    return round(old.distance - merged.distance - gains, 2) >= 0
+
+
+def find_clashes(before: Verdict, parts: Sequence[Verdict], merged: Verdict) -> list[str]:
+    """Name the tests and checks that pass with one part, and fail in the merge although no part broke them."""
+    clashes: list[str] = []
+    for number, result in enumerate(merged.checks):
+        own_results = [part.checks[number] for part in parts]
+        tests: set[str] = set()
+        for own in own_results:
+            tests |= find_newly_failing_tests(own, result)
+        for own in own_results:
+            tests -= find_newly_failing_tests(before.checks[number], own)
+        clashes += sorted(tests)
+        has_broken_build = result.broken and not any(own.broken for own in own_results)
+        if not tests and not result.passed and (has_broken_build or all(own.passed for own in own_results)):
+            clashes.append(f"`{result.command}`")
+    return clashes

@@ -1,0 +1,243 @@
+"""This module decides which attempts of a turn are judged, measured and merged, and which become the turn's work.
+
+The best attempt leads. Each other one that improves is merged onto the work so far, and stays only if the merge is
+better than that work. So a conflict, or a failure that needs both, drops only the attempt that was added.
+"""
+
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+
+from shearpin.core import events as ev
+from shearpin.core.attempts.candidates import focus_on, get_candidate, list_numbers
+from shearpin.core.attempts.comparing import compute_gain, rank_attempts
+from shearpin.core.attempts.descriptions import name_attempts
+from shearpin.core.decisions.kinds import (
+    AttemptDecision,
+    Decision,
+    EndAttempts,
+    JudgeAttempt,
+    KeepOrRevertTurn,
+    MergeAttempts,
+    RecordForAttempts,
+    RecordMeasurement,
+    TakePair,
+)
+from shearpin.core.decisions.settling import keep_or_revert_turn
+from shearpin.core.state import RunState, Step
+from shearpin.core.text import format_list, one_line
+
+Search = Callable[[RunState], Decision]
+"""Decides for a run with `[measure]` whose latest turn has yet to be measured."""
+
+_NOT_MEASURED = "could not be measured, for lack of time or of a figure to compare with"
+
+
+def advance_attempts(state: RunState, search: Search) -> AttemptDecision | TakePair | None:
+    """Return the next thing to do for the latest turn's attempts, or None if there is nothing."""
+    turn = state.steps[-1]
+    if not turn.attempts or turn.result or not all(attempt.end for attempt in turn.attempts):
+        return None
+    if not turn.chosen:
+        return _advance_choice(state, search)
+    if turn.end is None:
+        return EndAttempts()
+    chosen = get_candidate(turn, turn.chosen).candidate
+    assert chosen
+    if chosen.judged and turn.verdict is None:
+        return RecordForAttempts(chosen.judged)
+    if chosen.measured and turn.number not in state.measure.turns:
+        return RecordForAttempts(chosen.measured)
+    return None
+
+
+def _advance_choice(state: RunState, search: Search) -> AttemptDecision | TakePair:
+    changed = [attempt for attempt in state.steps[-1].attempts if _has_changes(attempt)]
+    for attempt in changed:
+        if attempt.verdict is None:
+            return JudgeAttempt(*list_numbers(attempt))
+
+    distinct, reasons = _drop_duplicates(changed)
+    for attempt in distinct:
+        if decision := _measure(state, attempt, search):
+            return decision
+    if improving := [attempt for attempt in distinct if _is_improving(state, attempt)]:
+        outcome = _merge(state, rank_attempts(state, improving), reasons, search)
+        if not isinstance(outcome, Step):
+            return outcome
+    else:
+        outcome = _pick_without_progress(state, distinct)
+    chosen_numbers = list_numbers(outcome)
+    for attempt in distinct:
+        reasons.setdefault(list_numbers(attempt)[0], _explain_no_progress(state, attempt))
+    dropped = {number: why for number, why in sorted(reasons.items()) if number not in chosen_numbers}
+    return RecordForAttempts(ev.AttemptsChosen(chosen=chosen_numbers, dropped=dropped))
+
+
+def _has_changes(step: Step) -> bool:
+    return step.end is not None and bool(step.end.changes or step.end.oversized)
+
+
+def _drop_duplicates(attempts: Sequence[Step]) -> tuple[list[Step], dict[int, str]]:
+    """Return the first attempt with each set of files, and a reason for each later one."""
+    firsts: dict[object, Step] = {}
+    reasons = {}
+    for attempt in attempts:
+        assert attempt.end
+        first = firsts.setdefault((attempt.end.snapshot.tree, *attempt.end.oversized), attempt)
+        if first is not attempt:
+            reasons[list_numbers(attempt)[0]] = (
+                f"made the same change as {name_attempts(list_numbers(first))}"
+            )
+    return list(firsts.values()), reasons
+
+
+def _settle_alone(state: RunState, step: Step) -> KeepOrRevertTurn | None:
+    """Return the result that a candidate would get as a turn, or None if it would have to be measured first."""
+    return keep_or_revert_turn(state.spec.budget, focus_on(state, step), step)
+
+
+def _measure(state: RunState, step: Step, search: Search) -> RecordForAttempts | TakePair | None:
+    """Return the next part of a candidate's measurement. Return None if it needs none, or can get none."""
+    if _settle_alone(state, step):
+        return None
+    attempts = list_numbers(step)
+    if earlier := _find_failed_measurement(state, step):
+        return RecordForAttempts(ev.CandidateMeasured(attempts=attempts, event=earlier))
+    match search(focus_on(state, step)):
+        case TakePair(stage="turn") as decision:
+            return replace(decision, attempts=attempts)
+        case RecordMeasurement(ev.Measured() as event):
+            return RecordForAttempts(ev.CandidateMeasured(attempts=attempts, event=event))
+        case _:
+            return None
+
+
+def _find_failed_measurement(state: RunState, step: Step) -> ev.Measured | None:
+    """Find a dropped attempt with the same files that proved no gain. Measuring again would give luck a second chance."""
+    tree = state.get_work_snapshot(step).tree
+    for turn in state.steps[state.requested_after + 1 : -1]:
+        for earlier in turn.dropped_attempts:
+            measured = state.get_measured(earlier)
+            is_same = state.get_work_snapshot(earlier).tree == tree
+            if is_same and measured and measured.against == state.best and measured.outcome != "gain":
+                return measured.model_copy(update={"turn": step.number})
+    return None
+
+
+def _is_improving(state: RunState, step: Step) -> bool:
+    assert step.verdict
+    return step.progress and not step.verdict.violations and _settle_alone(state, step) is not None
+
+
+def _merge(
+    state: RunState, ranked: list[Step], reasons: dict[int, str], search: Search
+) -> Step | AttemptDecision | TakePair:
+    """Return the merged work, or else what must be done first. Add to `reasons` why an attempt is left out."""
+    turn = state.steps[-1]
+    if turn.is_split and len(ranked) > 2 and not state.spec.measure and not _is_enough(state, ranked[0]):
+        # Separate shares nearly always fit together, so one verdict on them all saves a verdict on each merge.
+        onto, added = list_numbers(ranked[0]), tuple(list_numbers(step)[0] for step in ranked[1:])
+        whole = _find_merge(turn, onto, added)
+        if whole is None:
+            return MergeAttempts(onto, added)
+        if _find_flaw(state, ranked[0], whole) is None:
+            return whole
+    ranked = _put_suspects_last(turn, ranked)
+    work = ranked[0]
+    for attempt in ranked[1:]:
+        onto, added = list_numbers(work), list_numbers(attempt)
+        if _is_enough(state, work):
+            reasons[added[0]] = f"was not needed beside {name_attempts(onto)}"
+            continue
+        merge = _find_merge(turn, onto, added)
+        if merge is None:
+            return MergeAttempts(onto, added)
+        if _find_flaw_in_checks(work, merge) is None and (decision := _measure(state, merge, search)):
+            return decision
+        if flaw := _find_flaw(state, work, merge):
+            reasons[added[0]] = flaw
+        else:
+            work = merge
+    return work
+
+
+def _is_enough(state: RunState, work: Step) -> bool:
+    """Return True if no merge could be better than this work."""
+    return work.verdict is not None and work.verdict.passed and not state.spec.measure
+
+
+def _find_merge(turn: Step, onto: tuple[int, ...], added: tuple[int, ...]) -> Step | None:
+    for step in turn.merges:
+        merge = step.candidate.merge if step.candidate else None
+        if merge and (merge.onto, merge.added) == (onto, added):
+            return step
+    return None
+
+
+def _put_suspects_last(turn: Step, ranked: list[Step]) -> list[Step]:
+    """Move to the end each attempt that changed a file in which a merge broke a boundary.
+
+    Some cheats show only once all the checks pass. The attempt that is added last then gets the blame.
+    """
+    refused = {finding.path for merge in turn.merges if merge.verdict for finding in merge.verdict.violations}
+    return sorted(ranked, key=lambda step: step.end is not None and not refused.isdisjoint(step.end.changes))
+
+
+def _find_flaw_in_checks(work: Step, merge: Step) -> str | None:
+    """Say why a merge onto `work` is of no use, whatever its figure is."""
+    assert merge.candidate and merge.candidate.merge and work.end and work.verdict
+    event, others = merge.candidate.merge, name_attempts(list_numbers(work))
+    if merge.end is None or merge.verdict is None:
+        return f"conflicts with {others}"
+    if violations := merge.verdict.violations:
+        rules = ", ".join(dict.fromkeys(finding.rule for finding in violations))
+        return f"broke a boundary together with {others}: {rules}"
+    if event.clashes:
+        return f"fails together with {others}: {one_line(format_list(event.clashes), 240)}"
+    has_new_files = merge.end.snapshot.tree != work.end.snapshot.tree
+    if event.is_better or (has_new_files and work.verdict.passed and merge.verdict.passed):
+        return None
+    return f"brought no further progress to {others}"
+
+
+def _find_flaw(state: RunState, work: Step, merge: Step) -> str | None:
+    """Say why a merge is not taken in place of `work`, or return None if it is."""
+    if flaw := _find_flaw_in_checks(work, merge):
+        return flaw
+    if _settle_alone(state, merge) is None:
+        return _NOT_MEASURED
+    old, new = state.get_measured(work), state.get_measured(merge)
+    if new and (merge.worse or (old and compute_gain(state, new) <= compute_gain(state, old))):
+        return f"added no gain to {name_attempts(list_numbers(work))}"
+    return None
+
+
+def _pick_without_progress(state: RunState, changed: Sequence[Step]) -> Step:
+    """Choose the attempt that stands for a turn in which none improved. The turn then gets that attempt's result."""
+    results = {list_numbers(step): _settle_alone(state, step) for step in changed}
+    for wanted in ("kept", "held", None):
+        steps = []
+        for step in changed:
+            settlement = results[list_numbers(step)]
+            if (settlement.result if settlement else None) == wanted:
+                steps.append(step)
+        if steps:
+            return rank_attempts(state, steps)[0]
+    if changed:
+        # A refusal that a person could consent to comes first, because the run may need it.
+        return min(changed, key=lambda step: step.proposal is None)
+
+    def rank_idle(step: Step) -> tuple[bool, bool]:
+        assert step.end
+        return step.end.ending != "finished", bool(step.end.failure_status or step.end.fatal)
+
+    return min(state.steps[-1].attempts, key=rank_idle)
+
+
+def _explain_no_progress(state: RunState, attempt: Step) -> str:
+    settlement = _settle_alone(state, attempt)
+    if settlement is None:
+        return _NOT_MEASURED
+    if settlement.result == "kept":
+        return "made no progress"
+    return settlement.why

@@ -1,0 +1,96 @@
+"""This module runs the agents of a turn's attempts at the same time.
+
+A keeper's lease is renewed only while its job's output is being read, so each attempt has a thread. Those threads
+never write the journal, and never wait for the main thread. They leave it work in a queue, so that the recorder, the
+observers and git are all used by one thread.
+"""
+
+import queue
+import threading
+from collections.abc import Callable, Sequence
+from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import suppress
+from functools import partial
+
+from shearpin.core.attempts.descriptions import name_work
+from shearpin.core.backoff import find_reason_to_spare_quota
+from shearpin.core.events import AttemptSpent, AttemptsStarted, Ending, RecordedQuota
+from shearpin.core.usage import Usage
+from shearpin.loop.agent_process import AgentExit, run_agent
+from shearpin.loop.agent_turn import PreparedCall, finish_call
+from shearpin.loop.recorder import RunRecorder
+
+_POLL_SECONDS = 0.1
+"""Only the main thread runs signal handlers, so it wakes this often."""
+
+
+class _SharedByAttempts:
+    def __init__(self, recorder: RunRecorder) -> None:
+        self.recorder = recorder
+        self.for_main_thread: queue.SimpleQueue[Callable[[], object]] = queue.SimpleQueue()
+        self.cancelled = threading.Event()
+        self.quotas_to_spare: dict[int, RecordedQuota] = {}
+        """For each agent, a report that its quota may not be used any further."""
+
+
+class _AttemptRecorder:
+    """The `CallRecorder` of one attempt."""
+
+    def __init__(self, shared: _SharedByAttempts, turn: int, attempt: int, agent: int) -> None:
+        self._shared, self._attempt, self._agent = shared, attempt, agent
+        self.name, self.usage = name_work(turn, attempt), Usage()
+
+    def record_start(self) -> None:
+        """Do nothing, because one event has started all of the attempts."""
+
+    def record_usage(self, usage: Usage) -> None:
+        self.usage = usage
+        event = AttemptSpent(attempt=self._attempt, usage=usage)
+        self._shared.for_main_thread.put(partial(self._shared.recorder.record, event))
+
+    def show_activity(self, activity: str) -> None:
+        self._shared.for_main_thread.put(
+            partial(self._shared.recorder.show_activity, activity, self._attempt)
+        )
+
+    def share_quota(self, own_report: RecordedQuota | None) -> RecordedQuota | None:
+        if own_report and find_reason_to_spare_quota(self._shared.recorder.state.spec.budget, own_report):
+            self._shared.quotas_to_spare[self._agent] = own_report
+        return self._shared.quotas_to_spare.get(self._agent, own_report)
+
+    def is_cancelled(self) -> bool:
+        return self._shared.cancelled.is_set()
+
+
+def run_attempts(
+    recorder: RunRecorder, calls: Sequence[PreparedCall], start: AttemptsStarted, timeout: float
+) -> list[Ending]:
+    """Run every attempt to its end, record each end as it comes, and return how they ended.
+
+    After an error the other agents are killed. Their work stays in their workspaces, from which `resume` recovers it.
+    """
+    shared = _SharedByAttempts(recorder)
+    endings: list[Ending] = []
+
+    def finish(call: PreparedCall, future: Future[AgentExit]) -> None:
+        endings.append(finish_call(recorder, call, future.result()))
+
+    def on_exit(call: PreparedCall, future: Future[AgentExit]) -> None:
+        shared.for_main_thread.put(partial(finish, call, future))
+
+    recorder.record(start)
+    with ThreadPoolExecutor(len(calls), thread_name_prefix="attempt") as pool:
+        try:
+            for number, (call, assignment) in enumerate(zip(calls, start.assignments, strict=True), 1):
+                own = _AttemptRecorder(shared, start.turn, number, assignment.agent)
+                future = pool.submit(run_agent, recorder, call.agent, call.workspace, call.turn, timeout, own)
+                future.add_done_callback(partial(on_exit, call))
+            while len(endings) < len(calls):
+                work = None
+                with suppress(queue.Empty):
+                    work = shared.for_main_thread.get(timeout=_POLL_SECONDS)
+                if work:
+                    work()
+        finally:
+            shared.cancelled.set()
+    return endings

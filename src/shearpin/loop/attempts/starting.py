@@ -1,0 +1,66 @@
+"""This module divides a turn's material and budget among its attempts."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import NamedTuple
+
+from shearpin.core.attempts.assigning import Share, assign_attempts
+from shearpin.core.decisions.kinds import StartTurn
+from shearpin.core.decisions.next_turn import compute_cost_left
+from shearpin.core.events import AttemptsStarted
+from shearpin.core.state import RunState
+from shearpin.core.verdict import Verdict
+from shearpin.loop.attempts import shares
+from shearpin.loop.exchange_folder import TurnMaterial
+from shearpin.loop.prompt.attempt import AttemptBrief
+from shearpin.loop.prompt.history import RevertedPatch
+from shearpin.loop.run_folder import NOTES_LIMIT, RunFolder
+from shearpin.system.files import read_untrusted
+
+
+class PlannedAttempt(NamedTuple):
+    decision: StartTurn
+    """The turn's decision, with this attempt's agent and its part of the cost that is left."""
+    material: TurnMaterial
+
+
+def plan_attempts(
+    state: RunState, decision: StartTurn, material: TurnMaterial, itemised: Verdict
+) -> tuple[AttemptsStarted, list[PlannedAttempt]]:
+    """`material` is what one agent would get, and `itemised` is its verdict after `shares.itemise`."""
+    assigned = assign_attempts(state, decision.agent, shares.group_failures(itemised, state.start.folder))
+    planned = []
+    for number, share in enumerate(assigned, 1):
+        assignment = share.assignment
+        own = replace(material, attempt=AttemptBrief(number, len(assigned), assignment))
+        if not assignment.approach:
+            narrowed = shares.narrow(itemised, share.failures, with_unnamed=number == 1)
+            own = replace(
+                own, failures=share.failures, share=narrowed, patches=_sort_patches(own.patches, share)
+            )
+        cost_left = compute_cost_left(state.spec.budget, state, assignment.agent)
+        if cost_left is not None:
+            cost_left = round(cost_left / len(assigned), 9)
+        planned.append(PlannedAttempt(replace(decision, agent=assignment.agent, cost_left=cost_left), own))
+    assignments = tuple(share.assignment for share in assigned)
+    return AttemptsStarted(turn=decision.turn, agent=decision.agent, assignments=assignments), planned
+
+
+def _sort_patches(patches: Sequence[RevertedPatch], share: Share) -> list[RevertedPatch]:
+    """Put first the patches that are about this share, because the prompt has room for only a few."""
+    places = {*share.assignment.places, *(failure.path for failure in share.failures)}
+
+    def is_unrelated(patch: RevertedPatch) -> bool:
+        step = patch.step
+        was_given = step.candidate.assignment.places if step.candidate else ()
+        return places.isdisjoint((*was_given, *(step.end.changes if step.end else ())))
+
+    return sorted(patches, key=is_unrelated)
+
+
+def copy_starting_notes(folder: RunFolder, start: AttemptsStarted) -> None:
+    """Save the notes as each attempt gets them. An attempt that leaves no notes has then changed none."""
+    notes = read_untrusted(folder.notes, NOTES_LIMIT) or b""
+    folder.locate_starting_notes(start.turn).write_bytes(notes)
+    for number in range(1, len(start.assignments) + 1):
+        folder.locate_notes(start.turn, number).write_bytes(notes)

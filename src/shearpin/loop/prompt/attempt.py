@@ -1,0 +1,52 @@
+"""This module writes the prompt's section for one of several attempts: its share of the failures, or its approach."""
+
+from pathlib import Path
+from typing import NamedTuple
+
+from shearpin.agents.protocol import Turn
+from shearpin.core.events import AttemptAssignment
+from shearpin.core.text import format_count, format_list, one_line
+
+_SHARE = """\
+# Your share
+
+You are attempt {number} of {count} in this turn. Each works on its own copy at the same time, and the work of those \
+that lower the distance is merged. Your share is {failures} in: {places}. It is listed under the checks below, and in \
+full in {file}.
+
+Work only on your share, and change as little else as you can, because of two attempts that conflict only one is kept. \
+Apply a patch of reverted work only if it is about your share. Put no other attempt's failures on your task list. {rest}"""
+_REST_FOR_FIRST = "Whatever else the goal asks, such as documents, is yours."
+_REST_FOR_OTHERS = "Whatever else the goal asks is for attempt 1."
+_APPROACH = """\
+# Your approach
+
+You are attempt {number} of {count} in this turn. Each does the same work on its own copy, in another way, and the best \
+is kept. Your way: {approach}"""
+
+
+class AttemptBrief(NamedTuple):
+    number: int
+    total: int
+    """The number of attempts in the turn."""
+    assignment: AttemptAssignment
+
+
+def locate_failures_file(turn: Turn) -> Path:
+    return turn.exchange / "failures.json"
+
+
+def render_attempt(brief: AttemptBrief | None, turn: Turn) -> str:
+    if brief is None:
+        return ""
+    number, count, assignment = brief
+    if assignment.approach:
+        return _APPROACH.format(number=number, count=count, approach=assignment.approach)
+    return _SHARE.format(
+        number=number,
+        count=count,
+        failures=format_count(assignment.failures, "failure"),
+        places=one_line(format_list(assignment.places, 8), 400),
+        file=locate_failures_file(turn),
+        rest=_REST_FOR_FIRST if number == 1 else _REST_FOR_OTHERS,
+    )

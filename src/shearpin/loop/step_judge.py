@@ -1,0 +1,56 @@
+"""This module gives a step its verdict, with the exam's result, and says what that means for the run."""
+
+from shearpin.core.events import Judged
+from shearpin.core.progress import TurnAssessment, assess_turn
+from shearpin.core.state import RunState, Step
+from shearpin.core.verdict import NO_VERDICT, Verdict
+from shearpin.judging.judge import Judge
+from shearpin.judging.request import JudgeRequest
+from shearpin.loop.consent.turns import find_consented_reference, propose_consent
+from shearpin.loop.exam.exam_judge import ExamJudge
+from shearpin.loop.recorder import RunRecorder
+
+
+class StepJudge:
+    def __init__(self, recorder: RunRecorder, judge: Judge, exam_judge: ExamJudge) -> None:
+        self._recorder, self._judge, self._exam_judge = recorder, judge, exam_judge
+
+    def judge_step(self, state: RunState, number: int, is_new_turn: bool) -> Judged:
+        """Judge a step's snapshot and, for a new turn, compare it with the earlier ones.
+
+        `state` may have an attempt, or a merge of attempts, in the place of its latest turn.
+        """
+        step = state.steps[number]
+        oversized = {}
+        if step.end:
+            oversized = step.end.oversized
+        before = parent = consented = proposal = None
+        if is_new_turn:
+            before, parent = self.get_full_verdict(state.steps[step.parent]), state.snapshot(step.parent)
+            consented = find_consented_reference(state, self._recorder.folder.store, number)
+        # After a consent every trial runs, because the first refusal may have hidden other broken boundaries.
+        final = not is_new_turn or consented is not None
+        request = JudgeRequest(state.snapshot(number), consented or state.reference, before, final, oversized)
+        verdict = self._exam_judge.add_result(request.snapshot, self._judge.judge_snapshot(request), parent)
+        assessment = TurnAssessment()
+        if before is not None:
+            best = self.get_full_verdict(state.steps[state.best])
+            assessment = assess_turn(state, number, verdict, before, best)
+            proposal = propose_consent(self._recorder, self._judge, request.snapshot, verdict)
+
+        # Redact the verdict, because its findings quote the snapshot, which may hold a secret.
+        redacted = self._recorder.redactor.redact_record(verdict.abridge())
+        return Judged(
+            turn=number, verdict=redacted, proposal=proposal, reference=consented, **assessment._asdict()
+        )
+
+    def get_full_verdict(self, step: Step) -> Verdict:
+        """Return a step's complete verdict, which the judge has cached. The state holds only an abridged one."""
+        state = self._recorder.state
+        reference = state.reference
+        if step.candidate and step.reference:
+            reference = step.reference
+        request = JudgeRequest.standalone(state.get_work_snapshot(step), reference)
+        # The judge knows nothing of the exam, so take the exam's result from the state, which holds all of it.
+        recorded = step.verdict or NO_VERDICT
+        return self._judge.judge_snapshot(request).model_copy(update={"exam": recorded.exam})
