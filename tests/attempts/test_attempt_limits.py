@@ -96,7 +96,9 @@ def test_a_reserve_that_one_attempt_reports_ends_the_others_and_the_turn_is_with
 def test_an_unusable_agent_is_retired_although_a_competitor_was_chosen(run, project):
     project.commit({"src/b.txt": "", "src/c.txt": "", "src/d.txt": "", "src/a.txt": "BAD\nBAD\n"})
     broken = ByAttempt("broken", Call(says={"fatal": "not logged in"}))
-    result = run(ByAttempt("good", Call("tail -n +2 src/a.txt > new; mv new src/a.txt")), broken)
+    result = run(
+        ByAttempt("good", Call('sed "$SHEARPIN_TURN s/BAD/good/" src/a.txt > new; mv new src/a.txt')), broken
+    )
     assert (result.outcome, len(result.turns), len(broken.turns)) == ("passed", 2, 1)
 
 

@@ -92,7 +92,7 @@ def format_turn(state: RunState, step: Step, run_has_ended: bool = False) -> lis
     lines = [_format_result(f"Turn {step.number}", step, run_has_ended), *_format_broken(state, step)]
     for attempt in step.list_attempts():
         line = _format_result(f"  Attempt {attempt.attempt}", attempt, run_has_ended)
-        line.append(f"  ({strip_controls(phrases.describe_attempt(state, attempt))})", "dim")
+        line.append(f"  ({one_line(phrases.describe_attempt(state, attempt), 60)})", "dim")
         lines.append(line)
         if attempt.attempt not in step.chosen:
             lines += _format_broken(state, attempt)

@@ -29,14 +29,20 @@ def _beats(state: RunState, step: Step, other: Step) -> bool:
     return _break_tie(state, step) < _break_tie(state, other)
 
 
-def _break_tie(state: RunState, step: Step) -> tuple[float, int, int, int]:
-    """Prefer the larger gain, then fewer warnings, then more finished tasks, and then the smaller diff."""
+def _break_tie(state: RunState, step: Step) -> tuple[float, bool, int, int, int]:
+    """Prefer the larger gain, then new work, then fewer warnings, then more finished tasks, and then the smaller diff."""
     assert step.candidate and step.end and step.verdict
     done_count = 0
     if step.end.tasks and step.verdict.passed:
         done_count = step.end.tasks.done_count - step.end.tasks.open_count
     gain = compute_gain(state, step.candidate.measured)
-    return -gain, len(step.verdict.findings), -done_count, step.candidate.changed_lines
+    return (
+        -gain,
+        step.repeats is not None,
+        len(step.verdict.findings),
+        -done_count,
+        step.candidate.changed_lines,
+    )
 
 
 def compute_gain(state: RunState, measured: Measured | None) -> float:

@@ -224,8 +224,9 @@ def _pick_without_progress(state: RunState, changed: Sequence[Step]) -> Step:
         if steps:
             return rank_attempts(state, steps)[0]
     if changed:
-        # A refusal that a person could consent to comes first, because the run may need it.
-        return min(changed, key=lambda step: step.proposal is None)
+        # A refusal that a person could consent to comes first, because the run may need it. After that comes
+        # new work, since a turn is not flapping while any attempt tries something new.
+        return min(changed, key=lambda step: (step.proposal is None, step.repeats is not None))
 
     def rank_idle(step: Step) -> tuple[bool, bool]:
         assert step.end
