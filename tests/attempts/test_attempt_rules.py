@@ -48,6 +48,23 @@ def test_every_failure_goes_to_one_attempt_and_the_shares_are_even():
     assert [len(set(share.failures)) for share in assigned] == [6, 5, 4]
 
 
+@pytest.mark.parametrize(("given", "changed", "count"), [(3, "ab", 2), (3, "a", 4), (2, "ab", 4)])
+def test_fewer_attempts_are_paid_for_only_once_it_is_known_that_they_can_finish(given, changed, count):
+    """An attempt that was given some failures has fixed two of them, by changing some files."""
+    judged = ev.Judged(turn=1, verdict=failing("c"), progress=True)
+    state = start(4)
+    for event in (
+        ev.AttemptsStarted(turn=1, assignments=[ev.AttemptAssignment(failures=given)]),
+        ev.AttemptEnded(attempt=1, end=end_with(*changed)),
+        ev.AttemptJudged(attempt=1, judged=judged),
+        ev.AttemptsChosen(chosen=(1,)),
+        judged,
+    ):
+        state = fold(state, event)
+    groups = {path: [Finding(rule="diagnostic", path=path, message="no")] for path in "wxyz"}
+    assert len(assign_attempts(state, 0, groups)) == count
+
+
 def test_however_many_attempts_compete_each_has_another_approach():
     assert len({share.assignment.approach for share in assign_attempts(start(32), 0, {})}) == 32
 

@@ -9,6 +9,7 @@ from shearpin.core.events import AttemptAssignment
 from shearpin.core.findings import Finding
 from shearpin.core.goal_status import is_goal_met
 from shearpin.core.state import RunState
+from shearpin.core.verdict import NO_VERDICT
 
 _MAX_STORED_PLACES = 20
 _APPROACHES = (
@@ -49,7 +50,7 @@ def assign_attempts(
     """
     placed = {place: failures for place, failures in groups.items() if place is not None}
     if len(placed) > 1 and not state.spec.is_planning and not has_stalled(state):
-        return _split(state.spec.parallel, agent, placed, groups.get(None, ()))
+        return _split(_count_needed_attempts(state, placed), agent, placed, groups.get(None, ()))
     return _compete(state, agent, [failure for failures in groups.values() for failure in failures])
 
 
@@ -64,25 +65,61 @@ def has_stalled(state: RunState) -> bool:
     return False
 
 
-def _split(
-    most: int, agent: int, groups: Mapping[str, Sequence[Finding]], unplaced: Sequence[Finding]
-) -> list[Share]:
+def _count_needed_attempts(state: RunState, groups: Mapping[str, Sequence[Finding]]) -> int:
+    """Use fewer attempts than are allowed only if earlier ones have shown that fewer can finish in this turn."""
+    most = min(state.spec.parallel, len(groups))
+    failure_limit, file_limit = _estimate_capacity(state)
+    for count in range(2, most):
+        if all(
+            len(places) <= file_limit and sum(len(groups[place]) for place in places) <= failure_limit
+            for places in _deal_out(count, groups)
+        ):
+            return count
+    return most
+
+
+def _estimate_capacity(state: RunState) -> tuple[float, int]:
+    """Return how many failures, and how many files, one attempt gets done. Both are 0 if that is unknown.
+
+    Only an attempt that was left with a part of its share shows how many failures that is.
+    """
+    gains, file_counts = [], []
+    for turn in state.turns:
+        before = (state.steps[turn.parent].verdict or NO_VERDICT).distance
+        for step in turn.attempts:
+            after = (step.verdict or NO_VERDICT).distance
+            if step.attempt not in turn.chosen or before is None or after is None:
+                continue
+            assert step.candidate and step.end
+            if 0 < before - after < step.candidate.assignment.failures:
+                gains.append(before - after)
+                file_counts.append(len(step.end.changes))
+    return min(gains, default=0), max(file_counts, default=0)
+
+
+def _deal_out(count: int, groups: Mapping[str, Sequence[Finding]]) -> list[list[str]]:
     """Give each group, the largest first, to the attempt that has the fewest failures so far."""
-    places: list[list[str]] = [[] for _ in range(min(most, len(groups)))]
-    sizes = [0] * len(places)
+    places: list[list[str]] = [[] for _ in range(count)]
+    sizes = [0] * count
     for place in sorted(groups, key=lambda place: (-len(groups[place]), place)):
         smallest = sizes.index(min(sizes))
         places[smallest].append(place)
         sizes[smallest] += len(groups[place])
+    return places
+
+
+def _split(
+    count: int, agent: int, groups: Mapping[str, Sequence[Finding]], unplaced: Sequence[Finding]
+) -> list[Share]:
     shares: list[Share] = []
-    for own_places in places:
-        failures = [failure for place in own_places for failure in groups[place]]
+    for places in _deal_out(count, groups):
+        failures = [failure for place in places for failure in groups[place]]
         if not shares:
             failures += unplaced
-        stored_places = tuple(own_places[:_MAX_STORED_PLACES])
-        shares.append(
-            Share(AttemptAssignment(agent=agent, places=stored_places, failures=len(failures)), failures)
+        assignment = AttemptAssignment(
+            agent=agent, places=tuple(places[:_MAX_STORED_PLACES]), failures=len(failures)
         )
+        shares.append(Share(assignment, failures))
     return shares
 
 
