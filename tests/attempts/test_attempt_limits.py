@@ -79,6 +79,11 @@ def test_the_cost_that_is_left_is_divided_and_the_total_ends_every_attempt(run, 
     assert [charge.usage.cost for charge in collect_charges(events(project))] == [3, 3]
 
 
+def test_near_the_end_of_the_budget_fewer_attempts_start(run):
+    result = run(ByAttempt("a", Call(spend=Usage(tokens=10))), max_tokens=30)
+    assert ([len(turn.attempts) for turn in result.turns], result.usage.tokens) == ([2, 1], 30)
+
+
 def test_one_attempts_usage_limit_holds_back_its_agent_although_the_other_finishes_later(run):
     limited = Call(says={"setback": Setback("quota", "Limit", time.time() + 86_400)})
     first = ByAttempt("first", limited, Call(f"sleep 0.3; {FIX_SHARE}"))

@@ -1,7 +1,9 @@
 """Whole runs with `parallel`: how the work is divided, judged and merged."""
 
 import json
+import os
 import re
+from unittest import mock
 
 from attempts.attempt_projects import (
     FIX_SHARE,
@@ -18,7 +20,10 @@ from attempts.attempt_projects import (
     prompt,
     results,
 )
+from live.served import Served
 from project import need_sandbox, put
+
+from shearpin.web.reports import render_run
 
 PYTEST = "pytest -q"
 APPLY_PATCHES = "for patch in $(dirname $SHEARPIN_PROMPT)/reverted/*; do cp $patch $OUT; done"
@@ -124,6 +129,13 @@ def test_a_dropped_attempt_can_get_consent(project):
     assert (run.code, run.results, run.json["question"]) == (4, ["kept"], "Wrong"), run.err
     assert [run.json["pending_consent"][key] for key in ("turn", "attempt")] == [1, 2]
     assert "no attempt 4" in project.shearpin("consent", "--turn", "1", "--attempt", "4").err
+
+    served, name = Served(project), run.json["run"]
+    served.log_in()
+    assert "test_b.py" in served.request(f"/api/{name}/diffs/consent-1-2")[1]
+    assert "c.py" in served.request(f"/api/{name}/diffs/turn-1-3")[1]
+    with mock.patch.dict(os.environ, project.env):
+        assert 'data-turn="1" data-attempt="2"' in render_run(name)
 
     run = project.shearpin("consent", "--turn", "1", "--yes", "--json")
     assert (run.code, project.changed(run)) == (0, ["a.py", "c.py", "test_b.py"]), run.err

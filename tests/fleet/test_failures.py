@@ -4,7 +4,7 @@ import signal
 
 import psutil
 import pytest
-from fleet.fleets import is_gone
+from fleet.fleets import STEP, is_gone
 from project import wait_for
 
 pytestmark = pytest.mark.slow
@@ -218,3 +218,28 @@ def test_another_worker_goes_on_with_what_was_measured(fleet):
     assert (run["cause"], run["measure"]["baseline"], run["measure"]["best"]) == ("target-met", 3, 0)
     # The baseline takes two pairs, each of the three turns one, and the end one.
     assert len((fleet.out / "samples").read_text().split()) == 12
+
+
+def test_another_worker_judges_the_attempt_that_ended_before_a_worker_died(fleet):
+    shop = fleet.remote("shop", start=1)
+    fleet.spec(
+        f'[ $SHEARPIN_ATTEMPT = 1 ] || {{ echo 9 > n; until [ -e "$OUT/go" ]; do sleep 0.1; done; }}\n{STEP}'
+    )
+    fleet.desk.write({"loop.toml": "parallel = 2\n" + (fleet.desk.root / "loop.toml").read_text()})
+    hang(fleet, at=9)
+    first = fleet.worker("a")
+    waiting = fleet.begin("submit", shop, *SOON, "--parallel", "1", "--wait", "--json")
+    wait_for(fleet.calls)
+    # A worker reports an attempt's end only after it has pushed the record.
+    wait_for(lambda: any(each["ending"] for each in fleet.status()[0].get("unjudged_attempts", ())), every=1)
+    (fleet.out / "go").touch()
+    (agent,) = fleet.hanging(1)
+    spent(fleet, 0.5)
+    first.kill()
+    wait_for(lambda: is_gone(agent))
+
+    fleet.worker("b")
+    (run,) = fleet.desk.finish(waiting).json
+    attempts = [(each["result"], each["ending"]) for each in run["turns"][0]["attempts"]]
+    assert (run["outcome"], attempts) == ("passed", [("kept", "finished"), ("unchanged", "lost")])
+    assert (fleet.calls(), run["usage"]["cost"]) == (["shop a 1"] * 2, 0.5)

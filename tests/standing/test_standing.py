@@ -151,6 +151,7 @@ def test_green_costs_no_turn_leaves_nothing_and_has_the_keys_of_a_run(project):
     assert (result.code, result.json["outcome"], result.json["turns"]) == (0, "passed", [])
     assert result.json.keys() == {*Run.model_fields, "standing"} - {
         "turns_left_out",
+        "unjudged_attempts",
         "tests",
         "exam",
         "open_tasks",

@@ -144,12 +144,13 @@ AGENT = {
     "--agent-cmd": SpecOption(
         "agent.command", "COMMAND", "Any shell command as the agent; the prompt is its input."
     ),
-    "--parallel": SpecOption("parallel", "N", "The most attempts in each turn. [default: 1]", int),
     "--exam": SpecOption(
         "exam", "auto|on|off", "Have a second agent write hidden tests from the goal. [default: auto]"
     ),
 }
-_ALL = CHECKS | MEASURE | AGENT | BUDGET
+PARALLEL = {"--parallel": SpecOption("parallel", "N", "The most attempts in each turn. [default: 1]", int)}
+"""Only `run` takes this flag, because `fleet submit --parallel` counts runs."""
+_ALL = CHECKS | MEASURE | AGENT | PARALLEL | BUDGET
 
 
 def spec_options(options: Mapping[str, SpecOption]) -> Callable[[F], F]:

@@ -37,7 +37,7 @@ from shearpin.system.decoding import read_text
 @click.option(
     "--unattended", is_flag=True, help="With --once, from cron: refuse a spec that no one has accepted."
 )
-@options.spec_options(options.CHECKS | options.MEASURE | options.AGENT | options.BUDGET)
+@options.spec_options(options.CHECKS | options.MEASURE | options.AGENT | options.PARALLEL | options.BUDGET)
 @detach_option
 @json_option
 def command(

@@ -14,6 +14,7 @@ A reverted turn's files are discarded just before the next turn, by `_revert_wor
 """
 
 import shlex
+import time
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -231,10 +232,15 @@ class Driver:
         self, decision: StartTurn, material: TurnMaterial, itemised: Verdict
     ) -> list[Ending]:
         start, planned = starting.plan_attempts(self._state, decision, material, itemised)
+        deadline = time.monotonic() + self._state.spec.budget.max_time - self._state.elapsed
         self._prepare_workspaces(len(planned))
-        calls = [self._prepare_call(*attempt) for attempt in planned]
+        # Each new workspace runs `setup`, which may have used much of the run's time.
+        timeout = min(decision.timeout, max(deadline - time.monotonic(), 0))
+        calls = [
+            self._prepare_call(replace(each.decision, timeout=timeout), each.material) for each in planned
+        ]
         starting.copy_starting_notes(self._recorder.folder, start)
-        return run_attempts(self._recorder, calls, start, decision.timeout)
+        return run_attempts(self._recorder, calls, start, timeout)
 
     def _prepare_workspaces(self, count: int) -> None:
         """Bring the workspaces of this many attempts to `head`."""

@@ -1,10 +1,12 @@
 """This module says what each attempt of a turn is to do: a share of the failures, or all of them in its own way."""
 
+import math
 from collections.abc import Mapping, Sequence
+from statistics import mean
 from typing import NamedTuple
 
 from shearpin.core.decisions.agents import list_active_agents
-from shearpin.core.decisions.next_turn import find_backoff
+from shearpin.core.decisions.next_turn import compute_cost_left, find_backoff
 from shearpin.core.events import AttemptAssignment
 from shearpin.core.findings import Finding
 from shearpin.core.goal_status import is_goal_met
@@ -49,9 +51,10 @@ def assign_attempts(
     `agent` is the one whose turn it is. `groups` has the failures by their place, which is None if it is unknown.
     """
     placed = {place: failures for place, failures in groups.items() if place is not None}
+    most = _count_affordable_attempts(state, agent)
     if len(placed) > 1 and not state.spec.is_planning and not has_stalled(state):
-        return _split(_count_needed_attempts(state, placed), agent, placed, groups.get(None, ()))
-    return _compete(state, agent, [failure for failures in groups.values() for failure in failures])
+        return _split(_count_needed_attempts(state, most, placed), agent, placed, groups.get(None, ()))
+    return _compete(state, most, agent, [failure for failures in groups.values() for failure in failures])
 
 
 def has_stalled(state: RunState) -> bool:
@@ -65,9 +68,21 @@ def has_stalled(state: RunState) -> bool:
     return False
 
 
-def _count_needed_attempts(state: RunState, groups: Mapping[str, Sequence[Finding]]) -> int:
+def _count_affordable_attempts(state: RunState, agent: int) -> int:
+    """Start no attempt for which the others, spending as earlier calls did, would leave nothing."""
+    budget, counts = state.spec.budget, [state.spec.parallel]
+    usages = [call.usage for call in state.list_calls(agent)]
+    cost_left = compute_cost_left(budget, state, agent)
+    if cost_left is not None and (costs := [usage.cost for usage in usages if usage.cost]):
+        counts.append(math.ceil(round(min(cost_left / mean(costs), counts[0]), 6)))
+    if budget.max_tokens and (tokens := [usage.tokens for usage in usages if usage.tokens]):
+        counts.append(math.ceil((budget.max_tokens - (state.usage.tokens or 0)) / mean(tokens)))
+    return max(min(counts), 1)
+
+
+def _count_needed_attempts(state: RunState, most: int, groups: Mapping[str, Sequence[Finding]]) -> int:
     """Use fewer attempts than are allowed only if earlier ones have shown that fewer can finish in this turn."""
-    most = min(state.spec.parallel, len(groups))
+    most = min(most, len(groups))
     failure_limit, file_limit = _estimate_capacity(state)
     for count in range(2, most):
         if all(
@@ -123,7 +138,7 @@ def _split(
     return shares
 
 
-def _compete(state: RunState, first_agent: int, failures: list[Finding]) -> list[Share]:
+def _compete(state: RunState, count: int, first_agent: int, failures: list[Finding]) -> list[Share]:
     """Deal out the approaches, and the agents that can work now. Each such turn goes on to the next approaches."""
     spec = state.spec
     agents = [first_agent]
@@ -133,7 +148,7 @@ def _compete(state: RunState, first_agent: int, failures: list[Finding]) -> list
     approaches = _MEASURE_APPROACHES if spec.measure and is_goal_met(state) else _APPROACHES
     used = sum(len(step.attempts) for step in state.turns if not step.is_split)
     shares = []
-    for index in range(spec.parallel):
+    for index in range(count):
         approach = approaches[(used + index) % len(approaches)]
         if rank := index // len(approaches):
             approach += (

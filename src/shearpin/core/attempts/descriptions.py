@@ -24,6 +24,8 @@ def name_attempts(numbers: Sequence[int]) -> str:
 def describe_division(turn: Step) -> str:
     """Say how a turn's work is divided among its attempts."""
     count = format_count(len(turn.attempts), "attempt")
+    if len(turn.attempts) == 1:
+        return f"{count}, because the budget allows no more"
     if turn.is_split:
         return f"{count}, each with a share of the failures"
     return f"{count}, which compete on the same work"

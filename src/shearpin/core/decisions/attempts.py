@@ -228,9 +228,10 @@ def _pick_without_progress(state: RunState, changed: Sequence[Step]) -> Step:
         # new work, since a turn is not flapping while any attempt tries something new.
         return min(changed, key=lambda step: (step.proposal is None, step.repeats is not None))
 
-    def rank_idle(step: Step) -> tuple[bool, bool]:
+    def rank_idle(step: Step) -> tuple[bool, bool, int]:
         assert step.end
-        return step.end.ending != "finished", bool(step.end.failure_status or step.end.fatal)
+        open_count = step.end.tasks.open_count if step.end.tasks else 0
+        return step.end.ending != "finished", bool(step.end.failure_status or step.end.fatal), open_count
 
     return min(state.steps[-1].attempts, key=rank_idle)
 
