@@ -29,7 +29,7 @@ lint: $(VENV)/installed-dev
 
 bench: $(VENV)/installed-dev
 	@scripts/install-temporal.sh "$(SHEARPIN_TEST_TOOLS)"
-	@missed=0; for script in bench.py measure.py serve.py guard.py fleet.py runaway/score.py; do \
+	@missed=0; for script in bench.py attempts.py measure.py serve.py guard.py fleet.py runaway/score.py; do \
 		$(BIN)/python benchmarks/$$script || missed=1; \
 	done; exit $$missed
 

@@ -198,6 +198,7 @@ def test_a_fleets_next_worker_keeps_the_attempts_that_ended_and_all_that_was_spe
     commits, reported = set(replay(cut).steps[-1].list_candidate_commits()), ReportedSpend(Usage(tokens=35))
 
     state = replay(rewind_journal(cut, commits, reported))
-    assert ([bool(each.end) for each in state.steps[1].attempts].count(True), state.usage.tokens) == (1, 35)
+    endings = sorted(each.end.ending for each in state.steps[1].attempts)
+    assert (endings, state.usage.tokens) == (["finished", "lost"], 35)
     state = replay(rewind_journal(cut, set(), reported))
     assert (state.turns, state.usage.tokens) == ((), 35)

@@ -3,7 +3,16 @@
 from collections.abc import Callable, Container, Sequence
 from typing import NamedTuple
 
-from shearpin.core.events import AttemptSpent, Event, ExaminerSpent, Noticed, Spent, TurnEnded, TurnStarted
+from shearpin.core.events import (
+    AttemptEnded,
+    AttemptSpent,
+    Event,
+    ExaminerSpent,
+    Noticed,
+    Spent,
+    TurnEnded,
+    TurnStarted,
+)
 from shearpin.core.fold import replay
 from shearpin.core.state import RunState
 from shearpin.core.usage import Usage
@@ -29,7 +38,7 @@ def rewind_journal(events: Sequence[Event], commits: Container[str], reported: R
     turn = events[lost_index]
     assert isinstance(turn, TurnStarted)
     if turn.turn == len(full_state.turns) and _has_usable_attempts(full_state, commits):
-        return [*events, *_add_lost_attempt_spend(full_state, reported)]
+        return [*events, *_end_lost_attempts(full_state, reported)]
     # The turn is started again as a plain one, because its spend is known only as a total.
     kept = [
         *events[:lost_index],
@@ -56,14 +65,19 @@ def _has_usable_attempts(state: RunState, commits: Container[str]) -> bool:
     )
 
 
-def _add_lost_attempt_spend(state: RunState, reported: ReportedSpend) -> list[Event]:
-    """Charge what the journal lacks to the first attempt that was lost with its worker, if one was."""
-    for step in state.steps[-1].attempts:
-        if step.attempt and step.end is None:
+def _end_lost_attempts(state: RunState, reported: ReportedSpend) -> list[Event]:
+    """End each attempt that was lost with its worker. The first is charged the spend that the journal lacks."""
+    turn, events = state.steps[-1], list[Event]()
+    end = TurnEnded(turn=turn.number, snapshot=state.snapshot(state.head), ending="lost")
+    for number, step in enumerate(turn.attempts, 1):
+        if step.end:
+            continue
+        if not events:
             usage = step.usage + _subtract_usage(state.usage, [state.usage, reported.usage])
-            elapsed = max(state.elapsed, reported.seconds)
-            return [AttemptSpent(attempt=step.attempt, usage=usage, at=state.now, elapsed=elapsed)]
-    return []
+            events.append(AttemptSpent(attempt=number, usage=usage))
+        events.append(AttemptEnded(attempt=number, end=end))
+    times = {"at": state.now, "elapsed": max(state.elapsed, reported.seconds)}
+    return [event.model_copy(update=times) for event in events]
 
 
 def _add_lost_examiner_spend(state: RunState, reported: ReportedSpend) -> list[Event]:
