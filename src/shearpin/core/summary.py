@@ -53,7 +53,7 @@ class AttemptSummary(Record):
     ending: Ending | None
     """It is None while the agent works."""
     broke_boundary: bool
-    share: tuple[str, ...]
+    share: list[str]
     """The first of the files whose failures the attempt was given. It is empty if the attempts competed."""
     approach: str | None
     measure: TurnMeasurement | None = omitted_by_default(None)
@@ -255,7 +255,7 @@ def _summarise_attempt(state: RunState, step: Step) -> AttemptSummary:
         usage=step.usage,
         ending=step.end.ending if step.end else None,
         broke_boundary=bool(verdict.violations),
-        share=assignment.places,
+        share=list(assignment.places),
         approach=assignment.approach or None,
         measure=summarise_turn_measurement(state, step),
     )
