@@ -8,7 +8,16 @@ from dataclasses import dataclass, field
 from unittest import mock
 
 import pytest
-from attempts.attempt_projects import FIX_SHARE, MARKS, attempts, events, locate_journal, prompt, results
+from attempts.attempt_projects import (
+    FIX_SHARE,
+    MARKS,
+    attempts,
+    events,
+    locate_journal,
+    meet,
+    prompt,
+    results,
+)
 from project import wait_for
 
 import shearpin
@@ -77,6 +86,29 @@ def test_the_cost_that_is_left_is_divided_and_the_total_ends_every_attempt(run, 
     assert (result.cause, result.usage.cost) == ("max-cost", 6)
     assert [each.ending for each in result.turns[1].attempts] == ["over budget"] * 2
     assert [charge.usage.cost for charge in collect_charges(events(project))] == [3, 3]
+
+
+def test_the_budget_holds_while_an_observer_keeps_the_main_thread_busy(project):
+    project.commit(MARKS)
+    script = f"""echo $$ > $OUT/pid-$SHEARPIN_ATTEMPT; {meet(2)}; echo '{{"tokens": 6}}' > $SHEARPIN_USAGE; {HANG}"""
+    seen = []
+
+    def block_until_all_are_dead(event):
+        if event.type == "attempt-spent" and event.usage.tokens and not seen:
+            pids = [int(file.read_text()) for file in project.out.glob("pid-*")]
+            seen.append(wait_for(lambda: not any(map(process_tree.identify, pids))))
+
+    spec = shearpin.Spec(
+        goal="Mend",
+        done="test -e x",
+        agent={"command": script},
+        sandbox="off",
+        parallel=2,
+        budget={"max_tokens": 10},
+    )
+    with mock.patch.dict(os.environ, project.env, clear=True):
+        result = shearpin.run(spec, on_event=block_until_all_are_dead, cwd=project.root)
+    assert (result.cause, seen) == ("max-tokens", [True])
 
 
 def test_near_the_end_of_the_budget_fewer_attempts_start(run):

@@ -163,7 +163,9 @@ def explain_result(step: Step) -> str:
     reasons = [step.why]
     if step.retry_of is not None:
         reasons.insert(0, f"{name_work(step.retry_of, step.retried_attempt)} judged again, with consent")
-    if step.end:
+    if step.attempt and step.is_free:
+        reasons.append("a quota or a failing server ended the agent")
+    elif step.end:
         reasons.append(_ENDING_DESCRIPTIONS.get(step.end.ending, ""))
     if step.end and step.end.failure_status and step.retry_of is None:
         what_happened = "crashed after its edits," if step.end.changes else "failed"

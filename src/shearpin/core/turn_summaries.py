@@ -71,15 +71,18 @@ def list_kept_summaries(state: RunState) -> list[AgentSummary]:
     ]
 
 
+def shorten_goal_to_subject(state: RunState) -> str:
+    first_line = state.start.spec.goal.strip().partition("\n")[0]
+    return shorten_to_subject(_HEADING_MARK.sub("", " ".join(first_line.split()))).removesuffix(".")
+
+
 def choose_title(state: RunState) -> str:
     """Return one line for all of a run's work.
 
     A summary covers only its own turn. So work of several turns is named after the goal, unless the goal
     would have to be cut.
     """
-    first_line = state.start.spec.goal.strip().partition("\n")[0]
-    goal = shorten_to_subject(_HEADING_MARK.sub("", " ".join(first_line.split()))).removesuffix(".")
-    summaries = list_kept_summaries(state)
+    goal, summaries = shorten_goal_to_subject(state), list_kept_summaries(state)
     is_one_turn = sum(step.result == "kept" for step in state.turns) == 1
     if summaries and (is_one_turn or goal.endswith("…")):
         return summaries[0].subject

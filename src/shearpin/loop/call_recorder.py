@@ -26,7 +26,7 @@ class CallRecorder(Protocol):
         """Take this call's report on its quota, and return the report that the call must go by."""
 
     def is_cancelled(self) -> bool:
-        """Return True if the call must end because the supervisor cannot go on."""
+        """Return True if the call must end for a reason that is not in the run's state."""
 
 
 class SingleCallRecorder:

@@ -12,9 +12,10 @@ from shearpin.core.events import AttemptJudged, AttemptsMerged, Judged, TurnEnde
 from shearpin.core.state import Candidate, RunState, Step
 from shearpin.core.tasks import read_task_list
 from shearpin.core.text import one_line
+from shearpin.core.turn_summaries import shorten_goal_to_subject
 from shearpin.loop.agent_turn import shorten_hashes
 from shearpin.loop.recorder import RunRecorder
-from shearpin.loop.review.commit_messages import name_turn_after_goal, render_turn_message
+from shearpin.loop.review.commit_messages import render_turn_message
 from shearpin.loop.run_folder import read_notes_file
 from shearpin.loop.step_judge import StepJudge
 from shearpin.system.files import write_durably
@@ -88,7 +89,7 @@ def _merge_files(recorder: RunRecorder, parts: list[Step], attempts: tuple[int, 
             return None
         merged = merged.model_copy(update={"tree": tree})
     ends = [attempt.end for attempt in turn.attempts if attempt.end and attempt.attempt in attempts]
-    summary = merge_summaries([end.summary for end in ends], name_turn_after_goal(state))
+    summary = merge_summaries([end.summary for end in ends], shorten_goal_to_subject(state))
     # The parent is the commit that the turn started from, because the judge reads a turn's own change from that.
     snapshot = store.commit(merged.tree, start.commit, render_turn_message(state, summary))
     endings = {end.ending for end in ends}

@@ -14,7 +14,9 @@ from functools import partial
 
 from shearpin.core.attempts.descriptions import name_work
 from shearpin.core.backoff import find_reason_to_spare_quota
+from shearpin.core.decisions.budget import find_overspend
 from shearpin.core.events import AttemptSpent, AttemptsStarted, Ending, RecordedQuota
+from shearpin.core.fold import fold
 from shearpin.core.usage import Usage
 from shearpin.loop.agent_process import AgentExit, run_agent
 from shearpin.loop.agent_turn import PreparedCall, finish_call
@@ -31,6 +33,15 @@ class _SharedByAttempts:
         self.cancelled = threading.Event()
         self.quotas_to_spare: dict[int, RecordedQuota] = {}
         """For each agent, a report that its quota may not be used any further."""
+        self.latest_spends: dict[int, AttemptSpent] = {}
+
+    def is_over_budget(self) -> bool:
+        """Count the spend that is not recorded yet too, because the main thread may be busy with a snapshot or a push."""
+        state = self.recorder.state
+        for event in list(self.latest_spends.values()):
+            if state.steps[-1].attempts[event.attempt - 1].usage != event.usage:
+                state = fold(state, event)
+        return find_overspend(state.spec.budget, state) is not None
 
 
 class _AttemptRecorder:
@@ -45,7 +56,7 @@ class _AttemptRecorder:
 
     def record_usage(self, usage: Usage) -> None:
         self.usage = usage
-        event = AttemptSpent(attempt=self._attempt, usage=usage)
+        event = self._shared.latest_spends[self._attempt] = AttemptSpent(attempt=self._attempt, usage=usage)
         self._shared.for_main_thread.put(partial(self._shared.recorder.record, event))
 
     def show_activity(self, activity: str) -> None:
@@ -59,7 +70,7 @@ class _AttemptRecorder:
         return self._shared.quotas_to_spare.get(self._agent, own_report)
 
     def is_cancelled(self) -> bool:
-        return self._shared.cancelled.is_set()
+        return self._shared.cancelled.is_set() or self._shared.is_over_budget()
 
 
 def run_attempts(

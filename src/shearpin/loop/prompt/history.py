@@ -126,6 +126,9 @@ def _name_failure(finding: Finding) -> str:
 def _list_new_failures(state: RunState, step: Step) -> list[Finding]:
     """Return the failures, of `keep` checks too, that the snapshot from which a turn started did not have."""
     assert step.verdict
+    if step.attempt and not step.worse:
+        # Its failures are the other attempts' shares, which the abridged verdict before it may not list.
+        return []
     before = state.steps[step.parent].verdict or NO_VERDICT
     old_failures = {(finding.path, finding.subject) for finding in _list_failures(before)}
     return [

@@ -10,11 +10,9 @@ _MAX_MESSAGE_BYTES = 20_000
 
 def render_turn_message(state: RunState, summary: str) -> str:
     """Return the message for the latest turn's commit. Without a summary, it is named after the goal."""
-    return _finish_message(state, summary or name_turn_after_goal(state))
-
-
-def name_turn_after_goal(state: RunState) -> str:
-    return f"{one_line(state.start.spec.goal, 60)} (turn {len(state.turns)})"
+    return _finish_message(
+        state, summary or f"{one_line(state.start.spec.goal, 60)} (turn {len(state.turns)})"
+    )
 
 
 def render_result_message(state: RunState) -> str:
