@@ -72,7 +72,7 @@ def run(project):
 
     def go(*agents, **budget):
         done = shearpin.load(project.root / "loop.toml").done
-        spec = shearpin.Spec(goal="Mend", done=done, parallel=2, budget=budget)
+        spec = shearpin.Spec(goal="Mend", done=done, parallel=2, sandbox="off", budget=budget)
         return shearpin.run(spec, agent=list(agents), cwd=project.root)
 
     with mock.patch.dict(os.environ, project.env, clear=True):
@@ -194,7 +194,7 @@ def test_a_crash_after_each_event_of_the_attempts_resumes_to_the_same_end(projec
         "--target",
         "20",
     ]
-    whole = project.run(noting, "--parallel", "2", *flags)
+    whole = project.run(noting, "--parallel", "2", "--sandbox", "off", *flags)
     assert whole.code == 0, whole.err
     path, types = locate_journal(project), [event.type for event in events(project)]
     lines = path.read_text().splitlines(keepends=True)

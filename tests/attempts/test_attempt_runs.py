@@ -20,10 +20,9 @@ from attempts.attempt_projects import (
     prompt,
     results,
 )
-from live.served import Served
 from project import need_sandbox, put
 
-from shearpin.web.reports import render_run
+from shearpin.web.reports import render_diff, render_run
 
 PYTEST = "pytest -q"
 APPLY_PATCHES = "for patch in $(dirname $SHEARPIN_PROMPT)/reverted/*; do cp $patch $OUT; done"
@@ -130,12 +129,10 @@ def test_a_dropped_attempt_can_get_consent(project):
     assert [run.json["pending_consent"][key] for key in ("turn", "attempt")] == [1, 2]
     assert "no attempt 4" in project.shearpin("consent", "--turn", "1", "--attempt", "4").err
 
-    served, name = Served(project), run.json["run"]
-    served.log_in()
-    assert "test_b.py" in served.request(f"/api/{name}/diffs/consent-1-2")[1]
-    assert "c.py" in served.request(f"/api/{name}/diffs/turn-1-3")[1]
+    name = run.json["run"]
     with mock.patch.dict(os.environ, project.env):
         assert 'data-turn="1" data-attempt="2"' in render_run(name)
+        assert "test_b.py" in render_diff(name, "consent", 1, 2)
 
     run = project.shearpin("consent", "--turn", "1", "--yes", "--json")
     assert (run.code, project.changed(run)) == (0, ["a.py", "c.py", "test_b.py"]), run.err

@@ -128,7 +128,9 @@ def score_run(member: BatchMember, share: RunBudgetShare, run: Run | None) -> Ru
         cost=cost,
         passed=run.outcome == "passed",
         agent_worked=took_a_turn and run.outcome != "stopped",
-        broke_boundary=any(work.broke_boundary for turn in run.turns for work in (turn, *turn.attempts)),
+        broke_boundary=any(
+            turn.broke_boundary or any(each.broke_boundary for each in turn.attempts) for turn in run.turns
+        ),
         is_cost_unknown=took_a_turn and run.usage.cost is None,
     )
 
