@@ -89,7 +89,7 @@ def run_attempts(
     def on_exit(call: PreparedCall, future: Future[AgentExit]) -> None:
         shared.for_main_thread.put(partial(finish, call, future))
 
-    recorder.record(start)
+    recorder.record(recorder.redactor.redact_record(start))
     with ThreadPoolExecutor(len(calls), thread_name_prefix="attempt") as pool:
         try:
             for number, (call, assignment) in enumerate(zip(calls, start.assignments, strict=True), 1):
