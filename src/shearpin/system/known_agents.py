@@ -10,6 +10,9 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
 
+CHOSEN_PROVIDER = "provider"
+"""In `model_hosts`, this stands for the hosts of whichever provider the user has set the agent to use."""
+
 
 @dataclass(frozen=True)
 class UserPath:
@@ -51,6 +54,12 @@ class KnownAgent:
     """The names of the instruction files that git usually ignores."""
     project_settings: tuple[str, ...] = ()
     """Patterns, as in `.gitignore`, for the agent's settings in a project. A turn may not change those files."""
+    model_hosts: tuple[str, ...] = ()
+    """The hosts of the agent's own model service and of its login, written as entries of `network`.
+
+    An agent that works with many providers lists `CHOSEN_PROVIDER`. Clouds, and servers that the user's
+    variables name, are found without being listed.
+    """
 
     @property
     def logins(self) -> tuple[UserPath, ...]:
@@ -70,6 +79,7 @@ _AGENTS = (
         instruction_files=("CLAUDE.md",),
         personal_instruction_files=("CLAUDE.local.md",),
         project_settings=(".claude/", ".mcp.json"),
+        model_hosts=("api.anthropic.com", "platform.claude.com", "console.anthropic.com", "claude.ai"),
     ),
     KnownAgent(
         name="codex",
@@ -79,6 +89,7 @@ _AGENTS = (
         instruction_files=("AGENTS.md",),
         personal_instruction_files=("AGENTS.override.md",),
         project_settings=(".codex/",),
+        model_hosts=("api.openai.com", "auth.openai.com", "chatgpt.com"),
     ),
     KnownAgent(
         name="gemini",
@@ -88,6 +99,11 @@ _AGENTS = (
         key_files=(UserPath("GEMINI_CLI_HOME", default="", name=".gemini/.env"),),
         instruction_files=("GEMINI.md",),
         project_settings=(".gemini/",),
+        model_hosts=(
+            "generativelanguage.googleapis.com",
+            "cloudcode-pa.googleapis.com",
+            "oauth2.googleapis.com",
+        ),
     ),
     KnownAgent(
         name="opencode",
@@ -97,6 +113,7 @@ _AGENTS = (
         key_files=(UserPath("XDG_CONFIG_HOME", ".config", "opencode/opencode.json"),),
         instruction_files=("AGENTS.md",),
         project_settings=(".opencode/", "opencode.json*"),
+        model_hosts=("opencode.ai", "models.dev", CHOSEN_PROVIDER),
     ),
     KnownAgent(
         name="aider",
@@ -105,6 +122,7 @@ _AGENTS = (
         login_files=("oauth-keys.env",),
         key_files=(UserPath("HOME", default="", name=".aider.conf.yml"),),
         project_settings=(".aider.conf.yml",),
+        model_hosts=(CHOSEN_PROVIDER,),
     ),
 )
 KNOWN_AGENTS = {agent.name: agent for agent in _AGENTS}
