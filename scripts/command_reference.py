@@ -2,7 +2,7 @@
 
 import click
 
-from shearpin.cli.main import shearpin
+from shearpin.cli.root import shearpin
 
 INTRODUCTION = """# Commands
 

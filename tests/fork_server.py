@@ -23,6 +23,7 @@ import shearpin.cli.init
 import shearpin.cli.judge
 import shearpin.cli.report
 import shearpin.cli.resume
+import shearpin.cli.root
 import shearpin.cli.run
 import shearpin.fleet.connection  # noqa: F401
 from shearpin.cli.main import main

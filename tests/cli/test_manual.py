@@ -13,7 +13,7 @@ import jsonschema
 import pytest
 from click.shell_completion import ShellComplete
 
-from shearpin.cli.main import shearpin
+from shearpin.cli.root import shearpin
 from shearpin.core.spec import Spec
 
 ROOT = Path(__file__).parents[2]

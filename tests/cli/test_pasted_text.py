@@ -4,7 +4,7 @@ import click
 import pytest
 from click.testing import CliRunner
 
-from shearpin.cli.main import shearpin
+from shearpin.cli.root import shearpin
 from shearpin.core.errors import UsageError
 from shearpin.system.process import live_runs
 

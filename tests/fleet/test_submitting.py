@@ -5,7 +5,7 @@ import importlib.util
 import pytest
 from click.testing import CliRunner
 
-from shearpin.cli.main import shearpin
+from shearpin.cli.root import shearpin
 from shearpin.core.errors import ShearpinError, UsageError
 from shearpin.fleet.addresses import MAX_REPOS, collect_addresses
 

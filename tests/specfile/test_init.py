@@ -17,7 +17,7 @@ import shearpin
 from shearpin.auditing.audit import audit
 from shearpin.cli.init import SKILL, command
 from shearpin.cli.interview import LoopNotNeeded, ask_design_questions
-from shearpin.cli.main import COMMAND_SECTIONS
+from shearpin.cli.root import COMMAND_SECTIONS
 from shearpin.core.errors import UsageError
 from shearpin.core.spec import Spec
 from shearpin.specfile import templates

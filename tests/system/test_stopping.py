@@ -241,7 +241,7 @@ def test_the_machine_is_kept_awake_for_just_as_long_as_the_run(counting):
 
 def test_stop_imports_only_click():
     code = (
-        "import sys, shearpin.cli.main, shearpin.cli.stop; print(*{m.partition('.')[0] for m in sys.modules})"
+        "import sys, shearpin.cli.root, shearpin.cli.stop; print(*{m.partition('.')[0] for m in sys.modules})"
     )
     loaded = set(subprocess.check_output([Path(sys.executable), "-c", code], text=True).split())
     # Debian's Python has a sitecustomize of its own.

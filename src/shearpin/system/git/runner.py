@@ -7,7 +7,6 @@ import os
 import re
 import subprocess
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass, field
 from pathlib import Path
 
 from shearpin.core.errors import MachineError
@@ -41,10 +40,10 @@ class GitError(MachineError):
     pass
 
 
-@dataclass(frozen=True)
 class Git:
-    cwd: Path
-    env: Mapping[str, str] = field(default_factory=dict)
+    # This is no dataclass, because the hook must start fast and `dataclasses` is slow to import.
+    def __init__(self, cwd: Path, env: Mapping[str, str] | None = None) -> None:
+        self.cwd, self.env = cwd, env or {}
 
     @classmethod
     def for_user_repository(cls, root: Path) -> "Git":
