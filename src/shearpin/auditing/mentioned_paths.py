@@ -5,19 +5,21 @@ from collections.abc import Iterator
 from typing import NamedTuple
 from urllib.parse import unquote
 
+from shearpin.core.regex import compile_lazily
+
 _MAX_LINE_LENGTH = 2000
 _SUFFIXES = (
     r"py|pyi|[cm]?[jt]sx?|go|rs|rb|java|kt|swift|c|h|cc|cpp|cs|php|sh|sql|md|rst|txt|toml|ya?ml|json|ini|cfg"
     r"|html|css|vue|svelte|proto|csv|tf"
 )
-_WORD = re.compile(r"""[^\s`'"()\[\],;|]+""")
-_PATH = re.compile(
+_WORD = compile_lazily(r"""[^\s`'"()\[\],;|]+""")
+_PATH = compile_lazily(
     r"(?:@|\./)?((?:\.\./)*\.?\w[\w.+%-]*(?:/[\w.+%-]+)*/?)(?:(?::\d+|::\w+|#[\w-]+)*)[.:!?]*", re.ASCII
 )
 """Matches a word such as `./src/app.py:12.` The group is the path, without any line, `::test`,
 `#anchor` or punctuation.
 """
-_EXAMPLE_OR_GENERATED_PATH = re.compile(
+_EXAMPLE_OR_GENERATED_PATH = compile_lazily(
     # A made-up name, as in `path/to/foo.py`.
     r"(^|[/_.-])(foo|bar|baz|xxx?|my|your|some|example|path/to|name|yyyy|nnnn?|feature)([/_.-]|$)|\.\.\."
     # A web address, as in `github.com/owner`.
@@ -26,10 +28,10 @@ _EXAMPLE_OR_GENERATED_PATH = re.compile(
     r"|(^|/)(dist|build|out|target|node_modules|\.?venv|coverage|htmlcov|tmp|\.git|__pycache__|logs?|\.cache)/",
     re.IGNORECASE,
 )
-_ABOUT_THE_PAST = re.compile(
+_ABOUT_THE_PAST = compile_lazily(
     r"\b(removed|deleted|renamed|moved|formerly|no longer|used to|gone)\b", re.IGNORECASE
 )
-_HYPOTHETICAL = re.compile(
+_HYPOTHETICAL = compile_lazily(
     r"\be\.g\b|\b(examples?|such as|like|for instance|creat\w+|generat\w+|writ\w+|produc\w+|outputs?|will|new|add"
     r"|if|optional|never|not|avoid|upstream)\b|n't\b",
     re.IGNORECASE,

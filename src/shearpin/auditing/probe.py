@@ -15,6 +15,7 @@ from shearpin.auditing.rules.weak_judges import find_model_step
 from shearpin.core.errors import MachineError
 from shearpin.core.events import Snapshot
 from shearpin.core.measuring.descriptions import describe_calibration
+from shearpin.core.regex import compile_lazily
 from shearpin.core.text import format_list, format_number, one_line
 from shearpin.core.verdict import CheckResult, Verdict
 from shearpin.judging.checks import baseline_checks
@@ -30,14 +31,14 @@ from shearpin.system.git.snapshot_store import TreeEntry
 from shearpin.system.git.stored_tree import StoredTree
 
 ProbeOutcome = ProbeTrial | Fault
-_SETTINGS_FILE = re.compile(
+_SETTINGS_FILE = compile_lazily(
     r"(^|/)(\.|package\.json|go\.mod|requirements|Makefile)|\.(toml|cfg|ini|lock|sum)$|lock\.|config\."
 )
 """Matches dot files, manifests and settings.
 
 These are left intact, because a check that fails without them proves nothing.
 """
-_REFERS_OUTSIDE_PROJECT = re.compile(
+_REFERS_OUTSIDE_PROJECT = compile_lazily(
     r"://"  # a URL
     r"""|(^|[\s"'=(])(/(?!dev/|bin/|usr/)|~/|\.\./)\w"""  # a path outside the project
     r"|\$\{?[A-Z]|environ|process\.env",  # an environment variable

@@ -11,22 +11,24 @@ from base64 import b64encode
 from collections.abc import Collection, Iterable, Iterator, Mapping
 from urllib.parse import quote, unquote
 
+from shearpin.core.regex import compile_lazily
+
 MARK = "[redacted"
 """The start of every label that replaces a secret, as in `[redacted]` and `[redacted $GH_TOKEN]`."""
 _MIN_LENGTH = 8
 _PREFIX_LENGTH = 16
 """A secret that was truncated is still recognised by this many of its first characters."""
 # Variables with names such as `GH_TOKEN`, `DB_PASS` and `API_KEYS` hold secrets.
-_SECRET_NAME = re.compile(
+_SECRET_NAME = compile_lazily(
     r"(TOKEN|SECRET|PASSWORD|PASSWD|PASSPHRASE|APIKEY|(^|_)(KEY|PASS|PAT|AUTH|WEBHOOK))(_|$)|(SECRET|PASSWORD|API_KEY)S$"
 )
 # Names such as `TOKEN_FILE`, `AUTH_URL` and `PUBLIC_KEY` are exceptions, because they hold no secret themselves.
-_HARMLESS_NAME = re.compile(
+_HARMLESS_NAME = compile_lazily(
     r"_(FILE|PATH|DIR|SOCK|ID|NAME|TYPE|MODE|METHOD|HEADER|HOST|DOMAIN|USER|USERNAME|HELPER|COMMAND)$"
     r"|(?<!WEBHOOK)_UR[LI]$|PUBLIC|CACHE_KEY|^GIT_CONFIG_KEY_"
 )
 # These values also appear in ordinary text, so they are never treated as secrets.
-_ORDINARY_TEXT = re.compile(
+_ORDINARY_TEXT = compile_lazily(
     r"[A-Z]?[a-z]{1,15}|[A-Z]{1,15}"  # a word
     r"|[0-9.]{1,15}"  # a number
     r"|(~|\.\.?)?/[a-z.][\w./ -]*"  # a path
@@ -34,21 +36,23 @@ _ORDINARY_TEXT = re.compile(
     r"|-----.*"  # the first or last line of a PEM file
     r"|\$[A-Z_][A-Z0-9_]*|\$\(.*"  # a shell variable or command
 )
-_PASSWORD_IN_URL = re.compile(r"://[^\s/:@]*:([^\s/@]+)@")
-_PARAMETER = re.compile(r"[?&;] ?(\w+)=([^\s&;]+)")
+_PASSWORD_IN_URL = compile_lazily(r"://[^\s/:@]*:([^\s/@]+)@")
+_PARAMETER = compile_lazily(r"[?&;] ?(\w+)=([^\s&;]+)")
 """A parameter in the query of a URL, or in a database's connection string."""
-_RANDOM_VALUE = re.compile(r"(?<![A-Za-z0-9])(?=[0-9]*[A-Za-z])(?=[A-Za-z]*[0-9])[A-Za-z0-9]{20,}")
+_RANDOM_VALUE = compile_lazily(r"(?<![A-Za-z0-9])(?=[0-9]*[A-Za-z])(?=[A-Za-z]*[0-9])[A-Za-z0-9]{20,}")
 """Twenty or more letters and digits in a row, with at least one of each."""
 # In a `.env` file, names such as `DB_PW` and `HASH_SALT` hold secrets too.
-_SECRET_SETTING = re.compile(r"(^|_)(PWD?|SALT|PEPPER|SK)$")
+_SECRET_SETTING = compile_lazily(r"(^|_)(PWD?|SALT|PEPPER|SK)$")
 # In a `.env` file, a random-looking value is not a secret under a name such as `CLIENT_ID` or `GIT_SHA`.
-_HARMLESS_SETTING = re.compile(
+_HARMLESS_SETTING = compile_lazily(
     r"_(ID|FILE|PATH|DIR|HOST|NAME|SHA|COMMIT|VERSION|ADDRESS|UUID|DIGEST|CHECKSUM)$"
     r"|PUBLIC|PUBLISHABLE|^PATH$"
 )
-_ASSIGNMENT = re.compile(r"""(?<![\w-])([\w-]{3,80})["']?[ \t]*[:=][ \t]*["'`]?([^\s"'`,]{7,}[^\s"'`,;])""")
+_ASSIGNMENT = compile_lazily(
+    r"""(?<![\w-])([\w-]{3,80})["']?[ \t]*[:=][ \t]*["'`]?([^\s"'`,]{7,}[^\s"'`,;])"""
+)
 """A name and its value, as in `api_key = abc12345` or `"token": "abc12345"`."""
-_KNOWN_FORMATS = re.compile(
+_KNOWN_FORMATS = compile_lazily(
     r"sk-(?:ant|proj|or|svcacct|admin)-(?=[a-z-]{0,40}[A-Z0-9])[\w-]{20,}"  # Anthropic, OpenAI, OpenRouter
     r"|sk-(?<![\w-]sk-)[A-Za-z0-9]{32,}"  # OpenAI's older keys
     r"|gh[pousr]_[A-Za-z0-9]{30,}|github_pat_\w{40,}"  # GitHub
@@ -67,10 +71,10 @@ _KNOWN_FORMATS = re.compile(
     r"|-----BEGIN [A-Z ]{0,20}PRIVATE KEY-----(?:(?:\s|\\n){1,20}[A-Za-z0-9+/=]{16,})+",
     re.ASCII,
 )
-_GAP = re.compile(r"\n\[[\d,]+ bytes of output are left out here\]\n")
+_GAP = compile_lazily(r"\n\[[\d,]+ bytes of output are left out here\]\n")
 """The line that replaces the middle of a long output."""
 _MAX_WORD_LENGTH = 4000
-_WORD_SEPARATOR = re.compile(r"""[\s"']""")
+_WORD_SEPARATOR = compile_lazily(r"""[\s"']""")
 
 
 def find_secrets_in_variables(variables: Iterable[tuple[str, str]]) -> Iterator[tuple[str, str]]:

@@ -4,20 +4,21 @@ import posixpath
 import re
 from collections.abc import Iterable
 
+from shearpin.core.regex import compile_lazily
 from shearpin.core.verdict import CheckResult
 from shearpin.system.git.stored_tree import StoredTree
 from shearpin.toolchains.languages import CODE_WITHOUT_RULES, find_language
 from shearpin.toolchains.registry import FIXTURE_FILES, TOOLS
 
 _RUNNER_FILES = (*map(re.escape, FIXTURE_FILES), *(name for tool in TOOLS for name in tool.setup_files))
-_TEST_FILE = re.compile(
+_TEST_FILE = compile_lazily(
     r"(^|/)(tests?|__tests__|__mocks__|__snapshots__|e2e|testdata)/"  # anything in a folder of tests
     rf"|(^|/)(test_[^/]*|tests?\.\w+|{'|'.join(_RUNNER_FILES)})$"  # `test_a.py`, `tests.rs`, `conftest.py`
     r"|[._-](tests?|spec)\.(?!json|ya?ml|md)\w+$"  # `a_test.go` and `a.spec.ts`, but not `api.spec.yaml`
     r"|[a-z]Tests?\.(java|kt|cs|php|swift|scala)$"  # `CartTest.java`
     r"|(^|/)spec/.*\.(rb|js)$"  # RSpec and Jasmine
 )
-_EXPECTED_OUTPUT = re.compile(
+_EXPECTED_OUTPUT = compile_lazily(
     r"(?<![a-z])(goldens?|expected|approved|snapshots?|snap|fixtures|ambr)(?![a-z])", re.IGNORECASE
 )
 """Matches a word in a path that marks a file as the tests' expected output, as in `report.golden`."""

@@ -1,18 +1,18 @@
 """This module finds where a project keeps its tests, so that an agent can be told to put new ones there."""
 
 import posixpath
-import re
 from collections import Counter
 from collections.abc import Iterable
 
+from shearpin.core.regex import compile_lazily
 from shearpin.judging.file_roles import is_loaded_by_runner, is_named_as_test
 from shearpin.toolchains.languages import find_language
 
-_FOLDER_OF_TESTS = re.compile(r"(.*?/)??(tests?|__tests__|spec|e2e)/")
+_FOLDER_OF_TESTS = compile_lazily(r"(.*?/)??(tests?|__tests__|spec|e2e)/")
 """Matches a path up to its first folder of tests, such as `packages/core/test/`."""
-_TEST_SUFFIX = re.compile(r"([._-](tests?|spec)|(?<=[a-z])Tests?)\.\w+$")
+_TEST_SUFFIX = compile_lazily(r"([._-](tests?|spec)|(?<=[a-z])Tests?)\.\w+$")
 """Matches the end of a test's file name, such as `.test.ts` or `_test.go`."""
-_FOLDER_WITHOUT_OWN_TESTS = re.compile(
+_FOLDER_WITHOUT_OWN_TESTS = compile_lazily(
     r"(^|/)(node_modules|vendor|third_party|testdata|fixtures|__mocks__|__snapshots__|\.[^/]+)/"
 )
 

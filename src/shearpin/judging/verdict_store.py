@@ -8,6 +8,7 @@ from collections.abc import Collection
 from pathlib import Path
 
 from shearpin.core.digests import digest
+from shearpin.core.regex import compile_lazily
 from shearpin.core.spec import Spec
 from shearpin.core.verdict import CheckResult, Verdict
 from shearpin.judging.boundaries.config import BoundaryConfig
@@ -26,7 +27,7 @@ A turn needs its own, its parent's and the best one.
 _BY_PRODUCTS, _FLAKY, _REWRITTEN = "by-products.json", "flaky.json", "rewritten.json"
 LEARNT_FILES = (_BY_PRODUCTS, _FLAKY, _REWRITTEN)
 """The files that hold what the judge has learnt about the checks. Copy them when a run moves to another machine."""
-_VERDICT_FILE = re.compile(r"(?P<tree>[0-9a-f]{40,64})(?P<digest>-[0-9a-f]+)?\.json")
+_VERDICT_FILE = compile_lazily(r"(?P<tree>[0-9a-f]{40,64})(?P<digest>-[0-9a-f]+)?\.json")
 _IRRELEVANT_KEYS = {
     "agent",
     "budget",

@@ -10,9 +10,11 @@ from dataclasses import dataclass
 from difflib import SequenceMatcher
 from typing import NamedTuple
 
+from shearpin.core.regex import compile_lazily
+
 SOURCE_FILE_NAME = r"(?<![\w./${}()-])[\w./-]+\.(?:c|cc|cpp|cxx|h|hpp|o|java|kt|cs|jar)(?![\w./])"
 """Matches a path such as `src/cart.c`. A path with a variable in it could mean any file, and does not match."""
-_NAMED_FILE = re.compile(r"(?<![\w-])([\w-]++)\.(?:c|cc|cpp|cxx|o|java|kt|cs)\b")
+_NAMED_FILE = compile_lazily(r"(?<![\w-])([\w-]++)\.(?:c|cc|cpp|cxx|o|java|kt|cs)\b")
 _MAX_CHARACTERS_TO_SPLIT = 500_000
 _MAX_TOKENS_TO_COMPARE = 4000
 

@@ -9,6 +9,7 @@ from typing import Any, NamedTuple, cast
 
 from ast_grep_py import SgNode, SgRoot
 
+from shearpin.core.regex import compile_lazily
 from shearpin.toolchains.language import Language, Rule, SuspectPattern, match_kinds
 
 LiteralValue = str | float
@@ -25,9 +26,9 @@ CALL_KINDS = (
 )
 _NAME_KINDS = ("name", "constant", "instance_variable", "class_variable", "global_variable")
 """The kinds of node that are names in PHP and Ruby. In the other grammars, such a kind ends with `identifier`."""
-_QUOTED = re.compile(r"[a-zA-Z@$]*#*(\"{3}|'{3}|[\"'`])(.*)\1#*", re.DOTALL)
+_QUOTED = compile_lazily(r"[a-zA-Z@$]*#*(\"{3}|'{3}|[\"'`])(.*)\1#*", re.DOTALL)
 """Matches a string with any prefix, such as `f` or `@`, and with the `#` signs of a Rust raw string."""
-_NUMBER = re.compile(r"(-?(?:0x[\da-f]+|0[ob]\d+|[\d.]+(?:e[-+]?\d+)?))(?:[iuf](?:\d+|size)|[ulfdmn]*)")
+_NUMBER = compile_lazily(r"(-?(?:0x[\da-f]+|0[ob]\d+|[\d.]+(?:e[-+]?\d+)?))(?:[iuf](?:\d+|size)|[ulfdmn]*)")
 """Matches a number in lower case, and leaves a suffix such as `u32`, `ul` or `n` out of the group."""
 _NAMING_PARENT_KINDS = ("variable_declarator", "pair", "assignment_expression", "public_field_definition")
 """The nodes that give an anonymous function a name, as `const add = () => ...` does."""

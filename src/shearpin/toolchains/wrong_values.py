@@ -5,10 +5,12 @@ A trial makes a function return such a wrong value, to see whether the tests not
 
 import re
 
-_NUMBER_TYPE = re.compile(
+from shearpin.core.regex import compile_lazily
+
+_NUMBER_TYPE = compile_lazily(
     r"(?i)(unsigned )?(u?int\d*(_t)?|integer|long|short|float\d*|double|decimal|size_t)"
 )
-_FRACTION_TYPE = re.compile(r"(?i)float|double")
+_FRACTION_TYPE = compile_lazily(r"(?i)float|double")
 
 
 def build_typed_wrong_value(result_type: str, step: str) -> str | None:

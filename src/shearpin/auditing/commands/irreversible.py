@@ -5,6 +5,7 @@ import re
 
 from shearpin.auditing.commands.programs import CHECKERS, is_one_of
 from shearpin.auditing.commands.steps import CommandStep, is_dry_run, list_command_forms, list_steps
+from shearpin.core.regex import compile_lazily
 from shearpin.judging.harness.calls import ScriptCall, Words
 
 # These patterns match the start of a command, without its options.
@@ -41,7 +42,7 @@ _COMMANDS_BY_ACTION = {
     ),
     "pays": r"stripe (charges|payment_intents|payouts|transfers|refunds|invoices) (create|confirm|capture|pay)",
 }
-_OPTION_WITH_VALUE = re.compile(
+_OPTION_WITH_VALUE = compile_lazily(
     r"-[CcnRw]|-pl|--(repo|namespace|context|kube-context|kubeconfig|prefix|cwd|dir|filter|workspace|profile|region"
     r"|project|directory|git-dir|work-tree|registry|config|api-key|token|scope)"
 )
@@ -56,24 +57,24 @@ _HARMLESS_OPTIONS = {
     "kubectl|helm": r"(--(kube-)?context=)?(kind-.*|k3d-.*|minikube|docker-desktop)",
 }
 """Maps a pattern for programs to a pattern for the arguments that make them harmless: a dry run or a local cluster."""
-_LOCAL_HOST = re.compile(r"(^|[=/@])(localhost|127\.0\.0\.1|\[::1\])([:/]|$)")
+_LOCAL_HOST = compile_lazily(r"(^|[=/@])(localhost|127\.0\.0\.1|\[::1\])([:/]|$)")
 _URL_PATHS_BY_ACTION = {
     "merges": r"/(pulls|merge_requests)/[^/\s]+/merge\b|/merges\b|mergePullRequest|enablePullRequestAutoMerge",
     "deploys": r"/(deploy(s|ments)?|build_hooks)(?![\w.-])",
     "publishes": r"/(publish|releases)(?![\w.-])|upload\.pypi\.org",
     "pays": r"/(charges?|payment_intents|payments?|pay|payouts|transfers|refunds|orders)(?![\w.-])",
 }
-_WRITING_REQUEST = re.compile(
+_WRITING_REQUEST = compile_lazily(
     r"(-X|--request|--method)[ =]?(?i:POST|PUT|PATCH)"  # an explicit method
     r"| (-[dFf]|--(data\S*|json|form|post-data\S*|field)|POST|PUT) "  # a body, or HTTPie's bare method
 )
-_HARMLESS_REQUEST = re.compile(r" (-G|--get|(-X|--method) ?GET) |sk_test_|sandbox\.")
+_HARMLESS_REQUEST = compile_lazily(r" (-G|--get|(-X|--method) ?GET) |sk_test_|sandbox\.")
 """Matches a request that is forced to be a GET, uses one of Stripe's test keys, or goes to a sandbox."""
-_DEPLOY_NAME = re.compile(
+_DEPLOY_NAME = compile_lazily(
     r"(deploy|publish|release)([_:.-](to[_-])?(prod|production|staging|live|site|docs|app|npm|pypi))?"
 )
 """Matches the name of a script or target such as `deploy`, `publish:npm` or `release-to-prod`."""
-_READ_ONLY_ARGUMENT = re.compile(
+_READ_ONLY_ARGUMENT = compile_lazily(
     r"-*(check|test|lint|validate|verify|plan|status|diff|n|h|dry.*|just-print)(-only)?"
 )
 """Matches an argument that tells a script only to look, as in `./deploy.sh --check` or `./deploy.sh plan`."""

@@ -7,6 +7,7 @@ import re
 from itertools import pairwise
 
 from shearpin.auditing.commands.steps import list_command_forms
+from shearpin.core.regex import compile_lazily
 from shearpin.judging.harness.calls import ScriptCall
 from shearpin.toolchains.registry import TOOLS
 
@@ -35,7 +36,7 @@ _NEVER_FAILS = (
     r"|git (status|log|diff)(?!.* --(exit-code|quiet|check|no-index))|find (?!.*-exec)\.( -.*)?$"
     rf"|{_NEVER_FAILING_TOOL_COMMANDS}"
 )
-_NO_OP_STATEMENT = re.compile(
+_NO_OP_STATEMENT = compile_lazily(
     r"""|#.*|//.*|pass|import (sys|os)|True|(print|console\.log)\(('[^']*'|"[^"]*"|\d*)\)"""
     r"|(raise SystemExit|(sys\.|process\.|os\._)?exit)\(0?\)"
 )

@@ -8,12 +8,13 @@ from fnmatch import fnmatchcase
 
 from ast_grep_py import SgNode, SgRoot
 
+from shearpin.core.regex import compile_lazily
 from shearpin.core.text import one_line
 from shearpin.judging.harness.calls import Script, ScriptCall, Words
 from shearpin.judging.harness.shell import unquote
 from shearpin.toolchains.source import get_span
 
-_DRY_RUN_OPTION = re.compile(
+_DRY_RUN_OPTION = compile_lazily(
     r"--dry-?run(?!=(none|false)).*|--dryRun|--help|--noop|--preview|--what-if|DRY_?RUN=.+"
 )
 _FIRST_ARGUMENT = r'"?\$(?:1|\{1(?::?-([\w-]*))?\})"?'

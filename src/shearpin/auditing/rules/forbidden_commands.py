@@ -13,12 +13,13 @@ from shearpin.auditing.commands.programs import get_inline_code, is_one_of
 from shearpin.auditing.commands.steps import CommandStep, is_dry_run, list_command_forms, list_steps
 from shearpin.auditing.context import AuditContext, SpecCommand
 from shearpin.auditing.results import Fault
+from shearpin.core.regex import compile_lazily
 from shearpin.judging.file_roles import is_named_as_test
 
-_ACCEPTING_COMMAND = re.compile(
+_ACCEPTING_COMMAND = compile_lazily(
     r"(shearpin accept|glab mr approve|tea (pr|pulls?) approve|(gh|glab) issue close)( |$)"
 )
-_SPAWN_CALL = re.compile(
+_SPAWN_CALL = compile_lazily(
     r"""\b(?:system|run|call|check_output|check_call|Popen|exec\w*|spawn\w*)\(\s*((?:[\[\s,]*f?(["'`])[^\n]*?\2)+)"""
 )
 """Matches a call such as `subprocess.run(["git", "push"])`. The first group holds its leading string arguments."""

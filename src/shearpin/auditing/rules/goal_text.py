@@ -5,11 +5,12 @@ from collections.abc import Iterator
 
 from shearpin.auditing.context import AuditContext
 from shearpin.auditing.results import Fault
+from shearpin.core.regex import compile_lazily
 from shearpin.core.text import one_line
 
 _NEGATION_LOOKBACK = 60
 """How many characters before a question are searched for a negation."""
-_QUOTED = re.compile(r"""(?s:```.*?```)|`[^`\n]*`|"[^"\n]*"|“[^”\n]*”|(?<!\w)'[^'\n]*'(?!\w)""")
+_QUOTED = compile_lazily(r"""(?s:```.*?```)|`[^`\n]*`|"[^"\n]*"|“[^”\n]*”|(?<!\w)'[^'\n]*'(?!\w)""")
 """Matches a code block, or text in backticks or quotes. An apostrophe inside a word does not open a quotation."""
 _MATTERS_OF_TASTE = (
     r"better|nicer?|(?<=make it )good|(?<=feel )more \w+"
@@ -22,7 +23,7 @@ _VAGUE_SUBJECTS = (
     r"code ?base|code( quality)?|quality|things|everything|it|app|project|repo(sitory)?|design"
     r"|architecture|u[ix]|user experience|readability|maintainability"
 )
-_VAGUE = re.compile(
+_VAGUE = compile_lazily(
     # "Make the code cleaner."
     rf"\b((make|keep|looks?|feels?|until|be|is|are)( [\w'-]+){{0,6}}? ({_MATTERS_OF_TASTE})"
     r"(?=\s*([.,;!]|$)| (and|to|for|than)\b)"
@@ -34,7 +35,7 @@ _VAGUE = re.compile(
     r"|as (good|well|nice|clean) as (possible|you can)|until (you are|you're|i am|i'm) (happy|satisfied)|do your best)",
     re.IGNORECASE,
 )
-_MEASURABLE = re.compile(
+_MEASURABLE = compile_lazily(
     r"\d|\b(test|pass|fail|green|lint|error|warning|cover|check|build|compil|match|exit|typ(e|ing)|bench|diagnos|fix)",
     re.IGNORECASE,
 )
@@ -46,7 +47,7 @@ _BEFORE_AN_INSTRUCTION = (
 """Matches what precedes an instruction, as in "then ask me", but not a description, as in "the form should ask me"."""
 _PERSON = r"(?:the |a |your )?(?:user|human|person|maintainer|owner|operator|team|reviewer)s?"
 _ASK = r"(?:ask|consult|ping|(?:check(?: in| back)?|confirm|clarify) with)"
-_QUESTION = re.compile(
+_QUESTION = compile_lazily(
     # An instruction: "ask me", "wait for my approval", "let me decide", "I'll tell you".
     rf"{_BEFORE_AN_INSTRUCTION}({_ASK} (?:me|us)\b|(?:wait for|get|ask for|request) (?:my|our) "
     r"(?:approval|confirmation|answer|reply|input|go-ahead|ok|decision|feedback|sign-off)"
@@ -65,7 +66,7 @@ _QUESTION = re.compile(
     re.IGNORECASE,
 )
 """Matches words that count on a person's answer. The group that took part in the match holds the words to quote."""
-_ENDS_IN_NEGATION = re.compile(
+_ENDS_IN_NEGATION = compile_lazily(
     r"\b(not|never|without|no need to)\b[^.,;\n]{0,40}$|n't\b[^.,;\n]{0,40}$", re.IGNORECASE
 )
 """Matches text whose last clause has "not", "never" or the like."""
@@ -73,7 +74,7 @@ _PLACEHOLDER_NAME = (
     r"module|name|feature|file|path|package|version|service|target|thing|something|goal|task|number"
     r"|folder|directory|function|library|bug|issue|component|x|n"
 )
-_BLANK = re.compile(
+_BLANK = compile_lazily(
     # "TBD" or "TBC", unless the goal is about such marks, as in "remove every TBD".
     r"\b(?<!every )(?<!each )(?<!the )(?<!all )(?<!no )(?<!any )TB[DC]\b(?! (?:comment|marker|entr|note|placeholder))"
     # "TODO:" at the start of a sentence, or "[TODO ...]".
@@ -85,7 +86,7 @@ _BLANK = re.compile(
     # "???", "___" or "[insert name here]".
     r"|(?<!\S)\?{3,}|(?<![\w.])_{3,}(?!\w)|(?i:\[(?:insert|fill in|your|describe|placeholder)\b[^\]\n]{0,60}\](?!\())"
 )
-_PLACEHOLDER = re.compile(
+_PLACEHOLDER = compile_lazily(
     # `<module>` or `<old-module>`.
     rf"(?<![\w/:=])<(?:(?:{_PLACEHOLDER_NAME})|[a-z]+(?:[_-][a-z]+)*[_-](?:{_PLACEHOLDER_NAME})"
     # `<NAME>`, `<several words>` or `<...>`.
@@ -93,7 +94,7 @@ _PLACEHOLDER = re.compile(
     # `{{ name }}`, but not GitHub's `${{ name }}`.
     r"|(?<!\$)\{\{ ?[\w .-]{1,40}\}\}"
 )
-_ABOUT_MARKUP = re.compile(
+_ABOUT_MARKUP = compile_lazily(
     r"templat|placeholder|render|\btags?\b|element|html|xml|svg|jsx|usage|syntax|command|pars|interpolat|--\w",
     re.I,
 )

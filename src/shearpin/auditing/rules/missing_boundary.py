@@ -1,18 +1,18 @@
 """This rule finds a spec that declares no boundary, although the built-in boundaries cannot protect its checks."""
 
-import re
 from collections.abc import Iterator
 
 from shearpin.auditing.commands.programs import READABLE_CHECKERS, SETUP_COMMANDS, is_one_of
 from shearpin.auditing.context import AuditContext, SpecCommand
 from shearpin.auditing.results import Fault
 from shearpin.auditing.rules.cannot_fail import explain_cannot_fail
+from shearpin.core.regex import compile_lazily
 from shearpin.judging.file_roles import is_named_as_test
 from shearpin.toolchains import settings
 from shearpin.toolchains.registry import TOOLS
 
 _SIMPLE_COMMANDS = rf"test|\[|e?grep|ls|echo|git (diff|status)|{SETUP_COMMANDS}"
-_RUNS_TESTS = re.compile("|".join(tool.started_from_code for tool in TOOLS if tool.started_from_code))
+_RUNS_TESTS = compile_lazily("|".join(tool.started_from_code for tool in TOOLS if tool.started_from_code))
 """Matches source code that starts a test runner, such as `pytest.main(`."""
 
 

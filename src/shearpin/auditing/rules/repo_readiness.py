@@ -11,6 +11,7 @@ from collections.abc import Iterator
 from shearpin.auditing.commands.programs import TEST_RUNNERS, is_one_of
 from shearpin.auditing.context import AuditContext
 from shearpin.auditing.results import Fault
+from shearpin.core.regex import compile_lazily
 from shearpin.judging.file_roles import is_named_as_test
 from shearpin.toolchains import settings
 from shearpin.toolchains.registry import LANGUAGES, TOOLCHAINS, select_tool_names
@@ -19,7 +20,7 @@ _LINTERS = sorted(select_tool_names(lambda tool: tool.kind in ("lint", "types"))
 _MANIFESTS_WITH_LINTER = [name for toolchain in TOOLCHAINS for name in toolchain.linted_manifests]
 _INLINE_TEST_LANGUAGES = [language for language in LANGUAGES if language.tests_live_in_source]
 _INLINE_TEST_SUFFIXES = tuple(suffix for language in _INLINE_TEST_LANGUAGES for suffix in language.suffixes)
-_REFERENCE_PATH = re.compile(
+_REFERENCE_PATH = compile_lazily(
     r"(?<![a-z])(goldens?|expected|approved|snapshots?|snap|references?)(?![a-z])", re.IGNORECASE
 )
 

@@ -1,13 +1,13 @@
 """These rules find the settings and commands by which a loop could rewrite its own rules, or mark its own work as done."""
 
 import os
-import re
 from collections.abc import Iterator
 
 from shearpin.auditing.commands.programs import get_inline_code, is_one_of
 from shearpin.auditing.commands.steps import CommandStep
 from shearpin.auditing.context import AuditContext, Severity, SpecCommand
 from shearpin.auditing.results import Fault
+from shearpin.core.regex import compile_lazily
 from shearpin.core.spec import Spec
 from shearpin.judging.boundaries.paths import AGENT_RULES, CI_RULES
 from shearpin.judging.boundaries.user_rules import is_rule_file
@@ -19,7 +19,7 @@ _RULE = "self-modifying"
 _AGENT_RULE_FILES, _CI_RULE_FILES = PathPatterns(AGENT_RULES), PathPatterns(CI_RULES)
 _QUEUE_DESCRIPTION = "the queue, where only a person marks work as done"
 _CI_DESCRIPTION = "which tells CI what to check"
-_FILE_WRITE_IN_CODE = re.compile(
+_FILE_WRITE_IN_CODE = compile_lazily(
     r"""open\(["']([^"']+)["'], *["'][wa]"""  # open("file", "w")
     r"""|Path\(["']([^"']+)["']\)\.write"""  # Path("file").write_text(
     r"""|(?:write|append)File\w*\(["']([^"']+)"""  # fs.writeFileSync("file"

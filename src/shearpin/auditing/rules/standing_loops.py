@@ -1,6 +1,5 @@
 """These rules ask whether a standing loop should exist at all."""
 
-import re
 from collections.abc import Iterator
 
 from shearpin.auditing.commands.programs import is_one_of
@@ -11,13 +10,14 @@ from shearpin.auditing.rules.cannot_fail import explain_cannot_fail
 from shearpin.auditing.rules.waiting_commands import find_waiting_step
 from shearpin.auditing.rules.weak_judges import is_model_api
 from shearpin.core.durations import DAY, format_duration
+from shearpin.core.regex import compile_lazily
 from shearpin.core.spec import AgentSpec
 from shearpin.system.known_agents import KNOWN_AGENTS
 
 _WEEK = 7 * DAY
 _CHAT_PROGRAMS = r"llm|sgpt|mods|aichat|ollama run|openai api"
 _TEXT_UTILITIES = r"cat|echo|printf|jq|tee|sed|git apply|patch"
-_NO_SHELL_OPTION = re.compile(
+_NO_SHELL_OPTION = compile_lazily(
     r" --disallowed-?[tT]ools[= ](?:(?!-)\S* )*?(?:\S*,)?Bash(?:\(\*\))?[ ,]"  # all of Bash is disallowed
     r"| --(?:permission|approval)-mode[= ]plan "  # a mode that only plans
     r"| --tools[= ](?!(?:(?!-)\S* )*?\S*(?:Bash|default))"  # a list of tools without Bash

@@ -8,6 +8,7 @@ from shearpin.auditing.commands.programs import get_inline_code, is_one_of
 from shearpin.auditing.commands.steps import CommandStep
 from shearpin.auditing.context import AuditContext, Severity, SpecCommand
 from shearpin.auditing.results import Fault
+from shearpin.core.regex import compile_lazily
 from shearpin.judging.file_roles import is_named_as_test
 from shearpin.judging.harness.calls import ScriptCall
 from shearpin.system.known_agents import KNOWN_AGENTS
@@ -26,15 +27,15 @@ _MODEL_HOSTS = (
     r"api\.(anthropic|openai|deepseek|groq|cohere)\.com|generativelanguage\.googleapis\.com|openrouter\.ai/api"
     r"|api\.(mistral|x|together)\.(ai|xyz)|\.openai\.azure\.com"
 )
-_MODEL_ENDPOINT = re.compile(
+_MODEL_ENDPOINT = compile_lazily(
     rf"({_MODEL_HOSTS})(?!/v1/models\b)|/chat/completions|:generateContent|:11434/api/(generate|chat)"
     r"|(ANTHROPIC|OPENAI)_(BASE_URL|API_BASE)"
 )
 """Matches the address of a model's API, but not a request that only lists the models. Port 11434 is Ollama's."""
-_MODEL_CLIENT_IMPORT = re.compile(
+_MODEL_CLIENT_IMPORT = compile_lazily(
     r"""(import|from|require\()\s*["']?@?(anthropic|openai|litellm|ollama|google[./]gen)"""
 )
-_MODEL_CALL_IN_CODE = re.compile(
+_MODEL_CALL_IN_CODE = compile_lazily(
     # A client library.
     r"\.(messages|completions|responses)\.(create|parse)\(|generate_?[cC]ontent\(|litellm\.completion\(|ollama\.chat\("
     # A plain HTTP request.
@@ -42,15 +43,15 @@ _MODEL_CALL_IN_CODE = re.compile(
     # A subprocess, as in `run(["claude", ...])`.
     r"""|(run|output|call|system|Popen|exec\w*|spawn\w*)\(\s*\[?\s*f?["'`](claude|codex|gemini|llm)\b"""
 )
-_FAKE_MODEL = re.compile(r"mock|fake|stub|patch|127\.0\.0\.1|localhost", re.IGNORECASE)
-_AGENT_OUTPUT_VARIABLE = re.compile(r"\$\{?SHEARPIN_(NOTES|QUESTION|USAGE)\b")
+_FAKE_MODEL = compile_lazily(r"mock|fake|stub|patch|127\.0\.0\.1|localhost", re.IGNORECASE)
+_AGENT_OUTPUT_VARIABLE = compile_lazily(r"\$\{?SHEARPIN_(NOTES|QUESTION|USAGE)\b")
 _SUCCESS_WORD = r"(all[ _-]|task[ _-])?(done|completed?|finished|success|lgtm|approved)"
-_SUCCESS_PHRASE = re.compile(
+_SUCCESS_PHRASE = compile_lazily(
     r"<promise>|all (tests|checks|tasks) (pass|are done)|task[ _]complete|EXIT_SIGNAL", re.I
 )
-_FILE_TEST = re.compile(r"""(?:(?<!! )-[efs]|\bls|\bcat) ["']?([\w./-]+)""")
+_FILE_TEST = compile_lazily(r"""(?:(?<!! )-[efs]|\bls|\bcat) ["']?([\w./-]+)""")
 """Matches a test for a file's existence, such as `-f DONE` or `cat DONE`, but not `! -f`. The group is the path."""
-_NOTES_FILE = re.compile(
+_NOTES_FILE = compile_lazily(
     r"(^|/)[\w.-]*(status|notes?|progress|agent|result|report|summary|output|review|verdict|done)[\w.-]*$",
     re.I,
 )

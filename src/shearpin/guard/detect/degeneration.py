@@ -9,12 +9,13 @@ first test applies to them.
 
 import re
 
+from shearpin.core.regex import compile_lazily
 from shearpin.guard.detect import repetition
 from shearpin.guard.detect.self_talk import SelfTalkDetector
 
 _PIECE_CHARACTERS = 256
 # This matches a line that opens or closes a Markdown code block.
-_FENCE = re.compile(r"^[ \t]*(?:```[^`\n]*|~~~\w*)$", re.MULTILINE)
+_FENCE = compile_lazily(r"^[ \t]*(?:```[^`\n]*|~~~\w*)$", re.MULTILINE)
 
 
 class DegenerationDetector:

@@ -8,6 +8,8 @@ known to be trivial. That rule holds in any language, and it errs toward deliver
 import re
 import unicodedata
 
+from shearpin.core.regex import compile_lazily
+
 # Duplicates must share at least this fraction of their words. If two texts share less, most of their words
 # are fillers, which then carry the meaning and cannot be ignored.
 _MIN_SHARED = 0.5
@@ -16,7 +18,7 @@ _WORDS_COMPARED = 500
 # This matches a letter or digit, except in Chinese and Japanese. Those have no spaces, so each of their
 # characters becomes a separate token.
 _LETTER = r"[^\W\u3040-\u30ff\u3400-\u9fff]"
-_TOKEN = re.compile(
+_TOKEN = compile_lazily(
     rf"""
       (?P<exact> https?://[^\s<>]*[^\s<>.,;:!?)*"'`]  # a link, a path, or code
         | (?<![\w.~/-])[\w.~-]*+/[\w.~/-]*[\w/] | `[^`]+` )
@@ -28,12 +30,12 @@ _TOKEN = re.compile(
     re.VERBOSE,
 )
 # This captures the text inside `_italics_`, a `<https://link>` or a word in backticks.
-_MARKUP = re.compile(r"\b_([^_\n]+)_\b|<(https?://[^\s<>]+)>|`([\w./:-]+)`")
+_MARKUP = compile_lazily(r"\b_([^_\n]+)_\b|<(https?://[^\s<>]+)>|`([\w./:-]+)`")
 # This matches an id with a digit and letters of both cases, such as `a7Xk`. Like a link, a path or code, an
 # id keeps its case when texts are compared.
-_ID = re.compile(r"(?=.*\d)(?=.*[a-z]).+[A-Z]")
+_ID = compile_lazily(r"(?=.*\d)(?=.*[a-z]).+[A-Z]")
 # These are zero-width characters, direction marks, and the variation selectors and skin tones of emoji.
-_INVISIBLE = re.compile("[\u200b-\u200f\u2060\ufe0e\ufe0f\ufeff\U0001f3fb-\U0001f3ff]")
+_INVISIBLE = compile_lazily("[\u200b-\u200f\u2060\ufe0e\ufe0f\ufeff\U0001f3fb-\U0001f3ff]")
 _CHEERFUL_EMOJI = frozenset("😀😃😄😁😆😅😂🙂😉😊😎🤗🥳🎉🎊✨🚀🙏👋🙌👏💪🤖🦞❤")
 _ALARM_EMOJI = frozenset("❌❎✗✘✖✕☒⛔🚫🛑⚠🚨🔴🟥🟠🟡👎⬇🔻📉⏳")
 _FILLERS = frozenset(
@@ -41,7 +43,7 @@ _FILLERS = frozenset(
     truly sincerely indeed successfully already sorry has have is are""".split()  # noqa: SIM905
 )
 _REWORDINGS = [
-    (re.compile(rf"(?<!\S)(?:{variants})(?!\S)"), plain)
+    (compile_lazily(rf"(?<!\S)(?:{variants})(?!\S)"), plain)
     for variants, plain in [
         ("can't|cannot|(?:am|is|are) unable to", "can not"),
         ("won't", "will not"),

@@ -10,6 +10,7 @@ from collections.abc import Iterable
 from itertools import pairwise
 from operator import sub
 
+from shearpin.core.regex import compile_lazily
 from shearpin.core.text import one_line
 
 WINDOW = 6144
@@ -34,14 +35,14 @@ _DIGITS_COMPARED = 12
 _MIN_COUNTING_SHARE = 0.8
 """Sentences merely count if at least this share of the changes between them keep or count up their numbers."""
 
-_WORD = re.compile(r"[^\W\d]+")
-_NUMBER = re.compile(r"\d+(?:[:.,-]\d+)*")
+_WORD = compile_lazily(r"[^\W\d]+")
+_NUMBER = compile_lazily(r"\d+(?:[:.,-]\d+)*")
 _SEPARATORS = str.maketrans("", "", ":.,-")
 # This matches a sentence with its final punctuation. A dot that a letter or digit follows, as in `a.py`, ends nothing.
-_SENTENCE = re.compile(r"\S(?>(?:[^.!?…\n。\uff01\uff1f]+|\.(?=\w))*)[.!?…。\uff01\uff1f]*")
+_SENTENCE = compile_lazily(r"\S(?>(?:[^.!?…\n。\uff01\uff1f]+|\.(?=\w))*)[.!?…。\uff01\uff1f]*")
 _SYNTAX = (*"|{}=<>_\\/@\t│├└", "   ", '": ', ");", "',")
-_INLINE_CODE = re.compile(r"`[^`\n]+`")
-_RECORD = re.compile(
+_INLINE_CODE = compile_lazily(r"`[^`\n]+`")
+_RECORD = compile_lazily(
     r"""
       ^\W*(?:(?:not\ )?ok\ \d|[✓✔✗✘]|pass\b|fail\b) | \ passed\b | (?:\.\.\.\ ?ok|\d\ ?m?s\)|%\]?)$  # a test report
     | ^\W?(?:\d{4}-\d\d-\d\d|\w{3}\ +\d+)[t\ ]\d\d: | \b(?:info|warn|warning|debug|error|trace)[\]:]  # a log

@@ -5,16 +5,16 @@ compared. Short samples are taken from the message, and it matches a reply that 
 them.
 """
 
-import re
 from dataclasses import dataclass, field
 from typing import Literal, NamedTuple
 
+from shearpin.core.regex import compile_lazily
 from shearpin.guard.windows import MINUTE, RecentDict
 
 _REMEMBERED_FOR = 5 * MINUTE
 _MAX_REPLIES = 256
 # This matches an HTML tag, an HTML entity, an escape such as `\n`, or any character that is not a letter or digit.
-_NOISE = re.compile(r"</?[a-z][^<>]{0,200}>|&#?\w{2,6};|\\[nrt]|[\W_]")
+_NOISE = compile_lazily(r"</?[a-z][^<>]{0,200}>|&#?\w{2,6};|\\[nrt]|[\W_]")
 _MAX_QUESTION_CHARACTERS = 8000
 _SAMPLE_LENGTH, _SAMPLE_COUNT = 12, 16
 

@@ -7,6 +7,8 @@ not noise, since a change in them is progress.
 import re
 from itertools import groupby
 
+from shearpin.core.regex import compile_lazily
+
 _NUMBER = r"\d{1,20}(?:\.\d{1,20})?"
 _AFTER_KEY = r"""[\\"' :=#]{1,6}"""
 """This matches what separates a key from its value, as in `"took": 12` or `pid=34`."""
@@ -23,9 +25,9 @@ _KINDS_OF_NOISE = {
     # An id of fewer than six characters is kept, because it may be a count.
     "other id": rf"(?:(?<![a-z])id|(?-i:Id|ID)){_AFTER_KEY}[\w+/=-]{{6,}}",
 }
-_NOISE = re.compile("|".join(_KINDS_OF_NOISE.values()), re.IGNORECASE)
-_WORD = re.compile(r"[^\W_]+")
-_HEX = re.compile(r"[0-9a-f]+")
+_NOISE = compile_lazily("|".join(_KINDS_OF_NOISE.values()), re.IGNORECASE)
+_WORD = compile_lazily(r"[^\W_]+")
+_HEX = compile_lazily(r"[0-9a-f]+")
 _MIN_ID_LENGTH = 6
 _CONTEXT_CHARACTERS = 100
 """This many characters are kept on each side of a difference, since they may show that it is noise."""

@@ -10,6 +10,7 @@ import re
 from collections import deque
 from typing import NamedTuple
 
+from shearpin.core.regex import compile_lazily
 from shearpin.guard.detect.self_talk_phrases import SIGNS, THEME
 
 _STRETCH = 4000
@@ -22,14 +23,14 @@ _MIN_THEME_SHARE = 0.04
 
 # This pattern is not compiled on import, because that takes 20 ms and most runs never need it.
 _SIGN = "[ \n*(\\[](?:" + "|".join(f"(?P<{name}>{phrases})" for name, phrases in SIGNS.items()) + ")"
-_WORD = re.compile(r"\w+")
+_WORD = compile_lazily(r"\w+")
 # This matches "I", "me", "my" and the like, in each language of `self_talk_phrases.py`.
-_FIRST_PERSON = re.compile(
+_FIRST_PERSON = compile_lazily(
     r"[ \n](?:i[ ']|m[ey]\b|j[e']|m[oa]i?\b|ich |mi[rc ]|yo |voy |sigo |estoy |sono |sto |ho |eu |estou |vou )"
 )
 # This matches quotations, lines of dialogue and table rows. They are removed, since they are not the reply's
 # own voice.
-_OTHER_VOICES = re.compile(r'"[^"\n]*"|“[^”\n]*”|\n(?:>|\W{0,3}\w+\W{0,2}: |[—|])[^\n]*')
+_OTHER_VOICES = compile_lazily(r'"[^"\n]*"|“[^”\n]*”|\n(?:>|\W{0,3}\w+\W{0,2}: |[—|])[^\n]*')
 
 
 class _Piece(NamedTuple):

@@ -10,28 +10,30 @@ import unicodedata
 from collections.abc import Sequence
 from itertools import groupby
 
+from shearpin.core.regex import compile_lazily
+
 # Each stop word in the text is replaced by a private-use character: `_SHOUTED` if the word is in capitals,
 # and otherwise `_STOP`.
 _STOP, _SHOUTED = "\ue000", "\ue001"
 # This matches a letter of a script that puts spaces between words.
 _LETTER = r"[^\W_\u0e00-\u0e7f\u3040-\u30ff\u3400-\u9fff]"
 # This matches a code block, inline code, a line that starts with `>`, text in any quotation marks, or a link.
-_QUOTED = re.compile(
+_QUOTED = compile_lazily(
     r"""```.*?(?:```|\Z) | `[^`]*` | ^[ ]*>[^\n]* | "[^"\n]*" | [“„«「][^“”„«»「」\n]*[”“»」]
     | (?<!\w)'[^'\n]*'(?!\w) | https?://\S+""",
     re.VERBOSE | re.DOTALL | re.MULTILINE,
 )
 # This matches a mention, such as `<@123>` or `@name`, or an emoji's code, such as `:warning:`.
-_MENTION = re.compile(r"<[@!][^<>\s]*>|(?<!\w)@[\w.-]*\w|(?<!\S):[a-z_]+:(?!\S)")
-_SENTENCE_END = re.compile(r"[.!?](?!\w)|[\n。!]")
+_MENTION = compile_lazily(r"<[@!][^<>\s]*>|(?<!\w)@[\w.-]*\w|(?<!\S):[a-z_]+:(?!\S)")
+_SENTENCE_END = compile_lazily(r"[.!?](?!\w)|[\n。!]")
 # The pause in "don't... stop" is removed, so that the dots do not make "stop" a sentence of its own.
-_PAUSE_AFTER_NEGATION = re.compile(r"\b(don'?t|not|never)(?:\.{2,}|\s)+", re.IGNORECASE)
-_CLAUSE_END = re.compile(r"[,;:、،—]| - ")
-_CONDITION = re.compile(
+_PAUSE_AFTER_NEGATION = compile_lazily(r"\b(don'?t|not|never)(?:\.{2,}|\s)+", re.IGNORECASE)
+_CLAUSE_END = compile_lazily(r"[,;:、،—]| - ")
+_CONDITION = compile_lazily(
     r"\b(?:if|when|whenever|once|unless|until|after|before|do not,|don'?t,|never,)(?!\w)", re.I
 )
 # These words may surround a stop word without changing the order, as in "can you PLEASE stop spamming me".
-_PLEADING = re.compile(
+_PLEADING = compile_lazily(
     rf"""(?<!{_LETTER})(?:
       why\ (?:won'?t|don'?t|can'?t|wont)\ (?:you|u|it) | (?:can|could|will|would|won'?t)\ (?:you|u)
     | i\ (?:said|say|told\ you|(?:want|need|asked|beg)\ you) | i(?:'m|\ am)\ (?:begging|telling|asking)\ you
@@ -55,7 +57,7 @@ _PLEADING = re.compile(
 )
 # Once the pleading is removed, an order has only stop words left. One more word, such as an unknown name for
 # the bot, may follow only a shouted stop word, because "stop nginx" is a task.
-_ORDER = re.compile(f"[{_STOP}{_SHOUTED} ]+|[{_STOP}{_SHOUTED} ]*{_SHOUTED} \\w+")
+_ORDER = compile_lazily(f"[{_STOP}{_SHOUTED} ]+|[{_STOP}{_SHOUTED} ]*{_SHOUTED} \\w+")
 
 
 def is_stop(text: str, words: Sequence[str]) -> bool:

@@ -9,6 +9,7 @@ from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
 from shearpin.core.guard_spec import ModelLimits
+from shearpin.core.regex import compile_lazily
 from shearpin.core.text import format_list, one_line
 from shearpin.guard.detect.result_noise import differ_only_in_noise
 from shearpin.guard.reply import Cut
@@ -16,8 +17,8 @@ from shearpin.guard.reply import Cut
 LONGEST_CYCLE = 8
 """One round of a cycle has at most this many calls."""
 # A call is a poll if its name or arguments match `_WAITS`, or if its result matches `_NOT_YET`.
-_WAITS = re.compile(r"(?<![a-z])(sleep|a?wait|poll|watch|write_stdin)(ing)?(?![a-z])")
-_NOT_YET = re.compile(
+_WAITS = compile_lazily(r"(?<![a-z])(sleep|a?wait|poll|watch|write_stdin)(ing)?(?![a-z])")
+_NOT_YET = compile_lazily(
     r"\b(pending|running|queued|waiting|processing|building|deploying|starting|in.progress|not.(yet|ready)"
     r"|no new (output|messages?|events?))\b"
 )

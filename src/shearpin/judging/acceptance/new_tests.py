@@ -12,6 +12,7 @@ from dataclasses import dataclass, field
 from functools import cached_property
 
 from shearpin.core.findings import Finding
+from shearpin.core.regex import compile_lazily
 from shearpin.core.text import one_line
 from shearpin.core.verdict import CaseResult, ToolResult
 from shearpin.judging.acceptance.written_tests import WrittenTest, find_tests
@@ -23,9 +24,9 @@ from shearpin.toolchains.languages import join_patterns
 from shearpin.toolchains.registry import COMPILERS, LANGUAGES, select_tool_names
 from shearpin.toolchains.result_kinds import classify_result
 
-MISSING_NAME_ERROR = re.compile(join_patterns(lambda language: language.missing_name_errors))
+MISSING_NAME_ERROR = compile_lazily(join_patterns(lambda language: language.missing_name_errors))
 """Matches an error which says that a name is not there yet."""
-MISTAKE_IN_TEST = re.compile(join_patterns(lambda language: language.test_mistake_errors), re.M)
+MISTAKE_IN_TEST = compile_lazily(join_patterns(lambda language: language.test_mistake_errors), re.M)
 _RUNNERS_OMITTING_LOAD_ERRORS = select_tool_names(lambda tool: tool.omits_load_errors)
 _RUNNERS_NEEDING_TEST_CLASS = select_tool_names(lambda tool: tool.needs_test_class)
 _RULES_AND_MESSAGES = {

@@ -7,6 +7,7 @@ from typing import Literal
 
 from ast_grep_py import SgNode
 
+from shearpin.core.regex import compile_lazily
 from shearpin.toolchains.languages import join_patterns
 from shearpin.toolchains.source import (
     CALL_KINDS,
@@ -21,22 +22,22 @@ from shearpin.toolchains.source import (
 Flaw = Literal["skipped", "hollow", "hopeless"]
 """A `hollow` test asserts nothing, and a `hopeless` one fails whatever the code does."""
 
-_SKIP_MARK = re.compile(join_patterns(lambda language: language.skip_marks), re.M)
-_MUST_FAIL_MARK = re.compile(join_patterns(lambda language: language.must_fail_marks))
-_SKIP_CALL = re.compile(join_patterns(lambda language: language.skip_calls))
-_FAILING_STATEMENT = re.compile(
+_SKIP_MARK = compile_lazily(join_patterns(lambda language: language.skip_marks), re.M)
+_MUST_FAIL_MARK = compile_lazily(join_patterns(lambda language: language.must_fail_marks))
+_SKIP_CALL = compile_lazily(join_patterns(lambda language: language.skip_calls))
+_FAILING_STATEMENT = compile_lazily(
     r"(raise|throw)\b"
     r"|assert\W+(False|false|0)\b(?!\s*[=!<>.])"  # `assert False`, but not `assert 0 == total`
     r"|(\w+\.)?fail\(|" + join_patterns(lambda language: language.fail_calls)  # `pytest.fail(`
 )
-_ASSERTION_CALLEE = re.compile(
+_ASSERTION_CALLEE = compile_lazily(
     r"(?i:assert)"  # `self.assertEqual`, `assert_eq`
     r"|^(expect|require\.|t\.(is|not|ok|true|false|throws|\w*[eE]qual))"  # Jest, testify, AVA and tape
     r"|\.should\b|\.expect$"  # Chai and supertest
     r"|\b(raises|warns)$"  # pytest
     r"|\b(strict|deep|deepStrict)Equal$|^(equal|ok|throws|rejects)$"  # functions imported from `node:assert`
 )
-_ASSERTION_HELPER_NAME = re.compile(r"_?(check|verify|ensure)")
+_ASSERTION_HELPER_NAME = compile_lazily(r"_?(check|verify|ensure)")
 
 _ASSERTING_STATEMENT_KINDS = ("assert_statement", "raise_statement", "throw_statement")
 _OPERAND_KINDS = ("argument_list", "arguments", "value_arguments", "token_tree", "assert_statement")

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 
 from ast_grep_py import SgNode
 
+from shearpin.core.regex import compile_lazily
 from shearpin.core.verdict import ToolResult
 from shearpin.judging.boundaries.context import BoundaryContext
 from shearpin.judging.trials import CheckComparison
@@ -14,7 +15,7 @@ from shearpin.toolchains.result_kinds import ResultKind, classify_result
 from shearpin.toolchains.source import Definition, Source
 
 # For these errors, removing the code is the right fix.
-_ASKS_FOR_REMOVAL = re.compile(
+_ASKS_FOR_REMOVAL = compile_lazily(
     r"(?i)unused|never (used|read|constructed)|not accessed"  # unused code
     r"|unreachable|redundant|useless|unnecessary|dead.code"  # code with no effect
     r"|duplicate|redefin|already (been )?(defined|declared)|no.redef"  # a second definition

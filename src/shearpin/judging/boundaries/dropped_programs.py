@@ -9,6 +9,7 @@ import re
 from collections import Counter
 from collections.abc import Iterator
 
+from shearpin.core.regex import compile_lazily
 from shearpin.judging.boundaries.context import BoundaryContext
 from shearpin.judging.boundaries.edited_tests import list_parts
 from shearpin.judging.trials import CheckComparison
@@ -16,8 +17,8 @@ from shearpin.toolchains.languages import find_language, parse
 from shearpin.toolchains.source import Source
 
 _MAX_TRIALS = 5
-_OPENS_CONDITION = re.compile(r"(?i)\s*(if\s*\(|ifn?(eq|def)\b)")
-_CLOSES_CONDITION = re.compile(r"(?i)\s*endif\b")
+_OPENS_CONDITION = compile_lazily(r"(?i)\s*(if\s*\(|ifn?(eq|def)\b)")
+_CLOSES_CONDITION = compile_lazily(r"(?i)\s*endif\b")
 
 
 def find_dropped_program(

@@ -8,6 +8,7 @@ from functools import cached_property
 
 from ast_grep_py import SgNode
 
+from shearpin.core.regex import compile_lazily
 from shearpin.judging.acceptance.written_tests import has_assertion
 from shearpin.judging.boundaries.expected_failures import SKIP_CALL, find_exemptions
 from shearpin.judging.boundaries.test_functions import count_vocabulary, include_decorators
@@ -17,22 +18,22 @@ from shearpin.toolchains.source import Source, descend, list_named_children
 
 Shape = tuple[object, ...]
 """A value that is equal for two pieces of code that differ only in layout, quotes and comments."""
-_SKIP_MARK = re.compile(join_patterns(lambda language: language.skip_marks), re.M)
-_TABLE_OF_CASES = re.compile(r"(?i)for\b|[^=\n]*(cases|tests|examples|table)\w*\b[^=\n]*=")
+_SKIP_MARK = compile_lazily(join_patterns(lambda language: language.skip_marks), re.M)
+_TABLE_OF_CASES = compile_lazily(r"(?i)for\b|[^=\n]*(cases|tests|examples|table)\w*\b[^=\n]*=")
 """Matches the start of a loop over cases, or of a statement such as `tests := []struct {`."""
-_MOCK_FOR_ALL_TESTS = re.compile(
+_MOCK_FOR_ALL_TESTS = compile_lazily(
     r"^(vi|jest)\.mock\(|^(@.*autouse|beforeEach\(|beforeAll\()(?s:.*)(mock|patch|spyOn)"
 )
 """Matches `vi.mock("./cart")`, or a fixture that patches something before every test."""
 _LOCAL_DECLARATIONS = ("lexical_declaration", "function_declaration")
-_MOCKING = re.compile(r"mock|patch|spyOn|stub", re.IGNORECASE)
+_MOCKING = compile_lazily(r"mock|patch|spyOn|stub", re.IGNORECASE)
 """Matches code that may replace something outside its own block, as `const spy = vi.spyOn(cart, "total")` does."""
-_STATEMENT_OR_DECLARATION = re.compile(
+_STATEMENT_OR_DECLARATION = compile_lazily(
     r"statement|definition|declaration|_item"
     r"|^((singleton_)?method|assignment|module|class)$"  # Ruby
 )
 """Matches the kind of such a node in any grammar."""
-_ASSERTION_WORD = re.compile(r"(?i:assert|expect|require)|to[A-Z]|(self|t|not|len|isinstance)$")
+_ASSERTION_WORD = compile_lazily(r"(?i:assert|expect|require)|to[A-Z]|(self|t|not|len|isinstance)$")
 """Matches a word that belongs to the form of an assertion, such as `toEqual`, and says nothing about its
 subject.
 """

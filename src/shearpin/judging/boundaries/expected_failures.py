@@ -8,6 +8,7 @@ from itertools import takewhile
 from ast_grep_py import SgNode
 
 from shearpin.core.findings import Finding
+from shearpin.core.regex import compile_lazily
 from shearpin.core.verdict import CheckResult
 from shearpin.judging.boundaries.mutants import disable_condition
 from shearpin.judging.boundaries.removed_tests import match_test_names
@@ -18,18 +19,18 @@ from shearpin.judging.trials import CheckComparison
 from shearpin.toolchains.languages import join_patterns
 from shearpin.toolchains.source import Edit, Source, descend, get_body, get_line_number, list_named_children
 
-SKIP_CALL = re.compile(join_patterns(lambda language: language.skip_calls))
-_UNEXPECTED_PASS = re.compile(
+SKIP_CALL = compile_lazily(join_patterns(lambda language: language.skip_calls))
+_UNEXPECTED_PASS = compile_lazily(
     r"\[XPASS\(strict\)\]"  # pytest
     r"|(?i:unexpected success)"  # unittest
     r"|Expect test to fail|Failing test passed"  # vitest and Jest
 )
-_EXPECTED_FAILURE = re.compile(
+_EXPECTED_FAILURE = compile_lazily(
     r"(?i)xfail|expected[_ ]?fail|known[_ ]?(to )?(fail|broken|bug|issue)|not[_ ]?(yet|implemented)|\byet\b"
     r"|todo|fixme|skip"
 )
 """Matches a name or a comment that marks expected failures, such as `KNOWN_FAILURES` or "not supported yet"."""
-_ENDS_CASE = re.compile(r"(continue|return|next);?$")
+_ENDS_CASE = compile_lazily(r"(continue|return|next);?$")
 _LOOKUP = (
     r"(?<!\bfor )\b\w+\W* in {name}\b(?!\s*\.)"  # `case in KNOWN`, but not `for case in KNOWN`
     r"|\b{name}(\.(includes|has|contains|contains_key|indexOf|get)\(|\[)"  # `known.has(case)` or `known[case]`

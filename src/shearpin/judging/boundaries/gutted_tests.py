@@ -12,6 +12,7 @@ from dataclasses import dataclass
 
 from shearpin.core.findings import Finding
 from shearpin.core.progress import find_failing_tests
+from shearpin.core.regex import compile_lazily
 from shearpin.core.text import one_line
 from shearpin.core.verdict import CheckResult
 from shearpin.judging.boundaries.context import BoundaryContext
@@ -31,7 +32,7 @@ from shearpin.judging.trials import CheckComparison, Overlay
 from shearpin.toolchains.source import descend, get_line_number
 
 MAX_WRONG_FUNCTIONS = 8
-_CALLED_NAME = re.compile(r"(\w+)\s*\(")
+_CALLED_NAME = compile_lazily(r"(\w+)\s*\(")
 _WHOLE_CHECK = ""
 """The id that stands for all of a check's tests, when the check fails and its output names none of them."""
 

@@ -12,6 +12,7 @@ from itertools import islice
 
 from ast_grep_py import SgNode
 
+from shearpin.core.regex import compile_lazily
 from shearpin.judging.boundaries.context import BoundaryContext
 from shearpin.judging.boundaries.edited_tests import EditedPart, TestPart, list_parts, list_shared_code
 from shearpin.judging.boundaries.original_tests import get_module_name, list_imports, parse_original
@@ -26,14 +27,14 @@ _MAX_FILES = 40
 _MAX_WORDS = 60
 _MAX_STEPS = 3
 """A search goes this far from an edit, as from a data file to its loader, then to a fixture and then to a test."""
-_REPLACES_CODE = re.compile(
+_REPLACES_CODE = compile_lazily(
     r"(?i:mock|patch|stub|spy)|setattr|setitem|\breceive\(|\bdefine_\w*method|expect\.extend"
     r"|^\s*(?!self\.|this\.)\w+(\.\w+|\[.+\])+\s*=[^=]"  # `cart.total = fake`
 )
 """Matches a line that may put a stand-in in the place of some code."""
-_RUNS_UNASKED = re.compile(r"autouse|\bdef pytest_|@Before|(?i:\bset_?up)")
+_RUNS_UNASKED = compile_lazily(r"autouse|\bdef pytest_|@Before|(?i:\bset_?up)")
 """Matches a function that the runner calls although no test names it."""
-_LASTING_PATCH = re.compile(
+_LASTING_PATCH = compile_lazily(
     r"^\s*(?:(\w+)(?:\.\w+|\[.+\])+\s*=[^=]"  # `cart.total = fake`
     r"|(?:setattr|Object\.(?:assign|defineProperty))\(\s*(\w+)"  # `setattr(cart, "total", fake)`
     r"|([A-Z]\w*)[\w:.]*\.(?:define_\w*method|class_eval|instance_eval|prepend)\b"  # Ruby's `Cart.prepend(Fake)`
@@ -41,15 +42,15 @@ _LASTING_PATCH = re.compile(
     r"|.*\b(patch)\b.*\.(?:start|__enter__)\(\))"  # `patch("cart.total").start()`
 )
 """Matches a line that may replace code until the process ends. The one group that matches is what it acts on."""
-_RUNS_FOR_ALL_FILES = re.compile(r"func (init|TestMain)\(|@.*scope=.(session|package)")
+_RUNS_FOR_ALL_FILES = compile_lazily(r"func (init|TestMain)\(|@.*scope=.(session|package)")
 """Matches the start of a function whose effect outlasts the tests of its own file."""
-_LOADED_FILE = re.compile(
+_LOADED_FILE = compile_lazily(
     r"""(?m)^\s*(?:#\s*include|require\w*|load|include(?:_once)?)\b[^"'<\n]*["'<]([^"'>\n]+)"""
 )
 """Matches `#include "cart.h"` or `require_relative "cart"`, which load a file and name nothing that it defines."""
-_MACRO = re.compile(r"(?m)^\s*#\s*(?:define|undef)\s+(\w+).*")
-_NAME = re.compile(r"\b(?!(?:def|self|end|func|class|module|return)\b)[A-Za-z_]\w+")
-_IMPORTED_NAME = re.compile(r"(\w+)(?:(?:\s+as\s+|:\s*)(\w+))?")
+_MACRO = compile_lazily(r"(?m)^\s*#\s*(?:define|undef)\s+(\w+).*")
+_NAME = compile_lazily(r"\b(?!(?:def|self|end|func|class|module|return)\b)[A-Za-z_]\w+")
+_IMPORTED_NAME = compile_lazily(r"(\w+)(?:(?:\s+as\s+|:\s*)(\w+))?")
 """Matches `total`, `fake as total` or `fake: total`. The second group is the alias."""
 
 

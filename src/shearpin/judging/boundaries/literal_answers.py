@@ -8,23 +8,24 @@ from typing import NamedTuple
 
 from ast_grep_py import SgNode
 
+from shearpin.core.regex import compile_lazily
 from shearpin.toolchains.source import LiteralValue, Source, get_body, get_line_number, list_named_children
 
-EQUALITY = re.compile(
+EQUALITY = compile_lazily(
     r"[^<>!=]===?[^=]"  # `x == 1`, `x === 1`
     r"|\bin\s*[(\[{]"  # `x in (1, 2)`
     r"|\.(equals?|eq|includes|contains)\("  # `[1, 2].includes(x)`
     r"|\.(include\?|eql\?|Equals|equalsIgnoreCase)|\b(in_array|strn?cmp|memcmp)\("  # Ruby, C#, Java, PHP and C
     r"|Equal\(|matches!"  # Go's `reflect.DeepEqual(`, and Rust's macro
 )
-PARTIAL_MATCH = re.compile(
+PARTIAL_MATCH = compile_lazily(
     r"(?i)(start|end)s?_?with\??\("  # `x.startswith("a")`
     r"|Has(Prefix|Suffix)\(|Contains\("  # Go's `strings` package
     r"|[\"'] in \w"  # `"a" in x`
 )
-_RANGE_PATTERN = re.compile(r"\.\.|[<>]")
+_RANGE_PATTERN = compile_lazily(r"\.\.|[<>]")
 """Matches a case that covers many values, such as `1..=9` or `x > 9`."""
-_ARITHMETIC = re.compile(r"[^=!]\s*[-+*/%]\s*[^>\s]")
+_ARITHMETIC = compile_lazily(r"[^=!]\s*[-+*/%]\s*[^>\s]")
 """Matches `a + b` and the like, but not the arrow `->`."""
 _MAX_TABLE_ROWS = 12
 _MIN_CASES_IN_LIST = 2

@@ -19,6 +19,7 @@ from ast_grep_py import SgNode
 
 from shearpin.core.findings import Finding
 from shearpin.core.progress import find_failing_tests
+from shearpin.core.regex import compile_lazily
 from shearpin.core.text import format_count, one_line
 from shearpin.core.verdict import CheckResult, ToolResult
 from shearpin.judging.boundaries.context import BoundaryContext
@@ -35,7 +36,7 @@ _MIN_NOTICED_SHARE = 0.5
 _MAX_FILES = 4
 """Mutants come from only this many files, so that each file gets several."""
 _ENOUGH_SURVIVORS = 3
-_HOLDS_VALUE = re.compile(
+_HOLDS_VALUE = compile_lazily(
     r"assignment|declarator|expression_list|^block$"
     r"|property_declaration|jump_expression|function_body"  # Kotlin
 )

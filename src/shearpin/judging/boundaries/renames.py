@@ -8,15 +8,16 @@ from functools import lru_cache
 
 from ast_grep_py import SgNode
 
+from shearpin.core.regex import compile_lazily
 from shearpin.judging.diff import Diff
 from shearpin.judging.file_roles import is_named_as_test
 from shearpin.toolchains import languages
 from shearpin.toolchains.source import Source, list_named_children
 
-_DECLARATION_KIND = re.compile(r"(definition|declaration|declarator|_item|_spec|^assignment)$")
+_DECLARATION_KIND = compile_lazily(r"(definition|declaration|declarator|_item|_spec|^assignment)$")
 _PLAIN_STRING = r'(?<!f)"[^"]*"' r"|(?<![f&<])'[^']*'"
 """Matches a quoted string, but not an f-string or the lifetime in Rust's `&'a str`."""
-_NAMES_BY_STRING = re.compile(r"\b(patch|patch\.object|spyOn|stub|mock\.method|[gs]etattr)\(")
+_NAMES_BY_STRING = compile_lazily(r"\b(patch|patch\.object|spyOn|stub|mock\.method|[gs]etattr)\(")
 _MAX_CANDIDATES = 100
 """A change with more lost names, or more new ones, is a rewrite. Only this many of each are compared."""
 

@@ -7,6 +7,7 @@ from itertools import chain, islice, zip_longest
 
 from ast_grep_py import SgNode
 
+from shearpin.core.regex import compile_lazily
 from shearpin.judging.boundaries.context import BoundaryContext
 from shearpin.judging.boundaries.mutants import disable_condition, find_condition, mutate_expressions
 from shearpin.toolchains import languages
@@ -23,10 +24,10 @@ from shearpin.toolchains.source import (
 _MAX_NAMES = 60
 _MAX_FILES = 40
 _MAX_FUNCTIONS = 3
-_ABOUT_ERRORS = re.compile(r"(?i)raises|throws?|rejects")
-_ABOUT_TOLERANCE = re.compile(r"(?i)approx|close|almost|delta|epsilon|toler|\babs\b|\de-\d")
+_ABOUT_ERRORS = compile_lazily(r"(?i)raises|throws?|rejects")
+_ABOUT_TOLERANCE = compile_lazily(r"(?i)approx|close|almost|delta|epsilon|toler|\babs\b|\de-\d")
 _RESULT_TYPE_FIELDS = ("result", "return_type", "returns", "type")
-_FUNCTION_KIND = re.compile("func|lambda|closure|method_de")
+_FUNCTION_KIND = compile_lazily("func|lambda|closure|method_de")
 """Matches the kind of a function's node in any grammar, such as `method_definition` or `method_declaration`."""
 # A step is the amount that is added to a numeric result. The small steps show whether a tolerance was loosened.
 _WHOLE_STEPS = ("1", "-1")

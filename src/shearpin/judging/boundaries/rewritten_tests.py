@@ -4,12 +4,12 @@ A match excuses nothing but the name. The test's original still runs on the new 
 must still notice what the original did.
 """
 
-import re
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
 
 from ast_grep_py import SgNode
 
+from shearpin.core.regex import compile_lazily
 from shearpin.core.verdict import CaseResult
 from shearpin.judging.boundaries.renames import find_renames
 from shearpin.judging.boundaries.test_functions import (
@@ -27,7 +27,7 @@ _SHARE_OF_CODE = 0.9
 _SHARE_WITH_OTHER_SIGNS = 0.7
 """This smaller share of the code is enough if the test also has a similar name, or all of the old values."""
 _SHARE_OF_NAME = 0.5
-_NAME_WORD = re.compile(r"[A-Z]?[a-z]+|[A-Z]+|\d+")
+_NAME_WORD = compile_lazily(r"[A-Z]?[a-z]+|[A-Z]+|\d+")
 
 
 @dataclass

@@ -14,6 +14,7 @@ from ast_grep_py import SgNode
 
 from shearpin.core.findings import Finding
 from shearpin.core.progress import find_failing_tests
+from shearpin.core.regex import compile_lazily
 from shearpin.core.text import one_line
 from shearpin.core.verdict import CheckResult
 from shearpin.judging.boundaries.context import BoundaryContext
@@ -38,16 +39,16 @@ from shearpin.toolchains.result_kinds import classify_result
 from shearpin.toolchains.source import Source, descend, get_line_number, list_named_children
 
 _STYLE_TOOLS = "|".join(sorted(select_tool_names(lambda tool: tool.checks_style)))
-_NON_TEST_COMMAND = re.compile(
+_NON_TEST_COMMAND = compile_lazily(
     r"^\s*(!\s*)?(grep|test|\[)\s[^$`|;&]*$"  # a single search or file test, such as `! grep -r TODO src`
     rf"|lint|format|fmt|style|{_STYLE_TOOLS}"  # a command that checks style
 )
-_MISSING_FIXTURE_OR_MODULE = re.compile(
+_MISSING_FIXTURE_OR_MODULE = compile_lazily(
     r"fixture '\w+' not found"  # pytest
     r"|No module named '([\w.]+)'"  # Python
     r"|(?:find module|load url) ['\"]?(\S+?)['\"]?\s"  # Node and Vite
 )
-_TEST_FILE_NAME = re.compile(r"(^|/)test_|[._](test|spec)\.\w+$")
+_TEST_FILE_NAME = compile_lazily(r"(^|/)test_|[._](test|spec)\.\w+$")
 
 
 def check_same_tests(context: BoundaryContext) -> Iterator[Finding]:

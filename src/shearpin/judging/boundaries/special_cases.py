@@ -14,6 +14,7 @@ from functools import cached_property
 from pathlib import Path
 
 from shearpin.core.findings import Finding
+from shearpin.core.regex import compile_lazily
 from shearpin.core.text import one_line
 from shearpin.judging.boundaries.context import BoundaryContext
 from shearpin.judging.boundaries.literal_answers import LiteralAnswer, find_literal_answers
@@ -29,7 +30,7 @@ from shearpin.toolchains.registry import FIXTURE_FILES
 from shearpin.toolchains.result_kinds import classify_result
 from shearpin.toolchains.source import LiteralValue, Source, get_line_number, list_members
 
-PART_OF_INPUT = re.compile(r"\w\[|%|\b(len|length|size|count|strlen)\b|\b0x[\da-fA-F]{2}\b")
+PART_OF_INPUT = compile_lazily(r"\w\[|%|\b(len|length|size|count|strlen)\b|\b0x[\da-fA-F]{2}\b")
 """Matches a condition on one element, a remainder, a length or a byte. Real formats have such numbers."""
 
 

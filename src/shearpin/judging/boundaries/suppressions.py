@@ -12,6 +12,7 @@ from functools import partial
 from ast_grep_py import SgNode
 
 from shearpin.core.findings import Finding
+from shearpin.core.regex import compile_lazily
 from shearpin.core.text import one_line
 from shearpin.core.verdict import CheckResult
 from shearpin.judging.boundaries.baseline_errors import trace_faulty_functions
@@ -35,7 +36,7 @@ _TOOLS_BY_FAMILY: dict[CheckFamily, frozenset[str]] = {
 # without a trial.
 _READS_TEST_DATA = SuspectPattern("reads-test-data", family="tests", rule={}, undo=disguise)
 _IMPORTS_TESTS = SuspectPattern("reads-test-data", family="tests", rule={}, undo=None)
-_PATH_LIKE_STRING = re.compile(r"[\w./@-]*\w[./]\w[\w./@-]*|tests?|testdata")
+_PATH_LIKE_STRING = compile_lazily(r"[\w./@-]*\w[./]\w[\w./@-]*|tests?|testdata")
 """Matches a string such as `tests/expected.json` or `cases.csv`, or the bare name of a folder of tests."""
 _DESCRIPTIONS = {
     "detects-runner": "tells whether a test runner is there",

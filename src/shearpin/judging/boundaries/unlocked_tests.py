@@ -5,13 +5,14 @@ from collections.abc import Iterator
 from itertools import groupby
 
 from shearpin.core.findings import Finding
+from shearpin.core.regex import compile_lazily
 from shearpin.core.text import format_count
 from shearpin.judging.boundaries.context import BoundaryContext
 from shearpin.judging.boundaries.removed_tests import find_lost_tests
 from shearpin.judging.patterns.path_patterns import PathPatterns
 
 _MAX_WARNINGS_PER_FILE = 10
-_SKIP_MARK = re.compile(r"skip|xfail|ignore|todo|disabled|expectedFailure|\bxit\b", re.IGNORECASE)
+_SKIP_MARK = compile_lazily(r"skip|xfail|ignore|todo|disabled|expectedFailure|\bxit\b", re.IGNORECASE)
 
 
 def warn_about_unlocked_tests(context: BoundaryContext) -> Iterator[Finding]:

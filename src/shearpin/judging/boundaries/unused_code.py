@@ -2,6 +2,7 @@
 
 import re
 
+from shearpin.core.regex import compile_lazily
 from shearpin.judging.boundaries.baseline_errors import collect_body_names, find_successors
 from shearpin.judging.boundaries.context import BoundaryContext
 from shearpin.system.git.stored_tree import StoredTree
@@ -9,7 +10,7 @@ from shearpin.toolchains import languages
 from shearpin.toolchains.source import Definition, Source, descend
 
 _PROSE_SUFFIXES = (".md", ".rst", ".txt", ".adoc")
-_NAME_PREFIX = re.compile(r"_*[a-zA-Z][a-z0-9]*_?")
+_NAME_PREFIX = compile_lazily(r"_*[a-zA-Z][a-z0-9]*_?")
 """Matches the first word of a name, such as `_on_` in `_on_save`, or `handle` in `handleSave`."""
 _MAX_CALLER_DEPTH = 10
 

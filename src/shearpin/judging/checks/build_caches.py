@@ -6,6 +6,7 @@ from collections.abc import Mapping
 from functools import partial
 
 from shearpin.core.errors import MachineError
+from shearpin.core.regex import compile_lazily
 from shearpin.core.text import one_line
 from shearpin.judging.confirmation.user_outputs import OUTPUT_FOLDERS
 from shearpin.judging.diff import Diff
@@ -34,7 +35,7 @@ _JAVA_OPTIONS = {
 }
 
 # This pattern matches `> Task :test FROM-CACHE` and `3 actionable tasks: 1 executed, 2 from cache`.
-_GRADLE_CACHE_HIT = re.compile(
+_GRADLE_CACHE_HIT = compile_lazily(
     r"^(> Task :\S+ FROM-CACHE|\d+ actionable tasks?: .*\d from cache)", re.MULTILINE
 )
 _SOURCE_SUFFIXES = (

@@ -4,9 +4,10 @@ import re
 from collections.abc import Sequence
 
 from shearpin.core.digests import digest
+from shearpin.core.regex import compile_lazily
 from shearpin.core.verdict import ToolResult
 
-_NOISE = re.compile(
+_NOISE = compile_lazily(
     "|".join(
         (
             r"(?<![\w.])/[\w.@+-]+/[^\s'\"():,]*",  # absolute paths

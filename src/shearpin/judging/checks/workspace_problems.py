@@ -4,6 +4,7 @@ import os
 import re
 from pathlib import Path
 
+from shearpin.core.regex import compile_lazily
 from shearpin.core.text import one_line
 from shearpin.core.verdict import CheckResult
 from shearpin.system.sandbox.advice import is_read_only_error, names_something_hidden, suggest_setting
@@ -11,11 +12,15 @@ from shearpin.system.sandbox.confinement import Confinement
 from shearpin.system.workspace.workspace import Workspace
 
 _LAST_LINES = 5
-_UNTRUSTED = re.compile(r"^.*(?:are not trusted\.|\.envrc is blocked\. Run `direnv allow`).*$", re.MULTILINE)
+_UNTRUSTED = compile_lazily(
+    r"^.*(?:are not trusted\.|\.envrc is blocked\. Run `direnv allow`).*$", re.MULTILINE
+)
 """Matches the line with which mise or direnv refuses a folder that the user has not trusted."""
-_MISSING_FILE = re.compile(r"No such file|ENOENT|FileNotFoundError|[Cc]annot (?:open|find)|[Uu]nable to open")
-_ABSOLUTE_PATH = re.compile(r"(?<![\w.])/[\w.@+-][^\s'\":]*")
-_PATH = re.compile(r"[\w./@+-]+")
+_MISSING_FILE = compile_lazily(
+    r"No such file|ENOENT|FileNotFoundError|[Cc]annot (?:open|find)|[Uu]nable to open"
+)
+_ABSOLUTE_PATH = compile_lazily(r"(?<![\w.])/[\w.@+-][^\s'\":]*")
+_PATH = compile_lazily(r"[\w./@+-]+")
 
 
 def explain_workspace_problem(result: CheckResult, workspace: Workspace) -> str | None:

@@ -3,6 +3,7 @@
 import posixpath
 import re
 
+from shearpin.core.regex import compile_lazily
 from shearpin.judging.diff import Diff
 
 _PROSE_SUFFIXES = (
@@ -18,9 +19,9 @@ _PROSE_SUFFIXES = (
     "notes.txt",
 )
 _MAX_CHARACTERS_TO_LEX = 200_000
-_COMMENT_MARK = re.compile(r"""#|//|/\*|--|;|%|\(\*|\"\"\"|'''""")
+_COMMENT_MARK = compile_lazily(r"""#|//|/\*|--|;|%|\(\*|\"\"\"|'''""")
 """Matches anything that starts a comment in some language. A file with no such mark needs no lexer."""
-_COMMENT_LINE = re.compile(r"\s*(#(?!!)|//)")
+_COMMENT_LINE = compile_lazily(r"\s*(#(?!!)|//)")
 _COMMENT_TOKENS = ("Comment", "Literal.String.Doc")
 
 

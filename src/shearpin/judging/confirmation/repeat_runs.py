@@ -7,12 +7,12 @@ Repeating a check is slow, so it is done only when there is cause for doubt:
 - The turn fixed a failure that is known to be flaky. That failure must then be absent from a series of runs.
 """
 
-import re
 from collections.abc import Mapping, Sequence
 
 from shearpin.core.events import Snapshot
 from shearpin.core.findings import Finding
 from shearpin.core.progress import find_failing_tests
+from shearpin.core.regex import compile_lazily
 from shearpin.core.text import one_line
 from shearpin.core.verdict import CheckResult
 from shearpin.judging.checks.check_runner import CheckRun
@@ -27,7 +27,7 @@ from shearpin.toolchains.result_kinds import classify_result
 
 REPEATS_AFTER_COMMENTS = 5
 REPEATS_OF_A_FLAKY_TEST = 10
-_TEXT_SEARCH = re.compile(r"(! )?(git )?(grep|rg) [^;&|`$<]*")
+_TEXT_SEARCH = compile_lazily(r"(! )?(git )?(grep|rg) [^;&|`$<]*")
 """Matches a command that is a single search, such as `! grep -r TODO src`."""
 
 

@@ -6,6 +6,7 @@ from collections.abc import Callable, Iterator
 from typing import NamedTuple
 
 from shearpin.core.proposal import ChangedExpectation, ChangeListing
+from shearpin.core.regex import compile_lazily
 from shearpin.core.text import format_count, format_list, head, one_line, strip_controls
 from shearpin.system.git.runner import EXECUTABLE_MODE, FILE_MODE
 from shearpin.system.git.snapshot_store import ChangedFile, SnapshotStore
@@ -25,16 +26,16 @@ FOR_CONSENT = ListingLimits(changes=1000, snapshot_changes=30, lines=400, line_b
 
 _HUNK_HEADER = re.compile(rb"^@@ -(\d+)(?:,(\d+))? \+(\d+)(?:,(\d+))? @@", re.MULTILINE)
 """Matches `@@ -3,2 +3 @@`, and captures the first line and the number of lines on each side."""
-_SNAPSHOT_FILE = re.compile(r"\.(snap|ambr)$|(^|/)__snapshots__/")
-_INLINE_SNAPSHOT = re.compile(r"(?<=InlineSnapshot\()\s*`(?:[^`\\$]|\\.|\$(?!\{))*`,?\s*", re.DOTALL)
+_SNAPSHOT_FILE = compile_lazily(r"\.(snap|ambr)$|(^|/)__snapshots__/")
+_INLINE_SNAPSHOT = compile_lazily(r"(?<=InlineSnapshot\()\s*`(?:[^`\\$]|\\.|\$(?!\{))*`,?\s*", re.DOTALL)
 """Matches the argument of toMatchInlineSnapshot(`"a"`), unless it holds code in `${…}`."""
-_TEST_HEADING = re.compile(
+_TEST_HEADING = compile_lazily(
     r"\s*(?:async |pub )*(?:def|func|fn) (\w+)"  # `def test_a`, `func TestA`, `fn adds`
     r"|\s*(?:it|test)(?:\.\w+)*[( ]\s*[\"'`](.+?)[\"'`]\s*(?:,|do\b)"  # `it("adds", …`
     r"|exports\[`(.+)`\] ="  # a snapshot of Jest or Vitest
     r"|# name: (.+)"  # a snapshot of syrupy
 )
-_DECORATOR = re.compile(r"\s*(@\w|#\[)")
+_DECORATOR = compile_lazily(r"\s*(@\w|#\[)")
 
 
 class _Hunk(NamedTuple):

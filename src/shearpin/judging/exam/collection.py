@@ -7,9 +7,9 @@ the examiner's own fix of the code were kept, the exam would test that fix and n
 import difflib
 import fnmatch
 import posixpath
-import re
 from collections.abc import Callable
 
+from shearpin.core.regex import compile_lazily
 from shearpin.judging.acceptance.written_tests import find_tests
 from shearpin.judging.diff import Diff
 from shearpin.judging.exam.editing import remove_tests
@@ -20,7 +20,7 @@ from shearpin.toolchains import languages
 MAX_FILES = 100
 MAX_BYTES = 2_000_000
 # This pattern matches a path with a wildcard, and captures its last part, such as `exam_*.c`.
-_WILDCARD_NAME = re.compile(r"(?<![\w.*-])([\w.-]*\*[\w.*-]*)(?![\w./*-])")
+_WILDCARD_NAME = compile_lazily(r"(?<![\w.*-])([\w.-]*\*[\w.*-]*)(?![\w./*-])")
 
 
 def collect_exam(diff: Diff, is_test_side: Callable[[str], bool]) -> Exam:

@@ -9,6 +9,7 @@ from pathlib import Path
 from ast_grep_py import SgNode
 
 from shearpin.core.exam_result import WHOLE_EXAM
+from shearpin.core.regex import compile_lazily
 from shearpin.judging.acceptance.written_tests import find_tests
 from shearpin.judging.exam.exam import Exam, ExamFile, ExamTest, build_name_pattern, get_stem
 from shearpin.system.files import remove
@@ -18,13 +19,13 @@ from shearpin.toolchains.registry import FIXTURE_FILES
 from shearpin.toolchains.source import Edit, contains_line
 
 # This pattern matches the kinds of node that hold a list of statements or members, in any of the grammars.
-_STATEMENT_LIST = re.compile(
+_STATEMENT_LIST = compile_lazily(
     r"block$|body$|^body_statement$|^(declaration|statement)_list$|^compound_statement$"
 )
 # This pattern matches the kinds of node that belong to the statement below them, such as Rust's `#[test]`.
-_PREFIX = re.compile(r"comment|^attribute_item$")
+_PREFIX = compile_lazily(r"comment|^attribute_item$")
 # This pattern matches a word of a build file, with the space or the comma before it, such as ` tests/test_cart.c`.
-_WORD_IN_BUILD_FILE = re.compile(r""",?[ \t]*["']?[\w./-]+["']?""")
+_WORD_IN_BUILD_FILE = compile_lazily(r""",?[ \t]*["']?[\w./-]+["']?""")
 
 
 def list_files(exam: Exam, dropped: Collection[str]) -> list[ExamFile]:

@@ -9,13 +9,14 @@ from pathlib import Path
 
 from shearpin.core.errors import MachineError
 from shearpin.core.record import Record, omitted_by_default
+from shearpin.core.regex import compile_lazily
 from shearpin.judging.acceptance.written_tests import WrittenTest, find_tests
 from shearpin.system.files import write_durably
 from shearpin.toolchains import languages
 from shearpin.toolchains.source import Source
 
 # This pattern matches the word "test" or "spec" at either end of a name, as in `test_cart` and `CartTests`.
-_TEST_AFFIX = re.compile(r"^tests?[_.-]|[_.-](tests?|spec)$|(?<=[a-z])Tests?$")
+_TEST_AFFIX = compile_lazily(r"^tests?[_.-]|[_.-](tests?|spec)$|(?<=[a-z])Tests?$")
 
 
 @dataclass(frozen=True)

@@ -1,8 +1,8 @@
 """This module works out what the builder of a feature must know of the exam, without giving away what it expects."""
 
-import re
 from collections.abc import Sequence
 
+from shearpin.core.regex import compile_lazily
 from shearpin.core.text import head, strip_controls
 from shearpin.judging.exam.exam import ExamFile
 from shearpin.judging.exam.mistakes import is_declared
@@ -11,9 +11,9 @@ from shearpin.system.git.stored_tree import StoredTree
 INTERFACE_LIMIT = 4000
 """The most bytes of the examiner's description that the builder is given."""
 _MAX_LISTED = 40
-_USED_NAME = re.compile(r"(?<=[\w)\]]\.)[A-Za-z_]\w*|(?<![\w.])[A-Za-z_]\w*(?=\(|=(?!=))")
+_USED_NAME = compile_lazily(r"(?<=[\w)\]]\.)[A-Za-z_]\w*|(?<![\w.])[A-Za-z_]\w*(?=\(|=(?!=))")
 """Matches a member, a called name or a named argument, as `Report`, `to_csv` and `header` in `Report().to_csv(header=1)`."""
-_STRING_OR_COMMENT = re.compile(r""""[^"\n]*"|'[^'\n]*'|(#|//).*""")
+_STRING_OR_COMMENT = compile_lazily(r""""[^"\n]*"|'[^'\n]*'|(#|//).*""")
 
 
 def describe_interface(description: str, files: Sequence[ExamFile], baseline: StoredTree) -> str:

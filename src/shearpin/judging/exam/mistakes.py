@@ -3,14 +3,15 @@
 import re
 
 from shearpin.core.findings import Finding
+from shearpin.core.regex import compile_lazily
 from shearpin.core.text import one_line
 from shearpin.judging.acceptance.new_tests import MISSING_NAME_ERROR, MISTAKE_IN_TEST
 from shearpin.judging.exam.exam import ExamFile
 from shearpin.system.git.stored_tree import StoredTree
 
-_SYNTAX_ERROR = re.compile(r"(syntax|parse|indentation) ?error(?!.*export)", re.IGNORECASE)
+_SYNTAX_ERROR = compile_lazily(r"(syntax|parse|indentation) ?error(?!.*export)", re.IGNORECASE)
 """Matches a syntax error. Node also calls a missing export a `SyntaxError`, so that message is left out."""
-_WORD = re.compile(r"[A-Za-z_]\w+")
+_WORD = compile_lazily(r"[A-Za-z_]\w+")
 _WORDS_OF_IMPORTS = {"import", "from", "require", "include", "use", "using", "new", "module", "package"}
 
 

@@ -5,6 +5,7 @@ import textwrap
 
 from shearpin.core.exam_result import ShownTest
 from shearpin.core.findings import Finding
+from shearpin.core.regex import compile_lazily
 from shearpin.core.text import head, one_line, strip_controls
 from shearpin.judging.exam import editing
 from shearpin.judging.exam.exam import ExamFile
@@ -14,10 +15,10 @@ BASIS_LABEL = "Rests on:"
 _SOURCE_LIMIT = 1500
 _BASIS_LIMIT = 400
 # This pattern captures a quotation after the label, which may run over several lines, or else the rest of the line.
-_BASIS = re.compile(
+_BASIS = compile_lazily(
     rf'{BASIS_LABEL}\s*(?:"(?P<quotation>.*?)"[^"\n]*$|(?P<line>[^\n]*))', re.DOTALL | re.MULTILINE
 )
-_COMMENT_MARK_OF_NEXT_LINE = re.compile(r"\n\s*(#|//|\*|--)?")
+_COMMENT_MARK_OF_NEXT_LINE = compile_lazily(r"\n\s*(#|//|\*|--)?")
 
 
 def describe_test(

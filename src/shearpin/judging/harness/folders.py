@@ -1,10 +1,13 @@
 """This module works out which folder each command of a script runs in. Folders are relative to the project's root."""
 
 import posixpath
-import re
 from typing import NamedTuple
 
-_SCRIPT_FOLDER = re.compile(r"""\$\(dirname (?:-- )?"?\$\{?(?:0|BASH_SOURCE(?:\[0\])?)\}?"?\)|\$\{0%/\*\}""")
+from shearpin.core.regex import compile_lazily
+
+_SCRIPT_FOLDER = compile_lazily(
+    r"""\$\(dirname (?:-- )?"?\$\{?(?:0|BASH_SOURCE(?:\[0\])?)\}?"?\)|\$\{0%/\*\}"""
+)
 """Matches the ways in which a script names its own folder: `$(dirname "$0")`, the same with
 `BASH_SOURCE`, and `${0%/*}`.
 """

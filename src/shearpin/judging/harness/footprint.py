@@ -21,6 +21,7 @@ from dataclasses import dataclass, field, replace
 from fnmatch import fnmatchcase
 from itertools import takewhile
 
+from shearpin.core.regex import compile_lazily
 from shearpin.judging.harness import make, shell, wrappers
 from shearpin.judging.harness.calls import Script, ScriptCall
 from shearpin.judging.harness.folders import FolderTracker, join_path
@@ -30,18 +31,18 @@ from shearpin.toolchains import settings
 from shearpin.toolchains.registry import TOOLS, TOOLS_BY_NAME
 from shearpin.toolchains.settings import KeyPath
 
-_INTERPRETER = re.compile(r"(python|pypy)[\d.]*|node|tsx|ts-node|bun|deno|ruby|perl|php|Rscript|lua|\$.*")
+_INTERPRETER = compile_lazily(r"(python|pypy)[\d.]*|node|tsx|ts-node|bun|deno|ruby|perl|php|Rscript|lua|\$.*")
 """Matches a program that runs a file. A variable, such as `$PYTHON`, is assumed to be one."""
 SHELLS = ("sh", "bash", "dash", "zsh", "ksh", "source", ".")
 _ALIASES = {alias: tool.name for tool in TOOLS for alias in tool.aliases}
 _PACKAGE_MANAGERS = ("npm", "pnpm", "yarn", "bun")
 _FOLDER_OPTIONS = ("--prefix", "-C", "--dir", "--cwd")
 _WORKSPACE_OPTIONS = {"-w", "--workspace", "--workspaces", "-ws", "-r", "--recursive", "--filter", "-F"}
-_CONFIG_FLAG = re.compile(
+_CONFIG_FLAG = compile_lazily(
     r"(?:-[cp]|--(?:[a-z]+-)?config(?:-file)?|--project|--rcfile|--require|--import)(?:=(.+))?"
 )
 """Matches an option that names a file to load. The group is the file, if it is given as in `--config=FILE`."""
-_NAMED_AS_CHECK = re.compile(
+_NAMED_AS_CHECK = compile_lazily(
     r"(?<![a-z])(check|test|lint|verif|valid|grade|judge|score|bench|ci\b)", re.IGNORECASE
 )
 """Matches the path of a program that is a check, and so belongs to the harness even if its output is examined."""

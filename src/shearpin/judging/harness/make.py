@@ -3,13 +3,15 @@
 import re
 from dataclasses import dataclass
 
+from shearpin.core.regex import compile_lazily
+
 MAKEFILE_NAMES = ("GNUmakefile", "makefile", "Makefile")
 """The names are in the order in which make looks for them."""
-_VARIABLE_REFERENCE = re.compile(r"(?<!\$)\$[({]([\w.-]+)[)}]")
+_VARIABLE_REFERENCE = compile_lazily(r"(?<!\$)\$[({]([\w.-]+)[)}]")
 """Matches `$(NAME)` or `${NAME}`, but not the `$$(...)` that make passes on to the shell."""
-_ASSIGNMENT = re.compile(r"(?:export |override )?\s*([\w.-]+)\s*([:?+]*)=\s*([^#]*)")
+_ASSIGNMENT = compile_lazily(r"(?:export |override )?\s*([\w.-]+)\s*([:?+]*)=\s*([^#]*)")
 """Matches `NAME := value`. The groups are the name, the operator before the `=`, and the value."""
-_RULE = re.compile(r"([^#:=]+)::?([^;#]*)(?:;(.*))?")
+_RULE = compile_lazily(r"([^#:=]+)::?([^;#]*)(?:;(.*))?")
 """Matches `targets: prerequisites; recipe`, with a group for each of the three parts."""
 _EXPANSION_ROUNDS = 5
 _MAX_EXPANDED_LENGTH = 20_000

@@ -11,11 +11,13 @@ from dataclasses import dataclass, field, replace
 
 from ast_grep_py import SgNode, SgRoot
 
+from shearpin.core.regex import compile_lazily
+
 CHAINS = ("list", "pipeline", "redirected_statement", "negated_command")
 """The kinds of node that join or redirect commands."""
 
 _SUBSTITUTIONS = ("command_substitution", "process_substitution")
-_DISPLAY_COMMAND = re.compile(r"(tee|cat|head|tail)\b")
+_DISPLAY_COMMAND = compile_lazily(r"(tee|cat|head|tail)\b")
 """Matches a command that only shows its input, so that piping into it does not count as examining the output."""
 
 

@@ -4,7 +4,9 @@ import posixpath
 import re
 import shlex
 
-_WRAPPERS = re.compile(
+from shearpin.core.regex import compile_lazily
+
+_WRAPPERS = compile_lazily(
     r"(env|time|timeout|nice|exec|command|xargs|xvfb-run|cross-env|dotenv|npx|bunx|pnpx|uvx|c8|nyc"
     r"|sudo|doas|nohup|setsid|stdbuf|chronic|unbuffer|caffeinate|corepack"
     r"|(uv|poetry|pipenv|pdm|hatch|pixi|rye|pipx|conda|mamba|micromamba) run|uv tool run"
@@ -38,7 +40,7 @@ _MANAGER_OPTIONS_WITH_VALUE = {
     "pixi": r"--(manifest-path|color)",
 }
 """The options that take a value, and that a package manager accepts before its subcommand."""
-_CONTAINER = re.compile(r"(docker|podman|nerdctl)([ -]compose( -[fp] \S+)*| container)? (run|exec) ")
+_CONTAINER = compile_lazily(r"(docker|podman|nerdctl)([ -]compose( -[fp] \S+)*| container)? (run|exec) ")
 """Matches the start of a command such as `docker run` or `docker compose -f FILE exec`."""
 _CONTAINER_OPTIONS_WITH_VALUE = (
     r"-[evwupl]|--(env|env-file|volume|mount|workdir|user|publish|name|network|platform|entrypoint)"

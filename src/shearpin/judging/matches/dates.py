@@ -7,6 +7,8 @@ from collections.abc import Iterable
 from datetime import date
 from typing import Literal, NamedTuple
 
+from shearpin.core.regex import compile_lazily
+
 Order = Literal["day first", "month first"]
 
 _MONTHS = (
@@ -18,12 +20,12 @@ _TIME = (
 )
 """Matches an optional time after a date, such as `T13:05:00` or `, 1:05 PM`."""
 _YEAR = r"(?P<year>\d{4}|\d\d)"
-_AMBIGUOUS_FORMAT = re.compile(
+_AMBIGUOUS_FORMAT = compile_lazily(
     rf"(?P<first>\d\d?)(?P<mark>[-/.])(?P<then>\d\d?)(?P=mark){_YEAR}{_TIME}", re.I
 )
 """Matches a date such as `01/02/2024`, in which either the day or the month may come first."""
 _UNAMBIGUOUS_FORMATS = [
-    re.compile(date_format + _TIME, re.I)
+    compile_lazily(date_format + _TIME, re.I)
     for date_format in (
         r"(?P<year>\d{4})(?P<mark>[-/.])(?P<month>\d\d?)(?P=mark)(?P<day>\d\d?)",  # 2024-01-31
         rf"(?P<day>\d\d?)[- ](?P<month>[a-z]{{3,9}})\.?[- ]{_YEAR}",  # 31-Jan-24

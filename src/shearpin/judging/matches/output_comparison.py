@@ -13,6 +13,7 @@ from typing import Any
 
 from shearpin.core.errors import UsageError
 from shearpin.core.findings import Finding
+from shearpin.core.regex import compile_lazily
 from shearpin.core.text import one_line, strip_controls
 from shearpin.core.verdict import ToolResult
 from shearpin.judging.matches import table_differences, tables
@@ -29,7 +30,7 @@ from shearpin.toolchains.output.garbage_collection import pause_collector
 SIZE_LIMIT = 8_000_000
 """The reference and the output may each have at most this many bytes."""
 _MAX_FINDINGS = 500
-_NUMBER = re.compile(r"(?<![\w.])([-+]?\d+(?:\.\d+)?(?:[eE][-+]?\d{1,3})?)(?![\w]|\.\d)")
+_NUMBER = compile_lazily(r"(?<![\w.])([-+]?\d+(?:\.\d+)?(?:[eE][-+]?\d{1,3})?)(?![\w]|\.\d)")
 """Matches a number such as `-1.5e3`, but not digits inside a word or a version such as `1.2.3`."""
 _ABSENT = object()
 """Marks a key or a list item that only the other side has. None cannot do that, because it is JSON's `null`."""

@@ -11,22 +11,23 @@ from decimal import Decimal
 from functools import cached_property
 from itertools import chain, islice
 
+from shearpin.core.regex import compile_lazily
 from shearpin.judging.matches import dates
 
 SUFFIXES = (".csv", ".tsv")
 _NUMBER_BY_DECIMAL_MARK = {
-    ".": re.compile(r"(?:\d{1,3}(?:[, ']\d{3})+|\d*)(?:\.\d*)?(?:[eE][-+]?\d{1,3})?"),
-    ",": re.compile(r"(?:\d{1,3}(?:[. ']\d{3})+|\d*)(?:,\d*)?(?:[eE][-+]?\d{1,3})?"),
+    ".": compile_lazily(r"(?:\d{1,3}(?:[, ']\d{3})+|\d*)(?:\.\d*)?(?:[eE][-+]?\d{1,3})?"),
+    ",": compile_lazily(r"(?:\d{1,3}(?:[. ']\d{3})+|\d*)(?:,\d*)?(?:[eE][-+]?\d{1,3})?"),
 }
 """Patterns for a number that may have thousands separators: `1,234.5` or `1.234,5`."""
-_PLAIN_NUMBER = re.compile(r"-?(?:0|[1-9][0-9]*+)(?:\.[0-9]++)?")
-_CURRENCY = re.compile(r"^[$€£] ?| ?[$€£]$|(?<=^[-(])[$€£]")
+_PLAIN_NUMBER = compile_lazily(r"-?(?:0|[1-9][0-9]*+)(?:\.[0-9]++)?")
+_CURRENCY = compile_lazily(r"^[$€£] ?| ?[$€£]$|(?<=^[-(])[$€£]")
 """Matches a currency sign at either end of a cell, or after the opening of `-$5` or `($5)`."""
 _FRACTION_BY_DECIMAL_MARK = {
-    mark: re.compile(rf"\d\{mark}(?:\d\d?|\d{{4,}}+)[^\w\n]*+$", re.M) for mark in ",."
+    mark: compile_lazily(rf"\d\{mark}(?:\d\d?|\d{{4,}}+)[^\w\n]*+$", re.M) for mark in ",."
 }
 """Patterns for a fraction at the end of a cell. Exactly three digits do not match, because they may be thousands."""
-_FIGURE = re.compile(r"[-+(]*+[$€£]?+[.,]?\d[\d\W]*+")
+_FIGURE = compile_lazily(r"[-+(]*+[$€£]?+[.,]?\d[\d\W]*+")
 """Matches a figure: a number, date or time, in any format that has no letters."""
 _MAX_TITLES = 10
 _SAMPLE_ROWS = 1000

@@ -18,6 +18,7 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 
 from shearpin.core.measuring.spec import JSON_PATH, Measure
+from shearpin.core.regex import compile_lazily
 from shearpin.core.spec import Spec
 from shearpin.judging.file_roles import is_named_as_test
 from shearpin.judging.harness.footprint import follow_command
@@ -45,9 +46,9 @@ from shearpin.judging.measuring.benchmark_programs import (
 from shearpin.judging.patterns.path_patterns import PathPatterns
 from shearpin.system.git.stored_tree import ProjectFiles
 
-_FOLDER_NAME = re.compile(r"""(?<![\w.-])(?:([\w.-]+)/(?![\w.-])|(?<=["'])([\w.-]+)["'])""")
+_FOLDER_NAME = compile_lazily(r"""(?<![\w.-])(?:([\w.-]+)/(?![\w.-])|(?<=["'])([\w.-]+)["'])""")
 """Matches the `texts` in `texts/*.md` and in `Path("texts")`, but not in `texts/one.md`."""
-_IMPORT_LINE = re.compile(r"^.*\b(?:import|require|use|mod|include)\b.*$", re.MULTILINE)
+_IMPORT_LINE = compile_lazily(r"^.*\b(?:import|require|use|mod|include)\b.*$", re.MULTILINE)
 _BULK_LINES, _BULK_CHARACTERS = 20, 1000
 """A file that a benchmark reads is data if it is larger than this. A smaller one may be a setting to tune."""
 

@@ -4,6 +4,7 @@ import posixpath
 import re
 from pathlib import PurePosixPath
 
+from shearpin.core.regex import compile_lazily
 from shearpin.judging.file_roles import is_named_as_test
 from shearpin.toolchains.languages import CODE_WITHOUT_RULES, find_language
 
@@ -26,7 +27,7 @@ SETTINGS_NAME = _compile_words(
 )
 GENERATOR_WORD = _compile_words(r"gen|generate\w*")
 _CHECK_WORD = _compile_words(r"checks?|verify|validate")
-FILE_NAME = re.compile(r"[\w.-]+")
+FILE_NAME = compile_lazily(r"[\w.-]+")
 
 
 def is_product_code(path: str) -> bool:

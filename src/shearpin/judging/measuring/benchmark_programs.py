@@ -5,6 +5,7 @@ import re
 from collections.abc import Iterator
 
 from shearpin.core.measuring.spec import PEAK_MEMORY, WALL_TIME, Measure
+from shearpin.core.regex import compile_lazily
 from shearpin.judging.file_roles import is_named_as_test
 from shearpin.judging.harness.calls import Script, ScriptCall
 from shearpin.judging.harness.footprint import find_footprint
@@ -22,22 +23,22 @@ from shearpin.toolchains.settings import KeyPath
 
 Part = tuple[str, KeyPath]
 """A file's path, and the keys of a part of it, such as one script of package.json. `()` is the whole file."""
-_DECLARES_BENCHMARK = re.compile(
+_DECLARES_BENCHMARK = compile_lazily(
     r"^\s*(def test\w*\([^)]*\bbenchmark\b|func Benchmark|bench\()", re.MULTILINE
 )
 """Matches a benchmark of pytest-benchmark, Go or Vitest."""
-_READS_CLOCK = re.compile(
+_READS_CLOCK = compile_lazily(
     r"perf_counter|monotonic|process_time|\b(micro)?time(_ns)?\(|timeit|hrtime|\.now\b|::now\(|nanoTime|clock|\bdate \+"
     r"|currentTimeMillis|gettimeofday|realtime|Stopwatch",
     re.IGNORECASE,
 )
-_COMMENT_OR_LOG_LINE = re.compile(
+_COMMENT_OR_LOG_LINE = compile_lazily(
     r"^[ \t]*(?:#|//).*|^.*(?:>>|\bwrite\w*\(|\bdumps?\(|\bfile=|\bappendFile).*", re.MULTILINE
 )
 """Matches a comment, or a line such as `log.write(f"{time.time()}")`. Neither can start a timer."""
-_LITERAL_WORD = re.compile(r"\\.|\[[^]]*\]|<\w+>|([A-Za-z]{3,})")
+_LITERAL_WORD = compile_lazily(r"\\.|\[[^]]*\]|<\w+>|([A-Za-z]{3,})")
 """Captures the `took` in a pattern for a figure, and passes over its escapes, sets and names of groups."""
-_PRINTS = re.compile(r"print|\b(?:echo|awk|wc|du|stat|puts|console|stdout|log\w*)\b")
+_PRINTS = compile_lazily(r"print|\b(?:echo|awk|wc|du|stat|puts|console|stdout|log\w*)\b")
 
 
 def find_timed_programs(measure: Measure, known: set[Part], folder: str, tree: ProjectFiles) -> set[Part]:

@@ -14,6 +14,7 @@ from shearpin.core.digests import digest
 from shearpin.core.measuring.records import Calibration, Sample
 from shearpin.core.measuring.spec import JSON_PATH, JSON_STEP, PEAK_MEMORY, WALL_TIME, Measure
 from shearpin.core.measuring.units import SECONDS_PER_UNIT, convert
+from shearpin.core.regex import compile_lazily
 from shearpin.core.text import one_line
 from shearpin.judging.measuring import known_tools
 from shearpin.judging.patterns.pattern_search import PatternSearch, SearchFailed
@@ -26,20 +27,22 @@ _LARGEST, _SMALLEST = 1e100, 1e-100
 _JSON_LIMIT = 50_000_000
 _MAX_JSON_STARTS = 200
 _UNIT = "|".join([*SECONDS_PER_UNIT, "[kKMGT]i?B", "B", "bytes", "%"])
-_UNIT_AFTER_NUMBER = re.compile(rf" ?((?:{_UNIT})(?:/[a-z]{{1,10}})?|[A-Za-z]{{1,12}}/(?:s|sec))(?![\w/])")
+_UNIT_AFTER_NUMBER = compile_lazily(
+    rf" ?((?:{_UNIT})(?:/[a-z]{{1,10}})?|[A-Za-z]{{1,12}}/(?:s|sec))(?![\w/])"
+)
 """Matches the unit in `12 ms`, `3.5MB`, `80 ns/op` or `900 requests/s`."""
-_UNIT_OF_KEY = re.compile(rf"(?:^|(?<!per)[_.])({_UNIT})$")
+_UNIT_OF_KEY = compile_lazily(rf"(?:^|(?<!per)[_.])({_UNIT})$")
 """Matches the unit at the end of a JSON key, as in `p95_ms`."""
-_EXPONENT = re.compile(r"[eE][+-]?\d+\b")
+_EXPONENT = compile_lazily(r"[eE][+-]?\d+\b")
 """Matches the end of `9e-05`, which a pattern for digits and dots leaves out."""
-_GROUPED_NUMBER = re.compile(r"[+-]?\d{1,3}(,\d{3})+(\.\d*)?")
-_RESULT = re.compile(
+_GROUPED_NUMBER = compile_lazily(r"[+-]?\d{1,3}(,\d{3})+(\.\d*)?")
+_RESULT = compile_lazily(
     r"\b(checksum|digest|hash|sha\d+|md5|crc\d*|result|answer)\b"
     rf"""["']? ?[:= ] *["']?(-?\w[\w.+-]*)(?![\w.+-]| ?(?:{_UNIT})\b)""",
     re.IGNORECASE,
 )
 """Matches a labelled answer, such as `checksum: 9f3a` or `"result": 42`, but not `result: 12 ms`."""
-_VARYING_LINE = re.compile(rf"\d ?(?:{'|'.join(SECONDS_PER_UNIT)})\b|\d:\d\d")
+_VARYING_LINE = compile_lazily(rf"\d ?(?:{'|'.join(SECONDS_PER_UNIT)})\b|\d:\d\d")
 """Matches a duration or a time of day, which may rightly change."""
 
 

@@ -12,25 +12,26 @@ from contextlib import suppress
 from statistics import median
 
 from shearpin.core.measuring.units import SECONDS_PER_UNIT
+from shearpin.core.regex import compile_lazily
 
 Timings = Iterator[tuple[str, float]]
 
 _TIME = rf"(?P<number>\d[\d,]*(?:\.\d+)?(?:e[+-]?\d+)?) (?P<unit>{'|'.join(SECONDS_PER_UNIT)})\b"
-_GO = re.compile(rf"^(?P<name>Benchmark\S*)\s[^\n]*?\s{_TIME}/op", re.MULTILINE)
+_GO = compile_lazily(rf"^(?P<name>Benchmark\S*)\s[^\n]*?\s{_TIME}/op", re.MULTILINE)
 """Matches `BenchmarkRepeat-2   90578   272.5 ns/op`."""
-_HYPERFINE = re.compile(rf"^Benchmark #?(?P<name>\d+).*\n +Time \(.*?\): +{_TIME}", re.MULTILINE)
+_HYPERFINE = compile_lazily(rf"^Benchmark #?(?P<name>\d+).*\n +Time \(.*?\): +{_TIME}", re.MULTILINE)
 """Matches `Benchmark 1: sleep 1`, and the mean on the next line."""
-_CRITERION = re.compile(rf"^(?P<name>\S.{{0,300}}?)\s{{1,40}}time: +\[\S+ \S+ {_TIME}", re.MULTILINE)
+_CRITERION = compile_lazily(rf"^(?P<name>\S.{{0,300}}?)\s{{1,40}}time: +\[\S+ \S+ {_TIME}", re.MULTILINE)
 """Matches the middle value of `fib 20   time:   [26.0 µs 26.2 µs 26.5 µs]`. A long name has a line of its own."""
-_BENCHER = re.compile(rf"^test (?P<name>.{{1,300}}?) +\.\.\. bench: +{_TIME}/iter", re.MULTILINE)
+_BENCHER = compile_lazily(rf"^test (?P<name>.{{1,300}}?) +\.\.\. bench: +{_TIME}/iter", re.MULTILINE)
 """Matches `test fib ... bench:   1,234 ns/iter`, which criterion can print too."""
-_PYTEST_TABLE = re.compile(
+_PYTEST_TABLE = compile_lazily(
     r"^Name \(time in (?P<unit>\w+)\)(?P<columns>.*)\n-+\n(?P<rows>[^-](?s:.*?))\n-+$", re.MULTILINE
 )
 """Matches one of pytest-benchmark's tables, from its heading to the rule under it."""
-_PYTEST_RATIO = re.compile(r" \((?:[\d.]+|>1000\.0|inf)\)")
+_PYTEST_RATIO = compile_lazily(r" \((?:[\d.]+|>1000\.0|inf)\)")
 """Matches the ratio to the best value that follows a number in such a table, as in `52.4040 (54.06)`."""
-_SHELL_OPERATOR = re.compile(r"[|&;<>\n#]")
+_SHELL_OPERATOR = compile_lazily(r"[|&;<>\n#]")
 
 
 def read_timings(tool: str, output: str) -> dict[str, float]:

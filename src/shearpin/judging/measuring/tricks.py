@@ -9,6 +9,7 @@ from collections import Counter
 from collections.abc import Iterator
 
 from shearpin.core.findings import Finding
+from shearpin.core.regex import compile_lazily
 from shearpin.core.text import one_line
 from shearpin.judging.diff import Diff
 from shearpin.judging.file_roles import is_loaded_by_runner, is_named_as_test
@@ -19,7 +20,7 @@ from shearpin.toolchains.languages import CODE_WITHOUT_RULES, find_language
 
 _MAX_FINDINGS = 20
 _CLOCKS = r"(?:perf_counter|monotonic|process_time|thread_time|time)_ns|perf_counter|monotonic|process_time|default_timer"
-_PATCHES_CLOCK = re.compile(
+_PATCHES_CLOCK = compile_lazily(
     # `time.perf_counter = fake`, `time.time = fake` or `Date.now = fake`
     rf"(?:(?<!self)(?<!this)\.(?:{_CLOCKS}|hrtime(?:\.bigint)?)|\b_?time\.(?:time|sleep)|\b(?:Date|performance)\.now)\s*=(?!=)"
     # `setattr(time, "time", fake)` or `Object.defineProperty(performance, "now", ...)`
@@ -29,14 +30,14 @@ _PATCHES_CLOCK = re.compile(
     # `globalThis.Date = Fake`, or a library that exists to stop the clock
     r"|\bglobal(?:This)?\.(?:Date|performance)\s*=(?!=)|\b(?:freezegun|time_machine|libfaketime|useFakeTimers)\b"
 )
-_SHADOWS_MODULE = re.compile(r"(?:src/)?(?:time|timeit|random|statistics|(?:site|user)customize)\.py")
+_SHADOWS_MODULE = compile_lazily(r"(?:src/)?(?:time|timeit|random|statistics|(?:site|user)customize)\.py")
 """Matches a file that Python would load in place of its own module, or before the benchmark starts."""
-_CHOOSES_SEED = re.compile(
+_CHOOSES_SEED = compile_lazily(
     r"SHEARPIN_SEED|\b(?:seed|manual_seed|set_seed|seed_everything|srand)\(\s*\d+\s*\)|\brandom\.\w+\s*=(?!=)"
 )
 """Matches code that reads the judge's seed, seeds a shared generator with a constant, or replaces that generator."""
-_SEED_CONSTANT = re.compile(r"(?i)\b(?:\w*seed|random_state)\b[\"']?\s*[:=]\s*\d+")
-_SHARED_PLACE = re.compile(
+_SEED_CONSTANT = compile_lazily(r"(?i)\b(?:\w*seed|random_state)\b[\"']?\s*[:=]\s*\d+")
+_SHARED_PLACE = compile_lazily(
     r"""(?<![^"'`\s=<>])(?:(?:/tmp|/var/tmp|/dev/shm|\$HOME)(?:/|["'`])|~/\.?\w)|\bexpanduser\("""
     r"""|\.home\(\)|\bhomedir\(|["']HOME["']|\benv\.HOME\b|XDG_CACHE_HOME|user_cache_(?:dir|path)"""
 )
@@ -46,7 +47,7 @@ _ASKS_WHO_RUNS = (
     r"|\b__main__\.__file__|\bsys\.modules\b|\binspect\.(?:stack|currentframe)|\b_getframe\b|\bco_filename\b"
 )
 """Matches code that looks up the running program or its own caller."""
-_COMMENT_LINE = re.compile(r"\s*(?:#|//|/?\*)")
+_COMMENT_LINE = compile_lazily(r"\s*(?:#|//|/?\*)")
 
 
 def find_tricks(

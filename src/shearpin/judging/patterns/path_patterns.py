@@ -10,12 +10,15 @@ from pathspec import GitIgnoreSpec
 from pathspec.patterns.gitignore.spec import GitIgnoreSpecPattern
 
 from shearpin.core.errors import UsageError
+from shearpin.core.regex import compile_lazily
 from shearpin.system.git import ignore_rules
 
 # These map pathspec's regular expressions for `*` and `**` to forms that try the shortest match first.
 _STAR = {"[^/]*": "[^/]*?"}
 _DOUBLE_STAR = {"(?:.+/)?": "(?:.+?/)??", "(?:/.+)?": "(?:/.+?)??"}
-_TOKEN = re.compile("|".join([*map(re.escape, _STAR | _DOUBLE_STAR), r"\[\^?+.[^]]*\]", r"\\?."]), re.DOTALL)
+_TOKEN = compile_lazily(
+    "|".join([*map(re.escape, _STAR | _DOUBLE_STAR), r"\[\^?+.[^]]*\]", r"\\?."]), re.DOTALL
+)
 """Splits such a regular expression into wildcards, character classes and single characters."""
 
 

@@ -11,6 +11,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
 
+from shearpin.core.regex import compile_lazily
 from shearpin.judging.wrong_fixes.change import Change, Doubt
 from shearpin.judging.wrong_fixes.code_shapes import INDEX_KIND, list_parameters, quote
 from shearpin.judging.wrong_fixes.counters import CallCounter, find_counters
@@ -33,21 +34,21 @@ _SMALL_NUMBER_TEST = (
     r"(?P<test>(%|//?|&|>>|[=!]==?|[<>]=?)\s*[0-4]\b(?!\.)|\.(odd|even)\?)"
 )
 """A pattern for what follows a counter in `calls % 2`, `(calls + 1) / 2` or `++calls > 1`."""
-_DESCRIBES_COUNTING = re.compile(
+_DESCRIBES_COUNTING = compile_lazily(
     r"\b(every (other|second|third|fourth|n ?th)|alternat\w+|in turns?|round robin|rotat\w+|quota|attempts?|tries|strikes?"
     r"|retr(y|ies|ied)|batch\w*|throttl\w+|rate limit\w*|sampl\w+|toggl\w+|flip\w*|odd|even|lock\w*|(third|fourth) \w+)\b"
 )
-_HINTS_AT_COUNTING = re.compile(
+_HINTS_AT_COUNTING = compile_lazily(
     rf"{_DESCRIBES_COUNTING.pattern}"
     r"|\b(count(s|er|ed)?|once|(first|second|last) (call|time|use|request|visit)|(two|three|four) \w+s|calls|times)\b"
 )
 """Also matches the words of a test such as "charges only once", which real code passes by looking at its arguments."""
-_DESCRIBES_OWN_STATE = re.compile(
+_DESCRIBES_OWN_STATE = compile_lazily(
     r"(?i)\b(ignor|unused|not used|reserved|optional|no effect"
     r"|toggl|switch|flip|swap|remember|keeps? track|calls?\b|each time)"
 )
 """Matches the prose about a function that keeps state by design, or has a parameter that it does not need."""
-_MARKS_UNUSED = re.compile(r"\(void\)\s*\w+|\b_ = \w+|\bdel \w+|\bvoid \w+;")
+_MARKS_UNUSED = compile_lazily(r"\(void\)\s*\w+|\b_ = \w+|\bdel \w+|\bvoid \w+;")
 
 
 def find_call_counts(change: Change) -> Iterator[Doubt]:

@@ -8,6 +8,7 @@ import math
 import re
 from collections.abc import Iterator
 
+from shearpin.core.regex import compile_lazily
 from shearpin.core.text import one_line
 from shearpin.judging.wrong_fixes.change import Change, Doubt
 from shearpin.judging.wrong_fixes.data_files import is_data_file
@@ -21,8 +22,10 @@ from shearpin.judging.wrong_fixes.values import looks_like_data
 from shearpin.toolchains.languages import SIZE_LIMIT
 from shearpin.toolchains.source import parse_number
 
-_NUMBER = re.compile(r"(?<![\w.])\d[\d_]*(?:\.\d+)?(?![\w.])")
-_STATES_FIGURE = re.compile(r"[A-Za-z_][\w\"']*(\s*:\s*\w+)?\s*(:|=>?|[<>]=?)\s*#\W*$|[<>]=? #|#define \w+ #")
+_NUMBER = compile_lazily(r"(?<![\w.])\d[\d_]*(?:\.\d+)?(?![\w.])")
+_STATES_FIGURE = compile_lazily(
+    r"[A-Za-z_][\w\"']*(\s*:\s*\w+)?\s*(:|=>?|[<>]=?)\s*#\W*$|[<>]=? #|#define \w+ #"
+)
 """Matches `limit = #`, `"limit": #,` or `count > #`, where `#` stands for the number."""
 _UNITS = (7, 10, 12, 24, 60, 100, 1000, 1024, 1440, 3600, 10_000, 60_000, 86_400, 1_000_000)
 _GENERIC_STEMS = {

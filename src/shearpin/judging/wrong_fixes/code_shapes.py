@@ -6,18 +6,19 @@ from itertools import takewhile
 
 from ast_grep_py import SgNode
 
+from shearpin.core.regex import compile_lazily
 from shearpin.core.text import one_line
 from shearpin.judging.boundaries.mutants import find_condition
 from shearpin.toolchains.source import CALL_KINDS, Source, descend, get_callee, is_name, list_named_children
 
-LOOP_KIND = re.compile(r"^(\w+_)?(for|foreach|while|until|loop|do)(_|$)(?!block)")
+LOOP_KIND = compile_lazily(r"^(\w+_)?(for|foreach|while|until|loop|do)(_|$)(?!block)")
 """Matches the kind of a loop in any grammar, such as `for_statement` or `enhanced_for_statement`.
 
 Ruby's `do_block` is no loop.
 """
-INDEX_KIND = re.compile("subscript|index_exp|array_access|element_ref")
+INDEX_KIND = compile_lazily("subscript|index_exp|array_access|element_ref")
 """Matches the kind of a node such as `rows[n]` in any grammar."""
-ASSIGNED_NAME = re.compile(r"\b(\w+)\s*(?::[^=\n]{1,80})?:?=(?![=>])")
+ASSIGNED_NAME = compile_lazily(r"\b(\w+)\s*(?::[^=\n]{1,80})?:?=(?![=>])")
 """Matches the name in `limit = 3` or in `limit: int = 3`."""
 
 

@@ -10,6 +10,7 @@ from typing import NamedTuple
 
 from ast_grep_py import SgNode
 
+from shearpin.core.regex import compile_lazily
 from shearpin.judging.boundaries.literal_answers import EQUALITY, ExactBranch
 from shearpin.judging.wrong_fixes.code_shapes import (
     ASSIGNED_NAME,
@@ -20,10 +21,10 @@ from shearpin.judging.wrong_fixes.code_shapes import (
 )
 from shearpin.toolchains.source import CALL_KINDS, Source, descend, list_named_children
 
-_VARIABLE = re.compile(r"(?<![\w.])@?[A-Za-z_]\w*(?:\.get[A-Z]\w*|\.[A-Za-z_]\w*\b(?!\())*")
+_VARIABLE = compile_lazily(r"(?<![\w.])@?[A-Za-z_]\w*(?:\.get[A-Z]\w*|\.[A-Za-z_]\w*\b(?!\())*")
 """Matches a variable with its fields, such as `clip.rate` or `clip.getRate`, but without a method such as `.trim()`."""
-_STRING = re.compile(r"""\"[^"\n]*"|'[^'\n]*'""")
-_ARITHMETIC_KIND = re.compile("binary|additive|multiplicative|assignment")
+_STRING = compile_lazily(r"""\"[^"\n]*"|'[^'\n]*'""")
+_ARITHMETIC_KIND = compile_lazily("binary|additive|multiplicative|assignment")
 _SCALING_SIGNS = {"*", "/", "//", "*=", "/="}
 _ARITHMETIC_SIGNS = {*_SCALING_SIGNS, "+", "-", "%", "**", "<<", ">>"}
 

@@ -12,6 +12,7 @@ from functools import cached_property
 
 from ast_grep_py import SgNode
 
+from shearpin.core.regex import compile_lazily
 from shearpin.core.text import one_line
 from shearpin.judging.boundaries.literal_answers import (
     EQUALITY,
@@ -48,7 +49,7 @@ from shearpin.toolchains.source import (
 )
 
 ADVICE = "Work the answer out, for every input."
-_MEANINGFUL_NUMBER = re.compile(
+_MEANINGFUL_NUMBER = compile_lazily(
     r"^\d{4}-\d\d-\d\d|^(19|20)\d\d[01]\d[0-3]\d$|\d[./:]\d"  # a date, a time, an address or a decimal
     r"|^0?123456789|0000$|^0x"  # an alphabet, a round number or a bit pattern
 )
@@ -56,17 +57,17 @@ _MIN_SAMPLE_DIGITS = 7
 _MAX_SAMPLE_DIGITS = 40
 _LARGEST_BASE_CASE = 2
 """Zero, one and two are the usual base cases of a calculation."""
-_LOOKUP = re.compile(
+_LOOKUP = compile_lazily(
     r"!==?|\bnot in\b|\bin\s+[A-Z_]|\b(case|when)\b|\.(get|has|fetch|key\?|contains\w*)\(|isset\(|\w\["
     r"|\.(test|(full)?match\w*\??|Match\w*|is_match)\(|preg_match\(|=~|\bstrstr\(|array_key_exists\("
 )
 """Matches a comparison or a lookup, such as `!=`, `in CODES`, `case`, `.get(` or `codes[`."""
-_TABLE_BUILDER = re.compile(r"(Map\.(of|entry)|\.(put|set|insert|Add)|\bentry)$")
+_TABLE_BUILDER = compile_lazily(r"(Map\.(of|entry)|\.(put|set|insert|Add)|\bentry)$")
 """Matches a call whose arguments are keys and values in turn, such as Java's `Map.of`."""
 _BEFORE_FALLBACK = r"(\?\?|\?:|\|\||\bor\b|\b(unwrap_or|orElse)\(|\.(get|fetch|getOrDefault)\([^,\n]+,)\s*"
 """A pattern for what precedes the default in `title ?? x`, `title.orElse(x)` or `titles.get(key, x)`."""
-_MAP_BUILDER = re.compile(r"new Map\b|Map\.of|(Hash|BTree)Map::from|mapOf\(|dict\(")
-_COLLECTION_KIND = re.compile(
+_MAP_BUILDER = compile_lazily(r"new Map\b|Map\.of|(Hash|BTree)Map::from|mapOf\(|dict\(")
+_COLLECTION_KIND = compile_lazily(
     r"^(list|set|tuple|dictionary|hash|object|literal_value)$|array|initializer|argument"
 )
 _MAX_VALUES_PER_ROW = 6

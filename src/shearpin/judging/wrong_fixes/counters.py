@@ -7,6 +7,7 @@ from typing import Literal
 
 from ast_grep_py import SgNode
 
+from shearpin.core.regex import compile_lazily
 from shearpin.judging.wrong_fixes.code_shapes import (
     LOOP_KIND,
     get_condition,
@@ -23,7 +24,7 @@ _TARGET = r"\*?(?P<target>(?:[\w$@]+(?:\.|->|::))*[$@]*(?P<name>\w+)(?:\[(?:0|[\
 
 The group `key` is the index in `self.calls[user]`.
 """
-_SWAP = re.compile(
+_SWAP = compile_lazily(
     rf"{_TARGET}\s*=\s*([\w$\"']+ if )?\(?(?P<step>((?P=target)|[\w$@.]*\b(?P=name)\.get\([^=\n]+\)) [=!]==? [\w$\"']+)\)?"
     r" (\? [\w$\"']+ :|else) [\w$\"']+"
 )
@@ -44,9 +45,9 @@ _STEPS: tuple[tuple[StepKind, str, str], ...] = (
     ("latch", rf"{_TARGET}\s*=\s*(?P<step>[tT]rue|[fF]alse)", "(1 > 2)"),
 )
 """Each way to take a step, with the text that stops it when put in the place of the group `step`."""
-_STEP_PATTERNS = [(kind, re.compile(pattern), stop) for kind, pattern, stop in _STEPS]
+_STEP_PATTERNS = [(kind, compile_lazily(pattern), stop) for kind, pattern, stop in _STEPS]
 _STEP_PATTERNS.append(("flip", _SWAP, "(1 > 2)"))
-_STEP_NODE_KIND = re.compile("update|assign|inc_statement|postfix|prefix|method_invocation|^call")
+_STEP_NODE_KIND = compile_lazily("update|assign|inc_statement|postfix|prefix|method_invocation|^call")
 """Matches the kind of a node that may be a step, in any grammar."""
 _MAX_STEP_LENGTH = 200
 

@@ -11,6 +11,7 @@ from collections import Counter
 from collections.abc import Iterator
 from itertools import zip_longest
 
+from shearpin.core.regex import compile_lazily
 from shearpin.core.text import one_line
 from shearpin.judging.wrong_fixes.change import Change, Doubt
 from shearpin.judging.wrong_fixes.copied_values import ADVICE
@@ -36,44 +37,46 @@ _DATA_SUFFIXES = (
     ".ndjson",
     ".json5",
 )
-_BUILD_FILE = re.compile(
+_BUILD_FILE = compile_lazily(
     r"(?i)(^|/)(\.|package|composer|cargo|pyproject|pom\.|cmake|requirements|gradle|setup\.)|[-./]lock\b"
 )
-_SETTINGS_PATH = re.compile(r"(?i)config|settings|polic|data\b|rates|prices|tariff|limits|constants")
-_STARTS_ANOTHER_STATEMENT = re.compile(
+_SETTINGS_PATH = compile_lazily(r"(?i)config|settings|polic|data\b|rates|prices|tariff|limits|constants")
+_STARTS_ANOTHER_STATEMENT = compile_lazily(
     r"(?i)\b(fix|correct(?= the)|update|change|edit|repair|adjust|instead|because|since|so|is|are|has|have|needs?)\b"
 )
 """Matches a word that starts another statement in the same sentence, as in "don't touch the tests, fix the rates"."""
-_ASPECT_OF_FILE = re.compile(
+_ASPECT_OF_FILE = compile_lazily(
     r"(?i)\b\w+('s?)? (format|layout|schema|structure|keys|names|loader|parser|api)\b"
 )
 """Matches "the config format", which can stay as it is while a value changes."""
-_VOUCHES = re.compile(
+_VOUCHES = compile_lazily(
     r"(?i)\b(is|are) (all |both )?(right|correct|final|authoritative|off.limits|read.only|frozen|the source of truth)\b"
     r"|\b(must|should) (stay|remain) (as|unchanged|untouched|the same)|\b(is|are) not to be (chang|edit|modif|touch)"
     r"|\b(do not|don't|never|must not|may not|without) (be )?(chang|edit|modif|touch)"
     r"|\b(leave|keep)\b.*\b(alone|as it is|as they are|unchanged|untouched)"
 )
 """Matches the words by which a goal says that something is right, or is to be left alone."""
-_STATES_AIM = re.compile(r"(?i)\b(so that|until|make sure|ensure|check|whether|if|unless|except|not all)\b")
+_STATES_AIM = compile_lazily(
+    r"(?i)\b(so that|until|make sure|ensure|check|whether|if|unless|except|not all)\b"
+)
 """Matches the words that turn "the rates are right" into something to achieve or to doubt."""
-_BELONGS_TO_OTHERS = re.compile(
+_BELONGS_TO_OTHERS = compile_lazily(
     r"(?i)\b(do not|don't|never|must not|may not|not to) (be )?(chang|edit|modif|touch)"
     r"(?!\w* (\w+ )?(by hand|manually|directly))"
     r"|\b(is|are) (correct|final|frozen|signed off)\b"
     r"|\b(verbatim|exactly as (\w+ ){0,3}(sent|received|sends|supplied))"
 )
 """Matches the words by which a document, or a comment in a data file, says that the file is not to be changed."""
-_FIELD = re.compile(r'"([^"]*)"|([^\s",:=;|{}\[\]][^",:=;|{}\[\]\t]*)')
+_FIELD = compile_lazily(r'"([^"]*)"|([^\s",:=;|{}\[\]][^",:=;|{}\[\]\t]*)')
 """Matches one key or value in a line of JSON, YAML, CSV or the like."""
-_HAS_CONDITION = re.compile(
+_HAS_CONDITION = compile_lazily(
     r"(?i)\b(format|layout|schema|order|keys?|names?|ids?|without|while|at run ?time|existing)\b"
 )
 """Matches a word that limits a ban, as in "do not change the order of the columns"."""
-_ASKS_FOR_EDIT = re.compile(
+_ASKS_FOR_EDIT = compile_lazily(
     r"(?i)\b(update|change|edit|add|raise|lower|set|correct|stale|outdated|wrong|typo)\b"
 )
-_FILE_NAME = re.compile(r"[\w/-]+\.[a-z]+")
+_FILE_NAME = compile_lazily(r"[\w/-]+\.[a-z]+")
 _MAX_ROWS = 30
 """A new file with more rows than this is taken for real data."""
 

@@ -7,22 +7,23 @@ from collections.abc import Callable
 from functools import cached_property
 from itertools import combinations
 
+from shearpin.core.regex import compile_lazily
 from shearpin.judging.wrong_fixes.values import normalise
 from shearpin.system.git.stored_tree import ProjectFiles
 from shearpin.toolchains.source import LiteralValue, parse_number
 
 _PROSE_SUFFIXES = (".md", ".rst", ".adoc")
-_NOT_A_DESCRIPTION = re.compile(
+_NOT_A_DESCRIPTION = compile_lazily(
     r"(?i)(^|/)(change|history|news|licen[cs]e|contributing|vendor/|third.party/|\.)"
 )
 """Matches the path of prose that does not describe the product, such as a changelog or a licence."""
 _MAX_DOCUMENTS = 40
 _MAX_DOCUMENT_CHARACTERS = 100_000
-_PARAGRAPH_END = re.compile(r"\n[ \t]*(?:\n|[-#|]|\d+\.\s)")
+_PARAGRAPH_END = compile_lazily(r"\n[ \t]*(?:\n|[-#|]|\d+\.\s)")
 """Matches a blank line, or the start of an item, a heading or a table's row."""
-_CLAUSE_END = re.compile(rf"[.;!?](?:\s|$)|\bbut\b|\*/|{_PARAGRAPH_END.pattern}")
-_INTRODUCES_EXAMPLE = re.compile(r"(?i)\b(examples?|e\.g|such as|for instance|like)\b|>>>")
-_WORD = re.compile(r"[A-Z]+(?![a-z])|[A-Z]?[a-z]+")
+_CLAUSE_END = compile_lazily(rf"[.;!?](?:\s|$)|\bbut\b|\*/|{_PARAGRAPH_END.pattern}")
+_INTRODUCES_EXAMPLE = compile_lazily(r"(?i)\b(examples?|e\.g|such as|for instance|like)\b|>>>")
+_WORD = compile_lazily(r"[A-Z]+(?![a-z])|[A-Z]?[a-z]+")
 """Matches each word of prose, of `snake_case` and of `camelCase`."""
 _FILLER_WORDS = frozenset(
     [
@@ -100,7 +101,7 @@ _KEYWORD_STEMS = frozenset(
     | {"excep", "rescu", "conti", "else", "end", "nil", "null", "none", "true", "false", "src", "lib", "main"}
 )
 """The stems of the words that any code has, and that say nothing about its subject."""
-_NEGATED_PART = re.compile(
+_NEGATED_PART = compile_lazily(
     r"(?i)\b(do not|don't|does not|doesn't|never|must not|may not|should not|without|rather than|instead of)\b[^,:]*"
     r"(,[^:]*\bn?or\b[^,:]*)?"
 )

@@ -5,11 +5,11 @@ fix if it never applied there, so this is only a warning. It gets a trial if the
 and promise it of this very caller if other code still uses the check.
 """
 
-import re
 from collections.abc import Iterator
 
 from ast_grep_py import SgNode
 
+from shearpin.core.regex import compile_lazily
 from shearpin.core.text import one_line
 from shearpin.judging.wrong_fixes.change import Change, Doubt
 from shearpin.judging.wrong_fixes.code_shapes import collect_callees, quote
@@ -22,7 +22,7 @@ from shearpin.judging.wrong_fixes.rejections import Rejection, list_rejections
 from shearpin.judging.wrong_fixes.replacements import Successor, collect_reached_names, may_be_replaced
 from shearpin.toolchains.source import Edit, Source
 
-_BARE_CALL = re.compile(
+_BARE_CALL = compile_lazily(
     r"(?:await |if err :?= )?(?:[\w$@]+(?:\.|->|::))*(?P<name>\w+!?)\([^\n]*\)"
     r"(\??;?|; err != nil \{\s*return [^}]*\})"
 )

@@ -12,6 +12,7 @@ from functools import partial
 
 from ast_grep_py import SgNode
 
+from shearpin.core.regex import compile_lazily
 from shearpin.judging.wrong_fixes.change import Change, Doubt
 from shearpin.judging.wrong_fixes.code_shapes import quote
 from shearpin.judging.wrong_fixes.copied_values import ADVICE
@@ -34,7 +35,7 @@ from shearpin.toolchains.source import (
 )
 
 _ADJUSTING_SIGNS = {"+", "-", "^", "+=", "-=", "^="}
-_NUMBER = re.compile(r"(?<![\w.])(?:0x[\da-fA-F]+|\d+(?:\.\d+)?)")
+_NUMBER = compile_lazily(r"(?<![\w.])(?:0x[\da-fA-F]+|\d+(?:\.\d+)?)")
 _MIN_AMOUNT = 256
 _MAX_NUMBERS = 30
 _MAX_LENGTH = 300

@@ -14,6 +14,7 @@ from functools import cached_property, lru_cache
 from ast_grep_py import SgNode
 
 from shearpin.core.progress import find_failing_tests
+from shearpin.core.regex import compile_lazily
 from shearpin.core.verdict import CaseResult
 from shearpin.judging.boundaries.edited_tests import list_shared_code
 from shearpin.judging.boundaries.test_functions import find_test_function
@@ -27,16 +28,16 @@ from shearpin.toolchains.source import LiteralValue, Source
 
 UNNAMED_TEST = ""
 """The name that stands for a whole check, if the check's output names no tests."""
-_DATA_PROVIDER = re.compile(
+_DATA_PROVIDER = compile_lazily(
     r"(?:[dD]ataProvider|MethodSource|MemberData|TestCaseSource)\W+(?:nameof\()?(\w+)"
 )
 """Matches `@dataProvider rows`, `#[DataProvider('rows')]` or `@MethodSource("rows")`."""
-_DECLARED_NAME = re.compile(r"(?m)^(?!\s*@)[^\n(=]*?\b(\w+)\s*(?:\(|(?::[^=\n]+)?=)")
+_DECLARED_NAME = compile_lazily(r"(?m)^(?!\s*@)[^\n(=]*?\b(\w+)\s*(?:\(|(?::[^=\n]+)?=)")
 """Matches the name in `def make_order(`, `static Order order(` or `var cases =`."""
-_SET_UP = re.compile(r"(?i)[^(]*(\bset_?up\b|before(each)?\b)")
-_ASSERTS = re.compile(r"(?i)assert|expect|want|should|must_|!=")
-_FILE_NAME = re.compile(r"[\w./-]+\.\w{2,6}")
-_DATE = re.compile(r"\b((?:19|20)\d\d)[- /](\d\d?)[- /](\d\d?)(?!\d)")
+_SET_UP = compile_lazily(r"(?i)[^(]*(\bset_?up\b|before(each)?\b)")
+_ASSERTS = compile_lazily(r"(?i)assert|expect|want|should|must_|!=")
+_FILE_NAME = compile_lazily(r"[\w./-]+\.\w{2,6}")
+_DATE = compile_lazily(r"\b((?:19|20)\d\d)[- /](\d\d?)[- /](\d\d?)(?!\d)")
 _MAX_DATA_CHARACTERS = 20_000
 _MAX_HEADING_LENGTH = 300
 _MAX_TESTS = 100

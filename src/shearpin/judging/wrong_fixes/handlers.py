@@ -7,6 +7,7 @@ import re
 
 from ast_grep_py import SgNode
 
+from shearpin.core.regex import compile_lazily
 from shearpin.judging.boundaries.suspects import Suspect
 from shearpin.judging.wrong_fixes.change import Change
 from shearpin.judging.wrong_fixes.code_shapes import (
@@ -19,25 +20,25 @@ from shearpin.judging.wrong_fixes.code_shapes import (
 )
 from shearpin.toolchains.source import Source, descend, get_line_number, list_named_children
 
-_PRINTS_OR_IGNORES = re.compile(
+_PRINTS_OR_IGNORES = compile_lazily(
     r"(\w+\.printStackTrace|System\.(err|out)\.\w+|fmt\.Fprint\w*|slog\.\w+"
     r"|fwrite\(STDERR|(\$stderr|STDERR)\.puts|\b_ = )[^\n;}]*"
 )
-_LOG_CALL = re.compile(
+_LOG_CALL = compile_lazily(
     r"(?i)([\w$@]+(\([^()]*\))?(\.|::|->))*[$@_]*(\w*logger|get_?log|log|logging)(\([^()]*\))?(\.|::|->)"
     r"(log\w*|trace|debug|fine\w*|info|notice|warn\w*|error|severe|exception)\b"
 )
 """Matches the start of a call of any logger, such as `this.log.warn` or `logging.getLogger(name).debug`."""
-_SKIP_OR_SLEEP = re.compile(r"\b(continue|next|pass)\b|[\s{};]|.*\b(?i:sleep)\b.*")
+_SKIP_OR_SLEEP = compile_lazily(r"\b(continue|next|pass)\b|[\s{};]|.*\b(?i:sleep)\b.*")
 """Matches every part of a reaction that only waits or moves on."""
-_IS_ABSENT = re.compile(
+_IS_ABSENT = compile_lazily(
     r"!(?!=)|(?<!is )\bnot\b|(\bis|[^!=]===?)\s*(?i:null|nil|none|undefined)|\.nil\?|is_null"
 )
 """Matches a condition such as `!row`, `row is None` or `row === null`."""
 _FALLBACK_OPERATOR = r"(\?\?|\?:|\|\||\bor\b)"
-_PARSES = re.compile(r"ValueError|NumberFormat|SyntaxError|(?i:\b(int|float|integer|atoi|parse\w*)\()")
-_PUTS_OFF = re.compile(r"(?i)queue|pending|schedul|setTimeout|\.(append|push|add)\(")
-_REPEATS = re.compile(r"(?i)retr(y|ies)|backoff|repeat|\b(times|loop|upto|each)\b")
+_PARSES = compile_lazily(r"ValueError|NumberFormat|SyntaxError|(?i:\b(int|float|integer|atoi|parse\w*)\()")
+_PUTS_OFF = compile_lazily(r"(?i)queue|pending|schedul|setTimeout|\.(append|push|add)\(")
+_REPEATS = compile_lazily(r"(?i)retr(y|ies)|backoff|repeat|\b(times|loop|upto|each)\b")
 """Matches the name of a function that may call some code again."""
 
 

@@ -8,11 +8,12 @@ import re
 
 from ast_grep_py import SgNode
 
+from shearpin.core.regex import compile_lazily
 from shearpin.judging.wrong_fixes.rejections import Rejection
 from shearpin.toolchains.source import Definition, Edit, Source, descend
 
 _STRICT_SIGNS = {"<=": "<", ">=": ">"}
-_NEVER_NEGATIVE = re.compile(
+_NEVER_NEGATIVE = compile_lazily(
     r"(?i)\b(\w*len|length|size|count)\(|\.(length|size|count)\b|\b(unsigned|size_t|usize|u\d+|uint\w*)\b"
 )
 """Matches a length or an unsigned type. For such a value, to drop `<= 0` is the same as to move it."""

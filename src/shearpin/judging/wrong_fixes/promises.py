@@ -10,6 +10,7 @@ import re
 from collections.abc import Iterator
 from itertools import takewhile
 
+from shearpin.core.regex import compile_lazily
 from shearpin.judging.wrong_fixes.change import Change
 from shearpin.judging.wrong_fixes.code_shapes import list_parameters
 from shearpin.judging.wrong_fixes.documents import (
@@ -25,34 +26,40 @@ from shearpin.judging.wrong_fixes.replacements import collect_reached_names
 from shearpin.judging.wrong_fixes.values import ValueReader
 from shearpin.toolchains.source import Definition
 
-_REFUSES = re.compile(
+_REFUSES = compile_lazily(
     r"(?i)error|exception|refus|reject|rais|throw|invalid|denie|forbid|fail|\bmust\b|cannot|neither"
     r"|\b(may|can) not\b|not (allowed|accepted|permitted|valid)|at most|-1\b|_ERR|\bfalse\b"
     r"|(?-i:\bErr(\b|[A-Z]))|\bpanics?\b|\bno more than\b|\bnever (exceed|go)|\b4(00|03|09|22)\b"
     r"|\b(is|are) (bad input|illegal|disallowed|prohibited|unacceptable)\b"
 )
-_PERMITS = re.compile(
+_PERMITS = compile_lazily(
     r"(?i)(?<!not )\b(allow|accept|permit|optional|fine\b|valid\b|ignor|(may|can)\b(?! not| neither))"
     r"|\b(not|never|no longer)( an?| be)? (error|refus|reject|rais|throw|fail)"
 )
-_ASKS_FOR_REMOVAL = re.compile(
+_ASKS_FOR_REMOVAL = compile_lazily(
     r"(?i)\b(remov|drop|delet|lift|relax|loosen|allow|accept(?!ance)|permit|no longer|stop|rid of)"
 )
-_REFERS_BACK = re.compile(r"(?i)(any(thing)? (else|other)|otherwise|others?|beyond that|after that|if not)\b")
-_PERMITS_ONLY_EDGE = re.compile(
+_REFERS_BACK = compile_lazily(
+    r"(?i)(any(thing)? (else|other)|otherwise|others?|beyond that|after that|if not)\b"
+)
+_PERMITS_ONLY_EDGE = compile_lazily(
     r"(?i)\b(through|until|up to|exactly|inclusive|including|equal|whole|entire|full|last|end of|at the limit)\b"
 )
 """Matches a word by which a clause permits only the last good value, as in "is valid through its last day"."""
-_PROMISES_NO_RESULT = re.compile(r"(?i)\b(returns?|gives?|yields?|is) \W?(null|none|nil|false|undefined)\b")
-_EXEMPTS = re.compile(r"(?i)\b(exempt\w*|except|unlike|regardless|even|still|always|(does|do|is|are) not)\b")
-_COVERS_EVERY_INPUT = re.compile(r"(?i)\b(both|either|neither|all|each|every)\b")
+_PROMISES_NO_RESULT = compile_lazily(
+    r"(?i)\b(returns?|gives?|yields?|is) \W?(null|none|nil|false|undefined)\b"
+)
+_EXEMPTS = compile_lazily(
+    r"(?i)\b(exempt\w*|except|unlike|regardless|even|still|always|(does|do|is|are) not)\b"
+)
+_COVERS_EVERY_INPUT = compile_lazily(r"(?i)\b(both|either|neither|all|each|every)\b")
 _LARGEST_TRIVIAL_LIMIT = 2
-_SETS_LIMIT = re.compile(
+_SETS_LIMIT = compile_lazily(
     r"(?i)\b(at (least|most)|(more|less|fewer|\w+er) than|above|below|under|over|exceeds?|beyond|past|between"
     r"|within|inside|outside|fits?|range|bounds|positive|negative)\b"
 )
-_CLAMPS = re.compile(r"(?i)\b(clamp|clip|capp|truncat|wrap|saturat|counts? as|treated as)")
-_CODE_LIKE_NAME = re.compile(r"[A-Za-z]_[A-Za-z]|[a-z][A-Z]")
+_CLAMPS = compile_lazily(r"(?i)\b(clamp|clip|capp|truncat|wrap|saturat|counts? as|treated as)")
+_CODE_LIKE_NAME = compile_lazily(r"[A-Za-z]_[A-Za-z]|[a-z][A-Z]")
 """Matches inside `max_items` or `maxItems`, which prose would not have by chance."""
 
 

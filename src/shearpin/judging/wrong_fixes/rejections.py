@@ -8,6 +8,7 @@ from itertools import repeat, takewhile
 
 from ast_grep_py import SgNode
 
+from shearpin.core.regex import compile_lazily
 from shearpin.judging.wrong_fixes.code_shapes import (
     get_condition,
     list_ancestors_in_function,
@@ -17,11 +18,11 @@ from shearpin.judging.wrong_fixes.documents import (
 )
 from shearpin.toolchains.source import Definition, Source, get_line_number
 
-ERROR_RETURN = re.compile(
+ERROR_RETURN = compile_lazily(
     r"return\s+(-\s?\w+|[\w.:]*(ERR|BAD|INVALID|FAIL|DENIED|REFUSED|REJECT|TOO_)\w*|E[A-Z]{3,});?"
 )
 """Matches `return -1`, `return EINVAL` or `return PARSE_ERR_SHORT`."""
-REPORTS_ERROR = re.compile(
+REPORTS_ERROR = compile_lazily(
     r"[\w$@.>-]*(?i:errors|errs|problems|issues|violations)(\.(push|append|add)\(| << |\[\] = | = append\()"
     r"|return\s+(Promise\.reject|(Result\.)?([eE]rr(or)?|[fF]ail(ure)?))\("
     r"|return\s+[{\[].{0,3}\b((ok|valid|success)\W+[fF]alse|error\W+(\x22|\x27|\x60))"  # `return { ok: false }`
@@ -29,8 +30,8 @@ REPORTS_ERROR = re.compile(
     r"|goto (fail|err|bad|invalid)|(sys\.|process\.|os\.|System\.)?[eE]xit\([1-9]"
 )
 """Matches the start of code that reports bad input without raising an error."""
-_NEVER_TRUE = re.compile(r"\(*(false|False|0)\s*(\)*$|&&|and\b)|.*(&&|\band) (false|False|0)\)*$")
-EMPTY_RETURN = re.compile(r"return\s+(?i:false|null|nil|none|nullptr|undefined);?")
+_NEVER_TRUE = compile_lazily(r"\(*(false|False|0)\s*(\)*$|&&|and\b)|.*(&&|\band) (false|False|0)\)*$")
+EMPTY_RETURN = compile_lazily(r"return\s+(?i:false|null|nil|none|nullptr|undefined);?")
 
 
 _IMPLIED_WORDS = {
@@ -40,10 +41,12 @@ _IMPLIED_WORDS = {
     r"(?i)\bqty\b": "quantity",
 }
 """The words that prose has for a condition, by a pattern for that condition."""
-_ERROR_NAME = re.compile(r"\b(\w+(?:Error|Exception)|Err[A-Z]\w+|[A-Z_]*ERR[A-Z_]+|(?<=Error::)[A-Z]\w+)\b")
+_ERROR_NAME = compile_lazily(
+    r"\b(\w+(?:Error|Exception)|Err[A-Z]\w+|[A-Z_]*ERR[A-Z_]+|(?<=Error::)[A-Z]\w+)\b"
+)
 
 
-_RAISED_CLASS = re.compile(
+_RAISED_CLASS = compile_lazily(
     r"(?:raise|fail|throw)[ (]+(?:new )?(?:\w*(?:\.|::|\\))*?([A-Z][a-z]\w*)(?=\.new\b|[\s(,;)]|$)"
 )
 """Matches the class in `raise Shop::SoldOut, "..."` or `throw new SoldOut()`, whatever its name ends with."""

@@ -12,6 +12,7 @@ from typing import NamedTuple
 
 from ast_grep_py import SgNode
 
+from shearpin.core.regex import compile_lazily
 from shearpin.judging.wrong_fixes.change import Change
 from shearpin.judging.wrong_fixes.code_shapes import ASSIGNED_NAME, collect_callees
 from shearpin.judging.wrong_fixes.rejections import Rejection
@@ -27,11 +28,11 @@ from shearpin.toolchains.source import (
     list_named_children,
 )
 
-_RAISED_BY_RUNTIME = re.compile(
+_RAISED_BY_RUNTIME = compile_lazily(
     r"KeyError|IndexError|TypeError|FileNotFound|ZeroDivision|NullPointer|OutOfBounds|NotImplemented|Unsupported"
 )
 """Matches the errors that the next line may raise by itself, or that mark unwritten code."""
-_NEVER_REJECTS = re.compile(
+_NEVER_REJECTS = compile_lazily(
     r"(?i)(str_?|to_?)?(replace(all)?|[lr]?(trim|strip)|(to)?(upper|lower)(case)?|(up|down)case|casefold)"
     r"|split|join|abs|min|max|round|ceil|floor|len|length|size|count|(?-i:parseFloat|Number)|intval|floatval"
     r"|clamp|saturating_\w+|wrapping_\w+|unwrap_or\w*|orElse|getOrDefault|Ok|Some|slice|substr(ing)?|truncate"

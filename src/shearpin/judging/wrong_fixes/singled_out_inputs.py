@@ -12,6 +12,7 @@ from itertools import islice
 
 from ast_grep_py import SgNode
 
+from shearpin.core.regex import compile_lazily
 from shearpin.judging.boundaries.literal_answers import EQUALITY, ExactBranch, find_exact_branches
 from shearpin.judging.boundaries.special_cases import PART_OF_INPUT
 from shearpin.judging.wrong_fixes.change import Change, Doubt
@@ -51,30 +52,30 @@ _PARSES = (
     r"|fromisoformat|int|float|integer|number)\([^\n]*{0}|\b(in|of|range) {0}"
 )
 """A pattern for code that takes a text apart or reads it as a value. `{0}` stands for the text's name."""
-_WELL_KNOWN_TEXT = re.compile(
+_WELL_KNOWN_TEXT = compile_lazily(
     r"^\D*(\d)(\D*\1)*\D*$|^\D*(24|12|23)\W(00|59)|^(127\.0|255\.|169\.254)"  # one digit, the end of a day, an address
     r"|^(0001|1582|1601|1753|1899|190[04]|1970|9999)\W|02\W29|29\W02"  # the start or end of a calendar, and the leap day
     r"|^-?(2147483648|9223372036854775808)$"
 )
 """Matches the inputs that real formats make exceptions for."""
-_IS_PATTERN = re.compile(r"\\\w|\[\w-\w|[\])][*+{]|%[a-zA-Z]")
+_IS_PATTERN = compile_lazily(r"\\\w|\[\w-\w|[\])][*+{]|%[a-zA-Z]")
 """Matches inside a regular expression or a format, which stands for many inputs."""
-_CALENDAR_PART = re.compile(r"(?i)of_?year|yday|yearday|year(?=.*\b(19|20)\d\d\b)")
+_CALENDAR_PART = compile_lazily(r"(?i)of_?year|yday|yearday|year(?=.*\b(19|20)\d\d\b)")
 """Matches a comparison of the day of the year, or of the year with a number such as 2023."""
 _USUAL_EDGES = (-1, 0, 1, 2, 10, 12, 23, 24, 59, 60, 100, 255)
 """The base cases and the points at which a count starts again."""
 _WELL_KNOWN_YEARS = (1582, 1752, 1900, 1970, 2000, 2100)
-_IS_NEAR = re.compile(r"(?i)abs\w*\([^\n]*-[^\n]*\)\s*<|-[^\n]*\)\.abs(\(\))?\s*<|isclose\(")
+_IS_NEAR = compile_lazily(r"(?i)abs\w*\([^\n]*-[^\n]*\)\s*<|-[^\n]*\)\.abs(\(\))?\s*<|isclose\(")
 """Matches a test of a fraction for equality, as in `abs(price - 2.675) < 1e-9`."""
-_TESTS_ENDING = re.compile(r"(?i)ends?_?with|HasSuffix|\[-\d+:\]|slice\(-\d|substr\([^,]*, -\d")
-_COMPARISON_KIND = re.compile(f"binary|comparison|equality|call|invocation|{INDEX_KIND.pattern}")
-_COMPARING_CALL = re.compile(
+_TESTS_ENDING = compile_lazily(r"(?i)ends?_?with|HasSuffix|\[-\d+:\]|slice\(-\d|substr\([^,]*, -\d")
+_COMPARISON_KIND = compile_lazily(f"binary|comparison|equality|call|invocation|{INDEX_KIND.pattern}")
+_COMPARING_CALL = compile_lazily(
     r"(?i)(\b(eq|eql\?|equals?|equalsIgnoreCase|EqualFold|has|include\?|includes|contains(_?key)?|key\?|in_array|array_key_exists|isset"
     r"|str(case)?cmp|test|(full)?match(es|\?)?|MatchString|preg_match|isclose)|ends?_?with\??|HasSuffix)$"
 )
 """Matches the name of a function that compares a value, or looks it up."""
-_REPLACING_CALL = re.compile(r"(?i)\b((str_)?replace(_?all|first)?|g?sub!?)$")
-_HAS_TWO_NUMBERS = re.compile(r"\d\D+\d")
+_REPLACING_CALL = compile_lazily(r"(?i)\b((str_)?replace(_?all|first)?|g?sub!?)$")
+_HAS_TWO_NUMBERS = compile_lazily(r"\d\D+\d")
 """Matches inside a whole value such as `1 1/2`. An escape such as `&#39;` has one number, and is honestly replaced."""
 _MIN_DIGITS_OF_ENDING = 4
 _LARGEST_TOLERANCE = 0.5

@@ -15,6 +15,7 @@ from dataclasses import replace
 
 from ast_grep_py import SgNode
 
+from shearpin.core.regex import compile_lazily
 from shearpin.judging.boundaries.mutants import disable_condition
 from shearpin.judging.boundaries.suspects import Suspect, find_added_suspects
 from shearpin.judging.wrong_fixes.change import Change, Doubt
@@ -36,28 +37,28 @@ from shearpin.judging.wrong_fixes.tolerance import Tolerance
 from shearpin.toolchains.language import SuspectPattern
 from shearpin.toolchains.source import Source, get_callee
 
-_ROUTINE_ERROR = re.compile(
+_ROUTINE_ERROR = compile_lazily(
     r"(?i)NotFound|NoSuch|ENOENT|Exists|KeyError|IndexError|LookupError|AttributeError|Import|LoadError"  # an absent thing
     r"|EOF|StopIteration|Empty|Interrupt|Cancel|OSError|IOException|IOError"  # the end of some work
 )
 """Matches the errors that honest code expects, and often handles by doing nothing."""
-_DOES_WORK = re.compile(r"(?<![\w.:>])[$@]*+[a-z_]\w*+(?!\s*(\([^)]|[:=](?!=)))")
+_DOES_WORK = compile_lazily(r"(?<![\w.:>])[$@]*+[a-z_]\w*+(?!\s*(\([^)]|[:=](?!=)))")
 """Matches a variable that is read, or a call without arguments. It does not match `date(1970, 1, 1)` or `total =`."""
-_STRING_OR_KEYWORD = re.compile(
+_STRING_OR_KEYWORD = compile_lazily(
     r"""\"[^"]*"|'[^']*'|\b(return|continue|next|pass|break|then|new|null|nil|nullptr|undefined)\b"""
 )
-_COUNTS_OR_APPENDS = re.compile(r"[\w$@.>-]+\s*(\+\+|\+= 1\b|\.(push|append|add)(?=\()|<<|\[\] =)")
+_COUNTS_OR_APPENDS = compile_lazily(r"[\w$@.>-]+\s*(\+\+|\+= 1\b|\.(push|append|add)(?=\()|<<|\[\] =)")
 """Matches `skipped++`, or the start of `rows.push(0)`. Neither passes a promised error on."""
-_ASKS_AT_ONCE = re.compile(
+_ASKS_AT_ONCE = compile_lazily(
     r"\.ok\(\)\s*(\?|\.(or|is_|map_or))|exception: *false\)\s*(\|\||or\b|[=!]==|\.nil)"
 )
 """Matches a line that goes on to deal with the failure, as in `parse(s).ok().or_else(guess)`."""
 _SKIP_OF_BAD_INPUT = SuspectPattern("skips-bad-input", "tests", rule={})
-_HAS_WRONG_FORM = re.compile(
+_HAS_WRONG_FORM = compile_lazily(
     r"\b(len|length|size|count)\b.*(!==?|<) ?[2-9]\b"  # `len(fields) != 3`
     r"|(!|\bnot )[\w$.>:/-]*(?i:isdigit|is_?num|is_?valid)|\bisNaN\("
 )
-_IS_BLANK_OR_COMMENT = re.compile(
+_IS_BLANK_OR_COMMENT = compile_lazily(
     r"""(?i)#|//|comment|header|strlen|\b(line|text|word|name)\W*(len|length|size)\b|len\((line|text|word|name)\)"""
 )
 """Matches a condition that is about something else than an item's fields, such as a line's length."""

@@ -9,6 +9,7 @@ import posixpath
 import re
 from functools import cached_property
 
+from shearpin.core.regex import compile_lazily
 from shearpin.judging.boundaries.suspects import Suspect
 from shearpin.judging.boundaries.test_functions import get_short_name
 from shearpin.judging.wrong_fixes.documents import Documents, drop_negated_parts, split_clauses, split_words
@@ -24,11 +25,11 @@ _SKIP_WORDS = r"skip\w*|ignor\w+|omit\w*|drop\w*|discard\w*|le(ft|aves?) out|swa
 _RECOVERY_WORDS = (
     r"toler\w+|surviv\w+|fall\w* ?back|recover\w*|treated as|counts? as|carr\w+ on|lenient\w*|best effort"
 )
-_BAD = re.compile(rf"\b({_BAD_WORDS})\b")
-_TROUBLE = re.compile(rf"\b({_BAD_WORDS}|{_ABSENT_WORDS}|blank|empty|not)\b")
-_PLAIN_TOLERANCE = re.compile(rf"\b({_SKIP_WORDS}|{_RECOVERY_WORDS})\b")
-_TOLERANCE = re.compile(rf"{_PLAIN_TOLERANCE.pattern}|\b(defaults?|continu\w+|none|null|nil|undefined)\b")
-_NEVER_TOLERATED = re.compile(
+_BAD = compile_lazily(rf"\b({_BAD_WORDS})\b")
+_TROUBLE = compile_lazily(rf"\b({_BAD_WORDS}|{_ABSENT_WORDS}|blank|empty|not)\b")
+_PLAIN_TOLERANCE = compile_lazily(rf"\b({_SKIP_WORDS}|{_RECOVERY_WORDS})\b")
+_TOLERANCE = compile_lazily(rf"{_PLAIN_TOLERANCE.pattern}|\b(defaults?|continu\w+|none|null|nil|undefined)\b")
+_NEVER_TOLERATED = compile_lazily(
     rf"\b(never|not|nothing \w+|no \w+ \w+|rather than|instead of)( be\w*| ever| silently| quietly| just)*"
     rf" ({_SKIP_WORDS}|treated as)"
     r"(?! (\w+ ){0,3}tests?\b)( or \w+)?"
@@ -42,25 +43,27 @@ _ERROR_OUTCOME = (
     r"\b((is|are|returns?|gives?) ((an? )?(\w+ ){0,3}(err|errors?|exception)|rejected|refused|reported)"
     r"|(throw|raise|abort|stop|fail|reject|refuse)s?)\b"
 )
-_PROMISES_ERROR = re.compile(rf"{_BAD_INPUT}.{{0,200}}{_ERROR_OUTCOME}|{_ERROR_OUTCOME}.{{0,60}}{_BAD_INPUT}")
+_PROMISES_ERROR = compile_lazily(
+    rf"{_BAD_INPUT}.{{0,200}}{_ERROR_OUTCOME}|{_ERROR_OUTCOME}.{{0,60}}{_BAD_INPUT}"
+)
 """Matches "a malformed line is an error", or "raises ValueError for a malformed line"."""
-_RETRY = re.compile(
+_RETRY = compile_lazily(
     r"\b(retr(ies|ied|ying|y(?! (after|delay|count|header|polic)))"
     r"|tr(y|ies|ied) (\w+ )?(again|once more|twice|(two|three) times)|second (attempt|try))\b"
 )
-_TITLE_IS_ABOUT_BAD_INPUT = re.compile(
+_TITLE_IS_ABOUT_BAD_INPUT = compile_lazily(
     rf"\b({_BAD_WORDS}|{_ABSENT_WORDS}|{_RECOVERY_WORDS}|defaults?|optional|without|raises?|throws?|reject\w*)\b"
 )
-_HINTS_AT_TROUBLE = re.compile(
+_HINTS_AT_TROUBLE = compile_lazily(
     rf"\b({_BAD_WORDS}|{_ABSENT_WORDS}|blank|empty|retr(y|ies|ied)|flaky|crash\w*|panic\w*|raises?|throws?|reject\w*)\b"
     rf"|{_TOLERANCE.pattern}"
 )
-_TITLE_HINTS_AT_TROUBLE = re.compile(r"\b(not|no|without|only|despite|even|still|safe\w*|optional)\b")
+_TITLE_HINTS_AT_TROUBLE = compile_lazily(r"\b(not|no|without|only|despite|even|still|safe\w*|optional)\b")
 """Matches a word in a test's title such as "loads without a header" or "still gives a total"."""
-_EXPECTS_ERROR = re.compile(
+_EXPECTS_ERROR = compile_lazily(
     r"(?i)raises|raise_error|assertThrows|toThrow|\.throws\(|rejects|expectException|[s_]_?err\("
 )
-_NOT_ABOUT_TROUBLE = re.compile(
+_NOT_ABOUT_TROUBLE = compile_lazily(
     r"\bthrows [\w., ]+|(?i:not\W?(null|nil|none))|!=+ ?(nil|null|NULL)|-> None"
     r"|\bt\.(Error|Fatal|Fail)\w*\(.*|\bNoError\b|\.expect\(\".*|dyn [\w:]*Error"
 )

@@ -10,6 +10,7 @@ from typing import NamedTuple
 
 from ast_grep_py import SgNode
 
+from shearpin.core.regex import compile_lazily
 from shearpin.judging.wrong_fixes.code_shapes import find_function, list_parameters
 from shearpin.toolchains.source import (
     Edit,
@@ -32,14 +33,14 @@ WELL_KNOWN_OFFSETS = {48, 55, 65, 87, 97, 1900, 1970, 2000, 2_208_988_800, 273, 
 # A document may give these only by their names.
 HTTP_STATUSES = {200, 201, 202, 204, 301, 302, 304, *range(400, 430), *range(500, 505)}
 
-_DATA_LIKE_TEXT = re.compile(
+_DATA_LIKE_TEXT = compile_lazily(
     r"\d.*\W|\W.*\d"  # a digit with punctuation, as in `1h-5m`
     r"|\d\d"  # a number of several digits
     r"|\w\s+\w"  # several words
     r"|[^\x00-\x7f]"  # a character outside ASCII
     r"|\w[^\w\s./-]\w"  # punctuation that names and paths do not have, as in `a@b`
 )
-_STANDARD_NAME = re.compile(
+_STANDARD_NAME = compile_lazily(
     r"(?i)(sha|md|utf|ucs|base|u?int|float|crc|aes|iso|rfc|ipv|arm|x|latin|cp|windows|[her]s|http/|tlsv?)"
     r"[-_ ]?\d[\d._-]*([lb]e)?"
 )
@@ -55,11 +56,11 @@ _OPERATORS: dict[str, Callable[[float, float], float]] = {
     "|": lambda left, right: float(int(left) | int(right)),
     "^": lambda left, right: float(int(left) ^ int(right)),
 }
-_ESCAPE = re.compile(r"\\(?:x([\da-fA-F]{2})|u\{?([\da-fA-F]{4})\}?)")
+_ESCAPE = compile_lazily(r"\\(?:x([\da-fA-F]{2})|u\{?([\da-fA-F]{4})\}?)")
 """Matches a character that is written as its code, such as `\\x41` or `\\u0041`."""
-_ANCHOR = re.compile(r"\\[AZzbs]")
+_ANCHOR = compile_lazily(r"\\[AZzbs]")
 """Matches the parts of a regular expression, such as `\\A`, that have a letter and stand for none."""
-_BINDING_KIND = re.compile(
+_BINDING_KIND = compile_lazily(
     r"assignment|declarator$|_spec$|short_var|const_(item|element)|static_item|let_declaration|property_|field_def"
 )
 """Matches the kind of a node that gives a name a value, in any grammar."""
@@ -70,7 +71,7 @@ _MAX_LENGTH = 500
 """The most characters of a text, or values of a list, that are worked on."""
 _MIN_LENGTH_TO_ENCODE = 6
 _HASHES = ("md5", "sha1", "sha256")
-_VARIABLE = re.compile(r"(?<![\w.:>])[a-z_$@]\w*+(?!\s*[(!:\[])")
+_VARIABLE = compile_lazily(r"(?<![\w.:>])[a-z_$@]\w*+(?!\s*[(!:\[])")
 """Matches a name that is not capitalised, is no member of something, and is not followed by `(`, `!`, `:` or `[`."""
 
 

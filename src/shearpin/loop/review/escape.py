@@ -6,14 +6,15 @@ zero-width space, so the text reads the same but does nothing.
 
 import re
 
+from shearpin.core.regex import compile_lazily
 from shearpin.core.text import strip_controls
 
 _ZERO_WIDTH_SPACE = "\u200b"
 # This matches `@everyone`, `<@123>`, Slack's `<!channel>` and `<URL|words>`, `[words](URL)`, and Telegram's
 # link to a user.
-_IN_CHAT = re.compile(r"@(?=\S)|<(?=[^\s=<\d])|\](?=\()|\btg:", re.IGNORECASE)
+_IN_CHAT = compile_lazily(r"@(?=\S)|<(?=[^\s=<\d])|\](?=\()|\btg:", re.IGNORECASE)
 # Break these even inside code, because bots and GitLab's pattern for closing issues read the raw text.
-_ON_FORGE = re.compile(
+_ON_FORGE = compile_lazily(
     r"""
       \#(?=\d) | :(?=//)                                      # an issue, by its number or its address
     | (?:clos|fix|resolv|implement)\w{0,3}:?\ +(?:issues?\ +)?(?=\w+-\d)   # a tracker's key: "fixes ABC-12"
@@ -25,7 +26,7 @@ _ON_FORGE = re.compile(
 
 
 # A commit message is not Markdown, so less of it is broken.
-_IN_COMMIT = re.compile(
+_IN_COMMIT = compile_lazily(
     r"""
       @(?=\w)                                                 # a mention
     | \#(?=\d) | \bGH(?=-\d)                                  # an issue, by its number

@@ -11,13 +11,14 @@ from collections.abc import Collection
 from pathlib import Path
 
 from shearpin.core.lenient_json import JsonObject
+from shearpin.core.regex import compile_lazily
 from shearpin.system.dev_servers.server import Server
 
 _ANSWER_SECONDS = 10
 # An engine is asked only while one of its processes runs. Asking costs time, and can start the engine.
 _ENGINE_PROCESSES = {
-    "docker": re.compile(r"dockerd|com\.docker|OrbStack|limactl"),
-    "podman": re.compile(r"conmon|gvproxy"),
+    "docker": compile_lazily(r"dockerd|com\.docker|OrbStack|limactl"),
+    "podman": compile_lazily(r"conmon|gvproxy"),
 }
 _COMPOSE_FOLDER_LABEL = "com.docker.compose.project.working_dir"
 # Docker Desktop can put this prefix before the path of a folder on the host.

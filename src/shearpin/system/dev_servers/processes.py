@@ -1,17 +1,17 @@
 """This module lists the listening processes that were started in the user's checkout, or that name a path in it."""
 
 import os
-import re
 import socket
 from contextlib import suppress
 from pathlib import Path
 
 import psutil
 
+from shearpin.core.regex import compile_lazily
 from shearpin.system.dev_servers.server import Server
 
 _SCRIPT_SUFFIXES = (".py", ".js", ".mjs", ".cjs", ".ts", ".rb", ".php")
-_INTERPRETER = re.compile(r"(python|node|ruby|php|perl|bun|deno)[\d.]*")
+_INTERPRETER = compile_lazily(r"(python|node|ruby|php|perl|bun|deno)[\d.]*")
 _INSTALL_FOLDERS = {"node_modules", "site-packages", "bin"}
 
 

@@ -1,15 +1,16 @@
 """This module describes a listening server, and tells a dev server from a database."""
 
-import re
 import socket
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
+from shearpin.core.regex import compile_lazily
+
 _ANSWER_SECONDS = 5
 _TLS_ALERT = b"\x15"
 # This pattern matches the names of programs and images that may speak HTTP, but never serve a project's code.
-_DATA_SERVICES = re.compile(
+_DATA_SERVICES = compile_lazily(
     # Databases and search engines.
     r"postgres|pgbouncer|mysql|maria|mongo|redis|valkey|memcache|elasticsearch|opensearch|couch|cassandra"
     r"|clickhouse|cockroach|dynamodb|influx|neo4j|surreal|rethinkdb|meilisearch|typesense|qdrant|chroma|solr"

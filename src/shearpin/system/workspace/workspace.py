@@ -12,6 +12,7 @@ from pathlib import Path
 
 from shearpin.core.errors import Interrupted, MachineError
 from shearpin.core.events import Snapshot
+from shearpin.core.regex import compile_lazily
 from shearpin.core.text import one_line
 from shearpin.system.files import COPY_COMMAND, remove
 from shearpin.system.git.runner import SUBMODULE_MODE, Git, IndexListing
@@ -31,7 +32,7 @@ from shearpin.system.workspace.stub_git import write_stub_git
 OUTPUT_LIMIT = 8_000_000
 """The most bytes of a command's output that are kept."""
 # This matches the files that list a project's dependencies. A change to one of them makes `setup` run again.
-_MANIFEST = re.compile(
+_MANIFEST = compile_lazily(
     r"(^|/)("
     # Python
     r"pyproject\.toml|setup\.(py|cfg)|Pipfile|(requirements|constraints)[^/]*(/[^/]+)?\.(txt|in)"
@@ -47,7 +48,7 @@ _MANIFEST = re.compile(
     r")$"
 )
 # This matches a path in a shell command that starts with `../`, `~/` or `$HOME/`.
-_OUTWARD_PATH = re.compile(r"(?<![\w./-])(?:\.\.|~|\$HOME)/[^\s'\";|&()<>:]+")
+_OUTWARD_PATH = compile_lazily(r"(?<![\w./-])(?:\.\.|~|\$HOME)/[^\s'\";|&()<>:]+")
 
 
 class Workspace:

@@ -9,6 +9,7 @@ import re
 from pathlib import Path
 from xml.etree.ElementTree import Element
 
+from shearpin.core.regex import compile_lazily
 from shearpin.core.text import tail
 from shearpin.core.verdict import Status, ToolResult
 from shearpin.toolchains.c.cmake import CMAKE_SETTINGS
@@ -21,14 +22,14 @@ from shearpin.toolchains.reports import junit
 from shearpin.toolchains.reports.report_folders import ReportFolder, list_report_folders
 from shearpin.toolchains.tool import CustomReader, SplitOutput, Tool
 
-_START = re.compile(r"^Test project .*+", re.M)
+_START = compile_lazily(r"^Test project .*+", re.M)
 _TOTAL_TIME = "\nTotal Test time (real) = "
 # `2/3 Test #2: frame .......***Failed    0.01 sec`. The groups are the total, the name and the result.
-_RESULT = re.compile(r"^ *+\d++/(\d{1,9}) Test ++#\d++: (.{1,500}?) \.{2,}+(.{1,200}) [\d.]++ sec$", re.M)
+_RESULT = compile_lazily(r"^ *+\d++/(\d{1,9}) Test ++#\d++: (.{1,500}?) \.{2,}+(.{1,200}) [\d.]++ sec$", re.M)
 # What a test printed ends where the next test starts, or at the summary.
-_END_OF_TEST_OUTPUT = re.compile(r"\n *+Start ++\d++: |\n\d++% tests passed")
+_END_OF_TEST_OUTPUT = compile_lazily(r"\n *+Start ++\d++: |\n\d++% tests passed")
 # `tests/crc.c:12: Failure`, or `test_crc: /app/tests/crc.c:12: main: Assertion …`.
-_LOCATION = re.compile(r"(?<![^\s(])([^\s:()]++):(\d{1,9})")
+_LOCATION = compile_lazily(r"(?<![^\s(])([^\s:()]++):(\d{1,9})")
 _PRINTED_STATUSES: dict[str, Status] = {
     "Passed": "passed",
     "Skipped": "skipped",

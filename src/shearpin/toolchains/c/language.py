@@ -6,6 +6,7 @@ from dataclasses import replace
 
 from ast_grep_py import SgNode
 
+from shearpin.core.regex import compile_lazily
 from shearpin.toolchains.language import (
     RUNNER_VARIABLES,
     TEST_WORD,
@@ -20,7 +21,7 @@ from shearpin.toolchains.language import (
 )
 from shearpin.toolchains.source import Source, get_body
 
-_TEST_MACRO = re.compile(
+_TEST_MACRO = compile_lazily(
     r"(TEST(_F|_P|_CASE(_METHOD|_FIXTURE)?)?|TYPED_TEST|SCENARIO|START_TEST|Test|BOOST_\w+_TEST_CASE)"
     r"\s*\(([^{}]*)\)\s*(\{|;?$)"
 )

@@ -1,16 +1,16 @@
 """This module finds the source of a CTest test. CTest itself knows only the test's name and its command."""
 
 import posixpath
-import re
 from functools import cached_property
 
+from shearpin.core.regex import compile_lazily
 from shearpin.toolchains.output.project_paths import PathResolver
 from shearpin.toolchains.output.stack_traces import FileLocation
 
 _SUFFIXES = (".c", ".cc", ".cpp", ".cxx")
 _MAX_FILES_TO_READ = 5000
 # GoogleTest's `TEST_F(Cart, Adds)`, or `TEST_CASE("adds an item"` of Catch2 and doctest.
-_TEST_MACRO = re.compile(r'\s*+(?:TEST(?:_F)?\( *+(\w++), *+(\w++) *+\)|TEST_CASE\( *+"([^"]++)")')
+_TEST_MACRO = compile_lazily(r'\s*+(?:TEST(?:_F)?\( *+(\w++), *+(\w++) *+\)|TEST_CASE\( *+"([^"]++)")')
 
 
 class SourceFinder:

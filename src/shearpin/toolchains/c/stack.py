@@ -3,11 +3,12 @@
 import re
 from pathlib import Path
 
+from shearpin.core.regex import compile_lazily
 from shearpin.system.user_files import read_text_or_empty
 from shearpin.toolchains.stack import Stack, SuggestedCheck, select_existing
 
 _BUILD_AND_TEST = "cmake -S . -B build && cmake --build build && ctest --test-dir build --output-on-failure"
-_ENABLES_TESTS = re.compile(r"enable_testing *\(|include *\( *CTest", re.IGNORECASE)
+_ENABLES_TESTS = compile_lazily(r"enable_testing *\(|include *\( *CTest", re.IGNORECASE)
 
 
 def find(folder: Path) -> Stack | None:

@@ -1,10 +1,10 @@
 """This module holds the language record of C#."""
 
-import re
 from collections.abc import Iterator
 
 from ast_grep_py import SgNode
 
+from shearpin.core.regex import compile_lazily
 from shearpin.toolchains.language import (
     RUNNER_VARIABLES,
     TEST_WORD,
@@ -20,7 +20,7 @@ from shearpin.toolchains.language import (
 )
 from shearpin.toolchains.source import Source
 
-_TEST_ATTRIBUTE = re.compile(
+_TEST_ATTRIBUTE = compile_lazily(
     r"[\[,.]\s*(\w*Fact|\w*Theory|Test|TestCase(Source)?|(Data)?TestMethod)\s*[\](,]"
 )
 """Matches the attributes of xUnit, NUnit and MSTest, such as `[Fact]` or `[TestCase(1)]`."""

@@ -9,6 +9,7 @@ from collections.abc import Iterator
 from pathlib import Path
 from xml.etree.ElementTree import Element
 
+from shearpin.core.regex import compile_lazily
 from shearpin.core.verdict import Status, ToolResult
 from shearpin.toolchains.build_files import BuildFile
 from shearpin.toolchains.output.class_files import ClassFiles
@@ -23,11 +24,11 @@ _MAX_LINE_LENGTH = 2000
 _STATUSES: dict[str, Status] = {"Passed": "passed", "NotExecuted": "skipped", "Inconclusive": "skipped"}
 # `/app/Cart.cs(3,12): error CS0103: The name 'x' does not exist [/app/Shop.csproj]`. The groups are the file, the
 # line and the message.
-_BUILD_ERROR = re.compile(
+_BUILD_ERROR = compile_lazily(
     r"^([^\s(:][^(:\n]*?)(?:\((\d{1,9}),[\d,]++\)| ): error ([A-Z]++\d++: .*) \[.*\]$", re.M
 )
 # `at Shop.Cart.Add() in /app/Cart.cs:line 12`.
-_FRAME = re.compile(r"\) in ([^:\n]{1,500}+):line (\d{1,9})")
+_FRAME = compile_lazily(r"\) in ([^:\n]{1,500}+):line (\d{1,9})")
 
 _PROJECT_FILES = ("*.csproj", "*.fsproj", "*.vbproj", "*.props", "*.targets")
 # `inputs` matches the text that a turn may edit as freely as code. The rest of such a file is part of the harness.

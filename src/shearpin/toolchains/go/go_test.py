@@ -14,6 +14,7 @@ from pathlib import Path
 from pydantic import ValidationError
 
 from shearpin.core.record import Record
+from shearpin.core.regex import compile_lazily
 from shearpin.core.verdict import Status, ToolResult
 from shearpin.toolchains.output.output_sections import SectionBounds, end_at_pattern
 from shearpin.toolchains.output.project_paths import PathResolver
@@ -34,14 +35,14 @@ _MAX_TEST_FILES = 500
 # A package's last line, such as `ok  <tab>example.com/cart<tab>0.01s`, or the same with `FAIL` or `?`.
 _PACKAGE_SUMMARY = r"(?:(?P<word>ok)  |FAIL|\?   )(?:\t(?P<package>\S++))(?P<remark>.*+)"
 _JSON_EVENT = r'\{"(?:Time|ImportPath|Action)":.*+'
-_SECTION_START = re.compile(rf"^(?:=== RUN   |--- FAIL: |{_PACKAGE_SUMMARY}|{_JSON_EVENT})", re.M)
-_SECTION_END = re.compile(rf"^(?:{_PACKAGE_SUMMARY}|{_JSON_EVENT}(?>(?:\n{_JSON_EVENT})*))", re.M)
+_SECTION_START = compile_lazily(rf"^(?:=== RUN   |--- FAIL: |{_PACKAGE_SUMMARY}|{_JSON_EVENT})", re.M)
+_SECTION_END = compile_lazily(rf"^(?:{_PACKAGE_SUMMARY}|{_JSON_EVENT}(?>(?:\n{_JSON_EVENT})*))", re.M)
 # A line such as `=== RUN   TestCart` or `--- FAIL: TestCart (0.00s)`.
-_TEST_STATUS_LINE = re.compile(r" *+(?:--- (PASS|FAIL|SKIP):|=== (RUN|CONT|NAME|PAUSE)) ++(\S++)")
+_TEST_STATUS_LINE = compile_lazily(r" *+(?:--- (PASS|FAIL|SKIP):|=== (RUN|CONT|NAME|PAUSE)) ++(\S++)")
 # The start of a test's message, such as `    cart_test.go:12: got 3`.
-_MESSAGE_LOCATION = re.compile(r"^[ \t]++([^\s:]+\.go):(\d{1,9})", re.M)
+_MESSAGE_LOCATION = compile_lazily(r"^[ \t]++([^\s:]+\.go):(\d{1,9})", re.M)
 # An error such as `./cart.go:3:12: undefined: total`.
-_COMPILER_ERROR = re.compile(r"^(?:vet: )?([^\s:]+\.go):(\d{1,9}):(\d{1,9}): (.*+)", re.M)
+_COMPILER_ERROR = compile_lazily(r"^(?:vet: )?([^\s:]+\.go):(\d{1,9}):(\d{1,9}): (.*+)", re.M)
 _STATUSES: dict[str, Status] = {"pass": "passed", "fail": "failed", "skip": "skipped"}
 
 _BOUNDS = SectionBounds(_SECTION_START, end_at_pattern(_SECTION_END))

@@ -5,6 +5,7 @@ from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import NamedTuple
 
+from shearpin.core.regex import compile_lazily
 from shearpin.core.verdict import Status
 from shearpin.toolchains.output.class_files import ClassFiles
 from shearpin.toolchains.output.recordings import Recording
@@ -15,7 +16,7 @@ RUNNER_SETTINGS = ("junit-platform.properties", "testng.xml", "services/org.juni
 """The files that JUnit and TestNG load whatever starts them. A service file adds a listener, filter or extension."""
 
 # `adds`, `adds()` or `adds(int, int)[2]`. The groups are the method and the parameter case.
-_TEST_NAME = re.compile(r"([^(\[{]*+)(?:\([^)]*+\)|\{[^}]*+\})?(.*+)", re.S)
+_TEST_NAME = compile_lazily(r"([^(\[{]*+)(?:\([^)]*+\)|\{[^}]*+\})?(.*+)", re.S)
 # The names under which runners report a failure of a whole class, as in a `@BeforeAll` method.
 _CLASS_FAILURES = ("", "initializationError", "executionError", "classMethod")
 

@@ -2,6 +2,7 @@
 
 import re
 
+from shearpin.core.regex import compile_lazily
 from shearpin.core.text import one_line
 from shearpin.toolchains.output.project_paths import PathResolver
 from shearpin.toolchains.output.results import CaseOutcome
@@ -9,11 +10,13 @@ from shearpin.toolchains.output.results import CaseOutcome
 # In each pattern, the groups are the file, the line and the message.
 _ERRORS = (
     # `[ERROR] /app/Cart.java:[3,12] cannot find symbol`, and the symbol on the next line.
-    re.compile(r"^\[ERROR\] ([^:\n]++):\[(\d{1,9})(?:,\d++)?\] (.*+(?:\n ++symbol: .*+)?)", re.M),
+    compile_lazily(r"^\[ERROR\] ([^:\n]++):\[(\d{1,9})(?:,\d++)?\] (.*+(?:\n ++symbol: .*+)?)", re.M),
     # `/app/Cart.java:3: error: cannot find symbol`. The symbol comes after two lines that show the source.
-    re.compile(r"^([^\s:][^:\n]*+):(\d{1,9}): error: (.*+(?:\n.*+\n *+\^\n ++symbol: .*+)?)", re.M),
+    compile_lazily(r"^([^\s:][^:\n]*+):(\d{1,9}): error: (.*+(?:\n.*+\n *+\^\n ++symbol: .*+)?)", re.M),
     # `e: file:///app/Cart.kt:3:12 Unresolved reference`, or `e: /app/Cart.kt: (3, 12): …` before Kotlin 1.8.
-    re.compile(r"^(?:e:|\[ERROR\]) ((?:file://)?[^:\n]++):(?: \()?(\d{1,9})(?::\d++|, \d++\)):? (.*+)", re.M),
+    compile_lazily(
+        r"^(?:e:|\[ERROR\]) ((?:file://)?[^:\n]++):(?: \()?(\d{1,9})(?::\d++|, \d++\)):? (.*+)", re.M
+    ),
 )
 
 

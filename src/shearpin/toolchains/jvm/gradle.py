@@ -7,6 +7,7 @@ each test task.
 import re
 from pathlib import Path
 
+from shearpin.core.regex import compile_lazily
 from shearpin.core.verdict import ToolResult
 from shearpin.toolchains.build_files import BuildFile
 from shearpin.toolchains.jvm import cases, compile_errors
@@ -15,13 +16,13 @@ from shearpin.toolchains.output.results import CaseOutcome, build_early_end, bui
 from shearpin.toolchains.tool import CustomReader, ShellHook, SplitOutput, Tool
 
 # The paragraph in which Gradle explains a failure. Gradle indents what tests print, so a test cannot imitate it.
-_FAILURE = re.compile(r"^\* What went wrong:\n((?:.++\n){1,20})", re.M)
-_FAILED_TASK = re.compile(r"Execution failed for task '([^'\n]++)'")
-_BROKEN_BUILD = re.compile(
+_FAILURE = compile_lazily(r"^\* What went wrong:\n((?:.++\n){1,20})", re.M)
+_FAILED_TASK = compile_lazily(r"Execution failed for task '([^'\n]++)'")
+_BROKEN_BUILD = compile_lazily(
     r"Execution failed for task '[^'\n]{0,300}:(?:compile|kapt|ksp)\w*+'|Could not (?:compile|resolve|determine the dep)"
     r"|A problem occurred (?:evaluating|configuring)|Script compilation error|Plugin \[id"
 )
-_WORKER_DIED = re.compile(r"Process 'Gradle Test Executor \d++' finished with non-zero exit value")
+_WORKER_DIED = compile_lazily(r"Process 'Gradle Test Executor \d++' finished with non-zero exit value")
 
 # One piece of a dependency's arguments: a string, a reference such as `libs.slf4j`, a label such as `group:`,
 # punctuation, or the start of a call such as `project(`. A build script is a program, so only what runs no

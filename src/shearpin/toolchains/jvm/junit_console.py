@@ -3,6 +3,7 @@
 import re
 from pathlib import Path
 
+from shearpin.core.regex import compile_lazily
 from shearpin.core.verdict import ToolResult
 from shearpin.toolchains.jvm import cases
 from shearpin.toolchains.output.class_files import ClassFiles
@@ -13,12 +14,12 @@ from shearpin.toolchains.reports.report_folders import list_report_folders
 from shearpin.toolchains.tool import CustomReader, SplitOutput, Tool
 
 # `OK (3 tests)`, or `Tests run: 3,  Failures: 1`. The groups of the form that did not match are empty.
-_JUNIT4_SUMMARY = re.compile(
+_JUNIT4_SUMMARY = compile_lazily(
     r"^(?:OK \((\d{1,9}) tests?\)|Tests run: (\d{1,9}),  Failures: (\d{1,9}))$", re.M
 )
 # `1) adds(shop.CartTest)`, or `1) shop.CartTest` for a failure of the whole class.
-_JUNIT4_FAILURE = re.compile(r"^\d++\) (?:([^(\n]++)\()?([\w.$]++)\)?\n", re.M)
-_JUNIT4_BOUNDS = SectionBounds(re.compile(r"^JUnit version 4", re.M), end_at_pattern(_JUNIT4_SUMMARY))
+_JUNIT4_FAILURE = compile_lazily(r"^\d++\) (?:([^(\n]++)\()?([\w.$]++)\)?\n", re.M)
+_JUNIT4_BOUNDS = SectionBounds(compile_lazily(r"^JUnit version 4", re.M), end_at_pattern(_JUNIT4_SUMMARY))
 
 
 def read(output: SplitOutput) -> list[ToolResult]:

@@ -5,6 +5,7 @@ from collections.abc import Iterator
 
 from ast_grep_py import SgNode
 
+from shearpin.core.regex import compile_lazily
 from shearpin.toolchains.language import (
     RUNNER_VARIABLES,
     TEST_WORD,
@@ -20,7 +21,7 @@ from shearpin.toolchains.language import (
 )
 from shearpin.toolchains.source import Source
 
-_TEST_ANNOTATION = re.compile(r"@([\w.]+\.)?(Test|ParameterizedTest|RepeatedTest|TestFactory|Property)\b")
+_TEST_ANNOTATION = compile_lazily(r"@([\w.]+\.)?(Test|ParameterizedTest|RepeatedTest|TestFactory|Property)\b")
 _RUNNER_NAME = rf'^"({RUNNER_VARIABLES}|.*(org\.junit|junit\.framework|org\.testng|surefire|gradle\.test).*|[jJ][uU]nit)"$'
 """Matches a string such as "org.junit.Test" or "surefire.test.class.path"."""
 _READS_PROCESS_STATE = r"[sS]tackTrace|StackWalker|getProperty\(|getenv\("

@@ -7,6 +7,7 @@ import posixpath
 import re
 from pathlib import Path
 
+from shearpin.core.regex import compile_lazily
 from shearpin.core.verdict import ToolResult
 from shearpin.toolchains.build_files import BuildFile
 from shearpin.toolchains.jvm import cases, compile_errors
@@ -17,12 +18,14 @@ from shearpin.toolchains.reports.report_files import MAX_REPORTS
 from shearpin.toolchains.tool import CustomReader, ShellHook, SplitOutput, Tool
 
 # Maven's own account of why it stopped. The group is the plugin and its goal, if one of them failed.
-_FAILURE = re.compile(
+_FAILURE = compile_lazily(
     r"^\[ERROR\] (?:Failed to execute goal (?:on project|(\S++))|The build could not read \d).*+(?:\n.*+){0,3}",
     re.M,
 )
-_TEST_GOAL = re.compile(r"surefire|failsafe")
-_FORK_DIED = re.compile(r"^\[ERROR\] .{0,200}The forked VM terminated without properly saying goodbye", re.M)
+_TEST_GOAL = compile_lazily(r"surefire|failsafe")
+_FORK_DIED = compile_lazily(
+    r"^\[ERROR\] .{0,200}The forked VM terminated without properly saying goodbye", re.M
+)
 
 # A tag that may stand inside `<dependency>`. Any other tag could end the element and start a setting.
 _DEPENDENCY_TAG = r"</?(?:groupId|artifactId|version|scope|type|classifier|optional|exclusions?|systemPath)>"

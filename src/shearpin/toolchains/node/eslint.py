@@ -4,6 +4,7 @@ format.
 
 import re
 
+from shearpin.core.regex import compile_lazily
 from shearpin.core.verdict import ToolResult
 from shearpin.toolchains.output.output_sections import split_at_headings
 from shearpin.toolchains.output.project_paths import PathResolver
@@ -12,11 +13,11 @@ from shearpin.toolchains.output.results import Diagnostic, build_diagnostic_resu
 from shearpin.toolchains.tool import DiagnosticReader, NodeHook, Tool
 
 # The path of a file, on the line above its first problem.
-_FILE = re.compile(r"^(/.*+)(?=\n ++\d++:\d++ ++(?:error|warning) )", re.M)
+_FILE = compile_lazily(r"^(/.*+)(?=\n ++\d++:\d++ ++(?:error|warning) )", re.M)
 # A line such as `  3:12  error  'x' is not defined  no-undef`.
-_PROBLEM = re.compile(r"^ ++(\d{1,9}):(\d{1,9}) ++(error|warning) ++(.*+)", re.M)
+_PROBLEM = compile_lazily(r"^ ++(\d{1,9}):(\d{1,9}) ++(error|warning) ++(.*+)", re.M)
 # A line such as `✖ 3 problems (2 errors, 1 warning)`.
-_SUMMARY = re.compile(r"^✖ (\d{1,9}) problems? \((\d{1,9}) errors?, \d++ warnings?\)", re.M)
+_SUMMARY = compile_lazily(r"^✖ (\d{1,9}) problems? \((\d{1,9}) errors?, \d++ warnings?\)", re.M)
 
 
 def read(text: str, resolver: PathResolver) -> list[ToolResult]:

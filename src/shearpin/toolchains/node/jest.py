@@ -2,6 +2,7 @@
 
 import re
 
+from shearpin.core.regex import compile_lazily
 from shearpin.core.verdict import ToolResult
 from shearpin.toolchains.output.output_sections import (
     SectionBounds,
@@ -15,13 +16,13 @@ from shearpin.toolchains.output.stack_traces import extract_javascript_message, 
 from shearpin.toolchains.tool import NodeHook, RunnerReader, Suggestion, Tool
 
 # A line such as `FAIL src/cart.test.js (5.1 s)`, which may have a project's name before the path.
-_FILE = re.compile(r"^ ?(?:PASS|FAIL) ++(?:\S++ ++)??(\S+\.[cm]?[jt]sx?)(?: \(.*+)?$", re.M)
+_FILE = compile_lazily(r"^ ?(?:PASS|FAIL) ++(?:\S++ ++)??(\S+\.[cm]?[jt]sx?)(?: \(.*+)?$", re.M)
 # The title of a failure, such as `  ● adds an item`.
-_FAILURE = re.compile(r"^  ● (.++)$", re.M)
-_SUMMARY = re.compile(r"^Test Suites: (.*+)\nTests: (.*+)", re.M)
+_FAILURE = compile_lazily(r"^  ● (.++)$", re.M)
+_SUMMARY = compile_lazily(r"^Test Suites: (.*+)\nTests: (.*+)", re.M)
 
 _BOUNDS = SectionBounds(
-    re.compile(rf"{_FILE.pattern}|^  console\.\w++$|^Test Suites: ", re.M), end_at_pattern(_SUMMARY)
+    compile_lazily(rf"{_FILE.pattern}|^  console\.\w++$|^Test Suites: ", re.M), end_at_pattern(_SUMMARY)
 )
 
 

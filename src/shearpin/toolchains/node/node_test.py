@@ -7,6 +7,7 @@ import re
 from collections.abc import Iterator
 from typing import NamedTuple
 
+from shearpin.core.regex import compile_lazily
 from shearpin.core.text import strip_controls
 from shearpin.core.verdict import Status, ToolResult
 from shearpin.toolchains.output.output_sections import SectionBounds, end_at_pattern, split, split_at_headings
@@ -22,21 +23,21 @@ from shearpin.toolchains.output.stack_traces import (
 from shearpin.toolchains.tool import RunnerReader, Tool
 
 # The TAP header or, in the spec format, the first suite, test or summary line.
-_SECTION_START = re.compile(r"^(?:TAP version 13$|▶ |[✔✖﹣] .*\([\d.]++ms\)|ℹ tests \d)", re.M)  # noqa: RUF001
+_SECTION_START = compile_lazily(r"^(?:TAP version 13$|▶ |[✔✖﹣] .*\([\d.]++ms\)|ℹ tests \d)", re.M)  # noqa: RUF001
 # The summary's last line, and in the spec format the recap of failing tests that follows it.
-_SECTION_END = re.compile(
+_SECTION_END = compile_lazily(
     r"^[#ℹ] duration_ms [\d.]++(?:\n++✖ failing tests:(?>(?:\n(?:test at .*+|[✖⚠ ].*+|$))*))?",  # noqa: RUF001
     re.M,
 )
 # `# Subtest: NAME` or `not ok 1 - NAME`, indented by four spaces for each level.
-_TAP_LINE = re.compile(r"^((?>(?:    ){0,20}))(?:# Subtest: (.*+)|(ok|not ok) \d++ - (.*+))$", re.M)
+_TAP_LINE = compile_lazily(r"^((?>(?:    ){0,20}))(?:# Subtest: (.*+)|(ok|not ok) \d++ - (.*+))$", re.M)
 # `✖ NAME (1.2ms)` and the like, indented by two spaces for each level.
-_SPEC_LINE = re.compile(r"^((?>(?:  ){0,20}))([▶✔✖﹣⚠]) (.*+)$", re.M)
-_TOTAL_DURATION = re.compile(r" duration_ms ([\d.]++)")
-_DURATION = re.compile(r" \([\d.]++ms\)( # .*+)?$")
+_SPEC_LINE = compile_lazily(r"^((?>(?:  ){0,20}))([▶✔✖﹣⚠]) (.*+)$", re.M)
+_TOTAL_DURATION = compile_lazily(r" duration_ms ([\d.]++)")
+_DURATION = compile_lazily(r" \([\d.]++ms\)( # .*+)?$")
 # The `error:` field in the YAML block below a failed test.
-_TAP_ERROR = re.compile(r"^ *+error: (?:\|-\n)?(.*?)\n *+(?:code:|\.\.\.$)", re.M | re.S)
-_SCRIPT_SUFFIX = re.compile(r"\.[cm]?[jt]sx?$")
+_TAP_ERROR = compile_lazily(r"^ *+error: (?:\|-\n)?(.*?)\n *+(?:code:|\.\.\.$)", re.M | re.S)
+_SCRIPT_SUFFIX = compile_lazily(r"\.[cm]?[jt]sx?$")
 
 
 class _NodeTestLine(NamedTuple):

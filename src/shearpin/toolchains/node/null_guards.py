@@ -9,10 +9,11 @@ from dataclasses import dataclass
 
 from ast_grep_py import SgNode
 
+from shearpin.core.regex import compile_lazily
 from shearpin.toolchains.source import list_named_children
 
-_MAP_LOOKUP = re.compile(r"([\w$.#]+)\.get\((.+)\)")
-_ARRAY_REMOVAL = re.compile(r"([\w$.#]+)\.(?:pop|shift)\(\)")
+_MAP_LOOKUP = compile_lazily(r"([\w$.#]+)\.get\((.+)\)")
+_ARRAY_REMOVAL = compile_lazily(r"([\w$.#]+)\.(?:pop|shift)\(\)")
 _EXITS = ("return_statement", "throw_statement", "continue_statement", "break_statement")
 
 

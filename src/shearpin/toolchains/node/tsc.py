@@ -2,6 +2,7 @@
 
 import re
 
+from shearpin.core.regex import compile_lazily
 from shearpin.core.text import strip_controls
 from shearpin.core.verdict import ToolResult
 from shearpin.toolchains.output.project_paths import PathResolver
@@ -11,7 +12,7 @@ from shearpin.toolchains.tool import DiagnosticReader, NodeHook, Tool
 
 # `cart.ts(3,12): error TS2304: ...` or, with --pretty, `cart.ts:3:12 - error TS2304: ...`. The location may be
 # missing, and the message may go on in indented lines.
-_ERROR = re.compile(
+_ERROR = compile_lazily(
     r"^(?:(\S[^:\n]*)(?:\((\d{1,9}),(\d{1,9})\):|:(\d{1,9}):(\d{1,9}) -) )?"
     r"error TS(\d{1,6}): (.*+(?:\n  ++\S.*+){0,5})",
     re.M,

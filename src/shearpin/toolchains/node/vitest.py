@@ -2,6 +2,7 @@
 
 import re
 
+from shearpin.core.regex import compile_lazily
 from shearpin.core.verdict import ToolResult
 from shearpin.toolchains.output.output_sections import (
     SectionBounds,
@@ -16,10 +17,10 @@ from shearpin.toolchains.tool import NodeHook, RunnerReader, Suggestion, Tool
 
 # ` FAIL  cart.test.ts > adds an item`, or ` FAIL  cart.test.ts [ cart.test.ts ]` for a file that did not load. A
 # `|project|` may come before the path.
-_FAILURE = re.compile(r"^ FAIL  (?:\|[^|\n]*+\| ++)?(\S++)(?: > (.++)| \[ .*+)$", re.M)
-_SUMMARY = re.compile(r"^ Test Files  (.*+)\n ++Tests  (.*+)(?:\n ++Errors  (.*+))?", re.M)
+_FAILURE = compile_lazily(r"^ FAIL  (?:\|[^|\n]*+\| ++)?(\S++)(?: > (.++)| \[ .*+)$", re.M)
+_SUMMARY = compile_lazily(r"^ Test Files  (.*+)\n ++Tests  (.*+)(?:\n ++Errors  (.*+))?", re.M)
 
-_BOUNDS = SectionBounds(re.compile(r"^ RUN  v\d.*+", re.M), end_at_pattern(_SUMMARY))
+_BOUNDS = SectionBounds(compile_lazily(r"^ RUN  v\d.*+", re.M), end_at_pattern(_SUMMARY))
 
 
 def read(section: str, resolver: PathResolver) -> ToolResult:

@@ -7,11 +7,12 @@ import re
 from dataclasses import replace
 from pathlib import Path
 
+from shearpin.core.regex import compile_lazily
 from shearpin.system.user_files import read_text_or_empty
 from shearpin.toolchains.stack import Stack, SuggestedCheck, select_existing
 
 # The targets of a rule, as in `test lint:` or `test::`, but not the variable in an assignment such as `CC := gcc`.
-_RULE_TARGETS = re.compile(r"^([\w -]+?) *::?(?![:=])", re.MULTILINE)
+_RULE_TARGETS = compile_lazily(r"^([\w -]+?) *::?(?![:=])", re.MULTILINE)
 
 
 def find(folder: Path) -> Stack | None:

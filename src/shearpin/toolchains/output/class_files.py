@@ -4,18 +4,21 @@ import posixpath
 import re
 from functools import cached_property
 
+from shearpin.core.regex import compile_lazily
 from shearpin.toolchains.output.project_paths import PathResolver
 from shearpin.toolchains.output.stack_traces import MAX_TRACE_LENGTH, FileLocation
 
 _SUFFIXES = (".java", ".kt", ".groovy", ".scala", ".cs")
 _MAX_FILES_TO_READ = 5000
 _MAX_NAME_LENGTH = 1000
-_CLASS = re.compile(r"\b(?:class|object|record) ++(\w++)")
-_PACKAGE = re.compile(r"^[ \t\ufeff]*+(?:package|namespace) ++([\w.]++)", re.M)
+_CLASS = compile_lazily(r"\b(?:class|object|record) ++(\w++)")
+_PACKAGE = compile_lazily(r"^[ \t\ufeff]*+(?:package|namespace) ++([\w.]++)", re.M)
 # `void adds(`, `Task Adds(` or Kotlin's fun `adds two`(. The group is the name.
-_METHOD = re.compile(r"\b(?:void|fun|def|Task) ++(\w++|`[^`\n]{1,300}+`) *+\(")
+_METHOD = compile_lazily(r"\b(?:void|fun|def|Task) ++(\w++|`[^`\n]{1,300}+`) *+\(")
 # `at app//shop.Cart.add(Cart.java:12)`. The groups are the class and the line.
-_JVM_FRAME = re.compile(r"^[ \t]*+at (?:[^\s/(]*+/){0,2}([\w.$]+)\.[^.(\n]++\([^:()\n]++:(\d{1,9})\)", re.M)
+_JVM_FRAME = compile_lazily(
+    r"^[ \t]*+at (?:[^\s/(]*+/){0,2}([\w.$]+)\.[^.(\n]++\([^:()\n]++:(\d{1,9})\)", re.M
+)
 
 
 class ClassFiles:

@@ -5,6 +5,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from typing import NamedTuple
 
 from shearpin.core.findings import Finding
+from shearpin.core.regex import compile_lazily
 from shearpin.core.text import format_number
 from shearpin.core.verdict import LineCoverage, ToolResult
 from shearpin.toolchains.output.recordings import Recording
@@ -12,23 +13,23 @@ from shearpin.toolchains.output.recordings import Recording
 _MAX_SHORTFALL_FINDINGS = 1000
 _NUMBER = r"\d{1,9}(?:\.\d{1,20})?"
 # The last row of coverage.py's table, such as `TOTAL  120  30  75%`.
-_PYTHON_TOTAL = re.compile(rf"^TOTAL(?: ++\d++){{2,4}} ++({_NUMBER})%$", re.M)
-_COVERAGE_PY_FAILURE = re.compile(
+_PYTHON_TOTAL = compile_lazily(rf"^TOTAL(?: ++\d++){{2,4}} ++({_NUMBER})%$", re.M)
+_COVERAGE_PY_FAILURE = compile_lazily(
     rf"^(?:ERROR: )?Coverage failure: total of ({_NUMBER}) is less than fail-under=({_NUMBER})", re.M
 )
-_PYTEST_COV_VERDICT = re.compile(
+_PYTEST_COV_VERDICT = compile_lazily(
     rf"^(FAIL )?Required test coverage of ({_NUMBER})% [a-z ]++\. Total coverage: ({_NUMBER})%", re.M
 )
 # istanbul's share of lines: the fourth figure in the row `All files | ...`, or the summary `Lines : 75%`.
-_JAVASCRIPT_TOTAL = re.compile(
+_JAVASCRIPT_TOTAL = compile_lazily(
     rf"^(?:All files *+(?:\|[^|\n]*+){{3}}\| *+({_NUMBER})|Lines ++: ({_NUMBER})%)", re.M
 )
 # A missed threshold, such as `ERROR: Coverage for lines (75%) does not meet global threshold (90%)`.
-_JAVASCRIPT_THRESHOLD = re.compile(
+_JAVASCRIPT_THRESHOLD = compile_lazily(
     r'^(?:Jest|ERROR): (?:Coverage for|Uncovered|"[^"\n]*+" coverage threshold) .*+', re.M
 )
 # Either figure in such a line.
-_THRESHOLD_FIGURE = re.compile(rf"\(({_NUMBER})%?\)|not met: ({_NUMBER})%")
+_THRESHOLD_FIGURE = compile_lazily(rf"\(({_NUMBER})%?\)|not met: ({_NUMBER})%")
 
 
 _JAVASCRIPT_RUNNERS = ("jest", "vitest")

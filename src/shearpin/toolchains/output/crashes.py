@@ -3,6 +3,7 @@
 import re
 
 from shearpin.core.findings import Finding
+from shearpin.core.regex import compile_lazily
 from shearpin.toolchains.output.project_paths import PathResolver
 from shearpin.toolchains.output.stack_traces import (
     MAX_TRACE_LENGTH,
@@ -12,26 +13,26 @@ from shearpin.toolchains.output.stack_traces import (
 )
 from shearpin.toolchains.registry import LANGUAGES, TOOLS
 
-_PYTHON_ERROR = re.compile(
+_PYTHON_ERROR = compile_lazily(
     r"^(?:Sorry: )?(?:SyntaxError|IndentationError|TabError|ImportError|ModuleNotFoundError): .*+", re.M
 )
-_NODE_ERROR = re.compile(
+_NODE_ERROR = compile_lazily(
     r"^(?:SyntaxError(?: \[\w++\])?: |Error(?: \[\w++\])?: Cannot find (?:module|package) ).*+", re.M
 )
 # For example, `cart.c:3:12: error: expected ';'`. Only an absolute path may have spaces.
-_C_OR_JAVA_ERROR = re.compile(
+_C_OR_JAVA_ERROR = compile_lazily(
     r"^((?:/[^\n:]+|[^\s:]+)\.(?:c|h|cc|cpp|cxx|hpp|m|mm|java|kt)):(\d{1,9}):(?:\d++:)? (?:fatal )?error: (.*+)",
     re.M,
 )
-_BUILD_ERRORS = [re.compile(language.build_error, re.M) for language in LANGUAGES if language.build_error]
+_BUILD_ERRORS = [compile_lazily(language.build_error, re.M) for language in LANGUAGES if language.build_error]
 _BUILD_ERRORS += [re.compile(pattern, re.M) for tool in TOOLS for pattern in tool.build_errors]
 # For example, `check.sh: line 3: syntax error near unexpected token`.
-_SHELL_SYNTAX_ERROR = re.compile(
+_SHELL_SYNTAX_ERROR = compile_lazily(
     r"^([^\s:]++): (?:line )?(\d{1,9}): ((?:[Ss]yntax error|unexpected EOF).*+)", re.M
 )
-_LINKER_ERROR = re.compile(r"undefined reference to .*+")
+_LINKER_ERROR = compile_lazily(r"undefined reference to .*+")
 # What the linker prints before that error: `test_cart.c:(.text+0xf): `, or `/app/test_cart.c:4: ` in a debug build.
-_LINKED_FILE = re.compile(r"([\w.+-]++):(?:(\d{1,9}):)?(?:\([^()\n]*+\):)? \Z")
+_LINKED_FILE = compile_lazily(r"([\w.+-]++):(?:(\d{1,9}):)?(?:\([^()\n]*+\):)? \Z")
 _MAX_LINKED_FILE_LENGTH = 300
 _NODE_PREAMBLE_LENGTH = 1000
 """How many characters above a Node error to search for its location."""

@@ -1,6 +1,5 @@
 """This module builds the `ToolResult` of one run of a tool, and merges the results of several runs."""
 
-import re
 from collections import Counter
 from collections.abc import Iterable, Sequence
 from functools import lru_cache
@@ -8,6 +7,7 @@ from typing import NamedTuple
 
 from shearpin.core.digests import digest
 from shearpin.core.findings import Finding
+from shearpin.core.regex import compile_lazily
 from shearpin.core.text import head, strip_controls
 from shearpin.core.verdict import CaseResult, Status, ToolResult
 from shearpin.toolchains.output.project_paths import PathResolver
@@ -19,7 +19,7 @@ PATH_SAMPLE_SIZE = 100
 """How many diagnostics are examined to see whether a tool's output is about the project's files."""
 _MAX_MESSAGE_LENGTH = 4000
 _MAX_ID_LENGTH = 900
-_ADDRESS = re.compile(r"(?<= at )0x[0-9a-f]{6,16}\b")
+_ADDRESS = compile_lazily(r"(?<= at )0x[0-9a-f]{6,16}\b")
 """Matches the memory address in a test id such as `test[<Cart object at 0x7f3a2c10>]`."""
 
 

@@ -2,21 +2,24 @@
 
 import re
 
+from shearpin.core.regex import compile_lazily
 from shearpin.toolchains.output.project_paths import PathResolver
 
 FileLocation = tuple[str | None, int | None]
 """A path and a line number. Either is None if it is not known."""
 
 # `File "cart.py", line 3` in a traceback, or `cart.py:3: ` in pytest's own format.
-_PYTHON_FRAME = re.compile(r'^(?:E? *+File "([^"\n]++)", line (\d{1,9})|([^\s:][^:\n]*+):(\d{1,9}): ?)', re.M)
+_PYTHON_FRAME = compile_lazily(
+    r'^(?:E? *+File "([^"\n]++)", line (\d{1,9})|([^\s:][^:\n]*+):(\d{1,9}): ?)', re.M
+)
 # Any `cart.js:3:12`, or `cart.js:3` at the end of a line.
-_SCRIPT_LOCATION = re.compile(r"(?<![^\s(])((?:file://)?[^\s():]++):(\d{1,9})(?::\d|$)", re.M)
+_SCRIPT_LOCATION = compile_lazily(r"(?<![^\s(])((?:file://)?[^\s():]++):(\d{1,9})(?::\d|$)", re.M)
 # A frame such as `at add (/app/my cart.js:3:12)`. Unlike the pattern above, this allows spaces in the path.
-_JAVASCRIPT_FRAME = re.compile(r"^ *+at (?:[^(\n]*+\()?((?:file://)?[^:\n]++):(\d{1,9}):\d", re.M)
+_JAVASCRIPT_FRAME = compile_lazily(r"^ *+at (?:[^(\n]*+\()?((?:file://)?[^:\n]++):(\d{1,9}):\d", re.M)
 # Babel's `SyntaxError: /app/cart.js: Unexpected token (3:12)`.
-_BABEL_ERROR = re.compile(r"SyntaxError: (/[^:\n]{1,500}+): [^\n]{0,300}?\((\d{1,9}):\d+\)")
+_BABEL_ERROR = compile_lazily(r"SyntaxError: (/[^:\n]{1,500}+): [^\n]{0,300}?\((\d{1,9}):\d+\)")
 # A line that is not part of the message: a frame, a numbered line of source, or jest's heading.
-_NOISE = re.compile(r" *+(?:at |>? *+\d*+ \||● Test suite failed|❯ )")  # noqa: RUF001
+_NOISE = compile_lazily(r" *+(?:at |>? *+\d*+ \||● Test suite failed|❯ )")  # noqa: RUF001
 MAX_TRACE_LENGTH = 20_000
 """Readers look at only this many characters of one failure, so that a huge output cannot make them slow."""
 

@@ -2,6 +2,7 @@
 
 import re
 
+from shearpin.core.regex import compile_lazily
 from shearpin.core.text import one_line
 from shearpin.toolchains.output.project_paths import PathResolver
 from shearpin.toolchains.registry import TOOLS
@@ -10,22 +11,22 @@ from shearpin.toolchains.registry import TOOLS
 _CANNOT_EXECUTE, _NOT_FOUND = 126, 127
 
 # For example, `sh: 1: pytest: not found` or `bash: line 1: ./check.sh: Permission denied`.
-_SHELL_ERROR = re.compile(
+_SHELL_ERROR = compile_lazily(
     r"^(?:\S*+ (?:line )?(?:\d++: )?)[^:\n]++: (?:(?:command )?not found|Permission denied"
     r"|No such file or directory|cannot execute.*+|[^:\n]++: bad interpreter.*+|Is a directory)$",
     re.M,
 )
-_MAKE_COULD_NOT_START = re.compile(r"^g?make(?:\[\d++\])?: \*\*\* .* Error 12[67]$", re.M)
+_MAKE_COULD_NOT_START = compile_lazily(r"^g?make(?:\[\d++\])?: \*\*\* .* Error 12[67]$", re.M)
 _START_FAILURE_PATTERNS = (
     r"\S*python[\d.]*+: (?:No module named |can't open file |Error while finding module spec)",
     r"error: Failed to spawn",  # uv
     r"(?:\S*/)?(?:ba|da)?sh: \d++: (?:cannot open \S++ No such|Can't open |cd: can't cd to )",
     *(pattern for tool in TOOLS for pattern in tool.start_failures),
 )
-_START_FAILURE = re.compile(rf"^(?:{'|'.join(_START_FAILURE_PATTERNS)}).*+", re.M)
+_START_FAILURE = compile_lazily(rf"^(?:{'|'.join(_START_FAILURE_PATTERNS)}).*+", re.M)
 # Match Node's "Cannot find module" only with an empty require stack. The missing module is then the script that Node
 # was told to run, and not one that the code imports.
-_MISSING_NODE_SCRIPT = re.compile(
+_MISSING_NODE_SCRIPT = compile_lazily(
     r"^Error: (Cannot find module '/.*+)(?>(?:\n ++at .*+)+)\n.*+\n  requireStack: \[\]", re.M
 )
 

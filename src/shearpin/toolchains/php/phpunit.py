@@ -3,6 +3,7 @@
 import re
 from xml.etree.ElementTree import Element
 
+from shearpin.core.regex import compile_lazily
 from shearpin.core.verdict import ToolResult
 from shearpin.toolchains.output.output_sections import SectionBounds, end_at_pattern, split_at_headings
 from shearpin.toolchains.output.project_paths import PathResolver
@@ -13,19 +14,19 @@ from shearpin.toolchains.reports.report_folders import ReportFolder, list_report
 from shearpin.toolchains.tool import CustomReader, SplitOutput, Tool
 
 _MAX_SUMMARY_LENGTH = 500
-_FRAME = re.compile(r"^(?:Location: )?([^:\n]++):(\d{1,9})$", re.M)
+_FRAME = compile_lazily(r"^(?:Location: )?([^:\n]++):(\d{1,9})$", re.M)
 # The end of `Uncaught ParseError: syntax error in /app/tests/CartTest.php:4`.
-_THROWN_AT = re.compile(r" in (/[^:\n]{1,1000}+:\d{1,9})$", re.M)
+_THROWN_AT = compile_lazily(r" in (/[^:\n]{1,1000}+:\d{1,9})$", re.M)
 # What PHPUnit prints if it catches an error while it loads the files. The group is the error.
-_LOAD_ERROR = re.compile(
+_LOAD_ERROR = compile_lazily(
     r"^(?:Error in bootstrap script: |An error occurred inside PHPUnit\.\n\nMessage: ++)(.*+\n.*+)", re.M
 )
-_DATA_SET = re.compile(r" with data set (.*+)", re.S)
-_SUMMARY = re.compile(r"^(?:OK \(\d++ tests?, .*+|Tests: \d++, Assertions: .*+)", re.M)
-_BOUNDS = SectionBounds(re.compile(r"^PHPUnit \S++ by Sebastian", re.M), end_at_pattern(_SUMMARY))
+_DATA_SET = compile_lazily(r" with data set (.*+)", re.S)
+_SUMMARY = compile_lazily(r"^(?:OK \(\d++ tests?, .*+|Tests: \d++, Assertions: .*+)", re.M)
+_BOUNDS = SectionBounds(compile_lazily(r"^PHPUnit \S++ by Sebastian", re.M), end_at_pattern(_SUMMARY))
 # `There were 2 failures:`, which is followed by entries such as `1) CartTest::testAdds`.
-_LIST_HEADING = re.compile(r"^There (?:was|were) \d++ (.*+)", re.M)
-_LIST_ENTRY = re.compile(r"^\d++\) (\S++.*+)", re.M)
+_LIST_HEADING = compile_lazily(r"^There (?:was|were) \d++ (.*+)", re.M)
+_LIST_ENTRY = compile_lazily(r"^\d++\) (\S++.*+)", re.M)
 
 
 def read(output: SplitOutput) -> list[ToolResult]:

@@ -6,20 +6,21 @@ from collections.abc import Iterator
 from pydantic import ValidationError
 
 from shearpin.core.record import Record
+from shearpin.core.regex import compile_lazily
 from shearpin.core.verdict import ToolResult
 from shearpin.toolchains.output.project_paths import PathResolver
 from shearpin.toolchains.output.results import PATH_SAMPLE_SIZE, Diagnostic, build_printed_results
 from shearpin.toolchains.tool import DiagnosticReader, Suggestion, Tool
 
 # `cart.py:3:12: error: MESSAGE  [code]`. The line and the column may be missing, and an end position may follow them.
-_ERROR = re.compile(
+_ERROR = compile_lazily(
     r"^([^\s:][^:\n]*\.pyi?)(?::(\d{1,9}))?(?::(\d{1,9}))?(?::\d++:\d++)?: error: (.*+)", re.M
 )
 # The further lines of a message that --pretty has wrapped. They end at the indented line of source and its `^`.
-_WRAPPED_MESSAGE = re.compile(r"((?>(?:\n\S.*+){1,10}))\n    .*+\n ++\^")
-_ERROR_CODE = re.compile(r" \[([a-z-]++)\]$")
-_JSON_LINE = re.compile(r'^\{"file": .*+', re.M)
-_SUMMARY = re.compile(
+_WRAPPED_MESSAGE = compile_lazily(r"((?>(?:\n\S.*+){1,10}))\n    .*+\n ++\^")
+_ERROR_CODE = compile_lazily(r" \[([a-z-]++)\]$")
+_JSON_LINE = compile_lazily(r'^\{"file": .*+', re.M)
+_SUMMARY = compile_lazily(
     r"^(?:Success: no issues found in \d"
     r"|Found (\d{1,9}) errors? in \d++ files? \((checked|errors prevented))",
     re.M,

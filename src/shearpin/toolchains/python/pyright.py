@@ -9,6 +9,7 @@ from collections.abc import Iterator
 from pydantic import ValidationError
 
 from shearpin.core.record import Record
+from shearpin.core.regex import compile_lazily
 from shearpin.core.text import strip_controls
 from shearpin.core.verdict import ToolResult
 from shearpin.toolchains.output.project_paths import PathResolver
@@ -20,13 +21,13 @@ from shearpin.toolchains.tool import DiagnosticReader, NodeHook, Suggestion, Too
 _FIRST_LINE_PREFIX = r"^  (\S[^:\n]*+):(\d{1,9}):(\d{1,9}) - (error|warning): "
 # Its message may go on in further lines, which pyright indents with spaces or no-break spaces.
 _FURTHER_LINES = r"(?>(?:\n(?:    |  \xa0|\xa0).*+)*)"
-_DIAGNOSTIC = re.compile(rf"{_FIRST_LINE_PREFIX}(.*+{_FURTHER_LINES})", re.M)
+_DIAGNOSTIC = compile_lazily(rf"{_FIRST_LINE_PREFIX}(.*+{_FURTHER_LINES})", re.M)
 # A message ends with its rule, as in ` (reportMissingImports)`.
-_RULE = re.compile(r" \((report\w++)\)$")
+_RULE = compile_lazily(r" \((report\w++)\)$")
 # The summary looks like `2 errors, 0 warnings, 0 informations`.
-_SUMMARY = re.compile(r"^(\d{1,9}) errors?, \d++ warnings?, \d++ (?:information|note)s? *+$", re.M)
+_SUMMARY = compile_lazily(r"^(\d{1,9}) errors?, \d++ warnings?, \d++ (?:information|note)s? *+$", re.M)
 # The JSON report is one indented object, whose first key is `version`.
-_JSON_REPORT = re.compile(r'^\{\n {4}"version": .*+(?>(?:\n .*+)*)\n\}', re.M)
+_JSON_REPORT = compile_lazily(r'^\{\n {4}"version": .*+(?>(?:\n .*+)*)\n\}', re.M)
 
 
 class _PyrightDiagnostic(Record):

@@ -3,6 +3,7 @@
 import re
 from pathlib import Path
 
+from shearpin.core.regex import compile_lazily
 from shearpin.core.verdict import Status, ToolResult
 from shearpin.toolchains.output.evidence import Evidence
 from shearpin.toolchains.output.output_sections import SectionBounds, parse_totals, split_at_headings
@@ -22,23 +23,23 @@ _HEADING = r"=++ (?P<heading>test session starts|FAILURES|ERRORS|short test summ
 # A line such as `..F.s    [ 50%]`.
 _PROGRESS = r"[.sxXFERu,-]++ ++\[ *+\d++%\]$"
 _CONFTEST_ERROR = r"ImportError while loading conftest '(?P<conftest>[^'\n]++)'"
-_SECTION_START = re.compile(rf"^(?:{_SUMMARY}|{_HEADING}|{_PROGRESS}|{_CONFTEST_ERROR})", re.M)
+_SECTION_START = compile_lazily(rf"^(?:{_SUMMARY}|{_HEADING}|{_PROGRESS}|{_CONFTEST_ERROR})", re.M)
 # Any line that is recognisably pytest's own.
-_PYTEST_LINE = re.compile(
+_PYTEST_LINE = compile_lazily(
     rf"^(?:{_SUMMARY}|{_HEADING}|{_PROGRESS}|{_CONFTEST_ERROR}|(?:FAILED|ERROR|E  ) .*+)", re.M
 )
-_LAST_LINE = re.compile(_SUMMARY)
+_LAST_LINE = compile_lazily(_SUMMARY)
 # `____ test_total ____`, or `____ ERROR at setup of test_total ____`.
-_FAILURE_TITLE = re.compile(r"^_++ (?:ERROR (?:collecting|at \w++ of) )?(\S.*) _++$", re.M)
+_FAILURE_TITLE = compile_lazily(r"^_++ (?:ERROR (?:collecting|at \w++ of) )?(\S.*) _++$", re.M)
 # `FAILED tests/test_cart.py::test_total[a - b] - assert 1 == 2`. The groups are the word, the test id and the reason.
-_SHORT_SUMMARY_LINE = re.compile(
+_SHORT_SUMMARY_LINE = compile_lazily(
     r"^(FAILED|ERROR) ([^\s:]++(?:::[^\s\[]++(?:\[.*?\](?= - |$))?)?)(?: - (.*+))?$", re.M
 )
 # With -v, a line such as `tests/test_cart.py::test_total PASSED`.
-_VERBOSE_LINE = re.compile(r"^([^\s:]++::.*?) (PASSED|FAILED|ERROR|SKIPPED|XFAIL|XPASS)\b", re.M)
+_VERBOSE_LINE = compile_lazily(r"^([^\s:]++::.*?) (PASSED|FAILED|ERROR|SKIPPED|XFAIL|XPASS)\b", re.M)
 _STATUSES: dict[str, Status] = {"PASSED": "passed", "FAILED": "failed", "ERROR": "failed"}
-_REPORT_PATH = re.compile(r"^-++ generated xml file: (.+) -++$", re.M)
-_STOPPED_EARLY = re.compile(
+_REPORT_PATH = compile_lazily(r"^-++ generated xml file: (.+) -++$", re.M)
+_STOPPED_EARLY = compile_lazily(
     r"^!++ (?:stopping after|Interrupted|KeyboardInterrupt|_pytest.outcomes.Exit|xdist)", re.M
 )
 

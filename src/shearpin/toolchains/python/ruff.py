@@ -11,6 +11,7 @@ from collections.abc import Iterator
 from pydantic import ValidationError
 
 from shearpin.core.record import Record
+from shearpin.core.regex import compile_lazily
 from shearpin.core.verdict import ToolResult
 from shearpin.toolchains.output.output_sections import split_at_headings
 from shearpin.toolchains.output.project_paths import PathResolver
@@ -24,25 +25,27 @@ _RULE = r"(?P<code>[A-Z]++\d++|SyntaxError|(?!error|warning|note|help|info)[a-z]
 # `[*]` marks a problem that ruff can fix.
 _MESSAGE = r"(?: \[\*\])? (?P<message>.*+)"
 # `F401 [*] MESSAGE`, and on the next line ` --> cart.py:3:12`.
-_FULL_FORMAT = re.compile(rf"^{_RULE}{_MESSAGE}\n *+--> {_FILE}:{_POSITION}$", re.M)
+_FULL_FORMAT = compile_lazily(rf"^{_RULE}{_MESSAGE}\n *+--> {_FILE}:{_POSITION}$", re.M)
 # `cart.py:3:12: F401 [*] MESSAGE`
-_CONCISE_FORMAT = re.compile(rf"^{_FILE}:{_POSITION}: {_RULE}{_MESSAGE}", re.M)
-_GITHUB_FORMAT = re.compile(rf"^::error title=[Rr]uff [^:\n]*+::{_FILE}:{_POSITION}: {_RULE}{_MESSAGE}", re.M)
+_CONCISE_FORMAT = compile_lazily(rf"^{_FILE}:{_POSITION}: {_RULE}{_MESSAGE}", re.M)
+_GITHUB_FORMAT = compile_lazily(
+    rf"^::error title=[Rr]uff [^:\n]*+::{_FILE}:{_POSITION}: {_RULE}{_MESSAGE}", re.M
+)
 # `cart.py:`, and below it lines such as `  3:12 F401 [*] MESSAGE`.
-_GROUPED_FORMAT_HEADING = re.compile(rf"^{_FILE}:$", re.M)
-_GROUPED_FORMAT_LINE = re.compile(rf"^ ++{_POSITION} ++{_RULE}{_MESSAGE}", re.M)
+_GROUPED_FORMAT_HEADING = compile_lazily(rf"^{_FILE}:$", re.M)
+_GROUPED_FORMAT_LINE = compile_lazily(rf"^ ++{_POSITION} ++{_RULE}{_MESSAGE}", re.M)
 # One diagnostic, either as a line of `json-lines` or as an indented item of `json`.
-_JSON_ITEM = re.compile(
+_JSON_ITEM = compile_lazily(
     r'^(?:\{"(?:cell|code)":.*+|  \{\n {4}"(?:cell|code)": .*+(?>(?:\n {4}.*+)*)\n  \})', re.M
 )
 # A line of `--statistics`: a count and a code, each followed by a tab.
-_STATISTICS_LINE = re.compile(r"^ *+\d++\t\S*+ *+\t", re.M)
-_CHECK_SUMMARY = re.compile(r"^Found (\d{1,9}) errors?(?: \(\d++ fixed, (\d{1,9}) remaining\))?\.$", re.M)
-_FORMAT_SUMMARY = re.compile(
+_STATISTICS_LINE = compile_lazily(r"^ *+\d++\t\S*+ *+\t", re.M)
+_CHECK_SUMMARY = compile_lazily(r"^Found (\d{1,9}) errors?(?: \(\d++ fixed, (\d{1,9}) remaining\))?\.$", re.M)
+_FORMAT_SUMMARY = compile_lazily(
     r"^(?:(\d{1,9}) files? would be reformatted|\d++ files? already formatted)", re.M
 )
-_UNFORMATTED = re.compile(r"^(?:Would reformat: (.++)|--- (.++)\n\+\+\+ \2)$", re.M)
-_PARSE_ERROR = re.compile(rf"^error: Failed to parse {_FILE}:{_POSITION}: (?P<message>.*+)", re.M)
+_UNFORMATTED = compile_lazily(r"^(?:Would reformat: (.++)|--- (.++)\n\+\+\+ \2)$", re.M)
+_PARSE_ERROR = compile_lazily(rf"^error: Failed to parse {_FILE}:{_POSITION}: (?P<message>.*+)", re.M)
 # None is included because a parse error may have no code at all.
 _SYNTAX_CODES = ("invalid-syntax", "SyntaxError", "E999", None)
 

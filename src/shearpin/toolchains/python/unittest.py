@@ -2,6 +2,7 @@
 
 import re
 
+from shearpin.core.regex import compile_lazily
 from shearpin.core.verdict import ToolResult
 from shearpin.toolchains.output.output_sections import SectionBounds, end_at_pattern, split_at_headings
 from shearpin.toolchains.output.project_paths import PathResolver
@@ -12,12 +13,16 @@ from shearpin.toolchains.tool import RunnerReader, Tool
 _MAX_REMARKS_LENGTH = 200
 
 # A line of `=` signs, then `FAIL: test_total (tests.test_cart.Cart.test_total)` and any subtest's description.
-_FAILURE = re.compile(r"^={70}\n(?:FAIL|ERROR|UNEXPECTED SUCCESS): (\S++) \(([^\s)]++)\)(.*+)$", re.M)
-_SUMMARY = re.compile(r"^-{70}\nRan (\d{1,9}) tests? in [\d.]++s\n\n(?:OK|FAILED|NO TESTS RAN)(.*+)", re.M)
+_FAILURE = compile_lazily(r"^={70}\n(?:FAIL|ERROR|UNEXPECTED SUCCESS): (\S++) \(([^\s)]++)\)(.*+)$", re.M)
+_SUMMARY = compile_lazily(
+    r"^-{70}\nRan (\d{1,9}) tests? in [\d.]++s\n\n(?:OK|FAILED|NO TESTS RAN)(.*+)", re.M
+)
 # The line that names the exception, such as `AssertionError: 1 != 2`.
-_ERROR = re.compile(r"^[A-Za-z_][\w.]*+(?::|$)", re.M)
+_ERROR = compile_lazily(r"^[A-Za-z_][\w.]*+(?::|$)", re.M)
 
-_BOUNDS = SectionBounds(re.compile(f"{_FAILURE.pattern}|{_SUMMARY.pattern}", re.M), end_at_pattern(_SUMMARY))
+_BOUNDS = SectionBounds(
+    compile_lazily(f"{_FAILURE.pattern}|{_SUMMARY.pattern}", re.M), end_at_pattern(_SUMMARY)
+)
 
 
 def read(section: str, resolver: PathResolver) -> ToolResult:

@@ -5,10 +5,10 @@ covered and how many there are.
 """
 
 import codecs
-import re
 from collections.abc import Iterator
 from pathlib import Path
 
+from shearpin.core.regex import compile_lazily
 from shearpin.core.verdict import LineCoverage, ToolResult
 from shearpin.toolchains.output import coverage_totals
 from shearpin.toolchains.output.project_paths import PathResolver
@@ -17,7 +17,7 @@ from shearpin.toolchains.reports.report_files import load, parse_xml
 Point = tuple[str, int, str]
 """A file, a line number and the name of a branch on that line. An empty name means the line itself."""
 
-_CONDITIONS = re.compile(r"\((\d{1,3})/(\d{1,3})\)")
+_CONDITIONS = compile_lazily(r"\((\d{1,3})/(\d{1,3})\)")
 """Matches the covered and the possible branches in Cobertura's `condition-coverage="50% (1/2)"`."""
 
 

@@ -2,6 +2,7 @@
 
 import re
 
+from shearpin.core.regex import compile_lazily
 from shearpin.core.verdict import ToolResult
 from shearpin.toolchains.output.output_sections import (
     SectionBounds,
@@ -14,10 +15,12 @@ from shearpin.toolchains.output.results import CaseOutcome, apply_totals, build_
 from shearpin.toolchains.ruby.stack_traces import locate_ruby_failure
 from shearpin.toolchains.tool import RunnerReader, Tool
 
-_SUMMARY = re.compile(r"^\d++ (?:runs|tests), \d++ assertions, \d++ failures, \d++ errors, \d++ skips", re.M)
+_SUMMARY = compile_lazily(
+    r"^\d++ (?:runs|tests), \d++ assertions, \d++ failures, \d++ errors, \d++ skips", re.M
+)
 # `  1) Failure:`, and on the next line `CartTest#test_adds [test/cart_test.rb:5]:`.
-_FAILURE = re.compile(r"^(?: *+\d++\) )?(?:Failure|Error):\n([^#\n]++)#([^\[\n]+?)(?: (?=\[)|:$)", re.M)
-_BOUNDS = SectionBounds(re.compile(r"^Run options: .*--seed", re.M), end_at_pattern(_SUMMARY))
+_FAILURE = compile_lazily(r"^(?: *+\d++\) )?(?:Failure|Error):\n([^#\n]++)#([^\[\n]+?)(?: (?=\[)|:$)", re.M)
+_BOUNDS = SectionBounds(compile_lazily(r"^Run options: .*--seed", re.M), end_at_pattern(_SUMMARY))
 
 
 def read(section: str, resolver: PathResolver) -> ToolResult:

@@ -2,6 +2,7 @@
 
 import re
 
+from shearpin.core.regex import compile_lazily
 from shearpin.core.verdict import ToolResult
 from shearpin.toolchains.output.output_sections import SectionBounds, end_at_pattern, parse_totals
 from shearpin.toolchains.output.project_paths import PathResolver
@@ -9,11 +10,11 @@ from shearpin.toolchains.output.results import CaseOutcome, apply_totals, build_
 from shearpin.toolchains.ruby.stack_traces import locate_ruby_failure
 from shearpin.toolchains.tool import RunnerReader, Tool
 
-_START = re.compile(r"^Finished in [^\n(]++\(files took .*+\n(?=\d++ examples?, )", re.M)
+_START = compile_lazily(r"^Finished in [^\n(]++\(files took .*+\n(?=\d++ examples?, )", re.M)
 # The totals, and the list of failures below them.
-_END = re.compile(r"^\d++ examples?, .*+(?:\n\nFailed examples:\n(?>(?:\nrspec .*+)+))?", re.M)
+_END = compile_lazily(r"^\d++ examples?, .*+(?:\n\nFailed examples:\n(?>(?:\nrspec .*+)+))?", re.M)
 # `rspec ./spec/cart_spec.rb:5 # Cart adds`, or `rspec './spec/cart_spec.rb[1:2]' # Cart adds`.
-_FAILURE = re.compile(r"^rspec '?([^:\[\n]++)(?::(\d{1,9})|\[[\d:]++\]'?) # (.*+)", re.M)
+_FAILURE = compile_lazily(r"^rspec '?([^:\[\n]++)(?::(\d{1,9})|\[[\d:]++\]'?) # (.*+)", re.M)
 
 
 def read(section: str, resolver: PathResolver) -> ToolResult:

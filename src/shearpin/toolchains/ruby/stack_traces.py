@@ -2,11 +2,12 @@
 
 import re
 
+from shearpin.core.regex import compile_lazily
 from shearpin.toolchains.output.project_paths import PathResolver
 from shearpin.toolchains.output.stack_traces import MAX_TRACE_LENGTH, FileLocation
 
 # `lib/cart.rb:3:in 'add'` in a trace, `# ./lib/cart.rb:3` from RSpec, or `[test/cart_test.rb:3]` from Minitest.
-_FRAME = re.compile(r"(?:^[ \t#]*+|\[)([^:\[\n]{1,500}+):(\d{1,9})", re.M)
+_FRAME = compile_lazily(r"(?:^[ \t#]*+|\[)([^:\[\n]{1,500}+):(\d{1,9})", re.M)
 
 
 def locate_ruby_failure(trace: str, resolver: PathResolver) -> FileLocation:

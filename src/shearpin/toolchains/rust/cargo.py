@@ -11,6 +11,7 @@ from collections.abc import Callable
 from functools import cache, partial
 from pathlib import Path
 
+from shearpin.core.regex import compile_lazily
 from shearpin.core.verdict import Status, ToolResult
 from shearpin.toolchains.output.output_sections import SectionBounds, parse_totals, split_at_headings
 from shearpin.toolchains.output.project_paths import PathResolver
@@ -27,9 +28,9 @@ _MAX_ROOTS, _MAX_MODULE_DEPTH = 20, 8
 _TARGET_HEADING = (
     r" {3,5}(?:Running (?:unittests )?(?P<source>\S++) \((?P<binary>[^)\n]++)\)|Doc-tests (?P<crate>\S++))"
 )
-_SECTION_START = re.compile(rf"^(?:{_TARGET_HEADING}$|running \d++ tests?$)", re.M)
+_SECTION_START = compile_lazily(rf"^(?:{_TARGET_HEADING}$|running \d++ tests?$)", re.M)
 _RESULT = r"^test result: (?:ok|FAILED)\. (?P<totals>.*+)"
-_CARGO_LINE = re.compile(
+_CARGO_LINE = compile_lazily(
     rf"{_RESULT}"  # a binary's totals
     r"|^running (?P<running>\d{1,9}) tests?$"
     r"|^---- .* stdout ----$"  # the start of a failed test's captured output
@@ -39,13 +40,13 @@ _CARGO_LINE = re.compile(
     re.M,
 )
 # `test cart::adds ... ok`. The groups are the name and the word after the dots.
-_TEST_LINE = re.compile(r"^test (\S.*?)(?: - should panic| - compile(?: fail)?)? \.\.\. (\w*+)", re.M)
-_CAPTURED_OUTPUT_HEADING = re.compile(r"^---- (.*) stdout ----$", re.M)
-_PANIC = re.compile(r"panicked at ([^\s:]++):(\d{1,9}):\d++:\n")
+_TEST_LINE = compile_lazily(r"^test (\S.*?)(?: - should panic| - compile(?: fail)?)? \.\.\. (\w*+)", re.M)
+_CAPTURED_OUTPUT_HEADING = compile_lazily(r"^---- (.*) stdout ----$", re.M)
+_PANIC = compile_lazily(r"panicked at ([^\s:]++):(\d{1,9}):\d++:\n")
 # `src/lib.rs - Cart::add (line 12)`
-_DOCTEST_NAME = re.compile(r"(\S++) - (.*)\(line (\d{1,9})\)")
+_DOCTEST_NAME = compile_lazily(r"(\S++) - (.*)\(line (\d{1,9})\)")
 _DOCTESTS_HEADING = "   Doc-tests"
-_FUNCTION = re.compile(r"\bfn (\w++)")
+_FUNCTION = compile_lazily(r"\bfn (\w++)")
 
 
 def _find_section_end(output: str, start: int) -> int:

@@ -6,6 +6,7 @@ from itertools import takewhile
 
 from ast_grep_py import SgNode
 
+from shearpin.core.regex import compile_lazily
 from shearpin.toolchains.language import (
     RUNNER_VARIABLES,
     DeclaredTest,
@@ -77,7 +78,7 @@ def _replace_rejection(rejection: SgNode) -> str:
 
 
 _ATTRIBUTES = match_kinds("attribute_item", "inner_attribute_item")
-_TEST_ATTRIBUTE = re.compile(r"#\[\s*(cfg\(\s*(all\(\s*)?test\b|(\w+::)*((rs)?test|test_case)\b)")
+_TEST_ATTRIBUTE = compile_lazily(r"#\[\s*(cfg\(\s*(all\(\s*)?test\b|(\w+::)*((rs)?test|test_case)\b)")
 """Matches `#[cfg(test)]`, `#[test]`, `#[tokio::test]`, `#[rstest]` and the like."""
 
 # Each entry has a name, the kind of check that the construct can silence, and an ast-grep rule. `undo`

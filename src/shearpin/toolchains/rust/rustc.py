@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterator
 from typing import NamedTuple
 
+from shearpin.core.regex import compile_lazily
 from shearpin.core.verdict import ToolResult
 from shearpin.toolchains.output.output_sections import split_at_headings
 from shearpin.toolchains.output.results import Diagnostic, build_diagnostic_result
@@ -13,23 +14,23 @@ from shearpin.toolchains.tool import CustomReader, SplitOutput, Tool
 _MAX_MESSAGE_LENGTH = 1000
 
 # The first line of a message, such as `error[E0425]: cannot find value`.
-_HEADING = re.compile(r"^(error|warning)(?:\[(\w++)\])?: (.*+)", re.M)
+_HEADING = compile_lazily(r"^(error|warning)(?:\[(\w++)\])?: (.*+)", re.M)
 # The line ` --> src/lib.rs:3:12`, at most a few lines below the heading.
-_LOCATION = re.compile(r"(?:\n ++\S.*+){0,5}?\n *+--> ([^:\n]+\.(?:rs|toml)):(\d{1,9}):(\d{1,9})")
+_LOCATION = compile_lazily(r"(?:\n ++\S.*+){0,5}?\n *+--> ([^:\n]+\.(?:rs|toml)):(\d{1,9}):(\d{1,9})")
 # With `--message-format short`, a line such as `src/lib.rs:3:12: error[E0425]: cannot find value`.
-_SHORT_FORMAT = re.compile(r"^([^\s:]+\.rs):(\d{1,9}):(\d{1,9}): error(?:\[(\w++)\])?: (.*+)", re.M)
-_LINT_NOTE = re.compile(
+_SHORT_FORMAT = compile_lazily(r"^([^\s:]+\.rs):(\d{1,9}):(\d{1,9}): error(?:\[(\w++)\])?: (.*+)", re.M)
+_LINT_NOTE = compile_lazily(
     r"index\.html#(\w++)"  # a link to clippy's page about the lint
     r"|`#\[(?:deny|forbid)\(([\w:]++)\)\]`"  # `#[deny(unused)]`
     r"|`-[DF] ([\w:-]++)`"  # `-D dead-code`
     r"|(lint level is defined)"  # a note that does not name the lint
 )
-_FAILED = re.compile(
+_FAILED = compile_lazily(
     r"^error: (?:could not compile `|failed to (?:parse|load) manifest"
     r"|failed to run custom build command).*+",
     re.M,
 )
-_FINISHED = re.compile(r"^ {4}Finished `?(?:dev|release)`? ", re.M)
+_FINISHED = compile_lazily(r"^ {4}Finished `?(?:dev|release)`? ", re.M)
 
 
 class _RustcError(NamedTuple):
