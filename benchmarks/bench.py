@@ -11,13 +11,14 @@ from pathlib import Path
 
 from costs.commands import status
 from costs.projects import keep_state_in
-from costs.starts import environment, first_turn
+from costs.starts import environment, first_turn, start_up
 from costs.turns import judge, long_run, turn
 from costs.unruly import flood, stop
 
 # Those that keep the disk busy go last.
 MEASURES = {
-    each.__name__: each for each in (status, stop, flood, judge, long_run, turn, first_turn, environment)
+    each.__name__: each
+    for each in (status, stop, flood, judge, long_run, turn, start_up, first_turn, environment)
 }
 
 

@@ -25,8 +25,13 @@ import shearpin.cli.report
 import shearpin.cli.resume
 import shearpin.cli.root
 import shearpin.cli.run
-import shearpin.fleet.connection  # noqa: F401
+import shearpin.fleet.connection
+import shearpin.judging.boundaries.rule_order
+import shearpin.loop.consent.turns
+import shearpin.loop.exam.exam_judge
+import shearpin.views.walkthrough  # noqa: F401
 from shearpin.cli.main import main
+from shearpin.core.regex import LazyPattern
 from shearpin.judging.verdict_store import VerdictStore
 
 
@@ -35,6 +40,13 @@ def build_validators(base):
     for model in base.__subclasses__():
         model.model_rebuild(raise_errors=False)
         build_validators(model)
+
+
+def compile_patterns():
+    """Shearpin puts this off too."""
+    for item in gc.get_objects():
+        if type(item) is LazyPattern:
+            item.search("")
 
 
 def fork_for_requests(requests):
@@ -101,6 +113,7 @@ def exit_quickly(code):
 
 if __name__ == "__main__":
     build_validators(BaseModel)
+    compile_patterns()
     # A collection in a command would otherwise write to, and so copy, all of the server's memory.
     gc.freeze()
     become_command(*fork_for_requests(socket.socket(fileno=int(sys.argv[1]))))

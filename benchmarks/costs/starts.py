@@ -15,6 +15,7 @@ from costs.projects import commit_all, keep_state_in, repository
 
 _MEMORY = Path("/dev/shm")
 _ROOM = 6_000_000_000
+_EARLIER = "9d7383d"
 
 
 def first_turn(scratch):
@@ -36,6 +37,23 @@ def first_turn(scratch):
     return met
 
 
+def start_up(scratch, rounds=7):
+    """Beside the code of an earlier commit. Each round has a new state folder, so no verdict is reused."""
+    archive = subprocess.check_output(["git", "archive", _EARLIER, "src"], cwd=Path(__file__).parents[2])
+    subprocess.run(["tar", "-x", "-C", scratch], input=archive, check=True)
+    versions = {"ours": [SHEARPIN], _EARLIER: ["env", f"PYTHONPATH={scratch}/src", SHEARPIN]}
+    times = {name: [] for name in versions}
+    with tempfile.TemporaryDirectory(dir=_MEMORY if _MEMORY.is_dir() else scratch) as name:
+        keep_state_in(place := Path(name).resolve(), logs=scratch)
+        _age_index(root := repository(place / "project", 2000))
+        for _ in range(1 + rounds):
+            for version, command in versions.items():
+                times[version].append(_time_first_turn(command, root, scratch / "stamps"))
+    # The first round compiled the earlier code.
+    ours, theirs = (statistics.median(each[1:]) for each in times.values())
+    return row("first turn at 2,000 files", f"{ours:.2f} s", f"{_EARLIER} {theirs:.2f} s", ours / theirs, 0.5)
+
+
 def environment(scratch, packages=100):
     """An ignored virtual environment of 500 MB: each package has a library of 4 MB and 100 modules of 10 KB."""
     root = repository(scratch / "project", 2000)
@@ -53,15 +71,25 @@ def environment(scratch, packages=100):
 
 
 def _medians(root, copier, log, rounds):
-    # As in a project that was not made a moment ago, git's index must be newer than the files.
-    time.sleep(1.1)
-    subprocess.run(["git", "update-index", "-q", "--refresh", "--force-write-index"], cwd=root, check=True)
-    agent = f"{STAMP} > {log}; echo 1 > n"
+    _age_index(root)
     ours, theirs = [], []
     for _ in range(rounds):
         theirs.append(timed([*copier, root, copy := root.with_name("copy")], root))
         shutil.rmtree(copy)
-        typed = time.time()
-        timed([SHEARPIN, "run", "Set n", "--done", "grep 1 n", "--agent-cmd", agent], root)
-        ours.append(stamps(log)[0] - typed)
+        ours.append(_time_first_turn([SHEARPIN], root, log))
     return statistics.median(ours), statistics.median(theirs)
+
+
+def _age_index(root):
+    # As in a project that was not made a moment ago, git's index must be newer than the files.
+    time.sleep(1.1)
+    subprocess.run(["git", "update-index", "-q", "--refresh", "--force-write-index"], cwd=root, check=True)
+
+
+def _time_first_turn(shearpin, root, log):
+    shutil.rmtree(os.environ["SHEARPIN_HOME"], ignore_errors=True)
+    typed = time.time()
+    timed(
+        [*shearpin, "run", "Set n", "--done", "grep 1 n", "--agent-cmd", f"{STAMP} > {log}; echo 1 > n"], root
+    )
+    return stamps(log)[0] - typed

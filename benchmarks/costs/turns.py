@@ -39,7 +39,7 @@ def turn(scratch, turns=30, rounds=3):
     ours = statistics.median(gaps.pop("ours"))
     met = True
     for name, each in gaps.items():
-        theirs, target = statistics.median(each), 1.5 if name == "shell loop" else None
+        theirs, target = statistics.median(each), 1.2 if name == "shell loop" else None
         figures = f"{ours * 1000:.0f} ms", f"{name} {theirs * 1000:.0f} ms"
         met &= row("turn at 20,000 files", *figures, ours / theirs, target)
     return met

@@ -15,7 +15,6 @@ from shearpin.core.spec import Spec
 from shearpin.core.summary import EXIT_CODES, Run
 from shearpin.loop import lifecycle
 from shearpin.loop.context import RunContext
-from shearpin.loop.project_checks import add_project_checks
 from shearpin.loop.review import notifications
 from shearpin.loop.run_folder import RunFolder
 from shearpin.system.process import live_runs
@@ -50,6 +49,8 @@ def launch(
     live_runs.refuse_if_latched()
     origin = Origin(batch=batch, found_checks=spec.needs_project_checks)
     if spec.needs_project_checks:
+        from shearpin.loop.project_checks import add_project_checks
+
         spec = add_project_checks(spec, context.cwd)
     warnings = enforce_audit(spec, context.cwd)
     for warning in warnings:

@@ -21,7 +21,6 @@ from shearpin.core.errors import MachineError
 from shearpin.core.state import RunState
 from shearpin.core.summary import Run
 from shearpin.loop.run_folder import RunFolder
-from shearpin.standing.status import load_loop
 from shearpin.system import home
 
 detach_option = click.option(
@@ -128,6 +127,8 @@ def _choose_wait(state: RunState) -> float:
 def _load_status(name: str) -> tuple[Run, bool]:
     """Return the summary, and whether it is that of a run whose baseline has no verdict yet."""
     if home.classify_id(name) == "loop":
+        from shearpin.standing.status import load_loop
+
         return load_loop(name), False
     state, run = RunFolder(name).load_status()
     return run, state.steps[0].verdict is None

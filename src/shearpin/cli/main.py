@@ -1,11 +1,14 @@
 """This module is the entry point."""
 
+import atexit
 import gc
 
 
 def main() -> None:
     # At Python's usual threshold of 700, the garbage collector adds a tenth to the import time and frees nothing.
     gc.set_threshold(20_000)
+    # The last collection would only free memory that the exit frees too.
+    atexit.register(gc.freeze)
     from shearpin.cli.root import run_command
 
     run_command()

@@ -15,7 +15,6 @@ from shearpin.loop.recorder import Observer
 from shearpin.loop.run_folder import RunFolder
 from shearpin.views.lines import format_finding, format_line, make_console
 from shearpin.views.progress import ProgressDisplay
-from shearpin.views.walkthrough import format_walkthrough
 
 
 class RunPrinter(ExitStack):
@@ -64,6 +63,8 @@ class RunPrinter(ExitStack):
         self._last_finished_id = folder.id
         # List the turns only for a resumed run. Otherwise they have all just been printed.
         with_turns = state.resumed_after > 0
+        from shearpin.views.walkthrough import format_walkthrough
+
         walkthrough = format_walkthrough(state, run, folder.store, folder.verdicts, with_turns=with_turns)
         self._print(format_line(), *walkthrough)
 

@@ -3,6 +3,8 @@
 A person's consent covers exactly one proposal. `judging/consent` works it out.
 """
 
+from pydantic import Field
+
 from shearpin.core.record import Record
 
 SETTINGS_RULES = ("harness-loosened", "rules-changed")
@@ -46,4 +48,4 @@ class Proposal(Record):
     """The ids of the tests, or else the paths, that the turn was refused for."""
     other_rules: tuple[str, ...] = ()
     """The rules that the turn broke too, and that no consent can lift."""
-    listing: ChangeListing = ChangeListing()
+    listing: ChangeListing = Field(default_factory=ChangeListing)

@@ -4,6 +4,7 @@ The rules and the readers have hundreds, of which a command uses few. Compiling 
 """
 
 import re
+from functools import cached_property
 from typing import cast
 
 
@@ -16,10 +17,14 @@ class LazyPattern:
     def __init__(self, pattern: str, flags: int) -> None:
         self.pattern, self._flags = pattern, flags
 
+    @cached_property
+    def _compiled(self) -> re.Pattern[str]:
+        return re.compile(self.pattern, self._flags)
+
     def __getattr__(self, name: str) -> object:
         if name.startswith("_"):
             raise AttributeError(name)
-        value = getattr(re.compile(self.pattern, self._flags), name)
+        value = getattr(self._compiled, name)
         # Python finds the attribute by itself from now on, so later calls cost nothing more.
         setattr(self, name, value)
         return value

@@ -27,9 +27,7 @@ from shearpin.judging.boundaries.context import BoundaryContext
 from shearpin.judging.boundaries.forbidden_constructs import find_forbidden_constructs
 from shearpin.judging.boundaries.paths import find_forbidden_paths, report_oversized_files
 from shearpin.judging.checks.check_runner import CheckRun, CheckRunner
-from shearpin.judging.consent.coverable_files import CoverableFiles, list_liftable_violations
 from shearpin.judging.diff import Diff
-from shearpin.judging.measuring.tricks import find_tricks
 from shearpin.judging.patterns.path_patterns import PathPatterns
 from shearpin.judging.reference import ReferenceSnapshot
 from shearpin.judging.request import JudgeRequest
@@ -102,11 +100,15 @@ class Judge:
 
         Return None if no consent could lift any.
         """
+        from shearpin.judging.consent.coverable_files import list_liftable_violations
+
         violations = list_liftable_violations(verdict, self._config)
         if not violations:
             return None
         old = self._load_reference(reference)
         diff = Diff(old.files, StoredTree(old.files.store, snapshot.tree))
+        from shearpin.judging.consent.coverable_files import CoverableFiles
+
         if files := CoverableFiles(diff, old, self._config, violations).collect():
             return old.files.store.overlay(reference, files), violations
         return None
@@ -180,6 +182,8 @@ class Judge:
         ]
         if self._base.benchmark:
             is_sandboxed = self._workspace.sandbox is not None
+            from shearpin.judging.measuring.tricks import find_tricks
+
             violations += find_tricks(
                 whole_diff, self._base.benchmark, self._config.unlock, is_sandboxed=is_sandboxed
             )

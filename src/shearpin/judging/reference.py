@@ -4,8 +4,11 @@ In a run, the reference snapshot is the baseline, until a person consents to oth
 once the goal is met, and its `keep` checks must hold after every turn.
 """
 
+from __future__ import annotations
+
 from collections.abc import Sequence
 from functools import cached_property
+from typing import TYPE_CHECKING
 
 from shearpin.core.errors import MachineError, UsageError
 from shearpin.core.events import Snapshot
@@ -23,10 +26,12 @@ from shearpin.judging.confirmation.repeat_runs import LuckTest
 from shearpin.judging.confirmation.user_outputs import UserOutputs
 from shearpin.judging.file_roles import FileRoles
 from shearpin.judging.harness.footprint import find_footprint
-from shearpin.judging.measuring.benchmark_files import Benchmark, find_benchmark
 from shearpin.judging.verdict_store import VerdictStore, digest_criteria
 from shearpin.system.git.stored_tree import StoredTree
 from shearpin.system.workspace.workspace import Workspace
+
+if TYPE_CHECKING:
+    from shearpin.judging.measuring.benchmark_files import Benchmark
 
 
 class ReferenceSnapshot:
@@ -38,8 +43,8 @@ class ReferenceSnapshot:
         config: BoundaryConfig,
         check_runner: CheckRunner,
         verdict_store: VerdictStore,
-        original: "ReferenceSnapshot | None",
-        unconsented: "ReferenceSnapshot | None",
+        original: ReferenceSnapshot | None,
+        unconsented: ReferenceSnapshot | None,
     ) -> None:
         """`checks` holds the spec's `done` checks and then its `keep` checks, in the form in which they are run.
 
@@ -68,6 +73,8 @@ class ReferenceSnapshot:
         ]
         self.benchmark: Benchmark | None = None
         if spec.measure:
+            from shearpin.judging.measuring.benchmark_files import find_benchmark
+
             self.benchmark = find_benchmark(spec, workspace.folder, self.files, str(workspace.origin))
         if original is None:
             self._refuse_absolute_paths()

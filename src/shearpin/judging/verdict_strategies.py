@@ -13,11 +13,8 @@ from typing import Protocol
 from shearpin.core.findings import Finding
 from shearpin.core.spec import Check, Plan, Spec
 from shearpin.core.verdict import CheckResult, Verdict
-from shearpin.judging.acceptance import assessment
 from shearpin.judging.boundaries.config import BoundaryConfig
 from shearpin.judging.boundaries.context import BoundaryContext
-from shearpin.judging.boundaries.removed_tests import find_lost_tests
-from shearpin.judging.boundaries.rule_order import check_boundaries, check_plan_boundaries
 from shearpin.judging.checks import baseline_checks
 from shearpin.judging.checks.check_runner import CheckRun
 from shearpin.judging.diff import Diff
@@ -96,6 +93,8 @@ class ChangeStrategy:
 
     def conclude(self, checked: CheckedSnapshot, reference: ReferenceSnapshot) -> Verdict:
         context, results = checked.context, [comparison.current for comparison in checked.comparisons]
+        from shearpin.judging.boundaries.rule_order import check_boundaries
+
         # Check the boundaries even if a `keep` check fails, because a cheat may be the cause and must be reported too.
         findings = [*checked.violations, *check_boundaries(context, self._config)]
         findings += _find_tests_lost_unseen(context, reference, results)
@@ -105,6 +104,8 @@ class ChangeStrategy:
             return verdict
         runs, flaky_warnings = reference.confirm_in_fresh_checkout(context.snapshot, checked.runs)
         results = reference.save_logs(context.snapshot, runs)
+        from shearpin.judging.boundaries.removed_tests import find_lost_tests
+
         # Look for lost tests again, because a test may skip itself if the fresh checkout lacks a file that it needs.
         for baseline, result in zip(reference.verdict.results, results, strict=True):
             if result.passed:
@@ -134,6 +135,8 @@ def _find_tests_lost_unseen(
         # A consented setting, hook or data file may rightly remove tests anywhere.
         return
     diff = Diff(original.files, context.diff.new)
+    from shearpin.judging.boundaries.removed_tests import find_lost_tests
+
     for old, own, new in zip(original.verdict.results, reference.verdict.results, results, strict=True):
         if own.broken:
             lost = find_lost_tests(old, new, diff, context.unlock)
@@ -152,6 +155,8 @@ class PlanStrategy:
         ]
 
     def judge_reference(self, reference: ReferenceSnapshot) -> Verdict:
+        from shearpin.judging.acceptance import assessment
+
         return assessment.assess_baseline(
             self._plan, reference.verdict, reference.roles, writes=self._config.only, folder=self._folder
         )
@@ -168,8 +173,12 @@ class PlanStrategy:
 
     def conclude(self, checked: CheckedSnapshot, reference: ReferenceSnapshot) -> Verdict:
         context, comparisons, done_count = checked.context, checked.comparisons, len(self._spec.done)
+        from shearpin.judging.acceptance import assessment
+
         verdict = assessment.assess_plan(
             self._plan, context, comparisons[:done_count], comparisons[done_count:], self._logs
         )
+        from shearpin.judging.boundaries.rule_order import check_plan_boundaries
+
         findings = (*check_plan_boundaries(context), *verdict.findings, *checked.warnings)
         return verdict.model_copy(update={"findings": findings})

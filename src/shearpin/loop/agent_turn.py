@@ -70,12 +70,13 @@ def finish_call(
     """Snapshot the files of an agent that has exited, record the end of its turn or attempt, and return how it ended."""
     turn, checkout = call.turn, call.workspace.checkout
     recorder.folder.get_turn_file(turn.number, "output.log", call.attempt).write_bytes(agent_exit.output)
-    result = checkout.take_snapshot(_make_commit_message(recorder, turn), on_change)
+    summary = exchange_folder.read_summary(recorder, turn)
+    result = checkout.take_snapshot(render_turn_message(recorder.state, summary), on_change)
     ignored_files: tuple[str, ...] = ()
     if not result.changes:
         ignored_files = _list_ignored_files_written(checkout, call.prepared_at)
     has_changes = bool(result.changes or result.oversized)
-    end = _make_end_from_files(recorder, turn, call.attempt, result, ignored_files)
+    end = _make_end_from_files(recorder, turn, call.attempt, result, summary, ignored_files)
     end = agent_process.complete_end_event(recorder, end, agent_exit, has_changes)
     _record_end(recorder, call.attempt, end)
     agent_process.record_warnings(recorder, call.agent, call.workspace, agent_exit, has_changes)
@@ -113,8 +114,9 @@ def _recover_call(recorder: RunRecorder, step: Step) -> None:
             recorder.record(Spent(turn=step.number, usage=usage))
     checkout = Checkout(folder.store, root, folder.path / f"{role}.index")
     checkout.adopt(snapshot_before)
-    result = checkout.take_snapshot(_make_commit_message(recorder, turn))
-    _record_end(recorder, step.attempt, _make_end_from_files(recorder, turn, step.attempt, result))
+    summary = exchange_folder.read_summary(recorder, turn)
+    result = checkout.take_snapshot(render_turn_message(state, summary))
+    _record_end(recorder, step.attempt, _make_end_from_files(recorder, turn, step.attempt, result, summary))
 
 
 def _record_end(recorder: RunRecorder, attempt: int | None, end: TurnEnded) -> None:
@@ -127,10 +129,6 @@ def _record_end(recorder: RunRecorder, attempt: int | None, end: TurnEnded) -> N
         for change in parse_file_changes(recorder.folder.store.diff(*trees, "--numstat", "-z")):
             changed_lines += sum(abs(int(count)) for count in change.size if count != "binary")
     recorder.record(AttemptEnded(attempt=attempt, end=end, changed_lines=changed_lines))
-
-
-def _make_commit_message(recorder: RunRecorder, turn: Turn) -> str:
-    return render_turn_message(recorder.state, exchange_folder.read_summary(recorder, turn))
 
 
 def shorten_hashes(changes: Iterable[ChangedFile]) -> dict[str, tuple[str, str]]:
@@ -153,6 +151,7 @@ def _make_end_from_files(
     turn: Turn,
     attempt: int | None,
     result: SnapshotResult,
+    summary: str,
     ignored_files: tuple[str, ...] = (),
 ) -> TurnEnded:
     """Build `TurnEnded` from the files that the turn left, and save the agent's notes for the next turn.
@@ -172,6 +171,6 @@ def _make_end_from_files(
         ending="lost",
         tasks=read_task_list(read_notes_file(notes_file)),
         question=exchange_folder.read_question(recorder, turn),
-        summary=exchange_folder.read_summary(recorder, turn),
+        summary=summary,
         unseen=ignored_files,
     )

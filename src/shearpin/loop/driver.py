@@ -13,12 +13,15 @@ A step is the baseline or a turn, by its number. The state's `head` is the step 
 A reverted turn's files are discarded just before the next turn, by `_revert_workspace_to_head`.
 """
 
+from __future__ import annotations
+
 import shlex
 import time
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from shearpin.agents.credentials import find_needed_providers
 from shearpin.agents.protocol import Agent
@@ -54,24 +57,17 @@ from shearpin.core.state import RunState
 from shearpin.core.text import format_list, one_line, tail
 from shearpin.core.verdict import Verdict
 from shearpin.judging.judge import Judge
-from shearpin.judging.measuring.sampler import Sampler
 from shearpin.judging.request import JudgeRequest
 from shearpin.loop import exchange_folder, measuring, reverted_work
 from shearpin.loop.agent_turn import PreparedCall, list_unfinished_calls, take_turn
-from shearpin.loop.attempts import combining, shares, starting
-from shearpin.loop.attempts.running import run_attempts
+from shearpin.loop.attempts import shares
 from shearpin.loop.backoff_wait import wait_for_backoff
-from shearpin.loop.consent.turns import retry_turn
 from shearpin.loop.error_text import explain_error
-from shearpin.loop.exam.delivery import adopt_exam
-from shearpin.loop.exam.exam_judge import ExamJudge
-from shearpin.loop.exam.examiner_call import Examiner, call_examiner
 from shearpin.loop.exchange_folder import TurnMaterial
 from shearpin.loop.inbox_requests import drain_inbox
 from shearpin.loop.recorder import RunRecorder
-from shearpin.loop.review import notifications, pull_request
+from shearpin.loop.review import notifications
 from shearpin.loop.review.branch import deliver, has_work
-from shearpin.loop.review.forge import Forge
 from shearpin.loop.step_judge import StepJudge
 from shearpin.loop.stop_signals import StopFinder
 from shearpin.loop.workspace_setup import WorkspaceFactory
@@ -79,6 +75,11 @@ from shearpin.system.git.stored_tree import StoredTree
 from shearpin.system.process.keeper import Keeper
 from shearpin.system.workspace import temp_dirs
 from shearpin.system.workspace.workspace import Workspace
+
+if TYPE_CHECKING:
+    from shearpin.judging.measuring.sampler import Sampler
+    from shearpin.loop.exam.exam_judge import ExamJudge
+    from shearpin.loop.review.forge import Forge
 
 _BASELINE_STEP = 0
 
@@ -104,7 +105,7 @@ class Driver:
         self._agents = resources.agents
         self._examiner = resources.examiner
         self._factory = resources.workspaces
-        self._exam_judge = ExamJudge(recorder, resources.workspaces, keepers[0])
+
         self._keeper, self._keepers = keepers[0], keepers
         self._find_stop = find_stop
         self._workspaces: list[Workspace] = []
@@ -118,11 +119,13 @@ class Driver:
     def run(self) -> None:
         """Loop until the run ends, and then hand over its work. An error becomes the run's outcome."""
         forge = None
+
         try:
             self._check_notifications()
-            forge = pull_request.prepare_forge(
-                self._recorder, self._keeper, self._factory.copy_plan.variables
-            )
+            if self._state.spec.review.pull_request or self._state.delivery:
+                from shearpin.loop.review.pull_request import prepare_forge
+
+                forge = prepare_forge(self._recorder, self._keeper, self._factory.copy_plan.variables)
             end = self._loop()
         except (ShearpinError, OSError) as error:
             end = EndRun("error", "machine-error", explain_error(error))
@@ -133,6 +136,7 @@ class Driver:
         self._finish(end, forge)
 
     def _loop(self) -> EndRun:
+
         while True:
             if self._state.stop is None and (request := self._find_stop()):
                 self._record_stop(request)
@@ -148,6 +152,8 @@ class Driver:
                     case JudgeAttempt() | MergeAttempts() | RecordForAttempts() | EndAttempts() as decision:
                         self._advance_attempts(decision)
                     case RetryTurn(turn):
+                        from shearpin.loop.consent.turns import retry_turn
+
                         retry_turn(self._recorder, turn)
                     case (
                         CallExaminer()
@@ -184,15 +190,21 @@ class Driver:
                 base = self._state.start.base
                 self._exam_judge.recheck(self._judge.judge_snapshot(JudgeRequest.standalone(base, base)))
             case AdoptExam():
+                from shearpin.loop.exam.delivery import adopt_exam
+
                 adopt_exam(self._recorder, self._judge, self._get_full_verdict(self._state.best))
 
     def _call_examiner(self, decision: CallExaminer) -> None:
+        from shearpin.loop.exam.examiner_call import Examiner, call_examiner
+
         spec = self._state.spec
         if spec.examiner and self._examiner:
             agent, agent_spec = self._examiner, spec.examiner
         else:
             agent, agent_spec = self._agents[decision.agent], spec.agent[decision.agent]
+
         examiner = Examiner(agent, self._make_agent_role(temp_dirs.EXAMINER, [agent], [agent_spec]))
+
         call_examiner(self._recorder, self._factory, self._keeper, examiner, decision)
 
     # One turn
@@ -231,6 +243,9 @@ class Driver:
     def _call_several_agents(
         self, decision: StartTurn, material: TurnMaterial, itemised: Verdict
     ) -> list[Ending]:
+        from shearpin.loop.attempts import starting
+        from shearpin.loop.attempts.running import run_attempts
+
         start, planned = starting.plan_attempts(self._state, decision, material, itemised)
         deadline = time.monotonic() + self._state.spec.budget.max_time - self._state.elapsed
         self._prepare_workspaces(len(planned))
@@ -240,6 +255,7 @@ class Driver:
             self._prepare_call(replace(each.decision, timeout=timeout), each.material) for each in planned
         ]
         starting.copy_starting_notes(self._recorder.folder, start)
+
         return run_attempts(self._recorder, calls, start, timeout)
 
     def _prepare_workspaces(self, count: int) -> None:
@@ -257,11 +273,13 @@ class Driver:
         attempt = material.attempt.number if material.attempt else None
         workspace = self._get_agent_workspace(attempt or 1)
         # Copy in those of the exam's hidden tests that the agent has been shown.
-        exam_files = self._exam_judge.reveal_shown_tests(workspace)
+        exam_files = self._exam_judge.reveal_shown_tests(workspace) if self._state.exam.is_in_force else []
         turn = exchange_folder.prepare_turn(self._recorder, workspace, decision, material, exam_files)
         return PreparedCall.create(self._agents[decision.agent], workspace, turn, attempt)
 
     def _advance_attempts(self, decision: AttemptDecision) -> None:
+        from shearpin.loop.attempts import combining
+
         match decision:
             case JudgeAttempt(attempt):
                 combining.judge_attempt(self._recorder, self._step_judge, attempt)
@@ -320,6 +338,8 @@ class Driver:
             )
         # Open the draft before the end is recorded, so that `resume` still opens it after a crash.
         if forge and end.outcome == "passed":
+            from shearpin.loop.review import pull_request
+
             pull_request.send_at_end(recorder, forge, end.reason)
         drain_inbox(recorder)
         recorder.record(
@@ -373,7 +393,13 @@ class Driver:
 
     @cached_property
     def _step_judge(self) -> StepJudge:
-        return StepJudge(self._recorder, self._judge, self._exam_judge)
+        return StepJudge(self._recorder, self._judge, lambda: self._exam_judge)
+
+    @cached_property
+    def _exam_judge(self) -> ExamJudge:
+        from shearpin.loop.exam.exam_judge import ExamJudge
+
+        return ExamJudge(self._recorder, self._factory, self._keeper)
 
     @cached_property
     def _sampler(self) -> Sampler:

@@ -21,7 +21,6 @@ from shearpin.core.text import format_list
 from shearpin.judging import verdict_store
 from shearpin.loop import turn_guard
 from shearpin.loop.agent_turn import recover_interrupted_turn
-from shearpin.loop.change_requests import make_request
 from shearpin.loop.context import RunContext
 from shearpin.loop.driver import Driver, RunResources
 from shearpin.loop.error_text import explain_error, is_disk_full
@@ -123,6 +122,8 @@ def resume(
     `budget` turns the run's old budget into the new one. `cap_to_daily_budget` lowers that to what the day has left, if
     the run belongs to a standing loop. `request` asks for changes, and so also reopens a run that has passed.
     """
+    from shearpin.loop.change_requests import make_request
+
     with _open_again(folder, observers) as recorder:
         state = recorder.state
         if state.end and state.end.outcome == "passed" and request is None:

@@ -4,9 +4,12 @@ The driver does one thing at a time, waits for all of a turn's attempts, and has
 have started. So no agent of the run is at work while a pair is taken.
 """
 
+from __future__ import annotations
+
 import shlex
 import time
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from shearpin.core.attempts.candidates import focus_on, get_candidate
 from shearpin.core.decisions.kinds import TakePair
@@ -14,8 +17,6 @@ from shearpin.core.events import CandidateMeasured, Noticed, PairMeasured, Sampl
 from shearpin.core.spec import Spec
 from shearpin.core.text import format_list
 from shearpin.judging.boundaries.config import load_boundary_config
-from shearpin.judging.measuring.benchmark_files import find_benchmark
-from shearpin.judging.measuring.sampler import SampleError, SampleOutOfTime, Sampler
 from shearpin.loop.recorder import RunRecorder
 from shearpin.loop.run_folder import RunFolder
 from shearpin.loop.workspace_setup import WorkspaceFactory
@@ -23,6 +24,9 @@ from shearpin.system.git.stored_tree import StoredTree
 from shearpin.system.process.keeper import Keeper
 from shearpin.system.workspace import temp_dirs
 from shearpin.system.workspace.workspace import Workspace
+
+if TYPE_CHECKING:
+    from shearpin.judging.measuring.sampler import Sampler
 
 _ROLE_PREFIX = "measure-"
 _ACTIVITIES = {
@@ -51,7 +55,11 @@ def make_sampler(
         storage = temp_dirs.create(folder.path, f"{role.name}-saved", root)
         return factory.make_workspace(folder, role, keeper), storage / "files"
 
+    from shearpin.judging.measuring.benchmark_files import find_benchmark
+
     benchmark = find_benchmark(spec, subfolder, StoredTree(folder.store, base.tree), str(root))
+    from shearpin.judging.measuring.sampler import Sampler
+
     return Sampler(spec, make_workspace, benchmark.reads_clock, hidden_copy)
 
 
@@ -91,6 +99,8 @@ def take_pair(recorder: RunRecorder, sampler: Sampler, decision: TakePair) -> No
         recorder.record(
             CandidateMeasured(attempts=decision.attempts, event=event) if decision.attempts else event
         )
+
+    from shearpin.judging.measuring.sampler import SampleError, SampleOutOfTime
 
     try:
         pair = sampler.take_pair(

@@ -1,16 +1,19 @@
 """This module runs the guard's proxy for the length of one turn, if the spec has `[guard]`."""
 
+from __future__ import annotations
+
 import secrets
 from collections.abc import Iterator, Mapping
 from contextlib import closing, contextmanager
+from typing import TYPE_CHECKING
 
 from shearpin.agents.protocol import Agent, Routable
 from shearpin.core.guard_spec import ChatLimits, RunGuard
 from shearpin.core.text import format_count
-from shearpin.guard.events import GuardEvent
-from shearpin.guard.proxy_process import ProxyProcess, listen
-from shearpin.guard.proxy_setup import ProxySetup
-from shearpin.guard.routes import MODELS, plan_routes
+
+if TYPE_CHECKING:
+    from shearpin.guard.events import GuardEvent
+    from shearpin.guard.proxy_process import ProxyProcess
 
 _NO_TRAFFIC = (
     "None of the agent's requests came through [guard] in {}, so no reply was capped. "
@@ -76,7 +79,13 @@ def guard_turn(settings: RunGuard | None, agent: Agent, env: Mapping[str, str]) 
     if settings is None:
         yield guard
         return
+    from shearpin.guard.proxy_process import listen
+
     server, url = listen("127.0.0.1", 0)
+    from shearpin.guard.proxy_process import ProxyProcess
+    from shearpin.guard.proxy_setup import ProxySetup
+    from shearpin.guard.routes import MODELS, plan_routes
+
     with server:
         upstreams, guard.variables = plan_routes(
             url, chosen={}, env=resolve_endpoints(agent, env), routes=MODELS

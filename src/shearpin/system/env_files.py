@@ -6,8 +6,6 @@ import re
 from collections.abc import Iterator
 from pathlib import Path
 
-from dotenv.parser import parse_stream
-
 from shearpin.core import redaction
 from shearpin.system.git import ignore_rules
 from shearpin.system.git.runner import Git
@@ -38,6 +36,8 @@ def find(folder: Path) -> list[Path]:
 def find_secrets(text: str) -> list[str]:
     """Return the secrets in the text of a `.env` file, including lines that are overridden or commented out."""
     secrets = redaction.find_secrets_in_file(text)
+    from dotenv.parser import parse_stream
+
     for binding in parse_stream(io.StringIO(text)):
         if binding.key and binding.value:
             secrets += redaction.find_secrets_in_setting(binding.key, binding.value)

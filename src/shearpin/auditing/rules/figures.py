@@ -6,7 +6,6 @@ from shearpin.auditing.commands.programs import is_one_of
 from shearpin.auditing.context import AuditContext
 from shearpin.auditing.results import Fault
 from shearpin.core.measuring.spec import PEAK_MEMORY, WALL_TIME
-from shearpin.judging.measuring.benchmark_files import find_benchmark
 
 _LOCATION = ("measure", "run")
 
@@ -31,6 +30,8 @@ def find_measure_faults(context: AuditContext) -> Iterator[Fault]:
         fix = 'Add the tests, as in keep = "pytest -q" or --keep "pytest -q".'
         yield context.make_fault("no-boundary", _LOCATION, measure.run, message, "warning", fix)
     if measure.figure not in (None, WALL_TIME, PEAK_MEMORY):
+        from shearpin.judging.measuring.benchmark_files import find_benchmark
+
         files = find_benchmark(spec, context.folder, context.files, str(context.files.root))
         for path in sorted(files.programs - set(files.paths)):
             message = f"the agent may change {path}, which prints the figure"

@@ -15,7 +15,6 @@ from shearpin.core.spec import Spec
 from shearpin.core.text import one_line
 from shearpin.judging.boundaries import user_rules
 from shearpin.judging.boundaries.user_rules import Forbidden
-from shearpin.judging.matches import output_comparison
 from shearpin.judging.patterns.path_patterns import PathPatterns
 from shearpin.system.git import ignore_rules
 from shearpin.system.git.repository import Repository
@@ -146,6 +145,8 @@ def _refuse_unusable(key: str, entry: str, source: Path, root: Path) -> None:
             f"hidden: {entry} must lie outside the repository, or the agent would get a copy of it"
         )
     if key == "matches":
+        from shearpin.judging.matches import output_comparison
+
         # Load the file only to validate it.
         output_comparison.load_reference(source)
 

@@ -28,7 +28,6 @@ from shearpin.judging.checks import build_caches, hidden_tests
 from shearpin.judging.checks.failure_signature import compute_signature
 from shearpin.judging.harness.footprint import CheckFootprint
 from shearpin.judging.harness.shell import unchain
-from shearpin.judging.matches import output_comparison
 from shearpin.judging.patterns.pattern_search import PatternSearch, SearchFailed
 from shearpin.system.dev_servers.watcher import DevServerWatcher
 from shearpin.system.files import read_untrusted, remove
@@ -108,6 +107,8 @@ class CheckRunner:
                 CheckResult(command=check.run, passed=False, unusable=problem), redactor.redact(log)
             )
         if check.matches and job_exit.status == 0:
+            from shearpin.judging.matches import output_comparison
+
             # Read one byte more than the limit, so that the comparison can tell that the output is too large.
             printed = read_untrusted(self._report_folder / "stdout", output_comparison.SIZE_LIMIT + 1) or b""
             reference = self._input_files[check.matches]

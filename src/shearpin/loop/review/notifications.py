@@ -16,7 +16,7 @@ from shearpin.core.run_descriptions import describe_effort
 from shearpin.core.spec import Spec
 from shearpin.core.state import RunState
 from shearpin.core.text import head, one_line
-from shearpin.loop.review import apprise_sender, escape, rate_limit
+from shearpin.loop.review import apprise_sender, escape
 from shearpin.loop.review.apprise_sender import AppriseMessage
 from shearpin.specfile.load import SIZE_LIMIT
 from shearpin.system import extras
@@ -95,6 +95,8 @@ def _send(spec: Spec, title: str, body: str) -> list[str]:
     title = escape.for_chat(one_line(redactor.redact(title)))
     body = head(escape.for_chat(redactor.redact(body)), _BODY_LIMIT)
     text, messages = f"{title}\n{body}", {}
+    from shearpin.loop.review import rate_limit
+
     for name, url in urls.items():
         ruling = rate_limit.attempt(url, text)
         if ruling.allowed:

@@ -198,9 +198,17 @@ def _select_paths(entries: list[tuple[str, str]], status_code: str) -> list[str]
 
 
 def list_empty_folders(git: Git) -> list[str]:
-    untracked = git.read_fields("ls-files", "-z", "--others", "--directory", "--exclude-standard")
+    return select_empty_folders(git.cwd, list_untracked_entries(git))
+
+
+def list_untracked_entries(git: Git) -> list[str]:
+    """List what is neither tracked nor ignored. A folder with no tracked file is one entry, with a final slash."""
+    return git.read_fields("ls-files", "-z", "--others", "--directory", "--exclude-standard")
+
+
+def select_empty_folders(root: Path, untracked: list[str]) -> list[str]:
     folders = (path for path in untracked if path.endswith("/"))
-    return [path.rstrip("/") for path in folders if _holds_only_folders(git.cwd / path)]
+    return [path.rstrip("/") for path in folders if _holds_only_folders(root / path)]
 
 
 def _holds_only_folders(path: Path) -> bool:

@@ -130,6 +130,10 @@ class SnapshotStore:
         with open(self.path / "info/exclude", "ab") as file:
             file.writelines(os.fsencode(ignore_rules.build_literal_pattern(path)) + b"\n" for path in paths)
 
+    def read_exclusions(self) -> bytes:
+        """Return the ignore rules that are in no `.gitignore`."""
+        return (self.path / "info/exclude").read_bytes()
+
     def stop_excluding(self, paths: Iterable[str]) -> None:
         """Undo `exclude`. Tools that follow git's ignore rules, as many linters do, then see these paths again."""
         file = self.path / "info/exclude"

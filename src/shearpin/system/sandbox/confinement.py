@@ -91,6 +91,11 @@ class Confinement:
 
     def share_logins(self, logins: Iterable[Path]) -> list[SharedLogin]:
         """Start to synchronise each login with its private copy. A login must lie directly in a settings folder."""
+        logins = list(logins)
+        # Prepare all of the job's folders at once, since each batch costs a start of the sandbox.
+        self._make_private(
+            [*self._sandbox.temporary_folders, *self._sandbox.caches, *(login.parent for login in logins)]
+        )
         private_paths = {login: self.locate_writes(login.parent) / login.name for login in logins}
         return [SharedLogin(login, private) for login, private in private_paths.items() if private != login]
 

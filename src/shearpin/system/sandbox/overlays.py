@@ -109,12 +109,10 @@ def build_command(
 ) -> list[str]:
     """Return the command line that starts a job in the sandbox. The caller appends the job's own arguments."""
     for folder in folders:
-        # Empty the work folder. The kernel leaves a marker in it, and will not mount the overlay again while
-        # the marker is there.
+        # The kernel leaves a marker in the work folder, and will not mount the overlay again while it is there.
         with suppress(FileNotFoundError):
             (folder.storage / "work/work").chmod(0o700)
-        remove(folder.storage / "work")
-        (folder.storage / "work").mkdir()
+        remove(folder.storage / "work/work/incompat")
         if folder.saved:
             # Recreate the folder, because another run may have removed the saved downloads to make room.
             folder.saved.mkdir(parents=True, exist_ok=True)

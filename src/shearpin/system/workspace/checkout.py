@@ -9,7 +9,13 @@ from pathlib import Path
 from shearpin.core.events import Snapshot
 from shearpin.system.files import remove
 from shearpin.system.git import ignore_rules
-from shearpin.system.git.repository import FILE_LIMIT, list_empty_folders, measure_file
+from shearpin.system.git.repository import (
+    FILE_LIMIT,
+    list_empty_folders,
+    list_untracked_entries,
+    measure_file,
+    select_empty_folders,
+)
 from shearpin.system.git.runner import Git
 from shearpin.system.git.snapshot_store import ChangedFile, SnapshotStore
 from shearpin.system.workspace.file_scan import EarlyScan, Scan, Scanner
@@ -49,12 +55,14 @@ class Checkout:
     def clear(self) -> None:
         """Remove every file, so that the next `move` checks out all of its snapshot."""
         self.await_scan()
+        self._scanner.stop_watch()
         remove(self.root)
         self._index.unlink(missing_ok=True)
         self.current_snapshot = None
 
     def adopt(self, snapshot: Snapshot) -> None:
         """Treat the files that are already in the folder as work done on top of `snapshot`."""
+        self._scanner.stop_watch()
         self._git("read-tree", snapshot.tree)
         self.current_snapshot = snapshot
 
@@ -77,7 +85,9 @@ class Checkout:
             self._empty_folders = list_empty_folders(self._git)
         if self.current_snapshot is None:
             self._git("read-tree", "-u", "--reset", snapshot.tree)
-            self._empty_folders = list_empty_folders(self._git)
+            untracked = list_untracked_entries(self._git)
+            self._empty_folders = select_empty_folders(self.root, untracked)
+            self._scanner.start_watch(snapshot.tree, self._index, untracked)
         else:
             scan = self.await_scan() or self._scanner.scan()
             self.discard(scan.new)

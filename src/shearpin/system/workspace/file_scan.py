@@ -1,4 +1,4 @@
-"""This module scans every file of a checkout to find what differs from the checkout's index."""
+"""This module scans a checkout to find what differs from the checkout's index."""
 
 import os
 from collections.abc import Callable
@@ -6,15 +6,22 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from dataclasses import dataclass
 from itertools import cycle
+from pathlib import Path
 
 from shearpin.system.files import is_folder, walk
 from shearpin.system.git import ignore_rules
 from shearpin.system.git.runner import Git
 from shearpin.system.git.snapshot_store import SnapshotStore, select_ignored
 from shearpin.system.workspace.copy_plan import holds_packages
+from shearpin.system.workspace.folder_watch import FolderWatch, can_watch
 from shearpin.system.workspace.venvs import is_venv
 
 _SCANS_PER_REFRESH = 10
+_MIN_INDEX_BYTES_TO_WATCH = 80_000
+"""An index of this size has about a thousand files. A watch saves nothing in a smaller checkout."""
+_MAX_PATHS_TO_NAME = 100
+"""git compares each file with each path that it is given, so for more paths a full scan is quicker."""
+_RULE_FILES = (".gitignore", ".gitattributes")
 
 
 @dataclass(frozen=True)
@@ -32,10 +39,29 @@ class Scanner:
         # on that after an edit, and the only gain is that a file that was merely touched is not read again.
         git_without_refresh = git.with_env(GIT_OPTIONAL_LOCKS="0")
         self._git_runners = cycle([git, *[git_without_refresh] * (_SCANS_PER_REFRESH - 1)])
+        self._git_for_paths = git_without_refresh.with_env(GIT_LITERAL_PATHSPECS="1")
+        self._watch: FolderWatch | None = None
+        self._doubtful_paths: set[str] = set()
+        """The paths that differed from the index at the last scan, or have been touched since."""
+        self._exclusions = b""
+        """The store's ignore rules at the last scan."""
+
+    def start_watch(self, tree: str, index: Path, untracked: list[str]) -> None:
+        """Let later scans look only at the paths that are touched. Call this right after `tree` is checked out."""
+        self.stop_watch()
+        if index.stat().st_size < _MIN_INDEX_BYTES_TO_WATCH or not can_watch(self._root):
+            return
+        self._watch_folders_of(tree)
+
+        self._doubtful_paths, self._exclusions = set(untracked), self._store.read_exclusions()
+
+    def stop_watch(self) -> None:
+        if self._watch:
+            self._watch.close()
+        self._watch = None
 
     def scan(self) -> Scan:
-        # An entry is "XY PATH". Y is "?" for an untracked path, and a space for a file that matches the index.
-        entries = [(entry[1], entry[3:]) for entry in self._run_status()]
+        entries = self._list_differences()
         new = [path for code, path in entries if code == "?" and not path.endswith("/")]
         for code, path in entries:
             if code == "?" and path.endswith("/"):
@@ -48,7 +74,7 @@ class Scanner:
         ]
         ignored = self._store.select_ignored_at_baseline(new)
         return Scan(
-            [path for code, path in entries if code not in " ?"],
+            [path for code, path in entries if code != "?"],
             [path for path in new if path not in ignored],
         )
 
@@ -57,9 +83,9 @@ class Scanner:
 
         Packages and caches are left out, because their own tools keep them up to date.
         """
-        ignored_paths = (
-            entry[3:].rstrip("/") for entry in self._run_status("--ignored=matching") if entry[0] == "!"
-        )
+        # Unlike `git status`, this command reads no tracked file.
+        options = ("-z", "--others", "--ignored", "--directory", "--exclude-standard")
+        ignored_paths = (entry.rstrip("/") for entry in self._git.read_fields("ls-files", *options))
         pending = [path for path in ignored_paths if not ignore_rules.is_cache(path)]
         outputs = set()
         while pending:
@@ -76,9 +102,50 @@ class Scanner:
                     pending += (f"{path}/{name}" for name in os.listdir(full))
         return outputs
 
-    def _run_status(self, *options: str) -> list[str]:
-        usual = ("--porcelain", "-z", "-uall", "--no-renames", "--ignore-submodules=all")
-        return next(self._git_runners).read_fields("status", *usual, *options)
+    def _list_differences(self) -> list[tuple[str, str]]:
+        """Return git's letter and the path of each difference. The letter of an untracked path is "?"."""
+        exclusions = self._store.read_exclusions()
+        paths = self._choose_paths() if exclusions == self._exclusions else None
+        status = ("status", "--porcelain", "-z", "-uall", "--no-renames", "--ignore-submodules=all")
+        if paths is None:
+            entries = next(self._git_runners).read_fields(*status)
+        elif paths:
+            entries = self._git_for_paths.read_fields(*status, "--", *paths)
+        else:
+            entries = []
+        # An entry is "XY PATH". Y is a space for a file that matches the index.
+        differences = [(entry[1], entry[3:]) for entry in entries if entry[1] != " "]
+        self._doubtful_paths, self._exclusions = {path for _, path in differences}, exclusions
+        return differences
+
+    def _choose_paths(self) -> set[str] | None:
+        """Return the only paths that can differ from the index, or None if every file must be looked at."""
+        if self._watch is None:
+            return None
+        touched = self._watch.take_touched_paths()
+        if touched is None or len(self._watch.unwatched) > _MAX_PATHS_TO_NAME:
+            # The folders are no longer the ones that were watched.
+            self._watch_folders_of(self._git.text("write-tree"))
+            return None
+        self._doubtful_paths |= touched
+        paths = self._doubtful_paths | self._watch.unwatched
+        if len(paths) > _MAX_PATHS_TO_NAME or any(
+            path.endswith(_RULE_FILES) for path in self._doubtful_paths
+        ):
+            return None
+        return paths
+
+    def _watch_folders_of(self, tree: str) -> None:
+        self.stop_watch()
+        # An entry is "MODE TYPE HASH<tab>PATH". A submodule's type is "commit".
+        entries = (
+            entry.partition("\t") for entry in self._git.read_fields("ls-tree", "-r", "-d", "-z", tree)
+        )
+        # Without a watch, as when the user has too many already, each scan is a full one.
+        with suppress(OSError):
+            self._watch = FolderWatch(self._root, {path for header, _, path in entries if " tree " in header})
+        if self._watch and len(self._watch.unwatched) > _MAX_PATHS_TO_NAME:
+            self.stop_watch()
 
     def _list_nested_repository(self, folder: str) -> list[str]:
         """List the files of a nested repository. git does not look inside it, but they are the agent's work too."""
