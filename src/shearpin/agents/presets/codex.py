@@ -59,7 +59,7 @@ class CodexReader(PresetTranscript):
 
     def __init__(self, turn: Turn) -> None:
         super().__init__(turn)
-        self._rollouts = Rollouts(turn.written_at(AGENT.folder.locate(turn.env)))
+        self._rollouts = Rollouts(turn.written_at(AGENT.folder.locate(turn.env)), self._notice_refused_socket)
         self._has_plan = _describe_login(turn.env) == PLAN
 
     def usage(self) -> Usage:

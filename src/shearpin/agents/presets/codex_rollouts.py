@@ -1,8 +1,10 @@
 """This module reads rollouts, the logs that Codex keeps of its threads.
 
-Codex's output does not show its quota, or what a turn has spent so far. Only the rollouts do.
+Codex's output does not show its quota, what a turn has spent so far, or a command that its sandbox refused at
+once. Only the rollouts do.
 """
 
+from collections.abc import Callable
 from pathlib import Path
 
 from shearpin.agents.log_follower import LogFollower, find_paths
@@ -20,7 +22,7 @@ MAIN_LIMIT = "codex"
 class Rollouts:
     """Follows the log of one thread, and the logs of its sub-agents, whose spend the thread's totals leave out."""
 
-    def __init__(self, home: Path) -> None:
+    def __init__(self, home: Path, on_tool_output: Callable[[str], None]) -> None:
         self.thread_id = ""
         self.provider = ""
         self.quota: Quota | None = None
@@ -28,7 +30,7 @@ class Rollouts:
         self._has_credits = False
         self._model_has_separate_limit = False
         self._saw_other_limit = False
-        self._home = home
+        self._home, self._on_tool_output = home, on_tool_output
         self._main: LogFollower | None = None
         self._model = ""
         self._meter, self._subagent_meter = UsageMeter("openai"), UsageMeter("openai")
@@ -81,6 +83,8 @@ class Rollouts:
                 self._model = payload.text("model")
             case "token_usage_record":
                 self.record_total(payload["thread_token_usage"])
+            case "response_item" if payload.text("type") == "function_call_output":
+                self._on_tool_output(payload.text("output"))
             case "event_msg":
                 # Current versions of Codex repeat the total here, after the tools have run. Read it anyway,
                 # because older versions write no `token_usage_record`.
