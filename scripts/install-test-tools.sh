@@ -3,7 +3,7 @@
 #   DIR/venv                 pytest, coverage, mypy, ruff, uv, pre-commit
 #   DIR/node_modules         typescript, vitest, jest, eslint, pyright
 #   DIR/task-runners         Turborepo and pnpm
-#   DIR/agents/node_modules  Claude Code, Codex, Gemini CLI, opencode
+#   DIR/agents/node_modules  Claude Code, Codex, Gemini CLI, opencode, pi, Copilot CLI, Qwen Code, Cline, Droid
 #   DIR/aider                aider, whose pins allow nothing beside it
 #   DIR/go                   Go, when micromamba is there; otherwise the tests look on PATH, as for cargo
 #   DIR/go-cache             Go's standard library, compiled
@@ -45,7 +45,8 @@ install_node_tools() {
         jest@30.5.2 eslint@10.17.0 pyright@1.1.414
     step "task runners" $npm "$dir/task-runners" turbo@2.11.14 pnpm@10.34.10
     step "agents" $npm "$dir/agents" @anthropic-ai/claude-code@2.1.358 @openai/codex@0.177.3 \
-        @google/gemini-cli@0.72.0 opencode-ai@1.19.5
+        @google/gemini-cli@0.72.0 opencode-ai@1.19.5 @earendil-works/pi-coding-agent@1.11.0 \
+        @github/copilot@1.0.102 @qwen-code/qwen-code@0.24.4 cline@3.0.76 droid@0.215.0
 }
 
 install_programs() {

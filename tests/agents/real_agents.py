@@ -5,12 +5,14 @@ import json
 import os
 import shutil
 import subprocess
+from pathlib import Path
 
 import genai_prices
 import toolbox
-from agents.scripted_model import LOOPBACK_ONLY, ORIGIN
+from agents.scripted_model import CREDITS, LOOPBACK_ONLY, ORIGIN
 
-NAMES = ("claude", "codex", "gemini", "opencode", "aider")
+NAMES = ("claude", "codex", "gemini", "opencode", "aider", "pi", "copilot")
+NEED_NEWER_NODE = ("pi", "qwen")
 # Models that the price table knows, and what one scripted answer costs at their list prices.
 MODELS = {
     "claude": "claude-sonnet-4-5",
@@ -18,6 +20,8 @@ MODELS = {
     "gemini": "gemini-2.5-pro",
     "opencode": "anthropic/claude-sonnet-4-5",
     "aider": "gpt-4o",
+    "pi": "anthropic/claude-sonnet-4-6",
+    "copilot": "claude-sonnet-4.5",
 }
 SONNET = (1000 * 3 + 20_000 * 0.3 + 300 * 3.75 + 40 * 15) / 1e6
 # The price of Gemini's model depends on the date.
@@ -28,6 +32,8 @@ COSTS = {
     "gemini": float(genai_prices.calc_price(ANSWER, MODELS["gemini"], provider_id="google").total_price),
     "opencode": SONNET,
     "aider": (1300 * 2.5 + 20_000 * 1.25 + 40 * 10) / 1e6,
+    "pi": SONNET,
+    "copilot": CREDITS / 100,
 }
 KEYS = {
     "claude": "ANTHROPIC_API_KEY",
@@ -35,6 +41,11 @@ KEYS = {
     "gemini": "GEMINI_API_KEY",
     "opencode": "ANTHROPIC_API_KEY",
     "aider": "OPENAI_API_KEY",
+    "pi": "ANTHROPIC_API_KEY",
+    "copilot": "COPILOT_GITHUB_TOKEN",
+    "qwen": "OPENAI_API_KEY",
+    "cline": "CLINE_API_KEY",
+    "droid": "FACTORY_API_KEY",
 }
 
 CODEX_SETTINGS = f"""
@@ -50,11 +61,28 @@ GEMINI_SETTINGS = {
     "general": {"maxAttempts": 2},
     "privacy": {"usageStatisticsEnabled": False},
 }
+CLINE_SERVER = {"provider": "openai-compatible", "model": "gpt-4o", "baseUrl": f"{ORIGIN}/v1"}
+CLINE_SETTINGS = {
+    "version": 1,
+    "providers": {"openai-compatible": {"settings": CLINE_SERVER, "updatedAt": "2026-01-01T00:00:00.000Z"}},
+}
+DROID_MODEL = {"id": "custom:own", "model": "gpt-4o", "provider": "generic-chat-completion-api"}
+DROID_SETTINGS = {
+    "sessionDefaultSettings": {"model": DROID_MODEL["id"]},
+    "customModels": [{**DROID_MODEL, "displayName": "Own", "baseUrl": f"{ORIGIN}/v1", "apiKey": "dummy-key"}],
+}
 # These settings only make an agent reach the scripted model, and keep it from waiting for a network that is
 # not there.
 SETTINGS = {
     "codex": {".codex/config.toml": CODEX_SETTINGS},
     "gemini": {".gemini/settings.json": json.dumps(GEMINI_SETTINGS)},
+    "pi": {
+        ".pi/agent/models.json": json.dumps({"providers": {"anthropic": {"baseUrl": ORIGIN}}}),
+        ".pi/agent/settings.json": json.dumps({"retry": {"baseDelayMs": 10}}),
+    },
+    "qwen": {".qwen/settings.json": json.dumps({"memory": {"enableManagedAutoMemory": False}})},
+    "cline": {".cline/data/settings/providers.json": json.dumps(CLINE_SETTINGS)},
+    "droid": {".factory/settings.json": json.dumps(DROID_SETTINGS)},
 }
 VARIABLES = {
     "claude": {"ANTHROPIC_BASE_URL": ORIGIN, "CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC": "1"},
@@ -65,6 +93,15 @@ VARIABLES = {
         "npm_config_offline": "true",
     },
     "aider": {"OPENAI_API_BASE": f"{ORIGIN}/v1", "LITELLM_LOCAL_MODEL_COST_MAP": "True"},
+    "pi": {"PI_OFFLINE": "1"},
+    "copilot": {
+        "COPILOT_GITHUB_TOKEN": "github_pat_dummy-key-for-the-tests",
+        "COPILOT_DEBUG_GITHUB_API_URL": ORIGIN,
+        "COPILOT_API_URL": ORIGIN,
+        "COPILOT_MODEL": MODELS["copilot"],
+    },
+    "qwen": {"OPENAI_BASE_URL": f"{ORIGIN}/v1", "OPENAI_MODEL": "gpt-4o"},
+    "cline": {"CLINE_PROVIDER": "openai-compatible", "CLINE_MODEL": "gpt-4o"},
 }
 
 
@@ -77,7 +114,9 @@ def agent_env(name, folder):
     toolbox.need(not any(shutil.which(other, path=env["PATH"]) for other in NAMES), "no agent in /usr/bin")
     (folder / "bin").mkdir()
     (folder / "bin" / name).symlink_to(program)
-    (folder / "bin/node").symlink_to(toolbox.tool("node"))
+    node = toolbox.TOOLS / "bots/node/bin/node" if name in NEED_NEWER_NODE else Path(toolbox.tool("node"))
+    toolbox.need(node.exists(), "the test tools' Node 24")
+    (folder / "bin/node").symlink_to(node)
     (folder / "tmp").mkdir()
     toolbox.write(folder / "home", SETTINGS.get(name, {}))
     return env | {

@@ -31,7 +31,10 @@ SOON = round(time.time()) + 7200
 LATER = SOON + LATER_RESET - RESET
 PROSE = "unexpected status 401 authentication_failed: you have hit your usage limit"
 QUOTED = f"pip install ratelimit gave\nlitellm.RateLimitError: {PROSE}"
-LOGS = (".codex/sessions/**/*.jsonl", ".gemini/tmp/*/chats/**/*.jsonl", "../exchange/aider.jsonl")
+LOGS = (
+    *(".codex/sessions/**/*.jsonl", ".gemini/tmp/*/chats/**/*.jsonl", "../exchange/aider.jsonl"),
+    *("../exchange/copilot-session.json", ".copilot/session-state/*/events.jsonl"),
+)
 OWN_PROCESSES = ["unshare", "-rpf", "--kill-child", "--mount-proc"]
 
 
@@ -152,10 +155,35 @@ def cases(name):
         "usage-limit": Case([refuse(400, "insufficient_quota", "Your credit balance is too low")]),
         "unpriced": Case([say("Hello.")], model="openai/claude-sonnet-4-5"),
     }
-    return (
-        common
-        | {"claude": claude, "codex": codex, "gemini": gemini, "opencode": opencode, "aider": aider}[name]
-    )
+    pi = {
+        "unknown-model": Case([unknown], model="anthropic/nope"),
+        "usage-limit": Case([refuse(400, "invalid_request_error", "Your credit balance is too low")]),
+        "no-network": Case(
+            works,
+            files={".pi/agent/models.json": json.dumps({"providers": {"anthropic": {"baseUrl": nowhere}}})},
+        ),
+        "unpriced": Case([say("Hello.")], model="anthropic/claude-sonnet-4-5"),
+    }
+    spent_credits = {"x-quota-snapshot-premium_interactions": "ent=300&ov=0&rem=0&rst=2033-05-18T03:33:20Z"}
+    own_server = {
+        "COPILOT_PROVIDER_BASE_URL": ORIGIN,
+        "COPILOT_PROVIDER_TYPE": "anthropic",
+        "COPILOT_OFFLINE": "true",
+    }
+    delegate = call("task", description="Look", prompt="Look", agent_type="general-purpose", name="look")
+    copilot = {
+        "works": Case([call("create", path="src/a.py", file_text="x = 1\n"), *works[1:]]),
+        "usage-limit": Case(
+            [with_headers(refuse(402, "quota_exceeded", "You have no quota"), spent_credits)]
+        ),
+        "unknown-model": Case([unknown], own_server, model="nope"),
+        "no-network": Case(works, own_server | {"COPILOT_PROVIDER_BASE_URL": nowhere}),
+        "denied": Case([call("create", path="/outside", file_text=""), say("I may not.")]),
+        "sub-agent": Case([delegate, shell("true"), say("Seen."), say("Done.")]),
+        "unpriced": Case([say("Hello.")], own_server, model="claude-sonnet-4-5"),
+    }
+    own_cases = {"claude": claude, "codex": codex, "gemini": gemini, "opencode": opencode, "aider": aider}
+    return common | {**own_cases, "pi": pi, "copilot": copilot}[name]
 
 
 def record(name, case, folder):
@@ -176,7 +204,8 @@ def record(name, case, folder):
     with process:
         for line in process.stdout:
             if line.startswith("{") and name != "aider":
-                yield {"out": trim_event(json.loads(line))}
+                if not is_noise(event := json.loads(line)):
+                    yield {"out": trim_event(event)}
             elif not line.startswith("HTTPSConnectionPool"):
                 yield {"out": line.rstrip()}
             if case.until and case.until in line:
@@ -197,7 +226,23 @@ KEPT = {
     "turn_context": ("model",),
     "gemini": ("id", "type", "tokens", "model"),
 }
-DROPPED = {"uuid", "written_at", "timestamp", "subagent_stats", "sessionID"}
+DROPPED = {"uuid", "written_at", "timestamp", "subagent_stats", "sessionID", "parentId", "ephemeral"}
+NOISE = {
+    *("agent_end", "turn_end", "message_start", "tool_execution_update"),
+    *("session.skills_loaded", "session.background_tasks_changed", "session.usage_checkpoint"),
+    *(
+        "model.call_start",
+        "model.call_finished",
+        "model.call_final_result",
+        "user.message",
+        "session.warning",
+    ),
+}
+
+
+def is_noise(event):
+    message = event.get("message")
+    return event.get("type") in NOISE or (isinstance(message, dict) and message.get("role") == "system")
 
 
 def trim_event(event):
@@ -207,6 +252,8 @@ def trim_event(event):
 
 def spend(entry):
     kind, payload = entry.get("type"), entry.get("payload", {})
+    if kind == "session.usage_record" or entry.keys() == {"id"}:
+        return entry
     if kind == "gemini":
         return {key: entry.get(key) for key in KEPT[kind]}
     if kind in KEPT:

@@ -28,6 +28,26 @@ FRESH, CACHE_READ, CACHE_WRITE, OUTPUT = 1000, 20_000, 300, 40
 TOKENS = FRESH + CACHE_READ + CACHE_WRITE + OUTPUT
 REASONING = 7
 """This many of the output tokens are reasoning tokens."""
+CREDITS = 3
+"""Each answer costs this many of Copilot's AI credits."""
+
+# Copilot CLI asks GitHub for the user's plan and its models before it sends a prompt.
+COPILOT_MODEL = {
+    "id": "claude-sonnet-4.5",
+    "name": "Sonnet",
+    "model_picker_enabled": True,
+    "policy": {"state": "enabled"},
+    "supported_endpoints": ["/v1/messages"],
+    "capabilities": {
+        "type": "chat",
+        "limits": {"max_context_window_tokens": 200_000, "max_prompt_tokens": 128_000},
+        "supports": {"tool_calls": True, "streaming": True},
+    },
+}
+COPILOT_PAGES = {
+    "/copilot_internal/user": {"login": "test", "copilot_plan": "individual", "endpoints": {"api": ORIGIN}},
+    "/models": {"data": [COPILOT_MODEL]},
+}
 
 
 def say(text):
@@ -76,11 +96,13 @@ def requests(folder):
 
 
 # These are each agent's tools for a command, a read and a write, and its name for a path argument. An agent
-# is recognised by the first tool.
+# is recognised by offering all four. Copilot's tool for writing refuses a file that exists, so it uses its shell.
 TOOLSETS = [
     ("Bash", "Read", "Write", "file_path"),
     ("run_shell_command", "read_file", "write_file", "file_path"),
     ("bash", "read", "write", "filePath"),
+    ("bash", "view", "bash", "path"),
+    ("bash", "read", "write", "path"),
 ]
 
 
@@ -89,7 +111,10 @@ def tool_call(step, request):
     if "tool" in step:
         return step["tool"], step["arguments"]
     offered = json.dumps(request.get("tools"))
-    run, view, put, path = next((tools for tools in TOOLSETS if f'"{tools[0]}"' in offered), TOOLSETS[0])
+    matching = (tools for tools in TOOLSETS if all(f'"{name}"' in offered for name in tools))
+    run, view, put, path = next(matching, TOOLSETS[0])
+    if "text" in step and put == run:
+        step = shell(f"printf %s {shlex.quote(step['text'])} > {shlex.quote(step['path'])}")
     if "shell" in step:
         return run, {"command": step["shell"], "description": "Run it"}
     if "text" in step:
@@ -126,7 +151,9 @@ def anthropic(step, number, request):
             {"type": "content_block_delta", "index": index, "delta": delta},
             {"type": "content_block_stop", "index": index},
         ]
-    events += [{"type": "message_delta", "delta": stop, "usage": {"output_tokens": OUTPUT}}]
+    # Only Copilot CLI reads the credits.
+    credits = {"copilot_usage": {"token_details": [], "total_nano_aiu": CREDITS * 10**9}}
+    events += [{"type": "message_delta", "delta": stop, "usage": {"output_tokens": OUTPUT}, **credits}]
     return {**message, **stop, "content": blocks, "usage": usage}, [*events, {"type": "message_stop"}]
 
 
@@ -252,8 +279,10 @@ class Handler(BaseHTTPRequestHandler):
     protocol_version = "HTTP/1.1"
 
     def do_GET(self):
-        # Codex tries a WebSocket first, and this makes it fall back at once.
-        self.answer(426, "text/plain", "")
+        if self.path in COPILOT_PAGES:
+            return self.answer(200, "application/json", json.dumps(COPILOT_PAGES[self.path]))
+        # Codex tries a WebSocket first, and 426 makes it fall back at once.
+        return self.answer(426 if "Upgrade" in self.headers else 404, "text/plain", "")
 
     def do_POST(self):
         body = self.rfile.read(int(self.headers["Content-Length"]))

@@ -96,6 +96,34 @@ def test_opencode_fixes_a_project_over_acp(python):
     assert_fixed(python, result, None, 4 * COSTS["opencode"])
 
 
+EDIT_COMMAND = "pytest -q; sed -i 's/a - b/a + b/' calc.py"
+NAMED_AGENT_STEPS = {
+    "qwen": shell(EDIT_COMMAND),
+    "cline": call("run_commands", commands=[EDIT_COMMAND]),
+    "droid": call("Execute", command=EDIT_COMMAND, summary="Fix", riskLevel="low", riskLevelReason="Local"),
+}
+
+
+@pytest.mark.parametrize(("name", "tokens"), [("qwen", 2 * TOKENS), ("cline", None), ("droid", None)])
+def test_an_agent_that_is_known_by_name_fixes_a_project_in_the_sandbox(python, name, tokens):
+    env = agent_env(name, python.base)
+    script = [NAMED_AGENT_STEPS[name], say("Fixed it.")]
+    if name == "droid":
+        # Droid also asks the model for the session's title, at about the same time as its first request.
+        script.insert(0, NAMED_AGENT_STEPS[name])
+    settings = sorted((python.base / "home").rglob("*.json"))
+    result = run(python, script, "--agent", name, sandbox="on", env=env)
+    assert (result.results, python.changed(result)) == (["kept"], ["calc.py"])
+    assert result.json["usage"]["tokens"] == tokens
+    assert sorted((python.base / "home").rglob("*.json")) == settings
+
+
+def test_a_missing_login_over_acp_says_how_to_log_in_to_that_agent(python):
+    env = agent_env("cline", python.base) | {"CLINE_API_KEY": ""}
+    result = run(python, [say("Unused")], "--agent", "cline", env=env, expect=6)
+    assert "`cline auth`" in result.json["reason"]
+
+
 def test_a_process_that_an_acp_agent_leaves_behind_does_not_hold_up_the_turn(python):
     fix = scripted_acp.ask("fs/write_text_file", path="calc.py", content=FIXED)
     usage = {"totalTokens": 130, "inputTokens": 100, "outputTokens": 30}

@@ -1,5 +1,6 @@
 import json
 import os
+import re
 from pathlib import Path
 
 import pytest
@@ -10,6 +11,7 @@ from shearpin.agents.choose import PRESETS, choose_agent, list_installed_agents
 from shearpin.agents.protocol import Turn
 from shearpin.core.errors import MachineError, UsageError
 from shearpin.core.spec import AgentSpec
+from shearpin.system.known_agents.over_acp import ACP_AGENTS
 
 
 @pytest.fixture
@@ -95,7 +97,37 @@ def test_any_other_command_is_left_to_the_shell(command, env, tmp_path):
 def test_the_model_and_the_args_are_passed_on(name, env):
     program = install(env, name)
     argv = launch(AgentSpec(use=name, model="m", args=["--x", "a b"]), env).argv
-    assert [argv[0], *argv[-3:]] == [program, "--model=m", "--x", "a b"]
+    ending = ["--model", "m", "--x", "a b"] if name == "pi" else ["--model=m", "--x", "a b"]
+    assert [argv[0], *argv[-len(ending) :]] == [program, *ending]
+
+
+@pytest.mark.parametrize("agent", ACP_AGENTS, ids=lambda agent: agent.name)
+def test_an_agent_with_no_preset_is_started_over_acp_with_its_own_folders(agent, env, tmp_path):
+    spec = AgentSpec(use=agent.name, args=["--x"])
+    with pytest.raises(MachineError, match=re.escape(f"{agent.command[0]} is not on PATH. {agent.install}")):
+        choose_agent(spec, env, tmp_path)
+    install(env, agent.command[0])
+    assert choose_agent(spec, env, tmp_path).name == agent.name
+    started = launch(spec, env, HOME="/home/me")
+    assert json.dumps([*agent.command, "--x"], separators=(",", ":"))[:-1] in " ".join(started.argv)
+    assert started.settings and all(folder.is_relative_to("/home/me") for folder in started.settings)
+    assert all(login.parent in started.settings for login in started.logins)
+    # It is never the default, because `goose` and `cursor` may be other programs.
+    with pytest.raises(UsageError, match="--agent"):
+        choose_agent(AgentSpec(), env, tmp_path)
+
+
+def test_copilot_is_sent_through_the_guard_only_with_a_server_of_its_own(env, tmp_path):
+    install(env, "copilot")
+    agent = choose_agent(AgentSpec(), env, tmp_path)
+    with pytest.raises(UsageError, match="COPILOT_PROVIDER_BASE_URL"):
+        agent.endpoints(env)
+    env["COPILOT_PROVIDER_BASE_URL"] = "http://127.0.0.1:1/v1"
+    assert agent.endpoints(env) == {"OPENAI_BASE_URL": "http://127.0.0.1:1/v1"}
+    turn = Turn(
+        "run", 1, tmp_path, tmp_path, env | {"OPENAI_BASE_URL": "http://127.0.0.1:2/v1"}, guarded=True
+    )
+    assert agent.launch(turn).env["COPILOT_PROVIDER_BASE_URL"] == "http://127.0.0.1:2/v1"
 
 
 def test_what_is_left_of_the_budget_is_passed_on_and_never_as_zero(env):

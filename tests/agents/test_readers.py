@@ -19,6 +19,7 @@ from agents.replay import (
 from agents.scripted_model import OUTPUT, TOKENS
 from hypothesis import given, settings
 from hypothesis import strategies as st
+from toolbox import write
 
 from shearpin.agents.command import CommandAgent
 from shearpin.agents.meter import ModelRequest, UsageMeter
@@ -31,6 +32,8 @@ LAST_EVENT = {
     "gemini": '"type": "result"',
     "opencode": '"reason": "stop"',
     "aider": '"event": "exit"',
+    "pi": "agent_settled",
+    "copilot": '"type": "result"',
 }
 
 each_agent = pytest.mark.parametrize("name", NAMES)
@@ -54,7 +57,7 @@ def test_a_turn_that_works(name, tmp_path):
     assert (transcript.fatal, transcript.setback, transcript.quota, transcript.warning) == (None,) * 4
 
 
-@pytest.mark.parametrize("name", ["claude", "codex", "gemini", "opencode"])
+@pytest.mark.parametrize("name", ["claude", "codex", "gemini", "opencode", "pi"])
 def test_chunks_may_end_anywhere(name, tmp_path):
     stream = b"".join(
         encode_line(entry["out"]) for entry in load_recording(name, "works", tmp_path) if "out" in entry
@@ -72,7 +75,7 @@ def test_chunks_may_end_anywhere(name, tmp_path):
 @each_agent
 def test_a_turn_is_counted_while_it_runs_and_once_it_is_killed(name, tmp_path):
     transcript = replay_unfinished(name, "works", tmp_path, without=[LAST_EVENT[name]])
-    expected = spend(name, 3, estimated=name not in ("opencode", "aider"))
+    expected = spend(name, 3, estimated=name in ("claude", *NO_COST_GIVEN))
     assert rounded(transcript.usage()) == expected
     transcript.finish(None)
     assert rounded(transcript.usage()) == expected
@@ -87,7 +90,7 @@ def test_a_turn_that_fails_midway_is_counted_and_the_run_goes_on(name, tmp_path)
     assert (transcript.fatal, transcript.setback) == (None, None)
 
 
-@pytest.mark.parametrize(("name", "answers"), [("codex", 4), ("gemini", 6), ("opencode", 4)])
+@pytest.mark.parametrize(("name", "answers"), [("codex", 4), ("gemini", 6), ("opencode", 4), ("copilot", 4)])
 def test_a_sub_agent_is_counted_as_it_works(name, answers, tmp_path):
     transcript = replay_unfinished(name, "sub-agent", tmp_path, without=[LAST_EVENT[name]])
     assert transcript.usage().tokens == answers * TOKENS
@@ -110,9 +113,12 @@ def test_the_request_with_which_gemini_picks_a_model_is_counted(tmp_path):
 
 @pytest.mark.parametrize(
     ("name", "cost"),
-    [("opencode", COSTS["opencode"]), ("aider", ((TOKENS - OUTPUT) * 3 + OUTPUT * 15) / 1e6)],
+    [
+        *((name, COSTS["opencode"]) for name in ("opencode", "pi", "copilot")),
+        ("aider", ((TOKENS - OUTPUT) * 3 + OUTPUT * 15) / 1e6),
+    ],
 )
-def test_a_cost_of_zero_is_replaced_by_an_estimate(name, cost, tmp_path):
+def test_a_missing_or_borrowed_price_is_replaced_by_an_estimate(name, cost, tmp_path):
     assert rounded(replay(name, "unpriced", tmp_path).usage()) == Usage(
         tokens=TOKENS, cost=cost, estimated=True
     )
@@ -134,6 +140,29 @@ def test_a_request_that_is_reported_again_long_after_counts_once():
 
 def test_opencode_without_its_plugin_is_still_counted(tmp_path):
     assert rounded(replay("opencode", "works", tmp_path, without=['"spend"']).usage()) == spend("opencode", 3)
+
+
+@pytest.mark.parametrize(
+    "make_event",
+    [
+        lambda usage: {"type": "compaction_end", "result": {"usage": usage}},
+        lambda usage: {"type": "message_end", "message": {"role": "toolResult", "usage": usage}},
+        lambda usage: {"type": "entry_appended", "entry": {"type": "usage", "usage": usage}},
+    ],
+)
+def test_what_pi_spends_outside_its_answers_is_counted(make_event, tmp_path):
+    event = make_event({"input": 100, "output": 5, "cost": {"total": 0.25}})
+    assert play(make_reader("pi", tmp_path), [{"out": event}], tmp_path).usage() == Usage(
+        tokens=105, cost=0.25
+    )
+
+
+@pytest.mark.parametrize(("provider", "is_plan"), [("openai-codex", True), ("anthropic", False)])
+def test_pi_is_on_a_plan_only_with_a_sign_in_that_spends_no_credits(provider, is_plan, tmp_path):
+    write(tmp_path, {"home/.pi/agent/auth.json": json.dumps({provider: {"type": "oauth"}})})
+    message = {"role": "assistant", "provider": provider, "model": "a", "usage": {"input": 100}}
+    entries = [{"out": {"type": "message_end", "message": message}}]
+    assert play(make_reader("pi", tmp_path), entries, tmp_path).usage().subscription is is_plan
 
 
 def test_claude_with_a_model_that_has_no_price(tmp_path):

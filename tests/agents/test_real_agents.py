@@ -9,7 +9,23 @@ import pytest
 import toolbox
 from agents.real_agents import COSTS, KEYS, MODELS, NAMES, agent_env
 from agents.record_streams import claude_limits
-from agents.scripted_model import TOKENS, offline, read, refuse, requests, say, shell, with_headers, write
+from agents.scripted_model import (
+    ORIGIN,
+    TOKENS,
+    offline,
+    read,
+    refuse,
+    requests,
+    say,
+    shell,
+    with_headers,
+    write,
+)
+
+from shearpin.agents.choose import PRESETS
+from shearpin.agents.preset import PresetAgent
+from shearpin.agents.protocol import Turn
+from shearpin.core.spec import AgentSpec
 
 pytestmark = pytest.mark.slow
 each_agent = pytest.mark.parametrize("name", NAMES)
@@ -120,7 +136,7 @@ def test_it_fixes_a_project_over_two_turns(name, sandbox, project):
     assert len(requests(project.folder)) == len(script)
     assert result["usage"]["tokens"] == len(script) * TOKENS
     assert result["usage"]["cost"] == pytest.approx(len(script) * COSTS[name])
-    assert KEYS[name] in project.stderr
+    assert ("AI credits" if name == "copilot" else KEYS[name]) in project.stderr
     (journal,) = project.folder.glob("state/runs/*/journal.jsonl")
     assert SUMMARY.strip() in journal.read_text()
     # The agent's shell found the project's tools. The second turn had the notes, and no other memory of the
@@ -133,6 +149,7 @@ def test_it_fixes_a_project_over_two_turns(name, sandbox, project):
 @each_agent
 def test_it_is_picked_and_can_ask_with_only_a_key_as_an_ordinary_user_inside_another_agent(name, project):
     project.env |= {"CLAUDECODE": "1", "CODEX_SANDBOX": "seatbelt", "GEMINI_CLI": "1", "OPENCODE": "1"}
+    project.env |= {"PI_CODING_AGENT": "true", "COPILOT_CLI": "1"}
     question = "Should add subtract?\n"
     script = [block("*/question.md", "", question)] if name == "aider" else [write("*/question.md", question)]
     if name == "gemini":
@@ -143,7 +160,7 @@ def test_it_is_picked_and_can_ask_with_only_a_key_as_an_ordinary_user_inside_ano
     assert result["usage"]["tokens"] == len(requests(project.folder)) * TOKENS
 
 
-@pytest.mark.parametrize("name", ["claude", "codex", "gemini", "opencode"])
+@pytest.mark.parametrize("name", ["claude", "codex", "gemini", "opencode", "pi", "copilot"])
 def test_one_that_calls_tools_for_ever_is_cut_within_a_few_requests(name, project):
     # The commands differ, or some agents would stop themselves. They take longer and longer, to allow for a
     # busy machine.
@@ -168,6 +185,17 @@ def test_it_writes_an_exam_by_default_and_builds_without_any_memory_of_it(name, 
     assert (result["exam"]["passing"], len(result["turns"])) == (1, 1)
     assert result["usage"]["cost"] == pytest.approx(len(script) * COSTS[name])
     assert "add(7001" in project.sent(1) and "add(7001" not in project.sent(len(script) - 1)
+
+
+@pytest.mark.parametrize("name", ["pi"])
+def test_pi_takes_the_guards_address_from_an_extension(name, project):
+    (project.folder / "home/.pi/agent/models.json").unlink()
+    env = project.env | {"ANTHROPIC_BASE_URL": ORIGIN, "OPENAI_BASE_URL": f"{ORIGIN}/v1"}
+    turn = Turn("run", 1, project.root, project.folder, env, guarded=True)
+    launch = PresetAgent(PRESETS[name], name, AgentSpec(model=MODELS[name])).launch(turn)
+    command = offline([say("Hello.")], project.folder, launch.argv)
+    subprocess.run(command, cwd=project.root, env=launch.env, input=b"Hi", capture_output=True, check=True)
+    assert len(requests(project.folder)) == 1
 
 
 @pytest.mark.parametrize("name", ["gemini"])

@@ -10,7 +10,9 @@ from toolbox import write
 import shearpin
 from shearpin.agents.choose import PRESETS
 from shearpin.judging.boundaries.paths import AGENT_RULES
+from shearpin.judging.patterns.path_patterns import PathPatterns
 from shearpin.system.known_agents import KNOWN_AGENTS
+from shearpin.system.known_agents.with_presets import PRESET_AGENTS
 from shearpin.system.redactor import Redactor
 
 SOURCE = Path(shearpin.__file__).parent
@@ -20,6 +22,7 @@ MCP_LOGINS = {
     ".codex/.credentials.json": {"docs|1f": {"server_name": "docs", "access_token": TOKEN}},
     ".gemini/mcp-oauth-tokens.json": [{"serverName": "docs", "token": {"accessToken": TOKEN}}],
     ".local/share/opencode/mcp-auth.json": {"docs": {"tokens": {"accessToken": TOKEN}}},
+    ".pi/agent/mcp-auth.json": {"docs": {"tokens": {"access_token": TOKEN}}},
 }
 
 
@@ -30,26 +33,55 @@ def files_that_name(word):
 
 def test_each_record_has_a_preset_and_each_preset_a_record():
     modules = {Path(path).stem for path in files_that_name("PRESET = Preset(")}
-    assert modules == set(KNOWN_AGENTS)
-    assert [preset.name for preset in PRESETS.values()] == list(KNOWN_AGENTS)
+    assert modules == {agent.name for agent in PRESET_AGENTS}
+    assert [preset.agent for preset in PRESETS.values()] == list(PRESET_AGENTS)
 
 
 def test_only_its_preset_and_the_registry_name_an_agent():
     # The other agents share their names with models and APIs, which the guard and the price table name.
-    assert files_that_name("opencode") == {"agents/presets/opencode.py", "system/known_agents.py"}
+    assert files_that_name("opencode") == {
+        "agents/presets/opencode.py",
+        "system/known_agents/with_presets.py",
+    }
+    assert files_that_name('"droid"') == {"system/known_agents/over_acp.py"}
 
 
 @pytest.mark.parametrize("name", KNOWN_AGENTS)
 def test_no_other_module_lists_an_agents_logins(name):
-    for file in KNOWN_AGENTS[name].login_files:
-        others = files_that_name(f'"{file}"') - {"system/known_agents.py"}
-        assert all(path.startswith("agents/presets/") for path in others)
+    for file in set(KNOWN_AGENTS[name].login_files) - {".env", "config.json"}:
+        folders = ("agents/presets/", "system/known_agents/")
+        assert all(path.startswith(folders) for path in files_that_name(f'"{file}"'))
 
 
 @pytest.mark.parametrize("agent", KNOWN_AGENTS.values(), ids=KNOWN_AGENTS)
 def test_a_turn_may_not_change_an_agents_instructions_or_settings(agent):
     files = {*agent.instruction_files, *agent.personal_instruction_files, *agent.project_settings}
     assert files <= set(AGENT_RULES)
+
+
+@pytest.mark.parametrize(
+    "path",
+    [
+        *(".github/hooks/stop.json", ".github/instructions/tests.instructions.md", ".pi/extensions/a.ts"),
+        *(".clinerules", ".clinerules/hooks/PreToolUse", "api/QWEN.md", ".qwen/settings.json", "AGENT.md"),
+        *(
+            ".factory/settings.json",
+            ".vibe/hooks.toml",
+            ".cursor/hooks.json",
+            ".goosehints",
+            ".agent/rules/a.md",
+        ),
+    ],
+)
+def test_the_rules_and_hooks_of_every_agent_are_protected(path):
+    assert path in PathPatterns(AGENT_RULES)
+
+
+@pytest.mark.parametrize(
+    "path", ["docs/agent.md", "src/factory/a.py", "src/hooks/a.js", ".github/CODEOWNERS"]
+)
+def test_files_with_similar_names_are_not_rules(path):
+    assert path not in PathPatterns(AGENT_RULES)
 
 
 @pytest.mark.parametrize("file", MCP_LOGINS)

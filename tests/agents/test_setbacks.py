@@ -57,7 +57,7 @@ def test_overload(name, tmp_path):
     assert "Overloaded" in transcript.setback.message
 
 
-@pytest.mark.parametrize("name", ["claude", "codex", "gemini", "opencode"])
+@pytest.mark.parametrize("name", ["claude", "codex", "gemini", "opencode", "pi", "copilot"])
 def test_no_network(name, tmp_path):
     transcript = replay(name, "no-network", tmp_path)
     assert (transcript.setback.kind, transcript.fatal) == ("overload", None)
@@ -70,6 +70,7 @@ def test_no_network(name, tmp_path):
         ("codex", "no-network", []),
         ("opencode", "no-network", []),
         ("claude", "overloaded", ["<synthetic>", "modelUsage"]),
+        ("copilot", "overloaded", ["session.error", "assistant.turn_start"]),
     ],
 )
 def test_an_agent_may_retry_for_a_while_but_not_for_ever(name, case, ending, tmp_path, monkeypatch):
@@ -121,9 +122,10 @@ def test_opencode_is_not_left_to_sleep_through_a_usage_limit(tmp_path, monkeypat
     assert (setback.kind, setback.resets_at) == ("quota", wakes)
 
 
-def test_spent_credit_is_a_limit_with_no_reset(tmp_path):
-    setback = replay("aider", "usage-limit", tmp_path).setback
-    assert (setback.kind, setback.resets_at) == ("quota", None)
+@pytest.mark.parametrize(("name", "resets_at"), [("aider", None), ("pi", None), ("copilot", RESET)])
+def test_spent_credit_is_a_limit(name, resets_at, tmp_path):
+    setback = replay(name, "usage-limit", tmp_path).setback
+    assert (setback.kind, setback.resets_at) == ("quota", resets_at)
 
 
 @pytest.mark.parametrize("name", ["claude", "codex"])
@@ -139,7 +141,7 @@ def test_overage_is_reported_and_left_to_the_loop(name, tmp_path):
     assert not transcript.usage().subscription
 
 
-@pytest.mark.parametrize("name", ["claude", "gemini", "opencode"])
+@pytest.mark.parametrize("name", ["claude", "gemini", "opencode", "copilot"])
 def test_a_denied_permission_says_what_was_asked(name, tmp_path):
     transcript = replay(name, "denied", tmp_path)
     assert (transcript.setback.kind, transcript.fatal) == ("denied", None)
@@ -190,6 +192,7 @@ def test_a_request_that_the_server_calls_bad_is_never_an_outage(tmp_path):
     )
 
 
+@pytest.mark.parametrize("is_only_in_rollout", [False, True])
 @pytest.mark.parametrize(
     ("output", "refused"),
     [
@@ -201,9 +204,16 @@ def test_a_request_that_the_server_calls_bad_is_never_an_outage(tmp_path):
         ("chown: changing ownership of 'a': Operation not permitted", False),
     ],
 )
-def test_a_socket_that_codexs_sandbox_refuses_names_the_setting(output, refused, tmp_path):
+def test_a_socket_that_codexs_sandbox_refuses_names_the_setting(
+    output, refused, is_only_in_rollout, tmp_path
+):
     item = {"type": "command_execution", "command": "npm test", "aggregated_output": output}
-    transcript = play(
-        make_reader("codex", tmp_path), [{"out": {"type": "item.completed", "item": item}}], tmp_path
-    )
+    entries = [{"out": {"type": "item.completed", "item": item}}]
+    if is_only_in_rollout:
+        # Codex prints no event for a command that its sandbox refuses at once.
+        entries = load_recording("codex", "works")
+        rollout = next(entry["file"] for entry in entries if "file" in entry)
+        payload = {"type": "function_call_output", "output": output}
+        entries.append({"file": rollout, "line": {"type": "response_item", "payload": payload}})
+    transcript = play(make_reader("codex", tmp_path), entries, tmp_path)
     assert ("network_access=true" in (transcript.warning or "")) is refused

@@ -19,9 +19,12 @@ from shearpin.core.errors import MachineError, UsageError
 from shearpin.core.spec import AgentSpec
 from shearpin.core.text import one_line
 from shearpin.system.known_agents import KNOWN_AGENTS
+from shearpin.system.known_agents.over_acp import ACP_AGENTS
+from shearpin.system.known_agents.record import Dialect, KnownAcpAgent, KnownAgent
+from shearpin.system.known_agents.with_presets import PRESET_AGENTS
 
 PRESETS: dict[str, Preset] = {
-    name: import_module(f"{presets.__name__}.{name}").PRESET for name in KNOWN_AGENTS
+    agent.name: import_module(f"{presets.__name__}.{agent.name}").PRESET for agent in PRESET_AGENTS
 }
 """The presets by name, in order of preference."""
 BUILTIN = "builtin"
@@ -35,7 +38,13 @@ _LITERAL_WORD = re.compile(r"[\w./+@ -]+")
 
 def choose_agent(spec: AgentSpec, env: Mapping[str, str], cwd: Path, *, sandboxed: bool = False) -> Agent:
     """Return the agent that the spec names or, if it names none, the first preset that is installed."""
-    # These two agents are imported here because they need extras, which are slow to load and may be missing.
+    # These agents are imported here because they need extras, which are slow to load and may be missing.
+    if isinstance(named := KNOWN_AGENTS.get(spec.use or ""), KnownAcpAgent):
+        from shearpin.agents import acp
+
+        if not _find_program(named.command[0], env):
+            raise MachineError(f"{named.command[0]} is not on PATH. {named.install}")
+        return acp.create_named(named, spec)
     if spec.acp:
         from shearpin.agents import acp
 
@@ -49,7 +58,7 @@ def choose_agent(spec: AgentSpec, env: Mapping[str, str], cwd: Path, *, sandboxe
             raise MachineError(
                 f"the agent command cannot start: {program} was not found. Install it, or correct --agent-cmd"
             )
-        return CommandAgent(spec.command, presets=tuple(PRESETS.values()))
+        return CommandAgent(spec.command, known_agents=tuple(KNOWN_AGENTS.values()))
     candidates = list(PRESETS.values())
     if spec.use:
         candidates = [_get_preset(spec.use)]
@@ -63,7 +72,8 @@ def choose_agent(spec: AgentSpec, env: Mapping[str, str], cwd: Path, *, sandboxe
         raise MachineError(f"{spec.use} is not on PATH. Install it with `{candidates[0].install}`")
     raise UsageError(
         f"no coding agent is installed (looked for {', '.join(PRESETS)} on PATH). "
-        "Use any command as the agent with --agent-cmd, or see a whole run without one: `shearpin demo`"
+        "Name another with --agent, use any command as the agent with --agent-cmd, "
+        "or see a whole run without one: `shearpin demo`"
     )
 
 
@@ -71,6 +81,11 @@ def list_installed_agents(env: Mapping[str, str]) -> list[tuple[str, str | None,
     """Return each preset's name, path and version. The last two are None if it is missing. No model is called."""
     paths = {name: _find_program(name, env) for name in PRESETS}
     return [(name, path, path and _read_version(path, env)) for name, path in paths.items()]
+
+
+def list_installed_acp_agents(env: Mapping[str, str]) -> dict[str, str]:
+    """Return the path of each agent without a preset that is installed, by its name."""
+    return {agent.name: path for agent in ACP_AGENTS if (path := _find_program(agent.command[0], env))}
 
 
 def find_program_name(command: Sequence[str]) -> str:
@@ -84,19 +99,24 @@ def find_program_name(command: Sequence[str]) -> str:
     return ""
 
 
-def find_acp_preset(command: Sequence[str]) -> Preset | None:
-    """Find the preset of the agent that this command serves over the Agent Client Protocol (ACP)."""
+def identify_acp_agent(command: Sequence[str]) -> tuple[KnownAgent | None, Dialect]:
+    """Return the agent that a command serves over the Agent Client Protocol (ACP), and how it departs from that.
+
+    An unknown agent is None, and is assumed to follow the protocol.
+    """
     program = find_program_name(command)
-    for preset in PRESETS.values():
-        if program in preset.acp.programs:
-            return preset
-    return None
+    candidates = [(preset.agent, preset.acp) for preset in PRESETS.values()]
+    candidates += [(agent, agent.dialect) for agent in ACP_AGENTS]
+    for agent, dialect in candidates:
+        if program in dialect.programs:
+            return agent, dialect
+    return None, Dialect()
 
 
 def _get_preset(name: str) -> Preset:
     if name in PRESETS:
         return PRESETS[name]
-    names = [*PRESETS, BUILTIN]
+    names = [*KNOWN_AGENTS, BUILTIN]
     nearest = difflib.get_close_matches(name.lower(), names, n=1)
     guess = f'; did you mean "{nearest[0]}"?' if nearest else "."
     raise UsageError(

@@ -6,12 +6,12 @@ from pathlib import Path
 from typing import TypeVar
 
 from shearpin.agents.output import OutputTail
-from shearpin.agents.preset import Preset
 from shearpin.agents.protocol import Launch, Quota, Setback, Transcript, Turn
 from shearpin.agents.runaway import PlainOutputMonitor
 from shearpin.core.lenient_json import JsonObject
 from shearpin.core.usage import Usage
 from shearpin.system.files import read_untrusted
+from shearpin.system.known_agents.record import KnownAgent
 
 _MAX_USAGE_FILE_BYTES = 64 * 1024
 
@@ -22,18 +22,18 @@ N = TypeVar("N", int, float)
 class CommandAgent:
     command: str
     name: str = "command"
-    presets: Sequence[Preset] = ()
-    """The known agents, any of which the command may start."""
+    known_agents: Sequence[KnownAgent] = ()
+    """The agents that the command may start."""
 
     def billing(self, env: Mapping[str, str]) -> str | None:
         return None
 
     def launch(self, turn: Turn) -> Launch:
         # The command may start any known agent, so give it the folders and logins of each one that the user has.
-        # The user has an agent if its first folder, the one that holds its logins, exists.
-        in_use = [preset for preset in self.presets if preset.locate_folders(turn.env)[0].is_dir()]
-        settings = tuple(folder for preset in in_use for folder in preset.locate_folders(turn.env))
-        logins = tuple(login for preset in in_use for login in preset.locate_logins(turn.env))
+        # The user has an agent if the folder that holds its logins exists.
+        in_use = [agent for agent in self.known_agents if agent.folder.locate(turn.env).is_dir()]
+        settings = tuple(folder for agent in in_use for folder in agent.locate_folders(turn.env))
+        logins = tuple(login for agent in in_use for login in agent.locate_refreshed_logins(turn.env))
         return Launch(["/bin/sh", "-c", self.command], turn.env, settings, logins=logins)
 
     def transcript(self, turn: Turn) -> Transcript:

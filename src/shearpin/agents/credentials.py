@@ -13,10 +13,12 @@ import re
 import shlex
 from collections.abc import Mapping
 
-from shearpin.agents.choose import PRESETS, find_acp_preset, find_program_name
+from shearpin.agents.choose import PRESETS, find_program_name, identify_acp_agent
 from shearpin.agents.preset import Preset
 from shearpin.agents.protocol import Agent
 from shearpin.core.spec import AgentSpec
+from shearpin.system.known_agents import KNOWN_AGENTS
+from shearpin.system.known_agents.record import KnownAgent
 from shearpin.system.user_files import read_text_or_empty
 
 _MAX_SETTINGS_BYTES = 1_000_000
@@ -25,13 +27,16 @@ _CLOUD_WORDS = {
     "aws": "bedrock|sagemaker|mantle|_aws|aws account",
     "google": "vertex|google[ _]cloud",
     "azure": "azure|foundry",
+    "github copilot": "github.copilot",
 }
 # A cloud switch is a variable that makes an agent use a cloud.
 _ANY_CLOUD_SWITCH = "|".join(preset.cloud_switch for preset in PRESETS.values() if preset.cloud_switch)
 # In a command, only a switch or the provider in `--model PROVIDER/NAME` counts. Other words may be paths or prose.
 _CLUE_IN_COMMAND = re.compile(rf"""(?:{_ANY_CLOUD_SWITCH})=|(?:--model|-m)[= ]+["']?[\w-]+/""")
-# Matches `model: X`, `"small_model": "X"` or `model_provider = "X"` in YAML, JSON or TOML, and captures X.
-_MODEL_SETTING = re.compile(r"""^[\s{,"'-]*(?:\w+[_-])?model(?:_provider)?["']?\s*[:=](.*)""", re.MULTILINE)
+# Matches `model: X`, `"small_model": "X"`, `model_provider = "X"` or `"defaultProvider": "X"`, and captures X.
+_MODEL_SETTING = re.compile(
+    r"""^[\s{,"'-]*(?:(?:\w+[_-])?model(?:_provider)?|defaultProvider)["']?\s*[:=](.*)""", re.MULTILINE
+)
 _COMMAND_SEPARATOR = re.compile(r"[;&|\n]")
 
 
@@ -41,37 +46,38 @@ def find_needed_providers(agent: Agent, spec: AgentSpec, env: Mapping[str, str])
         return set()
     clues = [agent.billing(env) or "", spec.model or "", *spec.args]
     clues += _CLUE_IN_COMMAND.findall(spec.command or spec.acp or "")
-    preset = _find_started_preset(agent, spec)
-    if preset:
+    started = _find_started_agent(agent, spec)
+    if started and (preset := PRESETS.get(started.name)):
         clues += _read_variable_clues(preset, env)
         clues += _read_file_clues(preset, env)
     else:
         for candidate in PRESETS.values():
             clues += _read_variable_clues(candidate, env)
 
-    providers = set(PRESETS)
-    if preset and not spec.command:
-        providers = {preset.name}
+    providers = set(KNOWN_AGENTS)
+    if started and not spec.command:
+        providers = {started.name}
     text = " ".join(clues).lower()
     return providers | {cloud for cloud, words in _CLOUD_WORDS.items() if re.search(words, text)}
 
 
-def _find_started_preset(agent: Agent, spec: AgentSpec) -> Preset | None:
-    """Find the preset of the program that will run. Return None if that could be any program."""
-    if agent.name in PRESETS:
-        return PRESETS[agent.name]
+def _find_started_agent(agent: Agent, spec: AgentSpec) -> KnownAgent | None:
+    """Find the record of the program that will run. Return None if that could be any program."""
+    if agent.name in KNOWN_AGENTS:
+        return KNOWN_AGENTS[agent.name]
     try:
         words = shlex.split(spec.acp or spec.command or "")
     except ValueError:
         return None
     if spec.acp:
-        return find_acp_preset(words)
+        served, _dialect = identify_acp_agent(words)
+        return served
     if _COMMAND_SEPARATOR.search(spec.command or ""):
         return None
     program = find_program_name(words)
     for preset in PRESETS.values():
         if program in (preset.name, preset.agent.package):
-            return preset
+            return preset.agent
     return None
 
 
@@ -88,7 +94,7 @@ def _read_variable_clues(preset: Preset, env: Mapping[str, str]) -> list[str]:
 def _read_file_clues(preset: Preset, env: Mapping[str, str]) -> list[str]:
     """Return the models that the preset's settings files name."""
     clues = []
-    for folder in preset.locate_folders(env):
+    for folder in preset.agent.locate_folders(env):
         for name in preset.model_files:
             clues += _MODEL_SETTING.findall(read_text_or_empty(folder / name, _MAX_SETTINGS_BYTES))
     return clues

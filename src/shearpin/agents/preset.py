@@ -4,11 +4,10 @@ import math
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Literal
 
 from shearpin.agents.protocol import Launch, Transcript, Turn
 from shearpin.core.spec import AgentSpec
-from shearpin.system.known_agents import KnownAgent, UserPath
+from shearpin.system.known_agents.record import Dialect, KnownAgent
 
 
 @dataclass(frozen=True)
@@ -33,23 +32,6 @@ class LaunchAdditions:
 
 
 @dataclass(frozen=True, kw_only=True)
-class Dialect:
-    """How one agent departs from the Agent Client Protocol, or fills its gaps. The defaults follow the protocol."""
-
-    programs: tuple[str, ...] = ()
-    """The names of the programs that serve this agent over the protocol."""
-    env: Mapping[str, str] = field(default_factory=dict)
-    sandboxed_env: Mapping[str, str] = field(default_factory=dict)
-    """Variables that turn off the agent's own sandbox, which could not start inside Shearpin's."""
-    folder_flag: str | None = None
-    """The flag that gives the agent access to one more folder, if it needs one."""
-    model_flag: str | None = None
-    """The flag that chooses the model, if the protocol cannot choose it for this agent."""
-    counting: Literal["session", "gemini", "last request"] = "session"
-    """The span that the agent's token figures cover. Gemini CLI has a scheme of its own."""
-
-
-@dataclass(frozen=True, kw_only=True)
 class Preset:
     """Everything that is needed to start one agent and read its output. Each module in `presets/` defines one."""
 
@@ -60,10 +42,6 @@ class Preset:
     reader: Callable[[Turn], Transcript]
     billing: Callable[[Mapping[str, str], str | None], str | None]
     """Returns what will be billed, given the variables and the model."""
-    other_folders: tuple[UserPath, ...] = ()
-    """The folders that the agent must be able to write, besides the one that holds its logins."""
-    refreshes_logins: bool = True
-    """True if the agent rewrites its login files as it works. The sandbox then saves them for the user."""
     model_variables: tuple[str, ...] = ()
     """The variables that may name the agent's model, and with it the cloud whose credentials the agent needs."""
     model_files: tuple[str, ...] = ()
@@ -94,6 +72,8 @@ class Preset:
     """Returns what the agent's commands need if `confinement` is an enforced sandbox, given the spec's `args`."""
     folder_flag: str | None = None
     """The flag that gives the agent access to one more folder."""
+    format_model: Callable[[str], Sequence[str]] = lambda model: [f"--model={model}"]
+    """Returns the arguments that choose a model."""
     cost_flag: str | None = None
     """The flag that sets the agent's own spending limit, in USD."""
     env: Mapping[str, str] = field(default_factory=dict)
@@ -104,22 +84,12 @@ class Preset:
     They are removed before the agent starts. An agent that inherited them would act as a sub-process of
     another agent.
     """
-    acp: Dialect = Dialect()
+    acp: Dialect = field(default_factory=Dialect)
     """The agent's behaviour when `--acp` starts it."""
 
     @property
     def name(self) -> str:
         return self.agent.name
-
-    def locate_folders(self, env: Mapping[str, str]) -> tuple[Path, ...]:
-        """Return the folders that the agent must be able to write. The first holds its logins."""
-        return tuple(folder.locate(env) for folder in (self.agent.folder, *self.other_folders))
-
-    def locate_logins(self, env: Mapping[str, str]) -> tuple[Path, ...]:
-        """Return the login files that the agent may rewrite during a turn."""
-        if not self.refreshes_logins:
-            return ()
-        return tuple(login.locate(env) for login in self.agent.logins)
 
 
 @dataclass(frozen=True)
@@ -160,15 +130,15 @@ class PresetAgent:
             # The workspace is named too, since the turn may start in a subfolder of it.
             argv += [f"{preset.folder_flag}={folder}" for folder in (turn.workspace, turn.exchange)]
         if spec.model:
-            argv.append(f"--model={spec.model}")
+            argv += preset.format_model(spec.model)
         inherited = {name: value for name, value in turn.env.items() if name not in preset.markers}
         env = {**preset.env, **inherited, **added.env, **for_own_sandbox.env}
         return Launch(
             [*argv, *spec.args],
             env,
-            preset.locate_folders(turn.env),
+            preset.agent.locate_folders(turn.env),
             added.stdin,
-            preset.locate_logins(turn.env),
+            preset.agent.locate_refreshed_logins(turn.env),
         )
 
     def transcript(self, turn: Turn) -> Transcript:

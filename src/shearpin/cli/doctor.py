@@ -9,7 +9,7 @@ from typing import Literal, NamedTuple
 
 import click
 
-from shearpin.agents.choose import list_installed_agents
+from shearpin.agents.choose import list_installed_acp_agents, list_installed_agents
 from shearpin.cli.plain_output import json_option, print_json
 from shearpin.core.errors import MachineError, ShearpinError
 from shearpin.system import home, sandbox
@@ -75,7 +75,10 @@ def _examine_agents() -> Iterator[DoctorRow]:
             yield DoctorRow(name, "ok", f"{version}, {path}")
         else:
             yield DoctorRow(name, "note", f"does not answer, {path}")
-    if not any(path for _, path, _ in agents):
+    acp_agents = list_installed_acp_agents(os.environ)
+    for name, path in acp_agents.items():
+        yield DoctorRow(name, "ok", f"over ACP, {path}")
+    if not acp_agents and not any(path for _, path, _ in agents):
         yield DoctorRow(
             "agent", "note", "none is installed; try `shearpin demo`, or name any command with --agent-cmd"
         )

@@ -27,6 +27,7 @@ from shearpin.system import home
 from shearpin.system.files import write_durably
 from shearpin.system.git import remotes
 from shearpin.system.git.repository import Repository
+from shearpin.system.known_agents import KNOWN_AGENTS
 from shearpin.toolchains import stacks
 from shearpin.views.lines import format_field, format_finding, format_line, make_console
 
@@ -43,7 +44,9 @@ SKILL = Path(".claude/skills/shearpin/SKILL.md")
     multiple=True,
     help="A check, in place of the one found. Repeatable.",
 )
-@click.option("--agent", type=click.Choice(list(PRESETS)), help="[default: the one installed]")
+@click.option(
+    "--agent", type=click.Choice(list(KNOWN_AGENTS)), metavar="NAME", help="[default: the one installed]"
+)
 @click.option(
     "-f", "--file", type=Path, default=DEFAULT_FILE, metavar="FILE", help="The spec. [default: loop.toml]"
 )

@@ -10,7 +10,8 @@ from shearpin.core.record import Record
 from shearpin.system import env_files
 from shearpin.system.decoding import decode
 from shearpin.system.files import read_untrusted
-from shearpin.system.known_agents import KNOWN_AGENTS, UserPath
+from shearpin.system.known_agents import KNOWN_AGENTS
+from shearpin.system.known_agents.record import UserPath
 
 R = TypeVar("R", bound=Record)
 

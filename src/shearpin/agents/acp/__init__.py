@@ -11,15 +11,21 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
 
-from shearpin.agents.acp.job import AcpJob, find_dialect
+from shearpin.agents.acp.job import AcpJob
 from shearpin.agents.child_events import ChildTranscript, make_child_command, require_extra
-from shearpin.agents.choose import find_acp_preset
+from shearpin.agents.choose import PRESETS, identify_acp_agent
 from shearpin.agents.protocol import Agent, Launch, Transcript, Turn
 from shearpin.core.errors import MachineError, UsageError
 from shearpin.core.spec import AgentSpec
 from shearpin.core.text import one_line
+from shearpin.system.known_agents.record import KnownAcpAgent
 
 _LIBRARY = "acp"
+
+
+def create_named(agent: KnownAcpAgent, spec: AgentSpec) -> Agent:
+    require_extra(_LIBRARY, "acp")
+    return AcpAgent((*agent.command, *spec.args), spec.model, agent.name)
 
 
 def create(spec: AgentSpec, env: Mapping[str, str], cwd: Path) -> Agent:
@@ -44,13 +50,14 @@ class AcpAgent:
     name: str = "acp"
 
     def billing(self, env: Mapping[str, str]) -> str | None:
-        preset = find_acp_preset(self.command)
-        if not preset:
+        agent, dialect = identify_acp_agent(self.command)
+        if not agent or agent.name not in PRESETS:
             return None
-        return preset.billing({**preset.acp.env, **env}, self.model)
+        return PRESETS[agent.name].billing({**dialect.env, **env}, self.model)
 
     def launch(self, turn: Turn) -> Launch:
-        dialect, command, model = find_dialect(self.command), [*self.command], self.model
+        agent, dialect = identify_acp_agent(self.command)
+        command, model = [*self.command], self.model
         if dialect.folder_flag:
             command += [f"{dialect.folder_flag}={folder}" for folder in (turn.workspace, turn.exchange)]
         if model and dialect.model_flag:
@@ -60,13 +67,12 @@ class AcpAgent:
         env = {**dialect.env, **turn.env}
         if turn.sandboxed:
             env |= dialect.sandboxed_env
-        preset = find_acp_preset(self.command)
-        if not preset:
+        if not agent:
             return Launch(argv, env)
-        # Remove the variables that would make the agent think that another agent has started it.
-        for marker in preset.markers:
-            env.pop(marker, None)
-        return Launch(argv, env, preset.locate_folders(env), logins=preset.locate_logins(env))
+        if preset := PRESETS.get(agent.name):
+            # Remove the variables that would make the agent think that another agent has started it.
+            env = {name: value for name, value in env.items() if name not in preset.markers}
+        return Launch(argv, env, agent.locate_folders(env), logins=agent.locate_refreshed_logins(env))
 
     def transcript(self, turn: Turn) -> Transcript:
         return ChildTranscript("the ACP client", turn)

@@ -32,6 +32,7 @@ class UnattendedClient:
             case schema.AgentMessageChunk(content=schema.TextContentBlock(text=text)):
                 self.worked, self._message = True, tail(self._message + text, _MAX_MESSAGE)
                 emit_event("prose", text)
+                self._spend.read_message(update)
             case schema.AgentThoughtChunk():
                 emit_event("doing", "Thinking")
             case schema.ToolCallStart(title=title):

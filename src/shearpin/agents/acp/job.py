@@ -5,9 +5,9 @@ dialect.
 from collections.abc import Sequence
 from pathlib import Path
 
-from shearpin.agents.choose import find_acp_preset
-from shearpin.agents.preset import Dialect
+from shearpin.agents.choose import identify_acp_agent
 from shearpin.core.record import Record
+from shearpin.system.known_agents.record import Dialect
 
 
 class AcpJob(Record):
@@ -19,10 +19,5 @@ class AcpJob(Record):
 
 
 def find_dialect(command: Sequence[str]) -> Dialect:
-    """Return how the agent that `command` starts departs from the protocol. An unknown agent is assumed to
-    follow it.
-    """
-    preset = find_acp_preset(command)
-    if preset:
-        return preset.acp
-    return Dialect()
+    _agent, dialect = identify_acp_agent(command)
+    return dialect

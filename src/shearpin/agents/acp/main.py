@@ -45,7 +45,8 @@ def main(job: str) -> None:
 
 
 async def take_turn(job: AcpJob, prompt: str) -> None:
-    name, spend = Path(job.command[0]).name, AcpSpend(find_dialect(job.command))
+    name, dialect = Path(job.command[0]).name, find_dialect(job.command)
+    spend = AcpSpend(dialect)
     client = UnattendedClient(FileAccess(job.workspace, job.exchange), spend)
     ending = None
     try:
@@ -56,7 +57,7 @@ async def take_turn(job: AcpJob, prompt: str) -> None:
     except EndTurn as raised:
         ending = raised
     except RequestError as error:
-        ending = _explain_error(error, name, has_model_answered=client.worked)
+        ending = _explain_error(error, name, dialect.login_advice, has_model_answered=client.worked)
     except (OSError, ValidationError) as error:
         # Exit with a short message. The parent reports the last lines of standard error, where the agent's
         # own output explains more than a traceback would.
@@ -127,11 +128,11 @@ async def _choose_model(agent: ClientSideConnection, session: schema.NewSessionR
             await agent.set_config_option(config_id=option.id, session_id=session.session_id, value=model)
             return
     raise EndTurn(
-        "fatal", "the agent does not let ACP choose its model. Drop --model, and use its own flag in --acp"
+        "fatal", "the agent does not let ACP choose its model. Drop --model, and use its own flag or settings"
     )
 
 
-def _explain_error(error: RequestError, name: str, has_model_answered: bool) -> EndTurn:
+def _explain_error(error: RequestError, name: str, login_advice: str, has_model_answered: bool) -> EndTurn:
     """Return the ending for an agent's error.
 
     The protocol has an error code only for a missing login. Gemini CLI passes on the model's HTTP status
@@ -140,7 +141,7 @@ def _explain_error(error: RequestError, name: str, has_model_answered: bool) -> 
     """
     if error.code in (_AUTH_REQUIRED, 401, 403):
         # The agent's own message is left out, since it may quote the key.
-        message = f"{name} is not logged in, or its key was refused. Log in with its own command"
+        message = f"{name} is not logged in, or its key was refused. {login_advice}"
         if error.code == 401:
             return EndTurn("fatal", message)
         # Do not make this fatal, because Gemini CLI also asks for a login when it cannot reach the server

@@ -7,17 +7,24 @@ from acp import schema
 
 from shearpin.agents.child_events import emit_event, emit_spend
 from shearpin.agents.meter import ModelRequest, UsageMeter
-from shearpin.agents.preset import Dialect
 from shearpin.core.lenient_json import JsonObject
 from shearpin.core.usage import Usage
+from shearpin.system.known_agents.record import Dialect
 
 
 class AcpSpend:
     def __init__(self, dialect: Dialect) -> None:
         self._counting = dialect.counting
-        """What the agent's token figures cover: the "session", only the "last request", or the "gemini" scheme."""
+
         self._usage = Usage()
         self._requests = 0
+
+    def read_message(self, chunk: schema.AgentMessageChunk) -> None:
+        """Count the tokens of one request, which Qwen Code sends with an empty piece of its message."""
+        tokens = JsonObject(chunk.field_meta)["usage"].count("totalTokens")
+        if tokens and self._counting == "qwen":
+            self._usage += Usage(tokens=tokens)
+            emit_spend(self._usage)
 
     def update(self, update: schema.UsageUpdate) -> None:
         # `used` is the size of the context, which is normally not a spend. Gemini CLI sends it once for each

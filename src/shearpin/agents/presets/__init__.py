@@ -1,1 +1,1 @@
-"""This package has one module for each agent that Shearpin can start by name."""
+"""This package has one module for each agent whose own command line and output Shearpin knows."""

@@ -241,7 +241,6 @@ PRESET = Preset(
     install="uv tool install --python 3.12 aider-chat",
     reader=AiderReader,
     billing=_describe_billing,
-    refreshes_logins=False,
     model_variables=("AIDER_MODEL",),
     # This path is relative to aider's folder, `~/.aider`.
     model_files=("../.aider.conf.yml",),

@@ -11,12 +11,13 @@ from pathlib import Path
 
 from shearpin.agents import account
 from shearpin.agents.meter import ModelRequest, UsageMeter, sum_usage
-from shearpin.agents.preset import Dialect, LaunchAdditions, Preset
+from shearpin.agents.preset import LaunchAdditions, Preset
 from shearpin.agents.protocol import Quota, Turn
 from shearpin.agents.reader import PresetTranscript
 from shearpin.core.lenient_json import JsonObject
 from shearpin.core.usage import Usage
 from shearpin.system.known_agents import KNOWN_AGENTS
+from shearpin.system.known_agents.record import Dialect
 
 AGENT = KNOWN_AGENTS["claude"]
 # These keys name the four kinds of token in the order of `ModelRequest`: uncached input, cache reads, cache
@@ -274,9 +275,6 @@ PRESET = Preset(
     install="npm install -g @anthropic-ai/claude-code",
     reader=ClaudeReader,
     billing=_describe_billing,
-    # ~/.claude.json is not made writable. Claude Code saves it by a rename, which fails on a mounted file,
-    # and it works without saving.
-    other_folders=(),
     cloud_switch=r"CLAUDE_CODE_USE_\w+",
     prepare=_prepare,
     endpoints=_find_endpoints,

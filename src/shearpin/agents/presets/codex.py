@@ -10,7 +10,7 @@ from contextlib import suppress
 from datetime import date, datetime
 
 from shearpin.agents import account
-from shearpin.agents.preset import Dialect, LaunchAdditions, Preset, SandboxTrial
+from shearpin.agents.preset import LaunchAdditions, Preset, SandboxTrial
 from shearpin.agents.presets.codex_rollouts import Rollouts
 from shearpin.agents.protocol import Turn
 from shearpin.agents.reader import PresetTranscript
@@ -19,6 +19,7 @@ from shearpin.core.errors import UsageError
 from shearpin.core.lenient_json import JsonObject
 from shearpin.core.usage import Usage
 from shearpin.system.known_agents import KNOWN_AGENTS
+from shearpin.system.known_agents.record import Dialect
 from shearpin.system.user_files import read_text_or_empty
 
 AGENT = KNOWN_AGENTS["codex"]

@@ -11,13 +11,14 @@ from shearpin.agents import account
 from shearpin.agents.log_follower import LogFollower, find_paths
 from shearpin.agents.meter import ModelRequest, UsageMeter
 from shearpin.agents.output import MAX_LAST_WORDS
-from shearpin.agents.preset import Dialect, LaunchAdditions, Preset
+from shearpin.agents.preset import LaunchAdditions, Preset
 from shearpin.agents.protocol import Quota, Turn
 from shearpin.agents.reader import PresetTranscript
 from shearpin.core.errors import UsageError
 from shearpin.core.lenient_json import JsonObject
 from shearpin.core.usage import Usage
 from shearpin.system.known_agents import KNOWN_AGENTS
+from shearpin.system.known_agents.record import Dialect
 
 AGENT = KNOWN_AGENTS["gemini"]
 TOOL_SUBJECTS = ("file_path", "command", "pattern", "dir_path", "query", "prompt")

@@ -9,21 +9,20 @@ from pathlib import Path
 
 from shearpin.agents import account
 from shearpin.agents.meter import ModelRequest, UsageMeter
-from shearpin.agents.preset import Dialect, LaunchAdditions, Preset
+from shearpin.agents.preset import LaunchAdditions, Preset
 from shearpin.agents.protocol import Turn
 from shearpin.agents.reader import PresetTranscript
 from shearpin.core import jsonc
 from shearpin.core.lenient_json import JsonObject
 from shearpin.core.text import one_line
 from shearpin.core.usage import Usage
-from shearpin.system.known_agents import KNOWN_AGENTS, UserPath
+from shearpin.system.known_agents import KNOWN_AGENTS
+from shearpin.system.known_agents.record import Dialect
+from shearpin.system.known_agents.with_presets import OPENCODE_CONFIG
 
 AGENT = KNOWN_AGENTS["opencode"]
 TOOL_SUBJECTS = ("filePath", "command", "pattern", "url", "query", "description")
 """The keys of a tool's input that may say what the tool works on."""
-STATE_FOLDER = UserPath("XDG_STATE_HOME", ".local/state", "opencode")
-CACHE_FOLDER = UserPath("XDG_CACHE_HOME", ".cache", "opencode")
-CONFIG_FOLDER = UserPath("XDG_CONFIG_HOME", ".config", "opencode")
 DEFAULT_VARIABLES = {"OPENCODE_DISABLE_AUTOUPDATE": "1"}
 RELAY = "opencode_relay.js"
 """Shearpin's plugin for opencode. It prints the retries and the spend of sub-agents, which opencode does not
@@ -158,7 +157,7 @@ def _read_settings(env: Mapping[str, str]) -> list[tuple[str, JsonObject]]:
     folders = [*project, *(folder / ".opencode" for folder in project)]
     if env.get("OPENCODE_CONFIG_DIR"):
         folders.append(Path(env["OPENCODE_CONFIG_DIR"]))
-    paths = [CONFIG_FOLDER.locate(env) / name for name in ("config.json", *SETTINGS_NAMES)]
+    paths = [OPENCODE_CONFIG.locate(env) / name for name in ("config.json", *SETTINGS_NAMES)]
     if env.get("OPENCODE_CONFIG"):
         paths.append(Path(env["OPENCODE_CONFIG"]))
     paths += [folder / name for folder in folders for name in SETTINGS_NAMES]
@@ -225,7 +224,6 @@ PRESET = Preset(
     install="npm install -g opencode-ai",
     reader=OpencodeReader,
     billing=_describe_billing,
-    other_folders=(STATE_FOLDER, CACHE_FOLDER, CONFIG_FOLDER),
     model_variables=("OPENCODE_CONFIG_CONTENT",),
     model_files=SETTINGS_NAMES,
     prepare=_prepare,

@@ -15,10 +15,13 @@ from shearpin.system.known_agents import KNOWN_AGENTS
 from shearpin.toolchains import settings
 
 _RULE = "self-judging"
-_AGENTS = "|".join(f"{agent.name}|{agent.package}" for agent in KNOWN_AGENTS.values())
+_AGENTS = "|".join(
+    [agent.name for agent in KNOWN_AGENTS.values() if not agent.has_namesake]
+    + [agent.package for agent in KNOWN_AGENTS.values() if agent.package]
+)
 _MODEL_PROGRAMS = (
-    rf"{_AGENTS}|llm|sgpt|aichat|mods|chatgpt|cursor-agent"
-    r"|copilot|qwen|llama-cli|coderabbit|ollama run|goose run|openai api|gh (copilot|models run)|q chat"
+    rf"{_AGENTS}|llm|sgpt|aichat|mods|chatgpt"
+    r"|llama-cli|coderabbit|ollama run|goose run|openai api|gh (copilot|models run)|q chat"
     r"|aws bedrock-runtime"
 )
 _NON_PROMPT_COMMAND = r"\S+ (--version|-v|--help|-h|plugin|mcp|config|doctor|login|auth|models|plugins|keys)"

@@ -22,8 +22,8 @@ MEMORY_FILES = tuple(
 AGENT_RULES = (
     *MEMORY_FILES,
     *(pattern for agent in KNOWN_AGENTS.values() for pattern in agent.project_settings),
-    # These are shared by several agents, or belong to an agent that has no preset.
-    *(".agents/", ".cursor/", ".cursorrules", "/.github/copilot-instructions.md"),
+    # Several agents share this folder.
+    ".agents/",
 )
 """Patterns for the files that tell agents how to behave."""
 CI_RULES = (

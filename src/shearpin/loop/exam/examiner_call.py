@@ -5,7 +5,6 @@ import shutil
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from shearpin.agents.choose import PRESETS
 from shearpin.agents.protocol import Agent
 from shearpin.core.decisions.kinds import CallExaminer
 from shearpin.core.errors import Interrupted, MachineError
@@ -25,6 +24,7 @@ from shearpin.system.decoding import decode
 from shearpin.system.files import read_untrusted, remove
 from shearpin.system.git.snapshot_store import SnapshotStore
 from shearpin.system.git.stored_tree import StoredTree
+from shearpin.system.known_agents import KNOWN_AGENTS
 from shearpin.system.process.keeper import Keeper
 from shearpin.system.sandbox import Sandbox
 from shearpin.system.sandbox.mounts import resolve_path
@@ -118,7 +118,7 @@ def _keep_transcripts_private(factory: WorkspaceFactory) -> Sandbox | None:
         return None
     variables = factory.copy_plan.variables
     agent_folders = [
-        resolve_path(path) for preset in PRESETS.values() for path in preset.locate_folders(variables)
+        resolve_path(path) for agent in KNOWN_AGENTS.values() for path in agent.locate_folders(variables)
     ]
     writable = [path for path in sandbox.writable if not any(map(path.is_relative_to, agent_folders))]
     return replace(sandbox, writable=tuple(writable))

@@ -41,6 +41,7 @@ class Confinement:
         """
         self._sandbox, self._storage = sandbox, workspace_dir / "private"
         self._hidden_credentials = [entry for entry in sandbox.credentials if entry.provider not in providers]
+        self._given_credentials = [entry for entry in sandbox.credentials if entry.provider in providers]
         self._fixed_mounts = self._build_fixed_mounts(
             workspace_dir, objects, [resolve_path(path) for path in hidden]
         )
@@ -59,7 +60,10 @@ class Confinement:
         """Return the variables without the secrets that this workspace's jobs may not have."""
         secrets = {name for entry in self._hidden_credentials for name in entry.variables}
         kept = {name: value for name, value in env.items() if name not in secrets}
-        return credentials.remove_secret_variables(kept, self._sandbox.writable)
+        given = {
+            name: env[name] for entry in self._given_credentials for name in entry.variables if name in env
+        }
+        return credentials.remove_secret_variables(kept, self._sandbox.writable) | given
 
     def list_hidden_names(self) -> list[str]:
         """Return the paths and the variables that the user has and this workspace's jobs do not."""

@@ -6,7 +6,8 @@ from collections.abc import Collection, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 
-from shearpin.system.known_agents import KNOWN_AGENTS, KnownAgent
+from shearpin.system.known_agents import KNOWN_AGENTS
+from shearpin.system.known_agents.record import KnownAgent
 from shearpin.system.sandbox.mounts import resolve_path
 
 # A variable with a shorter value is not hidden. Such a value is a dummy, as tests use for a local cloud
@@ -33,6 +34,8 @@ def _build_agent_provider(agent: KnownAgent) -> CredentialProvider:
 
 PROVIDERS = (
     *map(_build_agent_provider, KNOWN_AGENTS.values()),
+    # Unlike other tokens of GitHub's, this one is meant for a model service, so the agents that use it get it.
+    CredentialProvider("github copilot", (), "COPILOT_GITHUB_TOKEN"),
     CredentialProvider(
         "aws",
         (
