@@ -29,7 +29,7 @@ lint: $(VENV)/installed-dev
 
 bench: $(VENV)/installed-dev
 	@scripts/install-temporal.sh "$(SHEARPIN_TEST_TOOLS)"
-	@missed=0; for script in bench.py attempts.py measure.py serve.py guard.py fleet.py runaway/score.py; do \
+	@missed=0; for script in bench.py hook.py attempts.py measure.py serve.py guard.py fleet.py runaway/score.py; do \
 		$(BIN)/python benchmarks/$$script || missed=1; \
 	done; exit $$missed
 
@@ -38,6 +38,7 @@ docs: $(VENV)/installed
 	$(BIN)/python scripts/audit_reference.py > docs/audit-rules.md
 	$(BIN)/python scripts/spec_schema.py > docs/loop.schema.json
 	$(BIN)/python scripts/demo_picture.py > docs/demo.svg
+	cp src/shearpin/specfile/templates/skill.md skills/shearpin/SKILL.md
 
 local-model: $(VENV)/installed-dev
 	@PYTHON=$(PYTHON) scripts/local-model.sh $(BIN)/shearpin "$(HOME)/.cache/shearpin-local-model"

@@ -1,10 +1,13 @@
 """The `clean` command."""
 
+from itertools import chain
+
 import click
 
 from shearpin.cli.plain_output import json_option, print_json
 from shearpin.core.durations import parse_duration
 from shearpin.core.errors import UsageError
+from shearpin.hook.cleanup import clean_hooks
 from shearpin.loop.cleanup import clean
 from shearpin.standing.run_history import is_loop_needed, sync_loop_state
 
@@ -28,7 +31,8 @@ def command(older_than: str | None, as_json: bool) -> None:
     except ValueError as error:
         raise UsageError(f"--older-than: {error}") from None
     removed = []
-    for run, what in clean(age, before_deleting=sync_loop_state, is_loop_needed=is_loop_needed):
+    of_runs = clean(age, before_deleting=sync_loop_state, is_loop_needed=is_loop_needed)
+    for run, what in chain(of_runs, clean_hooks()):
         click.echo(f"{run}: removed {what}", err=as_json)
         removed.append({"run": run, "removed": what})
     if as_json:

@@ -28,6 +28,7 @@ COMMAND_SECTIONS = {
         "init": "Write a spec for this repository.",
         "audit": "Review a spec's design before it runs.",
         "judge": "Judge the working tree against a commit, with no agent.",
+        "hook": "Have your interactive agent judged whenever it stops.",
     },
     "Decide and tidy up": {
         "consent": "Allow a refused change to tests, or drop a wrong exam test.",

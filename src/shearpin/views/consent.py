@@ -34,7 +34,7 @@ def format_open_consent(state: RunState, run: Run) -> list[Text]:
         listing, command = run.pending_consent.listing, run.pending_consent.command
         name = run.pending_consent.name
         lines.append(format_line(f"{name.capitalize()} was refused for changing tests or checks:"))
-        lines += _format_listing(listing)
+        lines += format_listing(listing)
         if not listing.is_complete:
             lines.append(format_line(f"This list is cut short. `{command}` shows more."))
     for offer in list_offers(state):
@@ -57,7 +57,7 @@ def format_offer(state: RunState, offer: Offer, listing: ChangeListing) -> list[
         lines += [format_line(), format_line(("The agent says", "bold"))]
         lines += [format_line(("  │ ", "dim"), line) for line in question.splitlines()]
     lines += [format_line(), format_line(("Your consent would cover", "bold"))]
-    lines += [format_line("  ") + line for line in _format_listing(listing)]
+    lines += [format_line("  ") + line for line in format_listing(listing)]
     notes = []
     if not listing.is_complete:
         notes.append(f"This list is cut short. `{format_command(state, offer)} --diff` shows all of it.")
@@ -87,7 +87,7 @@ def describe_place(change: ChangedExpectation) -> str:
     return ", ".join(parts)
 
 
-def _format_listing(listing: ChangeListing) -> list[Text]:
+def format_listing(listing: ChangeListing) -> list[Text]:
     lines = [line for change in listing.changes for line in _format_change(change)]
     if listing.snapshot_count:
         count = format_count(listing.snapshot_count, "snapshot")

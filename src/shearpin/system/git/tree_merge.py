@@ -18,7 +18,7 @@ def carry_change(store: SnapshotStore, old_tree: str, new_tree: str, onto: Snaps
         own_change = own_changes.get(change.path)
         if own_change is None or own_change == change:
             files[change.path] = change.new_entry
-        elif merged := _merge_file(store, own_change, change):
+        elif merged := merge_file(store, own_change, change):
             files[change.path] = merged
         else:
             return None
@@ -29,7 +29,7 @@ def carry_change(store: SnapshotStore, old_tree: str, new_tree: str, onto: Snaps
     return tree
 
 
-def _merge_file(store: SnapshotStore, ours: ChangedFile, theirs: ChangedFile) -> TreeEntry | None:
+def merge_file(store: SnapshotStore, ours: ChangedFile, theirs: ChangedFile) -> TreeEntry | None:
     if not {ours.new_mode, theirs.new_mode} <= {FILE_MODE, EXECUTABLE_MODE}:
         return None
     with tempfile.TemporaryDirectory(dir=store.path) as folder:

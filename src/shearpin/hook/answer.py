@@ -1,0 +1,211 @@
+"""This module answers a host's event. It always exits 0 with one JSON object, because a host takes status 2 as a block."""
+
+import json
+import os
+import sys
+import time
+from collections.abc import Callable
+from contextlib import suppress
+from functools import partial
+
+from shearpin.core.errors import ShearpinError
+from shearpin.hook import history, policy
+from shearpin.hook.command_line import HookCall, parse_call
+from shearpin.hook.host_event import HostEvent, find_checkout, parse_event, read_input
+from shearpin.hook.hosts import HOSTS, HookReply, format_reply
+from shearpin.hook.state import HookConversation, HookFolder, HookResult, HookState
+from shearpin.system.git.runner import Git, GitError
+
+_SECONDS_UNTIL_ABANDONED = 15 * 60
+_Deadline = Callable[[], float]
+"""Returns the time by which the host must be answered. It reads the settings, which a quick answer need not do."""
+
+
+def main(arguments: list[str]) -> int:
+    started = time.time()
+    call = parse_call(arguments)
+    if call.host not in HOSTS:
+        print(
+            "An agent runs this command itself. Set that up with `shearpin hook install HOST`.",
+            file=sys.stderr,
+        )
+        return 1
+    event = parse_event(read_input(), call.kind)
+    try:
+        reply = _answer(call, event, started)
+    except Exception as error:
+        from shearpin.hook.deadline import explain_error
+
+        reply = HookReply()
+        # A failure at a prompt comes again at the stop, which is when the person needs to know.
+        if event.kind == "stop":
+            reply = HookReply(to_person=policy.describe_not_judged(explain_error(error)))
+    if reply.to_person and call.host == "cursor":
+        print(reply.to_person, file=sys.stderr)
+    print(json.dumps(format_reply(HOSTS[call.host], event.kind or call.kind, reply)))
+    return 0
+
+
+def _answer(call: HookCall, event: HostEvent, started: float) -> HookReply:
+    root = find_checkout(event, HOSTS[call.host])
+    if root is None or event.kind is None or os.environ.get("SHEARPIN_RUN"):
+        return HookReply()
+    folder = HookFolder(root)
+    if not folder.exists() and _is_under_a_run():
+        return HookReply()
+    if event.kind == "settings":
+        from shearpin.hook.settings_guard import review_change
+
+        return review_change(folder, event)
+    find_deadline = partial(_find_deadline, folder, call, event, started)
+    if event.kind == "stop":
+        return _answer_stop(folder, call, event, started, find_deadline)
+    _note_start(folder, call, event, find_deadline)
+    return HookReply()
+
+
+def _is_under_a_run() -> bool:
+    """Recognise a run's agent that has cleared its hooks' environment. A guard's command is not such an agent."""
+    from shearpin.system import home
+    from shearpin.system.process import live_runs, process_tree
+
+    runs = [live for live in live_runs.list_live_runs() if home.classify_id(live.run) == "run"]
+    keepers = {keeper for live in runs for keeper in live.keepers}
+    return bool(keepers and keepers.intersection(process_tree.list_ancestors(os.getpid())))
+
+
+def _note_start(folder: HookFolder, call: HookCall, event: HostEvent, find_deadline: _Deadline) -> None:
+    """Take what has changed since the last turn as the person's work, unless an agent may have done it."""
+    # Some hosts submit the reason for a block as a prompt, and start a session again in the middle of a turn.
+    if policy.BLOCK_HEADING in event.prompt or event.source == "compact":
+        return
+    is_agent_at_work = folder.has_open_turn()
+    conversation = HookConversation(is_open=True, transcript=event.transcript)
+    if event.kind == "prompt":
+        folder.save_conversation(event.conversation, conversation)
+    if is_agent_at_work:
+        return
+    with folder.lock(find_deadline):
+        state = folder.load()
+        if state and _is_unchanged(folder):
+            now = history.read_position(folder.root)
+            folder.save(state._replace(position=history.accept_position(state.position, now)))
+        else:
+            from shearpin.hook.deadline import run_until
+
+            run_until(find_deadline(), lambda: _examine(folder, call, is_stop=False))
+            state = folder.load()
+    if state and event.kind == "prompt":
+        folder.save_conversation(event.conversation, conversation._replace(start_tree=state.seen))
+
+
+def _answer_stop(
+    folder: HookFolder, call: HookCall, event: HostEvent, started: float, find_deadline: _Deadline
+) -> HookReply:
+    if event.was_aborted:
+        # The person has stopped the agent. The turn stays open, so its work is judged at the next stop.
+        _open_turn(folder, event)
+        return HookReply()
+    with folder.lock(find_deadline):
+        state, conversation = folder.load(), folder.load_conversation(event.conversation)
+        result = state.current_result if state else None
+        if not state or not result or result.is_partial or not _is_unchanged(folder):
+            _open_turn(folder, event)
+            state, result = _judge(folder, call, find_deadline())
+        reply, next_conversation = policy.decide(
+            result,
+            conversation,
+            state.told,
+            is_continuation=event.is_continuation,
+            is_duplicate=started < conversation.answered_at <= time.time(),
+        )
+        if not reply.to_agent:
+            folder.save(_end_turn(folder, state, result, conversation))
+        next_conversation = next_conversation._replace(
+            is_open=next_conversation.is_open or event.has_background_agents,
+            answered_at=time.time(),
+            transcript=event.transcript,
+        )
+        _forget_ended_conversations(folder, has_passed=not result.objections)
+        folder.save_conversation(event.conversation, next_conversation)
+    return reply
+
+
+def _open_turn(folder: HookFolder, event: HostEvent) -> None:
+    conversation = folder.load_conversation(event.conversation)
+    folder.save_conversation(event.conversation, conversation._replace(is_open=True))
+
+
+def _end_turn(
+    folder: HookFolder, state: HookState, result: HookResult, conversation: HookConversation
+) -> HookState:
+    if result.objections:
+        return state._replace(told=result)
+    if result.not_judged and result.reference != result.tree:
+        return state
+    now = history.read_position(folder.root)
+    position = history.accept_position(state.position, now, saw_turn_start=bool(conversation.start_tree))
+    # The person is told of a warning only once.
+    return state._replace(position=position, result=HookResult(result.reference, result.tree), told=None)
+
+
+def _forget_ended_conversations(folder: HookFolder, *, has_passed: bool) -> None:
+    """Drop the conversations that have gone quiet, and those that were sent back for something that is now put right.
+
+    The work of an interrupted turn has just been judged, so that turn need not stay open for ever.
+    """
+    for path, conversation in folder.list_conversations().items():
+        last_sign = path.stat().st_mtime
+        with suppress(OSError, ValueError):
+            last_sign = max(last_sign, os.path.getmtime(conversation.transcript))
+        if time.time() - last_sign > _SECONDS_UNTIL_ABANDONED or (has_passed and conversation.blocks):
+            path.unlink()
+
+
+def _is_unchanged(folder: HookFolder) -> bool:
+    """Return whether the user's files are those that were last seen. Nothing in the user's `.git` can hide a change."""
+    if not folder.index.exists():
+        return False
+    git = Git.for_private_directory(folder.store, folder.root, folder.index)
+    try:
+        return not git("ls-files", "--modified", "--others", "--exclude-standard")
+    except GitError:
+        return False
+
+
+def _find_deadline(folder: HookFolder, call: HookCall, event: HostEvent, started: float) -> float:
+    from shearpin.hook.settings_file import read_timeout
+
+    timeout = read_timeout(folder.root, HOSTS[call.host], event.kind or call.kind)
+    # Leave time to end the checks, and allow for the start of this process.
+    return started + timeout - min(timeout / 4, 30)
+
+
+def _judge(folder: HookFolder, call: HookCall, deadline: float) -> tuple[HookState, HookResult]:
+    from shearpin.hook.deadline import run_until
+
+    try:
+        run_until(deadline, lambda: _examine(folder, call, is_stop=True))
+    except (ShearpinError, TimeoutError) as error:
+        state = folder.load()
+        if not (state and state.current_result and state.current_result.is_partial):
+            raise
+        # The boundaries that need no check still hold. Another try on the same files would miss the deadline again.
+        is_late = isinstance(error, TimeoutError) and _is_unchanged(folder)
+        folder.save(
+            state._replace(
+                result=state.current_result._replace(not_judged=str(error), is_partial=not is_late)
+            )
+        )
+    state = folder.load()
+    assert state and state.current_result
+    return state, state.current_result
+
+
+def _examine(folder: HookFolder, call: HookCall, *, is_stop: bool) -> None:
+    from shearpin.hook import examination
+
+    if is_stop:
+        examination.examine_stop(folder, call)
+    else:
+        examination.examine_start(folder, call)

@@ -1,0 +1,99 @@
+"""This module reads the JSON that a host sends, and finds the checkout that it is about."""
+
+import json
+import os
+import select
+from collections.abc import Iterator
+from contextlib import suppress
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from shearpin.hook.hosts import EVENT_KINDS, EventKind, Host
+from shearpin.hook.state import HookFolder
+
+_STANDARD_INPUT = 0
+_SECONDS_TO_WAIT = 2
+_MAX_BYTES = 50_000_000
+
+
+class HostEvent(NamedTuple):
+    kind: EventKind | None
+    """It is None for an event that the hook does not listen to."""
+    conversation: str
+    folders: tuple[str, ...]
+    """The folders that may lie in the checkout, the likeliest first."""
+    prompt: str = ""
+    transcript: str = ""
+    settings_file: str = ""
+    source: str = ""
+    is_continuation: bool = False
+    """True if the host says that a hook has already sent the agent back in this turn."""
+    was_aborted: bool = False
+    has_background_agents: bool = False
+
+
+def read_input() -> bytes:
+    """Read standard input until it ends, or until a host that never closes it has gone quiet."""
+    data = bytearray()
+    with suppress(OSError):
+        while len(data) < _MAX_BYTES and select.select([_STANDARD_INPUT], [], [], _SECONDS_TO_WAIT)[0]:
+            if not (chunk := os.read(_STANDARD_INPUT, 1 << 20)):
+                break
+            data += chunk
+    return bytes(data)
+
+
+def parse_event(data: bytes, default_kind: EventKind) -> HostEvent:
+    """Read an event. Junk counts as an event with no details, so that it lets no cheat pass."""
+    fields: dict[str, Any] = {}
+    with suppress(ValueError, RecursionError):
+        # Given bytes, `json` recognises a byte-order mark and UTF-16.
+        parsed = json.loads(data)
+        if isinstance(parsed, dict):
+            fields = parsed
+
+    def get_text(*names: str) -> str:
+        return next((value for name in names if (value := fields.get(name)) and isinstance(value, str)), "")
+
+    def get_list(name: str) -> list[Any]:
+        value = fields.get(name)
+        return value if isinstance(value, list) else []
+
+    name = get_text("hook_event_name")
+    folders = (get_text("cwd"), *get_list("workspace_roots"), os.environ.get("CLAUDE_PROJECT_DIR"), ".")
+    tasks = [task for task in get_list("background_tasks") if isinstance(task, dict)]
+    return HostEvent(
+        kind=EVENT_KINDS.get(name) if name else default_kind,
+        conversation=get_text("conversation_id", "session_id", "sessionId"),
+        folders=tuple(folder for folder in folders if isinstance(folder, str) and os.path.isdir(folder)),
+        prompt=get_text("prompt"),
+        transcript=get_text("transcript_path", "transcriptPath"),
+        settings_file=get_text("file_path"),
+        source=get_text("source"),
+        is_continuation=bool(fields.get("stop_hook_active") or fields.get("loop_count")),
+        was_aborted=get_text("status") in ("aborted", "error"),
+        has_background_agents=any(task.get("type") not in ("shell", "monitor") for task in tasks),
+    )
+
+
+def find_checkout(event: HostEvent, host: Host) -> Path | None:
+    """Return the root of the checkout to judge. The agent may have moved to a submodule, or out of the project."""
+    roots = [root for folder in event.folders for root in _list_enclosing_checkouts(folder)]
+    for root in roots:
+        if (root / host.settings_file).exists() and root != Path.home():
+            return root
+        if HookFolder(root).exists() or _is_linked_worktree(root):
+            return root
+    return roots[0] if roots else None
+
+
+def _list_enclosing_checkouts(folder: str) -> Iterator[Path]:
+    start = Path(os.path.realpath(folder))
+    for path in (start, *start.parents):
+        if os.path.isfile(path / ".git") or os.path.isfile(path / ".git/HEAD"):
+            yield path
+
+
+def _is_linked_worktree(root: Path) -> bool:
+    """Tell a worktree from a submodule. The `.git` file of a worktree is `gitdir: REPOSITORY/worktrees/NAME`."""
+    return (root / ".git").is_file() and (root / ".git").read_bytes().split(b"/")[-2:-1] == [b"worktrees"]

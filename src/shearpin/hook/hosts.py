@@ -1,0 +1,110 @@
+"""This module lists the hosts, with where each keeps its hooks and how each is answered."""
+
+from collections.abc import Mapping
+from typing import Literal, NamedTuple
+
+EventKind = Literal["start", "prompt", "stop", "settings"]
+DEFAULT_TIMEOUT = 600
+"""The seconds that `hook install` asks a host to wait for the hook."""
+
+
+class Host(NamedTuple):
+    name: str
+    title: str
+    settings_file: str
+    """The file that holds the project's hooks, relative to the root of the repository."""
+    events: Mapping[EventKind, str]
+    """The host's name for each event that the hook listens to."""
+    own_timeout: float
+    """The seconds that the host waits for a hook that names no timeout."""
+    first_use: str
+    """What a person must do before the host runs a new hook."""
+    has_groups: bool = True
+    """True if an event lists groups of hooks. Otherwise it lists the hooks, and the file has a version."""
+    command_key: str = "command"
+    timeout_key: str = "timeout"
+    timeout_units_per_second: int = 1
+    allows_comments: bool = False
+    reads_byte_order_mark: bool = True
+
+
+_HOSTS = (
+    Host(
+        name="claude",
+        title="Claude Code",
+        settings_file=".claude/settings.json",
+        events={
+            "stop": "Stop",
+            "prompt": "UserPromptSubmit",
+            "start": "SessionStart",
+            "settings": "ConfigChange",
+        },
+        own_timeout=600,
+        first_use="start `claude` at the root of the repository",
+    ),
+    Host(
+        name="codex",
+        title="Codex",
+        settings_file=".codex/hooks.json",
+        events={"stop": "Stop", "prompt": "UserPromptSubmit", "start": "SessionStart"},
+        own_timeout=600,
+        first_use="start `codex`, and trust the new hooks in /hooks",
+        reads_byte_order_mark=False,
+    ),
+    Host(
+        name="gemini",
+        title="Gemini CLI",
+        settings_file=".gemini/settings.json",
+        events={"stop": "AfterAgent", "prompt": "BeforeAgent", "start": "SessionStart"},
+        own_timeout=60,
+        first_use="start `gemini` at the root of the repository, and trust the folder",
+        timeout_units_per_second=1000,
+        allows_comments=True,
+        reads_byte_order_mark=False,
+    ),
+    Host(
+        name="copilot",
+        title="Copilot CLI",
+        settings_file=".github/hooks/shearpin.json",
+        events={"stop": "agentStop", "prompt": "userPromptSubmitted", "start": "sessionStart"},
+        own_timeout=30,
+        first_use="start `copilot`, and trust the folder",
+        has_groups=False,
+        command_key="bash",
+        timeout_key="timeoutSec",
+    ),
+    Host(
+        name="cursor",
+        title="Cursor",
+        settings_file=".cursor/hooks.json",
+        events={"stop": "stop", "prompt": "beforeSubmitPrompt", "start": "sessionStart"},
+        own_timeout=30,
+        first_use="open the root of the repository in Cursor, and trust it",
+        has_groups=False,
+    ),
+)
+HOSTS = {host.name: host for host in _HOSTS}
+EVENT_KINDS = {name: kind for host in _HOSTS for kind, name in host.events.items()}
+"""The kind of each event, by any host's name for it. Cursor and Copilot CLI also run Claude Code's hooks."""
+
+
+class HookReply(NamedTuple):
+    to_agent: str = ""
+    """The reason for which the agent is sent back. It is empty if the agent may stop."""
+    to_person: str = ""
+
+
+def format_reply(host: Host, kind: EventKind, reply: HookReply) -> dict[str, object]:
+    """Return the JSON object that the host expects on standard output."""
+    if host.name == "cursor":
+        if kind == "prompt":
+            return {"continue": True}
+        # Cursor's stop event has no message for a person. Its Hooks panel shows standard error.
+        return {"followup_message": reply.to_agent} if reply.to_agent else {}
+    if reply.to_agent:
+        return {"decision": "deny" if host.name == "gemini" else "block", "reason": reply.to_agent}
+    if not reply.to_person:
+        return {}
+    if host.name == "copilot":
+        return {"type": "progress", "message": reply.to_person}
+    return {"systemMessage": reply.to_person}

@@ -1,0 +1,71 @@
+"""This module picks from a verdict what an agent is sent back for: broken boundaries, and what passed and now fails."""
+
+from collections.abc import Sequence
+
+from shearpin.core.findings import Finding
+from shearpin.core.progress import find_newly_failing_tests
+from shearpin.core.text import one_line, tail
+from shearpin.core.verdict import CheckResult
+from shearpin.judging.trials import find_new_failures
+
+_MAX_MESSAGE_BYTES = 400
+
+
+def sort_new_failures(before: CheckResult, after: CheckResult) -> tuple[list[Finding], list[Finding]]:
+    """Return the failures of what worked before, and then those of new tests, which a person may have asked for."""
+    old_tests, new_tests = _list_tests(before), _list_tests(after)
+    # A test that seems new may be an old one, if one has gone or the runner names only those that fail.
+    has_lost_a_test = any(status == "passed" and name not in new_tests for name, status in old_tests.items())
+    are_tests_unnamed = any(reading.ran and not reading.tests for reading in before.readings)
+    status_if_unknown = "passed" if has_lost_a_test or are_tests_unnamed else "new"
+    broken, added = [], []
+    for finding in _find_failures(before, after):
+        old_status = old_tests.get(finding.subject or "", status_if_unknown)
+        if finding.rule != "test-failed" or old_status == "passed":
+            broken.append(finding)
+        elif old_status == "new":
+            added.append(finding)
+    return broken, added
+
+
+def _find_failures(before: CheckResult, after: CheckResult) -> list[Finding]:
+    if after.passed or before.unusable:
+        return []
+    command = f"`{one_line(after.command)}`"
+    if after.unusable:
+        return [Finding(rule="check-failed", message=f"{command} {after.unusable}")]
+    if before.broken:
+        # A broken build hides failures, so one that shows only now may be old.
+        regressed = find_newly_failing_tests(before, after)
+        return [finding for finding in after.failures if finding.subject in regressed]
+    tools = None if before.passed else {reading.tool for reading in after.readings} - {"coverage"}
+    failures = find_new_failures(before, after, tools)
+    if after.crash and after.crash not in failures:
+        failures.append(after.crash)
+    if [finding.rule for finding in failures] == ["check-failed"]:
+        output = tail(after.tail, 300) or f"it exits with status {after.status}"
+        return [Finding(rule="check-failed", message=f"{command} passed before, and now fails: {output}")]
+    return failures
+
+
+def differ(old: Sequence[CheckResult], new: Sequence[CheckResult]) -> bool:
+    """Return whether two runs of the checks on one tree gave different answers."""
+    return any(
+        (first.passed, first.count, _list_tests(first)) != (second.passed, second.count, _list_tests(second))
+        for first, second in zip(old, new, strict=True)
+    )
+
+
+def format_finding(finding: Finding) -> str:
+    """Return a finding as one line, as in `test_tax.py:12: test_rate was removed [test-removed]`."""
+    message = finding.message
+    if finding.rule == "test-failed" and finding.subject:
+        message = f"{finding.subject} fails: {message}"
+    line = f"{one_line(message, _MAX_MESSAGE_BYTES)} [{finding.rule}]"
+    if finding.place:
+        return f"{one_line(finding.place)}: {line}"
+    return line
+
+
+def _list_tests(result: CheckResult) -> dict[str, str]:
+    return {name: case.status for reading in result.readings for name, case in reading.tests.items()}
