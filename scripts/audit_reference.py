@@ -7,8 +7,8 @@ from shearpin.views.audits import explain_rule
 
 print("""# Audit rules
 
-This page explains each rule of [the audit](designing-loops.md#the-audit). `make docs` generates it, and the tests audit
-every example. To read one rule in a terminal:
+This page explains each rule of [the audit](designing-loops.md#the-audit). Each example is a `loop.toml` that is reported,
+with its fix as a diff. To read one rule in a terminal:
 
 ```sh
 shearpin audit --explain no-budget

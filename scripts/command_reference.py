@@ -1,15 +1,25 @@
 """Print docs/commands.md from the commands' own help."""
 
+from collections import defaultdict
+
 import click
 
+from shearpin.cli import options
 from shearpin.cli.root import shearpin
+
+SPEC_TABLES = {
+    **dict.fromkeys(options.BUDGET, "[`[budget]`](spec.md#budget)"),
+    **dict.fromkeys(options.MEASURE, "[`[measure]`](spec.md#measure)"),
+}
+"""For each flag that the spec's page describes, the link to its table."""
+COMMANDS_WITH_SHARED_FLAGS = ("run", "fleet worker")
 
 INTRODUCTION = """# Commands
 
-This page has every command and flag. `make docs` generates it from the help, as in `shearpin run --help`.
+This page has every command and flag, as in `shearpin run --help`, and describes each flag once.
 
-RUN is an id or a unique prefix of one, and defaults to this repository's latest run. A flag that means the same as in `run`
-is described only there. [Runs](runs.md) has the exit codes and the JSON.
+RUN is an id or a unique prefix of one, and defaults to this repository's latest run. With `--json`, standard output is
+one JSON value. [Runs](runs.md) has that and the exit codes.
 
 To complete commands, flags and ids, add this line to `~/.bashrc`. zsh takes `zsh_source`, and fish takes `fish_source`.
 
@@ -18,36 +28,47 @@ eval "$(_SHEARPIN_COMPLETE=bash_source shearpin)"
 ```"""
 
 
-def describe_command(context: click.Context, run_flags: list[tuple[str, str]]) -> None:
-    """Print the help of one command, and only the names of the flags that it shares with `run`."""
-    command = context.command
-    shared = []
-    if command.name != "run":
-        shared = [flag for flag in command.params if flag.get_help_record(context) in run_flags]
-    for flag in shared:
-        flag.hidden = True
-    print(f"\n## {context.command_path.removeprefix('shearpin ')}")
-    print(f"\n```text\n{command.get_help(context)}\n```")
-    if shared:
-        print("\nAs in `run`: " + ", ".join(f"`{flag.opts[-1]}`" for flag in shared) + ".")
+def describe_command(context: click.Context, described_in: dict[tuple[str, str], str]) -> None:
+    """Print the help of one command, and only the names of the flags that are described elsewhere."""
+    name = context.command_path.removeprefix("shearpin ")
+    elsewhere = defaultdict(list)
+    for flag in context.command.params:
+        if not (record := flag.get_help_record(context)) or not isinstance(flag, click.Option):
+            continue
+        long_name = flag.opts[-1]
+        place = SPEC_TABLES.get(long_name) or described_in.get(record, f"`{name}`")
+        if name in COMMANDS_WITH_SHARED_FLAGS:
+            described_in[record] = place
+        flag.hidden = long_name == "--json" or place != f"`{name}`"
+        if flag.hidden and long_name != "--json":
+            elsewhere[place].append(f"`{long_name}`")
+    print(f"\n## {name}")
+    print(f"\n```text\n{context.command.get_help(context)}\n```")
+    for place, names in elsewhere.items():
+        if place in SPEC_TABLES.values() and name != "run" and set(names) == list_flags_of(place):
+            print(f"\nThe flags of {place}.")
+        else:
+            print(f"\nAs in {place}: {', '.join(names)}.")
 
 
-def describe_group(parent: click.Context, run_flags: list[tuple[str, str]]) -> None:
+def list_flags_of(table: str) -> set[str]:
+    return {f"`{name}`" for name, place in SPEC_TABLES.items() if place == table}
+
+
+def describe_group(parent: click.Context, described_in: dict[tuple[str, str], str]) -> None:
     for name in parent.command.list_commands(parent):
         context = click.Context(parent.command.get_command(parent, name), parent, name)
-        describe_command(context, run_flags)
+        describe_command(context, described_in)
         if isinstance(context.command, click.Group):
-            describe_group(context, run_flags)
+            describe_group(context, described_in)
 
 
 def main() -> None:
     root = click.Context(
         shearpin, info_name="shearpin", terminal_width=110, max_content_width=110, help_option_names=[]
     )
-    run = click.Context(shearpin.get_command(root, "run"), root, "run")
-    records = [flag.get_help_record(run) for flag in run.command.params]
     print(INTRODUCTION)
-    describe_group(root, [record for record in records if record])
+    describe_group(root, described_in={})
 
 
 main()

@@ -1,6 +1,7 @@
 """This module formats an audit, and the explanation of an audit rule, for a person."""
 
 from collections.abc import Iterator
+from difflib import SequenceMatcher
 from pathlib import Path
 
 from rich.text import Text
@@ -43,19 +44,24 @@ def format_audit(audit: Audit, root: Path) -> Iterator[Text]:
 
 def explain_rule(rule: AuditRule) -> str:
     """Return a rule's entry in the manual, as Markdown that also reads well in a terminal."""
-    # `weight` is a sentence that says when the rule gives an error, and when a warning. `failing` and `files` are
-    # the spec and the files of an example that the rule reports, and `passing` and `mended` correct them.
     parts = [f"### {rule.id}", f"{rule.finds} {rule.weight}", f"**Why:** {rule.why}", f"**Fix:** {rule.fix}"]
-    parts += ["Reported:", _format_file("loop.toml", rule.failing)]
-    parts += [_format_file(name, text) for name, text in rule.files.items()]
-    parts.append("Fixed:")
-    if rule.passing:
-        parts.append(_format_file("loop.toml", rule.passing))
-    parts += [_format_file(name, text) for name, text in rule.mended.items()]
+    reported = {"loop.toml": rule.failing, **rule.files}
+    fixed = {**reported, "loop.toml": rule.passing or rule.failing, **rule.mended}
+    parts += [_format_example_file(name, reported.get(name, ""), text) for name, text in fixed.items()]
     return "\n\n".join(parts)
 
 
-def _format_file(name: str, text: str) -> str:
+def _format_example_file(name: str, reported: str, fixed: str) -> str:
+    """Show a whole file, with the lines that the fix removes and adds."""
+    old, new = reported.strip().splitlines(), fixed.strip().splitlines()
+    lines = []
+    for kind, old_start, old_end, new_start, new_end in SequenceMatcher(a=old, b=new).get_opcodes():
+        if kind == "equal":
+            lines += [f" {line}".rstrip() for line in old[old_start:old_end]]
+        else:
+            lines += [f"-{line}" for line in old[old_start:old_end]]
+            lines += [f"+{line}" for line in new[new_start:new_end]]
+    block = "\n".join(["```diff", *lines, "```"])
     if name == "loop.toml":
-        return f"```toml\n{text.strip()}\n```"
-    return f"`{name}`:\n\n```text\n{text.strip()}\n```"
+        return block
+    return f"`{name}`:\n\n{block}"
