@@ -13,6 +13,7 @@ from pathlib import Path
 from unittest import mock
 
 import launcher
+import psutil
 from toolbox import clean_env, need, write
 
 from shearpin.core.spec import Spec
@@ -57,6 +58,13 @@ def put(path, text):
 
 def need_sandbox():
     need(not _obstacle(), "a working bubblewrap")
+
+
+def is_alive(process):
+    try:
+        return process.is_running() and process.status() != psutil.STATUS_ZOMBIE
+    except psutil.NoSuchProcess:
+        return False
 
 
 def wait_for(condition, seconds=60, every=0.01):

@@ -2,6 +2,7 @@
 
 import os
 import platform
+import sys
 import tempfile
 from collections.abc import Callable, Iterator
 from pathlib import Path
@@ -54,16 +55,29 @@ def _examine_machine() -> Iterator[DoctorRow]:
     yield _try("state", _test_state_folder)
     yield _try("checkouts", lambda: str(temp_dirs.choose_base_folder()))
     yield _try("stopping", _test_stopping)
-    if problem := sandbox.find_obstacle():
-        yield DoctorRow("sandbox", "note", f"none: {problem}")
-    else:
-        yield DoctorRow("sandbox", "ok", "bubblewrap works")
+    yield from _examine_sandbox()
     if live_runs.is_latched():
         yield DoctorRow("latch", "note", "`stop --all` is in force; `shearpin release` lifts it")
     if inhibitor_argv := sleep_inhibitor.find_inhibitor():
         yield DoctorRow("stay awake", "ok", inhibitor_argv[0])
     else:
         yield DoctorRow("stay awake", "note", "no program was found that keeps this machine from sleeping")
+
+
+def _examine_sandbox() -> Iterator[DoctorRow]:
+    program = sandbox.find_program()
+    if isinstance(program, str):
+        yield DoctorRow("sandbox", "note", f"none: {program}")
+        return
+    if sys.platform == "darwin":
+        yield DoctorRow("sandbox", "note", f"{program.kind} passes a short trial. {sandbox.UNTRIED_ON_MACOS}")
+    else:
+        yield DoctorRow("sandbox", "ok", f"{program.kind} works")
+    closing = sandbox.find_program(closes_network=True)
+    if isinstance(closing, str):
+        yield DoctorRow("network", "note", f"a spec with `network` cannot run: {closing}")
+    else:
+        yield DoctorRow("network", "ok", "the sandbox starts with a closed network")
 
 
 def _examine_agents() -> Iterator[DoctorRow]:

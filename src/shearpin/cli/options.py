@@ -86,6 +86,9 @@ CHECKS = {
     "--writable": SpecOption(
         "writable", "PATH", "One more place that a sandboxed process may write.", repeatable=True
     ),
+    "--network": SpecOption(
+        "network", "HOST", "Close the network to all but these hosts and the agent's model.", repeatable=True
+    ),
     "--protect": SpecOption("protect", "PATTERN", "Paths that may not change.", repeatable=True),
     "--only": SpecOption("only", "PATTERN", "The only paths that may change.", repeatable=True),
     "--unlock": SpecOption(

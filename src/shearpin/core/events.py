@@ -60,6 +60,8 @@ class MachineConditions(Record):
     agents: tuple[AgentInfo, ...] = ()
     """The agents, in the order of the spec's list."""
     sandboxed: bool = False
+    sandbox_program: str = omitted_by_default("bubblewrap")
+    """What confines the jobs, if they are sandboxed."""
 
 
 class Origin(Record):

@@ -25,6 +25,7 @@ from shearpin.core.review_spec import Review
 from shearpin.core.spec_fields import (
     Duration,
     Money,
+    NetworkEntries,
     Positive,
     SettingsTable,
     Share,
@@ -216,6 +217,8 @@ class Spec(SettingsTable):
     sandbox: Literal["auto", "on", "off"] = "auto"
     writable: Texts = ()
     """Further paths that a sandboxed process may write."""
+    network: NetworkEntries | None = omitted_by_default(None)
+    """The only hosts that a sandboxed process may reach, besides an agent's model service. None leaves all open."""
     setup: Text | None = None
     """A command that runs in a workspace at the start, and again when a manifest or a lock file changes."""
     carry: Texts = ()
@@ -303,6 +306,15 @@ class Spec(SettingsTable):
         if any(check.at_most for check in checks):
             raise ValueError("at_most is for [[keep]]; a done check must pass")
         return checks
+
+    @field_validator("network")
+    @classmethod
+    def _require_sandbox(
+        cls, network: tuple[str, ...] | None, info: ValidationInfo
+    ) -> tuple[str, ...] | None:
+        if network is not None and info.data.get("sandbox") == "off":
+            raise ValueError('needs the sandbox, so it cannot go with sandbox = "off"; remove one of them')
+        return network
 
     @field_validator("measure")
     @classmethod

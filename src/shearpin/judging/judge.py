@@ -181,7 +181,7 @@ class Judge:
             *find_forbidden_constructs(whole_diff, self._config.forbidden, self._check_runner.search),
         ]
         if self._base.benchmark:
-            is_sandboxed = self._workspace.sandbox is not None
+            is_sandboxed = self._workspace.has_private_folders
             from shearpin.judging.measuring.tricks import find_tricks
 
             violations += find_tricks(

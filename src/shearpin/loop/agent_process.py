@@ -97,8 +97,9 @@ def run_agent(
             synchronise_logins()
             return should_end_call() or guard.runaway_reason or call.is_cancelled()
 
+        model_hosts = [*workspace.get_model_hosts(agent.name), *guard.addresses]
         job_exit = workspace.keeper.run(
-            workspace.confine(argv, launch.settings),
+            workspace.confine(argv, launch.settings, model_hosts),
             cwd=workspace.cwd,
             env=launch.env,
             timeout=timeout,

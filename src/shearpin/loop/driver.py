@@ -51,6 +51,7 @@ from shearpin.core.decisions.kinds import (
 )
 from shearpin.core.errors import Interrupted, MachineError, ShearpinError
 from shearpin.core.events import Ended, Ending, Retired, Settled, StopAsked
+from shearpin.core.network_entries import NetworkEntry
 from shearpin.core.run_descriptions import ROW_NOT_WORKED_ON
 from shearpin.core.spec import AgentSpec
 from shearpin.core.state import RunState
@@ -72,6 +73,7 @@ from shearpin.loop.step_judge import StepJudge
 from shearpin.loop.stop_signals import StopFinder
 from shearpin.loop.workspace_setup import WorkspaceFactory
 from shearpin.system.git.stored_tree import StoredTree
+from shearpin.system.network.refusals import describe_refusals
 from shearpin.system.process.keeper import Keeper
 from shearpin.system.workspace import temp_dirs
 from shearpin.system.workspace.workspace import Workspace
@@ -369,6 +371,11 @@ class Driver:
         for workspace in self._workspaces:
             if workspace.advice:
                 self._recorder.notice(workspace.advice)
+        recorder = self._recorder
+        for message in describe_refusals(
+            recorder.folder.path, self._state.spec.network, recorder.redactor.redact
+        ):
+            recorder.notice(message)
 
     def _record_stop(self, request: StopRequest) -> None:
         self._recorder.record(StopAsked(cause=request.cause, reason=request.reason))
@@ -436,7 +443,23 @@ class Driver:
         providers = set()
         for agent, agent_spec in zip(agents, agent_specs, strict=True):
             providers |= find_needed_providers(agent, agent_spec, self._factory.copy_plan.variables)
-        return replace(role, hidden=hidden, providers=providers)
+        return replace(
+            role, hidden=hidden, providers=providers, model_hosts=self._find_model_hosts(agents, agent_specs)
+        )
+
+    def _find_model_hosts(
+        self, agents: Sequence[Agent], agent_specs: Sequence[AgentSpec]
+    ) -> dict[str, list[NetworkEntry]]:
+        state = self._state
+        if state.spec.network is None:
+            return {}
+        from shearpin.agents.model_hosts import find_model_hosts
+
+        env = {**self._factory.copy_plan.variables, "PWD": str(Path(state.start.repo, state.start.folder))}
+        hosts: dict[str, list[NetworkEntry]] = {agent.name: [] for agent in agents}
+        for agent, agent_spec in zip(agents, agent_specs, strict=True):
+            hosts[agent.name] += find_model_hosts(agent, agent_spec, env)
+        return hosts
 
     def _build_workspace(self, role: temp_dirs.Role, step_number: int, keeper: Keeper) -> Workspace:
         self._recorder.show_activity(f"making the {role.name}'s checkout")

@@ -155,7 +155,7 @@ def judge_after_consent(
         state = recorder.state
         consent = make_consent(state)
         workspaces = WorkspaceFactory.inspect(state.spec, open_repository(state), state.start.folder)
-        conditions = state.conditions.model_copy(update={"sandboxed": workspaces.sandbox is not None})
+        conditions = _describe_machine(state.conditions.agents, workspaces)
         _clear_up_after_last_supervisor(recorder)
         resumed = Resumed(budget=state.spec.budget, conditions=conditions)
         _drive_again(recorder, RunResources(agents=(), workspaces=workspaces), [resumed, consent])
@@ -302,7 +302,13 @@ def _has_redacted_secret(spec: Spec) -> bool:
 def _make_conditions(resources: RunResources) -> MachineConditions:
     env = _make_agent_env(resources)
     agents = tuple(AgentInfo(name=agent.name, billing=agent.billing(env)) for agent in resources.agents)
-    return MachineConditions(agents=agents, sandboxed=resources.workspaces.sandbox is not None)
+    return _describe_machine(agents, resources.workspaces)
+
+
+def _describe_machine(agents: tuple[AgentInfo, ...], workspaces: WorkspaceFactory) -> MachineConditions:
+    if workspaces.sandbox is None:
+        return MachineConditions(agents=agents)
+    return MachineConditions(agents=agents, sandboxed=True, sandbox_program=workspaces.sandbox.kind)
 
 
 def _drive(

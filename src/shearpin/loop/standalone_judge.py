@@ -86,11 +86,12 @@ def _judge_against(
             judgement = _add_measurement(
                 judgement, spec, judge, make_sampler(baseline), (baseline, working_tree), base
             )
-        if not workspace.advice:
-            return judgement
-        # The sandbox made a check fail, and `advice` names the setting to change.
-        advice = Finding(rule="sandbox", severity="warning", message=workspace.advice)
-        return judgement.model_copy(update={"findings": [*judgement.findings, advice]})
+        # If the sandbox was in the way of a check, these name the setting to change.
+        advice = [
+            Finding(rule="sandbox", severity="warning", message=text)
+            for text in workspace.list_advice(spec.network)
+        ]
+        return judgement.model_copy(update={"findings": [*judgement.findings, *advice]})
 
 
 def audit_with_probe(context: AuditContext) -> Audit:
@@ -113,8 +114,8 @@ def audit_with_probe(context: AuditContext) -> Audit:
         )
         if context.spec.measure:
             trials += probe.probe_benchmark(context, make_sampler(working_tree), working_tree)
-        if workspace.advice:
-            trials.append(ProbeTrial(what="the sandbox", result=workspace.advice, sound=None))
+        for advice in workspace.list_advice(context.spec.network):
+            trials.append(ProbeTrial(what="the sandbox", result=advice, sound=None))
     return build_audit(context, trials)
 
 
@@ -141,13 +142,11 @@ def _open_temporary_workspace(
             find_stop,
         ):
             working_tree = workspaces.store_working_tree(folder, head, leave_out)
+            workspace = workspaces.make_workspace(folder, temp_dirs.JUDGE, keeper)
+            make_sampler = partial(measuring.make_sampler, spec, workspaces, folder, keeper)
             try:
-                yield (
-                    workspaces.make_workspace(folder, temp_dirs.JUDGE, keeper),
-                    working_tree,
-                    folder.verdicts,
-                    partial(measuring.make_sampler, spec, workspaces, folder, keeper),
-                )
+                with workspace.add_refusals_to_errors(spec.network):
+                    yield workspace, working_tree, folder.verdicts, make_sampler
             except Interrupted:
                 request = find_stop()
                 if request == BY_CTRL_C:

@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING
 
 from shearpin.agents.protocol import Agent, Routable
 from shearpin.core.guard_spec import ChatLimits, RunGuard
+from shearpin.core.network_entries import NetworkEntry, parse_url
 from shearpin.core.text import format_count
 
 if TYPE_CHECKING:
@@ -31,6 +32,12 @@ class TurnGuard:
         self._saw_reply = False
         self._cut_reasons: list[str] = []
         self._refusal: str | None = None
+
+    @property
+    def addresses(self) -> list[NetworkEntry]:
+        """Where the agent must be able to connect, in order to reach the proxy."""
+        address = parse_url(self.variables.get("SHEARPIN_GUARD_URL", ""))
+        return [address] if address else []
 
     @property
     def runaway_reason(self) -> str | None:

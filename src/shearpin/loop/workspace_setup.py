@@ -41,7 +41,7 @@ class WorkspaceFactory:
 
     @property
     def sandbox_warning(self) -> str | None:
-        """The warning for the user, if there is no sandbox."""
+        """The warning for the user, if there is no sandbox or an unproven one."""
         return self._sandbox_choice[1]
 
     @cached_property

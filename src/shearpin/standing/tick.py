@@ -81,7 +81,8 @@ def _check_and_act(loop: StandingLoop, first: bool) -> Tick:
             return Tick(found="until", said=f"`{one_line(repeat.until, 80)}` passes, so the loop is over")
         loop.update(commit=checks.find_commit(repeat.ref, loop.state.commit))
         approval.require_approval(loop, loop.state.commit)
-        verdict = advice = None
+        verdict = None
+        advice: list[str] = []
         if not spec.queue:
             # `until` and the fetch have run as the user, and only the checks are in the sandbox.
             sandboxed = checks.workspaces.sandbox is not None
@@ -91,8 +92,9 @@ def _check_and_act(loop: StandingLoop, first: bool) -> Tick:
                 verdict, advice = checks.judge_commit(loop.state.commit, scratch)
     if verdict is None:
         return start_run.work_queue(loop)
-    if advice and first:
-        loop.print_line(advice)
+    if first or not verdict.passed:
+        for message in advice:
+            loop.print_line(message)
     if loop.request.by_hand and not repeat.ref and checks.uncommitted_paths:
         loop.print_line("A tick judges HEAD, so your uncommitted work is no part of it.")
     if verdict.passed:

@@ -27,9 +27,11 @@ from shearpin.standing.state import TickFailure, TrackedRun
 from shearpin.system.files import remove
 from shearpin.system.git import fetch
 from shearpin.system.git.repository import Repository
+from shearpin.system.network.refusal_log import locate_log
 from shearpin.system.process.keeper import Keeper
 from shearpin.system.process.output_capture import OutputCapture
 from shearpin.system.workspace import temp_dirs
+from shearpin.system.workspace.workspace import Workspace
 
 _MAX_OUTPUT_BYTES = 100_000
 _MAX_MARKS = 200
@@ -77,7 +79,7 @@ class TickChecks:
             return self.repo.head()
         return fetch.fetch_latest_commit(self.repo, ref, known_commit, self._run_as_user)
 
-    def judge_commit(self, commit: str, scratch: RunFolder) -> tuple[Verdict, str | None]:
+    def judge_commit(self, commit: str, scratch: RunFolder) -> tuple[Verdict, list[str]]:
         """Judge a commit in a new checkout, with no cached verdicts.
 
         Return the verdict, and advice for the user if the sandbox was in the way of a check.
@@ -86,19 +88,25 @@ class TickChecks:
             base = self.workspaces.store_commit(scratch, commit)
             workspace = self.workspaces.make_workspace(scratch, temp_dirs.JUDGE, self.keeper)
             workspace.build(base)
-            # Drop the `keep` checks, because they apply only to turns.
-            judge = Judge(self.spec.model_copy(update={"keep": ()}), workspace, base, scratch.verdicts)
-            verdict = judge.judge_snapshot(JudgeRequest.standalone(snapshot=base, reference=base))
-            if self.spec.measure and verdict.passed:
-                verdict = verdict.model_copy(
-                    update={"checks": (*verdict.checks, self._check_figure(scratch, base))}
-                )
+            with workspace.add_refusals_to_errors(self.spec.network):
+                return self._judge(workspace, base, scratch), workspace.list_advice(self.spec.network)
         finally:
             clear_scratch(scratch)
+
+    def _judge(self, workspace: Workspace, base: Snapshot, scratch: RunFolder) -> Verdict:
+        # Drop the `keep` checks, because they apply only to turns.
+        judge = Judge(self.spec.model_copy(update={"keep": ()}), workspace, base, scratch.verdicts)
+        verdict = judge.judge_snapshot(JudgeRequest.standalone(snapshot=base, reference=base))
+        if self.spec.measure and verdict.passed:
+            verdict = verdict.model_copy(
+                update={"checks": (*verdict.checks, self._check_figure(scratch, base))}
+            )
         for check in verdict.checks:
             if check.unusable:
-                raise MachineError(f"at {commit[:7]}, the check `{one_line(check.command)}` {check.unusable}")
-        return verdict, workspace.advice
+                raise MachineError(
+                    f"at {base.commit[:7]}, the check `{one_line(check.command)}` {check.unusable}"
+                )
+        return verdict
 
     def _check_figure(self, scratch: RunFolder, base: Snapshot) -> CheckResult:
         """Hold the figure to its target. Noise alone must start no run, so the whole interval has to miss it."""
@@ -131,6 +139,7 @@ def clear_scratch(scratch: RunFolder) -> None:
     temp_dirs.discard_all(scratch.path)
     remove(scratch.store.path)
     remove(scratch.verdicts)
+    remove(locate_log(scratch.path))
 
 
 def summarise_failure(verdict: Verdict, commit: str) -> TickFailure:

@@ -14,6 +14,7 @@ from shearpin.agents.builtin.job import (
     BuiltinJob,
     BuiltinSettings,
     find_key_variable,
+    find_provider_url,
     find_server_url,
     read_settings,
 )
@@ -50,6 +51,10 @@ class BuiltinAgent:
             "OPENAI_API_BASE": "",
             provider.guarded_by: find_server_url(self.settings, env) or provider.provider_url,
         }
+
+    def server_url(self, env: Mapping[str, str]) -> str:
+        provider = PROVIDERS[self.settings.provider]
+        return find_server_url(self.settings, env) or find_provider_url(provider)
 
     def launch(self, turn: Turn) -> Launch:
         settings = self.settings

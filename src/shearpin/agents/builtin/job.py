@@ -120,13 +120,17 @@ def _may_send_key(base_url: str | None, name: str, env: Mapping[str, str]) -> bo
     if base_url is None:
         return True
     provider = PROVIDERS[name]
-    provider_url = provider.provider_url or next(
-        route.origin for route in MODELS.values() if provider.guarded_by in route.variables
-    )
+    provider_url = find_provider_url(provider)
     return _parse_host(base_url) in (
         *_LOOPBACK,
         _parse_host(provider_url),
         _parse_host(env.get(provider.url_variable) or provider_url),
+    )
+
+
+def find_provider_url(provider: ModelProvider) -> str:
+    return provider.provider_url or next(
+        route.origin for route in MODELS.values() if provider.guarded_by in route.variables
     )
 
 

@@ -71,8 +71,8 @@ class CleanState:
         return stamps
 
     def _belongs_to_sandbox(self, path: str) -> bool:
-        """Return True for what the sandbox itself rewrites for each job. See `system/sandbox/overlays.py`."""
-        if not path.endswith(("/work", "/fstab")):
+        """Return True for what the sandbox itself rewrites for each job. See `system/sandbox`."""
+        if not path.endswith(("/work", "/fstab", "/network", "/srt")):
             return False
         parts = Path(path).relative_to(self._root).parts
         return parts[0] == "private" and len(parts) <= 3

@@ -23,6 +23,7 @@ from shearpin.judging.patterns.pattern_search import PatternSearch
 from shearpin.system.files import remove
 from shearpin.system.process.keeper import JobExit
 from shearpin.system.process.output_capture import OutputCapture
+from shearpin.system.sandbox.advice import START_ERROR_PREFIXES
 from shearpin.system.workspace.workspace import OUTPUT_LIMIT, Workspace
 
 _TIMER = Path(__file__).resolve().with_name("timer.py")
@@ -49,7 +50,7 @@ class BenchmarkWorkspace:
         self._spec, self._measure, self.workspace = spec, measure, workspace
         self._clean_state = CleanState(workspace.temp_dir, storage)
         self._env = build_caches.disable_caches(workspace.env)
-        if not workspace.sandbox:
+        if not workspace.has_private_folders:
             self._env["TMPDIR"] = str(workspace.temp_dir / "tmp")
         self.tree: str | None = None
         """The tree that the workspace is built for."""
@@ -94,7 +95,8 @@ class BenchmarkWorkspace:
             raise Interrupted
         if job_exit.kill_reason == "lost":
             return None
-        if stderr.text().startswith("bwrap: "):
+        workspace.require_gate_survived(job_exit)
+        if stderr.text().startswith(START_ERROR_PREFIXES):
             workspace.diagnose(stderr.text())
         errors, _, timing = stderr.text().removesuffix("\n").rpartition("\n")
         output, errors = self._clean_text(stdout.text()), self._clean_text(errors)

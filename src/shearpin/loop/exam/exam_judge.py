@@ -26,6 +26,9 @@ from shearpin.system.process.keeper import Keeper
 from shearpin.system.workspace import temp_dirs
 from shearpin.system.workspace.workspace import Workspace
 
+_SHARED_TRANSCRIPTS = (
+    "This sandbox cannot hide the examiner's transcripts, so a builder that looks can read the exam."
+)
 _NO_SANDBOX = "Without a sandbox the exam is only out of sight: a builder that looks for it can read it."
 
 
@@ -103,6 +106,8 @@ class ExamJudge:
             return []
         if workspace.sandbox is None:
             recorder.notice(_NO_SANDBOX)
+        elif not workspace.has_private_folders:
+            recorder.notice(_SHARED_TRANSCRIPTS)
         if state.exam.is_published:
             recorder.notice(
                 "`accept --with-exam` has put the exam in your repository, so it is no longer hidden."

@@ -223,6 +223,11 @@ def _list_workspace_facts(spec: Spec, folder: str, submodules: list[str]) -> lis
         )
     else:
         facts.append("Packages that you install do not reach the judge.")
+    if spec.network is not None:
+        reachable = _join_names(spec.network) if spec.network else "no host"
+        facts.append(
+            f"The network is closed: you and the checks can reach {reachable}. If the goal needs more, ask."
+        )
     if spec.context:
         facts.append(f"Read these first: {_join_names(spec.context)}")
     if folder:

@@ -1,47 +1,52 @@
-"""This package limits what a job, such as a check or the agent, may see and write. It needs bubblewrap.
+"""This package limits what a job, such as a check or the agent, may see, write and reach.
 
-`policy` decides what holds for a whole run, and `confinement` applies that to one workspace. The package
-takes no part in making workspaces.
+`programs` finds bubblewrap on Linux, and Seatbelt or `srt` on macOS. `policy` decides what holds for a whole run, and
+`confinement` applies that to one workspace. `rule_confinement` does so on macOS, from the same list of mounts. The
+package takes no part in making workspaces.
 """
 
-import os
-import shutil
 import sys
-from pathlib import Path
 
 from shearpin.core.errors import MachineError
 from shearpin.core.spec import Spec
 from shearpin.system.git.repository import Repository
-from shearpin.system.sandbox import mounts
-from shearpin.system.sandbox.mounts import Mount
 from shearpin.system.sandbox.policy import Sandbox, plan_sandbox
+from shearpin.system.sandbox.programs import find_program
 from shearpin.system.workspace.copy_plan import CopyPlan
 
-__all__ = ["Sandbox", "choose", "find_obstacle"]
+__all__ = ["UNTRIED_ON_MACOS", "Sandbox", "choose", "find_obstacle", "find_program"]
+
+UNTRIED_ON_MACOS = (
+    "Shearpin's sandbox for macOS has been tested only on Linux: no Mac had run it before this release"
+)
 
 
 def find_obstacle() -> str | None:
     """Return why this machine cannot have a sandbox, or None if it can."""
-    if sys.platform != "linux":
-        return "it needs Linux"
-    program = shutil.which("bwrap")
-    if not program:
-        return "bubblewrap is not installed"
-    if error := mounts.try_to_start([program, *mounts.build_arguments([Mount(Path("/tmp"), "hide")]), "--"]):
-        return f"bubblewrap does not work here ({error})"
-    return None
+    program = find_program()
+    return program if isinstance(program, str) else None
 
 
 def choose(spec: Spec, repo: Repository, copy_plan: CopyPlan) -> tuple[Sandbox | None, str | None]:
-    """Return the sandbox that the spec asks for, and a notice that says why if `auto` finds none."""
-    if spec.sandbox == "off":
+    """Return the sandbox that the spec asks for, and a notice if `auto` finds none or the sandbox is unproven."""
+    closes_network = spec.network is not None
+    if spec.sandbox == "off" and not closes_network:
         return None, None
-    reason = find_obstacle()
-    if not reason:
-        return plan_sandbox(os.path.abspath(shutil.which("bwrap") or "bwrap"), spec, repo, copy_plan), None
+    program = find_program(closes_network=closes_network)
+    if not isinstance(program, str):
+        notice = None
+        if sys.platform == "darwin":
+            notice = f"{UNTRIED_ON_MACOS}. If it gets in the way, use --sandbox off."
+        return plan_sandbox(program, spec, repo, copy_plan), notice
+    if closes_network:
+        raise MachineError(
+            f"`network` needs the sandbox, but {program}; fix that, or remove `network` to run with an open one"
+        )
     if spec.sandbox == "on":
         raise MachineError(
-            f'sandbox = "on", but {reason}; fix that, or use --sandbox auto to run without one'
+            f'sandbox = "on", but {program}; fix that, or use --sandbox auto to run without one'
         )
-    notice = f"No sandbox: {reason}. Only the agent's own limits confine it, and nothing confines the checks."
+    notice = (
+        f"No sandbox: {program}. Only the agent's own limits confine it, and nothing confines the checks."
+    )
     return None, notice

@@ -1,15 +1,23 @@
 """This module recognises, from the output of a job that failed, that the sandbox caused the failure."""
 
 import re
+import sys
 from collections.abc import Collection
 
 from shearpin.core.text import one_line
+from shearpin.system.network.gate_command import ERROR_PREFIX
 
 _HOW_TO_TURN_OFF = 'set sandbox = "off" (--sandbox off)'
+START_ERROR_PREFIXES = ("bwrap: ", "sandbox-exec: ", ERROR_PREFIX)
+"""The output of a job whose sandbox did not start begins with one of these."""
 _CONTEXT_LENGTH = 150
 """An excerpt has at most this many characters of the error's line on each side of the error."""
+# Seatbelt gives this error for whatever it refuses.
+_ON_MACOS = "|[Oo]peration not permitted" if sys.platform == "darwin" else ""
 # An overlay gives the "value too large" error for a write in a folder of another user or group.
-_READ_ONLY = re.compile(r"[Rr]ead-only file system|EROFS|[Vv]alue too large for defined data type")
+_READ_ONLY = re.compile(
+    r"[Rr]ead-only file system|EROFS|[Vv]alue too large for defined data type" + _ON_MACOS
+)
 # Each value matches what a tool prints when it lacks a socket or a credential. Each key is a part of the name
 # of the path or variable that the sandbox hides.
 _ERRORS_BY_HIDDEN_NAME = {

@@ -12,10 +12,14 @@ import os
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from functools import cache
 from pathlib import Path
+from typing import NamedTuple
 
 from shearpin.core.digests import digest
+from shearpin.core.network_entries import NetworkEntry
 from shearpin.system.files import remove
-from shearpin.system.sandbox import copies, credentials, downloads, mounts, overlays
+from shearpin.system.network.allow_list import AllowList
+from shearpin.system.network.gate_command import BUBBLEWRAP_OPTIONS, build_gate_command
+from shearpin.system.sandbox import closed_network, copies, credentials, downloads, mounts, overlays
 from shearpin.system.sandbox.logins import SharedLogin
 from shearpin.system.sandbox.mounts import Mount, resolve_path
 from shearpin.system.sandbox.overlays import Method, PrivateFolder
@@ -25,7 +29,18 @@ _MAX_SOCKETS = 100
 _LISTENING_FLAG = "00010000"
 
 
+class NetworkAccess(NamedTuple):
+    """What is special to one job if the spec has `network`."""
+
+    asker: str
+    """The words for the job in a message about a refused host."""
+    log: Path
+    model_hosts: Sequence[NetworkEntry] = ()
+
+
 class Confinement:
+    has_private_folders = True
+
     def __init__(
         self,
         sandbox: Sandbox,
@@ -72,19 +87,34 @@ class Confinement:
         names = ["/".join(path.parts[-2:]) for path in hidden]
         return names + [name for entry in self._hidden_credentials for name in entry.variables]
 
-    def wrap(self, argv: Sequence[str], settings: Sequence[Path] = ()) -> list[str]:
+    @property
+    def is_network_closed(self) -> bool:
+        return self._sandbox.network is not None
+
+    def wrap(self, argv: Sequence[str], settings: Sequence[Path], access: NetworkAccess) -> list[str]:
         """Return the command line that runs a job in the sandbox. `settings` are the folders of the job's agent."""
         private = self._make_private([*self._sandbox.temporary_folders, *self._sandbox.caches, *settings])
         layout = [*(mount for path in private for mount in self._private_mounts[path]), *self._fixed_mounts]
         layout += [Mount(path, "write") for path in self._prepare_shared(settings)]
-        layout += self._build_socket_mounts(layout)
+        entries = self._list_entries(access)
+        if entries is None:
+            layout += self._build_socket_mounts(layout)
+        else:
+            layout += closed_network.build_mounts(layout, AllowList(entries), self._storage / "network")
         layout += self._build_replacement_mounts(layout)
         overlaid = [self._overlays[path] for path in private if path in self._overlays]
-        if argv[0] != "/bin/sh":
-            # Start the job through a shell. If the program cannot start, a shell exits with 126 or 127,
-            # whereas bubblewrap exits with 1, which looks like an ordinary failure.
-            argv = ["/bin/sh", "-c", 'exec "$@"', "sh", *argv]
-        return [*overlays.build_command(self._sandbox.program, self._method, overlaid, layout), *argv]
+        options = () if entries is None else BUBBLEWRAP_OPTIONS
+        command = overlays.build_command(self._sandbox.program, self._method, overlaid, layout, options)
+        command += mounts.start_through_shell(argv)
+        if entries is None:
+            return command
+        return build_gate_command(entries, access.log, access.asker, command, has_namespace=True)
+
+    def _list_entries(self, access: NetworkAccess) -> list[NetworkEntry] | None:
+        """Return all that a job may reach, or None if the network is open."""
+        if self._sandbox.network is None:
+            return None
+        return [*self._sandbox.network, *access.model_hosts]
 
     def locate_writes(self, settings: Path) -> Path:
         """Return the folder that really receives the files that an agent writes in one of its settings folders."""

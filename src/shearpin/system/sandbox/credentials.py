@@ -15,6 +15,18 @@ _IN_HOME = (
     *(".ssh", ".gnupg", ".netrc", ".git-credentials", ".git-credential-cache", ".gcm", ".password-store"),
     *(".local/share/keyrings", ".1password", ".docker/run", ".docker/desktop", ".colima", ".lima", ".screen"),
     *(".Xauthority", ".mozilla/firefox", ".thunderbird", ".bash_history", ".zsh_history"),
+    *(
+        ".orbstack/run",
+        ".rd/docker.sock",
+        "Library/Containers/com.docker.docker",
+        "Library/Cookies",
+        "Library/Safari",
+    ),
+    *(
+        f"Library/Application Support/{name}"
+        for name in ("Google/Chrome", "Chromium", "Firefox", "BraveSoftware")
+    ),
+    *(f"Library/Application Support/{name}" for name in ("Microsoft Edge", "glab-cli", "tea")),
 )
 _IN_CONFIG = (
     *("git/credentials", "gh", "hub", "glab-cli", "tea", "temporalio", "github-copilot"),

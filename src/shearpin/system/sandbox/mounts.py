@@ -75,7 +75,11 @@ def find_innermost(mounts: Sequence[Mount], path: Path) -> Mount | None:
 
 def try_to_start(sandbox_command: Sequence[str]) -> str | None:
     """Run an empty job in a sandbox. Return the error if the sandbox does not start, or else None."""
-    argv = [*sandbox_command, "/bin/sh", "-c", ":"]
+    return try_to_run([*sandbox_command, "/bin/sh", "-c", ":"])
+
+
+def try_to_run(argv: Sequence[str]) -> str | None:
+    """Return the error of a command that fails, or else None."""
     try:
         process = subprocess.run(argv, cwd="/", input="", capture_output=True, errors="replace", timeout=30)
     except (OSError, subprocess.TimeoutExpired) as error:
@@ -83,6 +87,13 @@ def try_to_start(sandbox_command: Sequence[str]) -> str | None:
     if process.returncode:
         return one_line(process.stderr, 160) or f"exit status {process.returncode}"
     return None
+
+
+def start_through_shell(argv: Sequence[str]) -> list[str]:
+    """If a program cannot start, a shell exits with 126 or 127. A sandbox's own status looks like an ordinary failure."""
+    if argv[0] == "/bin/sh":
+        return list(argv)
+    return ["/bin/sh", "-c", 'exec "$@"', "sh", *argv]
 
 
 def make_folders(paths: Iterable[Path]) -> None:

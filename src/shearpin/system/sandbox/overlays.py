@@ -105,7 +105,11 @@ def build_mount(method: Method, folder: PrivateFolder) -> Mount:
 
 
 def build_command(
-    program: str, method: Method | None, folders: Sequence[PrivateFolder], layout: list[Mount]
+    program: str,
+    method: Method | None,
+    folders: Sequence[PrivateFolder],
+    layout: list[Mount],
+    options: Sequence[str] = (),
 ) -> list[str]:
     """Return the command line that starts a job in the sandbox. The caller appends the job's own arguments."""
     for folder in folders:
@@ -116,7 +120,7 @@ def build_command(
         if folder.saved:
             # Recreate the folder, because another run may have removed the saved downloads to make room.
             folder.saved.mkdir(parents=True, exist_ok=True)
-    sandbox = [*mounts.build_arguments(layout), "--"]
+    sandbox = [*options, *mounts.build_arguments(layout), "--"]
     if method != "mount" or not folders:
         return [program, *sandbox]
     # An outer bubblewrap only gives `mount` a namespace in which it may work. The inner one is the sandbox.

@@ -9,21 +9,26 @@ import os
 import re
 import sys
 from collections.abc import Mapping
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
 from shearpin.core.errors import UsageError
+from shearpin.core.network_entries import REGISTRIES, NetworkEntry, parse_entry
 from shearpin.core.spec import Spec
 from shearpin.system import home
 from shearpin.system.files import is_folder
 from shearpin.system.git.repository import Repository
+from shearpin.system.network.registries import list_registry_entries
 from shearpin.system.sandbox import caches, credentials, downloads, overlays, providers
 from shearpin.system.sandbox.mounts import Mount, make_folders, resolve_path
+from shearpin.system.sandbox.programs import Kind, SandboxProgram
 from shearpin.system.sandbox.providers import Credentials
 from shearpin.system.workspace import temp_dirs, venvs
 from shearpin.system.workspace.copy_plan import CopyPlan
 
 _MAX_CACHE_PARTS = 50
+_CS_DARWIN_USER_TEMP_DIR, _CS_DARWIN_USER_CACHE_DIR = 65537, 65538
 
 
 @dataclass(frozen=True)
@@ -31,7 +36,8 @@ class Sandbox:
     """The sandbox policy of one run. Links in its paths are resolved once, before any job could change them."""
 
     program: str
-    """The path of bubblewrap."""
+    """The path of the program that confines the jobs."""
+    kind: Kind
     base_mounts: tuple[Mount, ...]
     """The mounts that every job gets: read-only programs, empty runtime folders and hidden credentials."""
     temporary_folders: tuple[Path, ...]
@@ -45,15 +51,19 @@ class Sandbox:
     writable: tuple[Path, ...]
     protected_mounts: tuple[Mount, ...]
     """The mounts that protect the user's repository and Shearpin's state. No setting makes these writable."""
+    network: tuple[NetworkEntry, ...] | None
+    """What every job may reach, or None if the network is open."""
 
     def is_shared(self, path: Path) -> bool:
         """Return True if `writable` lets a job change the user's own files at this path."""
         return any(map(path.is_relative_to, self.writable))
 
 
-def plan_sandbox(program: str, spec: Spec, repo: Repository, copy_plan: CopyPlan) -> Sandbox:
+def plan_sandbox(program: SandboxProgram, spec: Spec, repo: Repository, copy_plan: CopyPlan) -> Sandbox:
     env, user_home = copy_plan.variables, resolve_path(os.path.expanduser("~"))
     temp_folders = [resolve_path(path) for path in ("/tmp", "/var/tmp", env.get("TMPDIR")) if path]
+    if sys.platform == "darwin":
+        temp_folders += _list_macos_temporary_folders()
     protected = _list_protected_mounts(repo, copy_plan, temp_folders)
 
     def is_unprotected(path: Path) -> bool:
@@ -77,22 +87,47 @@ def plan_sandbox(program: str, spec: Spec, repo: Repository, copy_plan: CopyPlan
         path for path in caches.list_folders(env, user_home) if is_unprotected(path) and path not in too_wide
     ]
     make_folders([*cache_folders, *writable])
+    cache_folders = [path for path in cache_folders if path.is_dir()]
+    if program.kind == "bubblewrap":
+        cache_folders = [part for path in cache_folders for part in _split_cache(path)]
 
     secrets = map(resolve_path, credentials.list_secret_paths(env, user_home, repo.settings))
     hidden = [Mount(path, "hide") for path in secrets if path not in too_wide and path != Path(os.devnull)]
     return Sandbox(
-        program=program,
+        program=program.path,
+        kind=program.kind,
         base_mounts=(*_list_program_mounts(env, user_home), *_list_runtime_mounts(env, too_wide), *hidden),
         temporary_folders=tuple(
             path for path in dict.fromkeys(temp_folders) if is_unprotected(path) and path.is_dir()
         ),
-        caches=tuple(part for path in cache_folders if path.is_dir() for part in _split_cache(path)),
+        caches=tuple(cache_folders),
         general_cache=caches.locate_general_folder(env, user_home),
         downloads=downloads.locate_folder(repo),
         credentials=tuple(providers.list_credentials_to_hide(env, user_home, writable, too_wide)),
         writable=tuple(writable),
         protected_mounts=tuple(protected),
+        network=_read_network(spec, user_home),
     )
+
+
+def _read_network(spec: Spec, user_home: Path) -> tuple[NetworkEntry, ...] | None:
+    if spec.network is None:
+        return None
+    entries = [parse_entry(text) for text in spec.network]
+    if NetworkEntry(REGISTRIES) in entries:
+        entries = [entry for entry in entries if entry.host != REGISTRIES]
+        entries += list_registry_entries(os.environ, user_home)
+    return tuple(entries)
+
+
+def _list_macos_temporary_folders() -> list[Path]:
+    """Return the user's folders for temporary files and caches, which Apple's tools use whatever TMPDIR says."""
+    folders = []
+    for name in (_CS_DARWIN_USER_TEMP_DIR, _CS_DARWIN_USER_CACHE_DIR):
+        with suppress(OSError, ValueError):
+            if folder := os.confstr(name):
+                folders.append(resolve_path(folder))
+    return folders
 
 
 def _read_writable_variable() -> list[Path]:

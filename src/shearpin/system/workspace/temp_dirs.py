@@ -6,12 +6,13 @@ Each workspace has a private folder, apart from other workspaces, the user's fil
 import os
 import re
 import tempfile
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 
 from shearpin.core.errors import MachineError
+from shearpin.core.network_entries import NetworkEntry
 from shearpin.system.files import remove
 
 # This matches a path with no space, no character that is special to a shell, and no folder that starts with a dot.
@@ -30,6 +31,8 @@ class Role:
     """The paths that a sandbox hides from the workspace's jobs."""
     providers: Collection[str] = ()
     """The providers whose credentials a sandbox shows to the workspace's jobs."""
+    model_hosts: Mapping[str, Sequence[NetworkEntry]] = field(default_factory=dict)
+    """What each agent, by its name, may reach besides the spec's `network`."""
 
 
 AGENT = Role("agent", trusted=False)

@@ -7,22 +7,27 @@ work there as they do for the user. A job is one command that the keeper runs, s
 import os
 import re
 import shutil
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from pathlib import Path
 
-from shearpin.core.errors import Interrupted, MachineError
+from shearpin.core.errors import Interrupted, MachineError, ShearpinError
 from shearpin.core.events import Snapshot
+from shearpin.core.network_entries import NetworkEntry
 from shearpin.core.regex import compile_lazily
 from shearpin.core.text import one_line
 from shearpin.system.files import COPY_COMMAND, remove
 from shearpin.system.git.runner import SUBMODULE_MODE, Git, IndexListing
 from shearpin.system.git.snapshot_store import SnapshotStore
+from shearpin.system.network.refusal_log import locate_log
+from shearpin.system.network.refusals import describe_refusals
 from shearpin.system.process.keeper import JobExit, Keeper
 from shearpin.system.process.output_capture import OutputCapture
 from shearpin.system.redactor import Redactor
 from shearpin.system.sandbox import Sandbox
-from shearpin.system.sandbox.advice import suggest_setting
-from shearpin.system.sandbox.confinement import Confinement
+from shearpin.system.sandbox.advice import START_ERROR_PREFIXES, suggest_setting
+from shearpin.system.sandbox.confinement import Confinement, NetworkAccess
+from shearpin.system.sandbox.rule_confinement import RuleConfinement
 from shearpin.system.workspace import temp_dirs, tool_trust
 from shearpin.system.workspace.checkout import Checkout
 from shearpin.system.workspace.copy_plan import CopyPlan, holds_packages
@@ -62,6 +67,7 @@ class Workspace:
         sandbox: Sandbox | None = None,
     ) -> None:
         self._role, self._copy_plan, self._keeper = role, copy_plan, keeper
+        self._run_folder = run_folder
         self.origin = Path(copy_plan.roots[0])
         """The root of the user's own checkout."""
         self.temp_dir = temp_dirs.create(run_folder, role.name, self.origin)
@@ -109,7 +115,8 @@ class Workspace:
         """The setting that the user should change, if the sandbox made a job fail."""
         self.sandbox: Confinement | None = None
         if sandbox:
-            self.sandbox = Confinement(
+            confinement = Confinement if sandbox.kind == "bubblewrap" else RuleConfinement
+            self.sandbox = confinement(
                 sandbox, self.temp_dir, store.path / "objects", role.hidden, role.providers
             )
             self.env = self.sandbox.filter_variables(self.env)
@@ -118,6 +125,14 @@ class Workspace:
     def keeper(self) -> Keeper:
         """The keeper, through which Shearpin runs its own jobs without a sandbox."""
         return self._keeper
+
+    @property
+    def has_private_folders(self) -> bool:
+        """True if what jobs write in temporary folders and an agent's settings stays in this workspace."""
+        return bool(self.sandbox and self.sandbox.has_private_folders)
+
+    def get_model_hosts(self, agent: str) -> Sequence[NetworkEntry]:
+        return self._role.model_hosts.get(agent, ())
 
     def build(self, snapshot: Snapshot) -> None:
         self.root.mkdir(parents=True)
@@ -182,21 +197,42 @@ class Workspace:
             if job_exit.kill_reason != "lost":
                 break
             output = OutputCapture(OUTPUT_LIMIT)
+        self.require_gate_survived(job_exit)
         text = self.redactor.redact(output.text())
         if job_exit.status != 0:
             self.diagnose(text)
         return job_exit, text
 
-    def confine(self, argv: Sequence[str], settings: Sequence[Path] = ()) -> list[str]:
+    def confine(
+        self,
+        argv: Sequence[str],
+        settings: Sequence[Path] = (),
+        model_hosts: Sequence[NetworkEntry] | None = None,
+    ) -> list[str]:
         """Return the command line that runs a job, in the sandbox if there is one.
 
-        `settings` are the settings folders of the job's agent.
+        Only an agent has `settings`, which are its folders, and `model_hosts`, which it alone may reach.
         """
         self._job_count += 1
         self._trees_run.add(self.checkout.current_snapshot.tree if self.checkout.current_snapshot else None)
         if not self.sandbox:
             return list(argv)
-        return self.sandbox.wrap(argv, settings)
+        asker = "a check or `setup`"
+        if model_hosts is not None:
+            asker = "the examiner" if self._role.name == temp_dirs.EXAMINER.name else "the agent"
+        return self.sandbox.wrap(
+            argv, settings, NetworkAccess(asker, locate_log(self._run_folder), model_hosts or ())
+        )
+
+    def require_gate_survived(self, job_exit: JobExit) -> None:
+        """Raise if a job ended because its gate was killed, which must not look like a check that fails.
+
+        The gate reports the job's own death by a signal as a shell would, so only the gate's gives a negative status.
+        """
+        if self.sandbox and self.sandbox.is_network_closed and (job_exit.status or 0) < 0:
+            raise MachineError(
+                "the sandbox's network gate was killed, and the command that it served ended with it"
+            )
 
     def save_downloads(self, baseline: Snapshot) -> None:
         """Keep what jobs added to the caches for later runs, provided that only the baseline's code has run."""
@@ -220,7 +256,7 @@ class Workspace:
         if not self.sandbox:
             return
         self.advice = self.advice or suggest_setting(output)
-        if output.startswith("bwrap: "):
+        if output.startswith(START_ERROR_PREFIXES):
             # A sandbox that did not start must not look like a check that fails. But any job can print that
             # prefix, so an empty job is run to make sure.
             empty_job = self.confine(["/bin/sh", "-c", ":"])
@@ -231,6 +267,21 @@ class Workspace:
                 raise MachineError(
                     f"the sandbox cannot start ({one_line(output)}); see --writable and --sandbox"
                 )
+
+    def list_advice(self, network: Sequence[str] | None) -> list[str]:
+        """Return `advice`, and a message for each host that any job of the run was refused. `network` is the spec's."""
+        refusals = describe_refusals(self._run_folder, network, self.redactor.redact)
+        return [*filter(None, [self.advice]), *refusals]
+
+    @contextmanager
+    def add_refusals_to_errors(self, network: Sequence[str] | None) -> Iterator[None]:
+        """Add the refused hosts to an error that ends a command with no report, since one may have caused it."""
+        try:
+            yield
+        except ShearpinError as error:
+            refusals = describe_refusals(self._run_folder, network, self.redactor.redact)
+            error.args = ("\n".join([str(error), *refusals]),)
+            raise
 
     def set_up(self, command: str | None, timeout: float) -> tuple[JobExit, str] | None:
         """Run `setup`, unless it has run since the last change to a manifest. If it fails, return its exit and output."""

@@ -1,0 +1,15 @@
+"""This package lets a sandboxed job reach the hosts of the spec's `network`, and no others.
+
+The sandbox gives the job no network at all. The gate, a process that starts the job and ends with it, stays outside
+and makes the allowed connections for it. So a fault in the gate's way of offering them opens nothing.
+
+    gate        the process
+    proxy       serves a program that honours the proxy variables
+    direct      serves any other program, on Linux, through sockets that `namespace` makes
+    outbound    makes the real connections that `allow_list` permits, through the user's own proxy if there is one
+    refusals    tells the user of the hosts that the gate has put in its `refusal_log`
+    registries  lists the hosts that the entry `registries` stands for
+
+The gate starts with no site packages, so the modules that it loads may import only the standard library, each
+other and `core.network_entries`.
+"""

@@ -1,0 +1,34 @@
+"""This module decides which hosts and ports one job may reach. Every host that it is given must be normalised."""
+
+import re
+from collections.abc import Iterable
+
+from shearpin.core.network_entries import NetworkEntry, parse_address
+
+REGION = "{region}"
+"""In a host that Shearpin itself lists, this stands for a cloud's region."""
+# This matches `us-east-1` and `europe-west4`. It must not match `s3-us-west-2`, under which anyone can own a name.
+_REGION = r"[a-z]{2,}(-[a-z]+)+-?\d+"
+
+
+class AllowList:
+    def __init__(self, entries: Iterable[NetworkEntry]) -> None:
+        self.entries = list(entries)
+
+    def list_ports(self, host: str) -> set[int | None]:
+        """Return the ports on which a host may be reached. None among them stands for any port."""
+        return {entry.port for entry in self.entries if _matches(entry.host, host)}
+
+    def allows(self, host: str, port: int) -> bool:
+        return not self.list_ports(host).isdisjoint((port, None))
+
+
+def _matches(pattern: str, host: str) -> bool:
+    if pattern == "*":
+        # No spec can hold this. It is for a sandbox whose open network also has to pass through the gate.
+        return True
+    if pattern.startswith("*."):
+        return host.endswith(pattern[1:]) and not parse_address(host)
+    if REGION in pattern:
+        return bool(re.fullmatch(_REGION.join(map(re.escape, pattern.split(REGION))), host))
+    return host == pattern

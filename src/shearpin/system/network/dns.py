@@ -1,0 +1,40 @@
+"""This module reads a DNS question and writes its answer (RFC 1035), for the gate's own name server."""
+
+import socket
+import struct
+from typing import NamedTuple
+
+_HEADER_BYTES = 12
+_TYPE_A, _CLASS_INTERNET = 1, 1
+_ANSWER_FLAGS, _NO_SUCH_NAME = 0x8580, 3
+_POINTER_TO_QUESTION = 0xC00C
+_SECONDS_TO_LIVE = 3600
+
+
+class DnsQuestion(NamedTuple):
+    name: str
+    kind: int
+    packet: bytes
+    """The packet, up to the end of its first question."""
+
+
+def parse_question(packet: bytes) -> DnsQuestion | None:
+    labels, position = [], _HEADER_BYTES
+    while position < len(packet) and (length := packet[position]):
+        labels.append(packet[position + 1 : position + 1 + length].decode("latin-1"))
+        position += 1 + length
+    end = position + 5
+    if end > len(packet):
+        return None
+    return DnsQuestion(".".join(labels), int.from_bytes(packet[position + 1 : position + 3]), packet[:end])
+
+
+def format_answer(question: DnsQuestion, address: str | None) -> bytes:
+    """Say that the name has this IPv4 address and no other record or, without an address, that it does not exist."""
+    record = b""
+    if address and question.kind == _TYPE_A:
+        record = struct.pack("!HHHIH", _POINTER_TO_QUESTION, _TYPE_A, _CLASS_INTERNET, _SECONDS_TO_LIVE, 4)
+        record += socket.inet_aton(address)
+    flags = _ANSWER_FLAGS if address else _ANSWER_FLAGS | _NO_SUCH_NAME
+    header = question.packet[:2] + struct.pack("!5H", flags, 1, bool(record), 0, 0)
+    return header + question.packet[_HEADER_BYTES:] + record

@@ -1,0 +1,47 @@
+"""This module turns the mounts that bubblewrap gets into rules, for a sandbox that can only allow or deny a path."""
+
+from collections.abc import Iterable, Sequence
+from pathlib import Path
+from typing import Literal, NamedTuple
+
+from shearpin.system.sandbox.mounts import Mode, Mount
+
+Access = Literal["write", "read", "none"]
+_ACCESS: dict[Mode, Access] = {
+    "write": "write",
+    "read": "read",
+    "hide": "none",
+    "seal": "none",
+    "scratch": "none",
+}
+
+
+class PathRule(NamedTuple):
+    path: Path
+    access: Access
+
+
+def build_rules(mounts: Iterable[Mount]) -> list[PathRule]:
+    """Return the rules, each folder before what is in it. The last rule over a path wins, and with none it is read-only."""
+    by_path = {mount.path: _ACCESS[mount.mode] for mount in mounts}
+    rules: list[PathRule] = []
+    for path, access in sorted(by_path.items()):
+        # A writable path is always kept, because `list_pinned_paths` must know of it.
+        if access == "write" or access != find_access(rules, path):
+            rules.append(PathRule(path, access))
+    return rules
+
+
+def find_access(rules: Sequence[PathRule], path: Path) -> Access:
+    inside = f"{path}/"
+    covering = (rule for rule in reversed(rules) if inside.startswith(f"{rule.path}/".replace("//", "/")))
+    return next((rule.access for rule in covering), "read")
+
+
+def list_pinned_paths(rules: Sequence[PathRule]) -> list[Path]:
+    """Return the writable folders that may not be renamed or removed.
+
+    A rule holds for a path, so a job could escape it by renaming a folder on the way, or swap that folder for a link.
+    """
+    folders = {folder for rule in rules for folder in (rule.path, *rule.path.parents)}
+    return sorted(folder for folder in folders if find_access(rules, folder) == "write" and folder.is_dir())

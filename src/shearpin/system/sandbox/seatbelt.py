@@ -1,0 +1,106 @@
+"""This module writes a job's profile for Seatbelt, the sandbox of macOS, which `sandbox-exec` applies.
+
+Of the rules for one operation, the last that matches wins. A rule for a single operation, such as
+`file-write-unlink`, wins over any rule for its family, such as `file-write*`.
+"""
+
+from collections.abc import Collection, Iterable, Sequence
+from pathlib import Path
+from typing import NamedTuple
+
+from shearpin.system.sandbox.path_rules import PathRule, find_access, list_pinned_paths
+
+PROGRAM = "/usr/bin/sandbox-exec"
+
+_BASE = """\
+(version 1)
+(allow default)
+; A job may not touch other processes, or have one started outside the sandbox.
+(deny signal)
+(allow signal (target same-sandbox))
+(deny process-info*)
+(allow process-info* (target same-sandbox))
+(deny mach-priv-task-port)
+(allow mach-priv-task-port (target same-sandbox))
+(deny appleevent-send)
+(deny lsopen)
+(deny job-creation)
+(deny user-preference-write)
+(deny mach-lookup
+  (global-name "com.apple.coreservices.appleevents")
+  (global-name "com.apple.CoreServices.coreservicesd")
+  (global-name "com.apple.pasteboard.1"))
+(deny file-write*)
+(allow file-write*
+  (literal "/dev/null") (literal "/dev/zero") (literal "/dev/ptmx") (literal "/dev/dtracehelper")
+  (literal "/dev/tty") (literal "/dev/stdout") (literal "/dev/stderr") (subpath "/dev/fd"))
+; A job may use the terminals that it makes, and not the user's.
+(deny file-read* (regex #"^/dev/ttys[0-9]+"))
+(allow file-read* file-write* (require-all (regex #"^/dev/ttys[0-9]+") (extension "com.apple.sandbox.pty")))"""
+# With `network`, a job gets only these services, because others would look up names or download for it.
+_LOCAL_SERVICES = (
+    *("system.opendirectoryd.libinfo", "system.opendirectoryd.membership", "bsd.dirhelper", "logd"),
+    *("system.logger", "system.notification_center", "cfprefsd.daemon", "cfprefsd.agent", "FSEvents"),
+    *("SecurityServer", "securityd.xpc", "trustd", "trustd.agent", "PowerManagement.control"),
+    *(
+        "fonts",
+        "FontObjectsServer",
+        "lsd.mapdb",
+        "coreservices.launchservicesd",
+        "SystemConfiguration.configd",
+    ),
+)
+_RULES_BY_ACCESS = {
+    "write": "(allow file-read* file-write* {0})",
+    "read": "(allow file-read* {0})\n(deny file-write* {0})",
+    "none": "(deny file-read* file-write* {0})",
+}
+
+
+class UsersServices(NamedTuple):
+    """What a job with a closed network must not reach on this machine. Seatbelt gives it no loopback of its own."""
+
+    ports: Collection[int]
+    sockets: Collection[Path]
+
+
+def build_profile(rules: Sequence[PathRule], closed: UsersServices | None) -> str:
+    """Return the profile. With `closed`, a job can connect only within this machine, where the gate listens."""
+    lines = [_BASE, *(_RULES_BY_ACCESS[rule.access].format(_match_tree(rule.path)) for rule in rules)]
+    # A program must be able to look at each folder on the way to a path that it may use.
+    on_the_way = {folder for rule in rules if rule.access != "none" for folder in rule.path.parents}
+    hidden = sorted(folder for folder in on_the_way if find_access(rules, folder) == "none")
+    lines += [f"(allow file-read-metadata (literal {_quote(folder)}))" for folder in hidden]
+    lines += [f"(deny file-write-unlink (literal {_quote(folder)}))" for folder in list_pinned_paths(rules)]
+    if closed:
+        lines += _close_network(closed)
+    # The rules for files do not cover a connection to a socket.
+    for rule in rules:
+        is_open = rule.access == "write" or (rule.access == "read" and not closed)
+        lines.append(_format_socket_rule("allow" if is_open else "deny", rule.path))
+    if closed:
+        lines += [_format_socket_rule("deny", path) for path in sorted(closed.sockets)]
+    return "\n".join(lines) + "\n"
+
+
+def _close_network(services: UsersServices) -> Iterable[str]:
+    yield "(deny mach-lookup)"
+    yield from (f'(allow mach-lookup (global-name "com.apple.{name}"))' for name in _LOCAL_SERVICES)
+    yield "(deny network-outbound)"
+    yield '(allow network-outbound (remote ip "localhost:*"))'
+    # A local name server listens on port 53, and would pass any name on.
+    for port in sorted({53, *services.ports}):
+        yield f'(deny network-outbound (remote ip "localhost:{port}"))'
+
+
+def _format_socket_rule(action: str, path: Path) -> str:
+    return f"({action} network-outbound (remote unix-socket {_match_tree(path)}))"
+
+
+def _match_tree(path: Path) -> str:
+    return f"(subpath {_quote(path)})"
+
+
+def _quote(path: Path) -> str:
+    escaped = str(path).replace("\\", "\\\\").replace('"', '\\"').replace("\n", "\\n")
+    return f'"{escaped}"'

@@ -1,0 +1,144 @@
+"""How the entries of `network` are read and matched, and what they stand for."""
+
+import json
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from network.online import list_lines
+from toolbox import write
+
+import shearpin
+from shearpin.core.errors import UsageError
+from shearpin.core.network_entries import normalise_host, parse_entry
+from shearpin.core.spec import Spec
+from shearpin.specfile.load import override_spec
+from shearpin.system.network import dns
+from shearpin.system.network.allow_list import AllowList
+from shearpin.system.network.refusal_log import RefusalLog, locate_log
+from shearpin.system.network.refusals import describe_refusals
+from shearpin.system.network.registries import PUBLIC_HOSTS, list_registry_entries
+from shearpin.system.network.user_proxy import choose_proxy
+
+
+@pytest.mark.parametrize(
+    ("entry", "allowed", "refused"),
+    [
+        (
+            "Example.com.",
+            ["EXAMPLE.com", "example.com."],
+            ["a.example.com", "badexample.com", "example.com.evil.org"],
+        ),
+        ("*.example.com", ["a.example.com", "a.b.example.com"], ["example.com", "badexample.com"]),
+        ("bücher.example", ["xn--bcher-kva.example"], ["bucher.example"]),
+        ("127.0.0.1:80", ["localhost", "::1", "::ffff:127.0.0.1", "app.localhost"], ["127.0.0.2"]),
+        ("localhost:81", [], ["localhost"]),
+        ("fd00:0::1", ["FD00::1"], ["fd00::2"]),
+        ("[fd00::1]:80", ["fd00::1"], ["localhost"]),
+    ],
+)
+def test_an_entry_allows_its_hosts_and_no_others(entry, allowed, refused):
+    allow_list = AllowList([parse_entry(entry)])
+    assert [host for host in allowed + refused if allow_list.allows(normalise_host(host), 80)] == allowed
+
+
+@pytest.mark.parametrize(
+    "host", ["2130706433", "0x7f.1", "127.1", "a b", "a\n", "a..b", "a\0.b", "fe80::1%lo", "\u212a.io"]
+)
+def test_an_odd_spelling_is_no_host(host):
+    assert normalise_host(host) is None
+
+
+@pytest.mark.parametrize(
+    ("value", "words"),
+    [
+        ('["https://me:hunter2@pypi.org/simple"]', 'write only its host, as in "pypi.org"'),
+        ('["http://localhost:3000"]', 'as in "localhost:3000"'),
+        ('["10.0.0.0/8"]', "no path or range"),
+        ('["*"]', "remove `network`"),
+        ('["a.*.com"]', '"*.example.com"'),
+        ('[".example.com"]', '"*.example.com"'),
+        ('["a.com:0"]', "from 1 to 65535"),
+        ('["a.com:https"]', "from 1 to 65535"),
+        ('["a.com, b.com"]', "is not a host"),
+        ('["5432"]', '"localhost:5432"'),
+        ('[""]', "is not a host"),
+        ("false", "list"),
+        ('[]\nsandbox = "off"', "needs the sandbox"),
+    ],
+)
+def test_a_bad_entry_gets_a_clear_error(tmp_path, value, words):
+    write(tmp_path, {"loop.toml": f'goal = "g"\ndone = "d"\nnetwork = {value}\n'})
+    with pytest.raises(UsageError) as error:
+        shearpin.load(tmp_path / "loop.toml")
+    assert (
+        words in str(error.value) and "loop.toml:3" in str(error.value) and "hunter2" not in str(error.value)
+    )
+
+
+def test_only_a_spec_with_network_stores_it():
+    assert "network" not in Spec(goal="g", done="d").model_dump()
+    closed = Spec(goal="g", done="d", network=[])
+    assert (
+        Spec.model_validate_json(closed.model_dump_json()).network == override_spec(closed, {}).network == ()
+    )
+
+
+@given(st.binary(max_size=60))
+def test_any_packet_is_answered_or_ignored(packet):
+    if question := dns.parse_question(packet):
+        assert dns.format_answer(question, "198.18.0.1")[:2] == packet[:2]
+
+
+def test_registries_follow_the_users_mirrors_and_never_their_proxies(tmp_path):
+    files = {
+        ".config/pip/pip.conf": "\ufeff[global]\r\nproxy = http://no.test:3128\r\n# index-url = https://no.test\r\n"
+        "extra-index-url =\r\n    https://me:pw@pip1.test/simple\r\n    http://pip2.test:81/simple\r\n",
+        ".npmrc": "https-proxy=http://no.test\n@my:registry=https://npm.test/\n//no.test/:_authToken=x\n",
+        ".config/uv/uv.toml": 'publish-url = "https://no.test"\n[[index]]\nurl = "https://uv.test/simple"\n',
+        ".cargo/config.toml": '[http]\nproxy = "http://no.test"\n[source.m]\nregistry = "sparse+https://cargo.test/"\n',
+        ".m2/settings.xml": '<settings xmlns="http://no.test"><!--\n<url>https://no.test</url>--><url>https://maven.test</url>',
+        ".condarc": "channels:\n  - https://conda.test/main\nproxy_servers:\n  http: http://no.test\n",
+        ".nuget/NuGet/NuGet.Config": '<add key="http_proxy" value="http://no.test"/><add key="m" value="https://nuget.test"/>',
+    }
+    write(tmp_path, files)
+    env = {
+        "GOPROXY": "https://go1.test,https://go2.test|direct",
+        "UV_INDEX": "m=https://uv2.test",
+        "HTTP_PROXY": "http://no.test",
+    }
+    entries = set(map(str, list_registry_entries(env, tmp_path)))
+    names = ("pip1", "npm", "uv", "uv2", "cargo", "maven", "conda", "nuget", "go1", "go2")
+    assert {entry for entry in entries if ".test" in entry} == {
+        "pip2.test:81",
+        *(f"{name}.test:443" for name in names),
+    }
+    assert entries >= set(PUBLIC_HOSTS)
+
+
+@pytest.mark.parametrize(
+    ("no_proxy", "host", "is_direct"),
+    [
+        ("corp.test", "a.corp.test", True),
+        ("x, .corp.test", "corp.test", True),
+        ("corp.test", "notcorp.test", False),
+        ("corp.test:80", "corp.test", False),
+        ("10.0.0.0/8", "10.1.2.3", True),
+        ("*", "a.test", True),
+        ("", "localhost", True),
+    ],
+)
+def test_no_proxy_says_which_hosts_skip_the_users_proxy(no_proxy, host, is_direct):
+    assert (
+        choose_proxy({"HTTPS_PROXY": "proxy.test:3128", "no_proxy": no_proxy}, "https", host, 443) is None
+    ) == is_direct
+
+
+def test_a_flood_of_refusals_hides_neither_a_checks_host_nor_shows_a_secret(tmp_path):
+    agent = RefusalLog(locate_log(tmp_path), "the agent")
+    for host in ("Secret123.evil.test", *(f"n{number}.evil.test" for number in range(10_000))):
+        agent.add(host)
+    RefusalLog(locate_log(tmp_path), "a check").add("PyPI.org", 443)
+    messages = describe_refusals(tmp_path, ["a.test"], lambda text: text.replace("Secret123", "[redacted]"))
+    assert len(messages) < 20 and "secret123" not in json.dumps(messages).lower()
+    assert list_lines(messages)[-1] == ["a.test", "pypi.org"] and '"registries"' in messages[-1]
