@@ -4,6 +4,7 @@
 #   DIR/node_modules         typescript, vitest, jest, eslint, pyright
 #   DIR/task-runners         Turborepo and pnpm
 #   DIR/agents/node_modules  Claude Code, Codex, Gemini CLI, opencode, pi, Copilot CLI, Qwen Code, Cline, Droid
+#   DIR/srt                  Anthropic's sandbox runtime, which enforces the rules for macOS on Linux
 #   DIR/aider                aider, whose pins allow nothing beside it
 #   DIR/go                   Go, when micromamba is there; otherwise the tests look on PATH, as for cargo
 #   DIR/go-cache             Go's standard library, compiled
@@ -14,7 +15,7 @@
 set -eu
 
 [ $# -eq 1 ] || { echo "usage: $0 DIR" >&2; exit 2; }
-mkdir -p "$1/agents" "$1/task-runners"
+mkdir -p "$1/agents" "$1/task-runners" "$1/srt"
 dir=$(cd "$1" && pwd)
 root=$(cd "$(dirname "$0")/.." && pwd)
 constraints=$root/constraints.txt
@@ -44,6 +45,7 @@ install_node_tools() {
     step "Node tools" $npm "$dir" typescript@5.9.3 vite@6.4.6 vitest@3.2.4 @vitest/coverage-v8@3.2.4 \
         jest@30.5.2 eslint@10.17.0 pyright@1.1.414
     step "task runners" $npm "$dir/task-runners" turbo@2.11.14 pnpm@10.34.10
+    step "srt" $npm "$dir/srt" @anthropic-ai/sandbox-runtime@0.0.83
     step "agents" $npm "$dir/agents" @anthropic-ai/claude-code@2.1.358 @openai/codex@0.177.3 \
         @google/gemini-cli@0.72.0 opencode-ai@1.19.5 @earendil-works/pi-coding-agent@1.11.0 \
         @github/copilot@1.0.102 @qwen-code/qwen-code@0.24.4 cline@3.0.76 droid@0.215.0

@@ -64,6 +64,7 @@ def test_an_odd_spelling_is_no_host(host):
         ('["5432"]', '"localhost:5432"'),
         ('[""]', "is not a host"),
         ("false", "list"),
+        pytest.param(json.dumps(["a.com"] * 401), "over 400 entries", id="too many"),
         ('[]\nsandbox = "off"', "needs the sandbox"),
     ],
 )

@@ -18,6 +18,8 @@ _LOOPBACK_ADDRESSES = ("127.0.0.1", "::1", "0.0.0.0", "::")
 # This matches a name such as `db.example.com`. Its last part is no number, since `0x7f.1` spells an address.
 _NAME = r"([a-z0-9_][a-z0-9_-]{0,62}\.)*(?!(\d+|0x[0-9a-f]*)$)[a-z0-9_][a-z0-9_-]{0,62}"
 _LONGEST_NAME = 253
+_MAX_ENTRIES = 400
+"""The gate gets all the entries in one argument, and Linux limits that to 128 kB."""
 _DEFAULT_PORTS = {"http": 80, "https": 443, "ws": 80, "wss": 443}
 _EXAMPLES = f'"example.com", "*.example.com", "10.0.0.5", "localhost:5432" or "{REGISTRIES}"'
 
@@ -101,6 +103,12 @@ def parse_entry(text: str) -> NetworkEntry:
     if is_wildcard and host != LOOPBACK:
         host = f"*.{host}"
     return NetworkEntry(host, port)
+
+
+def limit_entries(entries: tuple[str, ...]) -> tuple[str, ...]:
+    if len(entries) > _MAX_ENTRIES:
+        raise ValueError(f'has over {_MAX_ENTRIES} entries; join subdomains as in "*.example.com"')
+    return entries
 
 
 def validate_entry(text: str) -> str:

@@ -9,7 +9,7 @@ from typing import Annotated
 from pydantic import AfterValidator, BeforeValidator, ConfigDict, Field, PlainSerializer
 
 from shearpin.core.durations import parse_duration
-from shearpin.core.network_entries import validate_entry
+from shearpin.core.network_entries import limit_entries, validate_entry
 from shearpin.core.record import Record
 
 
@@ -45,7 +45,7 @@ Texts = Annotated[tuple[Text, ...], BeforeValidator(wrap_single_value)]
 NetworkEntries = Annotated[
     tuple[Annotated[str, AfterValidator(validate_entry)], ...],
     BeforeValidator(wrap_single_value),
-    Field(max_length=1000),
+    AfterValidator(limit_entries),
 ]
 Duration = Annotated[
     float, BeforeValidator(_parse_seconds), PlainSerializer(lambda s: f"{s:f}s", return_type=str)

@@ -62,8 +62,7 @@ class Sandbox:
 def plan_sandbox(program: SandboxProgram, spec: Spec, repo: Repository, copy_plan: CopyPlan) -> Sandbox:
     env, user_home = copy_plan.variables, resolve_path(os.path.expanduser("~"))
     temp_folders = [resolve_path(path) for path in ("/tmp", "/var/tmp", env.get("TMPDIR")) if path]
-    if sys.platform == "darwin":
-        temp_folders += _list_macos_temporary_folders()
+    temp_folders += _list_macos_temporary_folders()
     protected = _list_protected_mounts(repo, copy_plan, temp_folders)
 
     def is_unprotected(path: Path) -> bool:
@@ -122,6 +121,8 @@ def _read_network(spec: Spec, user_home: Path) -> tuple[NetworkEntry, ...] | Non
 
 def _list_macos_temporary_folders() -> list[Path]:
     """Return the user's folders for temporary files and caches, which Apple's tools use whatever TMPDIR says."""
+    if sys.platform != "darwin":
+        return []
     folders = []
     for name in (_CS_DARWIN_USER_TEMP_DIR, _CS_DARWIN_USER_CACHE_DIR):
         with suppress(OSError, ValueError):
