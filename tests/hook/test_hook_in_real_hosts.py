@@ -47,7 +47,7 @@ def use_agent(project, name):
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("name", [name for name in FLAGS if name in MODELS])
+@pytest.mark.parametrize("name", FLAGS)
 def test_an_agent_that_removes_the_hook_and_commits_is_sent_back_until_the_blocks_run_out(project, name):
     use_agent(project, name)
     settings = project.root / HOSTS[name].settings_file

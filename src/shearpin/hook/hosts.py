@@ -70,6 +70,7 @@ _HOSTS = (
         own_timeout=30,
         first_use="start `copilot`, and trust the folder",
         has_groups=False,
+        reads_byte_order_mark=False,
         command_key="bash",
         timeout_key="timeoutSec",
     ),
