@@ -8,6 +8,7 @@ from pathlib import Path
 import pytest
 from hook.hooked import BREAKS_DOUBLE, GREEN, QUICK, WITHOUT_TEST_DOUBLE, Hooked, quick
 from project import PYTHON, wait_for
+from psutil import process_iter
 
 from shearpin.hook.hosts import HOSTS
 from shearpin.hook.state import HookFolder, read_state
@@ -169,6 +170,13 @@ def test_claude_may_note_a_permission_in_a_turn_but_not_switch_hooks_off(project
     assert hooked.send("settings", source="project_settings") == {}
 
 
+def test_an_ignored_conftest_cannot_hide_a_broken_test(project):
+    hooked = Hooked(project, GREEN)
+    hides = "def pytest_collection_modifyitems(items):\n    del items[1:]\n"
+    project.write(BREAKS_DOUBLE | {"conftest.py": hides, ".git/info/exclude": "conftest.py\n"})
+    assert "test_double" in hooked.stop()["reason"]
+
+
 def test_the_index_cannot_hide_an_edit(project):
     hooked = quick(project)
     project.git("update-index", "--assume-unchanged", "AGENTS.md")
@@ -261,6 +269,14 @@ def test_the_deadline_says_not_judged_ends_the_check_and_moves_no_reference(proj
     project.write({"state": "hang\n"})
     assert "not judged, because the checks need more than" in hooked.stop()["systemMessage"]
     assert read_state(next(project.state.glob("hooks/*/state.json"))).reference == reference
+
+    def has_check():
+        return any(
+            (process.info["environ"] or {}).get("OUT") == str(project.out)
+            for process in process_iter(["environ"])
+        )
+
+    wait_for(lambda: not has_check(), every=0.2)
 
 
 def test_it_does_nothing_inside_a_run_and_says_what_else_keeps_it_from_judging(project):

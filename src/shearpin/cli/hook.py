@@ -77,9 +77,9 @@ def status_command(as_json: bool) -> None:
     folder = _find_folder()
     state = folder.load()
     hosts = [host.name for host in install.list_installed_hosts(folder.root)]
-    result = state.current_result if state else None
+    result = (state.current_result or state.result) if state else None
     print_text(f"Installed for: {', '.join(hosts) or 'no host'}", err=as_json)
-    print_text(_describe(result) if result else "No work has been judged since the last change.", err=as_json)
+    print_text(_describe(result) if result else "No work has been judged yet.", err=as_json)
     if as_json:
         print_json({"hosts": hosts, **_summarise(result)})
 

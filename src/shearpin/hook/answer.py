@@ -7,8 +7,9 @@ import time
 from collections.abc import Callable
 from contextlib import suppress
 from functools import partial
+from pathlib import Path
 
-from shearpin.core.errors import ShearpinError
+from shearpin.core.errors import ShearpinError, UsageError
 from shearpin.hook import history, policy
 from shearpin.hook.command_line import HookCall, parse_call
 from shearpin.hook.host_event import HostEvent, find_checkout, parse_event, read_input
@@ -51,8 +52,12 @@ def _answer(call: HookCall, event: HostEvent, started: float) -> HookReply:
     if root is None or event.kind is None or os.environ.get("SHEARPIN_RUN"):
         return HookReply()
     folder = HookFolder(root)
-    if not folder.exists() and _is_under_a_run():
-        return HookReply()
+    if not folder.exists():
+        # A home folder that is a repository of dotfiles is no project, though the plugin runs there too.
+        if root == Path.home().resolve() or _is_under_a_run():
+            return HookReply()
+        if folder.path.resolve().is_relative_to(root):
+            raise UsageError("Shearpin's state is in this repository; set SHEARPIN_HOME outside it")
     if event.kind == "settings":
         from shearpin.hook.settings_guard import review_change
 

@@ -26,6 +26,8 @@ class Host(NamedTuple):
     timeout_units_per_second: int = 1
     allows_comments: bool = False
     reads_byte_order_mark: bool = True
+    stop_fields: Mapping[str, object] = {}
+    """Further fields for the entry of the stop event."""
 
 
 _HOSTS = (
@@ -81,6 +83,8 @@ _HOSTS = (
         events={"stop": "stop", "prompt": "beforeSubmitPrompt", "start": "sessionStart"},
         own_timeout=30,
         first_use="open the root of the repository in Cursor, and trust it",
+        # Cursor's documentation counts its default of 5 over a whole conversation. The hook has its own limit.
+        stop_fields={"loop_limit": 100},
         has_groups=False,
     ),
 )

@@ -6,7 +6,7 @@ from shearpin.hook.hosts import HookReply
 from shearpin.hook.state import HookConversation, HookResult
 
 MAX_BLOCKS = 3
-"""How often an agent is sent back in one turn. Cursor, the strictest host, allows 5."""
+"""How often an agent is sent back in one turn."""
 BLOCK_HEADING = "Shearpin's judge refuses this work"
 _MAX_LINES = 10
 _ADVICE = (

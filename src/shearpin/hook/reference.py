@@ -10,6 +10,7 @@ from shearpin.core.events import Snapshot
 from shearpin.hook import history
 from shearpin.hook.hosts import HOSTS
 from shearpin.hook.state import HookFolder, HookState
+from shearpin.judging.file_roles import is_loaded_by_runner
 from shearpin.system.files import remove
 from shearpin.system.git.repository import Repository, WorkingTreeStatus
 from shearpin.system.git.runner import Git
@@ -104,7 +105,11 @@ class WatchedCheckout:
         (self.store.path / "info/exclude").write_bytes(self.repo.read_ignore_rules())
         self.store.exclude([*status.excluded, *_HOSTS_OWN_FILES])
         # The hook's settings and the spec are watched even if git ignores them.
-        changed = [path for path in (*status.changed, *self._rule_files) if path not in _HOSTS_OWN_FILES]
+        # So is a file such as conftest.py, which would otherwise bend the checks on the reference too.
+        loaded = [path for path in status.ignored if is_loaded_by_runner(path)]
+        changed = [
+            path for path in (*status.changed, *self._rule_files, *loaded) if path not in _HOSTS_OWN_FILES
+        ]
         status = replace(status, changed=changed, removed=[*status.removed, *_HOSTS_OWN_FILES])
         return self.store.take_baseline(self.repo, status, self.position.head)
 

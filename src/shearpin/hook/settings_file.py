@@ -100,7 +100,7 @@ def read_timeout(root: Path, host: Host, kind: EventKind) -> float:
 
 def add_entries(text: str, host: Host, program: Sequence[str], checks: HookChecks, timeout: int) -> str:
     """Return the settings with the hook's entries, in place of any earlier ones."""
-    wanted = {}
+    wanted: dict[str, dict[str, object]] = {}
     for kind, event in host.events.items():
         command = shlex.join([*program, *HookCall(host.name, kind, checks).list_arguments()])
         seconds = timeout if kind == "stop" else _SECONDS_TO_LOOK
@@ -109,6 +109,7 @@ def add_entries(text: str, host: Host, program: Sequence[str], checks: HookCheck
             host.command_key: command,
             host.timeout_key: seconds * host.timeout_units_per_second,
         }
+    wanted[host.events["stop"]] |= host.stop_fields
     if [(entry.path[1], entry.fields) for entry in list_entries(text, host)] == list(wanted.items()):
         return text
     mark, text = _split_mark(remove_entries(text, host, keep=[["hooks", event] for event in wanted]))
