@@ -3,6 +3,7 @@
 import pytest
 
 from shearpin.core import events as ev
+from shearpin.core.attempts.allowances import Allowance, Spending, has_overspent
 from shearpin.core.attempts.assigning import assign_attempts
 from shearpin.core.attempts.comparing import find_clashes, is_merge_better
 from shearpin.core.attempts.notes import merge_notes, merge_summaries
@@ -10,7 +11,8 @@ from shearpin.core.decide import decide
 from shearpin.core.decisions.kinds import MergeAttempts
 from shearpin.core.findings import Finding
 from shearpin.core.fold import fold, replay
-from shearpin.core.spec import Spec
+from shearpin.core.spec import Budget, Spec
+from shearpin.core.usage import Usage
 from shearpin.core.verdict import CaseResult, CheckResult, LineCoverage, ToolResult, Verdict
 from shearpin.loop.attempts import shares
 
@@ -26,15 +28,98 @@ def failing(names):
     return verdict_of(ToolResult(tool="pytest", count=len(names), failures=failures, tests=cases, ran=6))
 
 
-def start(parallel):
+def start(parallel, baseline=None):
     spec, base = Spec(goal="g", done="check", parallel=parallel), ev.Snapshot(commit="0", tree="0")
     started = ev.Started(run="r", spec=spec, agent="a", repo="/r", folder="", base=base, uncommitted=False)
-    return replay([started, ev.Judged(turn=0, verdict=failing("abc"))])
+    return replay([started, ev.Judged(turn=0, verdict=baseline or failing("abc"))])
 
 
 def end_with(*paths):
     snapshot = ev.Snapshot(commit="".join(paths), tree="".join(paths))
     return ev.TurnEnded(turn=1, snapshot=snapshot, changes=dict.fromkeys(paths, ("0", "1")))
+
+
+def keep_together(failures):
+    return [failures]
+
+
+def keep_apart(failures):
+    return [[failure] for failure in failures]
+
+
+def diagnostics(**counts):
+    return {
+        path: [Finding(rule="diagnostic", path=path, line=line, message="no") for line in range(count)]
+        for path, count in counts.items()
+    }
+
+
+def list_sizes(assigned):
+    """Return the number of failures in each share, which is 0 for an attempt that competes."""
+    return [share.assignment.failures for share in assigned]
+
+
+def after_turn(before, after, assignment, conflicts=()):
+    """Return the state after a turn of four attempts that lowered the distance, of which the first was chosen."""
+    verdicts = [verdict_of(ToolResult(tool="mypy", count=count)) for count in (before, after)]
+    judged = ev.Judged(turn=1, verdict=verdicts[1], progress=True)
+    state = start(4, verdicts[0])
+    for event in (
+        ev.AttemptsStarted(turn=1, assignments=[assignment] * 4),
+        ev.AttemptEnded(attempt=1, end=end_with("a")),
+        ev.AttemptJudged(attempt=1, judged=judged),
+        *(ev.AttemptsMerged(onto=(1,), added=(number,)) for number in conflicts),
+        ev.AttemptsChosen(chosen=(1,)),
+        judged,
+    ):
+        state = fold(state, event)
+    return state
+
+
+@pytest.mark.parametrize(
+    ("counts", "sizes"),
+    [
+        ({"a": 32}, [8, 8, 8, 8]),
+        ({"a": 3}, [1, 1, 1]),
+        ({"a": 30, "b": 2}, [8, 8, 9, 7]),
+        ({"a": 10, "b": 8, "c": 8, "d": 6}, [10, 8, 8, 6]),
+        ({"a": 4, "b": 4}, [4, 4]),
+    ],
+)
+def test_a_file_is_cut_only_if_it_is_alone_or_has_far_more_than_an_even_share(counts, sizes):
+    by_place = diagnostics(**counts)
+    assigned = assign_attempts(start(4), 0, by_place, keep_apart)
+    assert list_sizes(assigned) == sizes
+    assert len({failure for share in assigned for failure in share.failures}) == sum(counts.values())
+
+
+@pytest.mark.parametrize(("conflicts", "sizes"), [((2,), [6, 6, 6, 6]), ((2, 3), [0, 0, 0, 0])])
+def test_attempts_on_one_file_compete_after_their_shares_have_mostly_conflicted(conflicts, sizes):
+    state = after_turn(32, 24, ev.AttemptAssignment(failures=8), conflicts)
+    assert list_sizes(assign_attempts(state, 0, diagnostics(a=24), keep_apart)) == sizes
+
+
+@pytest.mark.parametrize(("before", "left", "share"), [(13, 12, 3), (30, 12, 0), (5, 4, 0)])
+@pytest.mark.parametrize("place", ["a", None])
+def test_failures_that_look_alike_are_shared_once_competing_has_left_most_of_many(before, left, share, place):
+    state = after_turn(before, left, ev.AttemptAssignment(approach="Think."))
+    by_place = {place: diagnostics(a=left)["a"]}
+    assert list_sizes(assign_attempts(state, 0, by_place, keep_together)) == [share] * 4
+
+
+def test_an_attempt_may_spend_its_part_and_what_the_ended_ones_left():
+    def spend(cost, has_ended=False, **more):
+        return Spending(Allowance(cost=1, tokens=10), Usage(cost=cost, **more), has_ended)
+
+    def is_first_cut(*attempts):
+        return has_overspent(Budget(), attempts[0], attempts)
+
+    assert not is_first_cut(spend(1), spend(0))
+    assert is_first_cut(spend(1.1), spend(0))
+    assert is_first_cut(spend(0, tokens=11), spend(0))
+    assert not is_first_cut(spend(1.1, subscription=True), spend(0))
+    assert not is_first_cut(spend(1.4), spend(0), spend(0.2, has_ended=True))
+    assert is_first_cut(spend(1.5), spend(0), spend(0.2, has_ended=True))
 
 
 def test_every_failure_goes_to_one_attempt_and_the_shares_are_even():
@@ -43,7 +128,7 @@ def test_every_failure_goes_to_one_attempt_and_the_shares_are_even():
         path: [Finding(rule="diagnostic", path=path, line=line, message="no") for line in range(size)]
         for path, size in sizes.items()
     }
-    assigned = assign_attempts(start(3), 0, groups)
+    assigned = assign_attempts(start(3), 0, groups, keep_together)
     assert [share.assignment.places for share in assigned] == [("a",), ("b", "e", "f"), ("c", "d")]
     assert [len(set(share.failures)) for share in assigned] == [6, 5, 4]
 
@@ -62,11 +147,13 @@ def test_fewer_attempts_are_paid_for_only_once_it_is_known_that_they_can_finish(
     ):
         state = fold(state, event)
     groups = {path: [Finding(rule="diagnostic", path=path, message="no")] for path in "wxyz"}
-    assert len(assign_attempts(state, 0, groups)) == count
+    assert len(assign_attempts(state, 0, groups, keep_together)) == count
 
 
 def test_however_many_attempts_compete_each_has_another_approach():
-    assert len({share.assignment.approach for share in assign_attempts(start(32), 0, {})}) == 32
+    assert (
+        len({share.assignment.approach for share in assign_attempts(start(32), 0, {}, keep_together)}) == 32
+    )
 
 
 def test_tests_that_fail_in_one_source_file_are_one_group_but_a_helper_joins_none():
@@ -92,9 +179,10 @@ def test_tests_that_fail_in_one_source_file_are_one_group_but_a_helper_joins_non
 
 
 def test_counted_lines_and_coverage_gaps_have_places():
-    counted = ToolResult(tool="count", count=3, counted=("./a.py:7:old()", "b.py:old()", "note: old"))
+    lines = ("./a.py:7:old()", "b.py:old()", "note: old", 'old link in "b.py:3".')
+    counted = ToolResult(tool="count", count=4, counted=lines)
     found = shares.itemise(verdict_of(counted), {"app/a.py", "app/b.py"}, "app").failures
-    assert [finding.place for finding in found] == ["app/a.py:7", "app/b.py", ""]
+    assert [finding.place for finding in found] == ["app/a.py:7", "app/b.py", "", "app/b.py:3"]
     lines = {"a.py": LineCoverage(missed=(4, 5)), "b.py": LineCoverage(hit=(1,))}
     found = shares.itemise(verdict_of(ToolResult(tool="coverage", count=9, lines=lines)), (), "").failures
     assert [finding.place for finding in found] == ["a.py:4"]

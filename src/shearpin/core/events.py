@@ -458,6 +458,8 @@ class AttemptsMerged(JournalEvent):
     """True if the checks say that the merge is better than `onto` alone."""
     clashes: tuple[str, ...] = ()
     """The first of the tests and checks that fail only because the two are together."""
+    conflicting: int | None = omitted_by_default(None)
+    """After a conflict, the first of `added` that could not be merged."""
 
 
 class CandidateMeasured(JournalEvent):

@@ -115,9 +115,8 @@ def run_agent(
         # Redact the output as a whole, because a secret may be split between two chunks.
         output = recorder.redactor.redact_bytes(log.value())
     # The guard has now delivered all of its events.
-    return AgentExit(
-        call.name, transcript, job_exit, output, guard.runaway_reason, guard.make_notice(call.name), quota
-    )
+    guard_notice = guard.make_notice(call.name, turn.number)
+    return AgentExit(call.name, transcript, job_exit, output, guard.runaway_reason, guard_notice, quota)
 
 
 def complete_end_event(

@@ -10,7 +10,7 @@ own checkout is never changed; the result reaches the user as a branch. With `pa
 a workspace and a keeper of its own.
 
 A step is the baseline or a turn, by its number. The state's `head` is the step that the next turn starts from.
-A reverted turn's files are discarded just before the next turn, by `_revert_workspace_to_head`.
+A reverted turn's files are discarded just before the next turn, by `_prepare_workspace`.
 """
 
 from __future__ import annotations
@@ -215,9 +215,8 @@ class Driver:
         """Reset the agents' workspaces to `head`, write the prompts, and call the agents."""
         state, store = self._state, self._recorder.folder.store
         verdict = self._get_full_verdict(state.head)
-        itemised = shares.itemise(
-            verdict, StoredTree(store, state.snapshot(state.head).tree), state.start.folder
-        )
+        tree = StoredTree(store, state.snapshot(state.head).tree)
+        itemised = shares.itemise(verdict, tree, state.start.folder)
         material = TurnMaterial(
             verdict,
             itemised.failures,
@@ -232,7 +231,7 @@ class Driver:
         if state.spec.parallel == 1:
             endings = [self._call_one_agent(decision, material)]
         else:
-            endings = self._call_several_agents(decision, material, itemised)
+            endings = self._call_several_agents(decision, material, itemised, tree)
         if "stopped" in endings:
             raise Interrupted
 
@@ -243,12 +242,12 @@ class Driver:
         return take_turn(self._recorder, self._prepare_call(decision, material), decision, scan_after_exit)
 
     def _call_several_agents(
-        self, decision: StartTurn, material: TurnMaterial, itemised: Verdict
+        self, decision: StartTurn, material: TurnMaterial, itemised: Verdict, tree: StoredTree
     ) -> list[Ending]:
         from shearpin.loop.attempts import starting
         from shearpin.loop.attempts.running import run_attempts
 
-        start, planned = starting.plan_attempts(self._state, decision, material, itemised)
+        start, planned = starting.plan_attempts(self._state, decision, material, itemised, tree)
         deadline = time.monotonic() + self._state.spec.budget.max_time - self._state.elapsed
         self._prepare_workspaces(len(planned))
         # Each new workspace runs `setup`, which may have used much of the run's time.
@@ -261,15 +260,31 @@ class Driver:
         return run_attempts(self._recorder, calls, start, timeout)
 
     def _prepare_workspaces(self, count: int) -> None:
-        """Bring the workspaces of this many attempts to `head`."""
-        for attempt in range(1, count + 1):
-            workspace = self._get_agent_workspace(attempt)
-            self._revert_workspace_to_head(workspace)
-            self._run_setup(workspace)
-            if self._find_stop():
-                raise Interrupted
+        """Bring the workspaces of this many attempts to `head`. Several are prepared at once, each by its own keeper."""
+        if count > len(self._agent_workspaces):
+            self._recorder.show_activity(
+                "making the agent's checkout" if count == 1 else "making the attempts' checkouts"
+            )
+        workspaces = [self._get_agent_workspace(attempt) for attempt in range(1, count + 1)]
+        if count == 1:
+            self._prepare_workspace(workspaces[0])
+        else:
+            from shearpin.loop.attempts.running import prepare_together
+
+            prepare_together(self._prepare_workspace, workspaces)
+        if self._find_stop():
+            raise Interrupted
         # Read the inbox at the last moment, because `setup` may have taken minutes since the driver read it.
         drain_inbox(self._recorder)
+
+    def _prepare_workspace(self, workspace: Workspace) -> None:
+        """Build a workspace at `head`, or reset it to that, and run `setup`. A reverted turn never becomes `head`."""
+        head = self._state.snapshot(self._state.head)
+        if workspace.checkout.current_snapshot is None:
+            workspace.build(head)
+        else:
+            workspace.checkout.return_to(head)
+        self._run_setup(workspace)
 
     def _prepare_call(self, decision: StartTurn, material: TurnMaterial) -> PreparedCall:
         attempt = material.attempt.number if material.attempt else None
@@ -291,10 +306,6 @@ class Driver:
                 self._recorder.record(event)
             case EndAttempts():
                 combining.end_turn(self._recorder)
-
-    def _revert_workspace_to_head(self, workspace: Workspace) -> None:
-        """Reset the files to the snapshot that the run goes on from. A reverted turn never becomes that snapshot."""
-        workspace.checkout.return_to(self._state.snapshot(self._state.head))
 
     def _run_setup(self, workspace: Workspace) -> None:
         """Run the spec's `setup` command in the agent's workspace, if that is needed."""
@@ -420,15 +431,17 @@ class Driver:
 
     @cached_property
     def _judge_workspace(self) -> Workspace:
-        return self._build_workspace(temp_dirs.JUDGE, _BASELINE_STEP, self._keeper)
+        self._recorder.show_activity("making the judge's checkout")
+        workspace = self._make_workspace(temp_dirs.JUDGE, self._keeper)
+        workspace.build(self._state.snapshot(_BASELINE_STEP))
+        return workspace
 
     def _get_agent_workspace(self, attempt: int) -> Workspace:
+        """Return an attempt's workspace. A new one has no files until `_prepare_workspace` builds it."""
         if attempt not in self._agent_workspaces:
             role = replace(temp_dirs.AGENT, name=temp_dirs.name_agent_role(attempt))
             role = self._make_agent_role(role, self._agents, self._state.spec.agent)
-            self._agent_workspaces[attempt] = self._build_workspace(
-                role, self._state.head, self._keepers[attempt - 1]
-            )
+            self._agent_workspaces[attempt] = self._make_workspace(role, self._keepers[attempt - 1])
         return self._agent_workspaces[attempt]
 
     def _make_agent_role(
@@ -461,11 +474,9 @@ class Driver:
             hosts[agent.name] += find_model_hosts(agent, agent_spec, env)
         return hosts
 
-    def _build_workspace(self, role: temp_dirs.Role, step_number: int, keeper: Keeper) -> Workspace:
-        self._recorder.show_activity(f"making the {role.name}'s checkout")
+    def _make_workspace(self, role: temp_dirs.Role, keeper: Keeper) -> Workspace:
         workspace = self._factory.make_workspace(self._recorder.folder, role, keeper)
         self._workspaces.append(workspace)
-        workspace.build(self._state.snapshot(step_number))
         return workspace
 
 

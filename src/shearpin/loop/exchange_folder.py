@@ -12,6 +12,7 @@ from pathlib import Path
 from typing import Literal
 
 from shearpin.agents.protocol import Turn
+from shearpin.core.attempts.allowances import compute_allowance
 from shearpin.core.consent import list_unused_consents
 from shearpin.core.decisions.kinds import CallExaminer, StartTurn
 from shearpin.core.findings import Finding
@@ -57,7 +58,8 @@ def prepare_turn(
     """Fill a new exchange folder for a turn. `exam_files` are the exam's files that the builder has been given."""
     role: AgentRole = "planner" if recorder.state.spec.is_planning else "builder"
     attempt = material.attempt.number if material.attempt else None
-    turn = start_exchange(recorder, workspace, role, decision.turn, decision)
+    attempt_count = material.attempt.total if material.attempt else 1
+    turn = start_exchange(recorder, workspace, role, decision.turn, decision, attempt_count)
     variables = {"SHEARPIN_ATTEMPT": str(attempt or 1), "SHEARPIN_FAILURES": str(locate_failures_file(turn))}
     turn = replace(turn, env={**turn.env, **variables})
     _write_failures(recorder, material.failures, turn)
@@ -116,6 +118,7 @@ def start_exchange(
     role: AgentRole,
     number: int,
     decision: StartTurn | CallExaminer,
+    attempt_count: int = 1,
 ) -> Turn:
     """Make an empty exchange folder, and return what the agent needs to know. The examiner's `number` is 0."""
     turn = Turn(
@@ -145,6 +148,11 @@ def start_exchange(
     }
     if number:
         variables["SHEARPIN_TURN"] = str(number)
+    allowance = compute_allowance(recorder.state, decision.agent, attempt_count)
+    if allowance.cost is not None:
+        variables["SHEARPIN_COST_LEFT"] = f"{allowance.cost:f}"
+    if allowance.tokens is not None:
+        variables["SHEARPIN_TOKENS_LEFT"] = str(allowance.tokens)
     return replace(turn, env={**turn.env, **variables})
 
 

@@ -59,16 +59,17 @@ class TurnGuard:
         elif event.kind == "refused" and event.cause != "size":
             self._refusal = event.why
 
-    def make_notice(self, call_name: str) -> str | None:
+    def make_notice(self, call_name: str, turn: int) -> str | None:
         """Return a message for the user if the guard cut a reply, or if the agent bypassed the guard.
 
-        `call_name` names this call of the agent in the message, as in `turn 3`.
+        `call_name` names this call of the agent in the message, as in `turn 3`. The examiner's `turn` is 0.
         """
         if self._cut_reasons:
             cuts = format_count(len(self._cut_reasons), "cut")
             return f"In {call_name} the guard made {cuts}, the last because {self._cut_reasons[-1]}."
         if self.variables and not self._saw_reply:
-            return _NO_TRAFFIC.format(call_name)
+            # A turn's attempts would all say the same, so they share one notice.
+            return _NO_TRAFFIC.format(f"turn {turn}" if turn else call_name)
         return None
 
 

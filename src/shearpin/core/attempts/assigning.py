@@ -1,10 +1,12 @@
 """This module says what each attempt of a turn is to do: a share of the failures, or all of them in its own way."""
 
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
+from functools import cache
 from statistics import mean
 from typing import NamedTuple
 
+from shearpin.core.attempts.groups import Clusters, Group, make_groups
 from shearpin.core.decisions.agents import list_active_agents
 from shearpin.core.decisions.next_turn import compute_cost_left, find_backoff
 from shearpin.core.events import AttemptAssignment
@@ -14,6 +16,7 @@ from shearpin.core.state import RunState
 from shearpin.core.verdict import NO_VERDICT
 
 _MAX_STORED_PLACES = 20
+_UNKNOWN_PLACE = "the checks' output"
 _APPROACHES = (
     "Make the most direct change that is right.",
     "Reproduce the problem, and trace it to its root cause before you edit anything.",
@@ -44,17 +47,35 @@ class Share(NamedTuple):
 
 
 def assign_attempts(
-    state: RunState, agent: int, groups: Mapping[str | None, Sequence[Finding]]
+    state: RunState,
+    agent: int,
+    by_place: Mapping[str | None, Sequence[Finding]],
+    cluster_failures: Callable[[Sequence[Finding]], Clusters],
 ) -> list[Share]:
     """Split the failures if that is possible and has not just stalled. Otherwise let the attempts compete.
 
-    `agent` is the one whose turn it is. `groups` has the failures by their place, which is None if it is unknown.
+    `agent` is the one whose turn it is. In `by_place`, the place None is unknown.
     """
-    placed = {place: failures for place, failures in groups.items() if place is not None}
     most = _count_affordable_attempts(state, agent)
-    if len(placed) > 1 and not state.spec.is_planning and not has_stalled(state):
-        return _split(_count_needed_attempts(state, most, placed), agent, placed, groups.get(None, ()))
-    return _compete(state, most, agent, [failure for failures in groups.values() for failure in failures])
+    placed = {place: failures for place, failures in by_place.items() if place is not None}
+    unplaced = by_place.get(None, ())
+    if not placed:
+        placed, unplaced = {_UNKNOWN_PLACE: unplaced}, ()
+    find_clusters = cache(lambda place: cluster_failures(placed[place]))
+
+    def group_for(count: int) -> list[Group]:
+        return make_groups(state, count, placed, find_clusters)
+
+    if state.spec.is_planning or has_stalled(state) or len(groups := group_for(most)) < 2:
+        all_failures = [failure for failures in by_place.values() for failure in failures]
+        return _compete(state, most, agent, all_failures)
+    # Start fewer attempts only if earlier ones have shown that fewer can finish in this turn.
+    capacity = _estimate_capacity(state)
+    for count in range(2, min(most, len(groups))):
+        dealt = _deal_out(count, group_for(count))
+        if all(map(capacity.is_enough_for, dealt)):
+            return _make_shares(dealt, agent, unplaced)
+    return _make_shares(_deal_out(most, groups), agent, unplaced)
 
 
 def has_stalled(state: RunState) -> bool:
@@ -80,24 +101,19 @@ def _count_affordable_attempts(state: RunState, agent: int) -> int:
     return max(min(counts), 1)
 
 
-def _count_needed_attempts(state: RunState, most: int, groups: Mapping[str, Sequence[Finding]]) -> int:
-    """Use fewer attempts than are allowed only if earlier ones have shown that fewer can finish in this turn."""
-    most = min(most, len(groups))
-    failure_limit, file_limit = _estimate_capacity(state)
-    for count in range(2, most):
-        if all(
-            len(places) <= file_limit and sum(len(groups[place]) for place in places) <= failure_limit
-            for places in _deal_out(count, groups)
-        ):
-            return count
-    return most
+class _Capacity(NamedTuple):
+    """How many failures, and how many files, one attempt gets done. Both are 0 if that is unknown."""
+
+    failures: float
+    files: int
+
+    def is_enough_for(self, groups: Sequence[Group]) -> bool:
+        places = {group.place for group in groups}
+        return len(places) <= self.files and _count_failures(groups) <= self.failures
 
 
-def _estimate_capacity(state: RunState) -> tuple[float, int]:
-    """Return how many failures, and how many files, one attempt gets done. Both are 0 if that is unknown.
-
-    Only an attempt that was left with a part of its share shows how many failures that is.
-    """
+def _estimate_capacity(state: RunState) -> _Capacity:
+    """Go by the kept attempts that were left with a part of their share, since only those show a limit."""
     gains, file_counts = [], []
     for turn in state.turns:
         before = (state.steps[turn.parent].verdict or NO_VERDICT).distance
@@ -109,32 +125,33 @@ def _estimate_capacity(state: RunState) -> tuple[float, int]:
             if 0 < before - after < step.candidate.assignment.failures:
                 gains.append(before - after)
                 file_counts.append(len(step.end.changes))
-    return min(gains, default=0), max(file_counts, default=0)
+    return _Capacity(min(gains, default=0), max(file_counts, default=0))
 
 
-def _deal_out(count: int, groups: Mapping[str, Sequence[Finding]]) -> list[list[str]]:
-    """Give each group, the largest first, to the attempt that has the fewest failures so far."""
-    places: list[list[str]] = [[] for _ in range(count)]
-    sizes = [0] * count
-    for place in sorted(groups, key=lambda place: (-len(groups[place]), place)):
+def _count_failures(groups: Sequence[Group]) -> int:
+    return sum(len(group.failures) for group in groups)
+
+
+def _deal_out(count: int, groups: Sequence[Group]) -> list[list[Group]]:
+    """Give each group, the largest first, to that one of at most `count` attempts which has the fewest failures."""
+    dealt: list[list[Group]] = [[] for _ in range(min(count, len(groups)))]
+    sizes = [0] * len(dealt)
+    for group in sorted(groups, key=lambda group: (-len(group.failures), group.place)):
         smallest = sizes.index(min(sizes))
-        places[smallest].append(place)
-        sizes[smallest] += len(groups[place])
-    return places
+        dealt[smallest].append(group)
+        sizes[smallest] += len(group.failures)
+    return dealt
 
 
-def _split(
-    count: int, agent: int, groups: Mapping[str, Sequence[Finding]], unplaced: Sequence[Finding]
-) -> list[Share]:
+def _make_shares(dealt: Sequence[Sequence[Group]], agent: int, unplaced: Sequence[Finding]) -> list[Share]:
+    """Make a share of each attempt's groups. The first attempt also gets the failures that have no place."""
     shares: list[Share] = []
-    for places in _deal_out(count, groups):
-        failures = [failure for place in places for failure in groups[place]]
+    for groups in dealt:
+        failures = [failure for group in groups for failure in group.failures]
         if not shares:
             failures += unplaced
-        assignment = AttemptAssignment(
-            agent=agent, places=tuple(places[:_MAX_STORED_PLACES]), failures=len(failures)
-        )
-        shares.append(Share(assignment, failures))
+        places = tuple(dict.fromkeys(group.place for group in groups))[:_MAX_STORED_PLACES]
+        shares.append(Share(AttemptAssignment(agent=agent, places=places, failures=len(failures)), failures))
     return shares
 
 

@@ -54,7 +54,7 @@ def _advance_choice(state: RunState, search: Search) -> AttemptDecision | TakePa
     changed = [attempt for attempt in state.steps[-1].attempts if _has_changes(attempt)]
     for attempt in changed:
         if attempt.verdict is None:
-            return JudgeAttempt(*list_numbers(attempt))
+            return JudgeAttempt(_get_number(attempt))
 
     distinct, reasons = _drop_duplicates(changed)
     for attempt in distinct:
@@ -68,7 +68,7 @@ def _advance_choice(state: RunState, search: Search) -> AttemptDecision | TakePa
         outcome = _pick_without_progress(state, distinct)
     chosen_numbers = list_numbers(outcome)
     for attempt in distinct:
-        reasons.setdefault(list_numbers(attempt)[0], _explain_no_progress(state, attempt))
+        reasons.setdefault(_get_number(attempt), _explain_no_progress(state, attempt))
     dropped = {number: why for number, why in sorted(reasons.items()) if number not in chosen_numbers}
     return RecordForAttempts(ev.AttemptsChosen(chosen=chosen_numbers, dropped=dropped))
 
@@ -85,9 +85,7 @@ def _drop_duplicates(attempts: Sequence[Step]) -> tuple[list[Step], dict[int, st
         assert attempt.end
         first = firsts.setdefault((attempt.end.snapshot.tree, *attempt.end.oversized), attempt)
         if first is not attempt:
-            reasons[list_numbers(attempt)[0]] = (
-                f"made the same change as {name_attempts(list_numbers(first))}"
-            )
+            reasons[_get_number(attempt)] = f"made the same change as {name_attempts(list_numbers(first))}"
     return list(firsts.values()), reasons
 
 
@@ -134,20 +132,17 @@ def _merge(
 ) -> Step | AttemptDecision | TakePair:
     """Return the merged work, or else what must be done first. Add to `reasons` why an attempt is left out."""
     turn = state.steps[-1]
-    if turn.is_split and len(ranked) > 2 and not state.spec.measure and not _is_enough(state, ranked[0]):
-        # Separate shares nearly always fit together, so one verdict on them all saves a verdict on each merge.
-        onto, added = list_numbers(ranked[0]), tuple(list_numbers(step)[0] for step in ranked[1:])
-        whole = _find_merge(turn, onto, added)
-        if whole is None:
-            return MergeAttempts(onto, added)
-        if _find_flaw(state, ranked[0], whole) is None:
-            return whole
-    ranked = _put_suspects_last(turn, ranked)
-    work = ranked[0]
-    for attempt in ranked[1:]:
+    whole = _merge_at_once(state, ranked)
+    if isinstance(whole, MergeAttempts):
+        return whole
+    if whole:
+        work, others = whole, [step for step in ranked if step.attempt not in list_numbers(whole)]
+    else:
+        work, *others = _put_suspects_last(turn, ranked)
+    for attempt in others:
         onto, added = list_numbers(work), list_numbers(attempt)
         if _is_enough(state, work):
-            reasons[added[0]] = f"was not needed beside {name_attempts(onto)}"
+            reasons[_get_number(attempt)] = f"was not needed beside {name_attempts(onto)}"
             continue
         merge = _find_merge(turn, onto, added)
         if merge is None:
@@ -155,10 +150,36 @@ def _merge(
         if _find_flaw_in_checks(work, merge) is None and (decision := _measure(state, merge, search)):
             return decision
         if flaw := _find_flaw(state, work, merge):
-            reasons[added[0]] = flaw
+            reasons[_get_number(attempt)] = flaw
         else:
             work = merge
     return work
+
+
+def _merge_at_once(state: RunState, ranked: list[Step]) -> Step | MergeAttempts | None:
+    """Return one merge of all the attempts that do not conflict, or None if they must be added one by one.
+
+    Separate shares nearly always fit together, so one verdict on them all saves a verdict on each merge.
+    """
+    turn, leader = state.steps[-1], ranked[0]
+    if not turn.is_split or state.spec.measure or _is_enough(state, leader):
+        return None
+    onto, added = list_numbers(leader), tuple(_get_number(step) for step in ranked[1:])
+    while len(added) > 1:
+        whole = _find_merge(turn, onto, added)
+        if whole is None:
+            return MergeAttempts(onto, added)
+        assert whole.candidate and whole.candidate.merge
+        conflicting = whole.candidate.merge.conflicting
+        if conflicting is None:
+            return whole if _find_flaw(state, leader, whole) is None else None
+        added = tuple(number for number in added if number != conflicting)
+    return None
+
+
+def _get_number(attempt: Step) -> int:
+    assert attempt.attempt
+    return attempt.attempt
 
 
 def _is_enough(state: RunState, work: Step) -> bool:

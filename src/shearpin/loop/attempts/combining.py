@@ -37,10 +37,14 @@ def merge_attempts(recorder: RunRecorder, judge: StepJudge, decision: MergeAttem
     state, turn = recorder.state, recorder.state.steps[-1]
     event = AttemptsMerged(onto=decision.onto, added=decision.added)
     parts = [get_candidate(turn, decision.onto), *(turn.attempts[number - 1] for number in decision.added)]
-    end = _merge_files(recorder, parts, (*decision.onto, *decision.added))
-    if end is None:
-        recorder.record(event)
-        return
+    start, files = state.snapshot(turn.parent), state.get_work_snapshot(parts[0])
+    for part in parts[1:]:
+        tree = carry_change(recorder.folder.store, start.tree, state.get_work_snapshot(part).tree, onto=files)
+        if tree is None:
+            recorder.record(event.model_copy(update={"conflicting": part.attempt}))
+            return
+        files = files.model_copy(update={"tree": tree})
+    end = _commit_merge(recorder, files.tree, (*decision.onto, *decision.added))
     state, file_hashes = add_file_hashes(state, end)
     candidate = Candidate((*decision.onto, *decision.added), merge=event)
     merge = Step(turn.number, turn.parent, end=end, file_hashes=file_hashes, candidate=candidate)
@@ -79,19 +83,14 @@ def _judge_candidate(state: RunState, judge: StepJudge, step: Step) -> Judged:
     return judge.judge_step(focus_on(state, step), step.number, is_new_turn=True)
 
 
-def _merge_files(recorder: RunRecorder, parts: list[Step], attempts: tuple[int, ...]) -> TurnEnded | None:
-    """Return the end that the turn would have with the work of all the parts, or None if they conflict."""
+def _commit_merge(recorder: RunRecorder, tree: str, attempts: tuple[int, ...]) -> TurnEnded:
+    """Commit the merged tree of some attempts, and return the end that the turn would have with it."""
     state, store, turn = recorder.state, recorder.folder.store, recorder.state.steps[-1]
-    start, merged = state.snapshot(turn.parent), state.get_work_snapshot(parts[0])
-    for part in parts[1:]:
-        tree = carry_change(store, start.tree, state.get_work_snapshot(part).tree, onto=merged)
-        if tree is None:
-            return None
-        merged = merged.model_copy(update={"tree": tree})
+    start = state.snapshot(turn.parent)
     ends = [attempt.end for attempt in turn.attempts if attempt.end and attempt.attempt in attempts]
     summary = merge_summaries([end.summary for end in ends], shorten_goal_to_subject(state))
     # The parent is the commit that the turn started from, because the judge reads a turn's own change from that.
-    snapshot = store.commit(merged.tree, start.commit, render_turn_message(state, summary))
+    snapshot = store.commit(tree, start.commit, render_turn_message(state, summary))
     endings = {end.ending for end in ends}
     return TurnEnded(
         turn=turn.number,

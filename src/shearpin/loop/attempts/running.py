@@ -8,10 +8,11 @@ observers and git are all used by one thread.
 import queue
 import threading
 from collections.abc import Callable, Sequence
-from concurrent.futures import Future, ThreadPoolExecutor
+from concurrent.futures import Future, ThreadPoolExecutor, wait
 from contextlib import suppress
 from functools import partial
 
+from shearpin.core.attempts.allowances import Spending, compute_allowance, has_overspent
 from shearpin.core.attempts.descriptions import name_work
 from shearpin.core.backoff import find_reason_to_spare_quota
 from shearpin.core.decisions.budget import find_overspend
@@ -21,27 +22,34 @@ from shearpin.core.usage import Usage
 from shearpin.loop.agent_process import AgentExit, run_agent
 from shearpin.loop.agent_turn import PreparedCall, finish_call
 from shearpin.loop.recorder import RunRecorder
+from shearpin.system.workspace.workspace import Workspace
 
 _POLL_SECONDS = 0.1
 """Only the main thread runs signal handlers, so it wakes this often."""
 
 
 class _SharedByAttempts:
-    def __init__(self, recorder: RunRecorder) -> None:
+    def __init__(self, recorder: RunRecorder, start: AttemptsStarted) -> None:
         self.recorder = recorder
         self.for_main_thread: queue.SimpleQueue[Callable[[], object]] = queue.SimpleQueue()
         self.cancelled = threading.Event()
         self.quotas_to_spare: dict[int, RecordedQuota] = {}
         """For each agent, a report that its quota may not be used any further."""
-        self.latest_spends: dict[int, AttemptSpent] = {}
+        self.spendings: dict[int, Spending] = {}
+        """Each attempt's latest spend. The journal may lag, while the main thread is busy with a snapshot or a push."""
+        for number, assignment in enumerate(start.assignments, 1):
+            allowance = compute_allowance(recorder.state, assignment.agent, len(start.assignments))
+            self.spendings[number] = Spending(allowance, Usage(), has_ended=False)
 
-    def is_over_budget(self) -> bool:
-        """Count the spend that is not recorded yet too, because the main thread may be busy with a snapshot or a push."""
-        state = self.recorder.state
-        for event in list(self.latest_spends.values()):
-            if state.steps[-1].attempts[event.attempt - 1].usage != event.usage:
-                state = fold(state, event)
-        return find_overspend(state.spec.budget, state) is not None
+    def is_over_budget(self, attempt: int) -> bool:
+        """Return True if the run has spent its budget, or this attempt its part."""
+        state, spendings = self.recorder.state, dict(self.spendings)
+        for number, spending in spendings.items():
+            if state.steps[-1].attempts[number - 1].usage != spending.usage:
+                state = fold(state, AttemptSpent(attempt=number, usage=spending.usage))
+        if find_overspend(state.spec.budget, state):
+            return True
+        return has_overspent(state.spec.budget, spendings[attempt], list(spendings.values()))
 
 
 class _AttemptRecorder:
@@ -56,7 +64,8 @@ class _AttemptRecorder:
 
     def record_usage(self, usage: Usage) -> None:
         self.usage = usage
-        event = self._shared.latest_spends[self._attempt] = AttemptSpent(attempt=self._attempt, usage=usage)
+        self._shared.spendings[self._attempt] = self._shared.spendings[self._attempt]._replace(usage=usage)
+        event = AttemptSpent(attempt=self._attempt, usage=usage)
         self._shared.for_main_thread.put(partial(self._shared.recorder.record, event))
 
     def show_activity(self, activity: str) -> None:
@@ -70,7 +79,17 @@ class _AttemptRecorder:
         return self._shared.quotas_to_spare.get(self._agent, own_report)
 
     def is_cancelled(self) -> bool:
-        return self._shared.cancelled.is_set() or self._shared.is_over_budget()
+        return self._shared.cancelled.is_set() or self._shared.is_over_budget(self._attempt)
+
+
+def prepare_together(prepare: Callable[[Workspace], None], workspaces: Sequence[Workspace]) -> None:
+    """Prepare the workspaces at the same time. Once all are done, raise the first error."""
+    with ThreadPoolExecutor(len(workspaces), thread_name_prefix="workspace") as pool:
+        futures = [pool.submit(prepare, workspace) for workspace in workspaces]
+        while wait(futures, timeout=_POLL_SECONDS).not_done:
+            continue
+    for future in futures:
+        future.result()
 
 
 def run_attempts(
@@ -80,13 +99,14 @@ def run_attempts(
 
     After an error the other agents are killed. Their work stays in their workspaces, from which `resume` recovers it.
     """
-    shared = _SharedByAttempts(recorder)
+    shared = _SharedByAttempts(recorder, start)
     endings: list[Ending] = []
 
     def finish(call: PreparedCall, future: Future[AgentExit]) -> None:
         endings.append(finish_call(recorder, call, future.result()))
 
-    def on_exit(call: PreparedCall, future: Future[AgentExit]) -> None:
+    def on_exit(number: int, call: PreparedCall, future: Future[AgentExit]) -> None:
+        shared.spendings[number] = shared.spendings[number]._replace(has_ended=True)
         shared.for_main_thread.put(partial(finish, call, future))
 
     recorder.record(recorder.redactor.redact_record(start))
@@ -95,7 +115,7 @@ def run_attempts(
             for number, (call, assignment) in enumerate(zip(calls, start.assignments, strict=True), 1):
                 own = _AttemptRecorder(shared, start.turn, number, assignment.agent)
                 future = pool.submit(run_agent, recorder, call.agent, call.workspace, call.turn, timeout, own)
-                future.add_done_callback(partial(on_exit, call))
+                future.add_done_callback(partial(on_exit, number, call))
             while len(endings) < len(calls):
                 work = None
                 with suppress(queue.Empty):

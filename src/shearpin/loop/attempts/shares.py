@@ -6,12 +6,14 @@ from collections.abc import Collection
 
 from shearpin.core.findings import Finding
 from shearpin.core.text import format_count
-from shearpin.core.verdict import CheckResult, ToolResult, Verdict
+from shearpin.core.verdict import CaseResult, CheckResult, ToolResult, Verdict
 from shearpin.judging.file_roles import FileRoles
 from shearpin.system.git.stored_tree import ProjectFiles
 
-# This matches a line that starts with a place, such as `src/a.py:12: old_api()` or `./src/a.py:old_api()`.
-_PLACED_LINE = re.compile(r"(?P<path>[^:]+):(?:(?P<line>\d{1,9})\b)?")
+# This matches a place at the start of a line, as in `src/my file.py:12: old_api()` or `./src/a.py:old_api()`.
+_LEADING_PLACE = re.compile(r"(?P<path>[^:]+):(?:(?P<line>\d{1,9})\b)?")
+# This matches a word that may be a place, as in `FAIL src/a.txt` or `bad link in "docs/a.md:7".`
+_INNER_PLACE = re.compile(r"(?P<path>[\w./+-]*\w)(?::(?P<line>\d{1,9})\b)?")
 
 
 def itemise(verdict: Verdict, files: ProjectFiles, folder: str) -> Verdict:
@@ -45,7 +47,8 @@ def _list_coverage_gaps(reading: ToolResult) -> list[Finding]:
 
 
 def _read_counted_line(text: str, files: ProjectFiles, folder: str) -> Finding:
-    if match := _PLACED_LINE.match(text):
+    """Make a finding of a line of output. Its place is the first of the project's files that the line names."""
+    for match in filter(None, (_LEADING_PLACE.match(text), *_INNER_PLACE.finditer(text))):
         for path in (posixpath.normpath(posixpath.join(folder, match["path"])), match["path"]):
             if path in files:
                 line = int(match["line"]) if match["line"] else None
@@ -53,15 +56,15 @@ def _read_counted_line(text: str, files: ProjectFiles, folder: str) -> Finding:
     return Finding(rule="diagnostic", message=text)
 
 
+def index_tests(verdict: Verdict) -> dict[str, CaseResult]:
+    readings = [reading for check in verdict.checks for reading in check.readings]
+    return {name: case for reading in readings for name, case in reading.tests.items()}
+
+
 def group_failures(verdict: Verdict, folder: str) -> dict[str | None, list[Finding]]:
     """Return the failures by their place, which is the file that they happen in. The place None is unknown."""
     roles = FileRoles(folder, verdict.results, references=())
-    test_files = {
-        name: case.path
-        for check in verdict.checks
-        for reading in check.readings
-        for name, case in reading.tests.items()
-    }
+    test_files = {name: case.path for name, case in index_tests(verdict).items()}
     groups: dict[str | None, list[Finding]] = {}
     places_of_build_errors: dict[str, str | None] = {}
     for finding in verdict.failures:

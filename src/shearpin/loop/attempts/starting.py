@@ -4,18 +4,20 @@ from collections.abc import Sequence
 from dataclasses import replace
 from typing import NamedTuple
 
+from shearpin.core.attempts.allowances import compute_allowance
 from shearpin.core.attempts.assigning import Share, assign_attempts
 from shearpin.core.decisions.kinds import StartTurn
-from shearpin.core.decisions.next_turn import compute_cost_left
 from shearpin.core.events import AttemptsStarted
 from shearpin.core.state import RunState
 from shearpin.core.verdict import Verdict
 from shearpin.loop.attempts import shares
+from shearpin.loop.attempts.clusters import ClusterFinder
 from shearpin.loop.exchange_folder import TurnMaterial
 from shearpin.loop.prompt.attempt import AttemptBrief
 from shearpin.loop.prompt.history import RevertedPatch
 from shearpin.loop.run_folder import NOTES_LIMIT, RunFolder
 from shearpin.system.files import read_untrusted
+from shearpin.system.git.stored_tree import StoredTree
 
 
 class PlannedAttempt(NamedTuple):
@@ -25,23 +27,27 @@ class PlannedAttempt(NamedTuple):
 
 
 def plan_attempts(
-    state: RunState, decision: StartTurn, material: TurnMaterial, itemised: Verdict
+    state: RunState, decision: StartTurn, material: TurnMaterial, itemised: Verdict, tree: StoredTree
 ) -> tuple[AttemptsStarted, list[PlannedAttempt]]:
-    """`material` is what one agent would get, and `itemised` is its verdict after `shares.itemise`."""
-    assigned = assign_attempts(state, decision.agent, shares.group_failures(itemised, state.start.folder))
+    """Return the event that starts the attempts, and what each is given.
+
+    `material` is what one agent would get, `itemised` is its verdict after `shares.itemise`, and `tree` has its files.
+    """
+    by_place = shares.group_failures(itemised, state.start.folder)
+    cluster_finder = ClusterFinder(itemised, tree, state.start.folder)
+    assigned = assign_attempts(state, decision.agent, by_place, cluster_finder.cluster_failures)
     planned = []
     for number, share in enumerate(assigned, 1):
         assignment = share.assignment
-        own = replace(material, attempt=AttemptBrief(number, len(assigned), assignment))
+        allowance = compute_allowance(state, assignment.agent, len(assigned))
+        own = replace(material, attempt=AttemptBrief(number, len(assigned), assignment, allowance))
         if not assignment.approach:
             narrowed = shares.narrow(itemised, share.failures, with_unnamed=number == 1)
             own = replace(
                 own, failures=share.failures, share=narrowed, patches=_sort_patches(own.patches, share)
             )
-        cost_left = compute_cost_left(state.spec.budget, state, assignment.agent)
-        if cost_left is not None:
-            cost_left = round(cost_left / len(assigned), 9)
-        planned.append(PlannedAttempt(replace(decision, agent=assignment.agent, cost_left=cost_left), own))
+        own_decision = replace(decision, agent=assignment.agent, cost_left=allowance.cost)
+        planned.append(PlannedAttempt(own_decision, own))
     assignments = tuple(share.assignment for share in assigned)
     return AttemptsStarted(turn=decision.turn, agent=decision.agent, assignments=assignments), planned
 

@@ -4,6 +4,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from shearpin.agents.protocol import Turn
+from shearpin.core.attempts.allowances import Allowance
 from shearpin.core.events import AttemptAssignment
 from shearpin.core.text import format_count, format_list, one_line
 
@@ -14,7 +15,8 @@ You are attempt {number} of {count} in this turn. Each works on its own copy at 
 that lower the distance is merged. Your share is {failures} in: {places}. It is listed under the checks below, and in \
 full in {file}.
 
-Work only on your share, and change as little else as you can, because of two attempts that conflict only one is kept. \
+Any other failure is another attempt's, even in the same file. Work only on your share, and change as little else as \
+you can, because of two attempts that conflict only one is kept. \
 Apply a patch of reverted work only if it is about your share. Put no other attempt's failures on your task list. {rest}"""
 _REST_FOR_FIRST = "Whatever else the goal asks, such as documents, is yours."
 _REST_FOR_OTHERS = "Whatever else the goal asks is for attempt 1."
@@ -22,7 +24,7 @@ _APPROACH = """\
 # Your approach
 
 You are attempt {number} of {count} in this turn. Each does the same work on its own copy, in another way, and the best \
-is kept. Your way: {approach}"""
+is kept, with its notes. Your way: {approach}"""
 
 
 class AttemptBrief(NamedTuple):
@@ -30,6 +32,7 @@ class AttemptBrief(NamedTuple):
     total: int
     """The number of attempts in the turn."""
     assignment: AttemptAssignment
+    allowance: Allowance
 
 
 def locate_failures_file(turn: Turn) -> Path:
@@ -39,7 +42,11 @@ def locate_failures_file(turn: Turn) -> Path:
 def render_attempt(brief: AttemptBrief | None, turn: Turn) -> str:
     if brief is None:
         return ""
-    number, count, assignment = brief
+    return "\n\n".join(filter(None, (_render_assignment(brief, turn), _render_allowance(brief.allowance))))
+
+
+def _render_assignment(brief: AttemptBrief, turn: Turn) -> str:
+    number, count, assignment = brief.number, brief.total, brief.assignment
     if assignment.approach:
         return _APPROACH.format(number=number, count=count, approach=assignment.approach)
     return _SHARE.format(
@@ -50,3 +57,14 @@ def render_attempt(brief: AttemptBrief | None, turn: Turn) -> str:
         file=locate_failures_file(turn),
         rest=_REST_FOR_FIRST if number == 1 else _REST_FOR_OTHERS,
     )
+
+
+def _render_allowance(allowance: Allowance) -> str:
+    limits = []
+    if allowance.cost is not None:
+        limits.append(f"${allowance.cost:,.2f}")
+    if allowance.tokens is not None:
+        limits.append(f"{allowance.tokens:,} tokens")
+    if not limits:
+        return ""
+    return f"Your part of the budget is {' and '.join(limits)}. You may be stopped once you have spent it."

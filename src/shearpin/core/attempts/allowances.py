@@ -1,0 +1,55 @@
+"""This module divides what is left of the budget among a turn's attempts, and says when one has spent its part."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from shearpin.core.decisions.next_turn import compute_cost_left
+from shearpin.core.spec import Budget
+from shearpin.core.state import RunState
+from shearpin.core.usage import Usage
+
+
+class Allowance(NamedTuple):
+    """What one call of an agent may spend. None is no limit."""
+
+    cost: float | None
+    tokens: int | None
+
+
+def compute_allowance(state: RunState, agent: int, attempt_count: int = 1) -> Allowance:
+    """Return an equal part of the cost and the tokens that are left."""
+    budget, tokens = state.spec.budget, None
+    if (cost := compute_cost_left(budget, state, agent)) is not None:
+        cost = round(cost / attempt_count, 9)
+    if budget.max_tokens is not None:
+        tokens = (budget.max_tokens - (state.usage.tokens or 0)) // attempt_count
+    return Allowance(cost, tokens)
+
+
+class Spending(NamedTuple):
+    """One attempt's allowance, and its spend so far."""
+
+    allowance: Allowance
+    usage: Usage
+    has_ended: bool
+
+
+def has_overspent(budget: Budget, own: Spending, attempts: Sequence[Spending]) -> bool:
+    """Return True if a running attempt is past its allowance, and past its part of what the ended ones left of theirs."""
+    running_count = sum(not attempt.has_ended for attempt in attempts)
+    ended = [_compute_rests(budget, attempt) for attempt in attempts if attempt.has_ended]
+    for kind, rest in _compute_rests(budget, own).items():
+        spare = max(sum(rests.get(kind, 0) for rests in ended), 0)
+        if round(rest + spare / running_count, 9) < 0:
+            return True
+    return False
+
+
+def _compute_rests(budget: Budget, spending: Spending) -> dict[str, float]:
+    """Return what is left of each limit that an attempt has. The default `max_cost` counts only what is billed."""
+    allowance, usage, rests = spending.allowance, spending.usage, dict[str, float]()
+    if allowance.cost is not None and (budget.cost_is_explicit or not usage.subscription):
+        rests["cost"] = allowance.cost - (usage.cost or 0)
+    if allowance.tokens is not None:
+        rests["tokens"] = allowance.tokens - (usage.tokens or 0)
+    return rests
