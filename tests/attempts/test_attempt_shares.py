@@ -126,12 +126,13 @@ def test_shares_of_one_file_merge_in_one_verdict_although_one_conflicts(project)
     assert sum(event.type == "attempts-merged" and bool(event.judged) for event in events(project)) == 1
 
 
-def test_the_attempts_workspaces_are_set_up_at_the_same_time(project):
+def test_attempts_are_set_up_at_the_same_time_and_divide_even_the_default_cost(project):
     project.commit(MARKS)
     # The judge's workspace is the first, and each of the others waits for the last.
     setup = "echo >> $OUT/set-up; until [ $(wc -l < $OUT/set-up) != 2 ]; do sleep 0.02; done; touch made"
     flags = ["--parallel", "2", "--setup", setup, "--check-timeout", "30s"]
-    run = project.run(f"test -e made && {FIX_SHARE}", *flags)
+    run = project.run(f"test -e made && {FIX_SHARE}; echo $SHEARPIN_COST_LEFT > $OUT/left", *flags)
+    assert float((project.out / "left").read_text()) == 10
     assert (run.code, results(run)) == (0, ["kept", "kept"]), run.err
 
 

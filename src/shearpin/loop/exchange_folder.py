@@ -148,9 +148,8 @@ def start_exchange(
     }
     if number:
         variables["SHEARPIN_TURN"] = str(number)
-    allowance = compute_allowance(recorder.state, decision.agent, attempt_count)
-    if allowance.cost is not None:
-        variables["SHEARPIN_COST_LEFT"] = f"{allowance.cost:f}"
+    allowance = compute_allowance(recorder.state, attempt_count)
+    variables["SHEARPIN_COST_LEFT"] = f"{allowance.cost:f}"
     if allowance.tokens is not None:
         variables["SHEARPIN_TOKENS_LEFT"] = str(allowance.tokens)
     return replace(turn, env={**turn.env, **variables})

@@ -3,27 +3,27 @@
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from shearpin.core.decisions.next_turn import compute_cost_left
+from shearpin.core.decisions.budget import get_cost_against_limit
 from shearpin.core.spec import Budget
 from shearpin.core.state import RunState
 from shearpin.core.usage import Usage
 
 
 class Allowance(NamedTuple):
-    """What one call of an agent may spend. None is no limit."""
+    """What one call of an agent may spend."""
 
-    cost: float | None
+    cost: float
+    """Under the default `max_cost`, this limits only a cost that is billed."""
     tokens: int | None
 
 
-def compute_allowance(state: RunState, agent: int, attempt_count: int = 1) -> Allowance:
+def compute_allowance(state: RunState, attempt_count: int) -> Allowance:
     """Return an equal part of the cost and the tokens that are left."""
     budget, tokens = state.spec.budget, None
-    if (cost := compute_cost_left(budget, state, agent)) is not None:
-        cost = round(cost / attempt_count, 9)
+    cost_left = budget.max_cost - (get_cost_against_limit(budget, state) or 0)
     if budget.max_tokens is not None:
         tokens = (budget.max_tokens - (state.usage.tokens or 0)) // attempt_count
-    return Allowance(cost, tokens)
+    return Allowance(round(cost_left / attempt_count, 9), tokens)
 
 
 class Spending(NamedTuple):
@@ -46,9 +46,9 @@ def has_overspent(budget: Budget, own: Spending, attempts: Sequence[Spending]) -
 
 
 def _compute_rests(budget: Budget, spending: Spending) -> dict[str, float]:
-    """Return what is left of each limit that an attempt has. The default `max_cost` counts only what is billed."""
+    """Return what an attempt has left of each limit that applies to it."""
     allowance, usage, rests = spending.allowance, spending.usage, dict[str, float]()
-    if allowance.cost is not None and (budget.cost_is_explicit or not usage.subscription):
+    if budget.cost_is_explicit or not usage.subscription:
         rests["cost"] = allowance.cost - (usage.cost or 0)
     if allowance.tokens is not None:
         rests["tokens"] = allowance.tokens - (usage.tokens or 0)

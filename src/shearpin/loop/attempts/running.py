@@ -35,11 +35,10 @@ class _SharedByAttempts:
         self.cancelled = threading.Event()
         self.quotas_to_spare: dict[int, RecordedQuota] = {}
         """For each agent, a report that its quota may not be used any further."""
-        self.spendings: dict[int, Spending] = {}
+        count = len(start.assignments)
+        unspent = Spending(compute_allowance(recorder.state, count), Usage(), has_ended=False)
+        self.spendings = dict.fromkeys(range(1, count + 1), unspent)
         """Each attempt's latest spend. The journal may lag, while the main thread is busy with a snapshot or a push."""
-        for number, assignment in enumerate(start.assignments, 1):
-            allowance = compute_allowance(recorder.state, assignment.agent, len(start.assignments))
-            self.spendings[number] = Spending(allowance, Usage(), has_ended=False)
 
     def is_over_budget(self, attempt: int) -> bool:
         """Return True if the run has spent its budget, or this attempt its part."""

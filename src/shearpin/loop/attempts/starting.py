@@ -7,6 +7,7 @@ from typing import NamedTuple
 from shearpin.core.attempts.allowances import compute_allowance
 from shearpin.core.attempts.assigning import Share, assign_attempts
 from shearpin.core.decisions.kinds import StartTurn
+from shearpin.core.decisions.next_turn import compute_cost_left
 from shearpin.core.events import AttemptsStarted
 from shearpin.core.state import RunState
 from shearpin.core.verdict import Verdict
@@ -36,17 +37,19 @@ def plan_attempts(
     by_place = shares.group_failures(itemised, state.start.folder)
     cluster_finder = ClusterFinder(itemised, tree, state.start.folder)
     assigned = assign_attempts(state, decision.agent, by_place, cluster_finder.cluster_failures)
-    planned = []
+    allowance, planned = compute_allowance(state, len(assigned)), []
     for number, share in enumerate(assigned, 1):
         assignment = share.assignment
-        allowance = compute_allowance(state, assignment.agent, len(assigned))
-        own = replace(material, attempt=AttemptBrief(number, len(assigned), assignment, allowance))
+        own = replace(material, attempt=AttemptBrief(number, len(assigned), assignment, allowance.tokens))
         if not assignment.approach:
             narrowed = shares.narrow(itemised, share.failures, with_unnamed=number == 1)
             own = replace(
                 own, failures=share.failures, share=narrowed, patches=_sort_patches(own.patches, share)
             )
-        own_decision = replace(decision, agent=assignment.agent, cost_left=allowance.cost)
+        # An agent's own limit on cost would also hold for a subscription, so it is set only where one agent would get it.
+        has_own_limit = compute_cost_left(state.spec.budget, state, assignment.agent) is not None
+        cost_left = allowance.cost if has_own_limit else None
+        own_decision = replace(decision, agent=assignment.agent, cost_left=cost_left)
         planned.append(PlannedAttempt(own_decision, own))
     assignments = tuple(share.assignment for share in assigned)
     return AttemptsStarted(turn=decision.turn, agent=decision.agent, assignments=assignments), planned

@@ -4,7 +4,6 @@ from pathlib import Path
 from typing import NamedTuple
 
 from shearpin.agents.protocol import Turn
-from shearpin.core.attempts.allowances import Allowance
 from shearpin.core.events import AttemptAssignment
 from shearpin.core.text import format_count, format_list, one_line
 
@@ -32,7 +31,7 @@ class AttemptBrief(NamedTuple):
     total: int
     """The number of attempts in the turn."""
     assignment: AttemptAssignment
-    allowance: Allowance
+    tokens_left: int | None
 
 
 def locate_failures_file(turn: Turn) -> Path:
@@ -42,7 +41,7 @@ def locate_failures_file(turn: Turn) -> Path:
 def render_attempt(brief: AttemptBrief | None, turn: Turn) -> str:
     if brief is None:
         return ""
-    return "\n\n".join(filter(None, (_render_assignment(brief, turn), _render_allowance(brief.allowance))))
+    return "\n\n".join(filter(None, (_render_assignment(brief, turn), _render_allowance(brief, turn))))
 
 
 def _render_assignment(brief: AttemptBrief, turn: Turn) -> str:
@@ -59,12 +58,12 @@ def _render_assignment(brief: AttemptBrief, turn: Turn) -> str:
     )
 
 
-def _render_allowance(allowance: Allowance) -> str:
+def _render_allowance(brief: AttemptBrief, turn: Turn) -> str:
     limits = []
-    if allowance.cost is not None:
-        limits.append(f"${allowance.cost:,.2f}")
-    if allowance.tokens is not None:
-        limits.append(f"{allowance.tokens:,} tokens")
+    if turn.cost_left is not None:
+        limits.append(f"${turn.cost_left:,.2f}")
+    if brief.tokens_left is not None:
+        limits.append(f"{brief.tokens_left:,} tokens")
     if not limits:
         return ""
     return f"Your part of the budget is {' and '.join(limits)}. You may be stopped once you have spent it."
