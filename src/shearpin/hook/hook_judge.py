@@ -79,7 +79,8 @@ class HookJudge:
         unjudged = HookResult(self._state.reference, self._state.seen)
         if all(check.unusable for check in baseline.results):
             check = baseline.results[0]
-            reason = f"`{one_line(check.command)}` {check.unusable}. {self._workspace.advice or ''}"
+            advice = " ".join(self._workspace.list_advice(self._spec.network))
+            reason = f"`{one_line(check.command)}` {check.unusable}. {advice}"
             result = self._state.current_result or unjudged
             return self._state._replace(
                 result=result._replace(not_judged=self._redact(reason).strip(), is_partial=check.cannot_start)

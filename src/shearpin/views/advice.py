@@ -282,6 +282,8 @@ def _suggest_resume(state: RunState, run: Run) -> tuple[str, str]:
         purpose = "build it anyway, with only you to judge the result"
     elif run.outcome == "error" and run.cause != "limit-unenforceable":
         purpose = "go on, once the cause is fixed"
+        if state.spec.network is not None:
+            purpose += "; a change to `network` needs a new run"
     elif run.outcome == "escalated" and state.question and run.cause != "consented":
         purpose, flag = "go on, with your answer", f'--answer "{PLACEHOLDER}"'
     budget_flags = list_budget_flags(state, outlook.more_turns, outlook.wait)

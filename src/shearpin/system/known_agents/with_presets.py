@@ -60,7 +60,7 @@ PRESET_AGENTS = (
         key_files=(OPENCODE_CONFIG / "opencode.json",),
         instruction_files=("AGENTS.md",),
         project_settings=(".opencode/", "opencode.json*"),
-        model_hosts=("opencode.ai", "models.dev", CHOSEN_PROVIDER),
+        model_hosts=("opencode.ai", "models.opencode.ai", "models.dev", CHOSEN_PROVIDER),
     ),
     KnownAgent(
         name="aider",

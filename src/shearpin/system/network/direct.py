@@ -13,24 +13,25 @@ from contextlib import suppress
 from functools import partial
 
 from shearpin.core.network_entries import LOOPBACK, NetworkEntry, normalise_host, parse_address
-from shearpin.system.network import dns, this_machine, user_proxy
+from shearpin.system.network import dns, packets, this_machine, user_proxy
 from shearpin.system.network.allow_list import AllowList
-from shearpin.system.network.namespace import JobNamespace, read_reset_port
+from shearpin.system.network.namespace import JobNamespace
 from shearpin.system.network.outbound import Outbound
 from shearpin.system.network.proxy import HttpProxy
 from shearpin.system.network.relay import Connection, Relay
 
 PROXY_ADDRESS = ("127.0.8.8", 808)
 """Where the job finds the proxy. No job may listen on so low a port, so this is never in the way of its servers."""
-USUAL_PORTS = (22, 80, 443)
-"""The gate cannot listen on every port, so a host that is allowed on any port gets these."""
+_USUAL_PORTS = (22, 80, 443)
+"""For a host that is allowed on any port, the gate listens on these at once, and on others when it sees a request."""
 _NAME_SERVER = ("127.0.0.1", 53)
 _FIRST_MADE_UP_ADDRESS = ipaddress.IPv4Address("198.18.0.1")
 """This range is reserved for tests of networks, so no real server is in it."""
 _MAX_NAMES = 1000
+_MAX_LISTENERS = 4000
 _SCHEMES = {80: "http", 443: "https"}
 _SECONDS_BETWEEN_SCANS = 0.5
-_MAX_RESETS_AT_ONCE = 500
+_MAX_PACKETS_AT_ONCE = 500
 
 
 class DirectAccess:
@@ -43,6 +44,10 @@ class DirectAccess:
         self._offered = AllowList([*outbound.allow_list.entries, *self._user_proxies])
         self._addresses: dict[str, str] = {}
         """The made-up address of each name that the job has looked up."""
+        self._listening: set[tuple[str, int]] = set()
+        self._any_port_hosts: dict[str, str] = {}
+        """The host at each address on which the gate listens wherever it sees a request."""
+        self._sees_requests = False
         self._forwarded_ports: set[int] = set()
         self._users_ports: set[int] = set()
         self._scanned_at = float("-inf")
@@ -57,10 +62,11 @@ class DirectAccess:
         name_server = make_socket(socket.AF_INET, socket.SOCK_DGRAM, _NAME_SERVER)
         self._tasks.append(asyncio.create_task(self._answer_lookups(name_server)))
         for family in (socket.AF_INET, socket.AF_INET6):
-            # A kernel may have no IPv6, and a security policy may forbid raw sockets. Only the log needs them.
+            # A kernel may have no IPv6, and a security policy may forbid raw sockets. The network is closed without them.
             with suppress(OSError):
-                resets = make_socket(family, socket.SOCK_RAW)
-                asyncio.get_running_loop().add_reader(resets, self._log_resets, resets)
+                raw_socket = make_socket(family, socket.SOCK_RAW)
+                asyncio.get_running_loop().add_reader(raw_socket, self._read_packets, raw_socket)
+                self._sees_requests = True
         for host in {entry.host for entry in self._offered.entries if parse_address(entry.host)}:
             await self._listen_as(host, host)
         if self._offered.list_ports(LOOPBACK):
@@ -69,10 +75,16 @@ class DirectAccess:
 
     async def _listen_as(self, host: str, address: str) -> None:
         named = self._offered.list_ports(host)
-        for port in {*filter(None, named), *(USUAL_PORTS if None in named else ())}:
+        if None in named and self._sees_requests and _get_family(address) == socket.AF_INET:
+            self._namespace.hold_requests(address)
+            self._any_port_hosts[address] = host
+        for port in {*filter(None, named), *(_USUAL_PORTS if None in named else ())}:
             await self._listen(host, address, port)
 
     async def _listen(self, host: str, address: str, port: int) -> None:
+        if (address, port) in self._listening or len(self._listening) >= _MAX_LISTENERS:
+            return
+        self._listening.add((address, port))
         handle = partial(self._forward, host, port)
         is_user_proxy = NetworkEntry(host, port) in self._user_proxies
         # One of the job's own servers may have the port already.
@@ -149,17 +161,34 @@ class DirectAccess:
 
     # Closed ports
 
-    def _log_resets(self, resets: socket.socket) -> None:
-        names = {address: name for name, address in self._addresses.items()}
+    def _read_packets(self, raw_socket: socket.socket) -> None:
         with suppress(BlockingIOError):
-            for _ in range(_MAX_RESETS_AT_ONCE):
-                packet, (address, *_) = resets.recvfrom(128)
-                host, port = (
-                    names.get(address) or normalise_host(address),
-                    read_reset_port(resets.family, packet),
-                )
-                if host and not self._is_only_closed(host, port):
-                    self._outbound.log.add(host, port)
+            for _ in range(_MAX_PACKETS_AT_ONCE):
+                packet = packets.receive(raw_socket)
+                if not packet.is_request:
+                    self._log_reset(packet)
+                elif self._needs_listener(packet):
+                    self._tasks.append(asyncio.create_task(self._listen_for(packet, raw_socket)))
+
+    def _needs_listener(self, request: packets.TcpPacket) -> bool:
+        is_new = (request.destination, request.server_port) not in self._listening
+        return (
+            request.destination in self._any_port_hosts and is_new and len(self._listening) < _MAX_LISTENERS
+        )
+
+    async def _listen_for(self, request: packets.TcpPacket, raw_socket: socket.socket) -> None:
+        assert request.destination
+        await self._listen(
+            self._any_port_hosts[request.destination], request.destination, request.server_port
+        )
+        with suppress(OSError):
+            packets.send_again(raw_socket, request)
+
+    def _log_reset(self, reset: packets.TcpPacket) -> None:
+        names = (name for name, address in self._addresses.items() if address == reset.source)
+        host = next(names, None) or normalise_host(reset.source)
+        if host and not self._is_only_closed(host, reset.server_port):
+            self._outbound.log.add(host, reset.server_port)
 
     def _is_only_closed(self, host: str, port: int) -> bool:
         """Return True if the sandbox is not why a port was closed, as when a job waits for a server of its own."""

@@ -13,25 +13,15 @@ import time
 from contextlib import suppress
 from typing import Any
 
+from shearpin.system.network import packets
+
 # These numbers are from Linux's headers.
-_NS_GET_USERNS, _SIOCGIFFLAGS, _IFF_UP, _SO_ATTACH_FILTER, _IP_FREEBIND = 0xB701, 0x8913, 1, 26, 15
-_RTM_NEWROUTE, _CREATE_AND_ACKNOWLEDGE, _RTA_OIF = 24, 0x405, 4
-_RT_TABLE_LOCAL, _RTPROT_STATIC, _RT_SCOPE_HOST, _RTN_LOCAL = 255, 4, 254, 2
+_NS_GET_USERNS, _SIOCGIFFLAGS, _IFF_UP, _SO_ATTACH_FILTER, _IP_TRANSPARENT = 0xB701, 0x8913, 1, 26, 19
+_RTM_NEWROUTE, _CREATE_AND_ACKNOWLEDGE, _RTA_DST, _RTA_OIF, _RTA_PREFSRC = 24, 0x405, 1, 4, 7
+_RT_TABLE_LOCAL, _RTPROT_STATIC, _RT_SCOPE_HOST, _RTN_UNICAST, _RTN_LOCAL = 255, 4, 254, 1, 2
 _AF_NETLINK = 16
 _LOOPBACK_INDEX = 1
 _START_SECONDS = 20
-# The kernel runs this filter on each TCP packet, once X holds the offset of the TCP header. It passes only the
-# reset with which a closed port answers. Each instruction is a code, two jumps and a value.
-_RESET_FILTER = (
-    (0x50, 0, 0, 13),  # Load the flags.
-    (0x15, 0, 3, 0x14),  # Unless they are RST and ACK, drop the packet.
-    (0x40, 0, 0, 4),  # Load the sequence number.
-    (0x15, 0, 1, 0),  # Unless it is 0, drop the packet.
-    (0x06, 0, 0, 128),  # Pass the packet's first bytes.
-    (0x06, 0, 0, 0),  # Drop the packet.
-)
-# A raw IPv4 socket gets the IP header too, whose length the first of these loads into X. The second loads 0.
-_LOAD_HEADER_OFFSET = {socket.AF_INET: (0xB1, 0, 0, 0), socket.AF_INET6: (0x01, 0, 0, 0)}
 
 
 class JobNamespace:
@@ -49,11 +39,19 @@ class JobNamespace:
         self._receive()
 
     def make_socket(self, family: int, kind: int, address: tuple[str, int] | None = None) -> socket.socket:
-        """Return a socket that is bound to `address`, if one is given. A raw socket receives what closed ports answer."""
-        self._channel.send(json.dumps([family, kind, address]).encode())
-        made = socket.socket(fileno=self._receive()[0])
+        """Return a socket that is bound to `address`, if one is given. A raw socket receives what `packets` picks out."""
+        self._channel.send(json.dumps(["socket", family, kind, address]).encode())
+        descriptors = self._receive()
+        if not descriptors:
+            raise OSError("too many sockets are open")
+        made = socket.socket(fileno=descriptors[0])
         made.setblocking(False)
         return made
+
+    def hold_requests(self, address: str) -> None:
+        """Make the closed ports of an IPv4 address answer nothing, so that the gate has time to listen on one."""
+        self._channel.send(json.dumps(["hold", address]).encode())
+        self._receive()
 
     def close(self) -> None:
         self._channel.close()
@@ -64,12 +62,6 @@ class JobNamespace:
         if reply != b"ok":
             raise OSError(reply.decode() or "its helper process has died")
         return descriptors
-
-
-def read_reset_port(family: int, packet: bytes) -> int:
-    """Return the closed port from which a packet of a raw socket came."""
-    offset = 4 * (packet[0] & 0xF) if family == socket.AF_INET else 0
-    return int.from_bytes(packet[offset : offset + 2])
 
 
 def _serve(channel: socket.socket, pid: int) -> None:
@@ -85,9 +77,14 @@ def _serve(channel: socket.socket, pid: int) -> None:
         _make_every_address_local(socket.AF_INET6)
     channel.send(b"ok")
     while request := channel.recv(4096):
+        order, *arguments = json.loads(request)
         try:
-            with _make_socket(*json.loads(request)) as made:
-                socket.send_fds(channel, [b"ok"], [made.fileno()])
+            if order == "hold":
+                _hold_requests(*arguments)
+                channel.send(b"ok")
+            else:
+                with _make_socket(*arguments) as made:
+                    socket.send_fds(channel, [b"ok"], [made.fileno()])
         except OSError as error:
             channel.send(str(error).encode())
 
@@ -116,34 +113,46 @@ def _wait_for_loopback() -> None:
 
 def _make_every_address_local(family: int) -> None:
     """Do what `ip route add local default dev lo` does. The gate can then listen as any host, and see each refusal."""
+    _add_route(family, _RTN_LOCAL, {})
+
+
+def _hold_requests(address: str) -> None:
+    """Do what `ip route add ADDRESS dev lo` does. Linux delivers by such a route, but resets only by a local one."""
+    addresses = {_RTA_DST: socket.inet_aton(address), _RTA_PREFSRC: socket.inet_aton("127.0.0.1")}
+    _add_route(socket.AF_INET, _RTN_UNICAST, addresses)
+
+
+def _add_route(family: int, kind: int, attributes: dict[int, bytes]) -> None:
+    prefix_bits = 8 * len(attributes.get(_RTA_DST, b""))
     route = struct.pack(
-        "8BI", family, 0, 0, 0, _RT_TABLE_LOCAL, _RTPROT_STATIC, _RT_SCOPE_HOST, _RTN_LOCAL, 0
+        "8BI", family, prefix_bits, 0, 0, _RT_TABLE_LOCAL, _RTPROT_STATIC, _RT_SCOPE_HOST, kind, 0
     )
-    route += struct.pack("HHI", 8, _RTA_OIF, _LOOPBACK_INDEX)
+    for name, value in {**attributes, _RTA_OIF: struct.pack("I", _LOOPBACK_INDEX)}.items():
+        route += struct.pack("HH", 4 + len(value), name) + value
+    header = struct.pack("IHHII", 16 + len(route), _RTM_NEWROUTE, _CREATE_AND_ACKNOWLEDGE, 1, 0)
     with socket.socket(_AF_NETLINK, socket.SOCK_RAW) as kernel:
-        kernel.send(
-            struct.pack("IHHII", 16 + len(route), _RTM_NEWROUTE, _CREATE_AND_ACKNOWLEDGE, 1, 0) + route
-        )
-        (error,) = struct.unpack_from("i", kernel.recv(4096), 16)
+        kernel.send(header + route)
+        (error,) = struct.unpack_from("i", kernel.recv(4096), len(header))
     if error:
         raise OSError(f"its route cannot be added: {os.strerror(-error)}")
 
 
 def _make_socket(family: int, kind: int, address: list[Any] | None) -> socket.socket:
     if kind == socket.SOCK_RAW:
-        return _make_reset_socket(socket.AddressFamily(family))
+        return _make_raw_socket(socket.AddressFamily(family))
     made = socket.socket(family, kind)
     if address:
-        made.setsockopt(socket.SOL_IP, _IP_FREEBIND, 1)
+        # Let the socket answer as an address that is not this machine's.
+        made.setsockopt(socket.SOL_IP, _IP_TRANSPARENT, 1)
         made.bind(tuple(address))
     return made
 
 
-def _make_reset_socket(family: socket.AddressFamily) -> socket.socket:
+def _make_raw_socket(family: socket.AddressFamily) -> socket.socket:
     import ctypes
 
-    instructions = (_LOAD_HEADER_OFFSET[family], *_RESET_FILTER)
-    program = ctypes.create_string_buffer(b"".join(struct.pack("HBBI", *each) for each in instructions))
+    instructions = packets.build_filter(family)
+    program = ctypes.create_string_buffer(b"".join(instructions))
     made = socket.socket(family, socket.SOCK_RAW, socket.IPPROTO_TCP)
     description = struct.pack("HP", len(instructions), ctypes.addressof(program))
     made.setsockopt(socket.SOL_SOCKET, _SO_ATTACH_FILTER, description)

@@ -51,5 +51,5 @@ def _describe(asker: str, target: NetworkEntry, network: Sequence[str]) -> str:
     line = f"network = {json.dumps([*network, str(target)], ensure_ascii=False)}"
     if host in PUBLIC_HOSTS and REGISTRIES not in network:
         hint = f'"{REGISTRIES}" in `network` allows the usual package registries. To allow only this host'
-        return f"The sandbox refused {asker} a connection to {target}. {hint}, put this in the spec: {line}"
-    return f"The sandbox refused {asker} a connection to {target}. To allow it, put this in the spec: {line}"
+        return f"The sandbox refused {asker} a connection to {target}. {hint}, run again with this in the spec: {line}"
+    return f"The sandbox refused {asker} a connection to {target}. To allow it, run again with this in the spec: {line}"

@@ -71,6 +71,11 @@ def build_profile(rules: Sequence[PathRule], closed: UsersServices | None) -> st
     on_the_way = {folder for rule in rules if rule.access != "none" for folder in rule.path.parents}
     hidden = sorted(folder for folder in on_the_way if find_access(rules, folder) == "none")
     lines += [f"(allow file-read-metadata (literal {_quote(folder)}))" for folder in hidden]
+    # Some tools also list each folder above the project.
+    above_writable = {folder for rule in rules if rule.access == "write" for folder in rule.path.parents}
+    lines += [
+        f"(allow file-read* (literal {_quote(folder)}))" for folder in hidden if folder in above_writable
+    ]
     lines += [f"(deny file-write-unlink (literal {_quote(folder)}))" for folder in list_pinned_paths(rules)]
     if closed:
         lines += _close_network(closed)

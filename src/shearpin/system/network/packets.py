@@ -1,0 +1,64 @@
+"""This module picks out and reads the few TCP packets that the gate watches for in a job's namespace.
+
+A reset shows that a connection met a closed port. A request, or SYN, shows on which port the gate must listen.
+"""
+
+import socket
+import struct
+from typing import NamedTuple
+
+_SYN, _RESET = 0x02, 0x14
+_FLAGS_OFFSET, _CHECKSUM_OFFSET = 13, 16
+MAX_PACKET_BYTES = 128
+# The kernel runs this filter on each TCP packet, once X holds the offset of the TCP header. Each instruction is a
+# code, the steps to skip if it holds, the steps to skip if not, and a value.
+_FILTER = (
+    (0x50, 0, 0, _FLAGS_OFFSET),  # Load the flags.
+    (0x15, 3, 0, _SYN),  # Pass a request.
+    (0x15, 0, 3, _RESET),  # Drop anything else but a reset.
+    (0x40, 0, 0, 4),  # Load the sequence number.
+    (0x15, 0, 1, 0),  # It is 0 only in the reset from a closed port.
+    (0x06, 0, 0, MAX_PACKET_BYTES),  # Pass the packet.
+    (0x06, 0, 0, 0),  # Drop the packet.
+)
+# A raw IPv4 socket gets the IP header too, whose length the first of these loads into X. The second loads 0.
+_LOAD_HEADER_OFFSET = {socket.AF_INET: (0xB1, 0, 0, 0), socket.AF_INET6: (0x01, 0, 0, 0)}
+
+
+class TcpPacket(NamedTuple):
+    source: str
+    destination: str | None
+    """A raw IPv6 socket is not told this."""
+    segment: bytes
+    """The packet from its TCP header on."""
+
+    @property
+    def is_request(self) -> bool:
+        return self.segment[_FLAGS_OFFSET] == _SYN
+
+    @property
+    def server_port(self) -> int:
+        """The port to which a request goes, or from which a reset comes."""
+        return int.from_bytes(self.segment[2:4] if self.is_request else self.segment[:2])
+
+
+def build_filter(family: socket.AddressFamily) -> list[bytes]:
+    return [struct.pack("HBBI", *instruction) for instruction in (_LOAD_HEADER_OFFSET[family], *_FILTER)]
+
+
+def receive(raw_socket: socket.socket) -> TcpPacket:
+    data, (source, *_) = raw_socket.recvfrom(MAX_PACKET_BYTES)
+    if raw_socket.family == socket.AF_INET6:
+        return TcpPacket(source, None, data)
+    return TcpPacket(source, socket.inet_ntoa(data[16:20]), data[4 * (data[0] & 0xF) :])
+
+
+def send_again(raw_socket: socket.socket, packet: TcpPacket) -> None:
+    """Repeat an IPv4 request now. The client itself would repeat it only after a second."""
+    assert packet.destination
+    # The kernel leaves the checksum unfinished on loopback, so it is worked out here, as in RFC 9293.
+    before, after = packet.segment[:_CHECKSUM_OFFSET], packet.segment[_CHECKSUM_OFFSET + 2 :]
+    addresses = socket.inet_aton(packet.source) + socket.inet_aton(packet.destination)
+    covered = addresses + struct.pack("!HH", socket.IPPROTO_TCP, len(packet.segment)) + before + after
+    checksum = -int.from_bytes(covered) % 0xFFFF
+    raw_socket.sendto(before + checksum.to_bytes(2) + after, (packet.destination, 0))
