@@ -84,8 +84,10 @@ def find_model_hosts(agent: Agent, spec: AgentSpec, env: Mapping[str, str]) -> l
 def _gather_settings(known_agents: list[KnownAgent], command: str, env: Mapping[str, str]) -> str:
     """Return the variables, the command and the settings files as one text, without comments."""
     texts = [f"{name}={value}" for name, value in env.items() if _is_setting(name)]
-    if "://" not in (ollama := env.get("OLLAMA_HOST", "://")):
-        texts.append(f"OLLAMA_HOST=http://{ollama if ':' in ollama else ollama + ':11434'}")
+    if (ollama := env.get("OLLAMA_HOST")) and "://" not in ollama:
+        # Ollama's variable may leave out the scheme and the port.
+        port = "" if ":" in ollama else ":11434"
+        texts.append(f"OLLAMA_HOST=http://{ollama}{port}")
     texts += [_read_settings(path) for known in known_agents for path in _list_settings_files(known, env)]
     # A variable such as EMBEDDING_MODEL belongs to the project, and chooses no agent's model.
     agents = "|".join(KNOWN_AGENTS).upper()

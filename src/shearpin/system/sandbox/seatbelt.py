@@ -67,15 +67,7 @@ class UsersServices(NamedTuple):
 def build_profile(rules: Sequence[PathRule], closed: UsersServices | None) -> str:
     """Return the profile. With `closed`, a job can connect only within this machine, where the gate listens."""
     lines = [_BASE, *(_RULES_BY_ACCESS[rule.access].format(_match_tree(rule.path)) for rule in rules)]
-    # A program must be able to look at each folder on the way to a path that it may use.
-    on_the_way = {folder for rule in rules if rule.access != "none" for folder in rule.path.parents}
-    hidden = sorted(folder for folder in on_the_way if find_access(rules, folder) == "none")
-    lines += [f"(allow file-read-metadata (literal {_quote(folder)}))" for folder in hidden]
-    # Some tools also list each folder above the project.
-    above_writable = {folder for rule in rules if rule.access == "write" for folder in rule.path.parents}
-    lines += [
-        f"(allow file-read* (literal {_quote(folder)}))" for folder in hidden if folder in above_writable
-    ]
+    lines += _open_folders_on_the_way(rules)
     lines += [f"(deny file-write-unlink (literal {_quote(folder)}))" for folder in list_pinned_paths(rules)]
     if closed:
         lines += _close_network(closed)
@@ -86,6 +78,16 @@ def build_profile(rules: Sequence[PathRule], closed: UsersServices | None) -> st
     if closed:
         lines += [_format_socket_rule("deny", path) for path in sorted(closed.sockets)]
     return "\n".join(lines) + "\n"
+
+
+def _open_folders_on_the_way(rules: Sequence[PathRule]) -> Iterable[str]:
+    """Let a program look at each hidden folder above a path that it may use. Some tools list those above the project."""
+    above_visible = {folder for rule in rules if rule.access != "none" for folder in rule.path.parents}
+    above_writable = {folder for rule in rules if rule.access == "write" for folder in rule.path.parents}
+    for folder in sorted(above_visible):
+        if find_access(rules, folder) == "none":
+            operation = "file-read*" if folder in above_writable else "file-read-metadata"
+            yield f"(allow {operation} (literal {_quote(folder)}))"
 
 
 def _close_network(services: UsersServices) -> Iterable[str]:
