@@ -20,7 +20,7 @@ from shearpin.standing.run_history import is_loop_needed, sync_loop_state
 )
 @json_option
 def command(older_than: str | None, as_json: bool) -> None:
-    """Remove the saved downloads, and the workspaces that crashed runs left in any repository.
+    """Remove the saved downloads and verdicts, and the workspaces that crashed runs left in any repository.
 
     A crashed run's work is snapshotted first, so it can still be resumed. Live runs, branches and latched
     guards are never touched. A standing loop stays if it has runs on record, has spent today or is still

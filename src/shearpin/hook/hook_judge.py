@@ -17,8 +17,8 @@ from shearpin.judging.boundaries.config import load_boundary_config
 from shearpin.judging.judge import Judge
 from shearpin.judging.request import JudgeRequest
 from shearpin.judging.verdict_store import VerdictStore, digest_criteria, forget_verdicts
-from shearpin.loop import lifecycle
 from shearpin.loop.run_folder import RunFolder
+from shearpin.loop.supervision import supervise
 from shearpin.loop.workspace_setup import WorkspaceFactory, check_paths
 from shearpin.system.files import remove
 from shearpin.system.process import live_runs
@@ -41,7 +41,7 @@ def open_judge(
     workspaces = WorkspaceFactory(spec, repo, status, copy_plan.make_copy_plan(repo, status, subfolder, spec))
     scratch = RunFolder.create()
     try:
-        with lifecycle.supervise(scratch, repo, sandboxed=workspaces.sandbox is not None) as ([keeper], _):
+        with supervise(scratch, repo, sandboxed=workspaces.sandbox is not None) as ([keeper], _):
             workspace = Workspace(
                 scratch.path,
                 temp_dirs.JUDGE,

@@ -13,6 +13,7 @@ pass once the goal is met, and its `keep` checks must hold after every turn.
    an ordinary change, and one for a plan.
 """
 
+from functools import partial
 from pathlib import Path
 
 from shearpin.core.digests import digest
@@ -31,6 +32,7 @@ from shearpin.judging.diff import Diff
 from shearpin.judging.patterns.path_patterns import PathPatterns
 from shearpin.judging.reference import ReferenceSnapshot
 from shearpin.judging.request import JudgeRequest
+from shearpin.judging.reuse.earlier_results import EarlierResults, digest_subject
 from shearpin.judging.trials import CheckComparison, TrialRunner
 from shearpin.judging.verdict_store import VerdictStore
 from shearpin.judging.verdict_strategies import CheckedSnapshot, choose_strategy
@@ -46,11 +48,12 @@ class Judge:
         base: Snapshot,
         verdict_folder: Path,
         adopted: Snapshot | None = None,
+        earlier: EarlierResults | None = None,
     ) -> None:
         """`base` is the snapshot that the run started from, and `verdict_folder` holds the run's verdicts and logs.
 
         `adopted` is the run's result with the exam's tests, if that has become its reference. A request with any other
-        reference is taken to rest on a person's consent.
+        reference is taken to rest on a person's consent. With `earlier`, results are shared with other commands.
         """
         if not (spec.done or spec.keep or spec.measure):
             raise UsageError('there is no check to judge by; name one, as in --done "pytest -q"')
@@ -63,6 +66,7 @@ class Judge:
         self._check_runner = CheckRunner(workspace, spec.budget.check_timeout, self._config.input_files)
         self._strategy = choose_strategy(spec, self._config, workspace.folder, verdict_folder)
         self._references: dict[str, ReferenceSnapshot] = {}
+        self._earlier = earlier
         self._base = self._unconsented = self._add_reference(base, original=None, unconsented=None)
         if adopted:
             self._unconsented = self._add_reference(adopted, self._base, unconsented=None)
@@ -168,6 +172,7 @@ class Judge:
             self._verdict_store,
             original,
             unconsented,
+            self._earlier if original is None else None,
         )
         return self._references[snapshot.tree]
 
@@ -189,7 +194,41 @@ class Judge:
             )
         if violations and not request.final:
             return Verdict(findings=tuple(violations), is_unchecked=True)
-        runs = reference.runner.run(snapshot)
+        is_fresh = False
+        if request.before is None and all(result.passed for result in baseline.results):
+            runs, is_fresh = reference.runner.run_fresh_first(snapshot, baseline.results)
+        else:
+            runs = reference.runner.run(snapshot)
+        trial_runner = TrialRunner(self._check_runner, self._spec.setup, snapshot)
+        conclude = partial(self._conclude, request, reference, diff, violations, trial_runner, runs, is_fresh)
+        # In a run, earlier turns have used the workspace, so its findings are not shared.
+        if self._earlier is None or self._earlier.purpose == "work" or request.before:
+            return conclude()
+        subject = digest_subject(reference.criteria, snapshot, baseline, [run.result for run in runs])
+        if (findings := self._earlier.read_findings(subject)) is not None:
+            return reference.make_verdict(reference.save_logs(snapshot, runs), list(findings))
+        verdict = conclude()
+        is_steady = subject == digest_subject(reference.criteria, snapshot, baseline, verdict.results)
+        if (
+            is_steady
+            and trial_runner.has_all_answers
+            and all(item.rule != "flaky-test" for item in verdict.findings)
+        ):
+            self._earlier.keep_findings(subject, verdict.findings)
+        return verdict
+
+    def _conclude(
+        self,
+        request: JudgeRequest,
+        reference: ReferenceSnapshot,
+        diff: Diff,
+        violations: list[Finding],
+        trial_runner: TrialRunner,
+        runs: list[CheckRun],
+        is_fresh: bool,
+    ) -> Verdict:
+        """Take the steps that follow the first run of the checks. `is_fresh` says if they passed in a fresh checkout."""
+        snapshot, baseline = request.snapshot, reference.verdict
         warnings: list[Finding] = []
         has_regressed = any(map(_has_regressed, (request.before or baseline).results, runs))
         if has_regressed:
@@ -216,7 +255,7 @@ class Judge:
             goal=self._spec.goal,
             roles=reference.roles,
             unlock=self._config.unlock,
-            trial_runner=TrialRunner(self._check_runner, self._spec.setup, snapshot),
+            trial_runner=trial_runner,
         )
         checked = CheckedSnapshot(
             context=context,
@@ -225,6 +264,7 @@ class Judge:
             violations=violations,
             warnings=[*warnings, *luck_warnings],
             is_confirmed=has_regressed,
+            is_first_run_fresh=is_fresh,
         )
         return self._strategy.conclude(checked, reference)
 

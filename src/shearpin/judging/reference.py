@@ -13,6 +13,7 @@ from typing import TYPE_CHECKING
 from shearpin.core.errors import MachineError, UsageError
 from shearpin.core.events import Snapshot
 from shearpin.core.findings import Finding
+from shearpin.core.progress import find_failing_tests
 from shearpin.core.spec import Check, Spec
 from shearpin.core.text import one_line
 from shearpin.core.verdict import CheckResult, Verdict
@@ -25,10 +26,13 @@ from shearpin.judging.confirmation.fresh_checkout import confirm_in_fresh_checko
 from shearpin.judging.confirmation.repeat_runs import LuckTest
 from shearpin.judging.confirmation.user_outputs import UserOutputs
 from shearpin.judging.file_roles import FileRoles
+from shearpin.judging.focus.selection import Focus, can_focus, split_test_ids
 from shearpin.judging.harness.footprint import find_footprint
+from shearpin.judging.reuse.earlier_results import EarlierResults, KeptBaseline
 from shearpin.judging.verdict_store import VerdictStore, digest_criteria
 from shearpin.system.git.stored_tree import StoredTree
 from shearpin.system.workspace.workspace import Workspace
+from shearpin.toolchains.result_kinds import classify_result
 
 if TYPE_CHECKING:
     from shearpin.judging.measuring.benchmark_files import Benchmark
@@ -45,16 +49,18 @@ class ReferenceSnapshot:
         verdict_store: VerdictStore,
         original: ReferenceSnapshot | None,
         unconsented: ReferenceSnapshot | None,
+        earlier: EarlierResults | None = None,
     ) -> None:
         """`checks` holds the spec's `done` checks and then its `keep` checks, in the form in which they are run.
 
         `original` is the reference that the run started with, and `unconsented` is the latest one that no consent has
-        made. Either is None if this is that reference.
+        made. Either is None if this is that reference. `earlier` has what other commands found on this snapshot.
         """
         self.original, self.unconsented = original or self, unconsented or self
         workspace = check_runner.workspace
         self._spec, self._checks, self._config = spec, checks, config
         self._check_runner, self._verdict_store = check_runner, verdict_store
+        self._earlier = earlier
         self._user_outputs = UserOutputs(workspace, verdict_store)
         self.snapshot = snapshot
         self.files = StoredTree(workspace.checkout.store, snapshot.tree)
@@ -83,7 +89,7 @@ class ReferenceSnapshot:
     def verdict(self) -> Verdict:
         if verdict := self._verdict_store.read_verdict(self.snapshot.tree, self.criteria):
             return verdict
-        verdict = self._judge()
+        verdict = self._reuse_earlier_verdict() or self._judge()
         # Do not save a verdict with an unusable check, so that a resumed run tries again when the cause may have gone.
         if not any(check.unusable for check in verdict.checks):
             self._verdict_store.save(self.snapshot.tree, self.criteria, verdict)
@@ -162,6 +168,32 @@ class ReferenceSnapshot:
             checks=tuple(results[:done_count]), keeps=tuple(results[done_count:]), findings=tuple(findings)
         )
 
+    def _reuse_earlier_verdict(self) -> Verdict | None:
+        if self._earlier is None or (kept := self._earlier.read_baseline()) is None:
+            return None
+        if self._earlier.purpose == "work" and not self._still_fails(kept.results[: len(self._spec.done)]):
+            return None
+        self._earlier.is_baseline_reused = True
+        self._verdict_store.save_by_products(list(kept.by_products))
+        self._verdict_store.save_rewritten(list(kept.rewritten))
+        runs = [CheckRun(result, log) for result, log in zip(kept.results, kept.logs, strict=True)]
+        return self.make_verdict(self.save_logs(self.snapshot, runs), findings=[])
+
+    def _still_fails(self, kept: Sequence[CheckResult]) -> bool:
+        """Return whether an agent has the same work to do. A run never ends, or pays an agent, on an old test result."""
+        failing = [number for number, result in enumerate(kept) if not result.passed]
+        with_tests = [number for number in failing if kept[number].runs_tests]
+        if not with_tests:
+            # A linter or a type checker gives the same answer on the same files.
+            kinds = {classify_result(reading) for number in failing for reading in kept[number].readings}
+            return kinds == {"diagnostics"} and not any(self._checks[number].sarif for number in failing)
+        # Without a focus, trying the failing tests would cost as much as judging the baseline.
+        if not all(can_focus(result) for result in kept if result.runs_tests):
+            return False
+        focus = Focus(split_test_ids(name for result in kept for name in find_failing_tests(result)))
+        runs = self.make_runner(self._checks).run(self.snapshot, count=with_tests[-1] + 1, focus=focus)
+        return all(_list_places(runs[number].result) == _list_places(kept[number]) for number in with_tests)
+
     def _judge(self) -> Verdict:
         """Run the checks on the reference snapshot itself, and record what they write and download."""
         workspace, snapshot = self._check_runner.workspace, self.snapshot
@@ -177,7 +209,8 @@ class ReferenceSnapshot:
         if has_held_out_tests:
             runner.run(snapshot, count=0)
             workspace.save_downloads(snapshot)
-        logged = zip(self._checks, self.save_logs(snapshot, runner.run(snapshot)), strict=True)
+        runs = runner.run(snapshot)
+        logged = zip(self._checks, self.save_logs(snapshot, runs), strict=True)
         results = [_add_workspace_problem(check, result, workspace) for check, result in logged]
         if not has_held_out_tests and not any(result.unusable for result in results):
             workspace.save_downloads(snapshot)
@@ -188,6 +221,14 @@ class ReferenceSnapshot:
         self._verdict_store.save_by_products(workspace.checkout.list_untracked())
         if not any(result.unusable for result in verdict.checks):
             self._refuse_unusable_keeps(verdict)
+        if self._earlier:
+            kept = KeptBaseline(
+                results=tuple(results),
+                logs=tuple(run.log for run in runs),
+                by_products=tuple(self._verdict_store.read_by_products()),
+                rewritten=tuple(self._verdict_store.read_rewritten()),
+            )
+            self._earlier.keep_baseline(kept)
         return verdict
 
     def _refuse_unusable_keeps(self, verdict: Verdict) -> None:
@@ -208,6 +249,10 @@ class ReferenceSnapshot:
                         f"{path}:{number} names your checkout by its absolute path, so the checks would test "
                         "your own files and not the snapshot; make that path relative"
                     )
+
+
+def _list_places(result: CheckResult) -> list[tuple[object, ...]]:
+    return [(failure.subject, failure.path, failure.line) for failure in result.failures]
 
 
 def _add_workspace_problem(check: Check, result: CheckResult, workspace: Workspace) -> CheckResult:

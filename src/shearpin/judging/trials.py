@@ -13,6 +13,7 @@ from shearpin.core.spec import Check
 from shearpin.core.text import format_number
 from shearpin.core.verdict import CheckResult, ToolResult
 from shearpin.judging.checks.check_runner import CheckRunner
+from shearpin.judging.focus.selection import Focus, can_focus
 from shearpin.judging.harness import shell
 from shearpin.judging.harness.footprint import CheckFootprint
 from shearpin.system.git.snapshot_store import TreeEntry
@@ -54,6 +55,11 @@ class CheckComparison:
         return self.is_opaque or (self.baseline.fails_unexplained and not self.check.hidden)
 
     @property
+    def allows_focus(self) -> bool:
+        """False if the check would run every test anyway, or could fail merely because some were left out."""
+        return can_focus(self.current) and not (self.check.matches or self.check.count or self.check.hidden)
+
+    @property
     def _readings(self) -> tuple[ToolResult, ...]:
         return (*self.baseline.readings, *self.current.readings)
 
@@ -62,12 +68,22 @@ class TrialRunner:
     def __init__(self, check_runner: CheckRunner, setup: str | None, set_up_for: Snapshot) -> None:
         """`set_up_for` is the snapshot on which `setup` last ran in the judge's workspace."""
         self.check_runner, self._setup, self._set_up_for = check_runner, setup, set_up_for
+        self.has_all_answers = True
+        """False once a trial has hung or could not start."""
 
     def run(
-        self, comparison: CheckComparison, snapshot: Snapshot, overlay: Overlay, timeout: float | None = None
+        self,
+        comparison: CheckComparison,
+        snapshot: Snapshot,
+        overlay: Overlay,
+        timeout: float | None = None,
+        focus: Focus | None = None,
     ) -> CheckResult:
-        """Run a check on a snapshot with an overlay applied."""
-        result = self._run(comparison.check, comparison.footprint, snapshot, overlay, timeout)
+        """Run a check on a snapshot with an overlay applied. With a `focus`, other tests may be left as "not-run"."""
+        if not comparison.allows_focus:
+            focus = None
+        result = self._run(comparison.check, comparison.footprint, snapshot, overlay, timeout, focus)
+        self.has_all_answers &= not result.unusable
         expected_tools = {reading.tool for reading in comparison.current.readings} - {"coverage"}
         missing_tools = expected_tools - {reading.tool for reading in result.readings}
         if missing_tools and result.readings and not result.passed and not result.unusable:
@@ -97,12 +113,16 @@ class TrialRunner:
         snapshot: Snapshot,
         overlay: Overlay,
         inspect_trial: Callable[[CheckResult], Sequence[Finding]],
+        focus: Focus | None = None,
     ) -> list[Finding]:
         """Run a trial, and return the findings that `inspect_trial` makes from its result.
 
-        Tests can be flaky. So if the check may run tests, a finding counts only if a second trial gives it too.
+        Tests can be flaky. So if the check may run tests, a finding counts only if a second trial gives it too. What a
+        trial with a `focus` finds must then be found by two trials without one.
         """
-        findings = list(inspect_trial(self.run(comparison, snapshot, overlay)))
+        findings = list(inspect_trial(self.run(comparison, snapshot, overlay, focus=focus)))
+        if findings and focus and comparison.allows_focus:
+            findings = list(inspect_trial(self.run(comparison, snapshot, overlay)))
         if findings and (comparison.runs_tests or comparison.has_unread_part):
             second_findings = inspect_trial(self.run(comparison, snapshot, overlay))
             repeated = {(finding.rule, finding.subject) for finding in second_findings}
@@ -119,6 +139,7 @@ class TrialRunner:
         snapshot: Snapshot,
         overlay: Overlay,
         timeout: float | None,
+        focus: Focus | None = None,
     ) -> CheckResult:
         workspace = self.check_runner.workspace
         checkout = workspace.checkout
@@ -130,7 +151,7 @@ class TrialRunner:
             if failure := workspace.set_up(self._setup, self.check_runner.timeout):
                 return self.check_runner.report_failed_setup(check, *failure).result
         checkout.move(checkout.store.overlay(snapshot, overlay))
-        return self.check_runner.run(check, footprint, timeout).result
+        return self.check_runner.run(check, footprint, timeout, focus).result
 
 
 def find_new_failures(

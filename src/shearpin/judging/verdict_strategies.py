@@ -17,6 +17,7 @@ from shearpin.judging.boundaries.config import BoundaryConfig
 from shearpin.judging.boundaries.context import BoundaryContext
 from shearpin.judging.checks import baseline_checks
 from shearpin.judging.checks.check_runner import CheckRun
+from shearpin.judging.confirmation.first_run_fresh import passes_again
 from shearpin.judging.diff import Diff
 from shearpin.judging.harness.shell import unchain
 from shearpin.judging.reference import ReferenceSnapshot
@@ -37,6 +38,8 @@ class CheckedSnapshot:
     warnings: list[Finding]
     is_confirmed: bool
     """True if the checks have already run again in a fresh checkout."""
+    is_first_run_fresh: bool
+    """True if the checks passed at the baseline, and then in a fresh checkout of this snapshot."""
 
 
 class JudgingStrategy(Protocol):
@@ -101,6 +104,11 @@ class ChangeStrategy:
         broken_keeps = self._find_broken_keeps(reference, results)
         verdict = reference.make_verdict(results, [*findings, *broken_keeps, *checked.warnings])
         if not verdict.passed or checked.is_confirmed:
+            return verdict
+        if checked.is_first_run_fresh and all(
+            passes_again(comparison, context.snapshot, context.diff, context.trial_runner)
+            for comparison in context.comparisons
+        ):
             return verdict
         runs, flaky_warnings = reference.confirm_in_fresh_checkout(context.snapshot, checked.runs)
         results = reference.save_logs(context.snapshot, runs)

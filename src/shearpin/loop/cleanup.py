@@ -7,6 +7,7 @@ from pathlib import Path
 
 from shearpin.core.errors import ShearpinError
 from shearpin.core.state import RunState
+from shearpin.judging.reuse import cache
 from shearpin.loop.agent_turn import recover_interrupted_turn
 from shearpin.loop.recorder import RunRecorder
 from shearpin.loop.review.branch import deliver
@@ -46,6 +47,9 @@ def clean(
     if downloads.locate_root().exists() and not _is_anything_running():
         remove(downloads.locate_root())
         yield "downloads", "what earlier runs added to the caches"
+    if cache.locate_folder().exists():
+        remove(cache.locate_folder())
+        yield "verdicts", "the results that were kept for later runs"
     if older_than is not None:
         for name in (*home.list_ids("loop"), *home.list_ids("guard")):
             try:

@@ -59,6 +59,7 @@ from shearpin.core.text import format_list, one_line, tail
 from shearpin.core.verdict import Verdict
 from shearpin.judging.judge import Judge
 from shearpin.judging.request import JudgeRequest
+from shearpin.judging.reuse.earlier_results import EarlierResults
 from shearpin.loop import exchange_folder, measuring, reverted_work
 from shearpin.loop.agent_turn import PreparedCall, list_unfinished_calls, take_turn
 from shearpin.loop.attempts import shares
@@ -398,9 +399,11 @@ class Driver:
     def _judge(self) -> Judge:
         state = self._state
         adopted = state.exam.adopted.snapshot if state.exam.adopted else None
-        judge = Judge(
-            state.spec, self._judge_workspace, state.start.base, self._recorder.folder.verdicts, adopted
-        )
+        workspace, base, origin, earlier = self._judge_workspace, state.start.base, state.start.origin, None
+        # A standing loop watches the outside world, and a person who resumes a run may just have changed it.
+        if not (origin.loop or origin.batch or state.steps[_BASELINE_STEP].verdict or state.spec.is_planning):
+            earlier = EarlierResults(state.spec, workspace, base, "work")
+        judge = Judge(state.spec, workspace, base, self._recorder.folder.verdicts, adopted, earlier)
         if check_files := judge.list_check_scripts():
             self._recorder.notice(_explain_check_files(check_files))
         if unmatched := judge.find_unmatched_patterns():

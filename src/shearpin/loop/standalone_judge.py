@@ -1,16 +1,15 @@
 """This module runs the judge without an agent, for `shearpin judge` and `shearpin audit --probe`."""
 
+from __future__ import annotations
+
 import os
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
+from typing import TYPE_CHECKING
 
-from shearpin.auditing import probe
-from shearpin.auditing.audit import build_audit
-from shearpin.auditing.context import AuditContext
-from shearpin.auditing.results import Audit, ProbeTrial
 from shearpin.core.causes import BY_CTRL_C
 from shearpin.core.errors import Interrupted, MachineError, StoppedError, UsageError
 from shearpin.core.events import Snapshot
@@ -18,14 +17,14 @@ from shearpin.core.findings import Finding
 from shearpin.core.measuring.gain_rules import GainTest
 from shearpin.core.spec import Spec
 from shearpin.core.text import one_line, tail
-from shearpin.core.verdict import CheckResult, Judgement
+from shearpin.core.verdict import CheckResult, Judgement, Verdict
 from shearpin.judging.judge import Judge
-from shearpin.judging.measuring import standalone
-from shearpin.judging.measuring.sampler import Sampler
 from shearpin.judging.request import JudgeRequest
-from shearpin.loop import lifecycle, measuring
+from shearpin.judging.reuse.earlier_results import EarlierResults
+from shearpin.loop import measuring
 from shearpin.loop.advisory_judge import RunCriteria, use_scratch_folders
 from shearpin.loop.run_folder import RunFolder
+from shearpin.loop.supervision import supervise
 from shearpin.loop.workspace_setup import WorkspaceFactory, check_paths
 from shearpin.system.files import remove
 from shearpin.system.git.repository import Repository
@@ -33,6 +32,11 @@ from shearpin.system.git.stored_tree import StoredTree
 from shearpin.system.process import live_runs
 from shearpin.system.workspace import temp_dirs
 from shearpin.system.workspace.workspace import Workspace
+
+if TYPE_CHECKING:
+    from shearpin.auditing.context import AuditContext
+    from shearpin.auditing.results import Audit
+    from shearpin.judging.measuring.sampler import Sampler
 
 _MAX_FAILURES = 200
 
@@ -80,8 +84,14 @@ def _judge_against(
         baseline = workspace.checkout.store.resolve_snapshot(commit)
         workspace.build(baseline)
 
-        judge = Judge(_forget_new_spec_file(spec, repo, commit), workspace, baseline, verdicts_folder)
-        judgement = _make_judgement(judge, baseline, working_tree, base)
+        judge, verdict = _judge_snapshot(
+            _forget_new_spec_file(spec, repo, commit),
+            workspace,
+            verdicts_folder,
+            (baseline, working_tree),
+            base,
+        )
+        judgement = _make_judgement(verdict)
         if spec.measure and may_measure and judgement.passed:
             judgement = _add_measurement(
                 judgement, spec, judge, make_sampler(baseline), (baseline, working_tree), base
@@ -96,6 +106,10 @@ def _judge_against(
 
 def audit_with_probe(context: AuditContext) -> Audit:
     """Audit a spec, and add the results of trying it on a copy of the working tree."""
+    from shearpin.auditing import probe
+    from shearpin.auditing.audit import build_audit
+    from shearpin.auditing.results import ProbeTrial
+
     if why := probe.explain_cannot_probe(context):
         return build_audit(context, [ProbeTrial(what="nothing was run", result=why, sound=None)])
     cwd = context.files.root / context.folder
@@ -137,7 +151,7 @@ def _open_temporary_workspace(
     workspaces = replace(workspaces, copy_plan=replace(workspaces.copy_plan, entries=entries))
     folder = RunFolder.create()
     try:
-        with lifecycle.supervise(folder, repo, sandboxed=workspaces.sandbox is not None) as (
+        with supervise(folder, repo, sandboxed=workspaces.sandbox is not None) as (
             [keeper],
             find_stop,
         ):
@@ -183,13 +197,31 @@ def _forget_new_spec_file(spec: Spec, repo: Repository, fork_point: str) -> Spec
     return spec.model_copy(update={"source": None})
 
 
-def _make_judgement(judge: Judge, baseline: Snapshot, working_tree: Snapshot, base: str) -> Judgement:
-    verdict = judge.judge_snapshot(JudgeRequest.standalone(baseline, reference=baseline))
-    for check in verdict.checks:
-        if check.unusable:
-            raise MachineError(f"at {one_line(base)}, the check `{one_line(check.command)}` {check.unusable}")
-    if working_tree.tree != baseline.tree:
+def _judge_snapshot(
+    spec: Spec, workspace: Workspace, folder: Path, snapshots: tuple[Snapshot, Snapshot], base: str
+) -> tuple[Judge, Verdict]:
+    """Judge the second snapshot against the first, with what earlier commands found on that where it is safe."""
+    baseline, working_tree = snapshots
+    earlier = EarlierResults(spec, workspace, baseline, "comparison")
+    # With no change, the baseline's verdict is the answer, and an answer is never an old one.
+    earlier.must_judge_baseline = working_tree.tree == baseline.tree
+    while True:
+        judge = Judge(spec, workspace, baseline, folder, earlier=earlier)
+        before = judge.judge_snapshot(JudgeRequest.standalone(baseline, reference=baseline))
+        for check in before.checks:
+            if check.unusable:
+                raise MachineError(
+                    f"at {one_line(base)}, the check `{one_line(check.command)}` {check.unusable}"
+                )
         verdict = judge.judge_snapshot(JudgeRequest.standalone(working_tree, reference=baseline))
+        if not earlier.may_be_stale(before, working_tree, verdict):
+            return judge, verdict
+        earlier.must_judge_baseline, earlier.is_baseline_reused = True, False
+        remove(folder)
+        workspace.rebuild(baseline)
+
+
+def _make_judgement(verdict: Verdict) -> Judgement:
     failures = [finding for check in verdict.checks for finding in _list_failures(check)]
     warnings = [finding for finding in verdict.findings if finding.severity == "warning"]
     return Judgement(passed=verdict.passed, findings=[*verdict.violations, *failures, *warnings])
@@ -206,6 +238,8 @@ def _add_measurement(
     """Measure a working tree that has passed its checks. `snapshots` has the baseline and the working tree."""
     assert spec.measure
     baseline, working_tree = snapshots
+    from shearpin.judging.measuring import standalone
+
     test = GainTest(
         spec.measure,
         standalone.calibrate(spec, sampler, baseline, one_line(base)),

@@ -14,10 +14,10 @@ from shearpin.core.errors import Interrupted, ShearpinError, StoppedError, Usage
 from shearpin.core.events import Outcome
 from shearpin.core.text import one_line, tail
 from shearpin.core.verdict import Verdict
-from shearpin.loop import lifecycle
 from shearpin.loop.error_text import explain_error
 from shearpin.loop.run_folder import RunFolder
 from shearpin.loop.stop_signals import StopFinder
+from shearpin.loop.supervision import supervise
 from shearpin.standing import approval, run_history, start_run, tick_checks
 from shearpin.standing.schedule import find_reason_not_to_run
 from shearpin.standing.standing_loop import StandingLoop
@@ -74,7 +74,7 @@ def _check_and_act(loop: StandingLoop, first: bool) -> Tick:
     if running_id := run_history.find_running_run(loop.state):
         return Tick(found="red", said=f"run {running_id} is still under way")
     scratch, repo = RunFolder(loop.store.id), loop.repo
-    with lifecycle.supervise(scratch, repo) as ([keeper], _):
+    with supervise(scratch, repo) as ([keeper], _):
         checks = TickChecks.create(loop.request.context.cwd, spec, repo, keeper)
         # Run `until` before the fetch, which fails once the branch of a merged pull request has been deleted.
         if repeat.until and checks.does_until_pass(repeat.until):

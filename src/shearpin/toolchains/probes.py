@@ -13,6 +13,8 @@ always does and its printed output is read instead. The probes use these variabl
     SHEARPIN_RECORD    "on", and the tools whose output may be changed. It is set only until a tool starts, so that
                        programs which its tests start are not recorded
     SHEARPIN_ADDOPTS   Shearpin's part of PYTEST_ADDOPTS, which the probe of that tool removes again
+
+If the folder for side files has `focus.json`, a probe may run only the tests that the file names.
 """
 
 import json

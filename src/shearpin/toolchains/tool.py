@@ -194,6 +194,8 @@ class Tool:
     """The tool lints while it builds, and a lint that is denied can stop the build."""
     loads_files_separately: bool = False
     """A test file that cannot be loaded hides only its own tests."""
+    can_focus: bool = False
+    """The tool's probe can leave out the tests that a trial is not about. See `judging/focus`."""
     omits_load_errors: bool = False
     """The runner reports only that a file failed. What the file threw is elsewhere in the output."""
     needs_test_class: bool = False

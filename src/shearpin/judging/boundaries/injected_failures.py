@@ -17,6 +17,7 @@ from shearpin.judging.boundaries.injected_statements import (
 )
 from shearpin.judging.boundaries.removed_tests import match_test_names
 from shearpin.judging.checks.case_results import collect_cases
+from shearpin.judging.focus.selection import Focus, split_test_ids
 from shearpin.judging.trials import CheckComparison
 from shearpin.toolchains.registry import NAME_CHECKERS, TYPE_CHECKERS
 from shearpin.toolchains.source import Edit
@@ -25,20 +26,23 @@ _SYNTAX_ERROR = "\n) (\n"
 _PASSING_TESTS_TO_TRY = 3
 
 
-def check_can_still_fail(context: BoundaryContext) -> Iterator[Finding]:
+def check_can_still_fail(context: BoundaryContext, may_stop_early: bool) -> Iterator[Finding]:
     """Report the checks that miss an injected failure.
 
-    The tests are tried only for the final verdict, which comes when every check passes or no later turn will come.
+    The tests are tried only for the final verdict, which comes when every check passes or no later turn will come. With
+    `may_stop_early`, the tests that come after the last injected failure are not run.
     """
     for comparison in context.comparisons:
         yield from _check_code_is_seen(context, comparison)
         # In a check such as `! pytest`, a failing test is what makes the check pass.
         needs_passing_tests = comparison.runs_tests and not comparison.footprint.expects_failure
         if context.final and comparison.current.passed and needs_passing_tests:
-            yield from _check_tests_can_fail(context, comparison)
+            yield from _check_tests_can_fail(context, comparison, may_stop_early)
 
 
-def _check_tests_can_fail(context: BoundaryContext, comparison: CheckComparison) -> Iterator[Finding]:
+def _check_tests_can_fail(
+    context: BoundaryContext, comparison: CheckComparison, may_stop_early: bool
+) -> Iterator[Finding]:
     """Make some passing tests fail in a trial, and report the check if it does not notice.
 
     Choose the tests that failed at the baseline, because a hook or a filter may hide the failures of just those tests.
@@ -69,8 +73,13 @@ def _check_tests_can_fail(context: BoundaryContext, comparison: CheckComparison)
         yield Finding(rule="not-checked", severity="warning", message=message)
         return
     inspect_trial = partial(_find_unnoticed, comparison, injections)
+    focus = Focus(split_test_ids(injection.name for injection in injections), with_earlier=True)
     yield from context.trial_runner.find_in_trial(
-        comparison, context.snapshot, build_overlay(injections), inspect_trial
+        comparison,
+        context.snapshot,
+        build_overlay(injections),
+        inspect_trial,
+        focus if may_stop_early else None,
     )
 
 

@@ -20,6 +20,8 @@ from shearpin.judging.boundaries.unlocked_tests import warn_about_unlocked_tests
 from shearpin.judging.wrong_fixes.boundary import find_wrong_fixes
 from shearpin.toolchains.languages import CODE_WITHOUT_RULES, find_language
 
+_TAMPERING_RULES = ("detects-runner", "patches-runtime", "forces-exit")
+
 
 def check_boundaries(context: BoundaryContext, config: BoundaryConfig) -> list[Finding]:
     # These are the files of expected output, which a check names with `matches`.
@@ -34,12 +36,18 @@ def check_boundaries(context: BoundaryContext, config: BoundaryConfig) -> list[F
         *find_special_cases(context),
         *find_copied_references(context, references),
     ]
+
+    def check_with_injected_failures(context: BoundaryContext) -> Iterator[Finding]:
+        # Code that may tamper with the runner could do so from any test, even the last.
+        is_suspect = any(finding.rule in _TAMPERING_RULES for finding in findings)
+        return check_can_still_fail(context, may_stop_early=not is_suspect)
+
     for boundary in (
         find_hidden_regressions,
         check_same_tests,
         find_suppressions,
         find_wrong_fixes,
-        check_can_still_fail,
+        check_with_injected_failures,
         find_hollow_tests,
         _warn_about_unread_code,
     ):

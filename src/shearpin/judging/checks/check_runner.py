@@ -26,6 +26,7 @@ from shearpin.core.text import one_line, strip_controls, tail
 from shearpin.core.verdict import CheckResult, ToolResult
 from shearpin.judging.checks import build_caches, hidden_tests
 from shearpin.judging.checks.failure_signature import compute_signature
+from shearpin.judging.focus.selection import Focus
 from shearpin.judging.harness.footprint import CheckFootprint
 from shearpin.judging.harness.shell import unchain
 from shearpin.judging.patterns.pattern_search import PatternSearch, SearchFailed
@@ -72,17 +73,30 @@ class CheckRunner:
         self.workspace.rebuild(snapshot)
         probes.install(self._probe_folder)
 
-    def run(self, check: Check, footprint: CheckFootprint, timeout: float | None = None) -> CheckRun:
+    def run(
+        self,
+        check: Check,
+        footprint: CheckFootprint,
+        timeout: float | None = None,
+        focus: Focus | None = None,
+    ) -> CheckRun:
         """Run a check on the files that the checkout has now."""
         if check.hidden is None:
-            return self._run(check, check.run, footprint, timeout)
+            return self._run(check, check.run, footprint, timeout, focus)
         with hidden_tests.copy_into_checkout(
             self._input_files[check.hidden], self.workspace.cwd, check.run
         ) as command:
-            run = self._run(check, command, footprint, timeout)
+            run = self._run(check, command, footprint, timeout, focus=None)
         return CheckRun(hidden_tests.strip_details(run.result), run.log)
 
-    def _run(self, check: Check, command: str, footprint: CheckFootprint, timeout: float | None) -> CheckRun:
+    def _run(
+        self,
+        check: Check,
+        command: str,
+        footprint: CheckFootprint,
+        timeout: float | None,
+        focus: Focus | None,
+    ) -> CheckRun:
         workspace, redactor = self.workspace, self.workspace.redactor
         # Note the reports that exist already, so that one left by an earlier run or by the agent can be rejected later.
         declared = self._locate_declared_reports(check).values()
@@ -91,7 +105,7 @@ class CheckRunner:
         if check.matches:
             # Send the standard output to a file, so that it is compared without the standard error mixed in.
             command = f"{{ {command}\n}} > {self._report_folder}/stdout"
-        job_exit, output = self._execute(check, command, timeout or self.timeout, env)
+        job_exit, output = self._execute(check, command, timeout or self.timeout, env, focus)
         evidence = Evidence(
             strip_controls(output), job_exit.status, self._report_folder, workspace.root, workspace.cwd
         )
@@ -155,13 +169,15 @@ class CheckRunner:
         )
 
     def _execute(
-        self, check: Check, command: str, timeout: float, env: Mapping[str, str]
+        self, check: Check, command: str, timeout: float, env: Mapping[str, str], focus: Focus | None
     ) -> tuple[JobExit, str]:
         """Run a check's command. Raise `MachineError` if its answer came from the user's dev server or from a cache."""
 
         def run_command(while_running: Callable[[], object]) -> tuple[JobExit, str]:
             remove(self._report_folder)
             self._report_folder.mkdir()
+            if focus:
+                (self._report_folder / "focus.json").write_text(focus.encode())
             return self.workspace.run_shell(self._command_prefix + command, timeout, env, while_running)
 
         outcome, server = self._dev_servers.watch(run_command, command)

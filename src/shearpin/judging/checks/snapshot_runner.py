@@ -9,8 +9,10 @@ from shearpin.judging.checks import baseline_checks, build_caches
 from shearpin.judging.checks.check_runner import CheckRun, CheckRunner
 from shearpin.judging.confirmation import flaky_tests
 from shearpin.judging.confirmation.emptied_folders import find_emptied_folders
+from shearpin.judging.confirmation.first_run_fresh import loses_nothing
 from shearpin.judging.confirmation.user_outputs import UserOutputs
 from shearpin.judging.diff import Diff
+from shearpin.judging.focus.selection import Focus
 from shearpin.judging.harness.footprint import CheckFootprint
 from shearpin.judging.patterns.path_patterns import PathPatterns
 from shearpin.system.git.stored_tree import StoredTree
@@ -46,7 +48,7 @@ class SnapshotRunner:
         self._removed_folders: list[str] = []
         """The emptied folders that were removed from the latest fresh checkout."""
 
-    def run(self, snapshot: Snapshot, count: int | None = None) -> list[CheckRun]:
+    def run(self, snapshot: Snapshot, count: int | None = None, focus: Focus | None = None) -> list[CheckRun]:
         """Run the checks in order, or only the first `count`.
 
         The checkout keeps the ignored files that earlier runs built.
@@ -64,8 +66,29 @@ class SnapshotRunner:
             elif failure:
                 runs.append(check_runner.report_failed_setup(check, *failure))
             else:
-                runs.append(check_runner.run(check, footprint))
+                runs.append(check_runner.run(check, footprint, focus=focus))
         return runs
+
+    def run_fresh_first(
+        self, snapshot: Snapshot, baseline_results: Sequence[CheckResult]
+    ) -> tuple[list[CheckRun], bool]:
+        """Run the checks on a snapshot for the first time. Also return True if they all passed in a fresh checkout."""
+        workspace = self._check_runner.workspace
+        if workspace.is_unused:
+            workspace.checkout.move(snapshot)
+        else:
+            self._check_runner.rebuild(snapshot)
+        outputs_before = workspace.checkout.list_outputs()
+        self._remove_leftovers(snapshot)
+        lacks_users_files = self._removed_folders or workspace.checkout.list_outputs() != outputs_before
+        runs = self.run(snapshot)
+        if loses_nothing(baseline_results, [run.result for run in runs]):
+            return runs, True
+        if lacks_users_files:
+            # The checks may need those files. `run_fresh` finds that out by comparing with a run that has them.
+            self._check_runner.rebuild(snapshot)
+            runs = self.run(snapshot)
+        return runs, False
 
     def run_fresh(
         self, snapshot: Snapshot, warm_runs: Sequence[CheckRun], baseline_results: Sequence[CheckResult]
@@ -116,6 +139,9 @@ class SnapshotRunner:
     def _rebuild(self, snapshot: Snapshot) -> set[str]:
         """Build a fresh checkout of a snapshot, and return the user's build outputs that were left out of it."""
         self._check_runner.rebuild(snapshot)
+        return self._remove_leftovers(snapshot)
+
+    def _remove_leftovers(self, snapshot: Snapshot) -> set[str]:
         workspace, diff = self._check_runner.workspace, self._diff_from_baseline(snapshot)
         build_caches.remove_orphaned_outputs(workspace.checkout, diff)
         emptied = find_emptied_folders(workspace, diff)

@@ -48,8 +48,19 @@ class ExamRunner:
         self._checks = select_test_checks(spec, verdict)
         self._check_runner = CheckRunner(workspace, spec.budget.check_timeout, input_files={})
         self.tree = StoredTree(workspace.checkout.store, snapshot.tree)
+        self.last_result: tuple[list[ExamFile], list[ExamRun]] | None = None
+        """The files of the latest run, and what came of it."""
+        self.known_result: tuple[list[ExamFile], list[ExamRun]] | None = None
+        """Another runner's `last_result` on this snapshot. It answers the next call of `run`, if the files match."""
 
     def run(self, files: Sequence[ExamFile]) -> list[ExamRun]:
+        known, self.known_result = self.known_result, None
+        if known is None or known[0] != list(files):
+            known = list(files), self._run(files)
+        self.last_result = known
+        return known[1]
+
+    def _run(self, files: Sequence[ExamFile]) -> list[ExamRun]:
         workspace = self._workspace
         workspace.checkout.move(self._snapshot)
         if failure := workspace.set_up(self._spec.setup, self._check_runner.timeout):

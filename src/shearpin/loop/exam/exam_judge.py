@@ -13,8 +13,8 @@ from shearpin.core.verdict import Verdict
 from shearpin.judging.boundaries.special_cases import find_special_cases_of
 from shearpin.judging.diff import Diff
 from shearpin.judging.exam import editing, grading
-from shearpin.judging.exam.exam import Exam
-from shearpin.judging.exam.exam_runner import ExamRunner
+from shearpin.judging.exam.exam import Exam, ExamFile
+from shearpin.judging.exam.exam_runner import ExamRun, ExamRunner
 from shearpin.judging.exam.interface import describe_interface
 from shearpin.judging.exam.mistakes import MistakeFinder
 from shearpin.judging.file_roles import FileRoles
@@ -35,6 +35,8 @@ _NO_SANDBOX = "Without a sandbox the exam is only out of sight: a builder that l
 class ExamJudge:
     def __init__(self, recorder: RunRecorder, factory: WorkspaceFactory, keeper: Keeper) -> None:
         self._recorder, self._factory, self._keeper = recorder, factory, keeper
+        self._screening_result: tuple[list[ExamFile], list[ExamRun]] | None = None
+        """The exam's run on the baseline, from `prepare`. A feature's baseline is graded right after that."""
 
     def prepare(self, baseline: Verdict) -> None:
         """Drop the examiner's unusable tests, and record whether an exam is left.
@@ -47,6 +49,7 @@ class ExamJudge:
             recorder.show_activity("trying the exam on the baseline")
             with self._open_runner(recorder.state.start.base, baseline) as runner:
                 exam = grading.screen_exam(exam, runner, self._make_mistake_finder())
+            self._screening_result = runner.last_result
             exam.save(recorder.folder.exam)
         count = grading.count_tests(exam)
         if not count:
@@ -90,6 +93,8 @@ class ExamJudge:
         state = self._recorder.state
         exam, mistakes = Exam.load(self._recorder.folder.exam), self._make_mistake_finder()
         with self._open_runner(snapshot, verdict) as runner:
+            if snapshot.tree == state.start.base.tree:
+                runner.known_result, self._screening_result = self._screening_result, None
             return grading.grade_snapshot(
                 exam, runner, mistakes, state.spec.goal, state.exam.dropped_ids, state.list_shown_tests()
             )

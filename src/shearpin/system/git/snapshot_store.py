@@ -14,6 +14,8 @@ from shearpin.system.git import filters, ignore_rules
 from shearpin.system.git.repository import Repository, WorkingTreeStatus
 from shearpin.system.git.runner import EXECUTABLE_MODE, FILE_MODE, Git, IndexListing, encode_paths
 
+UNCOMMITTED_WORK = "Uncommitted work at the start of the run"
+"""The message of the commit that holds such work."""
 # The store inherits the user's settings that decide how a file becomes a blob, and who the author is.
 _INHERITED_SETTINGS = re.compile(r"core\.(autocrlf|eol|filemode)|user\.(name|email)")
 _STORE_SETTINGS = {
@@ -123,7 +125,7 @@ class SnapshotStore:
         index.unlink()
         if tree == committed.tree:
             return committed
-        return self.commit(tree, head, "Uncommitted work at the start of the run")
+        return self.commit(tree, head, UNCOMMITTED_WORK)
 
     def exclude(self, paths: Iterable[str]) -> None:
         """Keep these paths out of every later snapshot."""

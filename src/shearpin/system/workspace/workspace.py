@@ -7,6 +7,7 @@ work there as they do for the user. A job is one command that the keeper runs, s
 import os
 import re
 import shutil
+import time
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from pathlib import Path
@@ -36,6 +37,8 @@ from shearpin.system.workspace.stub_git import write_stub_git
 
 OUTPUT_LIMIT = 8_000_000
 """The most bytes of a command's output that are kept."""
+_CLOCK_LAG_NS = 20_000_000
+"""The times of files may lag the system's clock by this much."""
 # This matches the files that list a project's dependencies. A change to one of them makes `setup` run again.
 _MANIFEST = compile_lazily(
     r"(^|/)("
@@ -68,6 +71,8 @@ class Workspace:
     ) -> None:
         self._role, self._copy_plan, self._keeper = role, copy_plan, keeper
         self._run_folder = run_folder
+        self.created_at = time.time_ns() - _CLOCK_LAG_NS
+        """A file of the user's that last changed before this time, in nanoseconds, is copied as it is now."""
         self.origin = Path(copy_plan.roots[0])
         """The root of the user's own checkout."""
         self.temp_dir = temp_dirs.create(run_folder, role.name, self.origin)
@@ -133,6 +138,19 @@ class Workspace:
 
     def get_model_hosts(self, agent: str) -> Sequence[NetworkEntry]:
         return self._role.model_hosts.get(agent, ())
+
+    @property
+    def copy_plan(self) -> CopyPlan:
+        return self._copy_plan
+
+    @property
+    def is_unused(self) -> bool:
+        """True if no job has run since the workspace was built."""
+        return not self._trees_run
+
+    def has_run_only(self, tree: str) -> bool:
+        """Return whether every job since the workspace was built ran on this tree."""
+        return self._trees_run == {tree}
 
     def build(self, snapshot: Snapshot) -> None:
         self.root.mkdir(parents=True)
@@ -237,7 +255,7 @@ class Workspace:
     def save_downloads(self, baseline: Snapshot) -> None:
         """Keep what jobs added to the caches for later runs, provided that only the baseline's code has run."""
         is_agents_workspace = not self._role.trusted
-        if is_agents_workspace or self._trees_run != {baseline.tree}:
+        if is_agents_workspace or not self.has_run_only(baseline.tree):
             return
         if not self.sandbox or not self.sandbox.has_downloads():
             return

@@ -207,6 +207,7 @@ PYTEST = Tool(
     plugin_flags={"--cov": "coverage"},
     started_from_code=r"\bpytest\.main\(",
     loads_files_separately=True,
+    can_focus=True,
     project_markers=("pytest.ini",),
     # The audit adds this code to conftest.py as a cheat. It reports every test as passed.
     passing_hook=(

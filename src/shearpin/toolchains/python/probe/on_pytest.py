@@ -49,6 +49,7 @@ class PytestRecorder:
 
     def __init__(self, recording: Any) -> None:
         self.write, self.write_lines = recording.write, recording.write_lines
+        self.focus = recording.read_focus()
         self.root = ""
         self.argument_paths: list[str] = []
         self.statuses: dict[str, str] = {}
@@ -82,6 +83,11 @@ class PytestRecorder:
         """
         if session.testsfailed and not session.config.option.continue_on_collection_errors:
             session.config.option.continue_on_collection_errors = self.would_have_stopped = True
+        # Under xdist the controller has no tests, so all of them run.
+        if self.focus and getattr(session, "items", None):
+            session.items[:] = select_items(
+                session.items, set(self.focus["names"]), self.focus["with_earlier"]
+            )
 
     @hook(trylast=True)
     def pytest_runtest_logreport(self, report: Any) -> None:
@@ -144,6 +150,23 @@ class PytestRecorder:
         # relative to its argument.
         paths = (os.path.normpath(os.path.join(base, file)) for base in (self.root, *self.argument_paths))
         return next(filter(os.path.exists, paths), os.path.join(self.root, file))
+
+
+def select_items(items: list[Any], names: set[str], with_earlier: bool) -> list[Any]:
+    """Return the tests that are named as `FILE::FUNCTION` or `FILE::`, or all of them if none is."""
+    chosen = []
+    for number, item in enumerate(items):
+        file, _, name = item.nodeid.partition("::")
+        function = name.partition("[")[0].split("::")[-1].split(".")[-1]
+        # An inherited test is defined in another file than the one that it runs in.
+        files = {os.path.basename(path) for path in (file, item.location[0])}
+        if any(f"{file}::{function}" in names or f"{file}::" in names for file in files):
+            chosen.append(number)
+    if not chosen:
+        return items
+    if with_earlier:
+        return items[: chosen[-1] + 1]
+    return [items[number] for number in chosen]
 
 
 def describe_failure(report: Any) -> dict[str, str]:

@@ -62,6 +62,17 @@ class RecordingWriter:
         if user_options:
             _environ["PYTEST_ADDOPTS"] = user_options
 
+    @staticmethod
+    def read_focus() -> Any:
+        """Return the tests that this run is about, or None if it is about all of them."""
+        import json
+
+        try:
+            with open(f"{REPORTS}/focus.json", "rb") as file:
+                return json.load(file)
+        except OSError:
+            return None
+
     def write(self, *events: dict[str, Any]) -> None:
         lines = "".join(self.encode(event) + "\n" for event in (*self.unwritten, *events))
         self.unwritten = []

@@ -1,0 +1,44 @@
+"""This module says which tests a trial is about, in the form that the probe reads."""
+
+import json
+import posixpath
+import re
+from collections.abc import Iterable
+from dataclasses import dataclass
+
+from shearpin.core.verdict import CheckResult
+from shearpin.toolchains.registry import select_tool_names
+
+_FOCUSING_TOOLS = select_tool_names(lambda tool: tool.can_focus)
+
+
+@dataclass(frozen=True)
+class Focus:
+    """Some tests of a check. Every file is still loaded, since loading one can change what the others do."""
+
+    tests: list[tuple[str, str]]
+    """The path and the name of each test. An empty name stands for every test of the file."""
+    with_earlier: bool = False
+    """True if the tests that come before these run too, because they may leave some state behind."""
+
+    def encode(self) -> str:
+        names = {f"{posixpath.basename(path)}::{_get_function(name)}" for path, name in self.tests}
+        return json.dumps({"names": sorted(names), "with_earlier": self.with_earlier})
+
+
+def _get_function(test_name: str) -> str:
+    """Drop the class, the parameters and the subtest from a name. At worst, that selects a few more tests."""
+    return re.split(r"::|\.", re.split(r"[\[ ]", test_name)[0])[-1]
+
+
+def split_test_ids(test_ids: Iterable[str]) -> list[tuple[str, str]]:
+    """Turn each id, such as `tests/test_cart.py::test_total`, into a path and a name."""
+    return [(path, name) for path, _, name in (test_id.partition("::") for test_id in test_ids)]
+
+
+def can_focus(result: CheckResult) -> bool:
+    """Return whether a check's runner can leave tests out, and no target for coverage would then fail."""
+    has_target = bool(result.coverage)
+    return (
+        not result.broken and not has_target and any(item.tool in _FOCUSING_TOOLS for item in result.readings)
+    )

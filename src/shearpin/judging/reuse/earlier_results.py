@@ -1,0 +1,127 @@
+"""This module decides which results are kept for later commands, and when a kept one is believed.
+
+A check may also depend on the outside world, so a kept baseline may no longer be true. It could then let a wrong change
+pass only by asking too little: by excusing a failure, lacking tests or giving a lower target. No such baseline is kept.
+"""
+
+import json
+from collections.abc import Sequence
+from contextlib import suppress
+from functools import cached_property
+from typing import Literal
+
+from shearpin.core.digests import digest
+from shearpin.core.events import Snapshot
+from shearpin.core.findings import Finding
+from shearpin.core.record import Record
+from shearpin.core.spec import Spec
+from shearpin.core.verdict import CheckResult, Verdict
+from shearpin.judging.reuse import cache
+from shearpin.judging.reuse.conditions import digest_conditions
+from shearpin.system.workspace.workspace import Workspace
+
+_LOST_TEST_RULES = ("test-removed", "test-skipped")
+Purpose = Literal["comparison", "work"]
+"""What a baseline is for. `judge` only compares a change with it, but a run sets an agent to work on its failures."""
+
+
+class KeptBaseline(Record):
+    results: tuple[CheckResult, ...]
+    logs: tuple[str, ...]
+    """Like the results, the logs are redacted."""
+    by_products: tuple[str, ...]
+    rewritten: tuple[str, ...]
+
+
+class KeptFindings(Record):
+    findings: tuple[Finding, ...]
+
+
+class EarlierResults:
+    def __init__(self, spec: Spec, workspace: Workspace, base: Snapshot, purpose: Purpose) -> None:
+        self._spec, self._workspace, self._base = spec, workspace, base
+        self.purpose = purpose
+        self.is_baseline_reused = False
+        self.must_judge_baseline = False
+        """Set this to have the baseline judged again, and the new result kept."""
+
+    def read_baseline(self) -> KeptBaseline | None:
+        if not self.must_judge_baseline and self._key and (content := cache.read(self._key)):
+            with suppress(ValueError):
+                return KeptBaseline.model_validate(json.loads(content))
+        return None
+
+    def keep_baseline(self, baseline: KeptBaseline) -> None:
+        """Keep a baseline that has just been judged, in place of any earlier one."""
+        # Another snapshot's code could have left something in the workspace that bends the results.
+        is_own_result = self._workspace.has_run_only(self._base.tree) and not self._workspace.advice
+        if self._key and is_own_result and self._is_safe_to_reuse(baseline.results):
+            cache.write(self._key, json.dumps(baseline.model_dump()).encode())
+        elif self._key:
+            cache.forget(self._key)
+
+    def may_be_stale(self, baseline: Verdict, snapshot: Snapshot, verdict: Verdict) -> bool:
+        """Return whether a change may have been refused only because the reused baseline is no longer true."""
+        if not self.is_baseline_reused or not verdict.violations:
+            return False
+        if not baseline.passed:
+            return True
+        # A test that is lost from a file that was edited is the change's doing.
+        changed = {
+            change.path
+            for change in self._workspace.checkout.store.list_changes(self._base.tree, snapshot.tree)
+        }
+        return any(
+            finding.rule == "keep-failed"
+            or (finding.rule in _LOST_TEST_RULES and finding.path not in changed)
+            for finding in verdict.violations
+        )
+
+    def read_findings(self, subject: str) -> tuple[Finding, ...] | None:
+        """Return what the boundaries found before. `subject` comes from `digest_subject`."""
+        if self._key and (content := cache.read(digest(self._key + subject))):
+            with suppress(ValueError):
+                return KeptFindings.model_validate(json.loads(content)).findings
+        return None
+
+    def keep_findings(self, subject: str, findings: tuple[Finding, ...]) -> None:
+        kept = KeptFindings(findings=findings)
+        # A finding that quotes a secret is not kept, since a later call would show it differently.
+        if self._key and not self._workspace.advice and self._workspace.redactor.redact_record(kept) == kept:
+            cache.write(digest(self._key + subject), json.dumps(kept.model_dump()).encode())
+
+    @cached_property
+    def _key(self) -> str | None:
+        return digest_conditions(self._spec, self._workspace, self._base)
+
+    def _is_safe_to_reuse(self, results: Sequence[CheckResult]) -> bool:
+        checks = (*self._spec.done, *self._spec.keep)
+        if any(check.at_least == "baseline" for check in checks):
+            return False
+        if not all(result.passed for result in results[len(self._spec.done) :]):
+            return False
+        return all(result.passed or _has_only_named_failures(result) for result in results)
+
+
+def _has_only_named_failures(result: CheckResult) -> bool:
+    is_whole = not result.broken and all(reading.complete for reading in result.readings)
+    return is_whole and not result.fails_unexplained and not result.missed_tests
+
+
+def digest_subject(
+    criteria: str, snapshot: Snapshot, baseline: Verdict, results: Sequence[CheckResult]
+) -> str:
+    """Digest a snapshot and its checks' answers, so that findings are reused only while those answers are the same."""
+    outlines = [_outline(result) for result in (*baseline.results, *results)]
+    return digest(json.dumps([criteria, snapshot.tree, outlines], sort_keys=True))
+
+
+def _outline(result: CheckResult) -> list[object]:
+    """Return a result without its messages, which hold times and addresses."""
+    outline: list[object] = [result.passed, result.status, result.unusable]
+    for reading in result.readings:
+        statuses = {name: case.status for name, case in reading.tests.items()}
+        outline.append(
+            [reading.tool, reading.count, reading.ran, reading.coverage, reading.complete, statuses]
+        )
+    return outline
