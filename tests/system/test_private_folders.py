@@ -13,6 +13,7 @@ from shearpin.agents.command import CommandAgent
 from shearpin.agents.credentials import find_needed_providers
 from shearpin.agents.preset import PresetAgent
 from shearpin.core.spec import AgentSpec
+from shearpin.system.known_agents import KNOWN_AGENTS
 from shearpin.system.sandbox import copies, overlays
 from shearpin.system.sandbox.logins import SharedLogin
 
@@ -199,7 +200,7 @@ def test_an_agent_needs_its_own_login_and_the_cloud_that_it_is_set_to_use(
 
 def test_a_command_may_start_any_agent():
     spec = AgentSpec(command="CLAUDE_CODE_USE_BEDROCK=1 claude -p 'fix the vertex shader in ~/.azure/x'")
-    assert find_needed_providers(CommandAgent(spec.command), spec, {}) == {*PRESETS, "aws"}
+    assert find_needed_providers(CommandAgent(spec.command), spec, {}) == {*KNOWN_AGENTS, "aws"}
 
 
 @pytest.mark.parametrize("opened_by", ["nothing", "the agent", "writable", "SHEARPIN_WRITABLE"])
