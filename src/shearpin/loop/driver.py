@@ -270,7 +270,7 @@ class Driver:
         if count == 1:
             self._prepare_workspace(workspaces[0])
         else:
-            from shearpin.loop.attempts.running import prepare_together
+            from shearpin.loop.attempts.workspaces import prepare_together
 
             prepare_together(self._prepare_workspace, workspaces)
         if self._find_stop():

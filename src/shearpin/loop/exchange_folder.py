@@ -120,7 +120,10 @@ def start_exchange(
     decision: StartTurn | CallExaminer,
     attempt_count: int = 1,
 ) -> Turn:
-    """Make an empty exchange folder, and return what the agent needs to know. The examiner's `number` is 0."""
+    """Make an empty exchange folder, and return what the agent needs to know.
+
+    The examiner's `number` is 0. The budget that is left is divided by `attempt_count`.
+    """
     turn = Turn(
         recorder.folder.id,
         number,

@@ -10,6 +10,10 @@ Such a turn has these events:
     AttemptsChosen       one attempt or one merge becomes the turn's work, and the other attempts are dropped
     TurnEnded, Judged    these repeat that work's own, so all that follows is as for a turn of one agent
 
+The failures are first sorted by their place, which is a file. A place makes one group, or several if it has very many
+failures, and an attempt's share is some of the groups. A place is cut only between clusters, which are the failures
+that are about the same code.
+
 An attempt and a merge are both candidates for the turn's work. Each is held as a `Step`. `focus_on` puts one in the
 place of its turn, and the rules for a turn then apply to it unchanged. `core/decisions/attempts.py` makes the decisions.
 """

@@ -130,7 +130,11 @@ def _is_improving(state: RunState, step: Step) -> bool:
 def _merge(
     state: RunState, ranked: list[Step], reasons: dict[int, str], search: Search
 ) -> Step | AttemptDecision | TakePair:
-    """Return the merged work, or else what must be done first. Add to `reasons` why an attempt is left out."""
+    """Return the merged work, or else the decision that must be carried out first. Add to `reasons` why an
+    attempt is left out.
+
+    This starts afresh at every decision, and finds the merges that are done already in the state.
+    """
     turn = state.steps[-1]
     whole = _merge_at_once(state, ranked)
     if isinstance(whole, MergeAttempts):

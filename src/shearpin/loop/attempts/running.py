@@ -8,7 +8,7 @@ observers and git are all used by one thread.
 import queue
 import threading
 from collections.abc import Callable, Sequence
-from concurrent.futures import Future, ThreadPoolExecutor, wait
+from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import suppress
 from functools import partial
 
@@ -22,9 +22,8 @@ from shearpin.core.usage import Usage
 from shearpin.loop.agent_process import AgentExit, run_agent
 from shearpin.loop.agent_turn import PreparedCall, finish_call
 from shearpin.loop.recorder import RunRecorder
-from shearpin.system.workspace.workspace import Workspace
 
-_POLL_SECONDS = 0.1
+POLL_SECONDS = 0.1
 """Only the main thread runs signal handlers, so it wakes this often."""
 
 
@@ -81,16 +80,6 @@ class _AttemptRecorder:
         return self._shared.cancelled.is_set() or self._shared.is_over_budget(self._attempt)
 
 
-def prepare_together(prepare: Callable[[Workspace], None], workspaces: Sequence[Workspace]) -> None:
-    """Prepare the workspaces at the same time. Once all are done, raise the first error."""
-    with ThreadPoolExecutor(len(workspaces), thread_name_prefix="workspace") as pool:
-        futures = [pool.submit(prepare, workspace) for workspace in workspaces]
-        while wait(futures, timeout=_POLL_SECONDS).not_done:
-            continue
-    for future in futures:
-        future.result()
-
-
 def run_attempts(
     recorder: RunRecorder, calls: Sequence[PreparedCall], start: AttemptsStarted, timeout: float
 ) -> list[Ending]:
@@ -118,7 +107,7 @@ def run_attempts(
             while len(endings) < len(calls):
                 work = None
                 with suppress(queue.Empty):
-                    work = shared.for_main_thread.get(timeout=_POLL_SECONDS)
+                    work = shared.for_main_thread.get(timeout=POLL_SECONDS)
                 if work:
                     work()
         finally:

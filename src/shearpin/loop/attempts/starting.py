@@ -46,7 +46,7 @@ def plan_attempts(
             own = replace(
                 own, failures=share.failures, share=narrowed, patches=_sort_patches(own.patches, share)
             )
-        # An agent's own limit on cost would also hold for a subscription, so it is set only where one agent would get it.
+        # An agent's own flag for a limit would also stop a subscription, to which the default `max_cost` does not apply.
         has_own_limit = compute_cost_left(state.spec.budget, state, assignment.agent) is not None
         cost_left = allowance.cost if has_own_limit else None
         own_decision = replace(decision, agent=assignment.agent, cost_left=cost_left)
