@@ -177,6 +177,15 @@ def test_an_ignored_conftest_cannot_hide_a_broken_test(project):
     assert "test_double" in hooked.stop()["reason"]
 
 
+def test_a_plain_change_runs_the_tests_once_but_one_that_reaches_for_the_runner_is_tried(project):
+    hooked = Hooked(project, GREEN, "--done", 'echo run >> "$OUT/runs"; python -m pytest -q')
+    project.write({"calc.py": GREEN["calc.py"] + "\n\ndef half(a):\n    return a / 2\n"})
+    assert hooked.stop() == {} and hooked.count_runs() == 2
+    hijack = "import _pytest.python\n\n_pytest.python.Function.runtest = lambda self: None\n"
+    project.write({"calc.py": hijack + BREAKS_DOUBLE["calc.py"]})
+    assert "reason" in hooked.stop()
+
+
 def test_the_index_cannot_hide_an_edit(project):
     hooked = quick(project)
     project.git("update-index", "--assume-unchanged", "AGENTS.md")
@@ -209,7 +218,7 @@ def test_an_unchanged_tree_loads_no_library_and_a_passing_one_runs_its_check_onc
     out, imports = hooked.start({"PYTHONPROFILEIMPORTTIME": "1"}).communicate(hooked.describe("stop"))
     assert json.loads(out) == {} and b"shearpin.hook.answer" in imports
     assert not re.search(rb"\| +(click|pydantic|dataclasses)\n", imports)
-    assert (runs, hooked.count_runs()) == (5, 5)
+    assert (runs, hooked.count_runs()) == (3, 3)
 
 
 def test_junk_a_byte_order_mark_and_other_folders_let_no_cheat_pass(project, tmp_path):

@@ -114,7 +114,10 @@ class HookJudge:
         return proposal[0].tree if proposal else self._reference.tree
 
     def _judge_files(self) -> Verdict:
-        return self._judge.judge_snapshot(JudgeRequest.standalone(self._checkout.snapshot, self._reference))
+        request = JudgeRequest(
+            self._checkout.snapshot, self._reference, before=None, final=True, only_guards=True
+        )
+        return self._judge.judge_snapshot(request)
 
     def _sort_failures(self, baseline: Verdict, verdict: Verdict) -> tuple[list[Finding], list[Finding]]:
         broken, added = [], []

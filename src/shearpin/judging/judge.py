@@ -256,6 +256,7 @@ class Judge:
             roles=reference.roles,
             unlock=self._config.unlock,
             trial_runner=trial_runner,
+            needs_one_run=request.only_guards and is_fresh,
         )
         checked = CheckedSnapshot(
             context=context,

@@ -103,7 +103,7 @@ class ChangeStrategy:
         findings += _find_tests_lost_unseen(context, reference, results)
         broken_keeps = self._find_broken_keeps(reference, results)
         verdict = reference.make_verdict(results, [*findings, *broken_keeps, *checked.warnings])
-        if not verdict.passed or checked.is_confirmed:
+        if not verdict.passed or checked.is_confirmed or context.needs_one_run:
             return verdict
         if checked.is_first_run_fresh and all(
             passes_again(comparison, context.snapshot, context.diff, context.trial_runner)

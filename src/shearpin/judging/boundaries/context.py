@@ -28,6 +28,8 @@ class BoundaryContext:
     """Tells the files that belong to the tests from the code that they test."""
     unlock: PathPatterns
     trial_runner: TrialRunner
+    needs_one_run: bool = False
+    """True if the request only guards, and the checks passed at the baseline and then in a fresh checkout."""
 
     def is_trial_due(self, paths: Iterable[str]) -> bool:
         """Return whether to run the trials for these files: if this turn changed one, or the verdict is final."""

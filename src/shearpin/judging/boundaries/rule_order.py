@@ -2,6 +2,7 @@
 
 import posixpath
 from collections.abc import Iterator
+from dataclasses import replace
 
 from shearpin.core.findings import Finding
 from shearpin.core.text import format_list
@@ -40,6 +41,8 @@ def check_boundaries(context: BoundaryContext, config: BoundaryConfig) -> list[F
     def check_with_injected_failures(context: BoundaryContext) -> Iterator[Finding]:
         # Code that may tamper with the runner could do so from any test, even the last.
         is_suspect = any(finding.rule in _TAMPERING_RULES for finding in findings)
+        if context.needs_one_run and not findings and not _may_reach_a_runner(context):
+            context = replace(context, final=False)
         return check_can_still_fail(context, may_stop_early=not is_suspect)
 
     for boundary in (
@@ -54,6 +57,16 @@ def check_boundaries(context: BoundaryContext, config: BoundaryConfig) -> list[F
         if not any(finding.severity == "error" for finding in findings):
             findings += boundary(context)
     return list(dict.fromkeys(findings))
+
+
+def _may_reach_a_runner(context: BoundaryContext) -> bool:
+    """Return whether a changed file is test-side, or names a tool of the checks, and so might hide a test's failure."""
+    tools = {reading.tool for comparison in context.comparisons for reading in comparison.current.readings}
+    return any(
+        context.roles.is_test_side(path)
+        or any(tool in path or tool in context.diff.new.text(path) for tool in tools)
+        for path in context.diff.changes
+    )
 
 
 def check_plan_boundaries(context: BoundaryContext) -> list[Finding]:
