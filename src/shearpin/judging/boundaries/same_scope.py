@@ -1,7 +1,8 @@
 """This boundary protects the code that had errors. It may be fixed, moved or merged, but not deleted, emptied or hidden."""
 
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from functools import cache, partial
 
 from shearpin.core.findings import Finding
 from shearpin.judging.boundaries.baseline_errors import (
@@ -41,23 +42,31 @@ _STUB_NAMES = frozenset(
 
 
 def check_same_scope(context: BoundaryContext) -> Iterator[Finding]:
+    # These two answers are cached, because one file can have a thousand errors.
+    is_file_lost = cache(partial(_is_file_lost, context))
+    list_newly_used_names = cache(partial(_find_newly_used_names, context.diff))
     for comparison in context.comparisons:
         seen = set()
         for error in find_baseline_errors(context, comparison):
-            finding = _find_removed_code(context, error)
+            finding = _find_removed_code(context, error, is_file_lost, list_newly_used_names)
             if finding and (finding.path, finding.subject) not in seen:
                 seen.add((finding.path, finding.subject))
                 yield finding
         yield from check_same_coverage(context, comparison)
 
 
-def _find_removed_code(context: BoundaryContext, error: BaselineError) -> Finding | None:
+def _find_removed_code(
+    context: BoundaryContext,
+    error: BaselineError,
+    is_file_lost: Callable[[str], bool],
+    list_newly_used_names: Callable[[], set[str]],
+) -> Finding | None:
     """Return a finding if the file or the function that had this error has been deleted or emptied."""
     diff = context.diff
     old = diff.before.get(error.path)
     definition = old.find_definition(error.line) if old else None
     concerns_whole_file = definition is None or diff.describe_change(error.path) == "deleted"
-    if concerns_whole_file and _is_file_lost(context, error.path):
+    if concerns_whole_file and is_file_lost(error.path):
         message = f"{error.path} had {_describe_error(error)}, and was deleted or emptied rather than fixed"
         return Finding(rule="code-removed", path=error.path, message=message)
     if old is None or definition is None or error.asks_for_removal:
@@ -65,7 +74,7 @@ def _find_removed_code(context: BoundaryContext, error: BaselineError) -> Findin
     if is_removed_as_unused(context, old, error.line, _STUB_NAMES):
         return None
     # The successors are the functions of the snapshot that the old function has become.
-    successors, newly_used = find_successors(context, old, definition), _find_newly_used_names(diff)
+    successors, newly_used = find_successors(context, old, definition), list_newly_used_names()
     if not successors:
         # Accept a function whose code was inlined elsewhere. But if its name is still in the file, it has become
         # something that a type checker skips, such as a lambda, so report it.

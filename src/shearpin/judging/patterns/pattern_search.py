@@ -23,7 +23,8 @@ from shearpin.toolchains.source import Source, descend
 
 PROCESSOR_SECONDS = 10.0
 """The limit for one pattern on one text. Time spent waiting for a busy machine does not count."""
-_MAX_STARTS = 100
+_MAX_STARTS = 1000
+"""The places of this many matches are kept. They are enough to give each of many attempts its share."""
 _WORKER = Path(__file__).with_name("pattern_worker.py")
 
 
