@@ -10,15 +10,19 @@ from toolbox import write
 
 import shearpin
 from shearpin.core.errors import UsageError
+from shearpin.core.findings import Finding
 from shearpin.core.network_entries import normalise_host, parse_entry
 from shearpin.core.spec import Spec
+from shearpin.core.verdict import CheckResult, ToolResult
+from shearpin.judging.checks.workspace_problems import is_network_failure
 from shearpin.specfile.load import override_spec
 from shearpin.system.network import dns
 from shearpin.system.network.allow_list import AllowList
-from shearpin.system.network.refusal_log import RefusalLog, locate_log
-from shearpin.system.network.refusals import describe_refusals
+from shearpin.system.network.refusal_log import RefusalLog, take_refusals
+from shearpin.system.network.refusals import CHECK, describe_refusals, record_refusals
 from shearpin.system.network.registries import PUBLIC_HOSTS, list_registry_entries
 from shearpin.system.network.user_proxy import choose_proxy
+from shearpin.system.redactor import Redactor
 
 
 @pytest.mark.parametrize(
@@ -135,11 +139,54 @@ def test_no_proxy_says_which_hosts_skip_the_users_proxy(no_proxy, host, is_direc
     ) == is_direct
 
 
-def test_a_flood_of_refusals_hides_neither_a_checks_host_nor_shows_a_secret(tmp_path):
-    agent = RefusalLog(locate_log(tmp_path), "the agent")
-    for host in ("Secret123.evil.test", *(f"n{number}.evil.test" for number in range(10_000))):
-        agent.add(host)
-    RefusalLog(locate_log(tmp_path), "a check").add("PyPI.org", 443)
-    messages = describe_refusals(tmp_path, ["a.test"], lambda text: text.replace("Secret123", "[redacted]"))
-    assert len(messages) < 20 and "secret123" not in json.dumps(messages).lower()
-    assert list_lines(messages)[-1] == ["a.test", "pypi.org"] and '"registries"' in messages[-1]
+def refuse(folder, asker, *hosts):
+    """Refuse one job these hosts, and return the run's messages."""
+    log = RefusalLog(folder / "job")
+    for host in hosts:
+        log.add(host, 443)
+    redactor = Redactor({"MY_API_KEY": "SecretValue123", "HOME": str(folder)}, folder)
+    record_refusals(folder, asker, take_refusals(folder / "job"), AllowList([]), redactor)
+    return describe_refusals(folder, Spec(goal="g", done="d", network=["a.test"]))
+
+
+def test_a_flood_of_refusals_does_not_hide_a_checks_host(tmp_path):
+    refuse(tmp_path, "the agent", *(f"n{number}.evil.test" for number in range(10_000)))
+    messages = refuse(tmp_path, CHECK, "PyPI.org")
+    assert len(messages) < 20 and list_lines(messages)[-1] == ["a.test", "pypi.org"]
+    assert '"registries"' in messages[-1] and "`--network pypi.org`" in messages[-1]
+
+
+@pytest.mark.parametrize("secret", ["SecretValue123", "secretvalue123", "AKIAABCDEFGHIJKLMNOP"])
+def test_a_secret_in_a_refused_name_is_neither_shown_nor_stored(tmp_path, secret):
+    (message,) = refuse(tmp_path, "the agent", f"{secret}.evil.test")
+    assert "evil.test" in message and not list_lines([message])
+    stored = "".join(file.read_text() for file in tmp_path.iterdir())
+    assert secret.lower() not in (message + stored).lower()
+
+
+def test_telemetry_is_reported_only_for_a_check(tmp_path):
+    assert not refuse(tmp_path, "the agent", "play.googleapis.com", "x.rum.aliyuncs.com")
+    assert list_lines(refuse(tmp_path, CHECK, "play.googleapis.com")) == [["a.test", "play.googleapis.com"]]
+
+
+NO_NAME = "urllib.error.URLError: <urlopen error [Errno -2] Name or service not known>"
+
+
+@pytest.mark.parametrize(
+    ("status", "output", "failures", "expected"),
+    [
+        (22, "curl: (22) The requested URL returned error: 403", [], True),
+        (1, f"Traceback (most recent call last):\n{NO_NAME}", [], True),
+        (128, "fatal: unable to access 'https://a.test/': CONNECT tunnel failed, response 403", [], True),
+        (1, "", [NO_NAME, "TypeError: fetch failed"], True),
+        (1, "curl: (22) The requested URL returned error: 403", [], False),
+        (1, "no update: Connection refused", [], False),
+        (1, f"{NO_NAME}\nValueError: bad total", [], False),
+        (1, NO_NAME, [NO_NAME, "assert -1 == 3"], False),
+    ],
+)
+def test_only_a_check_with_no_other_fault_fails_for_the_network(status, output, failures, expected):
+    findings = tuple(Finding(rule="test-failed", message=message) for message in failures)
+    readings = (ToolResult(tool="pytest", count=len(findings), failures=findings),) if findings else ()
+    result = CheckResult(command="c", passed=False, status=status, tail=output, readings=readings)
+    assert is_network_failure(result) == expected

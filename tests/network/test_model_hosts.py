@@ -35,6 +35,18 @@ CASES = {
         "api.anthropic.com platform.claude.com",
         "api.openai.com else.test sts.amazonaws.com",
     ),
+    "a command's own servers": (
+        {"command": "./agent --base-url http://flag.test:81/v1"},
+        {
+            "AZURE_OPENAI_ENDPOINT": "https://azure.test",
+            "LLM_BASE_URL": "https://llm.test",
+            "GOOGLE_GEMINI_BASE_URL": "https://gemini.test",
+            "GOOGLE_MAPS_BASE_URL": "https://maps.test",
+        },
+        {},
+        "flag.test:81 azure.test llm.test gemini.test",
+        "maps.test",
+    ),
     "claude's settings": (
         {"use": "claude"},
         {},

@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import signal
 
 import psutil
@@ -78,6 +79,39 @@ def test_a_setup_that_was_refused_a_host_names_the_line(online, command):
     result = online.shearpin(*arguments.get(command, command.split()))
     assert result.code and 'network = ["other.test"]' in result.out + result.err, result.out + result.err
     assert not online.seen
+
+
+def read_resume_command(result):
+    return re.search(r"shearpin (resume .*?) +#", result.out + result.err)[1].split()
+
+
+def test_a_check_that_lacks_hosts_costs_no_turn_and_goes_on_once_they_are_allowed(online):
+    online.write_spec([], done=f"{CURL} https://other.test/ && {DIRECT} model.test && test -f fixed")
+    first = online.shearpin("run", "--agent-cmd", "touch fixed $OUT/ran")
+    assert first.code == 6 and "refused it other.test" in first.out + first.err
+    second = online.shearpin(*read_resume_command(first), "--json")
+    assert (second.json["cause"], second.results) == ("host-refused", [])
+    assert not (online.project.out / "ran").exists()
+
+    (hosts,) = list_lines(second.json["notices"][-1:])
+    spec = online.project.root / "loop.toml"
+    spec.write_text(spec.read_text().replace("[]", json.dumps(hosts)), encoding="utf-8-sig", newline="\r\n")
+    third = online.shearpin("resume", "--json")
+    assert (third.code, third.results) == (0, ["kept"]), third.err
+    assert "only other.test, model.test, the agent's" in third.err
+
+
+def test_a_run_may_go_on_without_the_host_and_an_agent_cannot_add_it(online):
+    online.project.commit({"a": ""})
+    spec = online.project.out / "loop.toml"
+    spec.write_text(f'goal = "g"\nnetwork = []\ndone = "test -f offline || {CURL} other.test"\n')
+    agent = f"""sed -i 's/= \\[]/= ["other.test"]/' {spec}; [ $SHEARPIN_TURN = 1 ] || touch offline"""
+    assert online.shearpin("run", "-f", spec, "--agent-cmd", agent).code == 6
+    assert online.shearpin("resume", "--network", "https://other.test").code == 2
+    assert online.shearpin("resume", "--max-turns", "1").code == 3
+    assert '["other.test"]' in spec.read_text()
+    assert online.shearpin("resume", "--max-turns", "2").code == 0
+    assert not list_requests(online)
 
 
 def test_a_measurement_has_the_same_network(online):

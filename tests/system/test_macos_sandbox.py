@@ -166,6 +166,10 @@ def matches(condition, subject):
             return Path(subject).is_relative_to(path)
         case ["literal" | "global-name", name]:
             return subject == name
+        case ["sysctl-name-prefix", prefix]:
+            return subject.startswith(prefix)
+        case ["regex", pattern]:
+            return bool(re.search(pattern[2:-1], subject))
         case ["remote", "unix-socket", inner]:
             return matches(inner, subject)
         case ["remote", "ip", address]:
@@ -198,7 +202,9 @@ def read_profile(workspace, *settings):
 
 def test_the_profile_has_the_paths_that_bubblewrap_gets(counting):
     home = counting.base / "home"
-    toolbox.write(home, {".claude/settings.json": "{}", ".gitconfig": "[http]\nextraheader = secret\n"})
+    toolbox.write(
+        home, {".claude/settings.json": "{}", ".gitconfig": "[http]\nextraheader = secret\n", ".netrc": ""}
+    )
     with (
         pretend_seatbelt_works(),
         counting.workspace(hidden=[counting.root / "exam"], writable=["~/open"]) as (workspace, _),
@@ -234,7 +240,8 @@ def test_the_profile_has_the_paths_that_bubblewrap_gets(counting):
                 decide(profile, "file-read-data", path),
                 decide(profile, "file-write-data", path),
             ) == expected, path
-    assert workspace.env["GIT_CONFIG_GLOBAL"] == os.devnull
+    assert workspace.env["GIT_CONFIG_GLOBAL"] == workspace.env["NETRC"] == os.devnull
+    assert "YARN_CACHE_FOLDER" not in workspace.env
     assert not decide(check_profile, "file-read-data", home / "Library/Keychains/a")
     assert all(
         decide(profile, "file-read-metadata", path) for path in (*workspace.root.parents, *objects.parents)
@@ -269,6 +276,15 @@ def test_the_profile_closes_the_network(counting, server):
     allowed = ["localhost:1", closed.root / "own.sock", counting.out / "named.sock"]
     assert [each for each in refused + allowed if decide(profile, "network-outbound", each)] == allowed
     assert not decide(profile, "mach-lookup", "com.apple.dnssd.service")
+
+
+def test_a_job_reads_neither_others_variables_nor_their_terminals():
+    profile = seatbelt.build_profile([], None)
+    assert not decide(profile, "sysctl-read", "kern.procargs2") and decide(profile, "sysctl-read", "hw.ncpu")
+    assert not decide(profile, "file-read-data", "/dev/ttys001")
+    assert decide(profile, "file-read-metadata", "/dev/ttys001")
+    assert not decide(profile, "process-exec", "/opt/homebrew/Cellar/watchman/1/bin/watchman")
+    assert decide(profile, "process-exec", "/usr/bin/git")
 
 
 def test_a_path_cannot_add_a_rule():
@@ -320,6 +336,15 @@ def test_auto_falls_back_if_seatbelt_does_not_confine(counting, monkeypatch):
     for keys in ({"sandbox": "on"}, {"network": []}):
         with pytest.raises(MachineError, match="Seatbelt does not work here"):
             choose_on_macos(counting, **keys)
+
+
+def test_auto_falls_back_if_seatbelt_confines_but_stops_ordinary_work(counting, monkeypatch):
+    counting.write(
+        {"../sandbox-exec": '#!/bin/sh\n[ "$3" = /bin/sh ] || { echo no terminal >&2; exit 1; }\n'}
+    )
+    monkeypatch.setitem(programs._PROGRAM_NAMES, "Seatbelt", str(counting.base / "sandbox-exec"))
+    sandbox, notice = choose_on_macos(counting)
+    assert sandbox is None and "no terminal" in notice
 
 
 def test_a_run_and_doctor_say_that_no_mac_has_run_it(counting):

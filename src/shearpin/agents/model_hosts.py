@@ -52,6 +52,10 @@ _AZURE_RESOURCE = (
 _AZURE_DOMAINS = ("services.ai.azure.com", "openai.azure.com", "cognitiveservices.azure.com")
 _CLOUD_OWNERS = {"aws": ("bedrock",), "google": ("vertex", "google-vertex"), "azure": ("azure",)}
 """The words with which the variables that move each cloud's server begin."""
+_OTHER_OWNERS = ("azure-openai", "copilot-provider", "litellm", "llm")
+"""The words with which such variables begin in a program that may use any provider."""
+_NARROWER_OWNERS = {"google": "google-gemini", "vercel": "ai-gateway"}
+"""These providers' names also begin variables that move no model, such as GOOGLE_MAPS_BASE_URL."""
 
 
 def find_model_hosts(agent: Agent, spec: AgentSpec, env: Mapping[str, str]) -> list[NetworkEntry]:
@@ -72,7 +76,7 @@ def find_model_hosts(agent: Agent, spec: AgentSpec, env: Mapping[str, str]) -> l
         if not chosen or (spec.model and "/" not in spec.model):
             chosen |= _find_providers_with_login(text, known_agents, env)
         hosts += [host for name in chosen for host in PROVIDER_HOSTS.get(name, ())]
-        owners |= {*PROVIDER_HOSTS, *LOCAL_SERVERS}
+        owners |= {*PROVIDER_HOSTS, *LOCAL_SERVERS, *_OTHER_OWNERS}
     hosts += _list_local_servers(chosen, command)
     for cloud in needed & CLOUD_HOSTS.keys():
         hosts += _list_cloud_hosts(cloud, text)
@@ -188,11 +192,11 @@ def _find_server_urls(text: str, owners: set[str]) -> list[str]:
 
     A variable must be named after one of the `owners`, because `JIRA_BASE_URL` may stand in the same file.
     """
-    prefixes = "|".join(map(_normalise_name, sorted(owners)))
+    prefixes = "|".join(_normalise_name(_NARROWER_OWNERS.get(owner, owner)) for owner in sorted(owners))
     variable = rf"_*({prefixes})(_\w+)?_{_SERVER_NAME}|AWS_ENDPOINT_URL_BEDROCK\w*"
     return [
         url
         for name, url in re.findall(_URL_SETTING, text)
-        if re.fullmatch(r"base_?(url|Url|URL)|api_base", name)
+        if re.fullmatch(r"base_?(url|Url|URL)|api_base|--base-url|--api-base", name)
         or re.fullmatch(variable, _normalise_name(name))
     ]

@@ -20,11 +20,20 @@ from shearpin.system.process import live_runs
 @run_argument
 @click.option("--answer", metavar="TEXT", help="Your answer to the agent's question, or a hint for it.")
 @click.option("-m", "--message", metavar="TEXT", help="Ask for changes, also of a run that has passed.")
+@click.option(
+    "--network", "hosts", metavar="HOST", multiple=True, help="Add a host to `network`. Repeatable."
+)
 @options.spec_options(options.BUDGET)
 @detach_option
 @json_option
 def command(
-    run: str | None, answer: str | None, message: str | None, detach: bool, as_json: bool, **arguments: object
+    run: str | None,
+    answer: str | None,
+    message: str | None,
+    hosts: tuple[str, ...],
+    detach: bool,
+    as_json: bool,
+    **arguments: object,
 ) -> int:
     """Continue a run that crashed or ended short, or ask for changes to its work.
 
@@ -35,6 +44,8 @@ def command(
     if message is not None:
         live_runs.refuse_inside_run("resume -m")
         change_requests.validate_request(message)
+    if hosts:
+        live_runs.refuse_inside_run("resume --network")
     folder = run_folder.pick_run(run)
     flags = options.collect_flags(arguments)
 
@@ -46,6 +57,7 @@ def command(
             observers,
             cap_to_daily_budget=cap_to_daily_budget,
             request=message,
+            hosts=hosts,
         )
 
     return show_run(resume_run, as_json, detach)

@@ -39,6 +39,7 @@ RunCause = Literal[
     "consented",  # A person's consent was applied, and the run has not passed with that alone.
     "failure-changed",  # The checks pass, but a `keep` check that names no failures now fails in another way.
     "check-unusable",
+    "host-refused",  # A check fails at the baseline only because `network` lacks a host.
     "agent-unusable",
     "server-failing",
     "permission-denied",

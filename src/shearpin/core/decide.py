@@ -41,6 +41,7 @@ from shearpin.core.decisions.goal import (
     end_if_agent_has_finished,
     end_if_check_is_unusable,
     end_if_exam_shows_no_work,
+    end_if_host_was_refused,
     end_with_goal_met,
 )
 from shearpin.core.decisions.kinds import (
@@ -98,7 +99,7 @@ def decide(spec: Spec, state: RunState) -> Decision:
 
 
 def _prepare_first_turn(spec: Spec, state: RunState, baseline: Verdict) -> Decision | None:
-    if end := end_if_check_is_unusable(baseline):
+    if end := end_if_check_is_unusable(baseline) or end_if_host_was_refused(state, baseline):
         return end
     if is_exam_due(spec, state, baseline):
         return advance_exam(spec, state)

@@ -111,6 +111,8 @@ class Resumed(JournalEvent):
     budget: Budget
     answer: str | None = None
     conditions: MachineConditions = Field(default_factory=MachineConditions)
+    added_hosts: tuple[str, ...] = omitted_by_default(())
+    """The entries that a person has added to the spec's `network`."""
 
 
 class ChangesRequested(Resumed):

@@ -256,7 +256,7 @@ def _is_overload(setback: ev.RecordedSetback | None) -> bool:
 
 
 def _resume(state: RunState, event: ev.Resumed) -> RunState:
-    resumed_after = len(state.turns)
+    state, resumed_after = _add_hosts(state, event.added_hosts), len(state.turns)
     if (
         _was_cut_in_final_measurement(state)
         and not event.answer
@@ -304,6 +304,15 @@ def _resume(state: RunState, event: ev.Resumed) -> RunState:
         stop=None,
         end=None,
     )
+
+
+def _add_hosts(state: RunState, hosts: tuple[str, ...]) -> RunState:
+    if hosts:
+        # A check may give another answer once it can reach the hosts.
+        return replace(state, spec=state.spec.add_hosts(hosts), is_verdict_stale=True)
+    if state.end and state.end.cause == "host-refused":
+        return replace(state, does_without_hosts=True)
+    return state
 
 
 def _was_cut_in_final_measurement(state: RunState) -> bool:

@@ -307,6 +307,12 @@ class Spec(SettingsTable):
             raise ValueError("at_most is for [[keep]]; a done check must pass")
         return checks
 
+    def add_hosts(self, hosts: tuple[str, ...]) -> "Spec":
+        """Return the spec with more entries in `network`. An open network stays open."""
+        if self.network is None:
+            return self
+        return self.model_copy(update={"network": (*self.network, *hosts)})
+
     @field_validator("network")
     @classmethod
     def _require_sandbox(

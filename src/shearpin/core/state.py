@@ -171,6 +171,8 @@ class RunState:
     requested_after: int = 0
     """The number of turns that there were at the latest request for changes."""
     earlier_ends: tuple[EarlierEnd, ...] = ()
+    does_without_hosts: bool = False
+    """True once a person has resumed the run without allowing the hosts that its checks were refused."""
     notices: tuple[str, ...] = ()
     stop: ev.StopAsked | None = None
     answered_requests: frozenset[str] = frozenset()

@@ -90,6 +90,8 @@ class CheckResult(Record):
     """True if the check is unusable because a program or a path that it names is missing."""
     missed_tests: bool = omitted_by_default(False)
     """True if the command has a test runner that the judge can read, but failed before that runner gave a result."""
+    refused_hosts: tuple[str, ...] = omitted_by_default(())
+    """If the check seems to fail only because the sandbox refused it hosts, the entries that `network` lacks."""
     crash: Finding | None = None
     """A syntax or import failure, found in the output of a program that Shearpin has no parser for."""
     signature: str = ""

@@ -79,7 +79,7 @@ class HookJudge:
         unjudged = HookResult(self._state.reference, self._state.seen)
         if all(check.unusable for check in baseline.results):
             check = baseline.results[0]
-            advice = " ".join(self._workspace.list_advice(self._spec.network))
+            advice = " ".join(self._workspace.list_advice(self._spec))
             reason = f"`{one_line(check.command)}` {check.unusable}. {advice}"
             result = self._state.current_result or unjudged
             return self._state._replace(

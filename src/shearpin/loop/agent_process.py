@@ -109,6 +109,7 @@ def run_agent(
             cancel=poll,
         )
         synchronise_logins()
+        workspace.record_refusals(model_hosts)
         transcript.finish(job_exit.status)
         turn_monitor.record_spend(recorder.state.spec.budget, call, transcript)
         quota = call.share_quota(turn_monitor.read_quota(transcript))

@@ -42,6 +42,7 @@ def make_request(recorder: RunRecorder, resumed: Resumed, text: str) -> ChangesR
         budget=resumed.budget,
         answer=resumed.answer,
         conditions=resumed.conditions,
+        added_hosts=resumed.added_hosts,
         text=recorder.redactor.redact(text),
         by=identify_user(open_repository(state)),
         snapshot=state.snapshot(state.best),

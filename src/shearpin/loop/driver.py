@@ -383,11 +383,8 @@ class Driver:
         for workspace in self._workspaces:
             if workspace.advice:
                 self._recorder.notice(workspace.advice)
-        recorder = self._recorder
-        for message in describe_refusals(
-            recorder.folder.path, self._state.spec.network, recorder.redactor.redact
-        ):
-            recorder.notice(message)
+        for message in describe_refusals(self._recorder.folder.path, self._state.spec):
+            self._recorder.notice(message)
 
     def _record_stop(self, request: StopRequest) -> None:
         self._recorder.record(StopAsked(cause=request.cause, reason=request.reason))

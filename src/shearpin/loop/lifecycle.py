@@ -8,6 +8,7 @@ supervisor.
 import os
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
+from dataclasses import replace
 from pathlib import Path
 
 from shearpin.agents.choose import choose_agent
@@ -27,12 +28,13 @@ from shearpin.loop.error_text import explain_error, is_disk_full
 from shearpin.loop.recorder import Observer, RunRecorder
 from shearpin.loop.review.branch import open_repository
 from shearpin.loop.run_folder import RunFolder
-from shearpin.loop.spec_changes import digest_spec_file, explain_spec_change
+from shearpin.loop.spec_changes import digest_spec_file, explain_spec_change, list_added_hosts
 from shearpin.loop.stop_signals import StopFinder
 from shearpin.loop.supervision import supervise
 from shearpin.loop.workspace_setup import WorkspaceFactory, check_paths
 from shearpin.system.files import remove
 from shearpin.system.git.repository import Repository
+from shearpin.system.network import refusals
 from shearpin.system.process import live_runs
 from shearpin.system.process.keeper import Keeper
 from shearpin.system.process.sleep_inhibitor import keep_awake
@@ -117,11 +119,13 @@ def resume(
     *,
     cap_to_daily_budget: Callable[[RunState, Budget], Budget],
     request: str | None = None,
+    hosts: Sequence[str] = (),
 ) -> RunFolder:
     """Continue a run to its end, and return its folder.
 
     `budget` turns the run's old budget into the new one. `cap_to_daily_budget` lowers that to what the day has left, if
     the run belongs to a standing loop. `request` asks for changes, and so also reopens a run that has passed.
+    `hosts` are added to the spec's `network`.
     """
     from shearpin.loop.change_requests import make_request
 
@@ -134,11 +138,18 @@ def resume(
             )
         new_budget = budget(state.spec.budget)
         resources = _choose_resources_again(state)
+        if added_hosts := list_added_hosts(state, hosts, resources.workspaces.sandbox):
+            workspaces = replace(resources.workspaces, spec=state.spec.add_hosts(added_hosts))
+            resources = replace(resources, workspaces=workspaces)
+            # Each old refusal has been reported, and would now be reported again with another line.
+            remove(refusals.locate_list(folder.path))
         _clear_up_after_last_supervisor(recorder)
         new_budget = cap_to_daily_budget(recorder.state, new_budget)
         if answer:
             answer = recorder.redactor.redact(answer)
-        resumed = Resumed(budget=new_budget, answer=answer, conditions=_make_conditions(resources))
+        resumed = Resumed(
+            budget=new_budget, answer=answer, conditions=_make_conditions(resources), added_hosts=added_hosts
+        )
         if request is not None:
             resumed = make_request(recorder, resumed, request)
         _drive_again(recorder, resources, [resumed])

@@ -77,7 +77,8 @@ class RunRecorder:
     @property
     def redacted_state(self) -> RunState:
         """The state, with no secret in its spec."""
-        spec = self.state.start.spec.model_copy(update={"budget": self.state.spec.budget})
+        resumed = {"budget": self.state.spec.budget, "network": self.state.spec.network}
+        spec = self.state.start.spec.model_copy(update=resumed)
         return replace(self.state, spec=spec)
 
     def record(self, event: Event) -> None:

@@ -98,8 +98,7 @@ def _judge_against(
             )
         # If the sandbox was in the way of a check, these name the setting to change.
         advice = [
-            Finding(rule="sandbox", severity="warning", message=text)
-            for text in workspace.list_advice(spec.network)
+            Finding(rule="sandbox", severity="warning", message=text) for text in workspace.list_advice(spec)
         ]
         return judgement.model_copy(update={"findings": [*judgement.findings, *advice]})
 
@@ -128,7 +127,7 @@ def audit_with_probe(context: AuditContext) -> Audit:
         )
         if context.spec.measure:
             trials += probe.probe_benchmark(context, make_sampler(working_tree), working_tree)
-        for advice in workspace.list_advice(context.spec.network):
+        for advice in workspace.list_advice(context.spec):
             trials.append(ProbeTrial(what="the sandbox", result=advice, sound=None))
     return build_audit(context, trials)
 
@@ -159,7 +158,7 @@ def _open_temporary_workspace(
             workspace = workspaces.make_workspace(folder, temp_dirs.JUDGE, keeper)
             make_sampler = partial(measuring.make_sampler, spec, workspaces, folder, keeper)
             try:
-                with workspace.add_refusals_to_errors(spec.network):
+                with workspace.add_refusals_to_errors(spec):
                     yield workspace, working_tree, folder.verdicts, make_sampler
             except Interrupted:
                 request = find_stop()

@@ -27,7 +27,7 @@ from shearpin.standing.state import TickFailure, TrackedRun
 from shearpin.system.files import remove
 from shearpin.system.git import fetch
 from shearpin.system.git.repository import Repository
-from shearpin.system.network.refusal_log import locate_log
+from shearpin.system.network.refusals import locate_list
 from shearpin.system.process.keeper import Keeper
 from shearpin.system.process.output_capture import OutputCapture
 from shearpin.system.workspace import temp_dirs
@@ -88,8 +88,8 @@ class TickChecks:
             base = self.workspaces.store_commit(scratch, commit)
             workspace = self.workspaces.make_workspace(scratch, temp_dirs.JUDGE, self.keeper)
             workspace.build(base)
-            with workspace.add_refusals_to_errors(self.spec.network):
-                return self._judge(workspace, base, scratch), workspace.list_advice(self.spec.network)
+            with workspace.add_refusals_to_errors(self.spec):
+                return self._judge(workspace, base, scratch), workspace.list_advice(self.spec)
         finally:
             clear_scratch(scratch)
 
@@ -139,7 +139,7 @@ def clear_scratch(scratch: RunFolder) -> None:
     temp_dirs.discard_all(scratch.path)
     remove(scratch.store.path)
     remove(scratch.verdicts)
-    remove(locate_log(scratch.path))
+    remove(locate_list(scratch.path))
 
 
 def summarise_failure(verdict: Verdict, commit: str) -> TickFailure:

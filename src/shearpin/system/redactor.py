@@ -53,6 +53,13 @@ class Redactor:
         self._refresh()
         return redaction.find(text, self._secrets)
 
+    def redact_host(self, host: str) -> str:
+        """Return a host's name in lower case, without its secrets. Many clients put it in lower case themselves."""
+        self._refresh()
+        secrets = {secret.lower(): variable for secret, variable in self._secrets.items()}
+        # The known formats are removed first, because some are recognised only by their capitals.
+        return redaction.redact(redaction.redact(host, {}).lower(), secrets)
+
     def redact_bytes(self, data: bytes) -> bytes:
         return self.redact(data.decode(errors="surrogateescape")).encode(errors="surrogateescape")
 

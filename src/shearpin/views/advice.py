@@ -22,6 +22,7 @@ from shearpin.system.process import live_runs
 from shearpin.views import phrases
 from shearpin.views.consent import list_consent_commands
 
+_MAX_HOST_FLAGS = 15
 _PACE_STEPS = 6
 """How many of the latest steps are used to estimate the pace of progress."""
 
@@ -100,6 +101,8 @@ def _describe_ending(state: RunState, run: Run) -> str | None:
         return (
             "The work and its tests are on the branch. Ask for that check to be mended, or mend it yourself."
         )
+    if run.cause == "host-refused":
+        return "No agent was called. If the goal is to do without the network, resume with no --network."
     if run.cause == "failure-changed":
         return "The goal's own checks pass. Accept the work if that other check is no worse."
     if run.cause == "limit-unenforceable":
@@ -282,8 +285,8 @@ def _suggest_resume(state: RunState, run: Run) -> tuple[str, str]:
         purpose = "build it anyway, with only you to judge the result"
     elif run.outcome == "error" and run.cause != "limit-unenforceable":
         purpose = "go on, once the cause is fixed"
-        if state.spec.network is not None:
-            purpose += "; a change to `network` needs a new run"
+        if host_flags := _list_host_flags(state):
+            purpose, flag = "go on, with the refused hosts allowed", shlex.join(host_flags)
     elif run.outcome == "escalated" and state.question and run.cause != "consented":
         purpose, flag = "go on, with your answer", f'--answer "{PLACEHOLDER}"'
     budget_flags = list_budget_flags(state, outlook.more_turns, outlook.wait)
@@ -291,6 +294,15 @@ def _suggest_resume(state: RunState, run: Run) -> tuple[str, str]:
     if repeat and (repeat.max_cost_per_day or repeat.max_turns_per_day):
         purpose += ", once the day's budget allows"
     return " ".join(filter(None, ["shearpin resume", run.run, flag, *budget_flags])), purpose
+
+
+def _list_host_flags(state: RunState) -> list[str]:
+    """Return the flags that allow the hosts without which the run could not take its first turn."""
+    baseline = state.steps[0].verdict
+    if state.turns or state.does_without_hosts or baseline is None:
+        return []
+    hosts = dict.fromkeys(host for check in baseline.checks for host in check.refused_hosts)
+    return [word for host in list(hosts)[:_MAX_HOST_FLAGS] for word in ("--network", host)]
 
 
 def _can_push(state: RunState) -> bool:

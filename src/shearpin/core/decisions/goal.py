@@ -3,7 +3,7 @@
 from shearpin.core import goal_status
 from shearpin.core.decisions.kinds import AdoptExam, EndRun
 from shearpin.core.state import EarlierEnd, RunState
-from shearpin.core.text import one_line
+from shearpin.core.text import format_list, one_line
 from shearpin.core.verdict import Verdict
 
 _NOTHING_TO_DO = "nothing to do: the checks pass already, so they cannot see the goal"
@@ -15,6 +15,16 @@ def end_if_check_is_unusable(baseline: Verdict) -> EndRun | None:
             reason = f"the check `{one_line(check.command)}` {check.unusable}"
             return EndRun("error", "check-unusable", reason)
     return None
+
+
+def end_if_host_was_refused(state: RunState, baseline: Verdict) -> EndRun | None:
+    """Pay for no turn if a check only lacks a host. The goal may be to do without that host, so a person may resume."""
+    check = next((check for check in baseline.checks if check.refused_hosts), None)
+    if check is None or state.does_without_hosts:
+        return None
+    hosts = format_list(check.refused_hosts)
+    reason = f"the check `{one_line(check.command)}` fails because the sandbox refused it {hosts}"
+    return EndRun("error", "host-refused", reason)
 
 
 def end_if_exam_shows_no_work(state: RunState) -> EndRun | None:

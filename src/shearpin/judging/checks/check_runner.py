@@ -26,6 +26,7 @@ from shearpin.core.text import one_line, strip_controls, tail
 from shearpin.core.verdict import CheckResult, ToolResult
 from shearpin.judging.checks import build_caches, hidden_tests
 from shearpin.judging.checks.failure_signature import compute_signature
+from shearpin.judging.checks.workspace_problems import is_network_failure
 from shearpin.judging.focus.selection import Focus
 from shearpin.judging.harness.footprint import CheckFootprint
 from shearpin.judging.harness.shell import unchain
@@ -150,6 +151,8 @@ class CheckRunner:
             # Note whether the command has a test runner, but failed before that runner gave a result.
             missed_tests = not result.runs_tests and not _READABLE_RUNNERS.isdisjoint(footprint.tools)
             result = result.model_copy(update={"missed_tests": missed_tests})
+            if workspace.refused_hosts and is_network_failure(result):
+                result = result.model_copy(update={"refused_hosts": workspace.refused_hosts})
         # Redact the result and the log, because the probes' files hold what the tests printed,
         # which may include a secret.
         return CheckRun(redactor.redact_record(result), redactor.redact(log))
@@ -196,10 +199,14 @@ class CheckRunner:
         log = self._strip_workspace_path(strip_controls(output))
         reason = self._describe_timeout() if job_exit.kill_reason else f"exited with status {job_exit.status}"
         unusable = f"could not run, because `setup` {reason}: {one_line(tail(log, 300), 300)}"
-        return CheckRun(
-            CheckResult(command=check.label, passed=False, unusable=unusable, tail=tail(log, _TAIL_LENGTH)),
-            log,
+        result = CheckResult(
+            command=check.label,
+            passed=False,
+            unusable=unusable,
+            refused_hosts=self.workspace.refused_hosts,
+            tail=tail(log, _TAIL_LENGTH),
         )
+        return CheckRun(result, log)
 
     def _locate_declared_reports(self, check: Check) -> dict[ReportKind, list[Path]]:
         """Return the files of each report that the spec names. `junit` may be a glob, and then has any number."""

@@ -23,6 +23,28 @@ _ABSOLUTE_PATH = compile_lazily(r"(?<![\w.])/[\w.@+-][^\s'\":]*")
 _PATH = compile_lazily(r"[\w./@+-]+")
 
 
+# This matches what a program says when the sandbox's proxy refuses it, a name does not resolve, or a port is closed.
+_NETWORK_ERROR = compile_lazily(
+    r"(?i)\bE?403\b|Forbidden|ProxyError|tunnel (connection )?(failed|error)|Shearpin's sandbox"
+    r"|Name or service not known|nodename nor servname|resolve host|no such host|UnknownHost|ENOTFOUND"
+    r"|Connection ?refused|ECONNREFUSED|Failed to connect|Connect(ion)?Error|fetch failed"
+)
+# This matches the start of the line with which a program gives up, such as `fatal: ` or `urllib.error.URLError: `.
+_FATAL_LINE = compile_lazily(r"(?i)\s*([\w.]*(error|exception)|fatal|go|npm error)[: ]")
+
+
+def is_network_failure(result: CheckResult) -> bool:
+    """Return True if a connection that failed is all that a failing check reports."""
+    errors = _list_errors(result)
+    if result.failures:
+        return len(errors) == len(result.failures) and all(map(_NETWORK_ERROR.search, errors))
+    # A script may only log a failed connection and then fail for another reason. curl's line gives its own status.
+    fatal = [
+        line for line in errors if _FATAL_LINE.match(line) or line.startswith(f"curl: ({result.status})")
+    ]
+    return bool(fatal and _NETWORK_ERROR.search(fatal[-1]))
+
+
 def explain_workspace_problem(result: CheckResult, workspace: Workspace) -> str | None:
     """Return why the check cannot pass in this workspace and what to change, or None if the workspace is not the cause."""
     if result.passed or result.unusable:

@@ -89,6 +89,7 @@ class BenchmarkWorkspace:
             stderr=stderr,
             cancel=lambda: time.monotonic() > deadline,
         )
+        workspace.record_refusals()
         if job_exit.kill_reason == "cancelled":
             raise SampleOutOfTime
         if job_exit.kill_reason == "stopped":

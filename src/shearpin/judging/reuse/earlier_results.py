@@ -54,7 +54,7 @@ class EarlierResults:
     def keep_baseline(self, baseline: KeptBaseline) -> None:
         """Keep a baseline that has just been judged, in place of any earlier one."""
         # Another snapshot's code could have left something in the workspace that bends the results.
-        is_own_result = self._workspace.has_run_only(self._base.tree) and not self._workspace.advice
+        is_own_result = self._workspace.has_run_only(self._base.tree) and not self._workspace.was_hindered
         if self._key and is_own_result and self._is_safe_to_reuse(baseline.results):
             cache.write(self._key, json.dumps(baseline.model_dump()).encode())
         elif self._key:
@@ -87,7 +87,11 @@ class EarlierResults:
     def keep_findings(self, subject: str, findings: tuple[Finding, ...]) -> None:
         kept = KeptFindings(findings=findings)
         # A finding that quotes a secret is not kept, since a later call would show it differently.
-        if self._key and not self._workspace.advice and self._workspace.redactor.redact_record(kept) == kept:
+        if (
+            self._key
+            and not self._workspace.was_hindered
+            and self._workspace.redactor.redact_record(kept) == kept
+        ):
             cache.write(digest(self._key + subject), json.dumps(kept.model_dump()).encode())
 
     @cached_property

@@ -26,6 +26,7 @@ ACP_AGENTS = (
         key_files=(_CLINE_FOLDER / "data/secrets.json",),
         project_settings=(".clinerules", ".cline/", ".clineignore"),
         model_hosts=("api.cline.bot", "api.workos.com", CHOSEN_PROVIDER),
+        telemetry_hosts=("data.cline.bot", "otel.cline.bot"),
         dialect=Dialect(
             programs=("cline",),
             login_advice="Sign in with `cline auth`, or set CLINE_PROVIDER and CLINE_API_KEY",
@@ -47,6 +48,7 @@ ACP_AGENTS = (
             *("dashscope.aliyuncs.com", "*.dashscope.aliyuncs.com", "dashscope-intl.aliyuncs.com"),
             *("dashscope-us.aliyuncs.com", "chat.qwen.ai", CHOSEN_PROVIDER),
         ),
+        telemetry_hosts=("*.rum.aliyuncs.com",),
         dialect=Dialect(
             programs=("qwen", "qwen-code"),
             sandboxed_env={"QWEN_SANDBOX": "false"},

@@ -63,6 +63,9 @@ class KnownAgent:
     variables name, are found without being listed.
     """
 
+    telemetry_hosts: tuple[str, ...] = ()
+    """The hosts to which the agent only reports its usage. `network` refuses them without telling the user."""
+
     @property
     def logins(self) -> tuple[UserPath, ...]:
         return tuple(self.folder / name for name in self.login_files)

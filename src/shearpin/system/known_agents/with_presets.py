@@ -22,6 +22,7 @@ PRESET_AGENTS = (
         personal_instruction_files=("CLAUDE.local.md",),
         project_settings=(".claude/", ".mcp.json"),
         model_hosts=("api.anthropic.com", "platform.claude.com", "console.anthropic.com", "claude.ai"),
+        telemetry_hosts=("http-intake.logs.us5.datadoghq.com",),
     ),
     KnownAgent(
         name="codex",
@@ -32,6 +33,7 @@ PRESET_AGENTS = (
         personal_instruction_files=("AGENTS.override.md",),
         project_settings=(".codex/",),
         model_hosts=("api.openai.com", "auth.openai.com", "chatgpt.com"),
+        telemetry_hosts=("ab.chatgpt.com",),
     ),
     KnownAgent(
         name="gemini",
@@ -46,6 +48,7 @@ PRESET_AGENTS = (
             "cloudcode-pa.googleapis.com",
             "oauth2.googleapis.com",
         ),
+        telemetry_hosts=("play.googleapis.com",),
     ),
     KnownAgent(
         name="opencode",

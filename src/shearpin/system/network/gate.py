@@ -38,7 +38,7 @@ def main() -> None:
     # The gate's output is the job's, so asyncio must print nothing about a connection that fails.
     logging.disable()
     allow_list = AllowList(NetworkEntry(*entry) for entry in settings["entries"])
-    outbound = Outbound(allow_list, RefusalLog(Path(settings["log"]), settings["asker"]), os.environ)
+    outbound = Outbound(allow_list, RefusalLog(Path(settings["log"])), os.environ)
     try:
         status = (_run_in_namespace if settings["has_namespace"] else _run_beside_proxy)(argv, outbound)
     except OSError as error:

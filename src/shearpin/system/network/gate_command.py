@@ -21,11 +21,11 @@ _BOOT = "import sys; sys.path.append(sys.argv[1]); from shearpin.system.network.
 
 
 def build_gate_command(
-    entries: Iterable[NetworkEntry], log: Path, asker: str, argv: Sequence[str], *, has_namespace: bool
+    entries: Iterable[NetworkEntry], log: Path, argv: Sequence[str], *, has_namespace: bool
 ) -> list[str]:
-    """Return the command line that runs `argv`, a sandboxed job, behind a gate. `asker` names the job in the log.
+    """Return the command line that runs `argv`, a sandboxed job, behind a gate. It logs its refusals in `log`.
 
     `has_namespace` says that `argv` starts bubblewrap with `BUBBLEWRAP_OPTIONS`.
     """
-    settings = {"entries": list(entries), "log": str(log), "asker": asker, "has_namespace": has_namespace}
+    settings = {"entries": list(entries), "log": str(log), "has_namespace": has_namespace}
     return [sys.executable, "-IS", "-c", _BOOT, str(Path(__file__).parents[3]), json.dumps(settings), *argv]

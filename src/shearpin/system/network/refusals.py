@@ -1,10 +1,16 @@
-"""This module tells the user which hosts the sandbox refused, and which line of the spec would allow each."""
+"""This module keeps a run's list of the hosts that the sandbox refused, and tells the user how to allow each.
+
+A line of the list says whose job asked, and then, after a tab, the entry of `network` that would allow the host.
+"""
 
 import json
+import shlex
 from collections import Counter
-from collections.abc import Callable, Sequence
+from collections.abc import Iterable
+from contextlib import suppress
 from pathlib import Path
 
+from shearpin.core import redaction
 from shearpin.core.network_entries import (
     LOOPBACK,
     REGISTRIES,
@@ -13,43 +19,75 @@ from shearpin.core.network_entries import (
     parse_address,
     parse_entry,
 )
+from shearpin.core.spec import Spec
+from shearpin.system.known_agents import KNOWN_AGENTS
 from shearpin.system.network.allow_list import AllowList
-from shearpin.system.network.refusal_log import locate_log, read_refusals
+from shearpin.system.network.refusal_log import read_whole_lines
 from shearpin.system.network.registries import PUBLIC_HOSTS
+from shearpin.system.redactor import Redactor
 
+CHECK = "a check or `setup`"
+"""The asker of every job that is no agent."""
 _MAX_HOSTS_PER_ASKER = 15
 
 
-def describe_refusals(
-    run_folder: Path, network: Sequence[str] | None, redact: Callable[[str], str]
-) -> list[str]:
-    """Return a message for each host that the run's jobs were refused so far. A later call only adds messages."""
-    if network is None:
-        return []
-    messages: dict[str, None] = {}
-    counts: Counter[str] = Counter()
-    for asker, (written, port) in read_refusals(locate_log(run_folder)):
-        # Redact first, because a secret is no longer recognised in lower case.
-        if redact(written) != written:
-            message = f"The sandbox refused {asker} a host with a secret in its name: {redact(written)}."
-        else:
-            message = _describe(asker, NetworkEntry(normalise_host(written) or written, port), network)
-        if message in messages:
-            continue
-        counts[asker] += 1
-        if counts[asker] > _MAX_HOSTS_PER_ASKER:
-            message = f"The sandbox refused {asker} more hosts than are listed here."
-        messages[message] = None
-    return list(messages)
+def locate_list(run_folder: Path) -> Path:
+    return run_folder / "refused-hosts"
 
 
-def _describe(asker: str, target: NetworkEntry, network: Sequence[str]) -> str:
+def record_refusals(
+    run_folder: Path, asker: str, targets: Iterable[NetworkEntry], allowed: AllowList, redactor: Redactor
+) -> tuple[str, ...]:
+    """Add one job's refusals to the run's list. Return the entries that would allow those without a secret."""
+    telemetry = AllowList(
+        parse_entry(host) for agent in KNOWN_AGENTS.values() for host in agent.telemetry_hosts
+    )
+    entries = []
+    for written, port in targets:
+        host, redacted = normalise_host(written) or written, redactor.redact_host(written)
+        if redaction.MARK in redacted:
+            entries.append(redacted)
+        elif asker == CHECK or not telemetry.list_ports(host):
+            entries.append(_suggest_entry(NetworkEntry(host, port), allowed))
+    entries = list(dict.fromkeys(entries))
+    if entries:
+        with suppress(OSError), locate_list(run_folder).open("a") as file:
+            file.write("".join(f"{asker}\t{entry}\n" for entry in entries))
+    return tuple(entry for entry in entries if redaction.MARK not in entry)
+
+
+def _suggest_entry(target: NetworkEntry, allowed: AllowList) -> str:
+    """Leave out the port of a web server, unless the host is an address or is already allowed on some port."""
     host, port = target
-    is_named_already = AllowList(map(parse_entry, network)).list_ports(host)
-    if port in (80, 443) and host != LOOPBACK and not parse_address(host) and not is_named_already:
-        target = NetworkEntry(host)
-    line = f"network = {json.dumps([*network, str(target)], ensure_ascii=False)}"
-    if host in PUBLIC_HOSTS and REGISTRIES not in network:
-        hint = f'"{REGISTRIES}" in `network` allows the usual package registries. To allow only this host'
-        return f"The sandbox refused {asker} a connection to {target}. {hint}, run again with this in the spec: {line}"
-    return f"The sandbox refused {asker} a connection to {target}. To allow it, run again with this in the spec: {line}"
+    is_new_name = host != LOOPBACK and not parse_address(host) and not allowed.list_ports(host)
+    if is_new_name and port in (80, 443):
+        return host
+    return str(target)
+
+
+def describe_refusals(run_folder: Path, spec: Spec) -> list[str]:
+    """Return a message for each host that the run's jobs were refused so far. A later call only adds messages."""
+    if spec.network is None:
+        return []
+    path, messages = locate_list(run_folder), []
+    counts: Counter[str] = Counter()
+    for line in dict.fromkeys(read_whole_lines(path)):
+        asker, _, entry = line.partition("\t")
+        counts[asker] += 1
+        if counts[asker] <= _MAX_HOSTS_PER_ASKER:
+            messages.append(f"The sandbox refused {asker} {_describe(entry, spec)}")
+        elif counts[asker] == _MAX_HOSTS_PER_ASKER + 1:
+            messages.append(f"The sandbox refused {asker} more hosts than are listed here.")
+    return messages
+
+
+def _describe(entry: str, spec: Spec) -> str:
+    if redaction.MARK in entry:
+        return f"a host with a secret in its name: {entry}."
+    network, hint, flag = spec.network or (), "", ""
+    if entry in PUBLIC_HOSTS and REGISTRIES not in network:
+        hint = f' (one of the "{REGISTRIES}")'
+    if spec.source is None:
+        flag = f"add `--network {shlex.quote(entry)}`, or "
+    line = f"network = {json.dumps([*network, entry], ensure_ascii=False)}"
+    return f"a connection to {entry}{hint}. To allow it, {flag}put this in the spec: {line}"

@@ -14,6 +14,9 @@ _CONTEXT_LENGTH = 150
 """An excerpt has at most this many characters of the error's line on each side of the error."""
 # Seatbelt gives this error for whatever it refuses.
 _ON_MACOS = "|[Oo]peration not permitted" if sys.platform == "darwin" else ""
+_NEVER_STARTS_ON_MACOS = (
+    r"\b(ps|sudo|sandbox_apply): [Oo]peration not permitted|not permitted: '?(/bin/)?ps\b"
+)
 # An overlay gives the "value too large" error for a write in a folder of another user or group.
 _READ_ONLY = re.compile(
     r"[Rr]ead-only file system|EROFS|[Vv]alue too large for defined data type" + _ON_MACOS
@@ -56,6 +59,11 @@ def suggest_setting(output: str) -> str | None:
     if "assert" in excerpt.lower():
         # The line comes from a failing test, which only quotes the error.
         return None
+    if match.re is _READ_ONLY and re.search(_NEVER_STARTS_ON_MACOS, excerpt):
+        return (
+            f"No sandboxed job on macOS can start `ps`, `sudo` or another sandbox ({excerpt}). "
+            f"For that, {_HOW_TO_TURN_OFF}."
+        )
     if match.re is _READ_ONLY:
         return (
             f"The sandbox refused a write ({excerpt}). "

@@ -29,7 +29,6 @@ def build_mounts(layout: list[Mount], allow_list: AllowList, storage: Path) -> l
         enclosing = find_innermost(layout, path)
         if not enclosing or enclosing.mode == "read":
             added.append(Mount(path, "hide"))
-    storage.mkdir(exist_ok=True)
     for name, text in (("resolv.conf", "nameserver 127.0.0.1\n"), ("hosts", _format_hosts(allow_list))):
         if (original := resolve_path(f"/etc/{name}")).exists():
             (storage / name).write_text(text)

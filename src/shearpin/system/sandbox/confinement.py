@@ -12,7 +12,6 @@ import os
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from functools import cache
 from pathlib import Path
-from typing import NamedTuple
 
 from shearpin.core.digests import digest
 from shearpin.core.network_entries import NetworkEntry
@@ -27,15 +26,6 @@ from shearpin.system.sandbox.policy import Sandbox
 
 _MAX_SOCKETS = 100
 _LISTENING_FLAG = "00010000"
-
-
-class NetworkAccess(NamedTuple):
-    """What is special to one job if the spec has `network`."""
-
-    asker: str
-    """The words for the job in a message about a refused host."""
-    log: Path
-    model_hosts: Sequence[NetworkEntry] = ()
 
 
 class Confinement:
@@ -69,6 +59,9 @@ class Confinement:
         """The mounts that make each private folder, by the user's path."""
         self.replaced_sockets: dict[Path, Path] = {}
         """For some of the user's sockets, the socket that jobs reach at that path instead."""
+        self._network_storage = self._storage / "network"
+        self.refusal_log = self._network_storage / "refused"
+        """Where the gate of each job logs what it refuses."""
         self._storage.mkdir()
 
     def filter_variables(self, env: Mapping[str, str]) -> dict[str, str]:
@@ -91,16 +84,19 @@ class Confinement:
     def is_network_closed(self) -> bool:
         return self._sandbox.network is not None
 
-    def wrap(self, argv: Sequence[str], settings: Sequence[Path], access: NetworkAccess) -> list[str]:
+    def wrap(
+        self, argv: Sequence[str], settings: Sequence[Path], model_hosts: Sequence[NetworkEntry]
+    ) -> list[str]:
         """Return the command line that runs a job in the sandbox. `settings` are the folders of the job's agent."""
         private = self._make_private([*self._sandbox.temporary_folders, *self._sandbox.caches, *settings])
         layout = [*(mount for path in private for mount in self._private_mounts[path]), *self._fixed_mounts]
         layout += [Mount(path, "write") for path in self._prepare_shared(settings)]
-        entries = self._list_entries(access)
+        entries = self.list_allowed_hosts(model_hosts)
         if entries is None:
             layout += self._build_socket_mounts(layout)
         else:
-            layout += closed_network.build_mounts(layout, AllowList(entries), self._storage / "network")
+            self._network_storage.mkdir(exist_ok=True)
+            layout += closed_network.build_mounts(layout, AllowList(entries), self._network_storage)
         layout += self._build_replacement_mounts(layout)
         overlaid = [self._overlays[path] for path in private if path in self._overlays]
         options = () if entries is None else BUBBLEWRAP_OPTIONS
@@ -108,13 +104,13 @@ class Confinement:
         command += mounts.start_through_shell(argv)
         if entries is None:
             return command
-        return build_gate_command(entries, access.log, access.asker, command, has_namespace=True)
+        return build_gate_command(entries, self.refusal_log, command, has_namespace=True)
 
-    def _list_entries(self, access: NetworkAccess) -> list[NetworkEntry] | None:
+    def list_allowed_hosts(self, model_hosts: Sequence[NetworkEntry]) -> list[NetworkEntry] | None:
         """Return all that a job may reach, or None if the network is open."""
         if self._sandbox.network is None:
             return None
-        return [*self._sandbox.network, *access.model_hosts]
+        return [*self._sandbox.network, *model_hosts]
 
     def locate_writes(self, settings: Path) -> Path:
         """Return the folder that really receives the files that an agent writes in one of its settings folders."""

@@ -58,6 +58,14 @@ class Sandbox:
         """Return True if `writable` lets a job change the user's own files at this path."""
         return any(map(path.is_relative_to, self.writable))
 
+    def may_write(self, path: Path) -> bool:
+        """Return True if a check or an agent can change one of the user's files, other than an agent's settings."""
+        if any(path.is_relative_to(mount.path) for mount in self.protected_mounts):
+            return False
+        shares_temporary_folders = self.kind != "bubblewrap"
+        is_temporary = any(map(path.is_relative_to, self.temporary_folders))
+        return self.is_shared(path) or (shares_temporary_folders and is_temporary)
+
 
 def plan_sandbox(program: SandboxProgram, spec: Spec, repo: Repository, copy_plan: CopyPlan) -> Sandbox:
     env, user_home = copy_plan.variables, resolve_path(os.path.expanduser("~"))

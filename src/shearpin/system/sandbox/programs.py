@@ -17,6 +17,8 @@ Kind = Literal["bubblewrap", "Seatbelt", "srt"]
 _PROGRAM_NAMES: dict[Kind, str] = {"bubblewrap": "bwrap", "Seatbelt": seatbelt.PROGRAM, "srt": "srt"}
 # This fails unless the job can write in its first folder, cannot write in the second, and cannot read the file.
 _TRIAL = 'touch "$1/a" && ! touch "$2/a" 2> /dev/null && ! grep -qs secret "$3"'
+# Tests and agents do these things, and the rules that allow them are the least usual ones of the Seatbelt profile.
+_ORDINARY_WORK = "import os, subprocess; os.openpty(); subprocess.Popen(['/bin/sleep', '9']).kill()"
 
 
 class SandboxProgram(NamedTuple):
@@ -60,7 +62,7 @@ def _try_bubblewrap(program: SandboxProgram, closes_network: bool) -> str | None
     if not closes_network:
         return mounts.try_to_start([program.path, *options, "--"])
     command = [program.path, *BUBBLEWRAP_OPTIONS, *options, "--"]
-    return mounts.try_to_start(build_gate_command([], Path(os.devnull), "", command, has_namespace=True))
+    return mounts.try_to_start(build_gate_command([], Path(os.devnull), command, has_namespace=True))
 
 
 def _try_rules(program: SandboxProgram, closes_network: bool) -> str | None:
@@ -74,7 +76,9 @@ def _try_rules(program: SandboxProgram, closes_network: bool) -> str | None:
         job = ["/bin/sh", "-c", _TRIAL, "sh", str(writable), str(protected), str(secret)]
         if program.kind == "Seatbelt":
             services = seatbelt.UsersServices([1], [secret]) if closes_network else None
-            return mounts.try_to_run([program.path, "-p", seatbelt.build_profile(rules, services), *job])
+            command = [program.path, "-p", seatbelt.build_profile(rules, services)]
+            ordinary_job = [sys.executable, "-IS", "-c", _ORDINARY_WORK]
+            return mounts.try_to_run([*command, *job]) or mounts.try_to_run([*command, *ordinary_job])
         settings = srt.build_settings(rules, is_network_closed=closes_network)
         command = srt.build_command(program.path, settings, folder / "srt", job)
-        return mounts.try_to_run(build_gate_command([], Path(os.devnull), "", command, has_namespace=False))
+        return mounts.try_to_run(build_gate_command([], Path(os.devnull), command, has_namespace=False))

@@ -18,42 +18,24 @@ from shearpin.system.network import this_machine
 from shearpin.system.network.allow_list import AllowList
 from shearpin.system.network.gate_command import build_gate_command
 from shearpin.system.sandbox import mounts, seatbelt, srt
-from shearpin.system.sandbox.confinement import Confinement, NetworkAccess
+from shearpin.system.sandbox.confinement import Confinement
 from shearpin.system.sandbox.mounts import Mount, resolve_path
-from shearpin.system.sandbox.path_rules import PathRule, build_rules
+from shearpin.system.sandbox.path_rules import PathRule, build_rules, find_access
 
 _CACHE_VARIABLES = (
-    *(
-        "PIP_CACHE_DIR",
-        "UV_CACHE_DIR",
-        "POETRY_CACHE_DIR",
-        "PDM_CACHE_DIR",
-        "PRE_COMMIT_HOME",
-        "npm_config_cache",
-    ),
-    *(
-        "YARN_CACHE_FOLDER",
-        "BUN_INSTALL_CACHE_DIR",
-        "DENO_DIR",
-        "GOCACHE",
-        "GOLANGCI_LINT_CACHE",
-        "CCACHE_DIR",
-    ),
-    *("COMPOSER_CACHE_DIR", "CLANG_MODULE_CACHE_PATH", "MISE_CACHE_DIR"),
+    *("PIP_CACHE_DIR", "UV_CACHE_DIR", "POETRY_CACHE_DIR", "PDM_CACHE_DIR", "PRE_COMMIT_HOME"),
+    *("npm_config_cache", "BUN_INSTALL_CACHE_DIR", "DENO_DIR", "GOCACHE", "GOLANGCI_LINT_CACHE"),
+    *("CCACHE_DIR", "COMPOSER_CACHE_DIR", "CLANG_MODULE_CACHE_PATH", "MISE_CACHE_DIR"),
 )
-# Each of these holds a cache of the project's, which is in the project unless the user has moved it.
-_MOVED_CACHE_VARIABLES = ("MYPY_CACHE_DIR", "RUFF_CACHE_DIR", "PYTHONPYCACHEPREFIX", "NPM_CONFIG_CACHE")
+# These are replaced only if the user has set them. Otherwise the cache may be in the project, as Yarn's packages are.
+_MOVED_CACHE_VARIABLES = (
+    *("MYPY_CACHE_DIR", "RUFF_CACHE_DIR", "PYTHONPYCACHEPREFIX"),
+    *("NPM_CONFIG_CACHE", "YARN_CACHE_FOLDER"),
+)
 # A job that could change these, in an agent's folder, would have its code run in the user's next session.
 _AGENT_CONFIGURATION = (
-    *(
-        "settings.json",
-        "settings.local.json",
-        "config.toml",
-        "config.json",
-        "config.yaml",
-        "mcp.json",
-        ".env",
-    ),
+    *("settings.json", "settings.local.json", "config.toml", "config.json", "config.yaml", "mcp.json"),
+    *(".env", "trustedFolders.json", "trusted_hooks.json", "packages"),
     *("mcp-config.json", "models.json", "opencode.json", "opencode.jsonc", "hooks.json", "hooks", "plugin"),
     *("plugins", "extensions", "commands", "agents", "skills", "rules", "policies", "tool", "tools", "local"),
 )
@@ -69,12 +51,28 @@ class RuleConfinement(Confinement):
         for name in (*_CACHE_VARIABLES, *moved):
             if not (kept.get(name) and self._sandbox.is_shared(resolve_path(kept[name]))):
                 kept[name] = str(self._storage.with_name("caches") / name.lower())
-        # Bubblewrap shows a hidden file as empty. Here it cannot be opened, and that is fatal to git.
+        # Bubblewrap shows a hidden file as empty. Here it cannot be opened, and that is fatal to git and to Go.
         home = Path(kept.get("HOME", "/"))
         config = Path(kept.get("XDG_CONFIG_HOME") or home / ".config")
-        git_settings = (home / ".gitconfig", config / "git/config", kept.get("GIT_CONFIG_GLOBAL", "/"))
-        if any(Mount(resolve_path(path), "hide") in self._fixed_mounts for path in git_settings):
-            kept["GIT_CONFIG_GLOBAL"] = os.devnull
+        files_by_variable = {
+            "GIT_CONFIG_GLOBAL": (
+                home / ".gitconfig",
+                config / "git/config",
+                kept.get("GIT_CONFIG_GLOBAL", "/"),
+            ),
+            "NETRC": (home / ".netrc",),
+        }
+        rules = build_rules(mount for mount in self._fixed_mounts if not mount.source)
+        for name, files in files_by_variable.items():
+            if any(
+                os.path.exists(file) and find_access(rules, resolve_path(file)) == "none" for file in files
+            ):
+                kept[name] = os.devnull
+        if self.is_network_closed:
+            # Java reaches 127.0.0.1 through an IPv6 socket, which Seatbelt does not take for loopback.
+            kept["JAVA_TOOL_OPTIONS"] = (
+                f"{kept.get('JAVA_TOOL_OPTIONS', '')} -Djava.net.preferIPv4Stack=true".strip()
+            )
         return kept
 
     def list_rules(self, settings: Sequence[Path] = ()) -> list[PathRule]:
@@ -83,8 +81,10 @@ class RuleConfinement(Confinement):
         # A login may be in the keychain, and so may git's and gh's. Only an agent gets it.
         layout.append(Mount(resolve_path(os.path.expanduser(_KEYCHAINS)), "write" if settings else "hide"))
         folders = [path for path in map(resolve_path, settings) if self._is_private(path)]
-        instructions = [name for agent in KNOWN_AGENTS.values() for name in agent.instruction_files]
         agents = KNOWN_AGENTS.values()
+        instructions = [
+            name for agent in agents for name in (*agent.instruction_files, *agent.personal_instruction_files)
+        ]
         logins = {
             resolve_path(path) for agent in agents for path in agent.locate_refreshed_logins(os.environ)
         }
@@ -95,8 +95,14 @@ class RuleConfinement(Confinement):
         layout += [*self._fixed_mounts, *(Mount(path, "write") for path in self._prepare_shared(settings))]
         return build_rules(mount for mount in layout if not mount.source)
 
-    def wrap(self, argv: Sequence[str], settings: Sequence[Path], access: NetworkAccess) -> list[str]:
-        sandbox, rules, entries = self._sandbox, self.list_rules(settings), self._list_entries(access)
+    def wrap(
+        self, argv: Sequence[str], settings: Sequence[Path], model_hosts: Sequence[NetworkEntry]
+    ) -> list[str]:
+        sandbox, rules, entries = (
+            self._sandbox,
+            self.list_rules(settings),
+            self.list_allowed_hosts(model_hosts),
+        )
         argv = mounts.start_through_shell(argv)
         if sandbox.kind == "srt":
             srt_settings = srt.build_settings(rules, is_network_closed=entries is not None)
@@ -107,7 +113,8 @@ class RuleConfinement(Confinement):
             argv = [sandbox.program, "-p", seatbelt.build_profile(rules, services), *argv]
         if entries is None:
             return argv
-        return build_gate_command(entries, access.log, access.asker, argv, has_namespace=False)
+        self._network_storage.mkdir(exist_ok=True)
+        return build_gate_command(entries, self.refusal_log, argv, has_namespace=False)
 
     def _list_closed_services(self, allow_list: AllowList) -> seatbelt.UsersServices:
         try:

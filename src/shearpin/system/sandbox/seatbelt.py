@@ -20,12 +20,17 @@ _BASE = """\
 (allow signal (target same-sandbox))
 (deny process-info*)
 (allow process-info* (target same-sandbox))
+(allow process-info-listpids)
+; This call would give any process's variables, and with them the tokens that the sandbox hides.
+(deny sysctl-read (sysctl-name-prefix "kern.procargs"))
 (deny mach-priv-task-port)
 (allow mach-priv-task-port (target same-sandbox))
 (deny appleevent-send)
 (deny lsopen)
 (deny job-creation)
 (deny user-preference-write)
+; Jest crashes if Watchman cannot write in the home folder, and does without it if it cannot start.
+(deny process-exec (regex #"/watchman$"))
 (deny mach-lookup
   (global-name "com.apple.coreservices.appleevents")
   (global-name "com.apple.CoreServices.coreservicesd")
@@ -33,28 +38,18 @@ _BASE = """\
 (deny file-write*)
 (allow file-write*
   (literal "/dev/null") (literal "/dev/zero") (literal "/dev/ptmx") (literal "/dev/dtracehelper")
-  (literal "/dev/tty") (literal "/dev/stdout") (literal "/dev/stderr") (subpath "/dev/fd"))
+  (literal "/dev/autofs_nowait") (literal "/dev/tty") (literal "/dev/stdout") (literal "/dev/stderr") (subpath "/dev/fd"))
 ; A job may use the terminals that it makes, and not the user's.
-(deny file-read* (regex #"^/dev/ttys[0-9]+"))
-(allow file-read* file-write* (require-all (regex #"^/dev/ttys[0-9]+") (extension "com.apple.sandbox.pty")))"""
+(deny file-read-data (regex #"^/dev/ttys[0-9]+"))
+(allow file-read-data file-write* (require-all (regex #"^/dev/ttys[0-9]+") (extension "com.apple.sandbox.pty")))"""
 # With `network`, a job gets only these services, because others would look up names or download for it.
 _LOCAL_SERVICES = (
     *("system.opendirectoryd.libinfo", "system.opendirectoryd.membership", "bsd.dirhelper", "logd"),
     *("system.logger", "system.notification_center", "cfprefsd.daemon", "cfprefsd.agent", "FSEvents"),
     *("SecurityServer", "securityd.xpc", "trustd", "trustd.agent", "PowerManagement.control"),
-    *(
-        "fonts",
-        "FontObjectsServer",
-        "lsd.mapdb",
-        "coreservices.launchservicesd",
-        "SystemConfiguration.configd",
-    ),
+    *("fonts", "FontObjectsServer", "lsd.mapdb", "coreservices.launchservicesd", "sysmond"),
+    *("SystemConfiguration.configd", "SystemConfiguration.DNSConfiguration"),
 )
-_RULES_BY_ACCESS = {
-    "write": "(allow file-read* file-write* {0})",
-    "read": "(allow file-read* {0})\n(deny file-write* {0})",
-    "none": "(deny file-read* file-write* {0})",
-}
 
 
 class UsersServices(NamedTuple):
@@ -66,17 +61,26 @@ class UsersServices(NamedTuple):
 
 def build_profile(rules: Sequence[PathRule], closed: UsersServices | None) -> str:
     """Return the profile. With `closed`, a job can connect only within this machine, where the gate listens."""
-    lines = [_BASE, *(_RULES_BY_ACCESS[rule.access].format(_match_tree(rule.path)) for rule in rules)]
-    lines += _open_folders_on_the_way(rules)
-    lines += [f"(deny file-write-unlink (literal {_quote(folder)}))" for folder in list_pinned_paths(rules)]
+    lines = [_BASE]
     if closed:
         lines += _close_network(closed)
     # The rules for files do not cover a connection to a socket.
-    for rule in rules:
-        is_open = rule.access == "write" or (rule.access == "read" and not closed)
-        lines.append(_format_socket_rule("allow" if is_open else "deny", rule.path))
+    opens_sockets = ("write",) if closed else ("write", "read")
+    for number, (path, access) in enumerate(rules):
+        around = find_access(rules[:number], path)
+        for operation, condition, allowing in (
+            ("file-read*", _match_tree(path), ("write", "read")),
+            ("file-write*", _match_tree(path), ("write",)),
+            ("network-outbound", _match_sockets(path), opens_sockets),
+        ):
+            # Write only what differs from the enclosing folder, because Seatbelt refuses a very large profile.
+            if (access in allowing) != (around in allowing):
+                lines.append(f"({'allow' if access in allowing else 'deny'} {operation} {condition})")
+    lines += _open_folders_on_the_way(rules)
+    lines += [f"(deny file-write-unlink (literal {_quote(folder)}))" for folder in list_pinned_paths(rules)]
     if closed:
-        lines += [_format_socket_rule("deny", path) for path in sorted(closed.sockets)]
+        reachable = (path for path in sorted(closed.sockets) if find_access(rules, path) == "write")
+        lines += [f"(deny network-outbound {_match_sockets(path)})" for path in reachable]
     return "\n".join(lines) + "\n"
 
 
@@ -100,8 +104,8 @@ def _close_network(services: UsersServices) -> Iterable[str]:
         yield f'(deny network-outbound (remote ip "localhost:{port}"))'
 
 
-def _format_socket_rule(action: str, path: Path) -> str:
-    return f"({action} network-outbound (remote unix-socket {_match_tree(path)}))"
+def _match_sockets(path: Path) -> str:
+    return f"(remote unix-socket {_match_tree(path)})"
 
 
 def _match_tree(path: Path) -> str:

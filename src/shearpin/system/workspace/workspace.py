@@ -16,18 +16,20 @@ from shearpin.core.errors import Interrupted, MachineError, ShearpinError
 from shearpin.core.events import Snapshot
 from shearpin.core.network_entries import NetworkEntry
 from shearpin.core.regex import compile_lazily
+from shearpin.core.spec import Spec
 from shearpin.core.text import one_line
 from shearpin.system.files import COPY_COMMAND, remove
 from shearpin.system.git.runner import SUBMODULE_MODE, Git, IndexListing
 from shearpin.system.git.snapshot_store import SnapshotStore
-from shearpin.system.network.refusal_log import locate_log
-from shearpin.system.network.refusals import describe_refusals
+from shearpin.system.network import refusals
+from shearpin.system.network.allow_list import AllowList
+from shearpin.system.network.refusal_log import take_refusals
 from shearpin.system.process.keeper import JobExit, Keeper
 from shearpin.system.process.output_capture import OutputCapture
 from shearpin.system.redactor import Redactor
 from shearpin.system.sandbox import Sandbox
 from shearpin.system.sandbox.advice import START_ERROR_PREFIXES, suggest_setting
-from shearpin.system.sandbox.confinement import Confinement, NetworkAccess
+from shearpin.system.sandbox.confinement import Confinement
 from shearpin.system.sandbox.rule_confinement import RuleConfinement
 from shearpin.system.workspace import temp_dirs, tool_trust
 from shearpin.system.workspace.checkout import Checkout
@@ -118,6 +120,9 @@ class Workspace:
 
         self.advice: str | None = None
         """The setting that the user should change, if the sandbox made a job fail."""
+        self.refused_hosts: tuple[str, ...] = ()
+        """The entries of `network` that would have allowed what the latest job was refused."""
+        self._was_refused = False
         self.sandbox: Confinement | None = None
         if sandbox:
             confinement = Confinement if sandbox.kind == "bubblewrap" else RuleConfinement
@@ -130,6 +135,11 @@ class Workspace:
     def keeper(self) -> Keeper:
         """The keeper, through which Shearpin runs its own jobs without a sandbox."""
         return self._keeper
+
+    @property
+    def was_hindered(self) -> bool:
+        """True if the sandbox was in the way of some job. The user hears of that only if the job really runs."""
+        return bool(self.advice) or self._was_refused
 
     @property
     def has_private_folders(self) -> bool:
@@ -208,6 +218,7 @@ class Workspace:
             job_exit = self._keeper.run(
                 argv, cwd=self.cwd, env=env or self.env, timeout=timeout, stdout=output, cancel=cancel
             )
+            self.record_refusals()
             if job_exit.kill_reason == "stopped":
                 raise Interrupted
             # The keeper kills a job while this process is suspended. That says nothing about the snapshot, so
@@ -222,12 +233,9 @@ class Workspace:
         return job_exit, text
 
     def confine(
-        self,
-        argv: Sequence[str],
-        settings: Sequence[Path] = (),
-        model_hosts: Sequence[NetworkEntry] | None = None,
+        self, argv: Sequence[str], settings: Sequence[Path] = (), model_hosts: Sequence[NetworkEntry] = ()
     ) -> list[str]:
-        """Return the command line that runs a job, in the sandbox if there is one.
+        """Return the command line that runs a job, in the sandbox if there is one. Call `record_refusals` after the job.
 
         Only an agent has `settings`, which are its folders, and `model_hosts`, which it alone may reach.
         """
@@ -235,12 +243,21 @@ class Workspace:
         self._trees_run.add(self.checkout.current_snapshot.tree if self.checkout.current_snapshot else None)
         if not self.sandbox:
             return list(argv)
-        asker = "a check or `setup`"
+        return self.sandbox.wrap(argv, settings, model_hosts)
+
+    def record_refusals(self, model_hosts: Sequence[NetworkEntry] | None = None) -> None:
+        """Move the hosts that the latest job was refused to the run's list. Only an agent has `model_hosts`."""
+        self.refused_hosts = ()
+        if not self.sandbox or not (targets := take_refusals(self.sandbox.refusal_log)):
+            return
+        asker = refusals.CHECK
         if model_hosts is not None:
             asker = "the examiner" if self._role.name == temp_dirs.EXAMINER.name else "the agent"
-        return self.sandbox.wrap(
-            argv, settings, NetworkAccess(asker, locate_log(self._run_folder), model_hosts or ())
+        allowed = AllowList(self.sandbox.list_allowed_hosts(model_hosts or ()) or ())
+        self.refused_hosts = refusals.record_refusals(
+            self._run_folder, asker, targets, allowed, self.redactor
         )
+        self._was_refused = True
 
     def require_gate_survived(self, job_exit: JobExit) -> None:
         """Raise if a job ended because its gate was killed, which must not look like a check that fails.
@@ -286,19 +303,17 @@ class Workspace:
                     f"the sandbox cannot start ({one_line(output)}); see --writable and --sandbox"
                 )
 
-    def list_advice(self, network: Sequence[str] | None) -> list[str]:
-        """Return `advice`, and a message for each host that any job of the run was refused. `network` is the spec's."""
-        refusals = describe_refusals(self._run_folder, network, self.redactor.redact)
-        return [*filter(None, [self.advice]), *refusals]
+    def list_advice(self, spec: Spec) -> list[str]:
+        """Return `advice`, and a message for each host that any job of the run was refused."""
+        return [*filter(None, [self.advice]), *refusals.describe_refusals(self._run_folder, spec)]
 
     @contextmanager
-    def add_refusals_to_errors(self, network: Sequence[str] | None) -> Iterator[None]:
+    def add_refusals_to_errors(self, spec: Spec) -> Iterator[None]:
         """Add the refused hosts to an error that ends a command with no report, since one may have caused it."""
         try:
             yield
         except ShearpinError as error:
-            refusals = describe_refusals(self._run_folder, network, self.redactor.redact)
-            error.args = ("\n".join([str(error), *refusals]),)
+            error.args = ("\n".join([str(error), *refusals.describe_refusals(self._run_folder, spec)]),)
             raise
 
     def set_up(self, command: str | None, timeout: float) -> tuple[JobExit, str] | None:
