@@ -7,7 +7,6 @@ import click
 from shearpin.cli.plain_output import print_json, print_text
 from shearpin.core.errors import UsageError
 from shearpin.core.findings import Finding
-from shearpin.views.findings import build_sarif, format_github_annotations
 
 format_option = click.option(
     "--format",
@@ -25,6 +24,10 @@ def refuse_json_with_format(output_format: str, as_json: bool) -> None:
 
 def print_findings(findings: Sequence[Finding], passed: bool, output_format: str) -> None:
     if output_format == "sarif":
+        from shearpin.views.findings import build_sarif
+
         print_json(build_sarif(findings))
     else:
+        from shearpin.views.findings import format_github_annotations
+
         print_text("\n".join(format_github_annotations(findings, passed)))

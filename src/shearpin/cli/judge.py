@@ -17,8 +17,6 @@ from shearpin.loop.standalone_judge import judge_as_advice, judge_working_tree
 from shearpin.specfile.load import Flag, load, override_spec
 from shearpin.system.git.repository import Repository
 from shearpin.system.redactor import Redactor
-from shearpin.views import findings
-from shearpin.views.lines import make_console
 
 _ONLY_ADVICE = (
     "This is only advice. The run's own judge decides after you exit: it ignores any flag given here, "
@@ -82,6 +80,9 @@ def command(
         print_findings(judgement.findings, judgement.passed, output_format)
     else:
         root = Repository.find_enclosing(cwd).root
+        from shearpin.views import findings
+        from shearpin.views.lines import make_console
+
         make_console().print(*findings.format_judgement(judgement, root, is_in_turn=bool(criteria)), sep="\n")
     return 0 if judgement.passed else 1
 
