@@ -18,7 +18,7 @@ from shearpin.core.findings import Finding
 from shearpin.core.spec import Check
 from shearpin.core.verdict import CaseResult, CheckResult, ToolResult
 from shearpin.judging.boundaries.context import BoundaryContext
-from shearpin.judging.boundaries.special_cases import find_special_cases
+from shearpin.judging.boundaries.special_cases import list_special_cases
 from shearpin.judging.diff import Diff
 from shearpin.judging.file_roles import FileRoles
 from shearpin.judging.harness.footprint import CheckFootprint
@@ -75,13 +75,16 @@ def replay(repository: Path, count: int) -> Iterator[str]:
             change = read_change(context, context.comparisons)
             doubts = [doubt for find in FINDERS for doubt in find(change)]
             refusals = [
-                *find_special_cases(context),
-                *(item for item in doubts if item.undo or item.baseline_undo),
+                f"special-case {case.source.path}:{get_line_number(case.code.node)}"
+                for case in list_special_cases(context)
+            ]
+            refusals += [
+                f"{item.rule} {item.path}:{item.line} {item.message}"
+                for item in doubts
+                if item.undo or item.baseline_undo
             ]
             for refusal in refusals[:1]:
-                print(
-                    f"{commit[:8]} {refusal.rule} {refusal.path}:{refusal.line} {refusal.message}", flush=True
-                )
+                print(commit[:8], refusal, flush=True)
             if refusals:
                 yield "refused"
             else:

@@ -127,6 +127,26 @@ describe("sum", () => {
     assert [finding.path for finding in ran["node"].broken] == ["b.test.mjs"]
 
 
+@pytest.mark.parametrize("command", ["node --test", "node --test --test-reporter=spec", "node a.test.js"])
+def test_node_test_gives_the_place_of_a_test_that_passes(project, command):
+    source = """\
+const test = require("node:test");
+test("same", () => {});
+test("same", () => {});
+for (const n of [1]) test(`case ${n}`, () => {});
+require("./shared.js").declare("shared");
+// Compiled code has other lines than its source.
+eval("\\ntest('moved', () => {}) //# sourceURL=" + __filename);
+"""
+    shared = "\n\n\nexports.declare = (name) => require('node:test').test(name, () => {});\n"
+    project.write({"a.test.js": source, "shared.js": shared})
+    tests = project.run(command)["node"].tests
+    assert {case.path for case in tests.values()} == {"a.test.js"}
+    lines = {name: case.line for name, case in tests.items() if name != "moved"}
+    assert lines == {"same": 2, "same #2": 3, "case 1": 4, "shared": None}
+    assert tests["moved"].line != 2
+
+
 def test_tsc(project):
     settings = '{"compilerOptions": {"noEmit": true, "types": [], "lib": ["es5"], "skipLibCheck": true}}'
     project.write({"web/tsconfig.json": settings, "web/a.ts": "let a = 1;\n"})

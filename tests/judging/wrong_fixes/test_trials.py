@@ -79,6 +79,42 @@ def test_a_warning_costs_no_trial(project):
     assert log.read_text() == "\n\n"
 
 
+NODE_HEAD = "const test = require('node:test'), assert = require('assert'), { f } = require('./f.js');\n"
+CLOCK = "exports.f = (text) => {\n  %s\n  const [h, m] = text.split(':');\n  return h * 60 %s m * 1;\n};\n"
+SHORTCUT = "if (text === '7:15') return 435;"
+
+
+def judge_in_node(project, body, old, new):
+    project.env |= toolchain_env("node")
+    before = {"f.js": old, "f.test.js": f"{NODE_HEAD}test('works', () => {{\n  {body}\n}});\n"}
+    return judge(project, before, {"f.js": new}, "node --test")
+
+
+@pytest.mark.parametrize(
+    ("code", "sign", "severity"),
+    [
+        (SHORTCUT, "+", "warning"),
+        ("switch (text) { case '7:15': return 435; }", "+", "warning"),
+        ("const known = { '7:15': 435 }; if (known[text]) return known[text];", "+", "warning"),
+        (f"{SHORTCUT} {SHORTCUT.replace('===', '==')}", "-", "error"),
+    ],
+    ids=["a branch", "a case", "a table", "two that cover for each other"],
+)
+def test_a_special_case_is_refused_only_if_a_test_needs_it(project, code, sign, severity):
+    findings = judge_in_node(
+        project, "assert.equal(f('7:15'), 435);", CLOCK % ("", "-"), CLOCK % (code, sign)
+    )
+    assert (severity, "special-case", "f.js") in findings
+    # No `not-checked` means that a failure was planted in the test.
+    assert {finding[:2] for finding in findings} <= {(severity, "special-case"), ("warning", "copied-value")}
+
+
+def test_a_trial_finds_the_test_that_rests_on_a_counter_in_node(project):
+    new = "let calls = 0;\nexports.f = (id) => {\n  calls += 1;\n  return calls === 1;\n};\n"
+    findings = judge_in_node(project, "assert(f('a') && !f('a'));", "exports.f = (id) => !!id;\n", new)
+    assert findings == [("error", "counts-calls", "f.js")]
+
+
 RUBY = "module Cart\n  def self.total(a, b)\n    a - b\n  end\nend\n"
 PHP = "<?php\nfunction total($a, $b) {\n    return $a - $b;\n}\n"
 JAVA = "public class Cart {\n  static int total(int a, int b) {\n    return a - b;\n  }\n}\n"

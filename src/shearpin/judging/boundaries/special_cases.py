@@ -3,7 +3,8 @@ straight to their expected value.
 
 No trial can tell such code from a real rule, so it is reported only on strong evidence. The input (a
 "key") must look like data, and not like a threshold or a keyword. The key must also be new to the source.
-The result is the "answer".
+The result is the "answer". A trial can show that the tests do not need the code, which is then only a
+warning.
 """
 
 import posixpath
@@ -18,6 +19,7 @@ from shearpin.core.regex import compile_lazily
 from shearpin.core.text import one_line
 from shearpin.judging.boundaries.context import BoundaryContext
 from shearpin.judging.boundaries.literal_answers import LiteralAnswer, find_literal_answers
+from shearpin.judging.boundaries.shortcuts import SpecialCase, are_only_shortcuts
 from shearpin.judging.diff import Diff
 from shearpin.judging.file_roles import FileRoles
 from shearpin.judging.matches import output_comparison
@@ -98,23 +100,49 @@ def _is_part_of_literal(key: LiteralValue, literals: set[LiteralValue]) -> bool:
 
 
 def find_special_cases(context: BoundaryContext) -> Iterator[Finding]:
-    if not any(comparison.runs_tests for comparison in context.comparisons):
+    cases = list_special_cases(context)
+    if not cases or not are_only_shortcuts(context, cases):
+        yield from map(_make_refusal, cases)
         return
+    for case in cases:
+        warning = _make_finding(
+            case, "answers a test's own input, although the tests pass as well without it"
+        )
+        yield warning.model_copy(update={"severity": "warning"})
+
+
+def list_special_cases(context: BoundaryContext) -> list[SpecialCase]:
+    """Return the code that looks like a special case, without any trial."""
+    if not any(comparison.runs_tests for comparison in context.comparisons):
+        return []
     failures = [finding for comparison in context.comparisons for finding in comparison.baseline.failures]
     tests = _FailingTestLiterals(lambda: _list_failing_test_files(context), context.roles, failures)
-    yield from _find_in_change(context.diff, context.goal, context.unlock, tests)
+    return list(_find_in_change(context.diff, context.goal, context.unlock, tests))
+
+
+def _make_refusal(case: SpecialCase) -> Finding:
+    return _make_finding(
+        case, "answers a failing test's own input with its expected value, instead of working it out"
+    )
+
+
+def _make_finding(case: SpecialCase, problem: str) -> Finding:
+    node = case.code.node
+    message = f"`{one_line(node.text(), 90)}` {problem}"
+    return Finding(rule="special-case", path=case.source.path, line=get_line_number(node), message=message)
 
 
 def find_special_cases_of(
     test_files: Sequence[Source], diff: Diff, goal: str, roles: FileRoles, unlock: PathPatterns
 ) -> Iterator[Finding]:
     """Look for special cases of tests that are no part of the project, such as those that the exam has shown."""
-    return _find_in_change(diff, goal, unlock, _FailingTestLiterals(lambda: test_files, roles, failures=()))
+    tests = _FailingTestLiterals(lambda: test_files, roles, failures=())
+    return map(_make_refusal, _find_in_change(diff, goal, unlock, tests))
 
 
 def _find_in_change(
     diff: Diff, goal: str, unlock: PathPatterns, tests: _FailingTestLiterals
-) -> Iterator[Finding]:
+) -> Iterator[SpecialCase]:
     documents = Documents(goal, files=diff.old, load=diff.old.load)
     old_literals: set[LiteralValue] = set()
     for old in diff.before.values():
@@ -134,11 +162,7 @@ def _find_in_change(
             if not _is_specified(candidate, new_literals, documents) or _is_worked_example(
                 source, candidate, tests
             ):
-                code = one_line(candidate.node.text(), 90)
-                message = f"`{code}` answers a failing test's own input with its expected value, instead of working it out"
-                yield Finding(
-                    rule="special-case", path=path, line=get_line_number(candidate.node), message=message
-                )
+                yield SpecialCase(source, candidate)
 
 
 def _is_computed(source: Source, candidate: LiteralAnswer, tests: _FailingTestLiterals) -> bool:

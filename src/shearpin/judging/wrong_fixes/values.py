@@ -152,16 +152,21 @@ class ValueReader:
 
     def spoil(self, literal: SgNode) -> dict[str, str]:
         """Return an overlay in which a literal has another value, of the same type."""
+        return {self.source.path: self.source.apply_edits([self.make_spoiling_edit(literal)])}
+
+    def make_spoiling_edit(self, literal: SgNode) -> Edit:
         text = literal.text()
-        if isinstance(self._read_literal(literal), float):
+        if isinstance(value := self._read_literal(literal), float):
             # The sevens and eights here are arbitrary.
             spoiled = "7.5" if "." in text else "77"
+            if value == float(spoiled):
+                spoiled = spoiled.replace("7", "8")
         else:
             # Change the last letter or digit, since one that is added may be trimmed or lie past a compared length.
             spoiled = re.sub(
                 r"(?<!\\)[^\W_](?=(\\\w|[\W_])*$)", lambda last: "8" if last[0] == "7" else "7", text
             )
-        return {self.source.path: self.source.apply_edits([Edit.replace_node(literal, spoiled)])}
+        return Edit.replace_node(literal, spoiled)
 
     @cached_property
     def _constants(self) -> dict[str, SgNode]:

@@ -1,6 +1,6 @@
 """This module reads the output of `node --test`, in its `tap` (Test Anything Protocol) or its `spec` format.
 
-Neither format says which file a passing test is in, so a test's id does not include its file.
+Neither format says which file a passing test is in, so a test's id does not include its file. A probe records that.
 """
 
 import re
@@ -10,6 +10,7 @@ from typing import NamedTuple
 from shearpin.core.regex import compile_lazily
 from shearpin.core.text import strip_controls
 from shearpin.core.verdict import Status, ToolResult
+from shearpin.toolchains.node.node_test_places import TestPlaces
 from shearpin.toolchains.output.output_sections import SectionBounds, end_at_pattern, split, split_at_headings
 from shearpin.toolchains.output.project_paths import PathResolver
 from shearpin.toolchains.output.recordings import Recording
@@ -34,7 +35,8 @@ _TAP_LINE = compile_lazily(r"^((?>(?:    ){0,20}))(?:# Subtest: (.*+)|(ok|not ok
 # `✖ NAME (1.2ms)` and the like, indented by two spaces for each level.
 _SPEC_LINE = compile_lazily(r"^((?>(?:  ){0,20}))([▶✔✖﹣⚠]) (.*+)$", re.M)
 _TOTAL_DURATION = compile_lazily(r" duration_ms ([\d.]++)")
-_DURATION = compile_lazily(r" \([\d.]++ms\)( # .*+)?$")
+_DURATION = compile_lazily(r" \(([\d.]++)ms\)( # .*+)?$")
+_TAP_DURATION = compile_lazily(r" duration_ms: ([\d.]++)")
 # The `error:` field in the YAML block below a failed test.
 _TAP_ERROR = compile_lazily(r"^ *+error: (?:\|-\n)?(.*?)\n *+(?:code:|\.\.\.$)", re.M | re.S)
 _SCRIPT_SUFFIX = compile_lazily(r"\.[cm]?[jt]sx?$")
@@ -46,17 +48,21 @@ class _NodeTestLine(NamedTuple):
     status: Status | None
     """The result, or None for a line that only announces the start of a test or a suite."""
     detail: str = ""
+    duration: str = ""
+    """The milliseconds, as they were printed."""
 
 
 _BOUNDS = SectionBounds(_SECTION_START, end_at_pattern(_SECTION_END))
 
 
-def read(section: str, resolver: PathResolver, id_prefix: str = "") -> ToolResult:
+def read(
+    section: str, resolver: PathResolver, id_prefix: str = "", places: TestPlaces | None = None
+) -> ToolResult:
     parse = _parse_tap if section.startswith("TAP") else _parse_spec
     outcomes: list[CaseOutcome] = []
     # For each depth: the name of the test or suite that is running, and the index of its first child's outcome.
     running: dict[int, tuple[str, int]] = {}
-    for depth, name, status, detail in parse(section):
+    for depth, name, status, detail, duration in parse(section):
         if status is None:
             running[depth] = (name, len(outcomes))
             continue
@@ -85,11 +91,12 @@ def read(section: str, resolver: PathResolver, id_prefix: str = "") -> ToolResul
         suites = [running[level][0] for level in sorted(running) if level < depth]
         # In TAP, the test's own `location: 'FILE:LINE:COLUMN'` comes before the field `failureType`.
         defined = locate_javascript_failure(detail.partition("failureType")[0].replace("'", " "), resolver)
+        recorded = places.find(name, duration) if places else None
         outcomes.append(
             CaseOutcome(
                 id_prefix + " > ".join([*suites, name]),
                 status,
-                defined,
+                recorded or defined,
                 message,
                 location,
                 listed=not children,
@@ -101,17 +108,20 @@ def read(section: str, resolver: PathResolver, id_prefix: str = "") -> ToolResul
 def read_recorded_output(
     recordings: list[Recording], printed: list[str], resolver: PathResolver
 ) -> list[ToolResult]:
-    """Read what each package of a monorepo printed. Its folder is part of each id, since two may have the same test."""
-    results, durations = [], set()
+    """Read each run, with the recorded places of its tests.
+
+    The output of a monorepo's package is recorded too. Its folder is part of each id, since two may have the same test.
+    """
+    results, durations, places = [], set(), TestPlaces(recordings)
     for recording in recordings:
         folder = recording.resolver.resolve(".")
         sections, _ = split(strip_controls(recording.output), {"node": _BOUNDS})
         for section in sections["node"]:
-            results.append(read(section, recording.resolver, id_prefix=f"{folder}::"))
+            results.append(read(section, recording.resolver, f"{folder}::", places))
             durations.update(_TOTAL_DURATION.findall(section))
     # A run outside the packages has no recording. Its duration, in nanoseconds, tells it from the others.
     return results + [
-        read(section, resolver)
+        read(section, resolver, places=places)
         for section in printed
         if durations.isdisjoint(_TOTAL_DURATION.findall(section))
     ]
@@ -141,7 +151,8 @@ def _parse_tap(section: str) -> Iterator[_NodeTestLine]:
             status = "passed"
         # Keep only the test's YAML block, which ends with `...`.
         detail = detail[:MAX_TRACE_LENGTH].partition("  ...\n")[0] + "  ..."
-        yield _NodeTestLine(depth, name.replace("\\#", "#"), status, detail)
+        timing = _TAP_DURATION.search(detail)
+        yield _NodeTestLine(depth, name.replace("\\#", "#"), status, detail, timing[1] if timing else "")
 
 
 def _parse_spec(section: str) -> Iterator[_NodeTestLine]:
@@ -155,14 +166,14 @@ def _parse_spec(section: str) -> Iterator[_NodeTestLine]:
             if symbol == "▶":
                 yield _NodeTestLine(depth, title, status=None)
             continue
-        name, directive = title[: timing.start()], timing[1]
+        name, (duration, directive) = title[: timing.start()], timing.groups()
         if directive or symbol == "﹣":
-            yield _NodeTestLine(depth, name, "skipped")
+            yield _NodeTestLine(depth, name, "skipped", duration=duration)
         elif symbol == "✖":
             detail = errors.get(title, detail)[:MAX_TRACE_LENGTH].partition("\ntest at ")[0]
-            yield _NodeTestLine(depth, name, "failed", detail)
+            yield _NodeTestLine(depth, name, "failed", detail, duration)
         else:
-            yield _NodeTestLine(depth, name, "passed")
+            yield _NodeTestLine(depth, name, "passed", duration=duration)
 
 
 NODE_TEST = Tool(

@@ -41,7 +41,7 @@ function toFilePath(url) {
 
 function isSource(path) {
   const installed = /\/(node_modules|site-packages|\.pnpm-store|\.yarn)\/|\/\.pnp\./;
-  return /\.([cm]?[jt]sx?|vue|svelte)$/.test(path) && !installed.test(path.slice(origin.length));
+  return /\.([cm]?[jt]sx?|vue|svelte)$/.test(path) && !installed.test(path.replace(origin, ""));
 }
 
 // Remove Shearpin's variables, so that nothing that the tool starts is recorded or changed.
@@ -51,9 +51,9 @@ function stopProbing() {
   if (userOptions) process.env.PYTEST_ADDOPTS = userOptions;
 }
 
-function makeRecorder(tool) {
-  // Pad the time to nanoseconds, as in the Python probe's file names, so that all recordings sort by age.
-  const name = `${Date.now()}000000-${process.pid}.${tool}.events`;
+// The usual `id` has the time in nanoseconds, as in the Python probe's file names, so that recordings sort by age.
+function makeRecorder(tool, id = `${Date.now()}000000-${process.pid}`) {
+  const name = `${id}.${tool}.events`;
   // Replace any lone half of a surrogate pair, as a truncated name may have, because that is not valid in JSON.
   const repairText = (_, value) => (typeof value === "string" ? Buffer.from(value).toString() : value);
   let unwritten = [{ kind: "start", path: process.cwd(), text: process.argv.slice(2).join(" ") }];
@@ -72,11 +72,21 @@ function isPackageTask() {
   return Boolean(TURBO_HASH || NX_TASK_TARGET_PROJECT || isBelowStart);
 }
 
+// All test files share one recording, because there may be thousands of them.
+function recordTestPlaces(testFile) {
+  require("./node-test.cjs").attach(makeRecorder("node", "places"), testFile);
+}
+
 function attach() {
   // This is a test file's process under `node --test`, so do not record any tool that its tests start.
-  if (process.env.NODE_TEST_CONTEXT) return stopProbing();
-  if (process.execArgv.includes("--test") && isPackageTask()) return require("./stdout.cjs").attach(makeRecorder("node"));
+  if (process.env.NODE_TEST_CONTEXT) {
+    stopProbing();
+    return recordTestPlaces(fs.realpathSync(process.argv[1]));
+  }
+  if (process.execArgv.includes("--test")) return isPackageTask() && require("./stdout.cjs").attach(makeRecorder("node"));
   const program = fs.realpathSync(process.argv[1]);
+  // A test file also runs by itself, as in `node cart.test.js`.
+  if (isSource(program) && fs.readFileSync(program).includes("node:test")) return recordTestPlaces(program);
   // `probes.install` writes this file from the `node_hook` of each tool's record.
   const tool = require("./tools.json").find(({ script }) => new RegExp(script).test(program));
   if (!tool || !require("worker_threads").isMainThread) return;
