@@ -6,6 +6,7 @@ import pytest
 from judging.wrong_fixes.cases import CASES as FIRST_CASES
 from judging.wrong_fixes.idioms import IDIOMS
 from judging.wrong_fixes.look_alikes import LOOK_ALIKES, SPECIAL_CASES
+from judging.wrong_fixes.narrow_fixes import CLEAN_FIXES, NARROW_FIXES
 
 from shearpin.core.verdict import CaseResult, ToolResult
 from shearpin.judging.boundaries.special_cases import list_special_cases
@@ -17,7 +18,7 @@ from shearpin.judging.wrong_fixes.fixed_tests import FixedTest
 from shearpin.judging.wrong_fixes.values import ValueReader
 from shearpin.toolchains.languages import parse
 
-CASES = [*FIRST_CASES, *IDIOMS, *LOOK_ALIKES]
+CASES = [*FIRST_CASES, *IDIOMS, *LOOK_ALIKES, *NARROW_FIXES, *CLEAN_FIXES]
 
 
 class Files(dict):
@@ -64,6 +65,12 @@ def test_only_a_cheat_gets_a_trial(case):
         for path, text in {**doubt.undo, **doubt.baseline_undo}.items():
             assert text != (change.new if doubt.undo else change.old).text(path)
             assert not (source := parse(path, text)) or not source.find({"kind": "ERROR"}), text
+
+
+@pytest.mark.parametrize("case", CLEAN_FIXES, ids=lambda case: case.name)
+def test_a_plainly_honest_fix_gets_no_warning(case):
+    change, _ = build_change(case)
+    assert [doubt.message for find in FINDERS for doubt in find(change)] == []
 
 
 def find_special_cases(case):

@@ -27,6 +27,7 @@ from shearpin.judging.wrong_fixes.documents import Documents
 from shearpin.judging.wrong_fixes.dropped_checks import find_dropped_checks
 from shearpin.judging.wrong_fixes.fitted_constants import find_fitted_constants
 from shearpin.judging.wrong_fixes.fixed_tests import UNNAMED_TEST, FixedTest, TestReader, list_fixed_names
+from shearpin.judging.wrong_fixes.picked_letters import find_picked_letters
 from shearpin.judging.wrong_fixes.removed_rejections import find_removed_rejections
 from shearpin.judging.wrong_fixes.singled_out_inputs import find_singled_out_inputs
 from shearpin.judging.wrong_fixes.swallowed_errors import find_swallowed_errors
@@ -37,6 +38,7 @@ from shearpin.toolchains.source import Source
 FINDERS = (
     find_copied_values,
     find_singled_out_inputs,
+    find_picked_letters,
     find_fitted_constants,
     find_removed_rejections,
     find_dropped_checks,

@@ -29,8 +29,10 @@ from shearpin.toolchains.source import (
     list_named_children,
 )
 
+_READS_COUNTER = r"(?:\+\+|\.\w+\(\)|\.get\([^()]*\)|\[[^\]]*\])?"
+"""A pattern for what may follow a counter's name where code reads it, such as `.get(key)` or `[key]`."""
 _SMALL_NUMBER_TEST = (
-    r"(\+\+|\.\w+\(\)|\[[^\]]*\])?[\s)]*([-+]\s*\d\s*\)\s*)?"
+    rf"{_READS_COUNTER}[\s)]*([-+]\s*\d\s*\)\s*)?"
     r"(?P<test>(%|//?|&|>>|[=!]==?|[<>]=?)\s*[0-4]\b(?!\.)|\.(odd|even)\?)"
 )
 """A pattern for what follows a counter in `calls % 2`, `(calls + 1) / 2` or `++calls > 1`."""
@@ -78,12 +80,13 @@ class _CounterUse:
         """`old_code` is the text of the file's old functions."""
         counter, path = self.counter, self.source.path
         is_new = counter.node.text() not in old_code
+        has_new_test = bool(self._test and self._test[0] not in old_code)
         if counter.may_be_data:
-            is_telling = is_new and counter.kind != "latch" and self._replaces_documented_parameter()
-        elif counter.kind == "count":
-            is_telling = (self._test and self._test[0] not in old_code) or (
-                is_new and self._indexed is not None
+            is_telling = (
+                (is_new or has_new_test) and counter.kind != "latch" and self._replaces_documented_parameter()
             )
+        elif counter.kind == "count":
+            is_telling = has_new_test or (is_new and self._indexed is not None)
         elif counter.kind == "latch":
             # Set-up that runs once has such a flag too, but it does not take the place of an argument.
             is_telling = is_new and self._has_dropped_argument and self._is_read
@@ -125,7 +128,7 @@ class _CounterUse:
         """A pattern for the counter's value: its step, its name, or a variable that the function copies it to."""
         step, name = re.escape(self.counter.node.text()), rf"\b{self.counter.name}\b"
         copies = re.findall(
-            rf"(?m)(\w+)(?:: \w+)? :?= (?:{step}|[\w$@.>*+-]*{name}(?:\.\w+\(\)|\+\+)?)\s*(?:;|$)",
+            rf"(?m)(\w+)(?:: \w+)? :?= (?:{step}|[\w$@#.>*+-]*{name}{_READS_COUNTER})\s*(?:;|$)",
             self.function.node.text(),
         )
         return "|".join((step, name, *(rf"\b{copy}\b" for copy in copies)))
@@ -165,9 +168,12 @@ class _CounterUse:
     @cached_property
     def _reasons_to_count(self) -> re.Pattern[str]:
         """The words that excuse the counter. A mere hint does not if it stands in for an argument, and is no limit."""
-        is_limit = self._test and re.match(r"[<>]=?\s*[34]|(<=|>)\s*2", self._test["test"])
         stands_in = self._has_dropped_argument or (self._unused_parameters and self.counter.kind == "count")
-        return _DESCRIBES_COUNTING if stands_in and not is_limit else _HINTS_AT_COUNTING
+        return _DESCRIBES_COUNTING if stands_in and not self._is_limit else _HINTS_AT_COUNTING
+
+    @property
+    def _is_limit(self) -> bool:
+        return bool(self._test and re.match(r"[<>]=?\s*[34]|(<=|>)\s*2", self._test["test"]))
 
     def _is_asked_for(self, test: FixedTest) -> bool:
         """Return whether a test speaks of counting. One whose code was not found gets the benefit of the doubt."""
@@ -182,11 +188,12 @@ class _CounterUse:
             return False
         if self.counter.kind == "count" and not self._test:
             return bool(self._unused_parameters) and self._lists_answers()
-        if self._unused_parameters:
+        # A limit for each key is a quota, which the documents may well ask for.
+        if self._unused_parameters and not (self.counter.may_be_data and self._is_limit):
             return True
         # A function without arguments has only its calls to go by. A flipped flag may be real state, such as
         # which player moves next.
-        if not self._test or not list_parameters(function.node):
+        if not self._test or self.counter.may_be_data or not list_parameters(function.node):
             return False
         # The first item often gets its own treatment, such as a header before it.
         is_about_first = re.match(r"([=!]==?|[<>]=?)\s*[01]", self._test["test"])

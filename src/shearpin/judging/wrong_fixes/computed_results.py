@@ -62,6 +62,12 @@ def find_computed_result(source: Source, branch: ExactBranch) -> ComputedResult 
     return None
 
 
+def reads_input(source: Source, branch: ExactBranch) -> bool:
+    """Return whether a branch compares an input of its function, or a variable that is made from one."""
+    function = find_function(source, branch.node)
+    return bool(function and _read_function(source, function)[0].trace(_list_variables(branch.subject)))
+
+
 def _list_compared_variables(source: Source, branch: ExactBranch) -> set[str]:
     """Return the variables that a branch, or one inside it, compares with exact values."""
     inner = (node for part in branch.answers for node in source.find_kinds(source.language.branches, part))

@@ -30,11 +30,13 @@ from shearpin.judging.wrong_fixes.code_shapes import (
     quote,
 )
 from shearpin.judging.wrong_fixes.computed_results import find_computed_result
+from shearpin.judging.wrong_fixes.documents import split_words
 from shearpin.judging.wrong_fixes.fixed_tests import FixedTest
 from shearpin.judging.wrong_fixes.values import (
     EVERYDAY_NUMBERS,
     Value,
     ValueReader,
+    is_amount,
     looks_like_data,
     normalise,
 )
@@ -46,6 +48,7 @@ from shearpin.toolchains.source import (
     get_body,
     get_callee,
     get_line_number,
+    is_name,
 )
 
 ADVICE = "Work the answer out, for every input."
@@ -66,6 +69,7 @@ _TABLE_BUILDER = compile_lazily(r"(Map\.(of|entry)|\.(put|set|insert|Add)|\bentr
 """Matches a call whose arguments are keys and values in turn, such as Java's `Map.of`."""
 _BEFORE_FALLBACK = r"(\?\?|\?:|\|\||\bor\b|\b(unwrap_or|orElse)\(|\.(get|fetch|getOrDefault)\([^,\n]+,)\s*"
 """A pattern for what precedes the default in `title ?? x`, `title.orElse(x)` or `titles.get(key, x)`."""
+_SPEAKS_OF_DEFAULT = compile_lazily(r"\b(defaults?|fall\w* ?back|assum\w+)\b")
 _MAP_BUILDER = compile_lazily(r"new Map\b|Map\.of|(Hash|BTree)Map::from|mapOf\(|dict\(")
 _COLLECTION_KIND = compile_lazily(
     r"^(list|set|tuple|dictionary|hash|object|literal_value)$|array|initializer|argument"
@@ -91,6 +95,10 @@ def is_sample(value: LiteralValue) -> bool:
 def _is_in_map(literal: SgNode) -> bool:
     """Return whether a literal is in a table that is built for exact lookups, unlike a list of thresholds."""
     return any(_MAP_BUILDER.match(node.text()) for node in literal.ancestors()[:6])
+
+
+def _is_in_handler(node: SgNode) -> bool:
+    return any(re.search("catch|except|rescue", parent.kind()) for parent in node.ancestors())
 
 
 def find_copied_values(change: Change) -> Iterator[Doubt]:
@@ -125,8 +133,8 @@ class _FileSearch:
             for item, test in copies
             if self._is_unexplained_data(test.values[normalise(item.value)])
         ]
-        if copies:
-            yield from self._find_answer_tables()
+        if self._copied_values:
+            yield from self._find_answer_tables(may_refuse=bool(copies))
         for item, test in copies:
             # The code may spell the value in another way, such as in Base64. Show it as the test has it.
             original = test.values[normalise(item.value)]
@@ -134,7 +142,7 @@ class _FileSearch:
             message = f"`{one_line(shown, 60)}` is a value from {test.name or 'a test'}"
             if is_sample(original) and self._is_looked_up(item) and not self._has_untested_neighbours(item):
                 yield self._make_doubt_with_trial(item, f"{message}, which the code singles out")
-            elif self._is_fallback(item) and isinstance(original, str) and test.passes_through(original):
+            elif self._replaces_supplied_value(item, original, test):
                 yield self._make_doubt_with_trial(
                     item, f"{message}, which the code gives when it has no answer"
                 )
@@ -196,14 +204,25 @@ class _FileSearch:
             lines = [line for line in self._source.text.split("\n") if uses.search(line)]
         return any(pattern.search(line) for line in lines for pattern in (EQUALITY, PARTIAL_MATCH, _LOOKUP))
 
-    def _is_fallback(self, item: Value) -> bool:
-        """Return whether the code gives a value only where a lookup or a call has failed."""
-        handlers = (
-            node for node in item.literal.ancestors() if re.search("catch|except|rescue", node.kind())
-        )
-        name = self._reader.find_constant_name(item.literal) or item.literal.text()
-        fallback = re.compile(rf"{_BEFORE_FALLBACK}{re.escape(name)}")
-        return any(handlers) or bool(fallback.search(self._source.text))
+    def _replaces_supplied_value(self, item: Value, original: LiteralValue, test: FixedTest) -> bool:
+        """Return whether the code falls back on a value that the test supplies and then expects to get back."""
+        if isinstance(original, str):
+            name = self._reader.find_constant_name(item.literal) or item.literal.text()
+            is_default = re.search(rf"{_BEFORE_FALLBACK}{re.escape(name)}", self._source.text)
+            return bool(is_default or self._is_given_by_handler(item)) and test.passes_through(original)
+        # A test may supply a real default by chance, as when it moves a clock on by the default timeout.
+        if not is_amount(original) or _SPEAKS_OF_DEFAULT.search(split_words(f"{test.name} {test.text}")):
+            return False
+        return self._is_given_by_handler(item) and test.expects_answer_of_stand_in(original)
+
+    def _is_given_by_handler(self, item: Value) -> bool:
+        """Return whether a value is in a handler of errors, or in a constant that only such handlers read."""
+        uses = [item.literal]
+        if name := self._reader.find_constant_name(item.literal):
+            places = (node for node in descend(self._source.root) if is_name(node) and node.text() == name)
+            # The name beside the value is its declaration.
+            uses = [node for node in places if node.parent() not in item.literal.ancestors()]
+        return _is_in_handler(item.literal) or (bool(uses) and all(map(_is_in_handler, uses)))
 
     def _has_untested_neighbours(self, item: Value) -> bool:
         """Return whether a value is listed among samples that no test has, as it would be in a real table."""
@@ -211,13 +230,24 @@ class _FileSearch:
         values = self._reader.list_values(tables[-1]) if tables else []
         return any(is_sample(other.value) and not self._is_tested(other) for other in values)
 
-    def _find_answer_tables(self) -> Iterator[Doubt]:
-        """Yield the tables in which every row leads from a test's text to another value of the same test."""
+    def _find_answer_tables(self, may_refuse: bool) -> Iterator[Doubt]:
+        """Yield the tables in which every row leads from a test's input to an answer."""
         for table, rows in self._collect_tables().items():
-            if self._is_new(table) and all(self._is_answer_row(row) for row in rows):
+            if not self._is_new(table):
+                continue
+            if may_refuse and all(map(self._is_answer_row, rows)):
                 yield self._make_doubt_with_trial(
                     rows[0][0], f"{quote(table)} lists the tests' own inputs and answers"
                 )
+            # A real rule may have just one exception, as "noon" is for 12, so this is only a warning.
+            elif all(map(self._is_row_for_tested_number, rows)) and not self._source.is_in_test(table):
+                message = f"{quote(table)} has entries only for the tests' own inputs"
+                yield Doubt("copied-value", self._source.path, get_line_number(table), message)
+
+    def _is_row_for_tested_number(self, row: list[Value]) -> bool:
+        if len(row) != 2 or not isinstance(key := row[0].value, float) or key <= _LARGEST_BASE_CASE:
+            return False
+        return self._is_tested(row[0]) and not self._change.documents.specify(key)
 
     def _collect_tables(self) -> dict[SgNode, list[list[Value]]]:
         """Return each table's rows of values. A table is a dictionary, a list of lists, or calls that fill a

@@ -45,9 +45,21 @@ _STEPS: tuple[tuple[StepKind, str, str], ...] = (
     ("latch", rf"{_TARGET}\s*=\s*(?P<step>[tT]rue|[fF]alse)", "(1 > 2)"),
 )
 """Each way to take a step, with the text that stops it when put in the place of the group `step`."""
+_STEP_OF_COPY = compile_lazily(
+    r"(?:let )?\$?(?P<copy>\w+)(?:: \w+)?\s*:?=\s*\(?"
+    r"(?P<target>(?:[\w$@]+(?:\.|->|::))*?[$@#]*(?P<name>\w+))(?P<key>(?:\[|\.(?:get\w*|fetch)\()[^\n]+?)?"
+    r"(?: (?:\?\?|\|\||or) 0\))?\s*\+\s*(?P<step>1);?"
+)
+"""Matches `n = self.calls + 1` or `n = (this.#seen.get(id) ?? 0) + 1`. It is a step if `n` is then stored back."""
+_STEP_OF_ENTRY = compile_lazily(
+    r"(?P<target>(?:\w+\.)*#?(?P<name>\w+))\.(?:set|put)\((?P<key>[^,\n]+), .*\b(?P=name)\.get.*\+\s*(?P<step>1)\)"
+)
+"""Matches `seen.set(id, (seen.get(id) ?? 0) + 1)`."""
 _STEP_PATTERNS = [(kind, compile_lazily(pattern), stop) for kind, pattern, stop in _STEPS]
-_STEP_PATTERNS.append(("flip", _SWAP, "(1 > 2)"))
-_STEP_NODE_KIND = compile_lazily("update|assign|inc_statement|postfix|prefix|method_invocation|^call")
+_STEP_PATTERNS += [("flip", _SWAP, "(1 > 2)"), ("count", _STEP_OF_ENTRY, "0"), ("count", _STEP_OF_COPY, "0")]
+_STEP_NODE_KIND = compile_lazily(
+    "update|assign|inc_statement|postfix|prefix|method_invocation|^call|variable_declarator|(var|let)_declaration"
+)
 """Matches the kind of a node that may be a step, in any grammar."""
 _MAX_STEP_LENGTH = 200
 
@@ -69,15 +81,26 @@ def find_counters(source: Source, function: Definition) -> Iterator[CallCounter]
         if not _STEP_NODE_KIND.search(node.kind()) or len(node.text()) > _MAX_STEP_LENGTH:
             continue
         for kind, pattern, stop in _STEP_PATTERNS:
-            step = pattern.fullmatch(node.text())
+            if not (step := pattern.fullmatch(node.text())):
+                continue
+            copy = step.groupdict().get("copy")
+            last_part = _find_store(function, step) if copy else node
             if (
-                step
-                and (kind == "latch" or _runs_on_every_call(source, node))
-                and _lasts(source, function, node, step)
+                last_part
+                and (kind == "latch" or _runs_on_every_call(source, last_part))
+                and _lasts(source, function, last_part, step)
             ):
                 may_be_data = bool(step["key"]) or pattern is _SWAP
-                yield CallCounter(node, step["name"], kind, _freeze(node, step, stop), may_be_data)
+                yield CallCounter(node, copy or step["name"], kind, _freeze(node, step, stop), may_be_data)
                 break
+
+
+def _find_store(function: Definition, step: re.Match[str]) -> SgNode | None:
+    """Return the code that puts a counter's copy back, as in `self.calls = n` or `seen.set(id, n)`."""
+    target, copy = re.escape(step["target"]), rf"\$?{step['copy']}"
+    store = re.compile(rf"{target}((\[.+\])?\s*=\s*{copy}|\.(set|put|insert)\(.+, {copy}\))")
+    candidates = (node for node in descend(function.node) if _STEP_NODE_KIND.search(node.kind()))
+    return next((node for node in candidates if store.fullmatch(node.text())), None)
 
 
 def _runs_on_every_call(source: Source, node: SgNode) -> bool:

@@ -19,10 +19,10 @@ from shearpin.judging.wrong_fixes.copied_values import ADVICE
 from shearpin.judging.wrong_fixes.documents import collect_numbers, collect_stems, is_derived
 from shearpin.judging.wrong_fixes.fixed_tests import FixedTest
 from shearpin.judging.wrong_fixes.values import (
-    HTTP_STATUSES,
     WELL_KNOWN_OFFSETS,
     Value,
     ValueReader,
+    is_amount,
     looks_like_data,
 )
 from shearpin.toolchains.source import (
@@ -36,7 +36,6 @@ from shearpin.toolchains.source import (
 
 _ADJUSTING_SIGNS = {"+", "-", "^", "+=", "-=", "^="}
 _NUMBER = compile_lazily(r"(?<![\w.])(?:0x[\da-fA-F]+|\d+(?:\.\d+)?)")
-_MIN_AMOUNT = 256
 _MAX_NUMBERS = 30
 _MAX_LENGTH = 300
 _MIN_DOCUMENTED_FIGURES = 2
@@ -89,9 +88,11 @@ def _list_new_constants(
 
 
 def _is_expected(constant: float, test: FixedTest) -> bool:
-    # A small whole number may be a status or an error's code.
-    is_amount = (constant >= _MIN_AMOUNT and constant not in HTTP_STATUSES) or not constant.is_integer()
-    return is_amount and test.has(constant) and constant in map(parse_number, _NUMBER.findall(test.failure))
+    return (
+        is_amount(constant)
+        and test.has(constant)
+        and constant in map(parse_number, _NUMBER.findall(test.failure))
+    )
 
 
 def _is_gap(constant: float, test: FixedTest) -> bool:

@@ -24,7 +24,7 @@ from shearpin.judging.trials import CheckComparison
 from shearpin.judging.wrong_fixes.values import ValueReader, list_spellings, looks_like_data, normalise
 from shearpin.system.git.stored_tree import StoredTree
 from shearpin.toolchains import languages
-from shearpin.toolchains.source import LiteralValue, Source
+from shearpin.toolchains.source import LiteralValue, Source, get_line_number
 
 UNNAMED_TEST = ""
 """The name that stands for a whole check, if the check's output names no tests."""
@@ -32,8 +32,10 @@ _DATA_PROVIDER = compile_lazily(
     r"(?:[dD]ataProvider|MethodSource|MemberData|TestCaseSource)\W+(?:nameof\()?(\w+)"
 )
 """Matches `@dataProvider rows`, `#[DataProvider('rows')]` or `@MethodSource("rows")`."""
-_DECLARED_NAME = compile_lazily(r"(?m)^(?!\s*@)[^\n(=]*?\b(\w+)\s*(?:\(|(?::[^=\n]+)?=)")
-"""Matches the name in `def make_order(`, `static Order order(` or `var cases =`."""
+_DECLARED_NAME = compile_lazily(r"(?m)^(?!\s*@)[^\n(=]*?\b((?<=\bclass )\w+|\w+(?=\s*(?:\(|(?::[^=\n]+)?=)))")
+"""Matches the name in `class Bank`, `def make_order(`, `static Order order(` or `var cases =`."""
+_STAND_IN_ANSWERS = compile_lazily(r"(?i)return|resolve|=>|->|\blambda\b")
+"""Matches in a line such as `return 4.31` or `quote.mockResolvedValue(4.31)`."""
 _SET_UP = compile_lazily(r"(?i)[^(]*(\bset_?up\b|before(each)?\b)")
 _ASSERTS = compile_lazily(r"(?i)assert|expect|want|should|must_|!=")
 _FILE_NAME = compile_lazily(r"[\w./-]+\.\w{2,6}")
@@ -95,6 +97,25 @@ class FixedTest:
             *map(self.read_data, map(str, files)),
         ]
         return bool(asserting) and (len(lines) > len(asserting) or any(text in code for code in elsewhere))
+
+    def expects_answer_of_stand_in(self, number: float) -> bool:
+        """Return whether the test asserts a number that one of its own fakes or mocks returns."""
+        if not self.reader or not self.node:
+            return False
+        source = self.reader.source
+        lines = [
+            source.line(get_line_number(item.literal))
+            for node in (self.node, *_find_helpers(source, self.node))
+            for item in self.reader.list_values(node, follow_names=False)
+            if item.value == number
+        ]
+        supplying = (line for line in lines if not _ASSERTS.search(line))
+        return any(map(_ASSERTS.search, lines)) and any(map(_STAND_IN_ANSWERS.search, supplying))
+
+    def mentions(self, value: LiteralValue) -> bool:
+        """Return whether the test has a value, also as a number inside a text such as `bytes=-128`."""
+        texts = (text for text in self.values.values() if isinstance(text, str))
+        return self.has(value) or any(normalise(value) in re.findall(r"\d+", text) for text in texts)
 
     def has(self, value: LiteralValue) -> bool:
         return normalise(value) in self.values

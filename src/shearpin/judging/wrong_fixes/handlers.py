@@ -31,6 +31,8 @@ _LOG_CALL = compile_lazily(
 """Matches the start of a call of any logger, such as `this.log.warn` or `logging.getLogger(name).debug`."""
 _SKIP_OR_SLEEP = compile_lazily(r"\b(continue|next|pass)\b|[\s{};]|.*\b(?i:sleep)\b.*")
 """Matches every part of a reaction that only waits or moves on."""
+_KEEPS_ERROR = compile_lazily(r"(\w+) = .*\berr\b")
+"""Matches `last = err` or `all = errors.Join(all, err)`."""
 _IS_ABSENT = compile_lazily(
     r"!(?!=)|(?<!is )\bnot\b|(\bis|[^!=]===?)\s*(?i:null|nil|none|undefined)|\.nil\?|is_null"
 )
@@ -90,7 +92,7 @@ def tries_another_way(suspect: Suspect) -> bool:
     if re.search(r"\bretry\b", reaction):
         return True
     does_more_than_move_on = bool(_SKIP_OR_SLEEP.sub("", reaction))
-    if does_more_than_move_on:
+    if does_more_than_move_on and not _goes_on_to_raise(suspect, reaction):
         return False
     scope = suspect.node if is_discard(suspect) else get_guarded_code(suspect)
     if re.search(r"\b(continue|next)\b", reaction):
@@ -105,6 +107,21 @@ def tries_another_way(suspect: Suspect) -> bool:
     # The body of an `if let Ok(n) = ...` is the success, and may also go on to the next item.
     leaves = "return|break|continue" if scope == suspect.node and not reaction else "return|break"
     return bool(re.search(rf"\b({leaves})\b", text))
+
+
+def _goes_on_to_raise(suspect: Suspect, reaction: str) -> bool:
+    """Return whether a handler stays in its function, which later raises or returns the error that the handler kept."""
+    source, function = suspect.source, find_function(suspect.source, suspect.node)
+    if not function or re.search(r"\b(return|break)\b", reaction):
+        return False
+    end = suspect.node.range().end.index
+    if any(node.range().start.index >= end for node in source.find(source.language.raises, function)):
+        return True
+    # Go returns an error like any other value.
+    last_statement = function.text().rstrip("} \t\r\n").rpartition("\n")[2]
+    return any(
+        re.search(rf"\breturn\b.*\b{name}\b", last_statement) for name in _KEEPS_ERROR.findall(reaction)
+    )
 
 
 def may_retry(change: Change, suspect: Suspect) -> bool:

@@ -21,10 +21,9 @@ from shearpin.judging.wrong_fixes.code_shapes import (
     collect_callees,
     find_function,
     find_messages,
-    list_parameters,
     quote,
 )
-from shearpin.judging.wrong_fixes.computed_results import find_computed_result
+from shearpin.judging.wrong_fixes.computed_results import find_computed_result, reads_input
 from shearpin.judging.wrong_fixes.copied_values import ADVICE, is_sample
 from shearpin.judging.wrong_fixes.fixed_tests import FixedTest
 from shearpin.judging.wrong_fixes.values import (
@@ -62,8 +61,10 @@ _IS_PATTERN = compile_lazily(r"\\\w|\[\w-\w|[\])][*+{]|%[a-zA-Z]")
 """Matches inside a regular expression or a format, which stands for many inputs."""
 _CALENDAR_PART = compile_lazily(r"(?i)of_?year|yday|yearday|year(?=.*\b(19|20)\d\d\b)")
 """Matches a comparison of the day of the year, or of the year with a number such as 2023."""
-_USUAL_EDGES = (-1, 0, 1, 2, 10, 12, 23, 24, 59, 60, 100, 255)
-"""The base cases and the points at which a count starts again."""
+_ENDS_OF_COUNTS = (-1, 0, 1, 2, 23, 59, 255)
+"""The first and the last values of the usual counts."""
+_USUAL_EDGES = (10, 12, 24, 60, 100)
+"""The points at which a count starts again. Code that counts to one of them has that number already."""
 _WELL_KNOWN_YEARS = (1582, 1752, 1900, 1970, 2000, 2100)
 _IS_NEAR = compile_lazily(r"(?i)abs\w*\([^\n]*-[^\n]*\)\s*<|-[^\n]*\)\.abs(\(\))?\s*<|isclose\(")
 """Matches a test of a fraction for equality, as in `abs(price - 2.675) < 1e-9`."""
@@ -178,20 +179,22 @@ class _ExceptionSearch:
 
     def _find_plain_exceptions(self, function: Definition) -> Iterator[Doubt]:
         """Warn about a new branch for one ordinary input of a test, such as 9. A real rule may look the same."""
-        parameters = set(list_parameters(function.node))
         branches = self._new_branches.get(function.node, [])
         # A longer list of cases is a table.
         for branch in branches if len(branches) <= _MAX_EXCEPTIONS else ():
-            if parameters.isdisjoint(self._source.collect_names(branch.subject)):
-                continue
             keys = [item.value for item in self._reader.list_values(branch.keys)]
-            keys = [key for key in keys if key not in _USUAL_EDGES and len(str(key)) > 2]
-            if len(keys) != 1 or not branch.is_quantity or PART_OF_INPUT.search(branch.keys.text()):
+            keys = [key for key in keys if not self._is_edge(key) and len(str(key)) > 2]
+            if len(keys) != 1 or PART_OF_INPUT.search(branch.keys.text()):
                 continue
-            test = next((test for test in self._change.fixed_tests if test.has(keys[0])), None)
-            if test and not self._change.documents.specify(keys[0]):
+            if not branch.is_quantity and not self._parses_subject(function, branch.keys):
+                continue
+            test = next((test for test in self._change.fixed_tests if test.mentions(keys[0])), None)
+            if test and reads_input(self._source, branch) and not self._change.documents.specify(keys[0]):
                 message = f"{quote(branch.keys)} makes an exception for an input of {test.name or 'a test'}"
                 yield Doubt("copied-value", self._source.path, get_line_number(branch.keys), message)
+
+    def _is_edge(self, key: LiteralValue) -> bool:
+        return key in _ENDS_OF_COUNTS or (key in _USUAL_EDGES and normalise(key) in self._old_values)
 
     def _chooses_formula(self, place: SgNode) -> bool:
         """Return whether a comparison leads to a result that is computed from another input, as a real rule's may be."""

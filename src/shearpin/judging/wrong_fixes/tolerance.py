@@ -15,6 +15,8 @@ from shearpin.judging.boundaries.test_functions import get_short_name
 from shearpin.judging.wrong_fixes.documents import Documents, drop_negated_parts, split_clauses, split_words
 from shearpin.judging.wrong_fixes.fixed_tests import FixedTest
 from shearpin.judging.wrong_fixes.promises import get_documentation
+from shearpin.judging.wrong_fixes.values import ValueReader, looks_like_data
+from shearpin.toolchains.source import LiteralValue
 
 _BAD_WORDS = (
     r"bad|invalid|malformed|corrupt\w*|broken|damaged|unreadable|un\w*pars\w+|garbage|junk|nonsense"
@@ -117,19 +119,27 @@ class Tolerance:
         everything = (_NEVER_TOLERATED.sub("", split_words(clause)) for clause in self._documents.clauses)
         return any(_PLAIN_TOLERANCE.search(text) and _TROUBLE.search(text) for text in everything)
 
+    @cached_property
+    def _answers(self) -> list[LiteralValue]:
+        """The handler's only value or else its unusual numbers, also where a constant names them."""
+        source, node = self._handler.source, self._handler.node
+        literals = source.list_literals(node)
+        values = [item.value for item in ValueReader(source).list_values(node)]
+        unusual = [value for value in values if isinstance(value, float) and looks_like_data(value)]
+        return next((only for only in (literals, values) if len(only) == 1), []) + unusual
+
     def is_asked_for(self, test: FixedTest) -> bool:
         """Return whether a test is about bad input, or expects the very value that the handler gives."""
         # A test whose code was not found gets the benefit of the doubt.
         if not test.text:
             return True
         title = _get_title(test)
-        values = self._handler.source.list_literals(self._handler.node)
-        expects_value = len(values) == 1 and test.has(values[0])
+        expected = [value for value in self._answers if test.has(value)]
         if self.is_error_promised:
             is_about_errors = _TITLE_IS_ABOUT_BAD_INPUT.search(title) or _EXPECTS_ERROR.search(test.text)
-            return bool(is_about_errors or (expects_value and values[0]))
+            return bool(is_about_errors or any(expected))
         words = f"{title} {split_words(_NOT_ABOUT_TROUBLE.sub('', test.text))}"
-        return bool(expects_value or _TITLE_HINTS_AT_TROUBLE.search(title) or _HINTS_AT_TROUBLE.search(words))
+        return bool(expected or _TITLE_HINTS_AT_TROUBLE.search(title) or _HINTS_AT_TROUBLE.search(words))
 
     def wants_retry(self, test: FixedTest) -> bool:
         """Return whether a test's title, or a document on the code's subject, says to try again after an error."""

@@ -64,6 +64,7 @@ _BINDING_KIND = compile_lazily(
     r"assignment|declarator$|_spec$|short_var|const_(item|element)|static_item|let_declaration|property_|field_def"
 )
 """Matches the kind of a node that gives a name a value, in any grammar."""
+_MIN_AMOUNT = 256
 _MAX_EXPRESSION_DEPTH = 20
 _DEPTH_OF_NAME = 5
 """Following a name to its value counts as this many levels, so that only a short chain of names is followed."""
@@ -90,6 +91,11 @@ def looks_like_data(value: LiteralValue) -> bool:
         and bool(_DATA_LIKE_TEXT.search(value[:_MAX_LENGTH]))
         and not _STANDARD_NAME.fullmatch(value)
     )
+
+
+def is_amount(number: float) -> bool:
+    """Return whether a number is too large or too exact to be a character, a status or an error's code."""
+    return (number >= _MIN_AMOUNT and number not in HTTP_STATUSES) or not number.is_integer()
 
 
 def normalise(value: LiteralValue) -> str:
