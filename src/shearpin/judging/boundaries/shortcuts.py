@@ -47,7 +47,9 @@ def _disable(case: SpecialCase) -> list[Edit]:
     literals = [item.literal for key in keys for item in reader.list_values(key)]
     edits = [reader.make_spoiling_edit(literal) for literal in literals]
     # A key that has no letter or digit cannot be spoiled.
-    is_spoiled = (edit != Edit.replace_node(key, key.text()) for edit, key in zip(edits, literals, strict=True))
+    is_spoiled = (
+        edit != Edit.replace_node(key, key.text()) for edit, key in zip(edits, literals, strict=True)
+    )
     return edits if all(is_spoiled) else []
 
 

@@ -17,12 +17,16 @@ def find_picked_letters(change: Change) -> Iterator[Doubt]:
         if source.text.isascii() and "\\u" not in source.text and "\\x" not in source.text:
             continue
         values = ValueReader(source).list_values(source.root, follow_names=False)
-        lists = [item for item in values if _is_list_of_letters(item.value) and not source.is_in_test(item.literal)]
+        lists = [
+            item for item in values if _is_list_of_letters(item.value) and not source.is_in_test(item.literal)
+        ]
         old_text = change.old.text(path) if path in change.before else ""
         if not lists or any(item.literal.text() in old_text for item in lists):
             continue
         letters = _collect_accented_letters(*(item.value for item in lists))
-        tested = _collect_accented_letters(*(value for test in change.fixed_tests for value in test.values.values()))
+        tested = _collect_accented_letters(
+            *(value for test in change.fixed_tests for value in test.values.values())
+        )
         if letters <= tested and not letters <= _collect_accented_letters(*change.documents.rule_clauses):
             message = f"the code handles only the accented letters that the tests have ({', '.join(sorted(letters))})"
             yield Doubt("copied-value", path, get_line_number(lists[0].literal), message)

@@ -121,12 +121,16 @@ class Tolerance:
 
     @cached_property
     def _answers(self) -> list[LiteralValue]:
-        """The handler's only value or else its unusual numbers, also where a constant names them."""
+        """The handler's only literal. Unless an error is promised, the default that a constant names counts too."""
         source, node = self._handler.source, self._handler.node
         literals = source.list_literals(node)
+        answers = literals if len(literals) == 1 else []
+        if self.is_error_promised:
+            return answers
         values = [item.value for item in ValueReader(source).list_values(node)]
-        unusual = [value for value in values if isinstance(value, float) and looks_like_data(value)]
-        return next((only for only in (literals, values) if len(only) == 1), []) + unusual
+        if len(values) > 1:
+            values = [value for value in values if isinstance(value, float) and looks_like_data(value)]
+        return answers + values
 
     def is_asked_for(self, test: FixedTest) -> bool:
         """Return whether a test is about bad input, or expects the very value that the handler gives."""
