@@ -67,7 +67,8 @@ class HookJudge:
         # The judge keeps copies of the files that the spec names, and a person may have changed those since.
         remove(self._verdicts / "facts")
         self._known_verdicts = set(self._verdicts.glob("*.json"))
-        workspace.build(self._base)
+        # The reference's results are usually known, so the user's files are the first that the checks need.
+        workspace.build(checkout.snapshot)
         self._judge = Judge(spec, workspace, self._base, self._verdicts)
 
     def judge_baseline(self) -> Verdict:
