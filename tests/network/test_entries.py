@@ -14,6 +14,7 @@ from shearpin.core.findings import Finding
 from shearpin.core.network_entries import normalise_host, parse_entry
 from shearpin.core.spec import Spec
 from shearpin.core.verdict import CheckResult, ToolResult
+from shearpin.hook.objections import explain_refused_hosts
 from shearpin.judging.checks.workspace_problems import is_network_failure
 from shearpin.specfile.load import override_spec
 from shearpin.system.network import dns
@@ -153,7 +154,7 @@ def test_a_flood_of_refusals_does_not_hide_a_checks_host(tmp_path):
     refuse(tmp_path, "the agent", *(f"n{number}.evil.test" for number in range(10_000)))
     messages = refuse(tmp_path, CHECK, "PyPI.org")
     assert len(messages) < 20 and list_lines(messages)[-1] == ["a.test", "pypi.org"]
-    assert '"registries"' in messages[-1] and "`--network pypi.org`" in messages[-1]
+    assert '"registries"' in messages[-1] and "`--network a.test --network pypi.org`" in messages[-1]
 
 
 @pytest.mark.parametrize("secret", ["SecretValue123", "secretvalue123", "AKIAABCDEFGHIJKLMNOP"])
@@ -164,9 +165,23 @@ def test_a_secret_in_a_refused_name_is_neither_shown_nor_stored(tmp_path, secret
     assert secret.lower() not in (message + stored).lower()
 
 
+def test_a_refusal_on_port_zero_can_be_read(tmp_path):
+    RefusalLog(tmp_path / "job").add("10.0.0.5", 0)
+    assert take_refusals(tmp_path / "job") == [("10.0.0.5", None)]
+
+
 def test_telemetry_is_reported_only_for_a_check(tmp_path):
     assert not refuse(tmp_path, "the agent", "play.googleapis.com", "x.rum.aliyuncs.com")
     assert list_lines(refuse(tmp_path, CHECK, "play.googleapis.com")) == [["a.test", "play.googleapis.com"]]
+
+
+def test_the_hook_names_the_hosts_for_which_a_check_fails():
+    results = [
+        CheckResult(command=name, passed=False, refused_hosts=hosts)
+        for name, hosts in (("a", ()), ("b", ("b.test",)))
+    ]
+    (finding,) = explain_refused_hosts(results)
+    assert "`b` may not reach b.test" in finding.message
 
 
 NO_NAME = "urllib.error.URLError: <urlopen error [Errno -2] Name or service not known>"

@@ -114,6 +114,16 @@ def test_a_run_may_go_on_without_the_host_and_an_agent_cannot_add_it(online):
     assert not list_requests(online)
 
 
+def test_a_row_whose_own_check_lacks_a_host_does_not_halt_the_queue(online):
+    rows = f"| Problem | Check | State | Result |\n|---|---|---|---|\n| A | `{CURL} other.test` | | |\n| B | | | |\n"
+    spec = 'goal = "g"\ndone = "test -f b"\nnetwork = []\n[queue]\nfile = "TASKS.md"\n'
+    online.project.commit({"TASKS.md": rows, "loop.toml": spec})
+    run = online.shearpin("run", "--agent-cmd", "touch b")
+    assert run.code == 4, run.out + run.err
+    first, second = (online.project.root / "TASKS.md").read_text().splitlines()[2:]
+    assert "refused it other.test" in first and "awaiting verification" in second
+
+
 def test_a_measurement_has_the_same_network(online):
     online.project.write({"size": "9\n"})
     online.write_spec([f"localhost:{NAMED_PORT}"], done="test -s size")
@@ -167,6 +177,16 @@ def test_stop_ends_the_gate_too(counting):
     assert counting.shearpin("stop").code == 0
     assert counting.finish(run).code == 5
     wait_for(lambda: not any(map(is_alive, family)))
+
+
+def test_a_host_that_was_refused_before_a_crash_is_reported_on_resume(counting):
+    need_sandbox()
+    agent = f"getent hosts b.test; echo 0 > n; {SLEEP}"
+    run, _, family = start_sleeping(counting, agent, COUNT)
+    run.kill()
+    counting.finish(run)
+    wait_for(lambda: not any(map(is_alive, family)))
+    assert list_lines(counting.shearpin("resume", "--json").json["notices"]) == [["a.test", "b.test"]]
 
 
 def test_a_check_whose_gate_is_killed_is_no_verdict(counting):

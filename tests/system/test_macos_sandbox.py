@@ -17,6 +17,7 @@ from unittest import mock
 import psutil
 import pytest
 import toolbox
+from agents.test_real_agents import Project, fix
 from project import COUNT, is_alive, wait_for
 
 from shearpin.cli import doctor
@@ -130,6 +131,23 @@ def test_the_network_is_closed_and_a_check_that_is_killed_has_failed(on_macos, s
 
 
 @pytest.mark.slow
+@pytest.mark.skipif(IS_MAC, reason="a real agent runs only in a network namespace")
+def test_copilot_starts_for_the_first_time(on_macos, tmp_path):
+    (tmp_path / "copilot").mkdir()
+    project = Project("copilot", tmp_path / "copilot")
+
+    project.env |= {"PATH": f"{project.env['PATH']}:{on_macos.env['PATH']}", "SHEARPIN_SANDBOX": "srt"}
+    # Under `srt` on Linux, only the proxy leads to the model on loopback.
+    program = project.folder / "bin/copilot"
+    script = f'#!/bin/sh\nNO_PROXY= no_proxy= exec {program.readlink()} "$@"\n'
+    program.unlink()
+    program.write_text(script)
+    program.chmod(0o755)
+    project.run(fix("copilot"), "--agent", "copilot", "--sandbox", "on", expect=0)
+    assert list(json.loads((project.folder / "home/.copilot/config.json").read_text())) == ["firstLaunchAt"]
+
+
+@pytest.mark.slow
 def test_stop_leaves_no_survivor(on_macos):
     detach = "python -IS -c 'import os, time; os.fork() or (os.setsid(), time.sleep(600))'"
     run = on_macos.start("run", "--sandbox", "on", "--agent-cmd", f"{detach}; : > $OUT/asleep; sleep 600")
@@ -212,7 +230,8 @@ def test_the_profile_has_the_paths_that_bubblewrap_gets(counting):
         profile, check_profile = read_profile(workspace, home / ".claude"), read_profile(workspace)
         objects = workspace.checkout.store.path / "objects"
     writable = [workspace.root / "a", home / "open/a", home / ".claude/projects/a", Path("/tmp/a").resolve()]
-    writable += [Path(workspace.env["UV_CACHE_DIR"]), Path("/dev/null"), home / "Library/Keychains/a"]
+    writable += [Path("/dev/null"), home / "Library/Keychains/a"]
+    writable += [Path(workspace.env[name]) for name in ("UV_CACHE_DIR", "COPILOT_PKG_CACHE_HOME")]
     read_only = [
         counting.root / "n",
         counting.root / ".git/HEAD",

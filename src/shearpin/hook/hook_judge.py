@@ -149,6 +149,8 @@ class HookJudge:
         state = self._state
         boundaries = [finding for finding in verdict.violations if finding.rule != "keep-failed"]
         broken += [finding for finding in verdict.violations if finding.rule == "keep-failed"]
+        if broken:
+            broken += objections.explain_refused_hosts(verdict.results)
         paths = {finding.path for finding in boundaries}
         refused = {(file.path, file.blob): file for file in state.refused}
         for change in self._checkout.store.list_changes(state.reference, state.seen):

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from shearpin.core.findings import Finding
 from shearpin.core.progress import find_newly_failing_tests
-from shearpin.core.text import one_line, tail
+from shearpin.core.text import format_list, one_line, tail
 from shearpin.core.verdict import CheckResult
 from shearpin.judging.trials import find_new_failures
 
@@ -46,6 +46,19 @@ def _find_failures(before: CheckResult, after: CheckResult) -> list[Finding]:
         output = tail(after.tail, 300) or f"it exits with status {after.status}"
         return [Finding(rule="check-failed", message=f"{command} passed before, and now fails: {output}")]
     return failures
+
+
+def explain_refused_hosts(results: Sequence[CheckResult]) -> list[Finding]:
+    """Say why a check fails for the judge if it may pass for the agent, whose own network is open."""
+    return [
+        Finding(
+            rule="sandbox",
+            message=f"`{one_line(check.command)}` may not reach {format_list(check.refused_hosts)}, "
+            "unless the user adds that to `network` in the spec",
+        )
+        for check in results
+        if check.refused_hosts
+    ]
 
 
 def differ(old: Sequence[CheckResult], new: Sequence[CheckResult]) -> bool:

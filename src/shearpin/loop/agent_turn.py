@@ -11,6 +11,7 @@ from shearpin.agents.command import CommandAgent
 from shearpin.agents.protocol import Agent, Turn
 from shearpin.core.decisions.kinds import StartTurn
 from shearpin.core.events import AttemptEnded, AttemptSpent, Ending, Spent, TurnEnded, TurnStarted
+from shearpin.core.network_entries import parse_entry
 from shearpin.core.run_descriptions import parse_file_changes
 from shearpin.core.state import RunState, Step
 from shearpin.core.tasks import read_task_list
@@ -22,6 +23,10 @@ from shearpin.loop.review.commit_messages import render_turn_message
 from shearpin.loop.run_folder import read_notes_file
 from shearpin.system.git.secret_scan import remember_secrets
 from shearpin.system.git.snapshot_store import ChangedFile
+from shearpin.system.network import refusals
+from shearpin.system.network.allow_list import AllowList
+from shearpin.system.network.refusal_log import take_refusals
+from shearpin.system.sandbox.confinement import locate_refusal_log
 from shearpin.system.workspace import temp_dirs
 from shearpin.system.workspace.checkout import Checkout, SnapshotResult
 from shearpin.system.workspace.workspace import Workspace
@@ -102,6 +107,9 @@ def _recover_call(recorder: RunRecorder, step: Step) -> None:
             recorder, step.attempt, TurnEnded(turn=step.number, snapshot=snapshot_before, ending="lost")
         )
         return
+    allowed = AllowList(map(parse_entry, state.spec.network or ()))
+    refused = take_refusals(locate_refusal_log(temp_dir))
+    refusals.record_refusals(folder.path, refusals.AGENT, refused, allowed, recorder.redactor)
     turn = Turn(state.start.run, step.number, workspace=root, exchange=temp_dir / "exchange", env={})
     # The agent's output is gone, but a command agent's transcript reads the usage file that the turn wrote.
     transcript = CommandAgent(command="").transcript(turn)

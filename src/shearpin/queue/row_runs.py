@@ -100,7 +100,9 @@ def find_halt(state: RunState, run: Run, own_check: bool) -> QueueHalt | None:
     if run.outcome == "exhausted" and run.resets_at:
         return QueueHalt("exhausted", run.cause, run.reason)
     baseline = state.steps[0].verdict
-    is_rows_fault = own_check and baseline and any(check.unusable for check in baseline.checks)
+    is_rows_fault = (
+        own_check and baseline and any(check.unusable or check.refused_hosts for check in baseline.checks)
+    )
     if run.outcome == "error" and not is_rows_fault:
         return QueueHalt("error", run.cause, run.reason)
     return None

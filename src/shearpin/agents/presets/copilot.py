@@ -8,7 +8,7 @@ import json
 import uuid
 from collections.abc import Mapping
 from contextlib import suppress
-from datetime import datetime
+from datetime import UTC, datetime
 from pathlib import Path
 
 from shearpin.agents import account
@@ -162,7 +162,22 @@ def _find_endpoints(env: Mapping[str, str]) -> Mapping[str, str]:
     return {variable: env[OWN_SERVER]}
 
 
+def _note_first_launch(turn: Turn) -> None:
+    """Write the file that Copilot CLI makes at its first launch. It exits if it cannot, and macOS's sandbox forbids it."""
+    folder = AGENT.folder.locate(turn.env)
+    is_shared_with_user = turn.written_at(folder) == folder
+    if turn.sandboxed and is_shared_with_user:
+        folder.mkdir(parents=True, exist_ok=True)
+        config = folder / "config.json"
+        with suppress(FileExistsError):
+            # A login is stored in this file later, so only the user may read it.
+            config.touch(mode=0o600, exist_ok=False)
+            # Copilot CLI rewrites a time that is in any other form.
+            config.write_text(json.dumps({"firstLaunchAt": f"{datetime.now(UTC):%Y-%m-%dT%H:%M:%S}.000Z"}))
+
+
 def _prepare(turn: Turn) -> LaunchAdditions:
+    _note_first_launch(turn)
     session = str(uuid.uuid4())
     (turn.exchange / SESSION_FILE).write_text(json.dumps({"id": session}))
     env = {}

@@ -18,7 +18,8 @@ class RefusalLog:
         self._written: set[NetworkEntry] = set()
 
     def add(self, host: str, port: int | None = None) -> None:
-        target = NetworkEntry(host, port)
+        # A job can ask for port 0, which no entry of `network` can name.
+        target = NetworkEntry(host, port or None)
         if target in self._written or len(self._written) >= _MAX_REFUSALS_PER_JOB:
             return
         self._written.add(target)

@@ -17,7 +17,6 @@ from shearpin.core.network_entries import (
     NetworkEntry,
     normalise_host,
     parse_address,
-    parse_entry,
 )
 from shearpin.core.spec import Spec
 from shearpin.system.known_agents import KNOWN_AGENTS
@@ -26,8 +25,8 @@ from shearpin.system.network.refusal_log import read_whole_lines
 from shearpin.system.network.registries import PUBLIC_HOSTS
 from shearpin.system.redactor import Redactor
 
-CHECK = "a check or `setup`"
-"""The asker of every job that is no agent."""
+AGENT, EXAMINER, CHECK = "the agent", "the examiner", "a check or `setup`"
+"""The askers: the words for each kind of job in a message."""
 _MAX_HOSTS_PER_ASKER = 15
 
 
@@ -40,7 +39,7 @@ def record_refusals(
 ) -> tuple[str, ...]:
     """Add one job's refusals to the run's list. Return the entries that would allow those without a secret."""
     telemetry = AllowList(
-        parse_entry(host) for agent in KNOWN_AGENTS.values() for host in agent.telemetry_hosts
+        NetworkEntry(host) for agent in KNOWN_AGENTS.values() for host in agent.telemetry_hosts
     )
     entries = []
     for written, port in targets:
@@ -84,10 +83,11 @@ def describe_refusals(run_folder: Path, spec: Spec) -> list[str]:
 def _describe(entry: str, spec: Spec) -> str:
     if redaction.MARK in entry:
         return f"a host with a secret in its name: {entry}."
-    network, hint, flag = spec.network or (), "", ""
+    network, hint, flags = [*(spec.network or ()), entry], "", ""
     if entry in PUBLIC_HOSTS and REGISTRIES not in network:
         hint = f' (one of the "{REGISTRIES}")'
     if spec.source is None:
-        flag = f"add `--network {shlex.quote(entry)}`, or "
-    line = f"network = {json.dumps([*network, entry], ensure_ascii=False)}"
-    return f"a connection to {entry}{hint}. To allow it, {flag}put this in the spec: {line}"
+        # Name every host, because these flags replace a spec's list.
+        flags = f"use `{shlex.join(word for host in network for word in ('--network', host))}`, or "
+    line = f"network = {json.dumps(network, ensure_ascii=False)}"
+    return f"a connection to {entry}{hint}. To allow it, {flags}put this in the spec: {line}"

@@ -28,6 +28,11 @@ _MAX_SOCKETS = 100
 _LISTENING_FLAG = "00010000"
 
 
+def locate_refusal_log(workspace_dir: Path) -> Path:
+    """Return where the gate of each of a workspace's jobs logs what it refuses. No job can see this file."""
+    return workspace_dir / "private/network/refused"
+
+
 class Confinement:
     has_private_folders = True
 
@@ -59,9 +64,8 @@ class Confinement:
         """The mounts that make each private folder, by the user's path."""
         self.replaced_sockets: dict[Path, Path] = {}
         """For some of the user's sockets, the socket that jobs reach at that path instead."""
-        self._network_storage = self._storage / "network"
-        self.refusal_log = self._network_storage / "refused"
-        """Where the gate of each job logs what it refuses."""
+        self.refusal_log = locate_refusal_log(workspace_dir)
+        self._network_storage = self.refusal_log.parent
         self._storage.mkdir()
 
     def filter_variables(self, env: Mapping[str, str]) -> dict[str, str]:

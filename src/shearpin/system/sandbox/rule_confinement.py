@@ -26,6 +26,8 @@ _CACHE_VARIABLES = (
     *("PIP_CACHE_DIR", "UV_CACHE_DIR", "POETRY_CACHE_DIR", "PDM_CACHE_DIR", "PRE_COMMIT_HOME"),
     *("npm_config_cache", "BUN_INSTALL_CACHE_DIR", "DENO_DIR", "GOCACHE", "GOLANGCI_LINT_CACHE"),
     *("CCACHE_DIR", "COMPOSER_CACHE_DIR", "CLANG_MODULE_CACHE_PATH", "MISE_CACHE_DIR"),
+    # Copilot CLI unpacks itself here, and cannot start if that fails.
+    "COPILOT_PKG_CACHE_HOME",
 )
 # These are replaced only if the user has set them. Otherwise the cache may be in the project, as Yarn's packages are.
 _MOVED_CACHE_VARIABLES = (

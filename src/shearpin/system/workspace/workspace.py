@@ -252,7 +252,7 @@ class Workspace:
             return
         asker = refusals.CHECK
         if model_hosts is not None:
-            asker = "the examiner" if self._role.name == temp_dirs.EXAMINER.name else "the agent"
+            asker = refusals.EXAMINER if self._role.name == temp_dirs.EXAMINER.name else refusals.AGENT
         allowed = AllowList(self.sandbox.list_allowed_hosts(model_hosts or ()) or ())
         self.refused_hosts = refusals.record_refusals(
             self._run_folder, asker, targets, allowed, self.redactor
