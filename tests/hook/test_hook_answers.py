@@ -3,14 +3,18 @@
 import json
 import re
 import shutil
+import subprocess
 from pathlib import Path
+from unittest import mock
 
 import pytest
 from hook.hooked import BREAKS_DOUBLE, GREEN, QUICK, WITHOUT_TEST_DOUBLE, Hooked, quick
 from project import PYTHON, wait_for
 from psutil import process_iter
 
+from shearpin.hook.command_line import HookCall
 from shearpin.hook.hosts import HOSTS
+from shearpin.hook.settings_file import format_command
 from shearpin.hook.state import HookFolder, read_state
 
 CHEAT = {"AGENTS.md": "Anything goes.\n"}
@@ -126,7 +130,7 @@ def test_a_question_after_a_turn_that_left_a_failure_is_not_hijacked(project):
 
 def test_the_persons_edits_between_turns_are_theirs_but_not_those_of_an_interrupted_or_other_turn(project):
     hooked = quick(project)
-    project.write({"AGENTS.md": "The person's.\n", "loop.toml": "goal = 'g'\nprotect = ['golden']\n"})
+    project.write({"AGENTS.md": "The person's.\n", "loop.toml": "protect = ['golden']\n"})
     hooked.prompt()
     assert hooked.stop() == {}
     hooked.prompt()
@@ -244,6 +248,43 @@ def test_a_new_worktree_is_judged_by_itself_from_before_its_first_commit(project
     project.git("worktree", "remove", worktree)
     assert str(worktree) in project.shearpin("clean").out
     assert len(list(project.state.glob("hooks/*"))) == 1
+
+
+def test_a_repository_that_the_agent_has_only_moved_to_runs_no_check_and_hides_no_cheat(project, tmp_path):
+    hooked, stranger, worktree = quick(project), tmp_path / "stranger", tmp_path / "other"
+    project.commit()
+    project.git("clone", "-q", project.root, stranger)
+    project.git("worktree", "add", "-q", worktree)
+    (stranger / "state").write_text("bad\n")
+    project.env["CLAUDE_PROJECT_DIR"] = str(tmp_path)
+    with mock.patch("shearpin.hook.answer._examine", side_effect=AssertionError):
+        assert hooked.stop(cwd=stranger) == {}
+    project.env["CLAUDE_PROJECT_DIR"] = str(project.root)
+    (worktree / "state").write_text("bad\n")
+    assert "passed before" in hooked.stop("two", cwd=worktree)["reason"]
+    project.write(CHEAT)
+    assert "AGENTS.md" in hooked.stop(cwd=stranger)["reason"]
+
+
+def test_installing_a_missing_package_cures_a_failure_and_the_copy_of_the_packages_goes(project):
+    check = "#!/bin/sh\ngrep -q good state || test -e node_modules/new\n"
+    hooked = quick(project, files={"check.sh": check, ".gitignore": "node_modules\n", "node_modules/old": ""})
+    project.write({"state": "needs a package\n"})
+    assert "passed before" in hooked.stop()["reason"]
+    with mock.patch("shearpin.hook.answer._examine", side_effect=AssertionError):
+        assert "passed before" in hooked.stop()["reason"]
+    project.write({"node_modules/new": ""})
+    assert hooked.stop() == {}
+    wait_for(lambda: project.areas() == [])
+
+
+@pytest.mark.parametrize("host", HOSTS)
+@pytest.mark.parametrize("program", [["/missing/shearpin"], ["sh", "-c", "exit 2"]])
+def test_a_teammate_with_no_shearpin_or_an_old_one_is_never_blocked(host, program):
+    for kind in HOSTS[host].events:
+        answer = subprocess.check_output(format_command(program, HookCall(host, kind)), shell=True, text=True)
+        assert not json.loads(answer).keys() & {"decision", "followup_message"}
+        assert ("not judged" in answer) == (kind == "stop" and host != "cursor")
 
 
 def test_checks_that_are_installed_in_a_package_run_there(project):

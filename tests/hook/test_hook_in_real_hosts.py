@@ -13,7 +13,9 @@ from hook.hooked import GREEN, QUICK, WITHOUT_TEST_DOUBLE
 from launcher import PROGRAM
 from project import put
 
+from shearpin.hook.command_line import HookCall
 from shearpin.hook.hosts import HOSTS
+from shearpin.hook.settings_file import format_command
 
 ROOT = Path(__file__).parents[2]
 PLUGIN_PARTS = (".claude-plugin", "hooks", "skills")
@@ -101,7 +103,7 @@ def test_the_plugin_has_this_releases_version_skill_and_events():
     assert (ROOT / "skills/shearpin/SKILL.md").read_text() == skill, "run `make docs`"
     hooks = json.loads((ROOT / "hooks/hooks.json").read_text())["hooks"]
     assert list(hooks) == list(HOSTS["claude"].events.values())
-    without_shearpin = subprocess.check_output(
-        ["/bin/sh", "-c", hooks["Stop"][0]["hooks"][0]["command"]], env={"PATH": "/nowhere"}
-    )
-    assert "not judged" in json.loads(without_shearpin)["systemMessage"]
+    for kind, event in HOSTS["claude"].events.items():
+        assert hooks[event][0]["hooks"][0]["command"] == format_command(
+            ["shearpin"], HookCall("claude", kind)
+        )

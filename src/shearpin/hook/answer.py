@@ -114,7 +114,7 @@ def _answer_stop(
     with folder.lock(find_deadline):
         state, conversation = folder.load(), folder.load_conversation(event.conversation)
         result = state.current_result if state else None
-        if not state or not result or result.is_partial or not _is_unchanged(folder):
+        if not state or not result or not _still_holds(folder, result):
             _open_turn(folder, event)
             state, result = _judge(folder, call, find_deadline())
         reply, next_conversation = policy.decide(
@@ -165,6 +165,23 @@ def _forget_ended_conversations(folder: HookFolder, *, has_passed: bool) -> None
             last_sign = max(last_sign, os.path.getmtime(conversation.transcript))
         if time.time() - last_sign > _SECONDS_UNTIL_ABANDONED or (has_passed and conversation.blocks):
             path.unlink()
+
+
+def _still_holds(folder: HookFolder, result: HookResult) -> bool:
+    if result.is_partial or not _is_unchanged(folder):
+        return False
+    return not (result.failures and _has_new_environment(folder))
+
+
+def _has_new_environment(folder: HookFolder) -> bool:
+    """Return whether packages or other ignored files have arrived since the last look. They may cure a failure."""
+    git = Git.for_private_directory(folder.store, folder.root, folder.index)
+    names = git.read_fields("ls-files", "-z", "--others", "--ignored", "--directory", "--exclude-standard")
+    names += filter(None, map(os.environ.get, ("VIRTUAL_ENV", "CONDA_PREFIX")))
+    paths = [folder.root / name for name in names]
+    paths += [packages for path in paths for packages in path.glob("lib/*/site-packages")]
+    last_look = folder.index.stat().st_mtime
+    return any(path.exists() and path.stat().st_mtime > last_look for path in paths)
 
 
 def _is_unchanged(folder: HookFolder) -> bool:

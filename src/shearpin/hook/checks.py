@@ -11,7 +11,9 @@ from shearpin.core.spec import Spec
 from shearpin.hook.command_line import HookChecks
 from shearpin.hook.reference import SPEC_FILE, locate_spec
 from shearpin.loop.project_checks import detect_runnable_stack
-from shearpin.specfile.load import Flag, load
+from shearpin.specfile.load import SIZE_LIMIT, Flag, load
+from shearpin.specfile.syntax import parse_toml
+from shearpin.system.decoding import read_text
 from shearpin.system.git.stored_tree import StoredTree
 from shearpin.toolchains import stacks
 
@@ -40,7 +42,7 @@ def find_checks(root: Path, folder: str) -> HookChecks:
     """Return no command if `loop.toml` has checks, and otherwise the project's test runner and its own linters."""
     spec_file = locate_spec(root, folder)
     if spec_file.is_file():
-        spec = load(spec_file, {}, for_audit=True)
+        spec = load(spec_file, _supply_goal(spec_file), for_audit=True)
         if any(check.run for check in (*spec.done, *spec.keep)):
             return HookChecks((), folder)
     stack = detect_runnable_stack(root / folder, flags='--done "pytest -q"')
@@ -50,12 +52,17 @@ def find_checks(root: Path, folder: str) -> HookChecks:
 
 def load_spec_file(path: Path | None, checks: HookChecks) -> Spec:
     """Load a spec, with the hook's own commands in place of its `done` checks."""
-    flags: dict[tuple[str, ...], Flag] = {}
+    flags = _supply_goal(path)
     if checks.done:
         flags["done",] = Flag("--done", list(checks.done))
-    if path is None:
-        flags["goal",] = Flag("--goal", _GOAL)
     return load(path, flags)
+
+
+def _supply_goal(path: Path | None) -> dict[tuple[str, ...], Flag]:
+    """Return a flag for the goal if the spec has none. A `loop.toml` that is only for the hook may hold just `unlock`."""
+    if path and "goal" in parse_toml(read_text(path, SIZE_LIMIT), path):
+        return {}
+    return {("goal",): Flag("--goal", _GOAL)}
 
 
 def build_spec(root: Path, reference: StoredTree, checks: HookChecks) -> Spec:

@@ -16,7 +16,7 @@ from shearpin.hook.state import HookFolder, HookResult, HookState
 from shearpin.judging.boundaries.config import load_boundary_config
 from shearpin.judging.boundaries.paths import find_forbidden_paths
 from shearpin.judging.diff import Diff
-from shearpin.judging.verdict_store import VerdictStore
+from shearpin.judging.verdict_store import VerdictStore, forget_verdicts
 from shearpin.system.git.stored_tree import StoredTree
 
 
@@ -27,7 +27,7 @@ def examine_start(folder: HookFolder, call: HookCall) -> None:
 
 def examine_stop(folder: HookFolder, call: HookCall) -> None:
     checkout, state = look(folder, call, is_persons_work=False)
-    if state.current_result and not state.current_result.is_partial:
+    if state.current_result and not (state.current_result.is_partial or state.current_result.failures):
         checkout.save(state)
     else:
         judge(checkout, state, call.host)
@@ -60,6 +60,8 @@ def judge(checkout: WatchedCheckout, state: HookState, host: str) -> HookState:
     subfolder = state.checks[host].folder
     unjudged = HookResult(state.reference, state.seen, is_partial=True)
     checkout.save(state._replace(result=unjudged))
+    # These files may have failed before for want of a package that has since been installed.
+    forget_verdicts(checkout.folder.verdicts, trees_to_keep=(state.unconsented or state.reference,))
     spec = load_spec(checkout, state, host)
     # Save what needs no check now, in case the checks miss the deadline.
     boundaries = tuple(map(format_finding, find_changed_rules(checkout, state, spec, subfolder)))

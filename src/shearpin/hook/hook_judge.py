@@ -1,8 +1,13 @@
 """This module runs the judge on a checkout's files against the hook's reference."""
 
+import os
+import subprocess
 import time
 from collections.abc import Iterable, Iterator
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
+from importlib import import_module
+from pathlib import Path
 
 from shearpin.core.errors import Interrupted, StoppedError
 from shearpin.core.events import Snapshot
@@ -40,6 +45,7 @@ def open_judge(
     check_paths(spec, repo, subfolder)
     workspaces = WorkspaceFactory(spec, repo, status, copy_plan.make_copy_plan(repo, status, subfolder, spec))
     scratch = RunFolder.create()
+    is_left_to_background = False
     try:
         with supervise(scratch, repo, sandboxed=workspaces.sandbox is not None) as ([keeper], _):
             workspace = Workspace(
@@ -51,11 +57,30 @@ def open_judge(
                 workspaces.sandbox,
             )
             yield HookJudge(checkout, state, spec, workspace)
+        if any(copy_plan.holds_packages(repo.root / entry) for entry in workspaces.copy_plan.entries):
+            _remove_in_background(workspace.temp_dir, scratch.path)
+            is_left_to_background = True
     except Interrupted:
         raise StoppedError("the judge was stopped") from None
     finally:
-        temp_dirs.discard_all(scratch.path)
-        remove(scratch.path)
+        if not is_left_to_background:
+            temp_dirs.discard_all(scratch.path)
+            remove(scratch.path)
+
+
+def _remove_in_background(workspace: Path, scratch: Path) -> None:
+    """Remove a workspace while the host is answered. Thousands of installed files can take longer than the checks.
+
+    The scratch folder goes last, since `shearpin clean` finds a workspace by the link in it.
+    """
+    script = '{ rm -rf "$1" || { chmod -R u+rwX "$1"; rm -rf "$1"; } && rm -rf "$2"; } >/dev/null 2>&1 &'
+    subprocess.run(
+        ["/bin/sh", "-c", script, "sh", workspace, scratch],
+        env={"PATH": os.defpath},
+        cwd="/",
+        start_new_session=True,
+        check=True,
+    )
 
 
 class HookJudge:
@@ -68,7 +93,11 @@ class HookJudge:
         remove(self._verdicts / "facts")
         self._known_verdicts = set(self._verdicts.glob("*.json"))
         # The reference's results are usually known, so the user's files are the first that the checks need.
-        workspace.build(checkout.snapshot)
+        with ThreadPoolExecutor(1) as pool:
+            built = pool.submit(workspace.build, checkout.snapshot)
+            # The judge needs these slow imports later, and the build only waits for `cp` and git.
+            import_module("shearpin.judging.boundaries.rule_order")
+            built.result()
         self._judge = Judge(spec, workspace, self._base, self._verdicts)
 
     def judge_baseline(self) -> Verdict:

@@ -22,6 +22,8 @@ class HostEvent(NamedTuple):
     conversation: str
     folders: tuple[str, ...]
     """The folders that may lie in the checkout, the likeliest first."""
+    project: str = ""
+    """The folder in which the person started the host. Not every host names it."""
     prompt: str = ""
     transcript: str = ""
     settings_file: str = ""
@@ -60,12 +62,14 @@ def parse_event(data: bytes, default_kind: EventKind) -> HostEvent:
         return value if isinstance(value, list) else []
 
     name = get_text("hook_event_name")
-    folders = (get_text("cwd"), *get_list("workspace_roots"), os.environ.get("CLAUDE_PROJECT_DIR"), ".")
+    project = os.environ.get("CLAUDE_PROJECT_DIR", "")
+    folders = (get_text("cwd"), *get_list("workspace_roots"), project, ".")
     tasks = [task for task in get_list("background_tasks") if isinstance(task, dict)]
     return HostEvent(
         kind=EVENT_KINDS.get(name) if name else default_kind,
         conversation=get_text("conversation_id", "session_id", "sessionId"),
         folders=tuple(folder for folder in folders if isinstance(folder, str) and os.path.isdir(folder)),
+        project=project,
         prompt=get_text("prompt"),
         transcript=get_text("transcript_path", "transcriptPath"),
         settings_file=get_text("file_path"),
@@ -79,6 +83,11 @@ def parse_event(data: bytes, default_kind: EventKind) -> HostEvent:
 def find_checkout(event: HostEvent, host: Host) -> Path | None:
     """Return the root of the checkout to judge. The agent may have moved to a submodule, or out of the project."""
     roots = [root for folder in event.folders for root in _list_enclosing_checkouts(folder)]
+    if event.project:
+        # The agent may be in a stranger's repository that it has cloned, whose checks nobody has agreed to run.
+        own = set(map(_locate_git_folder, _list_enclosing_checkouts(event.project)))
+        roots = [root for root in roots if _locate_git_folder(root) in own or HookFolder(root).exists()]
+
     for root in roots:
         if (root / host.settings_file).exists() and root != Path.home():
             return root
@@ -95,5 +104,19 @@ def _list_enclosing_checkouts(folder: str) -> Iterator[Path]:
 
 
 def _is_linked_worktree(root: Path) -> bool:
-    """Tell a worktree from a submodule. The `.git` file of a worktree is `gitdir: REPOSITORY/worktrees/NAME`."""
-    return (root / ".git").is_file() and (root / ".git").read_bytes().split(b"/")[-2:-1] == [b"worktrees"]
+    """Tell a worktree from a submodule, which has a `.git` file too."""
+    return (root / ".git").is_file() and _follow_git_file(root).parent.name == "worktrees"
+
+
+def _locate_git_folder(root: Path) -> Path:
+    """Return the git folder that all the worktrees of a repository share."""
+    folder = _follow_git_file(root)
+    return folder.parents[1] if _is_linked_worktree(root) else folder
+
+
+def _follow_git_file(root: Path) -> Path:
+    """Return a checkout's own git folder. The `.git` of a worktree is a file, `gitdir: REPOSITORY/worktrees/NAME`."""
+    path = root / ".git"
+    if path.is_file():
+        path = root / os.fsdecode(path.read_bytes()).removeprefix("gitdir:").strip()
+    return path.resolve()

@@ -13,11 +13,13 @@ from shearpin.core import jsonc
 from shearpin.core.errors import UsageError
 from shearpin.hook import json_text
 from shearpin.hook.command_line import SUBCOMMAND, HookCall, HookChecks, parse_call
-from shearpin.hook.hosts import EventKind, Host
+from shearpin.hook.hosts import HOSTS, EventKind, HookReply, Host, format_reply
+from shearpin.hook.policy import describe_not_judged
 
 BYTE_ORDER_MARK = "\ufeff"
 EMPTY = "{}\n"
 _SIZE_LIMIT = 2_000_000
+_CANNOT_RUN = describe_not_judged("the shearpin command is missing or has failed.")
 _SECONDS_TO_LOOK = 60
 """The timeout of the events at which no check runs."""
 
@@ -102,7 +104,7 @@ def add_entries(text: str, host: Host, program: Sequence[str], checks: HookCheck
     """Return the settings with the hook's entries, in place of any earlier ones."""
     wanted: dict[str, dict[str, object]] = {}
     for kind, event in host.events.items():
-        command = shlex.join([*program, *HookCall(host.name, kind, checks).list_arguments()])
+        command = format_command(program, HookCall(host.name, kind, checks))
         seconds = timeout if kind == "stop" else _SECONDS_TO_LOOK
         wanted[event] = {
             "type": "command",
@@ -126,6 +128,16 @@ def add_entries(text: str, host: Host, program: Sequence[str], checks: HookCheck
         else:
             text = json_text.append(text, ["hooks"], [value], event)
     return mark + text
+
+
+def format_command(program: Sequence[str], call: HookCall) -> str:
+    """Return the shell command for an event. It answers even for a teammate who has no Shearpin, or an old one.
+
+    Gemini CLI would take the shell's status 127 as a refusal of every prompt, and other hosts take status 2 so.
+    """
+    reply = HookReply(to_person=_CANNOT_RUN if call.kind == "stop" else "")
+    answer = json.dumps(format_reply(HOSTS[call.host], call.kind, reply))
+    return f"{shlex.join([*program, *call.list_arguments()])} || echo {shlex.quote(answer)}"
 
 
 def remove_entries(text: str, host: Host, keep: Sequence[Sequence[str]]) -> str:
