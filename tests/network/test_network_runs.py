@@ -42,7 +42,7 @@ def test_only_the_agent_reaches_its_model_and_a_resumed_run_is_as_closed(online)
     env = {"ANTHROPIC_BASE_URL": "http://model.test"}
     first = online.shearpin("run", "--agent-cmd", agent, "--max-turns", "1", "--json", env=env)
     assert first.code == 3, first.err
-    assert "only allowed.test, the agent's model service" in first.err
+    assert "only allowed.test and the agent's model service" in first.err
     assert (
         "The network is closed" in next(online.project.state.glob("runs/*/turns/001*prompt.md")).read_text()
     )

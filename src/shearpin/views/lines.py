@@ -198,7 +198,7 @@ def _format_opening(state: RunState, conditions: ev.MachineConditions, resumed: 
     sandbox = f"{conditions.sandbox_program}, for the agent and the checks" if conditions.sandboxed else "off"
     lines.append(format_field("Sandbox", sandbox))
     if spec.network is not None:
-        reachable = ", ".join([*spec.network, "the agent's model service"])
+        reachable = " and ".join(filter(None, [", ".join(spec.network), "the agent's model service"]))
         lines.append(format_field("Network", one_line(f"only {reachable}", 300)))
     done = [one_line(check.label) for check in spec.done]
     if state.start.origin.found_checks:
