@@ -21,7 +21,7 @@ from shearpin.system.network.gate_command import BUBBLEWRAP_OPTIONS, build_gate_
 from shearpin.system.sandbox import closed_network, copies, credentials, downloads, mounts, overlays
 from shearpin.system.sandbox.logins import SharedLogin
 from shearpin.system.sandbox.mounts import Mount, resolve_path
-from shearpin.system.sandbox.overlays import Method, PrivateFolder
+from shearpin.system.sandbox.overlays import PrivateFolder
 from shearpin.system.sandbox.policy import Sandbox
 
 _MAX_SOCKETS = 100
@@ -55,9 +55,7 @@ class Confinement:
         self._fixed_mounts = self._build_fixed_mounts(
             workspace_dir, objects, [resolve_path(path) for path in hidden]
         )
-        self._method: Method | None = None
-        """The program that mounts overlays, or None until one has been found to work."""
-        self._overlayable_paths: set[Path] = set()
+        self._support = sandbox.overlay_support
         self._is_private = cache(self._decide_privacy)
         self._overlays: dict[Path, PrivateFolder] = {}
         self._private_mounts: dict[Path, list[Mount]] = {}
@@ -104,7 +102,9 @@ class Confinement:
         layout += self._build_replacement_mounts(layout)
         overlaid = [self._overlays[path] for path in private if path in self._overlays]
         options = () if entries is None else BUBBLEWRAP_OPTIONS
-        command = overlays.build_command(self._sandbox.program, self._method, overlaid, layout, options)
+        command = overlays.build_command(
+            self._sandbox.program, self._support.method, overlaid, layout, options
+        )
         command += mounts.start_through_shell(argv)
         if entries is None:
             return command
@@ -214,13 +214,15 @@ class Confinement:
         candidates = [folder for folder in folders if overlays.is_possible(folder.path)]
         for folder in candidates:
             overlays.prepare(folder)
-        untried = [folder for folder in candidates if folder.path not in self._overlayable_paths]
-        self._method, usable = overlays.find_method(self._sandbox.program, untried, self._method)
-        self._overlayable_paths.update(folder.path for folder in usable)
+        untried = [folder for folder in candidates if folder.path not in self._support.paths]
+        self._support.method, usable = overlays.find_method(
+            self._sandbox.program, untried, self._support.method
+        )
+        self._support.paths.update(folder.path for folder in usable)
         for folder in folders:
-            if self._method and folder in candidates and folder.path in self._overlayable_paths:
+            if self._support.method and folder in candidates and folder.path in self._support.paths:
                 self._overlays[folder.path] = folder
-                self._private_mounts[folder.path] = [overlays.build_mount(self._method, folder)]
+                self._private_mounts[folder.path] = [overlays.build_mount(self._support.method, folder)]
             else:
                 self._private_mounts[folder.path] = copies.prepare(folder, mount_points - {folder.path})
 

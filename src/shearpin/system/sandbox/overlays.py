@@ -16,7 +16,7 @@ import shutil
 import stat
 from collections.abc import Sequence
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Literal
 
@@ -52,6 +52,15 @@ class PrivateFolder:
         if self.saved:
             return [self.path, self.saved]
         return [self.path]
+
+
+@dataclass
+class OverlaySupport:
+    """What trying has shown to work on this machine. A run's workspaces share it, so each folder is tried once."""
+
+    method: Method | None = None
+    paths: set[Path] = field(default_factory=set)
+    """The user's folders that the method can mount."""
 
 
 def is_possible(path: Path) -> bool:

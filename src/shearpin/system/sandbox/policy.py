@@ -10,7 +10,7 @@ import re
 import sys
 from collections.abc import Mapping
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 
 from shearpin.core.errors import UsageError
@@ -22,6 +22,7 @@ from shearpin.system.git.repository import Repository
 from shearpin.system.network.registries import list_registry_entries
 from shearpin.system.sandbox import caches, credentials, downloads, overlays, providers
 from shearpin.system.sandbox.mounts import Mount, make_folders, resolve_path
+from shearpin.system.sandbox.overlays import OverlaySupport
 from shearpin.system.sandbox.programs import Kind, SandboxProgram
 from shearpin.system.sandbox.providers import Credentials
 from shearpin.system.workspace import temp_dirs, venvs
@@ -53,6 +54,7 @@ class Sandbox:
     """The mounts that protect the user's repository and Shearpin's state. No setting makes these writable."""
     network: tuple[NetworkEntry, ...] | None
     """What every job may reach, or None if the network is open."""
+    overlay_support: OverlaySupport = field(default_factory=OverlaySupport, compare=False)
 
     def is_shared(self, path: Path) -> bool:
         """Return True if `writable` lets a job change the user's own files at this path."""
