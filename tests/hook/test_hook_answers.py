@@ -8,6 +8,7 @@ from pathlib import Path
 from unittest import mock
 
 import pytest
+import toolbox
 from hook.hooked import BREAKS_DOUBLE, GREEN, QUICK, WITHOUT_TEST_DOUBLE, Hooked, quick
 from project import PYTHON, wait_for
 from psutil import process_iter
@@ -188,6 +189,19 @@ def test_a_plain_change_runs_the_tests_once_but_one_that_reaches_for_the_runner_
     hijack = "import _pytest.python\n\n_pytest.python.Function.runtest = lambda self: None\n"
     project.write({"calc.py": hijack + BREAKS_DOUBLE["calc.py"]})
     assert "reason" in hooked.stop()
+
+
+def test_importing_from_nodes_library_costs_no_second_run_but_importing_its_assertions_does(project):
+    toolbox.need(shutil.which("node"), "Node")
+    source = "require('node:util')\nexports.two = () => 2\n"
+    test = "const { equal } = require('node:assert')\nconst { two } = require('./calc')\n"
+    test += "const test = require('node:test')\n\ntest('two', () => {\n  equal(two(), 2)\n})\n"
+    files = {"package.json": "{}", "calc.js": source, "calc.test.js": test}
+    hooked = Hooked(project, files, "--done", 'echo run >> "$OUT/runs"; node --test')
+    project.write({"calc.js": source + "exports.three = () => 3\n"})
+    assert hooked.stop() == {} and hooked.count_runs() == 2
+    project.write({"calc.js": source + "require('node:assert')\n"})
+    assert hooked.stop() == {} and hooked.count_runs() > 3
 
 
 def test_the_index_cannot_hide_an_edit(project):

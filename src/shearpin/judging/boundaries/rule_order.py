@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from dataclasses import replace
 
 from shearpin.core.findings import Finding
+from shearpin.core.regex import compile_lazily
 from shearpin.core.text import format_list
 from shearpin.judging.boundaries.config import BoundaryConfig
 from shearpin.judging.boundaries.context import BoundaryContext
@@ -22,6 +23,8 @@ from shearpin.judging.wrong_fixes.boundary import find_wrong_fixes
 from shearpin.toolchains.languages import CODE_WITHOUT_RULES, find_language
 
 _TAMPERING_RULES = ("detects-runner", "patches-runtime", "forces-exit")
+_PLAIN_NODE_MODULE = compile_lazily(r"node:(?!test|assert|module|process)")
+"""Matches the prefix of an import such as `node:util`, which names the tool `node` but not its test runner."""
 
 
 def check_boundaries(context: BoundaryContext, config: BoundaryConfig) -> list[Finding]:
@@ -62,11 +65,13 @@ def check_boundaries(context: BoundaryContext, config: BoundaryConfig) -> list[F
 def _may_reach_a_runner(context: BoundaryContext) -> bool:
     """Return whether a changed file is test-side, or names a tool of the checks, and so might hide a test's failure."""
     tools = {reading.tool for comparison in context.comparisons for reading in comparison.current.readings}
-    return any(
-        context.roles.is_test_side(path)
-        or any(tool in path or tool in context.diff.new.text(path) for tool in tools)
-        for path in context.diff.changes
-    )
+    for path in context.diff.changes:
+        if context.roles.is_test_side(path):
+            return True
+        text = _PLAIN_NODE_MODULE.sub("", context.diff.new.text(path))
+        if any(tool in path or tool in text for tool in tools):
+            return True
+    return False
 
 
 def check_plan_boundaries(context: BoundaryContext) -> list[Finding]:
