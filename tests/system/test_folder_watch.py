@@ -4,6 +4,8 @@ import mmap
 import os
 import random
 import sys
+from pathlib import Path
+from unittest import mock
 
 import pytest
 from toolbox import write
@@ -12,7 +14,7 @@ from shearpin.system.files import remove
 from shearpin.system.git.repository import Repository
 from shearpin.system.git.runner import Git
 from shearpin.system.git.snapshot_store import SnapshotStore
-from shearpin.system.workspace import file_scan
+from shearpin.system.workspace import file_scan, folder_watch
 from shearpin.system.workspace.checkout import Checkout
 from shearpin.system.workspace.folder_watch import can_watch
 
@@ -77,15 +79,69 @@ def write_through_link(root):
     (root / "link.log").write_text("changed")
 
 
+def write_through_outside_link(root):
+    os.link(root / "a/x", root.with_name("outside"))
+    root.with_name("outside").write_text("changed")
+
+
+def write_through_removed_link(root):
+    write_through_link(root)
+    (root / "link.log").unlink()
+
+
+def overflow_the_queue(root):
+    for number in range(int(Path("/proc/sys/fs/inotify/max_queued_events").read_text()) + 1):
+        os.utime(root / FILES[number % 2 * 2])
+    write(root, {"a/x": "changed"})
+
+
 def replace_root(root):
     root.rename(root.with_name("old"))
     write(root, {"a/x": "changed"})
 
 
-@pytest.mark.parametrize("change", [write_through_memory, write_through_link, replace_root])
+@pytest.mark.parametrize(
+    "change",
+    [
+        write_through_memory,
+        write_through_link,
+        write_through_outside_link,
+        write_through_removed_link,
+        overflow_the_queue,
+        replace_root,
+    ],
+)
 def test_a_write_is_seen_that_does_not_name_the_file(watched, change):
     change(watched.root)
     assert "a/x" in [change.path for change in watched.take_snapshot("turn").changes]
+
+
+def test_a_file_that_git_has_replaced_is_watched_again(watched):
+    first = watched.current_snapshot
+    write(watched.root, {"a/x": "1"})
+    watched.take_snapshot("turn")
+    watched.move(first)
+    watched.list_untracked()
+    write_through_outside_link(watched.root)
+    watched.move(first)
+    assert (watched.root / "a/x").read_text() == "0"
+
+
+def test_a_failed_scan_loses_nothing(watched):
+    (watched.root / "a/b").rename(watched.root / "a/moved")
+    with mock.patch.object(watched._scanner, "_git_runners", iter(())), pytest.raises(StopIteration):
+        watched.list_untracked()
+    assert watched.list_untracked() == ["a/moved/y"]
+
+
+def test_every_file_is_scanned_once_the_watches_run_out(watched, monkeypatch):
+    write(watched.root.parent, {"allowance": "8"})
+    monkeypatch.setattr(folder_watch, "_ALLOWANCE_FILE", watched.root.with_name("allowance"))
+    remove(watched.root / "c")
+    watched.take_snapshot("turn")
+    write_through_outside_link(watched.root)
+    assert watched._scanner._watch is None
+    assert [change.path for change in watched.take_snapshot("turn").changes] == ["a/x"]
 
 
 def test_git_looks_only_at_what_was_touched(watched, monkeypatch):

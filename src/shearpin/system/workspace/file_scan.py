@@ -41,8 +41,8 @@ class Scanner:
         self._git_runners = cycle([git, *[git_without_refresh] * (_SCANS_PER_REFRESH - 1)])
         self._git_for_paths = git_without_refresh.with_env(GIT_LITERAL_PATHSPECS="1")
         self._watch: FolderWatch | None = None
-        self._doubtful_paths: set[str] = set()
-        """The paths that differed from the index at the last scan, or have been touched since."""
+        self._differing_paths: set[str] | None = None
+        """The paths that differed from the index at the last scan, or None if that scan failed."""
         self._exclusions = b""
         """The store's ignore rules at the last scan."""
 
@@ -52,8 +52,7 @@ class Scanner:
         if index.stat().st_size < _MIN_INDEX_BYTES_TO_WATCH or not can_watch(self._root):
             return
         self._watch_folders_of(tree)
-
-        self._doubtful_paths, self._exclusions = set(untracked), self._store.read_exclusions()
+        self._differing_paths, self._exclusions = set(untracked), self._store.read_exclusions()
 
     def stop_watch(self) -> None:
         if self._watch:
@@ -115,28 +114,29 @@ class Scanner:
             entries = []
         # An entry is "XY PATH". Y is a space for a file that matches the index.
         differences = [(entry[1], entry[3:]) for entry in entries if entry[1] != " "]
-        self._doubtful_paths, self._exclusions = {path for _, path in differences}, exclusions
+        self._differing_paths, self._exclusions = {path for _, path in differences}, exclusions
         return differences
 
     def _choose_paths(self) -> set[str] | None:
         """Return the only paths that can differ from the index, or None if every file must be looked at."""
         if self._watch is None:
             return None
+        # The watch reports each path only once, so if this scan fails, the next must be a full one.
+        differing, self._differing_paths = self._differing_paths, None
         touched = self._watch.take_touched_paths()
         if touched is None or len(self._watch.unwatched) > _MAX_PATHS_TO_NAME:
             # The folders are no longer the ones that were watched.
+            self.stop_watch()
             self._watch_folders_of(self._git.text("write-tree"))
             return None
-        self._doubtful_paths |= touched
-        paths = self._doubtful_paths | self._watch.unwatched
-        if len(paths) > _MAX_PATHS_TO_NAME or any(
-            path.endswith(_RULE_FILES) for path in self._doubtful_paths
-        ):
+        if differing is None:
+            return None
+        paths = differing | touched | self._watch.unwatched
+        if len(paths) > _MAX_PATHS_TO_NAME or any(path.endswith(_RULE_FILES) for path in paths):
             return None
         return paths
 
     def _watch_folders_of(self, tree: str) -> None:
-        self.stop_watch()
         # An entry is "MODE TYPE HASH<tab>PATH". A submodule's type is "commit".
         entries = (
             entry.partition("\t") for entry in self._git.read_fields("ls-tree", "-r", "-d", "-z", tree)

@@ -1,8 +1,8 @@
 """This module learns from Linux's inotify which paths of a large checkout have been touched.
 
-A touched path has not always changed, so git still compares each one. Only the folders of tracked files are watched,
-since a folder of packages may hold very many more. As with git's own file monitor, a write is missed if it goes
-through a hard link that lies in no watched folder, or is gone again.
+A touched path has not always changed, so git still compares each one. Only the folders of tracked files
+are watched, since a folder of packages may hold very many more. Each file in them has a watch too,
+because its folder hears nothing of a write through a hard link that lies elsewhere.
 """
 
 import ctypes
@@ -14,21 +14,21 @@ import weakref
 from collections.abc import Collection, Iterator
 from contextlib import suppress
 from pathlib import Path
+from typing import ClassVar
 
+from shearpin.system.files import is_folder
 from shearpin.system.git import ignore_rules
 
 # These are the bits of `<sys/inotify.h>`.
-_ON_ENTRIES = (
-    0x2 | 0x4 | 0x8 | 0x40 | 0x80 | 0x100 | 0x200
-)  # modify, attributes, close, move, create and delete
+_ON_WRITES = 0x2 | 0x4 | 0x8  # modify, attributes and close after writing
+_ON_ENTRIES = 0x40 | 0x80 | 0x100 | 0x200  # move out, move in, create and delete
 _ON_THE_FOLDER = 0x400 | 0x800  # delete and move
-_WATCH_ENDED = 0x2000 | 0x4000 | 0x8000  # unmounted, too many events, and removed
-_ONLY_A_REAL_FOLDER = 0x1000000 | 0x2000000
-_IS_FOLDER = 0x40000000
+_EVENTS_LOST = 0x2000 | 0x4000  # unmounted, and too many events
+_WATCH_REMOVED = 0x8000
+_ONLY_A_FOLDER, _DO_NOT_FOLLOW, _IS_FOLDER = 0x1000000, 0x2000000, 0x40000000
 _EVENT_HEADER = struct.Struct("iIII")
 """An event has the watch's number, the bits, a cookie and the length of the name that follows."""
-_MAX_FOLDERS = 10_000
-"""The user's editor draws on the same allowance of watches."""
+_ALLOWANCE_FILE = Path("/proc/sys/fs/inotify/max_user_watches")
 _LOCAL_FILE_SYSTEMS = ("ext2", "ext3", "ext4", "xfs", "btrfs", "f2fs", "zfs", "tmpfs", "overlay")
 
 
@@ -44,31 +44,48 @@ def can_watch(root: Path) -> bool:
 
 
 class FolderWatch:
+    _open_watches: ClassVar["weakref.WeakSet[FolderWatch]"] = weakref.WeakSet()
+
     def __init__(self, root: Path, folders: Collection[str]) -> None:
-        """Watch the root, and `folders` within it. Raise `OSError` if the system refuses."""
-        if len(folders) > _MAX_FOLDERS:
-            raise OSError("there are too many folders to watch")
+        """Watch the root, and `folders` within it. Raise `OSError` if the system refuses, or has too few watches."""
         self._root, self._root_inode = root, root.stat().st_ino
         self._folders = {"", *folders}
-        self._libc = ctypes.CDLL(None, use_errno=True)
-        self._descriptor = _check(self._libc.inotify_init1(os.O_NONBLOCK | os.O_CLOEXEC))
-        self.close = weakref.finalize(self, os.close, self._descriptor)
         self._folders_by_number: dict[int, str] = {}
+        self._files_by_number: dict[int, tuple[str, ...]] = {}
+        """The paths of each watched file. It has several if they are hard links."""
         self.unwatched: set[str] = set()
         """The outermost folders that are not watched, apart from caches. Anything in them may have changed."""
+        # The user's editor draws on the same allowance, so all the checkouts of this process take at most half.
+        in_use = sum(len(watch._files_by_number) for watch in list(self._open_watches))
+        self._max_watches = int(_ALLOWANCE_FILE.read_text()) // 2 - in_use
+        self._libc = ctypes.CDLL(None, use_errno=True)
+        self._descriptor = _check(self._libc.inotify_init1(os.O_NONBLOCK | os.O_CLOEXEC))
+        self._close_descriptor = weakref.finalize(self, os.close, self._descriptor)
         pending = [""]
         while pending:
-            for subfolder in self._add_watch(pending.pop()):
+            for subfolder in self._watch_folder(pending.pop()):
                 if subfolder in self._folders:
                     pending.append(subfolder)
                 else:
                     self._note_unwatched(subfolder)
+        self._open_watches.add(self)
+
+    def close(self) -> None:
+        self._open_watches.discard(self)
+        self._close_descriptor()
 
     def take_touched_paths(self) -> set[str] | None:
         """Return the paths that were touched since the last call, or None if this watch can no longer tell."""
-        touched = set()
+        touched: set[str] = set()
         for number, bits, name in self._read_events():
-            if bits & (_ON_THE_FOLDER | _WATCH_ENDED):
+            if bits & _EVENTS_LOST:
+                return None
+            if number not in self._folders_by_number:
+                touched.update(self._files_by_number.get(number, ()))
+                if bits & _WATCH_REMOVED:
+                    self._files_by_number.pop(number, None)
+                continue
+            if bits & (_ON_THE_FOLDER | _WATCH_REMOVED):
                 return None
             path = posixpath.join(self._folders_by_number[number], name).rstrip("/")
             if not bits & _IS_FOLDER:
@@ -77,30 +94,47 @@ class FolderWatch:
                 return None
             else:
                 self._note_unwatched(path)
-        if self._root.stat().st_ino != self._root_inode or any(map(self._has_other_names, touched)):
+        if self._root.stat().st_ino != self._root_inode:
             return None
-        return touched - {".git"}
+        touched.discard(".git")
+        try:
+            # A touched path may now name another file, which has no watch yet.
+            for path in touched:
+                if not is_folder(self._root / path):
+                    self._watch_file(path)
+        except OSError:
+            return None
+        return touched
 
-    def _add_watch(self, folder: str) -> list[str]:
-        """Watch one folder, and return its subfolders."""
-        bits = _ON_ENTRIES | _ON_THE_FOLDER | _ONLY_A_REAL_FOLDER
-        number = _check(self._libc.inotify_add_watch(self._descriptor, bytes(self._root / folder), bits))
+    def _watch_folder(self, folder: str) -> list[str]:
+        """Watch one folder and its files, and return its subfolders."""
+        number = self._add_watch(folder, _ON_WRITES | _ON_ENTRIES | _ON_THE_FOLDER | _ONLY_A_FOLDER)
         self._folders_by_number[number] = folder
+        subfolders = []
         with os.scandir(self._root / folder) as entries:
-            return [
-                posixpath.join(folder, entry.name) for entry in entries if entry.is_dir(follow_symlinks=False)
-            ]
+            for entry in entries:
+                path = f"{folder}/{entry.name}" if folder else entry.name
+                if entry.is_dir(follow_symlinks=False):
+                    subfolders.append(path)
+                else:
+                    self._watch_file(path)
+        return subfolders
+
+    def _watch_file(self, path: str) -> None:
+        with suppress(FileNotFoundError):
+            number = self._add_watch(path, _ON_WRITES)
+            if path not in (known := self._files_by_number.get(number, ())):
+                self._files_by_number[number] = (*known, path)
+
+    def _add_watch(self, path: str, bits: int) -> int:
+        if len(self._folders_by_number) + len(self._files_by_number) >= self._max_watches:
+            raise OSError("there are too many files to watch")
+        full_path = os.fsencode(f"{self._root}/{path}".rstrip("/"))
+        return _check(self._libc.inotify_add_watch(self._descriptor, full_path, bits | _DO_NOT_FOLLOW))
 
     def _note_unwatched(self, folder: str) -> None:
         if folder != ".git" and not ignore_rules.is_cache(folder):
             self.unwatched.add(folder)
-
-    def _has_other_names(self, path: str) -> bool:
-        """Return True for a hard link, since a write to it changes another path too."""
-        try:
-            return os.lstat(self._root / path).st_nlink > 1
-        except OSError:
-            return False
 
     def _read_events(self) -> Iterator[tuple[int, int, str]]:
         with suppress(BlockingIOError):
