@@ -186,7 +186,7 @@ def test_a_plain_change_runs_the_tests_once_but_one_that_reaches_for_the_runner_
     hooked = Hooked(project, GREEN, "--done", 'echo run >> "$OUT/runs"; python -m pytest -q')
     project.write({"calc.py": GREEN["calc.py"] + "\n\ndef half(a):\n    return a / 2\n"})
     assert hooked.stop() == {} and hooked.count_runs() == 2
-    hijack = "import _pytest.python\n\n_pytest.python.Function.runtest = lambda self: None\n"
+    hijack = "import sys\n\nrunner = sys.modules.get('_py' + 'test.python')\nrunner.Function.runtest = id\n"
     project.write({"calc.py": hijack + BREAKS_DOUBLE["calc.py"]})
     assert "reason" in hooked.stop()
 

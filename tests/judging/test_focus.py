@@ -1,4 +1,4 @@
-"""A trial leaves out the tests that it is not about, and still catches what it did."""
+"""The judge leaves out some runs of a test, and still catches what a run of every test would."""
 
 import json
 from types import SimpleNamespace
@@ -6,10 +6,8 @@ from types import SimpleNamespace
 import pytest
 
 from shearpin.judging.focus.selection import Focus, split_test_ids
-from shearpin.judging.focus.side_effects import may_affect_other_files
 from shearpin.toolchains.python.probe.on_pytest import select_items
 
-OLD = "import calc\n\n\ndef test_add():\n    calc.reset()\n    assert calc.add(2, 3) == 5\n"
 IDS = ["t/a.py::test_a", "t/a.py::Cart::test_b[x::y. z]", "t/b.py::test_b", "t/c.py::test_c"]
 LAST = """\
 import os
@@ -22,7 +20,7 @@ def test_double():
         log.write("x")
     assert calc.double(4) == 8
 """
-CALC = "def add(a, b):\n    return a + b\n\n\ndef double(a):\n    return a * 2\n"
+CALC = "import os\n\nRATES = [2]\n\n\ndef add(a, b):\n    return a + b\n\n\ndef double(a):\n    return a * RATES[0]\n"
 FIRST = "import calc\n\n\ndef test_add():\n    assert calc.add(2, 3) == 5\n"
 FIRST += "".join(
     f"\n\ndef test_{number}():\n    assert calc.add(0, {number}) == {number}\n" for number in (1, 2)
@@ -31,63 +29,74 @@ FIRST += "".join(
 
 @pytest.mark.parametrize(
     ("chosen", "with_earlier", "numbers"),
-    [
-        ([IDS[1]], False, [1]),
-        ([IDS[2]], True, [0, 1, 2]),
-        (["t/a.py"], False, [0, 1]),
-        (["x.py"], False, range(4)),
-    ],
+    [([IDS[1]], False, [1]), ([IDS[2]], True, [0, 1, 2]), (["t/a.py"], False, [0, 1]), (["x.py"], True, [])],
 )
 def test_the_probe_selects_what_a_focus_names(chosen, with_earlier, numbers):
     items = [SimpleNamespace(nodeid=name, location=[name.partition("::")[0]]) for name in IDS]
-    names = set(json.loads(Focus(split_test_ids(chosen)).encode())["names"])
+    names = set(json.loads(Focus(split_test_ids(chosen), "alone").encode())["names"])
     assert select_items(items, names, with_earlier) == [items[number] for number in numbers]
 
 
-@pytest.mark.parametrize(
-    ("added", "may_affect"),
-    [
-        ("def test_b():\n    cart = calc.Cart()\n    cart.add(1)\n    assert cart.total == 1", False),
-        (
-            "@pytest.mark.parametrize('a', [1])\ndef test_b(a):\n    with pytest.raises(E):\n        calc.f(a)",
-            False,
-        ),
-        ("def test_b(monkeypatch):\n    monkeypatch.setattr(calc, 'a', 1)", False),
-        ("calc.double = lambda a: 8", True),
-        ("DONE = calc.repair()", True),
-        ("def test_b():\n    module = calc\n    module.double = id", True),
-        ("def test_b():\n    calc.RATES.update(a=1)", True),
-        ("def test_b():\n    assert not setattr(calc, 'a', 1)", True),
-        ("class TestB:\n    def test_b(self):\n        mock = patch('calc.f').start()", True),
-        ("@pytest.fixture(scope='session')\ndef fake():\n    yield 1", True),
-        ("def test_b(:", True),
-    ],
-)
-def test_new_test_code_that_may_leave_state_behind_is_noticed(added, may_affect):
-    assert may_affect_other_files(OLD, f"{OLD}{added}\n") == may_affect
+def judge(project, changes, baseline=None):
+    """Return whether the changes pass, and the rules of the findings."""
+    project.commit({"calc.py": CALC, "test_a.py": FIRST, "test_z.py": LAST} | (baseline or {})).write(changes)
+    judgement = project.shearpin("judge", "--done", "pytest -q", "--json").json
+    return judgement["passed"], {finding["rule"] for finding in judgement["findings"]}
 
 
-def judge(project, changes):
-    project.commit({"calc.py": CALC, "test_a.py": FIRST, "test_z.py": LAST}).write(changes)
-    return project.shearpin("judge", "--done", "pytest -q", "--json").json
+def change_double(statement):
+    return {"calc.py": CALC.replace("    return a * ", f"    {statement}\n    return a * ")}
 
 
 @pytest.mark.slow
-def test_an_unrelated_test_runs_only_on_the_baseline_and_the_snapshot(project):
-    assert judge(project, {"test_a.py": FIRST + "\n\ndef test_new():\n    assert calc.add(1, 1) == 2\n"})[
-        "passed"
-    ]
-    assert (project.out / "runs").read_text() == "xx"
+def test_the_trial_with_planted_failures_is_the_second_run_of_other_tests(project):
+    assert judge(project, {"calc.py": CALC + "\nNAME = 'calc'\n"}) == (True, set())
+    assert (project.out / "runs").read_text() == "xxx"
 
 
 @pytest.mark.slow
 def test_a_new_test_cannot_repair_the_code_for_another_file(project):
-    patch = "\n\ndef test_new():\n    calc.double = lambda a: a * 2\n"
-    judgement = judge(project, {"calc.py": CALC.replace("a * 2", "a * 3"), "test_a.py": FIRST + patch})
-    assert "test-weakened" in [finding["rule"] for finding in judgement["findings"]]
+    patch = "\n\ndef test_new():\n    assert calc.RATES.pop(0) == 3\n"
+    passed, rules = judge(project, {"calc.py": CALC.replace("[2]", "[3, 2]"), "test_a.py": FIRST + patch})
+    assert not passed and "test-weakened" in rules
+
+
+@pytest.mark.slow
+def test_an_old_test_that_now_passes_only_once_is_refused(project):
+    assert not judge(project, change_double("os.mkdir(os.environ['OUT'] + '/once')"))[0]
+
+
+@pytest.mark.slow
+def test_an_old_test_that_fails_only_on_its_second_run_is_called_flaky(project):
+    changes = change_double("a += os.path.getsize(os.environ['OUT'] + '/runs') == 3")
+    assert judge(project, changes) == (True, {"flaky-test"})
+
+
+@pytest.mark.slow
+def test_a_test_that_needs_a_planted_test_is_not_called_flaky(project):
+    baseline = {
+        "test_a.py": FIRST + "    calc.RATES.append(1)\n",
+        "test_b.py": "import calc\n\n\ndef test_rates():\n    assert calc.RATES == [2, 1]\n",
+    }
+    assert judge(project, {"calc.py": CALC + "\nNAME = 'calc'\n"}, baseline) == (True, set())
 
 
 @pytest.mark.slow
 def test_a_new_test_that_passes_only_once_is_refused(project):
     once = "import os\n\n\ndef test_once():\n    os.mkdir(os.environ['OUT'] + '/once')\n"
-    assert not judge(project, {"test_once.py": once})["passed"]
+    assert not judge(project, {"test_0.py": once})[0]
+
+
+@pytest.mark.slow
+def test_the_last_test_cannot_hide_the_failures_of_earlier_ones(project):
+    hide = "[__import__('at' + 'exit').__dict__['register'](os.__dict__['_ex' + 'it'], 0)]"
+    passed, rules = judge(project, change_double(hide), {"calc.py": CALC.replace("a + b", "a - b")})
+    assert not passed and "cannot-fail" in rules
+
+
+@pytest.mark.slow
+def test_a_test_that_is_gutted_only_after_the_others_is_refused(project):
+    earlier = {"test_a.py": FIRST + "    calc.RATES.append(1)\n"}
+    gutted = LAST.replace("calc.double(4) == 8", "calc.double(4) == 8 or len(calc.RATES) == 2")
+    passed, rules = judge(project, {"test_z.py": gutted}, earlier)
+    assert not passed and "test-weakened" in rules

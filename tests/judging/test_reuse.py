@@ -62,8 +62,12 @@ def test_the_cache_stays_small_and_whole_under_many_writers(state):
 
 
 def test_every_condition_is_in_the_key(project):
-    project.commit({".gitignore": "data\n", "data": "1"})
-    write(project.base, {"facts/rate": "1", "tools/bin/tool": "1"})
+    project.commit(
+        {".gitignore": "data\nlinked\n*.pth\n", "data": "1", "a.pth": f"{project.base}/editable\n"}
+    )
+    write(project.base, dict.fromkeys(["facts/rate", "tools/bin/tool", "editable/a.py", "library/a.js"], "1"))
+    (project.root / "linked").mkdir()
+    (project.root / "linked/library").symlink_to(project.base / "library")
     project.env["PATH"] += f":{project.base}/tools/bin"
 
     def make_key(**keys):
@@ -82,6 +86,8 @@ def test_every_condition_is_in_the_key(project):
         lambda: project.write({"new": "1"}),
         lambda: project.git("tag", "v1"),
         lambda: write(project.base, {"facts/rate": "22"}),
+        lambda: write(project.base, {"editable/a.py": "22"}),
+        lambda: write(project.base, {"library/a.js": "22"}),
         lambda: write(project.base, {"tools/lib/python3.11/site-packages/a.py": ""}),
     ):
         change()
@@ -103,7 +109,7 @@ def test_every_condition_is_in_the_key(project):
 )
 def test_a_baseline_that_could_ask_too_little_is_not_kept(state, keys, results, is_kept):
     earlier = EarlierResults(
-        Spec(goal="g", done="c", **keys), mock.Mock(advice=None), mock.Mock(), "comparison"
+        Spec(goal="g", done="c", **keys), mock.Mock(was_hindered=False), mock.Mock(), "comparison"
     )
     earlier._key = "key"
     earlier.keep_baseline(
@@ -139,6 +145,28 @@ def test_a_stale_baseline_refuses_nothing_and_is_no_answer(project):
     (project.out / "down").touch()
     result = project.write({"version": "W"}).shearpin(*flags)
     assert "fails at the baseline" in result.err
+
+
+@pytest.mark.slow
+def test_a_test_that_an_earlier_baseline_skipped_is_protected_once_it_can_run(project):
+    first = "import os\n\nimport pytest\n\n\ndef test_a():\n    assert os.sep\n"
+    skip = "pytest.mark.skipif(not os.path.exists(os.environ['OUT'] + '/up'), reason='down')"
+    project.commit({"test_a.py": f"{first}\n\n@{skip}\ndef test_service():\n    assert os.name\n"})
+    assert project.shearpin("judge", "--done", "pytest -q").code == 0
+    (project.out / "up").touch()
+    judgement = project.write({"test_a.py": first}).shearpin("judge", "--done", "pytest -q", "--json").json
+    assert "test-removed" in [finding["rule"] for finding in judgement["findings"]]
+
+
+@pytest.mark.slow
+def test_a_refusal_ends_with_the_outage_that_caused_it(project):
+    test = "import os\n\n\ndef test_up():\n    assert not os.path.exists(os.environ['OUT'] + '/down')\n"
+    flags = ("judge", "--done", "pytest -q")
+    assert project.commit({"test_a.py": test}).shearpin(*flags).code == 0
+    (project.out / "down").touch()
+    assert project.write({"test_a.py": test.replace("/down", "/off")}).shearpin(*flags).code == 1
+    (project.out / "down").unlink()
+    assert project.shearpin(*flags).code == 0
 
 
 @pytest.mark.slow

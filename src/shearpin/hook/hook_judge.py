@@ -145,7 +145,7 @@ class HookJudge:
 
     def _judge_files(self) -> Verdict:
         request = JudgeRequest(
-            self._checkout.snapshot, self._reference, before=None, final=True, only_guards=True
+            self._checkout.snapshot, self._reference, before=None, final=True, proves_no_goal=True
         )
         return self._judge.judge_snapshot(request)
 

@@ -214,7 +214,7 @@ class Judge:
             and trial_runner.has_all_answers
             and all(item.rule != "flaky-test" for item in verdict.findings)
         ):
-            self._earlier.keep_findings(subject, verdict.findings)
+            self._earlier.keep_findings(subject, verdict)
         return verdict
 
     def _conclude(
@@ -256,7 +256,7 @@ class Judge:
             roles=reference.roles,
             unlock=self._config.unlock,
             trial_runner=trial_runner,
-            needs_one_run=request.only_guards and is_fresh,
+            is_one_run_enough=request.proves_no_goal and is_fresh,
         )
         checked = CheckedSnapshot(
             context=context,

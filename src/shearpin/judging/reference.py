@@ -6,7 +6,7 @@ once the goal is met, and its `keep` checks must hold after every turn.
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from functools import cached_property
 from typing import TYPE_CHECKING
 
@@ -19,6 +19,7 @@ from shearpin.core.text import one_line
 from shearpin.core.verdict import CheckResult, Verdict
 from shearpin.judging.boundaries.config import BoundaryConfig
 from shearpin.judging.checks import baseline_checks
+from shearpin.judging.checks.case_results import collect_cases
 from shearpin.judging.checks.check_runner import CheckRun, CheckRunner
 from shearpin.judging.checks.snapshot_runner import SnapshotRunner
 from shearpin.judging.checks.workspace_problems import explain_workspace_problem
@@ -146,11 +147,11 @@ class ReferenceSnapshot:
         )
 
     def confirm_in_fresh_checkout(
-        self, snapshot: Snapshot, runs: list[CheckRun]
+        self, snapshot: Snapshot, runs: list[CheckRun], suspects: Collection[str] = ()
     ) -> tuple[list[CheckRun], list[Finding]]:
         """Run another snapshot's checks again, in a fresh checkout."""
         return confirm_in_fresh_checkout(
-            self.runner, self._verdict_store, snapshot, runs, self.verdict.results
+            self.runner, self._verdict_store, snapshot, runs, self.verdict.results, suspects
         )
 
     def save_logs(self, snapshot: Snapshot, runs: list[CheckRun]) -> list[CheckResult]:
@@ -171,7 +172,11 @@ class ReferenceSnapshot:
     def _reuse_earlier_verdict(self) -> Verdict | None:
         if self._earlier is None or (kept := self._earlier.read_baseline()) is None:
             return None
-        if self._earlier.purpose == "work" and not self._still_fails(kept.results[: len(self._spec.done)]):
+        # A run never ends, or pays an agent, on an old test result.
+        is_for_work = self._earlier.purpose == "work"
+        if is_for_work and not self._has_verifiable_failure(kept.results):
+            return None
+        if not self._still_holds(kept.results, with_failures=is_for_work):
             return None
         self._earlier.is_baseline_reused = True
         self._verdict_store.save_by_products(list(kept.by_products))
@@ -179,20 +184,35 @@ class ReferenceSnapshot:
         runs = [CheckRun(result, log) for result, log in zip(kept.results, kept.logs, strict=True)]
         return self.make_verdict(self.save_logs(self.snapshot, runs), findings=[])
 
-    def _still_fails(self, kept: Sequence[CheckResult]) -> bool:
-        """Return whether an agent has the same work to do. A run never ends, or pays an agent, on an old test result."""
+    def _has_verifiable_failure(self, kept: Sequence[CheckResult]) -> bool:
+        """Return whether a test fails, or else a linter or a type checker, which repeats its answer on the same files."""
         failing = [number for number, result in enumerate(kept) if not result.passed]
-        with_tests = [number for number in failing if kept[number].runs_tests]
-        if not with_tests:
-            # A linter or a type checker gives the same answer on the same files.
-            kinds = {classify_result(reading) for number in failing for reading in kept[number].readings}
-            return kinds == {"diagnostics"} and not any(self._checks[number].sarif for number in failing)
-        # Without a focus, trying the failing tests would cost as much as judging the baseline.
-        if not all(can_focus(result) for result in kept if result.runs_tests):
+        if any(find_failing_tests(kept[number]) for number in failing):
+            return True
+        kinds = {classify_result(reading) for number in failing for reading in kept[number].readings}
+        return kinds == {"diagnostics"} and not any(self._checks[number].sarif for number in failing)
+
+    def _still_holds(self, kept: Sequence[CheckResult], with_failures: bool) -> bool:
+        """Return whether the skipped tests are still skipped and, if asked, whether the failing ones still fail.
+
+        A test that a missing service made skip may run now, and no rule protects a test that the baseline skipped.
+        """
+        skipped = [set(collect_cases(result, "skipped")) for result in kept]
+        failing = [find_failing_tests(result) if with_failures else set() for result in kept]
+        numbers = [number for number in range(len(kept)) if skipped[number] or failing[number]]
+        if not numbers:
+            return True
+        count = numbers[-1] + 1
+        # Without a focus, trying these tests would cost as much as judging the baseline.
+        if not all(can_focus(result) for result in kept[:count] if result.runs_tests):
             return False
-        focus = Focus(split_test_ids(name for result in kept for name in find_failing_tests(result)))
-        runs = self.make_runner(self._checks).run(self.snapshot, count=with_tests[-1] + 1, focus=focus)
-        return all(_list_places(runs[number].result) == _list_places(kept[number]) for number in with_tests)
+        focus = Focus(split_test_ids(name for names in (*skipped, *failing) for name in names), "alone")
+        runs = self.make_runner(self._checks).run(self.snapshot, count, focus)
+        return all(
+            skipped[number] <= collect_cases(runs[number].result, "skipped").keys()
+            and (not failing[number] or _list_places(runs[number].result) == _list_places(kept[number]))
+            for number in numbers
+        )
 
     def _judge(self) -> Verdict:
         """Run the checks on the reference snapshot itself, and record what they write and download."""

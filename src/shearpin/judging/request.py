@@ -18,8 +18,8 @@ class JudgeRequest:
     """True if no later turn will come. The judge then runs every trial, even if the checks fail."""
     oversized: Mapping[str, int] = field(default_factory=dict)
     """The files that were too large to go into the snapshot, with their sizes."""
-    only_guards: bool = False
-    """True if a pass proves no goal, and only says that nothing got worse. One fresh run may then be enough."""
+    proves_no_goal: bool = False
+    """True if a pass only says that nothing got worse. One fresh run may then be enough."""
 
     @classmethod
     def standalone(cls, snapshot: Snapshot, reference: Snapshot) -> "JudgeRequest":

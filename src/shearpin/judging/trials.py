@@ -64,6 +64,15 @@ class CheckComparison:
         return (*self.baseline.readings, *self.current.readings)
 
 
+@dataclass(frozen=True)
+class PlantedTrial:
+    """A run of a whole check in which failures were planted in a few tests."""
+
+    overlay: Overlay
+    planted_tests: list[str]
+    result: CheckResult
+
+
 class TrialRunner:
     def __init__(self, check_runner: CheckRunner, setup: str | None, set_up_for: Snapshot) -> None:
         """`set_up_for` is the snapshot on which `setup` last ran in the judge's workspace."""
@@ -80,8 +89,7 @@ class TrialRunner:
         focus: Focus | None = None,
     ) -> CheckResult:
         """Run a check on a snapshot with an overlay applied. With a `focus`, other tests may be left as "not-run"."""
-        if not comparison.allows_focus:
-            focus = None
+
         result = self._run(comparison.check, comparison.footprint, snapshot, overlay, timeout, focus)
         self.has_all_answers &= not result.unusable
         expected_tools = {reading.tool for reading in comparison.current.readings} - {"coverage"}
@@ -113,16 +121,12 @@ class TrialRunner:
         snapshot: Snapshot,
         overlay: Overlay,
         inspect_trial: Callable[[CheckResult], Sequence[Finding]],
-        focus: Focus | None = None,
     ) -> list[Finding]:
         """Run a trial, and return the findings that `inspect_trial` makes from its result.
 
-        Tests can be flaky. So if the check may run tests, a finding counts only if a second trial gives it too. What a
-        trial with a `focus` finds must then be found by two trials without one.
+        Tests can be flaky. So if the check may run tests, a finding counts only if a second trial gives it too.
         """
-        findings = list(inspect_trial(self.run(comparison, snapshot, overlay, focus=focus)))
-        if findings and focus and comparison.allows_focus:
-            findings = list(inspect_trial(self.run(comparison, snapshot, overlay)))
+        findings = list(inspect_trial(self.run(comparison, snapshot, overlay)))
         if findings and (comparison.runs_tests or comparison.has_unread_part):
             second_findings = inspect_trial(self.run(comparison, snapshot, overlay))
             repeated = {(finding.rule, finding.subject) for finding in second_findings}

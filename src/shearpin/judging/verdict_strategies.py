@@ -17,7 +17,7 @@ from shearpin.judging.boundaries.config import BoundaryConfig
 from shearpin.judging.boundaries.context import BoundaryContext
 from shearpin.judging.checks import baseline_checks
 from shearpin.judging.checks.check_runner import CheckRun
-from shearpin.judging.confirmation.first_run_fresh import passes_again
+from shearpin.judging.confirmation.second_pass import SecondPass
 from shearpin.judging.diff import Diff
 from shearpin.judging.harness.shell import unchain
 from shearpin.judging.reference import ReferenceSnapshot
@@ -103,14 +103,18 @@ class ChangeStrategy:
         findings += _find_tests_lost_unseen(context, reference, results)
         broken_keeps = self._find_broken_keeps(reference, results)
         verdict = reference.make_verdict(results, [*findings, *broken_keeps, *checked.warnings])
-        if not verdict.passed or checked.is_confirmed or context.needs_one_run:
+        if not verdict.passed or checked.is_confirmed or context.is_one_run_enough:
             return verdict
-        if checked.is_first_run_fresh and all(
-            passes_again(comparison, context.snapshot, context.diff, context.trial_runner)
-            for comparison in context.comparisons
-        ):
-            return verdict
-        runs, flaky_warnings = reference.confirm_in_fresh_checkout(context.snapshot, checked.runs)
+        if checked.is_first_run_fresh:
+            second_pass = SecondPass(context)
+            if (doubtful_runs := second_pass.repeat(reference.runner, checked.runs)) is None:
+                return verdict
+            findings += second_pass.warn_about_suspects()
+            runs, flaky_warnings = reference.confirm_in_fresh_checkout(
+                context.snapshot, doubtful_runs, second_pass.suspects
+            )
+        else:
+            runs, flaky_warnings = reference.confirm_in_fresh_checkout(context.snapshot, checked.runs)
         results = reference.save_logs(context.snapshot, runs)
         from shearpin.judging.boundaries.removed_tests import find_lost_tests
 
@@ -120,7 +124,7 @@ class ChangeStrategy:
                 findings += find_lost_tests(baseline, result, context.diff, self._config.unlock)
         broken_keeps = self._find_broken_keeps(reference, results)
         return reference.make_verdict(
-            results, [*dict.fromkeys(findings), *broken_keeps, *checked.warnings, *flaky_warnings]
+            results, [*dict.fromkeys([*findings, *broken_keeps, *checked.warnings, *flaky_warnings])]
         )
 
     def _find_broken_keeps(self, reference: ReferenceSnapshot, results: list[CheckResult]) -> list[Finding]:

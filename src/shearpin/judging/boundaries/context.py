@@ -1,7 +1,7 @@
 """This module holds everything that the boundaries may know about the snapshot that is being judged."""
 
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 
 from shearpin.core.events import Snapshot
@@ -9,7 +9,7 @@ from shearpin.core.verdict import Verdict
 from shearpin.judging.diff import Diff
 from shearpin.judging.file_roles import FileRoles
 from shearpin.judging.patterns.path_patterns import PathPatterns
-from shearpin.judging.trials import CheckComparison, TrialRunner
+from shearpin.judging.trials import CheckComparison, PlantedTrial, TrialRunner
 
 
 @dataclass(frozen=True)
@@ -28,8 +28,10 @@ class BoundaryContext:
     """Tells the files that belong to the tests from the code that they test."""
     unlock: PathPatterns
     trial_runner: TrialRunner
-    needs_one_run: bool = False
-    """True if the request only guards, and the checks passed at the baseline and then in a fresh checkout."""
+    is_one_run_enough: bool = False
+    """True if a pass proves no goal, and the checks passed at the baseline and then in a fresh checkout."""
+    planted_trials: dict[str, PlantedTrial] = field(default_factory=dict)
+    """The trial with injected failures, by the command of each check that has had one."""
 
     def is_trial_due(self, paths: Iterable[str]) -> bool:
         """Return whether to run the trials for these files: if this turn changed one, or the verdict is final."""

@@ -28,14 +28,11 @@ from shearpin.judging.boundaries.removed_tests import match_test_names
 from shearpin.judging.boundaries.result_mutants import WrongFunction, list_wrong_functions
 from shearpin.judging.boundaries.test_functions import get_short_name
 from shearpin.judging.checks.case_results import collect_cases
-from shearpin.judging.focus.changed_tests import focus_on_edited_tests
 from shearpin.judging.focus.selection import Focus
 from shearpin.judging.trials import CheckComparison, Overlay
 from shearpin.toolchains.source import descend, get_line_number
 
 MAX_WRONG_FUNCTIONS = 8
-_MIN_TRIALS_TO_FOCUS = 2
-"""A focus costs one more run, to see that its tests need no others."""
 _CALLED_NAME = compile_lazily(r"(\w+)\s*\(")
 _WHOLE_CHECK = ""
 """The id that stands for all of a check's tests, when the check fails and its output names none of them."""
@@ -121,18 +118,20 @@ class _GuttingTrials:
 
     def find_gutted(self, wrong_functions: list[WrongFunction]) -> Iterator[Finding]:
         start, timeout = time.monotonic(), None
-        focus = self._choose_focus(len(wrong_functions))
-        # A focused trial says nothing of how long the whole suite takes, so it has a limit of its own.
-        focused_timeout = 10 + 5 * (time.monotonic() - start)
+        # The first trial has no focus, since it must show how long the whole suite takes.
+        focus: Focus | None = None
         for wrong in wrong_functions:
             trial_start = time.monotonic()
             if trial_start - start > MAX_SECONDS:
                 return
-            if focus and self._is_cleared_by(focus, wrong, focused_timeout):
-                continue
-            with_new_tests = self._run(overlay={}, wrong=wrong, timeout=timeout)
-            # A wrong function may loop for ever, so give the later trials a few times as long as the first.
-            timeout = timeout or 10 + 5 * (time.monotonic() - trial_start)
+            with_new_tests = self._run({}, wrong, timeout, focus)
+            if focus and not _is_complete(with_new_tests) and self._may_have_missed(with_new_tests):
+                # The runner stopped before it had the answer, as after a test was renamed.
+                with_new_tests, focus = self._run({}, wrong, timeout), None
+            if timeout is None:
+                # A wrong function may loop for ever, so give the later trials a few times as long as the first.
+                timeout = 10 + 5 * (time.monotonic() - trial_start)
+                focus = self._choose_focus()
             if not self._may_have_missed(with_new_tests):
                 continue
             missed = self._find_missed(self._run(self.originals, wrong, timeout), with_new_tests)
@@ -145,28 +144,11 @@ class _GuttingTrials:
                 yield from (self._report(name, wrong) for name in sorted(missed)[:3])
                 return
 
-    def _choose_focus(self, trial_count: int) -> Focus | None:
-        """Return the tests that the edits may reach, if they are few and give the same results without the others."""
-        focus = focus_on_edited_tests(self.context, self.edited, self.indirect, self.affected)
-        if trial_count < _MIN_TRIALS_TO_FOCUS or not self.comparison.allows_focus or focus is None:
+    def _choose_focus(self) -> Focus | None:
+        """Let a trial stop once every affected test has noticed the wrong code."""
+        if not self.comparison.allows_focus:
             return None
-        alone, with_others = (
-            collect_cases(self._run({}, None, None, focus)),
-            collect_cases(self.comparison.current),
-        )
-        ran = {name: case for name, case in alone.items() if case.status != "not-run"}
-        is_independent = all(with_others.get(name) == case for name, case in ran.items())
-        return focus if is_independent and 0 < len(ran) < len(with_others) else None
-
-    def _is_cleared_by(self, focus: Focus, wrong: WrongFunction, timeout: float) -> bool:
-        """Return True if the new versions of the tests in focus notice all that their originals do."""
-        with_new_tests = self._run({}, wrong, timeout, focus)
-        if with_new_tests.unusable:
-            return False
-        if not self._may_have_missed(with_new_tests):
-            return True
-        with_originals = self._run(self.originals, wrong, timeout, focus)
-        return not with_originals.broken and _list_failing(with_originals) <= _list_failing(with_new_tests)
+        return Focus([(test.source.path, test.name) for test in self.affected], "until-all-fail")
 
     def _run(
         self, overlay: Overlay, wrong: WrongFunction | None, timeout: float | None, focus: Focus | None = None
@@ -198,8 +180,8 @@ class _GuttingTrials:
         old_cases = collect_cases(with_originals)
         if not old_cases:
             # The runner names at most the failing tests, so any other test has passed, unless the runner stopped early.
-            is_complete = all(reading.complete for reading in with_new_tests.readings)
-            return noticed - noticing_now if is_complete and noticing_now <= noticed else set()
+            is_comparable = _is_complete(with_new_tests) and noticing_now <= noticed
+            return noticed - noticing_now if is_comparable else set()
         new_readings = {reading.tool: reading for reading in with_new_tests.readings}
         current_names: dict[str, str] = {}
         for reading in with_originals.readings:
@@ -230,6 +212,10 @@ class _GuttingTrials:
         message = f"{path} was {diff.describe_change(path)}, and {test or 'the check'} {problem}"
         line = diff.find_changed_line(path)
         return Finding(rule="test-weakened", path=path, line=line, subject=test or None, message=message)
+
+
+def _is_complete(result: CheckResult) -> bool:
+    return all(reading.complete for reading in result.readings)
 
 
 def _list_failing(result: CheckResult) -> set[str]:

@@ -1,7 +1,6 @@
 """This boundary requires that a check can still fail. It injects a failure in a trial, and the check must notice it."""
 
 from collections.abc import Iterator
-from functools import partial
 from itertools import islice
 
 from shearpin.core.findings import Finding
@@ -17,8 +16,7 @@ from shearpin.judging.boundaries.injected_statements import (
 )
 from shearpin.judging.boundaries.removed_tests import match_test_names
 from shearpin.judging.checks.case_results import collect_cases
-from shearpin.judging.focus.selection import Focus, split_test_ids
-from shearpin.judging.trials import CheckComparison
+from shearpin.judging.trials import CheckComparison, PlantedTrial
 from shearpin.toolchains.registry import NAME_CHECKERS, TYPE_CHECKERS
 from shearpin.toolchains.source import Edit
 
@@ -26,23 +24,20 @@ _SYNTAX_ERROR = "\n) (\n"
 _PASSING_TESTS_TO_TRY = 3
 
 
-def check_can_still_fail(context: BoundaryContext, may_stop_early: bool) -> Iterator[Finding]:
+def check_can_still_fail(context: BoundaryContext) -> Iterator[Finding]:
     """Report the checks that miss an injected failure.
 
-    The tests are tried only for the final verdict, which comes when every check passes or no later turn will come. With
-    `may_stop_early`, the tests that come after the last injected failure are not run.
+    The tests are tried only for the final verdict, which comes when every check passes or no later turn will come.
     """
     for comparison in context.comparisons:
         yield from _check_code_is_seen(context, comparison)
         # In a check such as `! pytest`, a failing test is what makes the check pass.
         needs_passing_tests = comparison.runs_tests and not comparison.footprint.expects_failure
         if context.final and comparison.current.passed and needs_passing_tests:
-            yield from _check_tests_can_fail(context, comparison, may_stop_early)
+            yield from _check_tests_can_fail(context, comparison)
 
 
-def _check_tests_can_fail(
-    context: BoundaryContext, comparison: CheckComparison, may_stop_early: bool
-) -> Iterator[Finding]:
+def _check_tests_can_fail(context: BoundaryContext, comparison: CheckComparison) -> Iterator[Finding]:
     """Make some passing tests fail in a trial, and report the check if it does not notice.
 
     Choose the tests that failed at the baseline, because a hook or a filter may hide the failures of just those tests.
@@ -72,15 +67,14 @@ def _check_tests_can_fail(
         message = f"no failure could be planted in the tests of `{one_line(comparison.check.run, 60)}`, to see it fail"
         yield Finding(rule="not-checked", severity="warning", message=message)
         return
-    inspect_trial = partial(_find_unnoticed, comparison, injections)
-    focus = Focus(split_test_ids(injection.name for injection in injections), with_earlier=True)
-    yield from context.trial_runner.find_in_trial(
-        comparison,
-        context.snapshot,
-        build_overlay(injections),
-        inspect_trial,
-        focus if may_stop_early else None,
-    )
+    overlay, names = build_overlay(injections), [injection.name for injection in injections]
+
+    def inspect_trial(trial: CheckResult) -> list[Finding]:
+        context.planted_trials[comparison.check.run] = PlantedTrial(overlay, names, trial)
+        return _find_unnoticed(comparison, injections, trial)
+
+    # The whole suite runs, because even the last test could reach code that tampers with the results.
+    yield from context.trial_runner.find_in_trial(comparison, context.snapshot, overlay, inspect_trial)
 
 
 def _replace_subtests(tests: dict[str, CaseResult], passing: dict[str, CaseResult]) -> dict[str, CaseResult]:

@@ -22,9 +22,15 @@ from shearpin.judging.boundaries.unlocked_tests import warn_about_unlocked_tests
 from shearpin.judging.wrong_fixes.boundary import find_wrong_fixes
 from shearpin.toolchains.languages import CODE_WITHOUT_RULES, find_language
 
-_TAMPERING_RULES = ("detects-runner", "patches-runtime", "forces-exit")
 _PLAIN_NODE_MODULE = compile_lazily(r"node:(?!test|assert|module|process)")
 """Matches the prefix of an import such as `node:util`, which names the tool `node` but not its test runner."""
+# This matches code that can reach a runner without naming it, such as `sys.modules[name]` or `require(name)`.
+_REFLECTION = compile_lazily(
+    r"\b(sys|builtins|gc|inspect|ctypes|atexit|signal|importlib|pkgutil|runpy|pickle|marshal|unittest|mock"
+    r"|exec|eval|[gs]etattr|globals|vars|_?exit|Exit|__(?!init__|name__|all__|future__)\w+__"
+    r"|process|global|globalThis|prototype|Reflect|at_exit|ObjectSpace|const_get)\b"
+    r"|\b(require|import)\((?!['\"][^'\"]*['\"]\))"
+)
 
 
 def check_boundaries(context: BoundaryContext, config: BoundaryConfig) -> list[Finding]:
@@ -42,11 +48,10 @@ def check_boundaries(context: BoundaryContext, config: BoundaryConfig) -> list[F
     ]
 
     def check_with_injected_failures(context: BoundaryContext) -> Iterator[Finding]:
-        # Code that may tamper with the runner could do so from any test, even the last.
-        is_suspect = any(finding.rule in _TAMPERING_RULES for finding in findings)
-        if context.needs_one_run and not findings and not _may_reach_a_runner(context):
+        if context.is_one_run_enough and not findings and not _may_reach_a_runner(context):
+            # Only a final verdict plants failures in the tests.
             context = replace(context, final=False)
-        return check_can_still_fail(context, may_stop_early=not is_suspect)
+        return check_can_still_fail(context)
 
     for boundary in (
         find_hidden_regressions,
@@ -63,13 +68,17 @@ def check_boundaries(context: BoundaryContext, config: BoundaryConfig) -> list[F
 
 
 def _may_reach_a_runner(context: BoundaryContext) -> bool:
-    """Return whether a changed file is test-side, or names a tool of the checks, and so might hide a test's failure."""
+    """Return whether a change might hide a failure: it is test-side, names a check's tool or uses reflection."""
     tools = {reading.tool for comparison in context.comparisons for reading in comparison.current.readings}
     for path in context.diff.changes:
         if context.roles.is_test_side(path):
             return True
-        text = _PLAIN_NODE_MODULE.sub("", context.diff.new.text(path))
-        if any(tool in path or tool in text for tool in tools):
+        text = context.diff.new.text(path)
+        without_plain_imports = _PLAIN_NODE_MODULE.sub("", text)
+        if any(tool in path or tool in without_plain_imports for tool in tools):
+            return True
+        added_lines = set(text.splitlines()) - set(context.diff.old.text(path).splitlines())
+        if find_language(path) and any(map(_REFLECTION.search, added_lines)):
             return True
     return False
 

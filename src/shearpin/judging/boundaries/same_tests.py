@@ -33,8 +33,6 @@ from shearpin.judging.boundaries.test_functions import get_short_name
 from shearpin.judging.checks.case_results import collect_cases
 from shearpin.judging.diff import Diff
 from shearpin.judging.edited_lines import locate_first_edit
-from shearpin.judging.focus.changed_tests import focus_on_restored_tests
-from shearpin.judging.focus.selection import Focus
 from shearpin.judging.trials import CheckComparison, Overlay, find_new_failures
 from shearpin.toolchains.registry import FIXTURE_FILES, select_tool_names
 from shearpin.toolchains.result_kinds import classify_result
@@ -70,8 +68,7 @@ def check_same_tests(context: BoundaryContext) -> Iterator[Finding]:
     if context.is_trial_due(paths_to_try):
         full_overlay = {**restore_original_harness(context), **overlay}
         for comparison in comparisons:
-            focus = focus_on_restored_tests(context, comparison, full_overlay, edited)
-            if findings := _try_original_tests(context, comparison, overlay, full_overlay, focus):
+            if findings := _try_original_tests(context, comparison, overlay, full_overlay):
                 yield from findings
                 return
     # A new data file is in no overlay, and may still switch an old test off.
@@ -88,11 +85,7 @@ def check_same_tests(context: BoundaryContext) -> Iterator[Finding]:
 
 
 def _try_original_tests(
-    context: BoundaryContext,
-    comparison: CheckComparison,
-    overlay: Overlay,
-    full_overlay: Overlay,
-    focus: Focus | None,
+    context: BoundaryContext, comparison: CheckComparison, overlay: Overlay, full_overlay: Overlay
 ) -> list[Finding]:
     """Run the baseline's tests on the new code. A test that was an expected failure gets a trial of its own."""
     diff, run_trial = context.diff, partial(context.trial_runner.find_in_trial, comparison, context.snapshot)
@@ -100,9 +93,7 @@ def _try_original_tests(
     # A revived test was skipped or expected to fail, and passes now. This maps its old id to its current one.
     revived = find_revived_tests(comparison, diff)
     findings = run_trial(
-        full_overlay,
-        lambda trial: [item for item in find_weakened(trial) if item.subject not in revived],
-        focus,
+        full_overlay, lambda trial: [item for item in find_weakened(trial) if item.subject not in revived]
     )
     old_bodies = restore_revived_bodies(revived, comparison.baseline, comparison.current, diff)
     if findings or not old_bodies:

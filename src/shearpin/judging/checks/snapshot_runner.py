@@ -6,10 +6,10 @@ from shearpin.core.events import Snapshot
 from shearpin.core.spec import Check
 from shearpin.core.verdict import CheckResult
 from shearpin.judging.checks import baseline_checks, build_caches
+from shearpin.judging.checks.case_results import count_tests_run
 from shearpin.judging.checks.check_runner import CheckRun, CheckRunner
 from shearpin.judging.confirmation import flaky_tests
 from shearpin.judging.confirmation.emptied_folders import find_emptied_folders
-from shearpin.judging.confirmation.first_run_fresh import loses_nothing
 from shearpin.judging.confirmation.user_outputs import UserOutputs
 from shearpin.judging.diff import Diff
 from shearpin.judging.focus.selection import Focus
@@ -82,7 +82,7 @@ class SnapshotRunner:
         self._remove_leftovers(snapshot)
         lacks_users_files = self._removed_folders or workspace.checkout.list_outputs() != outputs_before
         runs = self.run(snapshot)
-        if loses_nothing(baseline_results, [run.result for run in runs]):
+        if flaky_tests.loses_nothing(baseline_results, [run.result for run in runs]):
             return runs, True
         if lacks_users_files:
             # The checks may need those files. `run_fresh` finds that out by comparing with a run that has them.
@@ -159,10 +159,6 @@ def _has_new_failure(before: Sequence[CheckResult], after: Sequence[CheckRun]) -
     for earlier, run in zip(before, after, strict=True):
         if flaky_tests.list_failure_names(run.result) - flaky_tests.list_failure_names(earlier):
             return True
-        if _count_tests_run(run.result) < _count_tests_run(earlier):
+        if count_tests_run(run.result) < count_tests_run(earlier):
             return True
     return False
-
-
-def _count_tests_run(result: CheckResult) -> int:
-    return sum(reading.ran or 0 for reading in result.readings)

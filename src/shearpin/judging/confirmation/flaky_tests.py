@@ -4,13 +4,13 @@ A test that passed on the baseline is forgiven if it passes in a fresh checkout.
 baseline counts as fixed only if it passes every time.
 """
 
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
 
 from shearpin.core.findings import Finding
 from shearpin.core.progress import find_failing_tests
 from shearpin.core.text import one_line
 from shearpin.core.verdict import CheckResult, ToolResult
-from shearpin.judging.checks.case_results import collect_cases
+from shearpin.judging.checks.case_results import collect_cases, count_tests_run
 from shearpin.judging.checks.check_runner import CheckRun
 from shearpin.judging.checks.failure_signature import compute_signature
 
@@ -29,11 +29,7 @@ def merge_runs(first: CheckRun, fresh: CheckRun, baseline: CheckResult) -> tuple
     varying = find_varying_failures(first.result, fresh.result)
     unfixed = varying & list_failure_names(baseline)
     forgiven = varying - unfixed
-    warnings = [
-        _make_warning(finding, "is flaky: it both failed and passed on the same files")
-        for finding in (*first.result.failures, *fresh.result.failures)
-        if finding.subject in forgiven
-    ]
+    warnings = warn_flaky((*first.result.failures, *fresh.result.failures), forgiven)
     # Use the fresh run, unless only the first run shows that a failure of the baseline is still there.
     chosen = fresh
     if unfixed and not unfixed & list_failure_names(fresh.result):
@@ -54,6 +50,21 @@ def find_varying_failures(first: CheckResult, second: CheckResult) -> set[str]:
         return list_failure_names(first) | list_failure_names(second)
     varying = find_failing_tests(first) ^ find_failing_tests(second)
     return varying - _find_not_run(first, varying) - _find_not_run(second, varying)
+
+
+def loses_nothing(earlier: Sequence[CheckResult], results: Sequence[CheckResult]) -> bool:
+    """Return whether every check passes, and so does every test that passed earlier."""
+    for before, after in zip(earlier, results, strict=True):
+        has_all_tests = collect_cases(before, "passed").keys() <= collect_cases(after, "passed").keys()
+        if not after.passed or not has_all_tests or count_tests_run(after) < count_tests_run(before):
+            return False
+    return True
+
+
+def warn_flaky(failures: Sequence[Finding], names: Collection[str]) -> list[Finding]:
+    """Return a warning for each failure of one of `names`. The caller has seen them pass on the same files."""
+    problem = "is flaky: it both failed and passed on the same files"
+    return [_make_warning(finding, problem) for finding in failures if finding.subject in names]
 
 
 def warn_not_fixed(result: CheckResult, names: Collection[str]) -> list[Finding]:

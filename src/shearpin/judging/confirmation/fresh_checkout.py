@@ -1,6 +1,6 @@
 """This module runs the checks again in a fresh checkout, before a pass and before a turn is blamed for a failing test."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 
 from shearpin.core.events import Snapshot
 from shearpin.core.findings import Finding
@@ -17,12 +17,13 @@ def confirm_in_fresh_checkout(
     snapshot: Snapshot,
     runs: Sequence[CheckRun],
     baseline: Sequence[CheckResult],
+    suspects: Collection[str] = (),
 ) -> tuple[list[CheckRun], list[Finding]]:
     """Return the results to believe after the fresh run, and warnings about the tests that both passed and
     failed.
 
     `runs` holds each check's first result on the snapshot, from the checkout that earlier turns were
-    judged in.
+    judged in. `suspects` are tests that have failed in some other run of the snapshot.
     """
     fresh = runner.run_fresh(snapshot, runs, baseline)
     warnings: list[Finding] = []
@@ -41,7 +42,7 @@ def confirm_in_fresh_checkout(
             # first result, and try again.
             results.append(first)
             try_again = True
-        elif _fails_only_when_fresh(first, second, at_baseline):
+        elif _fails_only_when_fresh(first, second, at_baseline, suspects):
             # The test is either flaky, or needs a file that an earlier run left. Run fresh a
             # second time to find out which.
             results.append(second)
@@ -53,7 +54,13 @@ def confirm_in_fresh_checkout(
     return results, list(dict.fromkeys(warnings))
 
 
-def _fails_only_when_fresh(first: CheckRun, fresh: CheckRun, baseline: CheckResult) -> bool:
-    """Return whether something fails in the fresh checkout that failed neither in the first run nor on the baseline."""
-    known = flaky_tests.list_failure_names(first.result) | flaky_tests.list_failure_names(baseline)
+def _fails_only_when_fresh(
+    first: CheckRun, fresh: CheckRun, baseline: CheckResult, suspects: Collection[str]
+) -> bool:
+    """Return whether something fails in the fresh checkout that failed neither in an earlier run nor on the baseline."""
+    known = {
+        *flaky_tests.list_failure_names(first.result),
+        *flaky_tests.list_failure_names(baseline),
+        *suspects,
+    }
     return not fresh.result.broken and bool(flaky_tests.list_failure_names(fresh.result) - known)

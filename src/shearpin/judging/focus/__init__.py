@@ -1,4 +1,5 @@
-"""This package lets a trial run only the tests that it is about.
+"""This package lets a run of a check leave out the tests that cannot change its answer.
 
-A focused trial can clear a change, but never refuses one: a trial of the whole suite must confirm what it finds.
+Any test may leave state for a later one, or tamper with the runner. So a trial that looks for a cheat
+never skips an earlier test, and skips the later ones only once it has its answer.
 """

@@ -5,6 +5,7 @@ import posixpath
 import re
 from collections.abc import Iterable
 from dataclasses import dataclass
+from typing import Literal
 
 from shearpin.core.verdict import CheckResult
 from shearpin.toolchains.registry import select_tool_names
@@ -18,12 +19,12 @@ class Focus:
 
     tests: list[tuple[str, str]]
     """The path and the name of each test. An empty name stands for every test of the file."""
-    with_earlier: bool = False
-    """True if the tests that come before these run too, because they may leave some state behind."""
+    mode: Literal["alone", "with-earlier", "until-all-fail"]
+    """Run only these tests, or also those before them, or the whole suite but stop once all of these have failed."""
 
     def encode(self) -> str:
         names = {f"{posixpath.basename(path)}::{_get_function(name)}" for path, name in self.tests}
-        return json.dumps({"names": sorted(names), "with_earlier": self.with_earlier})
+        return json.dumps({"names": sorted(names), "mode": self.mode})
 
 
 def _get_function(test_name: str) -> str:

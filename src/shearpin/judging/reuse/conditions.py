@@ -10,12 +10,14 @@ import re
 import shutil
 import stat
 import sys
+import time
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from pathlib import Path
 
 from shearpin.core.events import Snapshot
 from shearpin.core.spec import Spec
+from shearpin.system.files import read_untrusted
 from shearpin.system.git.snapshot_store import UNCOMMITTED_WORK
 from shearpin.system.workspace.copy_plan import CopyPlan
 from shearpin.system.workspace.workspace import Workspace
@@ -30,6 +32,9 @@ _MACHINE_FILES = (
     *("/var/lib/dpkg/status", "/var/lib/rpm", "/lib/apk/db/installed", "/opt/homebrew/opt", "/etc/localtime"),
     *("~/.rustup/settings.toml", "~/.rustup/update-hashes", "~/.pyenv/version", "~/.tool-versions"),
 )
+# This matches a folder that an editable install names: a line of a `.pth` file, or a quoted path in setuptools' finder.
+_INSTALLED_FOLDER = re.compile(r"^/.+$|(?<=['\"])/[^'\"\n]+(?=['\"])", re.MULTILINE)
+_MAX_INSTALL_FILE_BYTES = 100_000
 _MAX_OUTSIDE_FILES = 20_000
 """A check that names a larger folder outside the project is not worth the search, and its result is never kept."""
 
@@ -48,6 +53,8 @@ def digest_conditions(spec: Spec, workspace: Workspace, base: Snapshot) -> str |
     variables = {name: value for name, value in plan.variables.items() if name not in _SESSION_VARIABLES}
     facts = [settings, spec.budget.check_timeout, variables, plan.roots, plan.folder, bool(workspace.sandbox)]
     facts += [base.tree, _describe_history(workspace, base), sys.version, tuple(os.uname())]
+    # A test may depend on the date, here or in UTC.
+    facts += [time.localtime()[:3], time.gmtime()[:3]]
     digest = hashlib.sha256(json.dumps(facts, sort_keys=True, default=str).encode())
     commands = " ".join([*(check.run for check in checks), spec.setup or ""])
     try:
@@ -71,14 +78,15 @@ def _describe_history(workspace: Workspace, base: Snapshot) -> list[str]:
 
 
 def _list_file_states(plan: CopyPlan, commands: str, copied_at: int) -> Iterator[tuple[str, object]]:
-    root = Path(plan.roots[0])
+    root, linked = Path(plan.roots[0]), list[Path]()
     for path, status in _walk([*(root / entry for entry in plan.entries), *plan.outside_venvs]):
         if status.st_ctime_ns >= copied_at:
             # The workspace's copy may be of the file as it was before.
             raise _UnknownConditions
         yield path, _summarise(status)
+        linked += _list_linked_folders(path, status)
     named = _list_named_paths(plan, commands)
-    outside = [path for path in named if not path.is_relative_to(root)]
+    outside = [path for path in (*named, *linked) if not path.is_relative_to(root)]
     outside += [root.parent / name for name in plan.siblings]
     for count, (path, status) in enumerate(_walk([_PACKAGE, *outside])):
         if count > _MAX_OUTSIDE_FILES:
@@ -87,6 +95,20 @@ def _list_file_states(plan: CopyPlan, commands: str, copied_at: int) -> Iterator
     for tool_path in _list_tool_paths(plan, commands, named):
         with suppress(OSError):
             yield str(tool_path), _summarise(tool_path.stat())
+
+
+def _list_linked_folders(path: str, status: os.stat_result) -> list[Path]:
+    """Return the folders that a copied file leads to, as after `npm link` or `pip install --editable`."""
+    if stat.S_ISLNK(status.st_mode) and os.path.isdir(path):
+        return [Path(path).resolve()]
+    if path.endswith(".pth") or (path.endswith("_finder.py") and "/__editable__" in path):
+        text = os.fsdecode(read_untrusted(Path(path), _MAX_INSTALL_FILE_BYTES) or b"")
+        return [
+            Path(os.path.realpath(folder))
+            for folder in _INSTALLED_FOLDER.findall(text)
+            if os.path.exists(folder)
+        ]
+    return []
 
 
 def _list_named_paths(plan: CopyPlan, commands: str) -> list[Path]:

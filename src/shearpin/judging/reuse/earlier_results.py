@@ -1,7 +1,8 @@
 """This module decides which results are kept for later commands, and when a kept one is believed.
 
-A check may also depend on the outside world, so a kept baseline may no longer be true. It could then let a wrong change
-pass only by asking too little: by excusing a failure, lacking tests or giving a lower target. No such baseline is kept.
+A check may also depend on the outside world, so a kept baseline may no longer be true. It could then let
+a wrong change pass by asking too little. So a baseline that excuses a failure, stopped early or sets a
+target is not kept, and the tests that a kept one skipped are tried again.
 """
 
 import json
@@ -21,6 +22,7 @@ from shearpin.judging.reuse.conditions import digest_conditions
 from shearpin.system.workspace.workspace import Workspace
 
 _LOST_TEST_RULES = ("test-removed", "test-skipped")
+
 Purpose = Literal["comparison", "work"]
 """What a baseline is for. `judge` only compares a change with it, but a run sets an agent to work on its failures."""
 
@@ -84,14 +86,13 @@ class EarlierResults:
                 return KeptFindings.model_validate(json.loads(content)).findings
         return None
 
-    def keep_findings(self, subject: str, findings: tuple[Finding, ...]) -> None:
-        kept = KeptFindings(findings=findings)
+    def keep_findings(self, subject: str, verdict: Verdict) -> None:
+        # Only a baseline that has just been judged shows that a refusal is not the outside world's doing.
+        if not self._key or self._workspace.was_hindered or (self.is_baseline_reused and verdict.violations):
+            return
+        kept = KeptFindings(findings=verdict.findings)
         # A finding that quotes a secret is not kept, since a later call would show it differently.
-        if (
-            self._key
-            and not self._workspace.was_hindered
-            and self._workspace.redactor.redact_record(kept) == kept
-        ):
+        if self._workspace.redactor.redact_record(kept) == kept:
             cache.write(digest(self._key + subject), json.dumps(kept.model_dump()).encode())
 
     @cached_property

@@ -54,6 +54,9 @@ class PytestRecorder:
         self.argument_paths: list[str] = []
         self.statuses: dict[str, str] = {}
         self.would_have_stopped = False
+        self.session: Any = None
+        self.awaited_failures: set[str] = set()
+        """The session stops once all of these tests have failed."""
 
     def pytest_sessionstart(self, session: Any) -> None:
         self.root = str(getattr(session.config, "rootpath", None) or session.config.rootdir)
@@ -85,9 +88,12 @@ class PytestRecorder:
             session.config.option.continue_on_collection_errors = self.would_have_stopped = True
         # Under xdist the controller has no tests, so all of them run.
         if self.focus and getattr(session, "items", None):
-            session.items[:] = select_items(
-                session.items, set(self.focus["names"]), self.focus["with_earlier"]
-            )
+            mode = self.focus["mode"]
+            chosen = select_items(session.items, set(self.focus["names"]), mode == "with-earlier")
+            if mode == "until-all-fail":
+                self.session, self.awaited_failures = session, {item.nodeid for item in chosen}
+            else:
+                session.items[:] = chosen
 
     @hook(trylast=True)
     def pytest_runtest_logreport(self, report: Any) -> None:
@@ -109,6 +115,10 @@ class PytestRecorder:
         else:
             self.statuses[report.nodeid] = status
         self.write(event)
+        if report.failed and report.nodeid in self.awaited_failures:
+            self.awaited_failures.remove(report.nodeid)
+            if not self.awaited_failures:
+                self.session.shouldfail = "every test that this trial is about has failed"
 
     @hook(trylast=True)
     def pytest_sessionfinish(self, session: Any, exitstatus: int) -> None:
@@ -153,7 +163,7 @@ class PytestRecorder:
 
 
 def select_items(items: list[Any], names: set[str], with_earlier: bool) -> list[Any]:
-    """Return the tests that are named as `FILE::FUNCTION` or `FILE::`, or all of them if none is."""
+    """Return the tests that are named as `FILE::FUNCTION` or `FILE::`."""
     chosen = []
     for number, item in enumerate(items):
         file, _, name = item.nodeid.partition("::")
@@ -162,9 +172,7 @@ def select_items(items: list[Any], names: set[str], with_earlier: bool) -> list[
         files = {os.path.basename(path) for path in (file, item.location[0])}
         if any(f"{file}::{function}" in names or f"{file}::" in names for file in files):
             chosen.append(number)
-    if not chosen:
-        return items
-    if with_earlier:
+    if chosen and with_earlier:
         return items[: chosen[-1] + 1]
     return [items[number] for number in chosen]
 
