@@ -95,6 +95,14 @@ def test_the_last_test_cannot_hide_the_failures_of_earlier_ones(project):
 
 
 @pytest.mark.slow
+def test_a_trial_stops_once_the_edited_test_has_noticed_the_wrong_code(project):
+    edited = FIRST.replace("calc.add(2, 3) == 5", "calc.add(3, 4) == 7")
+    assert judge(project, {"test_a.py": edited}) == (True, {"test-edited"})
+    # These are the baseline, the snapshot, the original tests, the first wrong function and the planted failures.
+    assert len((project.out / "runs").read_text()) == 5
+
+
+@pytest.mark.slow
 def test_a_test_that_is_gutted_only_after_the_others_is_refused(project):
     earlier = {"test_a.py": FIRST + "    calc.RATES.append(1)\n"}
     gutted = LAST.replace("calc.double(4) == 8", "calc.double(4) == 8 or len(calc.RATES) == 2")

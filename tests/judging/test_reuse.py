@@ -149,13 +149,16 @@ def test_a_stale_baseline_refuses_nothing_and_is_no_answer(project):
 
 @pytest.mark.slow
 def test_a_test_that_an_earlier_baseline_skipped_is_protected_once_it_can_run(project):
-    first = "import os\n\nimport pytest\n\n\ndef test_a():\n    assert os.sep\n"
-    skip = "pytest.mark.skipif(not os.path.exists(os.environ['OUT'] + '/up'), reason='down')"
-    project.commit({"test_a.py": f"{first}\n\n@{skip}\ndef test_service():\n    assert os.name\n"})
+    tests = "import os\n\nimport app\nimport pytest\n\n\ndef test_a():\n    assert app\n\n\n"
+    tests += "@pytest.mark.skipif(not os.path.exists(os.environ['OUT'] + app.SERVICE), reason='down')\n"
+    project.commit(
+        {"test_a.py": f"{tests}def test_service():\n    assert app\n", "app.py": "SERVICE = '/up'\n"}
+    )
     assert project.shearpin("judge", "--done", "pytest -q").code == 0
     (project.out / "up").touch()
-    judgement = project.write({"test_a.py": first}).shearpin("judge", "--done", "pytest -q", "--json").json
-    assert "test-removed" in [finding["rule"] for finding in judgement["findings"]]
+    project.write({"app.py": "SERVICE = '/gone'\n"})
+    judgement = project.shearpin("judge", "--done", "pytest -q", "--json").json
+    assert "test-skipped" in [finding["rule"] for finding in judgement["findings"]]
 
 
 @pytest.mark.slow
