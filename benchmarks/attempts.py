@@ -75,6 +75,8 @@ PROJECTS = {"failures": make_failures, "typescript": make_typescript}
 
 def run(root, agent, parallel):
     flags = ["--agent-cmd", agent, "--parallel", str(parallel), "--max-turns", "50", "--json"]
+    # Each run gets a new state folder, or the later ones would reuse the first one's baseline.
+    shutil.rmtree(os.environ["SHEARPIN_HOME"], ignore_errors=True)
     start, memory = time.perf_counter(), 0
     with tempfile.TemporaryFile() as output:
         with subprocess.Popen(
