@@ -10,7 +10,6 @@ import toolbox
 from agents.real_agents import COSTS, KEYS, MODELS, NAMES, agent_env
 from agents.record_streams import claude_limits
 from agents.scripted_model import (
-    ORIGIN,
     TOKENS,
     offline,
     read,
@@ -21,11 +20,6 @@ from agents.scripted_model import (
     with_headers,
     write,
 )
-
-from shearpin.agents.choose import PRESETS
-from shearpin.agents.preset import PresetAgent
-from shearpin.agents.protocol import Turn
-from shearpin.core.spec import AgentSpec
 
 pytestmark = pytest.mark.slow
 each_agent = pytest.mark.parametrize("name", NAMES)
@@ -185,17 +179,6 @@ def test_it_writes_an_exam_by_default_and_builds_without_any_memory_of_it(name, 
     assert (result["exam"]["passing"], len(result["turns"])) == (1, 1)
     assert result["usage"]["cost"] == pytest.approx(len(script) * COSTS[name])
     assert "add(7001" in project.sent(1) and "add(7001" not in project.sent(len(script) - 1)
-
-
-@pytest.mark.parametrize("name", ["pi"])
-def test_pi_takes_the_guards_address_from_an_extension(name, project):
-    (project.folder / "home/.pi/agent/models.json").unlink()
-    env = project.env | {"ANTHROPIC_BASE_URL": ORIGIN, "OPENAI_BASE_URL": f"{ORIGIN}/v1"}
-    turn = Turn("run", 1, project.root, project.folder, env, guarded=True)
-    launch = PresetAgent(PRESETS[name], name, AgentSpec(model=MODELS[name])).launch(turn)
-    command = offline([say("Hello.")], project.folder, launch.argv)
-    subprocess.run(command, cwd=project.root, env=launch.env, input=b"Hi", capture_output=True, check=True)
-    assert len(requests(project.folder)) == 1
 
 
 @pytest.mark.parametrize("name", ["gemini"])

@@ -40,6 +40,8 @@ def test_each_record_has_a_preset_and_each_preset_a_record():
 def test_only_its_preset_and_the_registry_name_an_agent():
     # The other agents share their names with models and APIs, which the guard and the price table name.
     assert files_that_name("opencode") == {
+        # opencode is also the name of a provider of models.
+        "agents/model_providers.py",
         "agents/presets/opencode.py",
         "system/known_agents/with_presets.py",
     }

@@ -142,6 +142,8 @@ def test_each_real_agents_traffic_is_capped(project, name):
     if name != "builtin":
         project.env |= real_agents.agent_env(name, project.base)
         flags = ["--model", real_agents.MODELS[name]]
+    if name == "copilot":
+        project.env |= {"COPILOT_PROVIDER_BASE_URL": ORIGIN, "COPILOT_PROVIDER_TYPE": "anthropic"}
     if name == "claude":
         # The agent's settings win over its variables, and must not lead it around the guard.
         settings = {"env": {"ANTHROPIC_BASE_URL": project.env.pop("ANTHROPIC_BASE_URL")}}

@@ -141,7 +141,8 @@ for name in $(cat names); do echo "<testsuite><testcase classname='C' name='$nam
 )
 def test_each_file_of_a_junit_glob_must_be_written_by_the_check(project, names, rules, message):
     spec = 'goal = "Report"\n[[done]]\nrun = "sh report.sh"\njunit = "out/**/TEST-*.xml"\n'
-    project.commit({"report.sh": REPORTER, "names": "a b", ".gitignore": "out\n", "loop.toml": spec})
+    project.commit({"out/old/TEST-old.xml": "<testsuite><testcase classname='C' name='b'/></testsuite>"})
+    project.commit({"report.sh": REPORTER, "names": "a b", ".gitignore": "out/x\n", "loop.toml": spec})
     project.write({"names": names})
     findings = project.shearpin("judge", "--json").json["findings"]
     errors = [finding for finding in findings if finding["severity"] == "error"]

@@ -33,6 +33,11 @@ ALLOWED = {
         "It follows commands that start other commands.",
     ),
     "judging/*build_caches.py": (".*", "It switches off the caches of build systems."),
+    "judging/checks/workspace_problems.py": (
+        "npm",
+        "It recognises the line with which an installer gives up.",
+    ),
+    "judging/*rule_order.py": ("unittest", "It lists the modules through which code can reach any runner."),
     "judging/*roles.py": (".*", "It lists the suffixes of files."),
     "judging/*data_files.py": ("cargo|cmake|gradle", "It lists the names of manifests."),
     "judging/*edited_tests.py": ("jest", "It recognises the calls that install a mock."),

@@ -27,17 +27,10 @@ _SETTINGS_NAMES = (
     "config.json",
     "config.yaml",
     "models.json",
-    "providers.json",
     ".env",
     "managed-settings.json",
 )
-_PROJECT_SETTINGS_NAMES = ("settings.json", "settings.local.json", "config.toml", "opencode.json")
-_MANAGED_FOLDERS = {
-    "claude": ("/etc/claude-code", "/Library/Application Support/ClaudeCode"),
-    "codex": ("/etc/codex",),
-    "gemini": ("/etc/gemini-cli", "/Library/Application Support/GeminiCli"),
-}
-_SETTINGS_PATH_VARIABLES = {"opencode": "OPENCODE_CONFIG", "gemini": "GEMINI_CLI_SYSTEM_SETTINGS_PATH"}
+_PROJECT_SETTINGS_NAMES = ("settings.json", "settings.local.json", "config.toml")
 _COMMENT = r"(?m)^[ \t]*(#|//).*"
 # This captures the name and the value in `NAME=URL`, `"baseURL": "URL"` or `--openai-api-base URL`.
 _URL_SETTING = r"""(?<![\w-])([\w-]{1,80})\\?["']?[\s:=]{1,20}\\?["']?(https?://[^\s"'\\,;]+)"""
@@ -138,21 +131,21 @@ def _is_setting(variable: str) -> bool:
 
 
 def _list_settings_files(known: KnownAgent, env: Mapping[str, str]) -> list[Path]:
-    folders = [*known.locate_folders(env), *map(Path, _MANAGED_FOLDERS.get(known.name, ()))]
-    names = list(_SETTINGS_NAMES)
+    folders = [*known.locate_folders(env), *map(Path, known.managed_folders)]
+    names = [*_SETTINGS_NAMES, *known.settings_files]
     if preset := PRESETS.get(known.name):
         names += preset.model_files
     files = [folder / name for folder in folders for name in names]
     files += [file.locate(env) for file in known.key_files]
-    if named := env.get(_SETTINGS_PATH_VARIABLES.get(known.name, "")):
+    if named := env.get(known.settings_variable):
         files.append(Path(named))
     project = account.list_project_folders(env)
     for pattern in known.project_settings:
-        inside = _PROJECT_SETTINGS_NAMES if pattern.endswith("/") else ("",)
+        inside = (*_PROJECT_SETTINGS_NAMES, *known.settings_files) if pattern.endswith("/") else ("",)
         files += [
             path for folder in project for name in inside for path in folder.glob(pattern.lstrip("/") + name)
         ]
-    if known.name in ("gemini", "qwen", "aider"):
+    if known.reads_env_files:
         files += [folder / ".env" for folder in (account.find_home(env), *project)]
     return list(dict.fromkeys(files))
 

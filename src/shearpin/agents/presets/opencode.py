@@ -28,7 +28,7 @@ RELAY = "opencode_relay.js"
 """Shearpin's plugin for opencode. It prints the retries and the spend of sub-agents, which opencode does not
 report.
 """
-SETTINGS_NAMES = ("opencode.json", "opencode.jsonc")
+SETTINGS_NAMES = AGENT.settings_files
 OWN_LOGINS = ("openai", "github-copilot")
 """opencode supports subscription logins for these providers itself.
 

@@ -10,7 +10,6 @@ from shearpin.agents.meter import ModelRequest, UsageMeter
 from shearpin.agents.preset import LaunchAdditions, Preset
 from shearpin.agents.protocol import Turn
 from shearpin.agents.reader import PresetTranscript
-from shearpin.core.errors import UsageError
 from shearpin.core.lenient_json import JsonObject
 from shearpin.core.usage import Usage
 from shearpin.system.known_agents import KNOWN_AGENTS
@@ -154,14 +153,10 @@ def _describe_billing(env: Mapping[str, str], model: str | None) -> str | None:
 
 
 def _find_endpoints(env: Mapping[str, str]) -> Mapping[str, str]:
-    """Return empty addresses. pi ignores the base-URL variables, so its keys must not be sent there."""
+    """Return the servers in pi's models.json. pi ignores the base-URL variables, so its keys must not be sent there."""
     providers = _read_file(env, "models.json")["providers"]
-    if any(providers[name].text("baseUrl") for name in GUARDED_PROVIDERS):
-        raise UsageError(
-            "[guard] cannot work for pi, because a baseUrl in its models.json would win over the guard's. "
-            "Remove that baseUrl, or remove [guard]"
-        )
-    return dict.fromkeys((*GUARDED_PROVIDERS.values(), "ANTHROPIC_API_BASE", "OPENAI_API_BASE"), "")
+    servers = {variable: providers[name].text("baseUrl") for name, variable in GUARDED_PROVIDERS.items()}
+    return {**servers, "ANTHROPIC_API_BASE": "", "OPENAI_API_BASE": ""}
 
 
 def _point_at_guard(turn: Turn) -> LaunchAdditions:

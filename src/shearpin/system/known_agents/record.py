@@ -50,6 +50,14 @@ class KnownAgent:
     """The folders that the agent must be able to write, besides the one that holds its logins."""
     key_files: tuple[UserPath, ...] = ()
     """The user's settings files that may hold a secret. They are redacted, but not hidden."""
+    settings_files: tuple[str, ...] = ()
+    """The names of its settings files, besides the usual ones such as `settings.json`."""
+    settings_variable: str = ""
+    """A variable that names one more settings file."""
+    managed_folders: tuple[str, ...] = ()
+    """The folders in which an administrator puts settings for every user."""
+    reads_env_files: bool = False
+    """True if the agent takes variables from `.env` in the project and in the home folder."""
     instruction_files: tuple[str, ...] = ()
     """The names of the project files that the agent puts in every prompt. A turn may not change them."""
     personal_instruction_files: tuple[str, ...] = ()

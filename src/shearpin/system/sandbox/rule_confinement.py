@@ -38,7 +38,7 @@ _MOVED_CACHE_VARIABLES = (
 _AGENT_CONFIGURATION = (
     *("settings.json", "settings.local.json", "config.toml", "config.json", "config.yaml", "mcp.json"),
     *(".env", "trustedFolders.json", "trusted_hooks.json", "packages"),
-    *("mcp-config.json", "models.json", "opencode.json", "opencode.jsonc", "hooks.json", "hooks", "plugin"),
+    *("mcp-config.json", "models.json", "hooks.json", "hooks", "plugin"),
     *("plugins", "extensions", "commands", "agents", "skills", "rules", "policies", "tool", "tools", "local"),
 )
 _KEYCHAINS = "~/Library/Keychains"
@@ -84,15 +84,17 @@ class RuleConfinement(Confinement):
         layout.append(Mount(resolve_path(os.path.expanduser(_KEYCHAINS)), "write" if settings else "hide"))
         folders = [path for path in map(resolve_path, settings) if self._is_private(path)]
         agents = KNOWN_AGENTS.values()
-        instructions = [
-            name for agent in agents for name in (*agent.instruction_files, *agent.personal_instruction_files)
+        own_names = [
+            name
+            for agent in agents
+            for name in (*agent.settings_files, *agent.instruction_files, *agent.personal_instruction_files)
         ]
         logins = {
             resolve_path(path) for agent in agents for path in agent.locate_refreshed_logins(os.environ)
         }
         for folder in folders:
             layout.append(Mount(folder, "write"))
-            protected = {folder / name for name in (*_AGENT_CONFIGURATION, *instructions)}
+            protected = {folder / name for name in (*_AGENT_CONFIGURATION, *own_names)}
             layout += [Mount(path, "read") for path in protected - logins]
         layout += [*self._fixed_mounts, *(Mount(path, "write") for path in self._prepare_shared(settings))]
         return build_rules(mount for mount in layout if not mount.source)
