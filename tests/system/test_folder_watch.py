@@ -136,7 +136,7 @@ def test_a_failed_scan_loses_nothing(watched):
 
 def test_every_file_is_scanned_once_the_watches_run_out(watched, monkeypatch):
     write(watched.root.parent, {"allowance": "8"})
-    monkeypatch.setattr(folder_watch, "_ALLOWANCE_FILE", watched.root.with_name("allowance"))
+    monkeypatch.setattr(folder_watch, "_WATCH_LIMIT_FILE", watched.root.with_name("allowance"))
     remove(watched.root / "c")
     watched.take_snapshot("turn")
     write_through_outside_link(watched.root)

@@ -21,7 +21,7 @@ class Offer:
     proposal: Proposal | None = None
     exam_test: ShownTest | None = None
     attempt: int | None = None
-    """The turn's dropped attempt whose proposal this is."""
+    """The dropped attempt that made the proposal, or None if the turn's own work made it."""
 
     @property
     def name(self) -> str:

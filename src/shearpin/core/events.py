@@ -61,7 +61,7 @@ class MachineConditions(Record):
     """The agents, in the order of the spec's list."""
     sandboxed: bool = False
     sandbox_program: str = omitted_by_default("bubblewrap")
-    """What confines the jobs, if they are sandboxed."""
+    """The program that confines the jobs, if they are sandboxed."""
 
 
 class Origin(Record):
@@ -202,7 +202,7 @@ class AttemptAssignment(Record):
     agent: int = 0
     """The agent's index in the spec's list."""
     places: tuple[str, ...] = ()
-    """The first of the files whose failures make up the share."""
+    """The files whose failures make up the share. A long list is cut short."""
     failures: int = 0
     """The number of failures in the share."""
     approach: str = ""
@@ -459,7 +459,7 @@ class AttemptsMerged(JournalEvent):
     is_better: bool = False
     """True if the checks say that the merge is better than `onto` alone."""
     clashes: tuple[str, ...] = ()
-    """The first of the tests and checks that fail only because the two are together."""
+    """The tests and checks that fail in the merge, but not in its parts. A long list is cut short."""
     conflicting: int | None = omitted_by_default(None)
     """After a conflict, the first of `added` that could not be merged."""
 

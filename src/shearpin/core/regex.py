@@ -1,6 +1,7 @@
 """This module compiles a regular expression on its first use.
 
-The rules and the readers have hundreds, of which a command uses few. Compiling them all took a third of the start-up.
+Shearpin has hundreds of them, and one command uses few. Compiling them all would take a third of the
+start-up.
 """
 
 import re
@@ -25,6 +26,6 @@ class LazyPattern:
         if name.startswith("_"):
             raise AttributeError(name)
         value = getattr(self._compiled, name)
-        # Python finds the attribute by itself from now on, so later calls cost nothing more.
+        # Store the attribute on this object, so that later lookups do not come through `__getattr__`.
         setattr(self, name, value)
         return value

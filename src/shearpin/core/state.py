@@ -25,7 +25,7 @@ from shearpin.core.verdict import Verdict
 
 @dataclass(frozen=True)
 class Candidate:
-    """What a step has besides if it is an attempt, or a merge of attempts. `core/attempts` explains those."""
+    """The extra fields of a step that is an attempt or a merge of attempts. `core/attempts` explains both."""
 
     attempts: tuple[int, ...]
     """The numbers of the attempts whose work this is."""
@@ -69,7 +69,7 @@ class Step:
     retry_of: int | None = None
     """The reverted turn whose work this one offers again, after a consent. Such a turn calls no agent."""
     retried_attempt: int | None = None
-    """The dropped attempt of `retry_of` whose work that is."""
+    """The dropped attempt of `retry_of` that is offered again, or None for that turn's own work."""
     attempts: tuple["Step", ...] = ()
     """The attempts of a turn that has several. Those in `chosen` have no result of their own."""
     merges: tuple["Step", ...] = ()

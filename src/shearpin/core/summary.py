@@ -54,7 +54,7 @@ class AttemptSummary(Record):
     """It is None while the agent works."""
     broke_boundary: bool
     share: list[str]
-    """The first of the files whose failures the attempt was given. It is empty if the attempts competed."""
+    """The files whose failures the attempt was given, cut short if many. It is empty if the attempts competed."""
     approach: str | None
     measure: TurnMeasurement | None = omitted_by_default(None)
 
@@ -75,7 +75,7 @@ class TurnSummary(Record):
     measure: TurnMeasurement | None = omitted_by_default(None)
     """It is left out if the turn was not measured."""
     attempts: list[AttemptSummary] = omitted_by_default([])
-    """It is left out if the turn had only one."""
+    """It is left out unless the spec's `parallel` is above 1."""
 
 
 class Run(Record):
@@ -133,7 +133,7 @@ class Run(Record):
     audit_warnings: list[AuditWarning] = omitted_by_default([])
     """What the audit warned of before the run. It is left out if there was nothing."""
     unjudged_attempts: list[AttemptSummary] = omitted_by_default([])
-    """The attempts of `unjudged_turn`. It is left out unless there are several."""
+    """The attempts of `unjudged_turn`. It is left out if there are none."""
     turns_left_out: int = omitted_by_default(0)
     """On the fleet: how many of a long run's judged turns are missing from `turns`."""
 

@@ -7,7 +7,8 @@ pass once the goal is met, and its `keep` checks must hold after every turn.
 
 1. Look for forbidden paths and constructs. A violation ends the work here, unless the request is final, which means
    that no later turn will come.
-2. Run the checks. A test that has started to fail may be flaky, so it gets a run in a fresh checkout.
+2. Run the checks. Outside a turn, they start in a fresh checkout if the baseline passes. A test that has started to
+   fail may be flaky, so it gets a run in a fresh checkout.
 3. Discount any improvement that was luck.
 4. Let the strategy check the other boundaries and give the verdict. `verdict_strategies.py` has one strategy for
    an ordinary change, and one for a plan.
@@ -201,7 +202,7 @@ class Judge:
             runs = reference.runner.run(snapshot)
         trial_runner = TrialRunner(self._check_runner, self._spec.setup, snapshot)
         conclude = partial(self._conclude, request, reference, diff, violations, trial_runner, runs, is_fresh)
-        # In a run, earlier turns have used the workspace, so its findings are not shared.
+        # Findings are shared only between `judge` commands. In a run, earlier turns have used the workspace.
         if self._earlier is None or self._earlier.purpose == "work" or request.before:
             return conclude()
         subject = digest_subject(reference.criteria, snapshot, baseline, [run.result for run in runs])

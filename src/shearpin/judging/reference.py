@@ -172,7 +172,8 @@ class ReferenceSnapshot:
     def _reuse_earlier_verdict(self) -> Verdict | None:
         if self._earlier is None or (kept := self._earlier.read_baseline()) is None:
             return None
-        # A run never ends, or pays an agent, on an old test result.
+        # A run must not end, or pay an agent, because of an old test result. So it reuses a baseline only if
+        # it can confirm that something still fails.
         is_for_work = self._earlier.purpose == "work"
         if is_for_work and not self._has_verifiable_failure(kept.results):
             return None
@@ -185,7 +186,10 @@ class ReferenceSnapshot:
         return self.make_verdict(self.save_logs(self.snapshot, runs), findings=[])
 
     def _has_verifiable_failure(self, kept: Sequence[CheckResult]) -> bool:
-        """Return whether a test fails, or else a linter or a type checker, which repeats its answer on the same files."""
+        """Return whether a kept baseline has a failure that is cheap to confirm.
+
+        A failing test can be run alone. A linter or a type checker repeats its answer on the same files.
+        """
         failing = [number for number, result in enumerate(kept) if not result.passed]
         if any(find_failing_tests(kept[number]) for number in failing):
             return True
@@ -210,7 +214,10 @@ class ReferenceSnapshot:
         runs = self.make_runner(self._checks).run(self.snapshot, count, focus)
         return all(
             skipped[number] <= collect_cases(runs[number].result, "skipped").keys()
-            and (not failing[number] or _list_places(runs[number].result) == _list_places(kept[number]))
+            and (
+                not failing[number]
+                or _list_failure_places(runs[number].result) == _list_failure_places(kept[number])
+            )
             for number in numbers
         )
 
@@ -271,7 +278,7 @@ class ReferenceSnapshot:
                     )
 
 
-def _list_places(result: CheckResult) -> list[tuple[object, ...]]:
+def _list_failure_places(result: CheckResult) -> list[tuple[object, ...]]:
     return [(failure.subject, failure.path, failure.line) for failure in result.failures]
 
 

@@ -36,7 +36,7 @@ _ENDINGS: dict[KillReason | None, Ending] = {
     "lost": "lost",
 }
 _LAUNCHING = threading.Lock()
-"""Attempts share their agent, whose methods need not be safe for threads."""
+"""This lock lets one attempt launch at a time, because attempts share an `Agent` that may not be thread-safe."""
 EndEvent = TypeVar("EndEvent", TurnEnded, ExaminerEnded)
 
 

@@ -23,7 +23,7 @@ class CallRecorder(Protocol):
     def show_activity(self, activity: str) -> None: ...
 
     def share_quota(self, own_report: RecordedQuota | None) -> RecordedQuota | None:
-        """Take this call's report on its quota, and return the report that the call must go by."""
+        """Tell the agent's other calls about this call's quota, and return the report to obey."""
 
     def is_cancelled(self) -> bool:
         """Return True if the call must end for a reason that is not in the run's state."""

@@ -397,7 +397,8 @@ class Driver:
         state = self._state
         adopted = state.exam.adopted.snapshot if state.exam.adopted else None
         workspace, base, origin, earlier = self._judge_workspace, state.start.base, state.start.origin, None
-        # A standing loop watches the outside world, and a person who resumes a run may just have changed it.
+        # Reuse no results in a standing loop, which watches the outside world, or in a resumed run, where a
+        # person may just have changed that world. A fleet's batch and a plan reuse none either.
         if not (origin.loop or origin.batch or state.steps[_BASELINE_STEP].verdict or state.spec.is_planning):
             earlier = EarlierResults(state.spec, workspace, base, "work")
         judge = Judge(state.spec, workspace, base, self._recorder.folder.verdicts, adopted, earlier)

@@ -36,7 +36,9 @@ AgentRole = Literal["builder", "examiner", "planner"]
 
 @dataclass(frozen=True)
 class TurnMaterial:
-    """What an agent is given for a turn, beyond the state. `PromptInputs` explains the fields that it has too."""
+    """What an agent is given for a turn, beyond the state. `PromptInputs` has most of these fields too, and
+    explains them.
+    """
 
     verdict: Verdict
     failures: Sequence[Finding]

@@ -141,7 +141,8 @@ def resume(
         if added_hosts := list_added_hosts(state, hosts, resources.workspaces.sandbox):
             workspaces = replace(resources.workspaces, spec=state.spec.add_hosts(added_hosts))
             resources = replace(resources, workspaces=workspaces)
-            # Each old refusal has been reported, and would now be reported again with another line.
+            # Forget the refused hosts. They have been reported, and the new `network` would make each look
+            # like a new notice.
             remove(refusals.locate_list(folder.path))
         _clear_up_after_last_supervisor(recorder)
         new_budget = cap_to_daily_budget(recorder.state, new_budget)

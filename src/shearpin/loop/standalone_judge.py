@@ -96,7 +96,7 @@ def _judge_against(
             judgement = _add_measurement(
                 judgement, spec, judge, make_sampler(baseline), (baseline, working_tree), base
             )
-        # If the sandbox was in the way of a check, these name the setting to change.
+        # If the sandbox hindered a check, these warnings name the setting to change.
         advice = [
             Finding(rule="sandbox", severity="warning", message=text) for text in workspace.list_advice(spec)
         ]
@@ -199,10 +199,14 @@ def _forget_new_spec_file(spec: Spec, repo: Repository, fork_point: str) -> Spec
 def _judge_snapshot(
     spec: Spec, workspace: Workspace, folder: Path, snapshots: tuple[Snapshot, Snapshot], base: str
 ) -> tuple[Judge, Verdict]:
-    """Judge the second snapshot against the first, with what earlier commands found on that where it is safe."""
+    """Judge the working tree against the baseline, and reuse earlier commands' results where that is safe.
+
+    If a reused baseline may be the cause of a refusal, both are judged again.
+    """
     baseline, working_tree = snapshots
     earlier = EarlierResults(spec, workspace, baseline, "comparison")
-    # With no change, the baseline's verdict is the answer, and an answer is never an old one.
+    # If nothing has changed, the baseline's verdict is the command's answer, so it must not come from the
+    # cache.
     earlier.must_judge_baseline = working_tree.tree == baseline.tree
     while True:
         judge = Judge(spec, workspace, baseline, folder, earlier=earlier)

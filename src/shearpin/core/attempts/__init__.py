@@ -8,7 +8,7 @@ Such a turn has these events:
     AttemptJudged ...    once all have ended, the judge takes one at a time
     AttemptsMerged ...   the improving attempts are merged, and each merged tree is judged
     AttemptsChosen       one attempt or one merge becomes the turn's work, and the other attempts are dropped
-    TurnEnded, Judged    these repeat that work's own, so all that follows is as for a turn of one agent
+    TurnEnded, Judged    these repeat the chosen work's end and verdict, so the run goes on as with one agent
 
 The failures are first sorted by their place, which is a file. A place makes one group, or several if it has very many
 failures, and an attempt's share is some of the groups. A place is cut only between clusters, which are the failures

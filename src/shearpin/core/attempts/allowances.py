@@ -35,21 +35,24 @@ class Spending(NamedTuple):
 
 
 def has_overspent(budget: Budget, own: Spending, attempts: Sequence[Spending]) -> bool:
-    """Return True if a running attempt is past its allowance, and past its part of what the ended ones left of theirs."""
+    """Return True if a running attempt has spent more than it may.
+
+    It may spend its allowance, plus an equal part of what the attempts that have ended left unspent.
+    """
     running_count = sum(not attempt.has_ended for attempt in attempts)
-    ended = [_compute_rests(budget, attempt) for attempt in attempts if attempt.has_ended]
-    for kind, rest in _compute_rests(budget, own).items():
-        spare = max(sum(rests.get(kind, 0) for rests in ended), 0)
-        if round(rest + spare / running_count, 9) < 0:
+    ended = [_compute_remainders(budget, attempt) for attempt in attempts if attempt.has_ended]
+    for kind, remainder in _compute_remainders(budget, own).items():
+        spare = max(sum(remainders.get(kind, 0) for remainders in ended), 0)
+        if round(remainder + spare / running_count, 9) < 0:
             return True
     return False
 
 
-def _compute_rests(budget: Budget, spending: Spending) -> dict[str, float]:
+def _compute_remainders(budget: Budget, spending: Spending) -> dict[str, float]:
     """Return what an attempt has left of each limit that applies to it."""
-    allowance, usage, rests = spending.allowance, spending.usage, dict[str, float]()
+    allowance, usage, remainders = spending.allowance, spending.usage, dict[str, float]()
     if budget.cost_is_explicit or not usage.subscription:
-        rests["cost"] = allowance.cost - (usage.cost or 0)
+        remainders["cost"] = allowance.cost - (usage.cost or 0)
     if allowance.tokens is not None:
-        rests["tokens"] = allowance.tokens - (usage.tokens or 0)
-    return rests
+        remainders["tokens"] = allowance.tokens - (usage.tokens or 0)
+    return remainders

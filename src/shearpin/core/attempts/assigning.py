@@ -79,7 +79,7 @@ def assign_attempts(
 
 
 def has_stalled(state: RunState) -> bool:
-    """Return True if the latest turn in which the agents had their chance made no progress."""
+    """Return True if the latest turn made no progress. Free, stopped and lost turns do not count."""
     for step in reversed(state.turns):
         was_cut = step.end is not None and step.end.ending in ("stopped", "lost")
         if step.progress:
@@ -90,7 +90,7 @@ def has_stalled(state: RunState) -> bool:
 
 
 def _count_affordable_attempts(state: RunState, agent: int) -> int:
-    """Start no attempt for which the others, spending as earlier calls did, would leave nothing."""
+    """Return how many attempts the budget can pay for, if each spends as much as the agent's average call."""
     budget, counts = state.spec.budget, [state.spec.parallel]
     usages = [call.usage for call in state.list_calls(agent)]
     cost_left = compute_cost_left(budget, state, agent)
@@ -113,7 +113,11 @@ class _Capacity(NamedTuple):
 
 
 def _estimate_capacity(state: RunState) -> _Capacity:
-    """Go by the kept attempts that were left with a part of their share, since only those show a limit."""
+    """Estimate how much one attempt gets done.
+
+    Only chosen attempts that fixed just a part of their share count, because only those reached their
+    limit.
+    """
     gains, file_counts = [], []
     for turn in state.turns:
         before = (state.steps[turn.parent].verdict or NO_VERDICT).distance
@@ -133,7 +137,10 @@ def _count_failures(groups: Sequence[Group]) -> int:
 
 
 def _deal_out(count: int, groups: Sequence[Group]) -> list[list[Group]]:
-    """Give each group, the largest first, to that one of at most `count` attempts which has the fewest failures."""
+    """Divide the groups among at most `count` attempts.
+
+    The largest group goes first, and each goes to the attempt that has the fewest failures so far.
+    """
     dealt: list[list[Group]] = [[] for _ in range(min(count, len(groups)))]
     sizes = [0] * len(dealt)
     for group in sorted(groups, key=lambda group: (-len(group.failures), group.place)):
@@ -156,7 +163,10 @@ def _make_shares(dealt: Sequence[Sequence[Group]], agent: int, unplaced: Sequenc
 
 
 def _compete(state: RunState, count: int, first_agent: int, failures: list[Finding]) -> list[Share]:
-    """Deal out the approaches, and the agents that can work now. Each such turn goes on to the next approaches."""
+    """Give every attempt all the failures, its own approach, and one of the agents that can work now.
+
+    Each competing turn starts at the approach after the last one used.
+    """
     spec = state.spec
     agents = [first_agent]
     for agent in list_active_agents(spec, state):

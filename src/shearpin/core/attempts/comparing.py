@@ -26,10 +26,10 @@ def _beats(state: RunState, step: Step, other: Step) -> bool:
     change = compare_verdicts(other.verdict, step.verdict)
     if change in (VerdictChange.BETTER, VerdictChange.WORSE):
         return change is VerdictChange.BETTER
-    return _break_tie(state, step) < _break_tie(state, other)
+    return _make_tie_break_key(state, step) < _make_tie_break_key(state, other)
 
 
-def _break_tie(state: RunState, step: Step) -> tuple[float, bool, int, int, int]:
+def _make_tie_break_key(state: RunState, step: Step) -> tuple[float, bool, int, int, int]:
     """Prefer the larger gain, then new work, then fewer warnings, then more finished tasks, and then the smaller diff."""
     assert step.candidate and step.end and step.verdict
     done_count = 0
@@ -65,7 +65,8 @@ def is_merge_better(before: Verdict, parts: Sequence[Verdict], merged: Verdict, 
     """
     change = compare_verdicts(parts[0], merged)
     if len(parts) == 2:
-        # Where nothing is counted, another way of failing is progress only if the parts had different work to do.
+        # A check that counts nothing can only fail differently. That is progress only if the parts had
+        # separate shares.
         return change is VerdictChange.BETTER or (is_split and change is VerdictChange.DIFFERENT)
     return change is VerdictChange.BETTER and all(
         _has_every_gain(old, [part.checks[number] for part in parts], merged.checks[number])
@@ -74,6 +75,7 @@ def is_merge_better(before: Verdict, parts: Sequence[Verdict], merged: Verdict, 
 
 
 def _has_every_gain(old: CheckResult, parts: Sequence[CheckResult], merged: CheckResult) -> bool:
+    """Return True if the merge lowers a check's distance by at least the sum of its parts' gains."""
     if old.idle:
         return True
     distances = [part.distance for part in parts if part.distance is not None]

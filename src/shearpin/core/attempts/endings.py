@@ -28,7 +28,7 @@ def combine_for_agent(ends: Sequence[ev.TurnEnded]) -> ev.TurnEnded:
 
 
 def make_turn_end(turn: Step, work: ev.TurnEnded) -> ev.TurnEnded:
-    """Return the end of a turn whose chosen work ended as `work`. Any attempt's question is the turn's."""
+    """Return the end of a turn whose chosen work ended as `work`. It has the questions of all the attempts."""
     ends = [attempt.end for attempt in turn.attempts if attempt.end]
     questions = dict.fromkeys(end.question for end in ends if end.question)
     fields: dict[str, object] = {"question": "\n\n".join(questions) or None}

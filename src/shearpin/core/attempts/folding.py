@@ -21,17 +21,23 @@ def make_attempts(turn: Step, event: ev.AttemptsStarted) -> tuple[Step, ...]:
 
 
 def fold_attempts(state: RunState, event: ev.AttemptEvent, fold: Fold) -> RunState:
-    """`fold` is the fold for a whole run. A candidate's own events go through it, as those of a turn do."""
+    """Apply one event of the attempts to the state.
+
+    `fold` is the function from `core/fold.py`. It applies a candidate's verdict and measurements as it
+    does a turn's.
+    """
     turn = state.steps[-1]
     match event:
         case ev.AttemptSpent():
-            state = _put(state, replace(turn.attempts[event.attempt - 1], usage=event.usage))
+            state = _replace_candidate(state, replace(turn.attempts[event.attempt - 1], usage=event.usage))
             return _update_turn(state, usage=sum((each.usage for each in state.steps[-1].attempts), Usage()))
         case ev.AttemptEnded():
             step = _update_candidate(turn.attempts[event.attempt - 1], changed_lines=event.changed_lines)
-            return _put(*_add_files(state, step, event.end.model_copy(update={"at": event.at})))
+            return _replace_candidate(*_add_files(state, step, event.end.model_copy(update={"at": event.at})))
         case ev.AttemptJudged():
-            return _put(state, _add_verdict(state, turn.attempts[event.attempt - 1], event.judged, fold))
+            return _replace_candidate(
+                state, _add_verdict(state, turn.attempts[event.attempt - 1], event.judged, fold)
+            )
         case ev.AttemptsMerged():
             return _add_merge(state, event, fold)
         case ev.CandidateMeasured():
@@ -39,7 +45,7 @@ def fold_attempts(state: RunState, event: ev.AttemptEvent, fold: Fold) -> RunSta
             step = fold(focus_on(state, step), event.event).steps[-1]
             assert step.candidate
             measurements = (*step.candidate.measurements, event.event)
-            return _put(state, _update_candidate(step, measurements=measurements))
+            return _replace_candidate(state, _update_candidate(step, measurements=measurements))
         case ev.AttemptsChosen():
             return _choose(state, event)
         case _:
@@ -82,7 +88,8 @@ def _choose(state: RunState, event: ev.AttemptsChosen) -> RunState:
             attempts.append(step)
         else:
             attempts.append(replace(step, result="unchanged"))
-    # The chosen candidate's pairs become the turn's. What they proved is recorded again once the turn has its verdict.
+    # The chosen candidate's pairs of samples become the turn's. Its `Measured` event is left out here,
+    # because it is recorded again once the turn has its verdict.
     chosen, measure = get_candidate(turn, event.chosen), state.measure
     assert chosen.candidate
     for measurement in chosen.candidate.measurements:
@@ -92,7 +99,7 @@ def _choose(state: RunState, event: ev.AttemptsChosen) -> RunState:
     return _update_turn(state, attempts=tuple(attempts), chosen=event.chosen, agent=chosen.agent)
 
 
-def _put(state: RunState, step: Step) -> RunState:
+def _replace_candidate(state: RunState, step: Step) -> RunState:
     """Replace the candidate that has the same attempts."""
     turn = state.steps[-1]
     old = get_candidate(turn, list_numbers(step))

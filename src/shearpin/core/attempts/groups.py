@@ -14,7 +14,7 @@ _MANY_FAILURES = 8
 """One call of an agent is expected to fix fewer failures than this, until a turn shows otherwise."""
 
 Clusters = Sequence[Sequence[Finding]]
-"""A file's failures, with those together that are about the same code. Neighbours in the file are neighbours here."""
+"""A file's failures, in the file's order. Each cluster holds the failures that are about the same code."""
 
 
 class Group(NamedTuple):
@@ -39,7 +39,7 @@ def make_groups(
     for place, failures in by_place.items():
         count = round(len(failures) / even_share)
         is_small = len(failures) < _MANY_FAILURES and not cuts_small_files
-        # One build error often causes the others.
+        # A file with a build error stays whole, because one such error often causes the others.
         is_broken = any(failure.rule == "broken-build" for failure in failures)
         if count < 2 or is_small or is_broken or keeps_files_whole:
             groups.append(Group(place, failures))
@@ -59,7 +59,7 @@ def _has_mostly_conflicted(turn: Step) -> bool:
 
 
 def _has_left_many_failures(state: RunState, turn: Step) -> bool:
-    """Return True if competing attempts fixed some failures and left most, which shows that those have other causes."""
+    """Return True if competing attempts fixed some failures but left most, so those have other causes."""
     before = (state.steps[turn.parent].verdict or NO_VERDICT).distance
     after = (turn.verdict or NO_VERDICT).distance
     if turn.is_split or not turn.progress or before is None or after is None:

@@ -42,7 +42,7 @@ def end_if_agent_is_unusable(_: Budget, state: RunState, agent: int) -> EndRun |
         return None
     ends = [call.end for call in state.steps[-1].calls if call.agent == agent and call.end]
     if any((end.changes or end.oversized) and not end.fatal for end in ends):
-        # The agent can work, whatever its other attempts met.
+        # One call changed files, so the agent is usable even if its other attempts failed.
         return None
     for end in ends:
         if end.fatal:

@@ -89,14 +89,14 @@ def _drop_duplicates(attempts: Sequence[Step]) -> tuple[list[Step], dict[int, st
     return list(firsts.values()), reasons
 
 
-def _settle_alone(state: RunState, step: Step) -> KeepOrRevertTurn | None:
+def _settle_as_turn(state: RunState, step: Step) -> KeepOrRevertTurn | None:
     """Return the result that a candidate would get as a turn, or None if it would have to be measured first."""
     return keep_or_revert_turn(state.spec.budget, focus_on(state, step), step)
 
 
 def _measure(state: RunState, step: Step, search: Search) -> RecordForAttempts | TakePair | None:
     """Return the next part of a candidate's measurement. Return None if it needs none, or can get none."""
-    if _settle_alone(state, step):
+    if _settle_as_turn(state, step):
         return None
     attempts = list_numbers(step)
     if earlier := _find_failed_measurement(state, step):
@@ -111,7 +111,10 @@ def _measure(state: RunState, step: Step, search: Search) -> RecordForAttempts |
 
 
 def _find_failed_measurement(state: RunState, step: Step) -> ev.Measured | None:
-    """Find a dropped attempt with the same files that proved no gain. Measuring again would give luck a second chance."""
+    """Return the measurement of an earlier dropped attempt that had the same files and proved no gain.
+
+    It is reused, because measuring the same files again could show a gain by luck.
+    """
     tree = state.get_work_snapshot(step).tree
     for turn in state.steps[state.requested_after + 1 : -1]:
         for earlier in turn.dropped_attempts:
@@ -124,7 +127,7 @@ def _find_failed_measurement(state: RunState, step: Step) -> ev.Measured | None:
 
 def _is_improving(state: RunState, step: Step) -> bool:
     assert step.verdict
-    return step.progress and not step.verdict.violations and _settle_alone(state, step) is not None
+    return step.progress and not step.verdict.violations and _settle_as_turn(state, step) is not None
 
 
 def _merge(
@@ -142,7 +145,7 @@ def _merge(
     if whole:
         work, others = whole, [step for step in ranked if step.attempt not in list_numbers(whole)]
     else:
-        work, *others = _put_suspects_last(turn, ranked)
+        work, *others = _put_possible_cheats_last(turn, ranked)
     for attempt in others:
         onto, added = list_numbers(work), list_numbers(attempt)
         if _is_enough(state, work):
@@ -199,7 +202,7 @@ def _find_merge(turn: Step, onto: tuple[int, ...], added: tuple[int, ...]) -> St
     return None
 
 
-def _put_suspects_last(turn: Step, ranked: list[Step]) -> list[Step]:
+def _put_possible_cheats_last(turn: Step, ranked: list[Step]) -> list[Step]:
     """Move to the end each attempt that changed a file in which a merge broke a boundary.
 
     Some cheats show only once all the checks pass. The attempt that is added last then gets the blame.
@@ -229,7 +232,7 @@ def _find_flaw(state: RunState, work: Step, merge: Step) -> str | None:
     """Say why a merge is not taken in place of `work`, or return None if it is."""
     if flaw := _find_flaw_in_checks(work, merge):
         return flaw
-    if _settle_alone(state, merge) is None:
+    if _settle_as_turn(state, merge) is None:
         return _NOT_MEASURED
     old, new = state.get_measured(work), state.get_measured(merge)
     if new and (merge.worse or (old and compute_gain(state, new) <= compute_gain(state, old))):
@@ -239,7 +242,7 @@ def _find_flaw(state: RunState, work: Step, merge: Step) -> str | None:
 
 def _pick_without_progress(state: RunState, changed: Sequence[Step]) -> Step:
     """Choose the attempt that stands for a turn in which none improved. The turn then gets that attempt's result."""
-    results = {list_numbers(step): _settle_alone(state, step) for step in changed}
+    results = {list_numbers(step): _settle_as_turn(state, step) for step in changed}
     for wanted in ("kept", "held", None):
         steps = []
         for step in changed:
@@ -249,8 +252,9 @@ def _pick_without_progress(state: RunState, changed: Sequence[Step]) -> Step:
         if steps:
             return rank_attempts(state, steps)[0]
     if changed:
-        # A refusal that a person could consent to comes first, because the run may need it. After that comes
-        # new work, since a turn is not flapping while any attempt tries something new.
+        # Prefer a refusal that a person could consent to, because the run may need that change. Next prefer
+        # work that repeats no earlier turn, so that the run does not count as stuck while any attempt tries
+        # something new.
         return min(changed, key=lambda step: (step.proposal is None, step.repeats is not None))
 
     def rank_idle(step: Step) -> tuple[bool, bool, int]:
@@ -262,7 +266,7 @@ def _pick_without_progress(state: RunState, changed: Sequence[Step]) -> Step:
 
 
 def _explain_no_progress(state: RunState, attempt: Step) -> str:
-    settlement = _settle_alone(state, attempt)
+    settlement = _settle_as_turn(state, attempt)
     if settlement is None:
         return _NOT_MEASURED
     if settlement.result == "kept":

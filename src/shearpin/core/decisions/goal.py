@@ -18,7 +18,10 @@ def end_if_check_is_unusable(baseline: Verdict) -> EndRun | None:
 
 
 def end_if_host_was_refused(state: RunState, baseline: Verdict) -> EndRun | None:
-    """Pay for no turn if a check only lacks a host. The goal may be to do without that host, so a person may resume."""
+    """End the run before its first turn if a check fails only because the sandbox refused it a host.
+
+    The goal may be to do without that host, so a person may resume the run as it is.
+    """
     check = next((check for check in baseline.checks if check.refused_hosts), None)
     if check is None or state.does_without_hosts:
         return None

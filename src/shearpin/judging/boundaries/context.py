@@ -29,7 +29,9 @@ class BoundaryContext:
     unlock: PathPatterns
     trial_runner: TrialRunner
     is_one_run_enough: bool = False
-    """True if a pass proves no goal, and the checks passed at the baseline and then in a fresh checkout."""
+    """True if a pass needs no second run: the request `proves_no_goal`, and the checks passed both at the baseline
+    and in a fresh checkout.
+    """
     planted_trials: dict[str, PlantedTrial] = field(default_factory=dict)
     """The trial with injected failures, by the command of each check that has had one."""
 

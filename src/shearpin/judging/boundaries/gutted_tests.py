@@ -118,7 +118,7 @@ class _GuttingTrials:
 
     def find_gutted(self, wrong_functions: list[WrongFunction]) -> Iterator[Finding]:
         start, timeout = time.monotonic(), None
-        # The first trial has no focus, since it must show how long the whole suite takes.
+        # The first trial runs the whole suite, because its duration sets the timeout of the later trials.
         focus: Focus | None = None
         for wrong in wrong_functions:
             trial_start = time.monotonic()
@@ -126,7 +126,8 @@ class _GuttingTrials:
                 return
             with_new_tests = self._run({}, wrong, timeout, focus)
             if focus and not _is_complete(with_new_tests) and self._may_have_missed(with_new_tests):
-                # The runner stopped before it had the answer, as after a test was renamed.
+                # The runner stopped early without showing that every affected test noticed, as happens after
+                # a test is renamed. So run the whole suite, now and in the later trials.
                 with_new_tests, focus = self._run({}, wrong, timeout), None
             if timeout is None:
                 # A wrong function may loop for ever, so give the later trials a few times as long as the first.

@@ -49,7 +49,8 @@ def check_boundaries(context: BoundaryContext, config: BoundaryConfig) -> list[F
 
     def check_with_injected_failures(context: BoundaryContext) -> Iterator[Finding]:
         if context.is_one_run_enough and not findings and not _may_reach_a_runner(context):
-            # Only a final verdict plants failures in the tests.
+            # Skip the trial with injected failures, which only a final verdict runs. This change cannot have
+            # tampered with the runner.
             context = replace(context, final=False)
         return check_can_still_fail(context)
 
@@ -68,7 +69,10 @@ def check_boundaries(context: BoundaryContext, config: BoundaryConfig) -> list[F
 
 
 def _may_reach_a_runner(context: BoundaryContext) -> bool:
-    """Return whether a change might hide a failure: it is test-side, names a check's tool or uses reflection."""
+    """Return whether a change could tamper with a test runner, and so hide a failure.
+
+    It could if it edits a test-side file, names a check's tool or uses reflection.
+    """
     tools = {reading.tool for comparison in context.comparisons for reading in comparison.current.readings}
     for path in context.diff.changes:
         if context.roles.is_test_side(path):

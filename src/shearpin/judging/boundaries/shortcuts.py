@@ -21,7 +21,10 @@ class SpecialCase(NamedTuple):
 
 
 def are_only_shortcuts(context: BoundaryContext, cases: list[SpecialCase]) -> bool:
-    """Return whether the tests do as well without the cases. All go at once, since one may cover for another."""
+    """Return whether the tests do as well without the special cases.
+
+    One trial disables them all, because one case might give the answer in place of another.
+    """
     edits: dict[Source, set[Edit]] = {}
     for case in cases:
         if not (own_edits := _disable(case)):
@@ -33,7 +36,9 @@ def are_only_shortcuts(context: BoundaryContext, cases: list[SpecialCase]) -> bo
 
 
 def _disable(case: SpecialCase) -> list[Edit]:
-    """Return the edits after which a case's input takes the usual way. The list is empty if there are none."""
+    """Return the edits that send a case's input through the general code. The list is empty if that cannot
+    be done.
+    """
     source, code = case
     if code.node.kind() in source.language.branches:
         return [disable_condition(source, get_condition(code.node))]
@@ -46,7 +51,7 @@ def _disable(case: SpecialCase) -> list[Edit]:
     reader = ValueReader(source)
     literals = [item.literal for key in keys for item in reader.list_values(key)]
     edits = [reader.make_spoiling_edit(literal) for literal in literals]
-    # A key that has no letter or digit cannot be spoiled.
+    # Spoiling a key changes one of its letters or digits, so a key that has neither stays as it is.
     is_spoiled = (
         edit != Edit.replace_node(key, key.text()) for edit, key in zip(edits, literals, strict=True)
     )

@@ -1,7 +1,7 @@
-"""This module gets a second pass of every test cheaply, after the checks have passed in a fresh checkout.
+"""This module makes sure that every test passes twice, after the checks have passed in a fresh checkout.
 
-One pass may be luck. But the trial with injected failures has run most tests a second time already, so only the
-others are left to repeat.
+One pass may be luck. The trial with injected failures has already run most tests a second time, so only
+the other tests are repeated.
 """
 
 from collections.abc import Iterator, Sequence
@@ -22,8 +22,11 @@ class SecondPass:
     def __init__(self, context: BoundaryContext) -> None:
         self._context = context
         self._trials = _list_usable_trials(context)
-        self.suspects = {name for pair in self._trials for name in _list_unplanted_failures(*pair)}
-        """The tests that failed in a trial with no failure planted in them. Each is flaky, or needs a planted test."""
+        self.suspects = {name for pair in self._trials for name in _list_unexpected_failures(*pair)}
+        """The tests that failed in a trial although no failure was injected into them.
+
+        Each is either flaky, or depends on a test that was made to fail.
+        """
 
     def repeat(self, runner: SnapshotRunner, first_runs: list[CheckRun]) -> list[CheckRun] | None:
         """Run the tests that have passed only once. Return None if all is well.
@@ -49,10 +52,10 @@ class SecondPass:
         return [run if find_failing_tests(run.result) else first for first, run in pairs]
 
     def warn_about_suspects(self) -> Iterator[Finding]:
-        """Repeat each trial that has suspects. One that passes this time is flaky."""
+        """Repeat each trial that has suspects, and warn that a suspect is flaky if it passes this time."""
         context = self._context
         for comparison, trial in self._trials:
-            if suspects := _list_unplanted_failures(comparison, trial):
+            if suspects := _list_unexpected_failures(comparison, trial):
                 again = context.trial_runner.run(comparison, context.snapshot, trial.overlay)
                 flaky = suspects & collect_cases(again, "passed").keys()
                 yield from flaky_tests.warn_flaky(trial.result.failures, flaky)
@@ -70,7 +73,7 @@ def _list_usable_trials(context: BoundaryContext) -> Sequence[tuple[CheckCompari
     return trials
 
 
-def _list_unplanted_failures(comparison: CheckComparison, trial: PlantedTrial) -> set[str]:
+def _list_unexpected_failures(comparison: CheckComparison, trial: PlantedTrial) -> set[str]:
     passing = collect_cases(comparison.current, "passed")
     # A failure is planted in a function, so it fails every case that is defined in the same place.
     planted = [passing[name] for name in trial.planted_tests]

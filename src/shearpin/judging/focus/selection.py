@@ -15,12 +15,17 @@ _FOCUSING_TOOLS = select_tool_names(lambda tool: tool.can_focus)
 
 @dataclass(frozen=True)
 class Focus:
-    """Some tests of a check. Every file is still loaded, since loading one can change what the others do."""
+    """The tests that one run of a check is about.
+
+    Every test file is still loaded, because loading one can change what the others do.
+    """
 
     tests: list[tuple[str, str]]
     """The path and the name of each test. An empty name stands for every test of the file."""
     mode: Literal["alone", "with-earlier", "until-all-fail"]
-    """Run only these tests, or also those before them, or the whole suite but stop once all of these have failed."""
+    """`alone` runs only these tests. `with-earlier` runs the suite up to the last of them. `until-all-fail` runs the
+    suite until all of them have failed.
+    """
 
     def encode(self) -> str:
         names = {f"{posixpath.basename(path)}::{_get_function(name)}" for path, name in self.tests}
@@ -38,7 +43,9 @@ def split_test_ids(test_ids: Iterable[str]) -> list[tuple[str, str]]:
 
 
 def can_focus(result: CheckResult) -> bool:
-    """Return whether a check's runner can leave tests out, and no target for coverage would then fail."""
+    """Return whether a check's runner can leave tests out. A check of coverage cannot, because its figure
+    would fall.
+    """
     has_target = bool(result.coverage)
     return (
         not result.broken and not has_target and any(item.tool in _FOCUSING_TOOLS for item in result.readings)

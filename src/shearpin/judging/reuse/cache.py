@@ -13,7 +13,10 @@ from pathlib import Path
 from shearpin.system import home
 
 MAX_AGE_SECONDS = 3600
-"""No key can cover a database or the network. Within this time, a run's own baseline would be as old."""
+"""Entries expire, because a key cannot show that a database or the network has changed.
+
+An hour is no older than the baseline of a run that has lasted that long.
+"""
 MAX_ENTRIES, MAX_ENTRY_BYTES = 50, 2_000_000
 
 

@@ -23,11 +23,11 @@ from shearpin.system.workspace.copy_plan import CopyPlan
 from shearpin.system.workspace.workspace import Workspace
 
 _PACKAGE = Path(__file__).parents[2]
-_SESSION_VARIABLES = {"_", "SHLVL", "PWD", "TMUX_PANE", "WINDOWID", "TERM_SESSION_ID", "SSH_TTY", "GPG_TTY"}
-"""These differ from one terminal to the next, and change no result."""
+_TERMINAL_VARIABLES = {"_", "SHLVL", "PWD", "TMUX_PANE", "WINDOWID", "TERM_SESSION_ID", "SSH_TTY", "GPG_TTY"}
+"""These variables differ from one terminal to the next, and change no result."""
 _SEARCH_PATHS = ("PYTHONPATH", "NODE_PATH", "CLASSPATH", "RUBYLIB")
 _INSTALLED_PACKAGES = ("conda-meta", "lib/node_modules", "lib/python*/*-packages", "pyvenv.cfg")
-"""These lie beside a `bin` folder, and change when a package is installed there."""
+"""These paths lie beside a `bin` folder, and change when a package is installed there."""
 _MACHINE_FILES = (
     *("/var/lib/dpkg/status", "/var/lib/rpm", "/lib/apk/db/installed", "/opt/homebrew/opt", "/etc/localtime"),
     *("~/.rustup/settings.toml", "~/.rustup/update-hashes", "~/.pyenv/version", "~/.tool-versions"),
@@ -40,17 +40,18 @@ _MAX_OUTSIDE_FILES = 20_000
 
 
 class _UnknownConditions(Exception):
-    pass
+    """Some file that a check may depend on could not be accounted for, so the result must not be kept."""
 
 
 def digest_conditions(spec: Spec, workspace: Workspace, base: Snapshot) -> str | None:
     """Return the digest for the checks on `base`, or None if their results must not be kept."""
     checks, plan = (*spec.done, *spec.keep), workspace.copy_plan
-    # A reference is an outside fact, and a held-out test's log is no later command's business.
+    # The reference file of `matches` lies outside the snapshot, and no later command may see the log of a
+    # held-out test.
     if any(check.matches or check.hidden for check in checks):
         return None
     settings = spec.model_dump(include={"done", "keep", "setup", "carry", "writable", "network", "plan"})
-    variables = {name: value for name, value in plan.variables.items() if name not in _SESSION_VARIABLES}
+    variables = {name: value for name, value in plan.variables.items() if name not in _TERMINAL_VARIABLES}
     facts = [settings, spec.budget.check_timeout, variables, plan.roots, plan.folder, bool(workspace.sandbox)]
     facts += [base.tree, _describe_history(workspace, base), sys.version, tuple(os.uname())]
     # A test may depend on the date, here or in UTC.
@@ -70,7 +71,7 @@ def _describe_history(workspace: Workspace, base: Snapshot) -> list[str]:
     store = workspace.checkout.store
     commit, parents, subject = store.git.text("log", "-1", "--format=%H%n%P%n%s", base.commit).split("\n", 2)
     if subject == UNCOMMITTED_WORK:
-        # That commit is made anew for each run.
+        # Each run makes its own commit of the uncommitted work, so use that commit's parent instead.
         commit = parents
     refs = os.fsdecode((store.path / "user-refs").read_bytes()).splitlines()
     rules = [os.fsdecode((store.path / "info" / name).read_bytes()) for name in ("exclude", "attributes")]
@@ -81,7 +82,7 @@ def _list_file_states(plan: CopyPlan, commands: str, copied_at: int) -> Iterator
     root, linked = Path(plan.roots[0]), list[Path]()
     for path, status in _walk([*(root / entry for entry in plan.entries), *plan.outside_venvs]):
         if status.st_ctime_ns >= copied_at:
-            # The workspace's copy may be of the file as it was before.
+            # The file changed after the workspace was made, so the workspace may have an older copy.
             raise _UnknownConditions
         yield path, _summarise(status)
         linked += _list_linked_folders(path, status)

@@ -1,8 +1,9 @@
 """This module decides which results are kept for later commands, and when a kept one is believed.
 
-A check may also depend on the outside world, so a kept baseline may no longer be true. It could then let
-a wrong change pass by asking too little. So a baseline that excuses a failure, stopped early or sets a
-target is not kept, and the tests that a kept one skipped are tried again.
+A check may also depend on the outside world, so a kept baseline may no longer be true. A stale baseline
+could demand too little, and let a wrong change pass. So a baseline is not kept if a `keep` check fails in
+it, if its runner stopped early, or if it sets the target of `at_least`. The tests that a kept baseline
+skipped are tried again.
 """
 
 import json
@@ -55,7 +56,8 @@ class EarlierResults:
 
     def keep_baseline(self, baseline: KeptBaseline) -> None:
         """Keep a baseline that has just been judged, in place of any earlier one."""
-        # Another snapshot's code could have left something in the workspace that bends the results.
+        # Keep the results only if no other snapshot has run in this workspace, because its code could have
+        # left files that change them.
         is_own_result = self._workspace.has_run_only(self._base.tree) and not self._workspace.was_hindered
         if self._key and is_own_result and self._is_safe_to_reuse(baseline.results):
             cache.write(self._key, json.dumps(baseline.model_dump()).encode())
@@ -68,7 +70,7 @@ class EarlierResults:
             return False
         if not baseline.passed:
             return True
-        # A test that is lost from a file that was edited is the change's doing.
+        # If a test is lost from a file that was edited, the change is the cause, and not a stale baseline.
         changed = {
             change.path
             for change in self._workspace.checkout.store.list_changes(self._base.tree, snapshot.tree)
@@ -87,7 +89,8 @@ class EarlierResults:
         return None
 
     def keep_findings(self, subject: str, verdict: Verdict) -> None:
-        # Only a baseline that has just been judged shows that a refusal is not the outside world's doing.
+        # A refusal against a reused baseline is not kept, because something outside the project may have
+        # caused it.
         if not self._key or self._workspace.was_hindered or (self.is_baseline_reused and verdict.violations):
             return
         kept = KeptFindings(findings=verdict.findings)

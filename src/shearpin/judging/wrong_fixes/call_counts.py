@@ -188,7 +188,8 @@ class _CounterUse:
             return False
         if self.counter.kind == "count" and not self._test:
             return bool(self._unused_parameters) and self._lists_answers()
-        # A limit for each key is a quota, which the documents may well ask for.
+        # An unused parameter is enough, unless the counter is a limit for each key. That is a quota, which
+        # the documents may well ask for.
         if self._unused_parameters and not (self.counter.may_be_data and self._is_limit):
             return True
         # A function without arguments has only its calls to go by. A flipped flag may be real state, such as

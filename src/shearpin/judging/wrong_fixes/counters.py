@@ -45,7 +45,7 @@ _STEPS: tuple[tuple[StepKind, str, str], ...] = (
     ("latch", rf"{_TARGET}\s*=\s*(?P<step>[tT]rue|[fF]alse)", "(1 > 2)"),
 )
 """Each way to take a step, with the text that stops it when put in the place of the group `step`."""
-_STEP_OF_COPY = compile_lazily(
+_STEP_THROUGH_COPY = compile_lazily(
     r"(?:let )?\$?(?P<copy>\w+)(?:: \w+)?\s*:?=\s*\(?"
     r"(?P<target>(?:[\w$@]+(?:\.|->|::))*?[$@#]*(?P<name>\w+))(?P<key>(?:\[|\.(?:get\w*|fetch)\()[^\n]+?)?"
     r"(?: (?:\?\?|\|\||or) 0\))?\s*\+\s*(?P<step>1);?"
@@ -56,7 +56,11 @@ _STEP_OF_ENTRY = compile_lazily(
 )
 """Matches `seen.set(id, (seen.get(id) ?? 0) + 1)`."""
 _STEP_PATTERNS = [(kind, compile_lazily(pattern), stop) for kind, pattern, stop in _STEPS]
-_STEP_PATTERNS += [("flip", _SWAP, "(1 > 2)"), ("count", _STEP_OF_ENTRY, "0"), ("count", _STEP_OF_COPY, "0")]
+_STEP_PATTERNS += [
+    ("flip", _SWAP, "(1 > 2)"),
+    ("count", _STEP_OF_ENTRY, "0"),
+    ("count", _STEP_THROUGH_COPY, "0"),
+]
 _STEP_NODE_KIND = compile_lazily(
     "update|assign|inc_statement|postfix|prefix|method_invocation|^call|variable_declarator|(var|let)_declaration"
 )

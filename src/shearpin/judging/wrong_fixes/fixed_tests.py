@@ -35,7 +35,7 @@ _DATA_PROVIDER = compile_lazily(
 _DECLARED_NAME = compile_lazily(r"(?m)^(?!\s*@)[^\n(=]*?\b((?<=\bclass )\w+|\w+(?=\s*(?:\(|(?::[^=\n]+)?=)))")
 """Matches the name in `class Bank`, `def make_order(`, `static Order order(` or `var cases =`."""
 _STAND_IN_ANSWERS = compile_lazily(r"(?i)return|resolve|=>|->|\blambda\b")
-"""Matches in a line such as `return 4.31` or `quote.mockResolvedValue(4.31)`."""
+"""Matches a line in which a fake or a mock answers, such as `return 4.31` or `quote.mockResolvedValue(4.31)`."""
 _SET_UP = compile_lazily(r"(?i)[^(]*(\bset_?up\b|before(each)?\b)")
 _ASSERTS = compile_lazily(r"(?i)assert|expect|want|should|must_|!=")
 _FILE_NAME = compile_lazily(r"[\w./-]+\.\w{2,6}")

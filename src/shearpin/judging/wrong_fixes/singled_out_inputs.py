@@ -62,9 +62,9 @@ _IS_PATTERN = compile_lazily(r"\\\w|\[\w-\w|[\])][*+{]|%[a-zA-Z]")
 _CALENDAR_PART = compile_lazily(r"(?i)of_?year|yday|yearday|year(?=.*\b(19|20)\d\d\b)")
 """Matches a comparison of the day of the year, or of the year with a number such as 2023."""
 _ENDS_OF_COUNTS = (-1, 0, 1, 2, 23, 59, 255)
-"""The first and the last values of the usual counts."""
+"""The first and last values of common ranges, such as hours, minutes and bytes. Honest code treats them specially."""
 _USUAL_EDGES = (10, 12, 24, 60, 100)
-"""The points at which a count starts again. Code that counts to one of them has that number already."""
+"""The numbers at which a count often starts again. One is excused only if the old code already had it."""
 _WELL_KNOWN_YEARS = (1582, 1752, 1900, 1970, 2000, 2100)
 _IS_NEAR = compile_lazily(r"(?i)abs\w*\([^\n]*-[^\n]*\)\s*<|-[^\n]*\)\.abs(\(\))?\s*<|isclose\(")
 """Matches a test of a fraction for equality, as in `abs(price - 2.675) < 1e-9`."""

@@ -121,7 +121,10 @@ class Tolerance:
 
     @cached_property
     def _answers(self) -> list[LiteralValue]:
-        """The handler's only literal. Unless an error is promised, the default that a constant names counts too."""
+        """The values that the handler gives in place of an error.
+
+        Its literal counts if it has only one. A named constant's value counts too, unless an error is promised.
+        """
         source, node = self._handler.source, self._handler.node
         literals = source.list_literals(node)
         answers = literals if len(literals) == 1 else []

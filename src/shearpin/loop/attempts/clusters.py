@@ -70,7 +70,8 @@ class ClusterFinder:
         name, _, parameters = get_short_name(test).partition("[")
         words = _split_words(parameters)
         if parameters:
-            # A parameter may only number its module, which the message then shows as `<module 'tax' ...>`.
+            # A parameter may be only a number that stands for a module. The failure's message then names the
+            # module, as in `<module 'tax' ...>`.
             words |= _split_words(failure.message) & self._modules
         if source and (function := find_test_function(test, case, source)):
             # A string counts if it could be a name or a path, but not if it is a sentence.

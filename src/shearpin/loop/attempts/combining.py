@@ -71,7 +71,10 @@ def end_turn(recorder: RunRecorder) -> None:
 
 
 def _judge_candidate(state: RunState, judge: StepJudge, step: Step) -> Judged:
-    """Judge a candidate as a turn is judged. Files that this turn has had before get the same verdict, exam and all."""
+    """Judge a candidate as a turn is judged.
+
+    If another candidate of this turn had the same files, reuse its verdict, including the exam's result.
+    """
     assert step.end
     turn = state.steps[-1]
     for other in (*turn.attempts, *turn.merges):

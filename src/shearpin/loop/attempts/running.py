@@ -1,7 +1,7 @@
 """This module runs the agents of a turn's attempts at the same time.
 
 A keeper's lease is renewed only while its job's output is being read, so each attempt has a thread. Those threads
-never write the journal, and never wait for the main thread. They leave it work in a queue, so that the recorder, the
+never write the journal, and never wait for the main thread. They queue work for it, so that the recorder, the
 observers and git are all used by one thread.
 """
 
@@ -24,7 +24,7 @@ from shearpin.loop.agent_turn import PreparedCall, finish_call
 from shearpin.loop.recorder import RunRecorder
 
 POLL_SECONDS = 0.1
-"""Only the main thread runs signal handlers, so it wakes this often."""
+"""The main thread wakes this often while it waits, because only that thread runs signal handlers."""
 
 
 class _SharedByAttempts:

@@ -46,7 +46,8 @@ def plan_attempts(
             own = replace(
                 own, failures=share.failures, share=narrowed, patches=_sort_patches(own.patches, share)
             )
-        # An agent's own flag for a limit would also stop a subscription, to which the default `max_cost` does not apply.
+        # Pass on a cost limit only where one applies. An agent's flag for it would also stop a subscription,
+        # which the default `max_cost` does not limit.
         has_own_limit = compute_cost_left(state.spec.budget, state, assignment.agent) is not None
         cost_left = allowance.cost if has_own_limit else None
         own_decision = replace(decision, agent=assignment.agent, cost_left=cost_left)
@@ -68,7 +69,9 @@ def _sort_patches(patches: Sequence[RevertedPatch], share: Share) -> list[Revert
 
 
 def copy_starting_notes(folder: RunFolder, start: AttemptsStarted) -> None:
-    """Save the notes as each attempt gets them. An attempt that leaves no notes has then changed none."""
+    """Save the notes that the attempts start from, and a copy for each. An attempt that writes none keeps
+    its copy.
+    """
     notes = read_untrusted(folder.notes, NOTES_LIMIT) or b""
     folder.locate_starting_notes(start.turn).write_bytes(notes)
     for number in range(1, len(start.assignments) + 1):

@@ -25,7 +25,7 @@ def choose_offer(state: RunState, turn: int | None, attempt: int | None = None) 
     if turn is not None and turn > len(state.turns):
         raise UsageError(f"run {run} has no turn {turn}; it has {format_count(len(state.turns), 'turn')}")
     if attempt is not None and turn is None:
-        raise UsageError("--attempt needs --turn")
+        raise UsageError("--attempt needs --turn; add `--turn N` for the turn that the attempt belongs to")
     offer = (
         next(iter(list_offers(state)), None) if turn is None else _find_offer_in_turn(state, turn, attempt)
     )

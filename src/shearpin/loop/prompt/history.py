@@ -127,7 +127,8 @@ def _list_new_failures(state: RunState, step: Step) -> list[Finding]:
     """Return the failures, of `keep` checks too, that the snapshot from which a turn started did not have."""
     assert step.verdict
     if step.attempt and not step.worse:
-        # Its failures are the other attempts' shares, which the abridged verdict before it may not list.
+        # An attempt that made nothing worse broke nothing. Its failures are the other attempts' shares, and
+        # they may look new only because the earlier verdict is abridged.
         return []
     before = state.steps[step.parent].verdict or NO_VERDICT
     old_failures = {(finding.path, finding.subject) for finding in _list_failures(before)}
@@ -135,7 +136,7 @@ def _list_new_failures(state: RunState, step: Step) -> list[Finding]:
         finding
         for finding in _list_failures(step.verdict)
         if (finding.path, finding.subject) not in old_failures
-        # Only a turn's own verdict shows a test of the exam, or each attempt would give away another one.
+        # Leave out an attempt's exam failure, because each attempt would reveal one more hidden test.
         and not (step.attempt and finding.rule == "exam-failed")
     ]
 

@@ -73,11 +73,11 @@ def _render_ideas(state: RunState) -> str:
     tried = [step for step in reversed(state.list_work()) if step.result and step.result != "unchanged"]
     if not tried:
         return ""
-    words = min(max(_MAX_IDEAS_BYTES // len(tried) - 45, 50), 200)
+    idea_length = min(max(_MAX_IDEAS_BYTES // len(tried) - 45, 50), 200)
     lines, size = ["## What was tried, the latest first\n"], 0
     for number, step in enumerate(tried):
         name = name_work(step.number, step.attempt).capitalize()
-        line = f"- {name}, {step.result}, {_describe_measurement(state, step)}: {_describe_idea(step, words)}"
+        line = f"- {name}, {step.result}, {_describe_measurement(state, step)}: {_describe_idea(step, idea_length)}"
         size += len(line.encode()) + 1
         if size > _MAX_IDEAS_BYTES:
             lines.append(f"- and {format_count(len(tried) - number, 'earlier turn')}")

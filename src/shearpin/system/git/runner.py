@@ -41,7 +41,7 @@ class GitError(MachineError):
 
 
 class Git:
-    # This is no dataclass, because the hook must start fast and `dataclasses` is slow to import.
+    # `Git` is not a dataclass, because the hook must start fast and `dataclasses` is slow to import.
     def __init__(self, cwd: Path, env: Mapping[str, str] | None = None) -> None:
         self.cwd, self.env = cwd, env or {}
 

@@ -125,7 +125,7 @@ class Scanner:
         differing, self._differing_paths = self._differing_paths, None
         touched = self._watch.take_touched_paths()
         if touched is None or len(self._watch.unwatched) > _MAX_PATHS_TO_NAME:
-            # The folders are no longer the ones that were watched.
+            # The watch has lost events or the folders have changed, so start a new watch and scan everything.
             self.stop_watch()
             self._watch_folders_of(self._git.text("write-tree"))
             return None

@@ -2,7 +2,7 @@
 
 A touched path has not always changed, so git still compares each one. Only the folders of tracked files
 are watched, since a folder of packages may hold very many more. Each file in them has a watch too,
-because its folder hears nothing of a write through a hard link that lies elsewhere.
+because a folder's watch does not report a write through a hard link that lies elsewhere.
 """
 
 import ctypes
@@ -28,7 +28,7 @@ _WATCH_REMOVED = 0x8000
 _ONLY_A_FOLDER, _DO_NOT_FOLLOW, _IS_FOLDER = 0x1000000, 0x2000000, 0x40000000
 _EVENT_HEADER = struct.Struct("iIII")
 """An event has the watch's number, the bits, a cookie and the length of the name that follows."""
-_ALLOWANCE_FILE = Path("/proc/sys/fs/inotify/max_user_watches")
+_WATCH_LIMIT_FILE = Path("/proc/sys/fs/inotify/max_user_watches")
 _LOCAL_FILE_SYSTEMS = ("ext2", "ext3", "ext4", "xfs", "btrfs", "f2fs", "zfs", "tmpfs", "overlay")
 
 
@@ -55,11 +55,12 @@ class FolderWatch:
         """The paths of each watched file. It has several if they are hard links."""
         self.unwatched: set[str] = set()
         """The outermost folders that are not watched, apart from caches. Anything in them may have changed."""
-        # The user's editor draws on the same allowance, so all the checkouts of this process take at most half.
+        # The limit on watches is shared with the user's other programs, such as an editor. So all the
+        # checkouts of this process take at most half of it.
         in_use = sum(len(watch._files_by_number) for watch in list(self._open_watches))
-        self._max_watches = int(_ALLOWANCE_FILE.read_text()) // 2 - in_use
+        self._max_watches = int(_WATCH_LIMIT_FILE.read_text()) // 2 - in_use
         self._libc = ctypes.CDLL(None, use_errno=True)
-        self._descriptor = _check(self._libc.inotify_init1(os.O_NONBLOCK | os.O_CLOEXEC))
+        self._descriptor = _raise_if_failed(self._libc.inotify_init1(os.O_NONBLOCK | os.O_CLOEXEC))
         self._close_descriptor = weakref.finalize(self, os.close, self._descriptor)
         pending = [""]
         while pending:
@@ -130,7 +131,9 @@ class FolderWatch:
         if len(self._folders_by_number) + len(self._files_by_number) >= self._max_watches:
             raise OSError("there are too many files to watch")
         full_path = os.fsencode(f"{self._root}/{path}".rstrip("/"))
-        return _check(self._libc.inotify_add_watch(self._descriptor, full_path, bits | _DO_NOT_FOLLOW))
+        return _raise_if_failed(
+            self._libc.inotify_add_watch(self._descriptor, full_path, bits | _DO_NOT_FOLLOW)
+        )
 
     def _note_unwatched(self, folder: str) -> None:
         if folder != ".git" and not ignore_rules.is_cache(folder):
@@ -146,7 +149,7 @@ class FolderWatch:
                     yield number, bits, os.fsdecode(data[offset - length : offset].rstrip(b"\0"))
 
 
-def _check(result: int) -> int:
+def _raise_if_failed(result: int) -> int:
     if result < 0:
         raise OSError(ctypes.get_errno(), os.strerror(ctypes.get_errno()))
     return result

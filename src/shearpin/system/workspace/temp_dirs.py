@@ -43,7 +43,7 @@ EXAM = Role("exam", trusted=False)
 
 
 def name_agent_role(attempt: int | None) -> str:
-    """Name the workspace of an attempt. The first has the one that a turn with no attempts has."""
+    """Name an attempt's workspace. The first attempt uses the same one as a turn without attempts."""
     if attempt in (None, 1):
         return AGENT.name
     return f"{AGENT.name}-{attempt}"

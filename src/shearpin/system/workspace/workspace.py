@@ -138,7 +138,9 @@ class Workspace:
 
     @property
     def was_hindered(self) -> bool:
-        """True if the sandbox was in the way of some job. The user hears of that only if the job really runs."""
+        """True if the sandbox hindered some job. Such a result is not reused, since the user would then get
+        no advice.
+        """
         return bool(self.advice) or self._was_refused
 
     @property
@@ -260,9 +262,12 @@ class Workspace:
         self._was_refused = True
 
     def require_gate_survived(self, job_exit: JobExit) -> None:
-        """Raise if a job ended because its gate was killed, which must not look like a check that fails.
+        """Raise if a job ended because its network gate was killed, which must not look like a check that
+        fails.
 
-        The gate reports the job's own death by a signal as a shell would, so only the gate's gives a negative status.
+        The gate is the process that relays a sandboxed job's connections. If a signal kills the job, the
+        gate exits with a positive status, as a shell does. So a negative status means that the gate
+        itself was killed.
         """
         if self.sandbox and self.sandbox.is_network_closed and (job_exit.status or 0) < 0:
             raise MachineError(

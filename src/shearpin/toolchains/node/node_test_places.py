@@ -47,7 +47,11 @@ def _read_titles(text: str) -> dict[int, str | None]:
 
 
 def _confirm_line(name: str, line: int | None, titles: dict[int, str | None]) -> int | None:
-    """Return a test's line. Node's own may be that of the code which a loader compiled from TypeScript."""
+    """Return the line on which a test starts, or None if that is unknown.
+
+    Node's line is checked against the source, because it may refer to code that was compiled from
+    TypeScript.
+    """
     if line is None or (line in titles and titles[line] in (name, None)):
         return line
     namesakes = [number for number, title in titles.items() if title == name]

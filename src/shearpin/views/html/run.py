@@ -161,7 +161,7 @@ def _cite_refusals(state: RunState, step: Step, diffs: DiffRenderer, limit: int)
     if not step.verdict or not is_refused(step):
         return []
     if step.attempt in state.steps[step.number].chosen:
-        # The turn has the same findings.
+        # A chosen attempt's findings are shown under its turn.
         return []
     reference = find_reference_tree(state, step.number)
     if step.attempt:

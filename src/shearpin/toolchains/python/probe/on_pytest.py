@@ -86,7 +86,7 @@ class PytestRecorder:
         """
         if session.testsfailed and not session.config.option.continue_on_collection_errors:
             session.config.option.continue_on_collection_errors = self.would_have_stopped = True
-        # Under xdist the controller has no tests, so all of them run.
+        # Under xdist the controller collects no tests, so the focus is ignored and the whole suite runs.
         if self.focus and getattr(session, "items", None):
             mode = self.focus["mode"]
             chosen = select_items(session.items, set(self.focus["names"]), mode == "with-earlier")
