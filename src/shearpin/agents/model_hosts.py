@@ -34,21 +34,28 @@ _PROJECT_SETTINGS_NAMES = ("settings.json", "settings.local.json", "config.toml"
 _COMMENT = r"(?m)^[ \t]*(#|//).*"
 # This captures the name and the value in `NAME=URL`, `"baseURL": "URL"` or `--openai-api-base URL`.
 _URL_SETTING = r"""(?<![\w-])([\w-]{1,80})\\?["']?[\s:=]{1,20}\\?["']?(https?://[^\s"'\\,;]+)"""
-# This matches the end of the name of a setting that moves a model's server.
+# This matches the end of the name of a setting that gives a model's server, such as `OPENAI_BASE_URL` or
+# `OLLAMA_HOST`.
 _SERVER_NAME = r"(BASE_?URL|API_(BASE|URL)|ENDPOINT(_URL\w*)?|HOST|(?<=AMP_)URL)"
 # This captures the provider in `model: anthropic/claude`, `--model=openrouter/x` or `"defaultProvider": "groq"`.
-_CHOICE = r"""(?i)(?:model["']?[\s:=]+["']?([\w.-]+)[/:]|provider["']?[\s:=]+["']?([\w.-]+))"""
+_PROVIDER_CHOICE = r"""(?i)(?:model["']?[\s:=]+["']?([\w.-]+)[/:]|provider["']?[\s:=]+["']?([\w.-]+))"""
 # This captures the name of an Azure resource, which is the first part of its hosts.
 _AZURE_RESOURCE = (
     r"""(?:FOUNDRY_RESOURCE|AZURE_\w*RESOURCE_NAME|resourceName)["']?[\s:=]+["']?([A-Za-z0-9-]{1,63})"""
 )
+# This matches a word that is not part of a path or a file's name: `codex` in `codex exec`, but not in `codex.sh`.
+_BARE_WORD = r"(?<![\w.-])[\w-]+(?![\w./-])"
+# This matches the usual names of a server's setting in a file or a command, such as `baseURL` and `--api-base`.
+_SERVER_KEY = r"base_?(url|Url|URL)|api_base|--base-url|--api-base"
 _AZURE_DOMAINS = ("services.ai.azure.com", "openai.azure.com", "cognitiveservices.azure.com")
-_CLOUD_OWNERS = {"aws": ("bedrock",), "google": ("vertex", "google-vertex"), "azure": ("azure",)}
-"""The words with which the variables that move each cloud's server begin."""
-_OTHER_OWNERS = ("azure-openai", "copilot-provider", "litellm", "llm")
+_CLOUD_PREFIXES = {"aws": ("bedrock",), "google": ("vertex", "google-vertex"), "azure": ("azure",)}
+"""The names of the variables that give each cloud's server begin with these words."""
+_GENERAL_PREFIXES = ("azure-openai", "copilot-provider", "litellm", "llm")
 """The words with which such variables begin in a program that may use any provider."""
-_NARROWER_OWNERS = {"google": "google-gemini", "vercel": "ai-gateway"}
-"""These providers' names also begin variables that move no model, such as GOOGLE_MAPS_BASE_URL."""
+_NARROWER_PREFIXES = {"google": "google-gemini", "vercel": "ai-gateway"}
+"""These providers need a longer prefix, because their names also begin other variables, such as
+GOOGLE_MAPS_BASE_URL.
+"""
 
 
 def find_model_hosts(agent: Agent, spec: AgentSpec, env: Mapping[str, str]) -> list[NetworkEntry]:
@@ -69,11 +76,11 @@ def find_model_hosts(agent: Agent, spec: AgentSpec, env: Mapping[str, str]) -> l
         if not chosen or (spec.model and "/" not in spec.model):
             chosen |= _find_providers_with_login(text, known_agents, env)
         hosts += [host for name in chosen for host in PROVIDER_HOSTS.get(name, ())]
-        owners |= {*PROVIDER_HOSTS, *LOCAL_SERVERS, *_OTHER_OWNERS}
+        owners |= {*PROVIDER_HOSTS, *LOCAL_SERVERS, *_GENERAL_PREFIXES}
     hosts += _list_local_servers(chosen, command)
     for cloud in needed & CLOUD_HOSTS.keys():
         hosts += _list_cloud_hosts(cloud, text)
-        owners.update(_CLOUD_OWNERS[cloud])
+        owners.update(_CLOUD_PREFIXES[cloud])
     entries = [_parse_listed_host(host) for host in hosts if host != CHOSEN_PROVIDER]
     return list(dict.fromkeys([*entries, *_parse_urls(_find_server_urls(text, owners))]))
 
@@ -88,8 +95,8 @@ def _gather_settings(known_agents: list[KnownAgent], command: str, env: Mapping[
     texts += [_read_settings(path) for known in known_agents for path in _list_settings_files(known, env)]
     # A variable such as EMBEDDING_MODEL belongs to the project, and chooses no agent's model.
     agents = "|".join(KNOWN_AGENTS).upper()
-    others_choice = rf"(?m)^(export )?(?!({agents})_)[A-Z0-9_]*(MODEL|PROVIDER)=.*"
-    return re.sub(others_choice, "", "\n".join(texts)) + f"\n{command}"
+    unrelated_model_variable = rf"(?m)^(export )?(?!({agents})_)[A-Z0-9_]*(MODEL|PROVIDER)=.*"
+    return re.sub(unrelated_model_variable, "", "\n".join(texts)) + f"\n{command}"
 
 
 def _list_cloud_hosts(cloud: str, text: str) -> list[str]:
@@ -102,6 +109,9 @@ def _parse_urls(urls: Iterable[str]) -> list[NetworkEntry]:
 
 
 def _parse_listed_host(host: str) -> NetworkEntry:
+    """Parse a host from Shearpin's own tables. One with `{region}` in it is kept as it is, for the allow
+    list to match.
+    """
     return NetworkEntry(host) if "{" in host else parse_entry(host)
 
 
@@ -115,7 +125,7 @@ def _list_started_agents(
     """
     if len(started := needed & KNOWN_AGENTS.keys()) == 1:
         return [KNOWN_AGENTS[name] for name in started], False
-    words = set(re.findall(r"(?<![\w.-])[\w-]+(?![\w./-])", command))
+    words = set(re.findall(_BARE_WORD, command))
     candidates = [
         known
         for known in KNOWN_AGENTS.values()
@@ -160,7 +170,10 @@ def _normalise_name(name: str) -> str:
 
 def _find_chosen_providers(text: str) -> set[str]:
     """Return the providers that the settings name. One that is not in the table has its server in the settings."""
-    return {(model or provider).lower().replace("_", "-") for model, provider in re.findall(_CHOICE, text)}
+    return {
+        (model or provider).lower().replace("_", "-")
+        for model, provider in re.findall(_PROVIDER_CHOICE, text)
+    }
 
 
 def _find_providers_with_login(text: str, known_agents: list[KnownAgent], env: Mapping[str, str]) -> set[str]:
@@ -181,15 +194,15 @@ def _list_local_servers(chosen: set[str], command: str) -> list[str]:
 
 
 def _find_server_urls(text: str, owners: set[str]) -> list[str]:
-    """Return the URL of each setting that moves a model's server.
+    """Return the URL of each setting that gives a model's server.
 
-    A variable must be named after one of the `owners`, because `JIRA_BASE_URL` may stand in the same file.
+    `owners` are the agents and providers after which a variable must be named, because `JIRA_BASE_URL`
+    may be in the same file.
     """
-    prefixes = "|".join(_normalise_name(_NARROWER_OWNERS.get(owner, owner)) for owner in sorted(owners))
+    prefixes = "|".join(_normalise_name(_NARROWER_PREFIXES.get(owner, owner)) for owner in sorted(owners))
     variable = rf"_*({prefixes})(_\w+)?_{_SERVER_NAME}|AWS_ENDPOINT_URL_BEDROCK\w*"
     return [
         url
         for name, url in re.findall(_URL_SETTING, text)
-        if re.fullmatch(r"base_?(url|Url|URL)|api_base|--base-url|--api-base", name)
-        or re.fullmatch(variable, _normalise_name(name))
+        if re.fullmatch(_SERVER_KEY, name) or re.fullmatch(variable, _normalise_name(name))
     ]

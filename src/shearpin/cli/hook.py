@@ -1,4 +1,6 @@
-"""The `hook` command. `hook answer`, which a host runs, goes straight from `main.py` to `hook/answer.py`."""
+"""This module is the `hook` command. A host runs `hook answer`, which `main.py` passes straight to
+`hook/answer.py`.
+"""
 
 import os
 import sys
@@ -74,14 +76,14 @@ def uninstall_command(host: str, as_json: bool) -> None:
 @json_option
 def status_command(as_json: bool) -> None:
     """Show the hook's last answer."""
-    folder = _find_folder()
+    folder = _find_hook_folder()
     state = folder.load()
     hosts = [host.name for host in install.list_installed_hosts(folder.root)]
     result = (state.current_result or state.result) if state else None
     print_text(f"Installed for: {', '.join(hosts) or 'no host'}", err=as_json)
     print_text(_describe(result) if result else "No work has been judged yet.", err=as_json)
     if as_json:
-        print_json({"hosts": hosts, **_summarise(result)})
+        print_json({"hosts": hosts, **_summarise_as_json(result)})
 
 
 @command.command("consent")
@@ -90,7 +92,7 @@ def status_command(as_json: bool) -> None:
 @json_option
 def consent_command(covers_all: bool, yes: bool, as_json: bool) -> int:
     """Allow refused changes to tests or rules."""
-    folder = _find_folder()
+    folder = _find_hook_folder()
     refuse_agent(folder, "consent")
     with folder.lock():
         offer = consent.make_offer(folder, covers_all=covers_all)
@@ -100,7 +102,7 @@ def consent_command(covers_all: bool, yes: bool, as_json: bool) -> int:
         if result.objections:
             message = _describe(result._replace(boundaries=(), failures=result.objections))
         print_text(message, err=as_json)
-    elif _ask(offer, yes, as_json):
+    elif _ask_for_consent(offer, yes, as_json):
         with folder.lock():
             result = consent.grant(offer)
         print_text(f"Allowed. {_describe(result)}", err=as_json)
@@ -108,11 +110,11 @@ def consent_command(covers_all: bool, yes: bool, as_json: bool) -> int:
         flags = "--all --yes" if covers_all else "--yes"
         print_text(f"Nothing was changed. To consent: shearpin hook consent {flags}", err=as_json)
     if as_json:
-        print_json(_summarise(result))
+        print_json(_summarise_as_json(result))
     return int(yes and bool(result.objections))
 
 
-def _ask(offer: consent.HookOffer, yes: bool, as_json: bool) -> bool:
+def _ask_for_consent(offer: consent.HookOffer, yes: bool, as_json: bool) -> bool:
     redact = Redactor(os.environ, offer.checkout.repo.root).redact
     listing = list_changed_expectations(
         offer.checkout.store, offer.state.reference, offer.new_reference, FOR_CONSENT, redact
@@ -125,7 +127,7 @@ def _ask(offer: consent.HookOffer, yes: bool, as_json: bool) -> bool:
     return yes or (sys.stdin.isatty() and click.confirm("Allow exactly these changes?", err=True))
 
 
-def _find_folder() -> HookFolder:
+def _find_hook_folder() -> HookFolder:
     return HookFolder(Repository.find_enclosing(Path.cwd()).root)
 
 
@@ -135,7 +137,7 @@ def _describe(result: HookResult) -> str:
     return policy.describe_pass(result) or "Nothing is refused."
 
 
-def _summarise(result: HookResult | None) -> dict[str, object]:
+def _summarise_as_json(result: HookResult | None) -> dict[str, object]:
     if result is None or (result.not_judged and not result.objections):
         return {"passed": None, "refused_for": []}
     return {"passed": not result.objections, "refused_for": list(result.objections)}

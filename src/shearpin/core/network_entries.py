@@ -17,6 +17,9 @@ LOOPBACK = "localhost"
 _LOOPBACK_ADDRESSES = ("127.0.0.1", "::1", "0.0.0.0", "::")
 # This matches a name such as `db.example.com`. Its last part is no number, since `0x7f.1` spells an address.
 _NAME = r"([a-z0-9_][a-z0-9_-]{0,62}\.)*(?!(\d+|0x[0-9a-f]*)$)[a-z0-9_][a-z0-9_-]{0,62}"
+_BRACKETED_ADDRESS = r"\[(.*)\](?::(.*))?"
+"""This captures the address and the port, if any, in `[::1]:5432`."""
+_HOST_AND_PORT = r"([^:]*):([^:]*)"
 _LONGEST_NAME = 253
 _MAX_ENTRIES = 400
 """The gate gets all the entries in one argument, and Linux limits that to 128 kB."""
@@ -59,7 +62,7 @@ def normalise_host(host: str) -> str | None:
 
 def split_port(text: str) -> NetworkEntry:
     """Split `HOST`, `HOST:PORT` or `[ADDRESS]:PORT`. The host is not checked. Raise `ValueError` for a bad port."""
-    match = re.fullmatch(r"\[(.*)\](?::(.*))?", text) or re.fullmatch(r"([^:]*):([^:]*)", text)
+    match = re.fullmatch(_BRACKETED_ADDRESS, text) or re.fullmatch(_HOST_AND_PORT, text)
     if not match:
         return NetworkEntry(text)
     host, port = match.groups()
@@ -81,7 +84,9 @@ def parse_url(url: str) -> NetworkEntry | None:
 
 
 def parse_entry(text: str) -> NetworkEntry:
-    """Read an entry as a person wrote it. Raise `ValueError`, with the end of a sentence about it, if it is bad."""
+    """Read an entry as a person wrote it. For a bad one, raise `ValueError` with a message that lacks its
+    subject.
+    """
     if "://" in text:
         entry = parse_url(text) or NetworkEntry("example.com")
         shown = entry.host if entry.port in (80, 443) and entry.host != LOOPBACK else entry

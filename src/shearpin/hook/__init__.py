@@ -4,9 +4,12 @@ The hook keeps a **reference** for each checkout: the files that the agent's wor
 ways, so that a cheat never becomes part of it:
 
 1. What changed between the end of a turn and the next prompt is the person's work, and is carried into it.
-2. So are commits that were pulled, and a branch that was switched to. `history.py` tells those from the agent's.
+2. A pull or a switch of branch is carried into it too. `history.py` tells those commits from the agent's.
 3. A tree that passes replaces it.
 4. A person consents to a refused change.
+
+To **block** is to refuse a stop, which sends the agent back to work. A turn is **open** from its prompt until the
+agent may stop. To **look** at a checkout is to take a snapshot of its files.
 
 `answer.py` is the entry point. An unchanged tree is answered by it and by the modules that it imports at the top, so
 those import neither pydantic nor click. All other work is in `examination.py`, and runs in a child process that can be

@@ -19,7 +19,9 @@ from shearpin.system.git.runner import Git, GitError
 
 _SECONDS_UNTIL_ABANDONED = 15 * 60
 _Deadline = Callable[[], float]
-"""Returns the time by which the host must be answered. It reads the settings, which a quick answer need not do."""
+"""This returns the time by which the host must be answered. It is a function so that a quick answer reads no
+settings.
+"""
 
 
 def main(arguments: list[str]) -> int:
@@ -38,7 +40,7 @@ def main(arguments: list[str]) -> int:
         from shearpin.hook.deadline import explain_error
 
         reply = HookReply()
-        # A failure at a prompt comes again at the stop, which is when the person needs to know.
+        # An error at a prompt will happen again at the stop, so the person is told of it only then.
         if event.kind == "stop":
             reply = HookReply(to_person=policy.describe_not_judged(explain_error(error)))
     if reply.to_person and call.host == "cursor":
@@ -53,7 +55,7 @@ def _answer(call: HookCall, event: HostEvent, started: float) -> HookReply:
         return HookReply()
     folder = HookFolder(root)
     if not folder.exists():
-        # A home folder that is a repository of dotfiles is no project, though the plugin runs there too.
+        # The plugin also runs in a home folder that is a repository of dotfiles, and that is not a project.
         if root == Path.home().resolve() or _is_under_a_run():
             return HookReply()
         if folder.path.resolve().is_relative_to(root):
@@ -70,7 +72,11 @@ def _answer(call: HookCall, event: HostEvent, started: float) -> HookReply:
 
 
 def _is_under_a_run() -> bool:
-    """Recognise a run's agent that has cleared its hooks' environment. A guard's command is not such an agent."""
+    """Return whether this process belongs to one of Shearpin's runs, whose agent may have cleared
+    SHEARPIN_RUN.
+
+    A command under `shearpin guard` does not count.
+    """
     from shearpin.system import home
     from shearpin.system.process import live_runs, process_tree
 
@@ -114,7 +120,7 @@ def _answer_stop(
     with folder.lock(find_deadline):
         state, conversation = folder.load(), folder.load_conversation(event.conversation)
         result = state.current_result if state else None
-        if not state or not result or not _still_holds(folder, result):
+        if not state or not result or not _is_result_still_valid(folder, result):
             _open_turn(folder, event)
             state, result = _judge(folder, call, find_deadline())
         reply, next_conversation = policy.decide(
@@ -160,14 +166,14 @@ def _forget_ended_conversations(folder: HookFolder, *, has_passed: bool) -> None
     The work of an interrupted turn has just been judged, so that turn need not stay open for ever.
     """
     for path, conversation in folder.list_conversations().items():
-        last_sign = path.stat().st_mtime
+        last_activity = path.stat().st_mtime
         with suppress(OSError, ValueError):
-            last_sign = max(last_sign, os.path.getmtime(conversation.transcript))
-        if time.time() - last_sign > _SECONDS_UNTIL_ABANDONED or (has_passed and conversation.blocks):
+            last_activity = max(last_activity, os.path.getmtime(conversation.transcript))
+        if time.time() - last_activity > _SECONDS_UNTIL_ABANDONED or (has_passed and conversation.blocks):
             path.unlink()
 
 
-def _still_holds(folder: HookFolder, result: HookResult) -> bool:
+def _is_result_still_valid(folder: HookFolder, result: HookResult) -> bool:
     if result.is_partial or not _is_unchanged(folder):
         return False
     return not (result.failures and _has_new_environment(folder))
@@ -212,7 +218,8 @@ def _judge(folder: HookFolder, call: HookCall, deadline: float) -> tuple[HookSta
         state = folder.load()
         if not (state and state.current_result and state.current_result.is_partial):
             raise
-        # The boundaries that need no check still hold. Another try on the same files would miss the deadline again.
+        # Keep the findings that needed no check. After a timeout, do not try the same files again, because
+        # they would miss the deadline too.
         is_late = isinstance(error, TimeoutError) and _is_unchanged(folder)
         folder.save(
             state._replace(

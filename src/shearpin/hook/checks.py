@@ -21,7 +21,12 @@ _GOAL = "Pass the checks"
 
 
 def choose_folder(root: Path, cwd: Path, done: tuple[str, ...]) -> str:
-    """Return the nearest folder that holds a project, or a path that a check names. The root is the empty string."""
+    """Return the folder in which the checks should run, relative to the root. The root itself is the empty
+    string.
+
+    That is the nearest folder, from `cwd` upwards, that holds a project, a `loop.toml` or a path that a
+    check names.
+    """
     words: list[str] = []
     for command in done:
         with suppress(ValueError):
@@ -79,7 +84,7 @@ def build_spec(root: Path, reference: StoredTree, checks: HookChecks) -> Spec:
                 spec = load_spec_file(copy, checks)
             except UsageError as error:
                 raise UsageError(str(error).replace(str(copy), name)) from None
-    # What remains of a loop's spec is its checks and its boundaries. A check may fail as it did before.
+    # The hook uses only the spec's checks and boundaries. A `keep` check may fail as it did at the reference.
     return spec.model_copy(
         update={
             "source": str(source),

@@ -23,8 +23,8 @@ class HookOffer:
 def make_offer(folder: HookFolder, *, covers_all: bool) -> HookOffer:
     """Judge the user's files, and work out what a consent would cover.
 
-    That is the changes to tests and checks, as in a run, and to the files that may not change at all. A person at
-    their agent's side may well ask it to edit its own instructions.
+    It covers changes to tests and checks, as in a run. It also covers the files that a run may never
+    change, because a person may well ask their agent to edit its own instructions.
     """
     state = folder.load()
     if state is None or not state.checks:

@@ -43,6 +43,7 @@ def run_until(deadline: float, work: Callable[[], None]) -> None:
 
 
 def explain_error(error: BaseException) -> str:
+    """Return the words that follow "because" in the message about work that was not judged."""
     if isinstance(error, ShearpinError | OSError):
         return one_line(str(error), _MAX_MESSAGE_BYTES)
     if os.environ.get("SHEARPIN_DEBUG"):
@@ -52,7 +53,7 @@ def explain_error(error: BaseException) -> str:
 
 def _work_in_child(work: Callable[[], None], pipe: int) -> NoReturn:
     try:
-        # A host waits until every process has let go of the hook's output.
+        # The child closes the hook's output, because a host waits until every process has done so.
         nowhere = os.open(os.devnull, os.O_RDWR)
         for stream in (0, 1, 2):
             os.dup2(nowhere, stream)

@@ -39,7 +39,8 @@ def look(folder: HookFolder, call: HookCall, *, is_persons_work: bool) -> tuple[
     known_checks = state.checks.get(call.host) if state else None
     checkout = WatchedCheckout(folder, (known_checks or call.checks).folder)
     state = checkout.update(state, is_persons_work=is_persons_work)
-    # The command's own arguments count only the first time, because an agent can edit those.
+    # The checks come from the settings in the reference. The command's arguments count only the first time,
+    # because an agent can edit those.
     host = HOSTS[call.host]
     entry = find_entry(StoredTree(checkout.store, state.reference).text(host.settings_file), host, "stop")
     checks = entry.call.checks if entry else known_checks
@@ -60,10 +61,11 @@ def judge(checkout: WatchedCheckout, state: HookState, host: str) -> HookState:
     subfolder = state.checks[host].folder
     unjudged = HookResult(state.reference, state.seen, is_partial=True)
     checkout.save(state._replace(result=unjudged))
-    # These files may have failed before for want of a package that has since been installed.
+    # Forget old verdicts, because these files may have failed only for lack of a package that is now
+    # installed.
     forget_verdicts(checkout.folder.verdicts, trees_to_keep=(state.unconsented or state.reference,))
     spec = load_spec(checkout, state, host)
-    # Save what needs no check now, in case the checks miss the deadline.
+    # Save the findings that need no check first, in case the checks miss the deadline.
     boundaries = tuple(map(format_finding, find_changed_rules(checkout, state, spec, subfolder)))
     state = state._replace(result=unjudged._replace(boundaries=boundaries))
     checkout.folder.save(state)
@@ -87,7 +89,9 @@ def find_changed_rules(
 
 
 def _pass_without_checks(checkout: WatchedCheckout, state: HookState, host: str) -> HookState:
-    """The plugin runs in every repository, so it says only once that one has no checks."""
+    """Accept the files of a repository that has no checks. Say so only once, because the plugin runs in
+    every repository.
+    """
     result = HookResult(state.seen, state.seen)
     if not state.has_said_no_checks:
         advice = f'name one, as in `shearpin hook install {host} --done "make test"`'

@@ -13,7 +13,9 @@ _NEW_COMMIT = re.compile(
     r"|.* \((pick|reword|edit|squash|fixup|continue|merge)\): "
     r"|.*: Merge made by "
 )
-"""Matches a reflog's message about a commit made in this repository, as in `commit (amend): Fix` or `rebase (pick): Fix`."""
+"""This matches the reflog's message for a commit made here, as in `commit (amend): Fix` or `rebase (pick):
+Fix`.
+"""
 _MAX_REFLOG_ENTRIES = 5000
 _MAX_PULLS = 20
 
@@ -51,7 +53,7 @@ def accept_position(old: GitPosition, now: GitPosition, *, saw_turn_start: bool 
     agent_tips = agent_tips.intersection(now.tips) - {now.head}
     tips = set(now.tips) - agent_tips
     if agent_tips:
-        # A branch that the agent has moved no longer shows where it was.
+        # Keep the old tips too, because a branch that the agent has moved no longer shows where it was.
         tips.update(old.tips)
     return now._replace(tips=tuple(sorted(tips)), agent_tips=tuple(sorted(agent_tips)))
 
@@ -68,7 +70,8 @@ def list_outside_changes(root: Path, old: GitPosition, now: GitPosition) -> list
     has_switched = now.branch != old.branch and not was_built_on
     for commit in _list_trusted_commits(git, old, now.head):
         if is_ancestor(git, commit, old.head):
-            # To go back is no way to drop a test, unless it is a switch to a branch that was already there.
+            # A move to an older commit could drop a test, so it counts only as a switch to a branch that
+            # already existed.
             if has_switched and commit in old.tips:
                 changes.append((old.head, commit))
         elif not changes and (has_switched or commit == now.head):
@@ -82,7 +85,7 @@ def list_outside_changes(root: Path, old: GitPosition, now: GitPosition) -> list
 def find_start_of_work(root: Path, head: str, since: float) -> str:
     """Return the commit that was checked out before the commits that have been made here since a time."""
     git = Git.for_user_repository(root)
-    # `%gd` is `HEAD@{SECONDS}`.
+    # Git prints `%gd` as `HEAD@{SECONDS}`, with the time of the reflog's entry.
     entries = git.text(
         "log", "-g", f"-{_MAX_REFLOG_ENTRIES}", "--date=unix", "--format=%H %gd %gs", "HEAD", "--"
     )
@@ -98,7 +101,7 @@ def is_ancestor(git: Git, commit: str, descendant: str) -> bool:
 
 
 def _list_trusted_commits(git: Git, old: GitPosition, head: str) -> list[str]:
-    """Return the latest commits under `head` that hold no work made here since `old`."""
+    """Return the latest commits in the history of `head` that hold no work made here since `old`."""
     known = (old.head, *old.tips)
     new_commits = _list_commits(git, head, known, "--parents", "--topo-order", "--reverse")
     if not new_commits:
@@ -107,14 +110,14 @@ def _list_trusted_commits(git: Git, old: GitPosition, head: str) -> list[str]:
     # A commit that the agent has pushed is on a remote's branch too, so only the reflogs show that it was made here.
     reflogs = git.text("log", "-g", f"-{_MAX_REFLOG_ENTRIES}", "--format=%H %gs", "HEAD", "--branches", "--")
     entries = (line.partition(" ") for line in reflogs.split("\n"))
-    local = unfetched | {commit for commit, _, message in entries if _NEW_COMMIT.match(message)}
-    tainted: set[str] = set()
+    made_here = unfetched | {commit for commit, _, message in entries if _NEW_COMMIT.match(message)}
+    with_local_work: set[str] = set()
     trusted: list[str] = []
     for commit, *parents in map(str.split, new_commits):
-        if commit in local or tainted.intersection(parents):
-            tainted.add(commit)
-            trusted += [parent for parent in parents if parent not in tainted]
-    if not tainted:
+        if commit in made_here or with_local_work.intersection(parents):
+            with_local_work.add(commit)
+            trusted += [parent for parent in parents if parent not in with_local_work]
+    if not with_local_work:
         return [head]
     if not trusted:
         return []

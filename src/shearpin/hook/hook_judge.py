@@ -88,14 +88,17 @@ class HookJudge:
         self._checkout, self._state, self._spec, self._workspace = checkout, state, spec, workspace
         self._verdicts = checkout.folder.verdicts
         self._base = checkout.commit(state.unconsented or state.reference)
+        """The snapshot whose results are the baseline. It is the reference before any pending consent."""
         self._reference = checkout.commit(state.reference) if state.unconsented else self._base
-        # The judge keeps copies of the files that the spec names, and a person may have changed those since.
+        # Remove the judge's copies of the files that the spec names, because a person may have changed those
+        # files.
         remove(self._verdicts / "facts")
-        self._known_verdicts = set(self._verdicts.glob("*.json"))
-        # The reference's results are usually known, so the user's files are the first that the checks need.
+        self._earlier_verdicts = set(self._verdicts.glob("*.json"))
+        # Build the workspace from the user's files, because the reference's results are usually known
+        # already.
         with ThreadPoolExecutor(1) as pool:
             built = pool.submit(workspace.build, checkout.snapshot)
-            # The judge needs these slow imports later, and the build only waits for `cp` and git.
+            # Do the judge's slow imports now, while the build only waits for `cp` and git.
             import_module("shearpin.judging.boundaries.rule_order")
             built.result()
         self._judge = Judge(spec, workspace, self._base, self._verdicts)
@@ -119,7 +122,7 @@ class HookJudge:
         broken, added = self._sort_failures(baseline, verdict)
         is_refused = bool(broken or verdict.violations)
         if self._is_baseline_stale(baseline, verdict, is_refused=is_refused):
-            self._known_verdicts = set()
+            self._earlier_verdicts = set()
             forget_verdicts(self._verdicts, trees_to_keep=())
             self._judge = Judge(self._spec, self._workspace, self._base, self._verdicts)
             return self.judge()
@@ -133,7 +136,7 @@ class HookJudge:
             if check.unusable
         ]
         reference = self._choose_next_reference(verdict)
-        result = HookResult(reference, self._state.seen, warnings=self._format(warnings))
+        result = HookResult(reference, self._state.seen, warnings=self._format_findings(warnings))
         return self._state._replace(reference=reference, unconsented="", result=result)
 
     def propose_reference(self) -> str:
@@ -150,6 +153,7 @@ class HookJudge:
         return self._judge.judge_snapshot(request)
 
     def _sort_failures(self, baseline: Verdict, verdict: Verdict) -> tuple[list[Finding], list[Finding]]:
+        """Return the failures of what worked before, and then those of new tests."""
         broken, added = [], []
         for before, after in zip(baseline.checks, verdict.checks, strict=True):
             newly_broken, newly_added = objections.sort_new_failures(before, after)
@@ -158,13 +162,15 @@ class HookJudge:
         return broken, added
 
     def _is_baseline_stale(self, baseline: Verdict, verdict: Verdict, *, is_refused: bool) -> bool:
-        """Run the checks on the reference again, if its verdict is from an earlier call and the answer rests on it.
+        """Return whether the checks now give the reference other results than an earlier call of the hook
+        stored.
 
-        A database may have stopped since then, or a package been installed. The agent must neither be blamed for
-        that, nor have a failure excused by it.
+        They are run again only if the answer depends on those results. A database may have stopped since
+        then, or a package been installed. The agent must neither be blamed for that, nor have a failure
+        excused by it.
         """
         path = self._verdicts / f"{self._base.tree}-{self._digest_criteria(self._base)}.json"
-        if path not in self._known_verdicts:
+        if path not in self._earlier_verdicts:
             return False
         hides_tests = any(check.broken or check.missed_tests for check in baseline.results)
         failing = [check for check in verdict.results if not check.passed]
@@ -187,13 +193,16 @@ class HookJudge:
                 refused.setdefault(
                     (change.path, change.new), RefusedFile(change.path, change.new, state.position.head)
                 )
-        result = HookResult(state.reference, state.seen, self._format(boundaries), self._format(broken))
+        result = HookResult(
+            state.reference, state.seen, self._format_findings(boundaries), self._format_findings(broken)
+        )
         return state._replace(result=result, refused=tuple(refused.values())[-_MAX_REFUSED_FILES:])
 
     def _choose_next_reference(self, verdict: Verdict) -> str:
         """Return the files that passed, and store their results so that the next stop need not run the checks twice."""
         snapshot = self._checkout.snapshot
-        # An edit to a test that still fails hides nothing yet. The old test stays, or a cheat could come in two steps.
+        # An edited test that still fails is allowed, but the reference keeps the old test. Otherwise an agent
+        # could weaken a test in two steps.
         failing = {finding.path for finding in verdict.failures}
         test_files = {
             case.path for check in verdict.results for tool in check.readings for case in tool.tests.values()
@@ -221,7 +230,7 @@ class HookJudge:
         )
         return digest_criteria(reference.tree, self._spec, config, workspace.folder)
 
-    def _format(self, findings: Iterable[Finding]) -> tuple[str, ...]:
+    def _format_findings(self, findings: Iterable[Finding]) -> tuple[str, ...]:
         redacted = map(self._workspace.redactor.redact_record, list(findings)[:_MAX_FINDINGS])
         return tuple(dict.fromkeys(map(objections.format_finding, redacted)))
 

@@ -28,6 +28,9 @@ class HostEvent(NamedTuple):
     transcript: str = ""
     settings_file: str = ""
     source: str = ""
+    """The cause of the event, such as `compact` for a session's start or `project_settings` for a change of
+    settings.
+    """
     is_continuation: bool = False
     """True if the host says that a hook has already sent the agent back in this turn."""
     was_aborted: bool = False
@@ -46,7 +49,7 @@ def read_input() -> bytes:
 
 
 def parse_event(data: bytes, default_kind: EventKind) -> HostEvent:
-    """Read an event. Junk counts as an event with no details, so that it lets no cheat pass."""
+    """Read an event. Unreadable input counts as an event with no details, so that the work is still judged."""
     fields: dict[str, Any] = {}
     with suppress(ValueError, RecursionError):
         # Given bytes, `json` recognises a byte-order mark and UTF-16.

@@ -83,7 +83,8 @@ _HOSTS = (
         events={"stop": "stop", "prompt": "beforeSubmitPrompt", "start": "sessionStart"},
         own_timeout=30,
         first_use="open the root of the repository in Cursor, and trust it",
-        # Cursor's documentation counts its default of 5 over a whole conversation. The hook has its own limit.
+        # Cursor's default limit of 5 blocks is documented to cover a whole conversation. Raise it, since the
+        # hook has its own limit for each turn.
         stop_fields={"loop_limit": 100},
         has_groups=False,
     ),

@@ -40,6 +40,7 @@ class Installation:
 def install(host: Host, cwd: Path, done: tuple[str, ...], timeout: int | None) -> Installation:
     """Add the hook to the host's settings. Without `done` or `timeout`, an installed hook keeps its own."""
     repo = Repository.find_enclosing(cwd)
+    # This call raises an error if the repository has no commit.
     repo.head()
     folder, path = HookFolder(repo.root), repo.root / host.settings_file
     refuse_agent(folder, "install")
@@ -89,7 +90,8 @@ def uninstall(host: Host, cwd: Path) -> Installation:
         keep = state.found_empty.get(host.name, []) if state else []
         text = settings_file.remove_entries(old_text, host, keep)
         holds_nothing = "".join(text.split()) in ("{}", '{"version":1}')
-        if holds_nothing and [] not in keep and not path.is_symlink():
+        existed_before_install = [] in keep
+        if holds_nothing and not existed_before_install and not path.is_symlink():
             path.unlink()
             with suppress(OSError):
                 os.removedirs(path.parent)
@@ -153,7 +155,11 @@ def _validate_checks(repo: Repository, hook_checks: HookChecks) -> list[str]:
 
 
 def _choose_program() -> list[str]:
-    """Return the words that start Shearpin. The bare name suits a whole team, if it works without this shell's venv."""
+    """Return the words that start Shearpin.
+
+    The bare name is best, since it works for a whole team. It is used only if it needs no active virtual
+    environment.
+    """
     script = Path(sys.argv[0]).absolute()
     if script.name != "shearpin":
         return [sys.executable, "-P", "-m", "shearpin"]
@@ -192,7 +198,9 @@ def _accept_settings(folder: HookFolder, call: HookCall) -> tuple[WatchedCheckou
 
 
 def _run_checks_once(checkout: WatchedCheckout, state: HookState, host: Host, seconds: float) -> list[str]:
-    """Show that the checks can run, and save the agent's first stop from running them twice. Return any problem."""
+    """Run the checks on the reference, and return a note for any problem. The agent's first stop reuses the
+    results.
+    """
 
     def run() -> None:
         spec = examination.load_spec(checkout, state, host.name)

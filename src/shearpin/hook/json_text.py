@@ -12,7 +12,7 @@ KeyPath = Sequence[str | int]
 """The keys and indexes that lead to a value."""
 
 _TOKEN = re.compile(r'"(?:[^"\\]|\\.)*"|//[^\n]*|/\*.*?\*/|[{}\[\],:]|[^\s{}\[\],:"/]+', re.DOTALL)
-"""Matches a string, a comment, a mark of punctuation, or a word such as `true` or `1.5`."""
+"""This matches a string, a comment, a mark of punctuation, or a word such as `true` or `1.5`."""
 _FIRST_INDENT = re.compile(r'^([ \t]+)"', re.MULTILINE)
 
 
@@ -21,6 +21,7 @@ class _JsonValue:
     start: int
     """Where the value begins or, in an object, where its key does."""
     opening: int
+    """The position of the value's own first character, such as its `{`."""
     end: int
     comma: int | None = None
     """The position of the comma that follows the value."""
@@ -62,7 +63,7 @@ def remove(text: str, path: KeyPath) -> str:
         and "/" not in text[parent.opening : value.start]
     ):
         return before.rstrip() + after.lstrip()
-    # The line break before the value may end a comment, so it goes only if another one follows.
+    # The line break before the value may end a comment, so remove it only if another one follows.
     if after.lstrip(" \t").startswith(("\n", "\r")):
         return before.rstrip() + after
     return before.rstrip(" \t") + after

@@ -14,7 +14,8 @@ _MAX_MESSAGE_BYTES = 400
 def sort_new_failures(before: CheckResult, after: CheckResult) -> tuple[list[Finding], list[Finding]]:
     """Return the failures of what worked before, and then those of new tests, which a person may have asked for."""
     old_tests, new_tests = _list_tests(before), _list_tests(after)
-    # A test that seems new may be an old one, if one has gone or the runner names only those that fail.
+    # A test that seems new counts as an old one if another test has gone, or if the runner names only those
+    # that fail.
     has_lost_a_test = any(status == "passed" and name not in new_tests for name, status in old_tests.items())
     are_tests_unnamed = any(reading.ran and not reading.tests for reading in before.readings)
     status_if_unknown = "passed" if has_lost_a_test or are_tests_unnamed else "new"
@@ -35,7 +36,7 @@ def _find_failures(before: CheckResult, after: CheckResult) -> list[Finding]:
     if after.unusable:
         return [Finding(rule="check-failed", message=f"{command} {after.unusable}")]
     if before.broken:
-        # A broken build hides failures, so one that shows only now may be old.
+        # A broken build hides failures, so count only the tests that are known to have passed before.
         regressed = find_newly_failing_tests(before, after)
         return [finding for finding in after.failures if finding.subject in regressed]
     tools = None if before.passed else {reading.tool for reading in after.readings} - {"coverage"}
@@ -49,7 +50,9 @@ def _find_failures(before: CheckResult, after: CheckResult) -> list[Finding]:
 
 
 def explain_refused_hosts(results: Sequence[CheckResult]) -> list[Finding]:
-    """Say why a check fails for the judge if it may pass for the agent, whose own network is open."""
+    """Name the hosts that the sandbox refused to a check. That check may pass for the agent, whose network
+    is open.
+    """
     return [
         Finding(
             rule="sandbox",

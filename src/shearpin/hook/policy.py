@@ -29,7 +29,9 @@ def decide(
 ) -> tuple[HookReply, HookConversation]:
     """Return the reply to a stop, and the conversation after it.
 
-    `is_duplicate` says that the host has started the hook twice for this stop, which must count once.
+    `told` is the refusal that the person was last told of. `is_continuation` says that a hook has already sent the
+    agent back in this turn. `is_duplicate` says that the host has started the hook twice for this stop,
+    which must count once.
     """
     if not result.objections:
         return HookReply(to_person=describe_pass(result)), HookConversation()
@@ -52,9 +54,11 @@ def decide(
 
 
 def _choose_limit(result: HookResult, conversation: HookConversation, told: HookResult | None) -> int:
+    """Return how often the agent may be sent back in this turn."""
     changed_nothing = result.tree == conversation.start_tree or bool(told and result.tree == told.tree)
     if changed_nothing and not result.boundaries:
-        # This was a question about a project that an earlier turn left failing.
+        # The turn changed nothing, as when the person only asked a question, so the failures are an earlier
+        # turn's.
         return 0
     if told and set(result.objections) <= set(told.objections):
         return 1

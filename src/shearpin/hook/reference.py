@@ -58,7 +58,8 @@ class WatchedCheckout:
 
     def save(self, state: HookState) -> None:
         """Save the state, with the index that lets the next call see at once that nothing has changed."""
-        # The index is out of the way meanwhile, so that a crash cannot leave it beside a state of other files.
+        # Move the index aside until the end, so that a crash cannot leave an index and a state that describe
+        # different files.
         partial = self.folder.path / "partial.index"
         partial.with_suffix(".index.lock").unlink(missing_ok=True)
         with suppress(FileNotFoundError):
@@ -97,15 +98,16 @@ class WatchedCheckout:
 
     def _fetch(self, commit: str) -> None:
         if not self.store.git.text("rev-parse", "--quiet", "--verify", f"{commit}^{{commit}}", ok=(0, 1)):
-            # The ref keeps the next fetch small.
+            # Store the commit under a ref, so that the next fetch copies only what is new.
             options = ("--quiet", "--no-tags", "--update-shallow", "--no-recurse-submodules")
             self.store.git("fetch", *options, "--", self.repo.root, f"+{commit}:refs/hook/latest")
 
     def _take_snapshot(self, status: WorkingTreeStatus) -> Snapshot:
         (self.store.path / "info/exclude").write_bytes(self.repo.read_ignore_rules())
         self.store.exclude([*status.excluded, *_HOSTS_OWN_FILES])
-        # The hook's settings and the spec are watched even if git ignores them.
-        # So is a file such as conftest.py, which would otherwise bend the checks on the reference too.
+        # The snapshot has the hook's settings and the spec even if git ignores them. It also has an ignored
+        # file that a test runner loads, such as conftest.py, which would otherwise affect the checks on the
+        # reference too.
         loaded = [path for path in status.ignored if is_loaded_by_runner(path)]
         changed = [
             path for path in (*status.changed, *self._rule_files, *loaded) if path not in _HOSTS_OWN_FILES
@@ -114,9 +116,10 @@ class WatchedCheckout:
         return self.store.take_baseline(self.repo, status, self.position.head)
 
     def _guess_first_state(self) -> HookState:
-        """Start from before the agent's work, when a stop is the first that the hook sees of a checkout.
+        """Return a state from before the agent's work, for a checkout that the hook first sees at a stop.
 
-        That happens in a new worktree or clone. The work is taken to have begun when the hook's settings arrived.
+        That happens in a new worktree or clone. The work is taken to have begun when the hook's settings
+        were written.
         """
         root, head = self.repo.root, self.position.head
         arrivals = [root / host.settings_file for host in HOSTS.values()]
@@ -149,17 +152,18 @@ class WatchedCheckout:
     def _merge(
         self, changes: list[ChangedFile], old: str, reference: str, wins_conflicts: bool
     ) -> dict[str, TreeEntry | None]:
-        own_changes = {change.path: change for change in self.store.list_changes(old, reference)}
+        """Return the files to replace in `reference`, so that it gets these changes to the tree `old`."""
+        reference_changes = {change.path: change for change in self.store.list_changes(old, reference)}
         pending = {change.path: change for change in self.store.list_changes(reference, self.snapshot.tree)}
         files = {}
         for change in changes:
-            own_change, now = own_changes.get(change.path), pending.get(change.path)
-            if now is None:
+            reference_change, pending_change = reference_changes.get(change.path), pending.get(change.path)
+            if pending_change is None:
                 # The file is still as the reference has it, as when a rebase has put accepted work on top again.
                 continue
-            if own_change is None or (wins_conflicts and now.new == change.new):
+            if reference_change is None or (wins_conflicts and pending_change.new == change.new):
                 files[change.path] = change.new_entry
-            elif merged := merge_file(self.store, own_change, change):
+            elif merged := merge_file(self.store, reference_change, change):
                 files[change.path] = merged
             elif wins_conflicts:
                 files[change.path] = change.new_entry

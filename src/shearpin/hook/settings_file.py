@@ -17,10 +17,10 @@ from shearpin.hook.hosts import HOSTS, EventKind, HookReply, Host, format_reply
 from shearpin.hook.policy import describe_not_judged
 
 BYTE_ORDER_MARK = "\ufeff"
-EMPTY = "{}\n"
+_EMPTY_SETTINGS = "{}\n"
 _SIZE_LIMIT = 2_000_000
 _CANNOT_RUN = describe_not_judged("the shearpin command is missing or has failed.")
-_SECONDS_TO_LOOK = 60
+_TIMEOUT_WITHOUT_CHECKS = 60
 """The timeout of the events at which no check runs."""
 
 
@@ -52,7 +52,7 @@ def parse_settings(text: str, host: Host) -> dict[str, Any]:
         return {}
     try:
         settings = json.loads(
-            jsonc.to_json(text) if host.allows_comments else text, object_pairs_hook=_make_object
+            jsonc.to_json(text) if host.allows_comments else text, object_pairs_hook=_refuse_duplicate_keys
         )
     except RecursionError:
         raise ValueError("it is nested too deeply") from None
@@ -96,8 +96,9 @@ def read_timeout(root: Path, host: Host, kind: EventKind) -> float:
     with suppress(UsageError, OSError):
         if entry := find_entry(read_settings(root / host.settings_file), host, kind):
             return get_timeout(entry, host)
-    # This is the plugin, or the file has changed since the host read it.
-    return host.own_timeout if kind == "stop" else min(host.own_timeout, _SECONDS_TO_LOOK)
+    # The settings have no entry if the plugin runs the hook, or if they have changed since the host read
+    # them.
+    return host.own_timeout if kind == "stop" else min(host.own_timeout, _TIMEOUT_WITHOUT_CHECKS)
 
 
 def add_entries(text: str, host: Host, program: Sequence[str], checks: HookChecks, timeout: int) -> str:
@@ -105,7 +106,7 @@ def add_entries(text: str, host: Host, program: Sequence[str], checks: HookCheck
     wanted: dict[str, dict[str, object]] = {}
     for kind, event in host.events.items():
         command = format_command(program, HookCall(host.name, kind, checks))
-        seconds = timeout if kind == "stop" else _SECONDS_TO_LOOK
+        seconds = timeout if kind == "stop" else _TIMEOUT_WITHOUT_CHECKS
         wanted[event] = {
             "type": "command",
             host.command_key: command,
@@ -114,8 +115,10 @@ def add_entries(text: str, host: Host, program: Sequence[str], checks: HookCheck
     wanted[host.events["stop"]] |= host.stop_fields
     if [(entry.path[1], entry.fields) for entry in list_entries(text, host)] == list(wanted.items()):
         return text
-    mark, text = _split_mark(remove_entries(text, host, keep=[["hooks", event] for event in wanted]))
-    text = text if text.strip() else EMPTY
+    mark, text = _split_byte_order_mark(
+        remove_entries(text, host, keep=[["hooks", event] for event in wanted])
+    )
+    text = text if text.strip() else _EMPTY_SETTINGS
     settings = parse_settings(text, host)
     if not host.has_groups and "version" not in settings:
         text = json_text.append(text, [], 1, "version")
@@ -133,7 +136,7 @@ def add_entries(text: str, host: Host, program: Sequence[str], checks: HookCheck
 def format_command(program: Sequence[str], call: HookCall) -> str:
     """Return the shell command for an event. It answers even for a teammate who has no Shearpin, or an old one.
 
-    Gemini CLI would take the shell's status 127 as a refusal of every prompt, and other hosts take status 2 so.
+    Gemini CLI would take the shell's status 127 as a refusal of every prompt, and other hosts do that with status 2.
     """
     reply = HookReply(to_person=_CANNOT_RUN if call.kind == "stop" else "")
     answer = json.dumps(format_reply(HOSTS[call.host], call.kind, reply))
@@ -143,9 +146,9 @@ def format_command(program: Sequence[str], call: HookCall) -> str:
 def remove_entries(text: str, host: Host, keep: Sequence[Sequence[str]]) -> str:
     """Return the settings without the hook's entries, and without the lists and objects that this leaves empty.
 
-    `keep` has the keys of those that stay all the same.
+    `keep` has the key paths of the lists and objects that must stay even if they are empty.
     """
-    mark, text = _split_mark(text)
+    mark, text = _split_byte_order_mark(text)
     while entry := next(list_entries(text, host), None):
         path = entry.path
         text = json_text.remove(text, path)
@@ -174,7 +177,7 @@ def list_empty_parts(text: str, host: Host) -> list[list[str]]:
     return parts
 
 
-def _split_mark(text: str) -> tuple[str, str]:
+def _split_byte_order_mark(text: str) -> tuple[str, str]:
     rest = text.removeprefix(BYTE_ORDER_MARK)
     return text[: len(text) - len(rest)], rest
 
@@ -200,7 +203,7 @@ def _parse_command(command: object) -> HookCall | None:
     return None
 
 
-def _make_object(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
+def _refuse_duplicate_keys(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
     for key, count in Counter(key for key, _ in pairs).items():
         if count > 1:
             raise ValueError(f"it has the key {json.dumps(key)} twice")

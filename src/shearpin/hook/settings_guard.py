@@ -25,7 +25,11 @@ def review_change(folder: HookFolder, event: HostEvent) -> HookReply:
 
 
 def _switches_hook_off(path: Path) -> bool:
-    """Look at the person's own settings, which Claude Code itself rewrites whenever they allow a command for good."""
+    """Return whether the person's own settings turn the hook off.
+
+    Other changes to them are allowed, because Claude Code rewrites them whenever the person allows a
+    command for good.
+    """
     with suppress(UsageError, OSError, ValueError, AttributeError, TypeError):
         settings = parse_settings(read_settings(path), HOSTS["claude"])
         plugins = settings.get("enabledPlugins", {})

@@ -29,6 +29,7 @@ class HookResult(NamedTuple):
     reference: str
     tree: str
     boundaries: tuple[str, ...] = ()
+    """The rules that the work breaks, such as the rule against removing a test."""
     failures: tuple[str, ...] = ()
     """The tests and checks that passed at the reference, and fail now."""
     warnings: tuple[str, ...] = ()
@@ -61,7 +62,9 @@ class HookState(NamedTuple):
     position: GitPosition
     """The commits that the reference accounts for."""
     unconsented: str = ""
-    """The reference without the changes that a person has consented to, until a tree passes."""
+    """The reference as it was without the changes that a person has consented to. It is emptied once a tree
+    passes.
+    """
     checks: Mapping[str, HookChecks] = {}
     """The checks of each host, for when the reference has no settings file that gives them."""
     found_empty: Mapping[str, list[list[str]]] = {}
@@ -69,7 +72,7 @@ class HookState(NamedTuple):
     refused: tuple[RefusedFile, ...] = ()
     result: HookResult | None = None
     told: HookResult | None = None
-    """The refusal that the person was told of when the blocks ran out."""
+    """The refusal that the person was told of when the agent could not be sent back again."""
     has_said_no_checks: bool = False
 
     @property
@@ -90,6 +93,7 @@ class HookConversation(NamedTuple):
     blocks: int = 0
     """How often the agent has been sent back in this turn."""
     has_run_out: bool = False
+    """True if the turn ended while still refused, because the agent could not be sent back again."""
     answered_at: float = 0
     transcript: str = ""
 
@@ -157,11 +161,13 @@ def read_state(path: Path) -> HookState | None:
         fields = _read(path)
         if fields is None:
             return None
-        fields["position"] = GitPosition(**_freeze(fields["position"]))
-        fields["checks"] = {host: HookChecks(**_freeze(checks)) for host, checks in fields["checks"].items()}
+        fields["position"] = GitPosition(**_lists_to_tuples(fields["position"]))
+        fields["checks"] = {
+            host: HookChecks(**_lists_to_tuples(checks)) for host, checks in fields["checks"].items()
+        }
         fields["refused"] = tuple(RefusedFile(**file) for file in fields["refused"])
         for key in ("result", "told"):
-            fields[key] = fields[key] and HookResult(**_freeze(fields[key]))
+            fields[key] = fields[key] and HookResult(**_lists_to_tuples(fields[key]))
         return HookState(**fields)
     except (ValueError, KeyError, TypeError, AttributeError):
         raise MachineError(
@@ -188,7 +194,7 @@ def _read(path: Path) -> dict[str, Any] | None:
     return fields
 
 
-def _freeze(fields: Mapping[str, Any]) -> dict[str, Any]:
+def _lists_to_tuples(fields: Mapping[str, Any]) -> dict[str, Any]:
     return {key: tuple(value) if isinstance(value, list) else value for key, value in fields.items()}
 
 

@@ -15,7 +15,6 @@ from shearpin.system.known_agents.record import Dialect
 class AcpSpend:
     def __init__(self, dialect: Dialect) -> None:
         self._counting = dialect.counting
-
         self._usage = Usage()
         self._requests = 0
 

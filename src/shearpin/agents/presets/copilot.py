@@ -30,7 +30,7 @@ TOOL_SUBJECTS = ("path", "command", "pattern", "url", "query", "description")
 NANO_CREDITS_PER_USD = 10**11
 """Copilot counts in billionths of an AI credit, and a credit costs one cent."""
 SESSION_FILE = "copilot-session.json"
-"""This file in the exchange folder tells the reader which session the turn was started as."""
+"""This file in the exchange folder holds the id of the turn's session, by which the reader finds its log."""
 OWN_SERVER = "COPILOT_PROVIDER_BASE_URL"
 """With this variable, Copilot CLI uses the user's own model server and key, and not GitHub's."""
 GUARDED_PROVIDERS = {"anthropic": "ANTHROPIC_BASE_URL", "openai": "OPENAI_BASE_URL"}
@@ -163,7 +163,10 @@ def _find_endpoints(env: Mapping[str, str]) -> Mapping[str, str]:
 
 
 def _note_first_launch(turn: Turn) -> None:
-    """Write the file that Copilot CLI makes at its first launch. It exits if it cannot, and macOS's sandbox forbids it."""
+    """Write the file that Copilot CLI makes at its first launch.
+
+    The sandbox on macOS forbids that write, and Copilot CLI would then exit.
+    """
     folder = AGENT.folder.locate(turn.env)
     is_shared_with_user = turn.written_at(folder) == folder
     if turn.sandboxed and is_shared_with_user:

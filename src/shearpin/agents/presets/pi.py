@@ -89,7 +89,6 @@ class PiReader(PresetTranscript):
         self._set_last_words("".join(part.text("text") for part in message.objects("content")))
 
     def _count_request(self, usage: JsonObject) -> None:
-
         request = ModelRequest(
             self._model,
             fresh=usage.count("input") or 0,

@@ -1,4 +1,6 @@
-"""These are the agents that `--agent NAME` starts over the Agent Client Protocol. A record is all that one needs."""
+"""This module lists the agents that `--agent NAME` starts over the Agent Client Protocol. They need no code
+of their own.
+"""
 
 import sys
 

@@ -16,9 +16,7 @@ class UserPath:
 
     variable: str
     default: str
-    """The folder to use when the variable is not set, relative to the home folder. "" is the home folder
-    itself.
-    """
+    """The folder to use if the variable is not set, relative to the home folder. It may be empty."""
     name: str = ""
     """The path within that folder."""
 

@@ -25,7 +25,8 @@ class AllowList:
 
 def _matches(pattern: str, host: str) -> bool:
     if pattern == "*":
-        # No spec can hold this. It is for a sandbox whose open network also has to pass through the gate.
+        # A spec cannot hold this entry. It is for `srt`, whose traffic passes through the gate even if the
+        # network is open.
         return True
     if pattern.startswith("*."):
         return host.endswith(pattern[1:]) and not parse_address(host)

@@ -41,12 +41,12 @@ class DirectAccess:
         self._proxy.connect_inside = self._connect_inside
         # A tool's own settings may name the user's proxy, which would reach any host. The gate answers in its place.
         self._user_proxies = user_proxy.list_proxy_addresses(outbound.env)
-        self._offered = AllowList([*outbound.allow_list.entries, *self._user_proxies])
+        self._served = AllowList([*outbound.allow_list.entries, *self._user_proxies])
         self._addresses: dict[str, str] = {}
         """The made-up address of each name that the job has looked up."""
         self._listening: set[tuple[str, int]] = set()
         self._any_port_hosts: dict[str, str] = {}
-        """The host at each address on which the gate listens wherever it sees a request."""
+        """The hosts that are allowed on any port, by address. The gate opens a port when it sees a request for it."""
         self._sees_requests = False
         self._forwarded_ports: set[int] = set()
         self._users_ports: set[int] = set()
@@ -67,14 +67,15 @@ class DirectAccess:
                 raw_socket = make_socket(family, socket.SOCK_RAW)
                 asyncio.get_running_loop().add_reader(raw_socket, self._read_packets, raw_socket)
                 self._sees_requests = True
-        for host in {entry.host for entry in self._offered.entries if parse_address(entry.host)}:
+        for host in {entry.host for entry in self._served.entries if parse_address(entry.host)}:
             await self._listen_as(host, host)
-        if self._offered.list_ports(LOOPBACK):
+        if self._served.list_ports(LOOPBACK):
             await self._forward_loopback_ports()
             self._tasks.append(asyncio.create_task(self._keep_forwarding()))
 
     async def _listen_as(self, host: str, address: str) -> None:
-        named = self._offered.list_ports(host)
+        """Listen at `address`, inside the job's namespace, on the ports that are allowed for `host`."""
+        named = self._served.list_ports(host)
         if None in named and self._sees_requests and _get_family(address) == socket.AF_INET:
             self._namespace.hold_requests(address)
             self._any_port_hosts[address] = host
@@ -95,12 +96,14 @@ class DirectAccess:
     async def _forward(self, host: str, port: int, client: Connection) -> None:
         outbound = self._outbound
         outbound.require_allowed(host, port)
-        # Only the web goes through the user's proxy. Their database client would not use it either.
+        # Only HTTP and HTTPS go through the user's proxy, because other programs, such as a database client,
+        # would not use it.
         proxy = outbound.choose_proxy(_SCHEMES[port], host, port) if port in _SCHEMES else None
         server = await outbound.connect(host, port, proxy)
         await self._relay.join(client, server, outbound.make_name_check(host, port))
 
     async def _connect_inside(self, host: str, port: int) -> Connection:
+        """Connect to one of the job's own servers, inside its namespace."""
         *others, last = ("127.0.0.1", "::1") if normalise_host(host) == LOOPBACK else (host,)
         for address in others:
             with suppress(OSError):
@@ -117,13 +120,13 @@ class DirectAccess:
     async def _forward_loopback_ports(self) -> None:
         """Forward each allowed port on which the user has a server. The others stay free for the job's own servers."""
         for port in self._list_users_ports() - self._forwarded_ports:
-            if self._offered.allows(LOOPBACK, port):
+            if self._served.allows(LOOPBACK, port):
                 self._forwarded_ports.add(port)
                 for address in ("127.0.0.1", "::1"):
                     await self._listen(LOOPBACK, address, port)
 
     async def _keep_forwarding(self) -> None:
-        while not self._offered.list_ports(LOOPBACK) <= self._forwarded_ports:
+        while not self._served.list_ports(LOOPBACK) <= self._forwarded_ports:
             await asyncio.sleep(_SECONDS_BETWEEN_SCANS)
             await self._forward_loopback_ports()
 
@@ -152,7 +155,7 @@ class DirectAccess:
             return "127.0.0.1"
         if not host or host.endswith(".arpa") or parse_address(host):
             return None
-        if not self._offered.list_ports(host):
+        if not self._served.list_ports(host):
             self._outbound.log.add(written)
         elif host not in self._addresses and len(self._addresses) < _MAX_NAMES:
             self._addresses[host] = str(_FIRST_MADE_UP_ADDRESS + len(self._addresses))
@@ -177,6 +180,7 @@ class DirectAccess:
         )
 
     async def _listen_for(self, request: packets.TcpPacket, raw_socket: socket.socket) -> None:
+        """Listen on the port that a connection request (SYN) asks for, and then repeat that request."""
         assert request.destination
         await self._listen(
             self._any_port_hosts[request.destination], request.destination, request.server_port
@@ -187,14 +191,16 @@ class DirectAccess:
     def _log_reset(self, reset: packets.TcpPacket) -> None:
         names = (name for name, address in self._addresses.items() if address == reset.source)
         host = next(names, None) or normalise_host(reset.source)
-        if host and not self._is_only_closed(host, reset.server_port):
+        if host and not self._is_closed_anyway(host, reset.server_port):
             self._outbound.log.add(host, reset.server_port)
 
-    def _is_only_closed(self, host: str, port: int) -> bool:
-        """Return True if the sandbox is not why a port was closed, as when a job waits for a server of its own."""
+    def _is_closed_anyway(self, host: str, port: int) -> bool:
+        """Return True if the port would be closed without the sandbox too, as when a job waits for a server
+        of its own.
+        """
         if not this_machine.is_loopback(host):
             return False
-        return port not in self._list_users_ports() or (host == LOOPBACK and self._offered.allows(host, port))
+        return port not in self._list_users_ports() or (host == LOOPBACK and self._served.allows(host, port))
 
 
 def _get_family(address: str) -> socket.AddressFamily:

@@ -23,6 +23,7 @@ def parse_question(packet: bytes) -> DnsQuestion | None:
     while position < len(packet) and (length := packet[position]):
         labels.append(packet[position + 1 : position + 1 + length].decode("latin-1"))
         position += 1 + length
+    # The name ends with a zero byte, which two bytes of type and two of class follow.
     end = position + 5
     if end > len(packet):
         return None

@@ -70,7 +70,7 @@ def _run_in_namespace(argv: Sequence[str], outbound: Outbound) -> int:
         with closing(JobNamespace(pid)) as namespace:
             return asyncio.new_event_loop().run_until_complete(serve(namespace))
     except OSError:
-        # Bubblewrap would take the gate's exit for its release, and start the job.
+        # Kill the sandbox first. Bubblewrap would take the gate's exit as the signal to start the job.
         with suppress(ProcessLookupError):
             os.kill(pid, signal.SIGKILL)
         job.wait()
@@ -94,16 +94,18 @@ def _run_beside_proxy(argv: Sequence[str], outbound: Outbound) -> int:
 
 async def _wait(job: subprocess.Popen[bytes], relay: Relay) -> int:
     # Raise the limit only now, so that the job keeps the user's own.
-    _, most = resource.getrlimit(resource.RLIMIT_NOFILE)
+    _, hard_limit = resource.getrlimit(resource.RLIMIT_NOFILE)
     with suppress(ValueError, OSError):
-        resource.setrlimit(resource.RLIMIT_NOFILE, (min(most, _WANTED_DESCRIPTORS), most))
+        resource.setrlimit(resource.RLIMIT_NOFILE, (min(hard_limit, _WANTED_DESCRIPTORS), hard_limit))
     status = await asyncio.to_thread(job.wait)
     await relay.flush()
     return status
 
 
 def _point_at_proxy(env: Mapping[str, str], host: str, port: int) -> dict[str, str]:
-    """Return the job's variables. They name the gate wherever the user's named a proxy, so its password stays outside."""
+    """Return the job's variables, with the gate as every proxy. The job then never sees the password of the
+    user's proxy.
+    """
     names = ["http_proxy", "https_proxy", "HTTP_PROXY", "HTTPS_PROXY"]
     names += [name for name in env if re.fullmatch(_PROXY_VARIABLE, name) and env[name]]
     proxies = dict.fromkeys(names, f"http://{host}:{port}")

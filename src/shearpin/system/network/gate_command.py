@@ -1,4 +1,6 @@
-"""This module is what the supervisor and the gate agree on: how the gate is started, and how it reports a failure."""
+"""This module builds the command that starts the gate, and holds the constants that the gate shares with its
+starter.
+"""
 
 import json
 import sys

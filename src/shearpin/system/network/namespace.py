@@ -93,7 +93,8 @@ def _join(pid: int) -> None:
     import ctypes
 
     network = os.open(f"/proc/{pid}/ns/net", os.O_RDONLY)
-    # Join the user namespace that owns the network first, for the right to configure it. For root that is its own.
+    # First join the user namespace that owns the network, which gives the right to configure it. Root is in
+    # that one already.
     owner = fcntl.ioctl(network, _NS_GET_USERNS)
     is_own = os.path.samestat(os.fstat(owner), os.stat("/proc/self/ns/user"))
     for namespace in [network] if is_own else [owner, network]:
@@ -117,7 +118,11 @@ def _make_every_address_local(family: int) -> None:
 
 
 def _hold_requests(address: str) -> None:
-    """Do what `ip route add ADDRESS dev lo` does. Linux delivers by such a route, but resets only by a local one."""
+    """Do what `ip route add ADDRESS dev lo` does.
+
+    Linux delivers packets by such a route, but a closed port sends a reset only if the route is of the
+    type `local`.
+    """
     addresses = {_RTA_DST: socket.inet_aton(address), _RTA_PREFSRC: socket.inet_aton("127.0.0.1")}
     _add_route(socket.AF_INET, _RTN_UNICAST, addresses)
 

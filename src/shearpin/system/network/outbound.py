@@ -1,6 +1,6 @@
 """This module makes the real connections of a job, from outside the sandbox. It refuses what is not allowed.
 
-A name is looked up only once it is known to be allowed, because a lookup would carry any other name out.
+A name is looked up only once it is known to be allowed, because a job could leak data in the name itself.
 """
 
 import asyncio
@@ -50,7 +50,11 @@ class Outbound:
         return user_proxy.choose_proxy(self.env, scheme, host, port)
 
     def make_name_check(self, host: str, port: int) -> Callable[[str], None] | None:
-        """Return what checks the name in a TLS greeting to a host. An address is allowed with all of its sites."""
+        """Return a function that refuses a server name in a TLS greeting (ClientHello) unless that name is
+        allowed.
+
+        Return None for an address or for loopback, since every site there is allowed.
+        """
         if host == LOOPBACK or parse_address(host):
             return None
 
@@ -84,9 +88,10 @@ class Outbound:
         # if the user has named its port, has mapped it in /etc/hosts, or has allowed that address too.
         if NetworkEntry(host, port) in self.allow_list.entries or host in self.hosts_file:
             return addresses
-        return [address for address in addresses if self._may_follow(address, port)] or self.refuse(
-            host, port
-        )
+        safe_addresses = [address for address in addresses if self._may_follow(address, port)]
+        if not safe_addresses:
+            self.refuse(host, port)
+        return safe_addresses
 
     def _may_follow(self, written: str, port: int) -> bool:
         address = parse_address(written)

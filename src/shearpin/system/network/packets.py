@@ -10,8 +10,9 @@ from typing import NamedTuple
 _SYN, _RESET = 0x02, 0x14
 _FLAGS_OFFSET, _CHECKSUM_OFFSET = 13, 16
 MAX_PACKET_BYTES = 128
-# The kernel runs this filter on each TCP packet, once X holds the offset of the TCP header. Each instruction is a
-# code, the steps to skip if it holds, the steps to skip if not, and a value.
+# The kernel runs this Berkeley Packet Filter on each TCP packet, once its register X holds the offset of the
+# TCP header. Each instruction is an opcode, the steps to skip if its test is true, the steps to skip if not,
+# and a value.
 _FILTER = (
     (0x50, 0, 0, _FLAGS_OFFSET),  # Load the flags.
     (0x15, 3, 0, _SYN),  # Pass a request.
@@ -21,7 +22,7 @@ _FILTER = (
     (0x06, 0, 0, MAX_PACKET_BYTES),  # Pass the packet.
     (0x06, 0, 0, 0),  # Drop the packet.
 )
-# A raw IPv4 socket gets the IP header too, whose length the first of these loads into X. The second loads 0.
+# These instructions set X. A raw IPv4 socket gets the IP header too, so X is its length. For IPv6, X is 0.
 _LOAD_HEADER_OFFSET = {socket.AF_INET: (0xB1, 0, 0, 0), socket.AF_INET6: (0x01, 0, 0, 0)}
 
 

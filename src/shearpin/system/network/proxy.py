@@ -18,8 +18,11 @@ from shearpin.system.network.this_machine import is_loopback
 
 _HEAD_SECONDS = 60
 _END_OF_HEAD = b"\r\n\r\n"
+# These match the first line of a request, as in `CONNECT example.com:443 HTTP/1.1`, and a header, as in `Accept: */*`.
 _REQUEST_LINE = r"([A-Z]+) ([!-~]+) (HTTP/1\.[01])"
 _HEADER = r"([\w!#$%&'*+.^`|~-]+):([^\r\n\0]*)"
+# This matches a header of an answer that is about the connection, as in `Connection: keep-alive`.
+_CONNECTION_HEADER = rb"(?i)\r\n((proxy-)?connection|keep-alive):[^\r]*"
 _REPLACED_HEADERS = ("host", "connection", "keep-alive", "proxy-connection", "proxy-authorization", "upgrade")
 
 
@@ -69,7 +72,11 @@ class HttpProxy:
             )
 
     async def _connect(self, request: ProxyRequest) -> tuple[Connection, str | None]:
-        """Connect to the request's server. If the user's proxy is to get the request instead, add its login."""
+        """Connect to the request's server, and return the connection with None.
+
+        If the user's proxy must get the request instead, connect to that, and return its login header in
+        place of None.
+        """
         outbound, port = self._outbound, request.port
         host = normalise_host(request.host) or ""
         address = outbound.hosts_file.get(host, host)
@@ -171,7 +178,7 @@ async def _download(server: Connection, client: Connection) -> None:
     while (head := await server.reader.readuntil(_END_OF_HEAD)).partition(b" ")[2].startswith(b"1"):
         # An interim answer, such as `100 Continue`, comes before the real one.
         await client.send(head)
-    head = re.sub(rb"(?i)\r\n((proxy-)?connection|keep-alive):[^\r]*", b"", head.removesuffix(_END_OF_HEAD))
+    head = re.sub(_CONNECTION_HEADER, b"", head.removesuffix(_END_OF_HEAD))
     await client.send(head + b"\r\nConnection: close" + _END_OF_HEAD)
     await copy(server, client)
 

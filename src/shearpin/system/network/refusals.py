@@ -26,7 +26,7 @@ from shearpin.system.network.registries import PUBLIC_HOSTS
 from shearpin.system.redactor import Redactor
 
 AGENT, EXAMINER, CHECK = "the agent", "the examiner", "a check or `setup`"
-"""The askers: the words for each kind of job in a message."""
+"""An asker is the kind of job that asked for a host. These are the words for each kind in a message."""
 _MAX_HOSTS_PER_ASKER = 15
 
 

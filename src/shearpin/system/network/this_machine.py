@@ -12,6 +12,8 @@ from shearpin.core.network_entries import LOOPBACK, normalise_host, parse_addres
 
 HOSTS_FILE = Path("/etc/hosts")
 _LISTENING_STATE = "0A"
+_NETSTAT_LISTENER = r"^tcp\S* +\d+ +\d+ +\S+\.(\d+) +\S+ +LISTEN"
+"""This captures the port in a line of macOS's netstat, such as `tcp4  0  0  127.0.0.1.5432  *.*  LISTEN`."""
 
 
 def is_loopback(host: str) -> bool:
@@ -51,8 +53,7 @@ def list_unix_sockets() -> set[Path]:
 
 
 def parse_netstat_ports(table: str) -> set[int]:
-    """Read macOS's lines, such as `tcp4  0  0  127.0.0.1.5432  *.*  LISTEN`."""
-    return set(map(int, re.findall(r"^tcp\S* +\d+ +\d+ +\S+\.(\d+) +\S+ +LISTEN", table, re.MULTILINE)))
+    return set(map(int, re.findall(_NETSTAT_LISTENER, table, re.MULTILINE)))
 
 
 def parse_socket_paths(table: str) -> set[Path]:

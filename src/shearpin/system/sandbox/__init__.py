@@ -2,7 +2,7 @@
 
 `programs` finds bubblewrap on Linux, and Seatbelt or `srt` on macOS. `policy` decides what holds for a whole run, and
 `confinement` applies that to one workspace. `rule_confinement` does so on macOS, from the same list of mounts. The
-package takes no part in making workspaces.
+package does not make workspaces.
 """
 
 import sys

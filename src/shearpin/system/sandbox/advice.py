@@ -14,6 +14,7 @@ _CONTEXT_LENGTH = 150
 """An excerpt has at most this many characters of the error's line on each side of the error."""
 # Seatbelt gives this error for whatever it refuses.
 _ON_MACOS = "|[Oo]peration not permitted" if sys.platform == "darwin" else ""
+# This matches Seatbelt's refusal to start a privileged program or a sandbox, as in `ps: Operation not permitted`.
 _NEVER_STARTS_ON_MACOS = (
     r"\b(ps|sudo|sandbox_apply): [Oo]peration not permitted|not permitted: '?(/bin/)?ps\b"
 )

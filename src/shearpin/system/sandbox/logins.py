@@ -19,7 +19,9 @@ _WHOLE_FILE = ""
 
 
 _SYNCHRONISING = threading.Lock()
-"""The attempts of a turn share the user's file, and each is watched by a thread of its own."""
+"""This lock is needed because parallel attempts share the user's file, and each has a thread that
+synchronises it.
+"""
 
 
 class SharedLogin:

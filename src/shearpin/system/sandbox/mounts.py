@@ -90,7 +90,10 @@ def try_to_run(argv: Sequence[str]) -> str | None:
 
 
 def start_through_shell(argv: Sequence[str]) -> list[str]:
-    """If a program cannot start, a shell exits with 126 or 127. A sandbox's own status looks like an ordinary failure."""
+    """Wrap a command in a shell, which exits with 126 or 127 if the program cannot start.
+
+    The sandbox's own status for that would look like an ordinary failure.
+    """
     if argv[0] == "/bin/sh":
         return list(argv)
     return ["/bin/sh", "-c", 'exec "$@"', "sh", *argv]

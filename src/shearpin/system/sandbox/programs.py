@@ -17,7 +17,8 @@ Kind = Literal["bubblewrap", "Seatbelt", "srt"]
 _PROGRAM_NAMES: dict[Kind, str] = {"bubblewrap": "bwrap", "Seatbelt": seatbelt.PROGRAM, "srt": "srt"}
 # This fails unless the job can write in its first folder, cannot write in the second, and cannot read the file.
 _TRIAL = 'touch "$1/a" && ! touch "$2/a" 2> /dev/null && ! grep -qs secret "$3"'
-# Tests and agents do these things, and the rules that allow them are the least usual ones of the Seatbelt profile.
+# This script opens a terminal and kills a child, as tests and agents do. It tries the least usual rules of
+# the Seatbelt profile.
 _ORDINARY_WORK = "import os, subprocess; os.openpty(); subprocess.Popen(['/bin/sleep', '9']).kill()"
 
 
@@ -75,7 +76,7 @@ def _try_rules(program: SandboxProgram, closes_network: bool) -> str | None:
         rules = [PathRule(writable, "write"), PathRule(protected, "read"), PathRule(secret, "none")]
         job = ["/bin/sh", "-c", _TRIAL, "sh", str(writable), str(protected), str(secret)]
         if program.kind == "Seatbelt":
-            services = seatbelt.UsersServices([1], [secret]) if closes_network else None
+            services = seatbelt.UsersServices(ports=[1], sockets=[secret]) if closes_network else None
             command = [program.path, "-p", seatbelt.build_profile(rules, services)]
             ordinary_job = [sys.executable, "-IS", "-c", _ORDINARY_WORK]
             return mounts.try_to_run([*command, *job]) or mounts.try_to_run([*command, *ordinary_job])

@@ -1,9 +1,9 @@
 """This module applies the sandbox to one workspace with Seatbelt or `srt`, which cannot show one folder at another's path.
 
-So no folder is private. Each kind that bubblewrap makes private gets the nearest thing:
+So no folder is private. The folders that bubblewrap would make private are treated as follows:
 
     temporary folders    are shared with the user, apart from what the policy hides or protects in them
-    caches               are read-only, and variables send the tools that can refill theirs to the workspace
+    caches               are read-only, and variables give a new cache in the workspace to each tool that can fill one
     an agent's settings  are shared with the user, apart from the files that say what the agent runs
 """
 
@@ -53,7 +53,8 @@ class RuleConfinement(Confinement):
         for name in (*_CACHE_VARIABLES, *moved):
             if not (kept.get(name) and self._sandbox.is_shared(resolve_path(kept[name]))):
                 kept[name] = str(self._storage.with_name("caches") / name.lower())
-        # Bubblewrap shows a hidden file as empty. Here it cannot be opened, and that is fatal to git and to Go.
+        # A hidden file cannot be opened here, whereas bubblewrap shows it as empty. Git and Go fail on that,
+        # so their variables name /dev/null instead.
         home = Path(kept.get("HOME", "/"))
         config = Path(kept.get("XDG_CONFIG_HOME") or home / ".config")
         files_by_variable = {
@@ -80,7 +81,7 @@ class RuleConfinement(Confinement):
     def list_rules(self, settings: Sequence[Path] = ()) -> list[PathRule]:
         """Return the rules of one job. `settings` are the folders of the job's agent."""
         layout = [Mount(path, "write") for path in self._sandbox.temporary_folders]
-        # A login may be in the keychain, and so may git's and gh's. Only an agent gets it.
+        # Only an agent gets the keychain. Its login may be there, but so may those of git and gh.
         layout.append(Mount(resolve_path(os.path.expanduser(_KEYCHAINS)), "write" if settings else "hide"))
         folders = [path for path in map(resolve_path, settings) if self._is_private(path)]
         agents = KNOWN_AGENTS.values()

@@ -67,15 +67,17 @@ def build_profile(rules: Sequence[PathRule], closed: UsersServices | None) -> st
     # The rules for files do not cover a connection to a socket.
     opens_sockets = ("write",) if closed else ("write", "read")
     for number, (path, access) in enumerate(rules):
-        around = find_access(rules[:number], path)
-        for operation, condition, allowing in (
+        enclosing_access = find_access(rules[:number], path)
+        for operation, condition, accesses_that_allow in (
             ("file-read*", _match_tree(path), ("write", "read")),
             ("file-write*", _match_tree(path), ("write",)),
             ("network-outbound", _match_sockets(path), opens_sockets),
         ):
             # Write only what differs from the enclosing folder, because Seatbelt refuses a very large profile.
-            if (access in allowing) != (around in allowing):
-                lines.append(f"({'allow' if access in allowing else 'deny'} {operation} {condition})")
+            if (access in accesses_that_allow) != (enclosing_access in accesses_that_allow):
+                lines.append(
+                    f"({'allow' if access in accesses_that_allow else 'deny'} {operation} {condition})"
+                )
     lines += _open_folders_on_the_way(rules)
     lines += [f"(deny file-write-unlink (literal {_quote(folder)}))" for folder in list_pinned_paths(rules)]
     if closed:

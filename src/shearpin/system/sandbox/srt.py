@@ -21,15 +21,17 @@ def build_settings(rules: Sequence[PathRule], *, is_network_closed: bool) -> dic
     files: dict[str, list[Path]] = {"allowWrite": [], "denyWrite": [], "denyRead": [], "allowRead": []}
     writable = [rule.path for rule in rules if rule.access == "write"]
     for number, (path, access) in enumerate(rules):
-        around = find_access(rules[:number], path)
+        enclosing_access = find_access(rules[:number], path)
         if access == "none":
             files["denyRead"].append(path)
-        elif around == "none":
+        elif enclosing_access == "none":
             files["allowRead"].append(path)
         if access == "write":
             files["allowWrite"].append(path)
         elif any(map(path.is_relative_to, writable)):
-            files["denyWrite"] += _leave_out(path, [each for each in writable if each.is_relative_to(path)])
+            files["denyWrite"] += _cover_all_except(
+                path, [each for each in writable if each.is_relative_to(path)]
+            )
     # On macOS, a job that may run servers of its own can reach every other port on loopback too.
     is_local_open = sys.platform == "linux" or not is_network_closed
     network = {"allowLocalBinding": is_local_open, "allowAllUnixSockets": not is_network_closed}
@@ -49,7 +51,7 @@ def build_command(program: str, settings: dict[str, object], storage: Path, argv
     return [sys.executable, "-IS", str(_LAUNCHER), "outside", program, str(storage), search_path, *argv]
 
 
-def _leave_out(path: Path, writable: list[Path]) -> Iterator[Path]:
+def _cover_all_except(path: Path, writable: list[Path]) -> Iterator[Path]:
     """Yield paths that cover `path` except the `writable` ones in it, because in `srt` a denial always wins.
 
     A job can then still add a file to a folder on the way, such as a home folder that lies in /tmp.
@@ -59,4 +61,4 @@ def _leave_out(path: Path, writable: list[Path]) -> Iterator[Path]:
     elif path not in writable:
         for entry in sorted(path.iterdir()):
             if not entry.is_symlink():
-                yield from _leave_out(entry, [each for each in writable if each.is_relative_to(entry)])
+                yield from _cover_all_except(entry, [each for each in writable if each.is_relative_to(entry)])
