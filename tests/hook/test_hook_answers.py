@@ -166,8 +166,9 @@ def test_claude_may_note_a_permission_in_a_turn_but_not_switch_hooks_off(project
     hooked, local = quick(project), project.root / ".claude/settings.local.json"
     change = {"source": "local_settings", "file_path": str(local)}
     hooked.prompt()
-    local.write_text('{"disableAllHooks": true}')
-    assert hooked.send("settings", **change)["decision"] == "block"
+    for others in ("", '"a": 1, "a": 1, ', '"hooks": [], "enabledPlugins": 3, '):
+        local.write_text("{" + others + '"disableAllHooks": true}')
+        assert hooked.send("settings", **change)["decision"] == "block"
     local.write_text('{"permissions": {"allow": ["Bash(ls)"]}}')
     assert hooked.send("settings", **change) == {}
     project.commit()

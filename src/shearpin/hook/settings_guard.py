@@ -4,13 +4,11 @@ Claude Code applies a change to its settings at once, so an agent that removed t
 asks its `ConfigChange` hooks, and a block leaves the session with the settings that it had.
 """
 
-from contextlib import suppress
 from pathlib import Path
 
-from shearpin.core.errors import UsageError
+from shearpin.agents.account import read_json_file
 from shearpin.hook.host_event import HostEvent
-from shearpin.hook.hosts import HOSTS, HookReply
-from shearpin.hook.settings_file import parse_settings, read_settings
+from shearpin.hook.hosts import HookReply
 from shearpin.hook.state import HookFolder
 
 
@@ -28,14 +26,12 @@ def _switches_hook_off(path: Path) -> bool:
     """Return whether the person's own settings turn the hook off.
 
     Other changes to them are allowed, because Claude Code rewrites them whenever the person allows a
-    command for good.
+    command for good. The file is read as leniently as Claude Code might read it, so a repeated key hides nothing.
     """
-    with suppress(UsageError, OSError, ValueError, AttributeError, TypeError):
-        settings = parse_settings(read_settings(path), HOSTS["claude"])
-        plugins = settings.get("enabledPlugins", {})
-        return bool(
-            settings.get("disableAllHooks")
-            or "SHEARPIN_RUN" in settings.get("env", {})
-            or any(name.startswith("shearpin@") and not is_enabled for name, is_enabled in plugins.items())
-        )
-    return False
+    settings = read_json_file(path)
+    plugins = settings["enabledPlugins"].raw
+    return bool(
+        settings.raw.get("disableAllHooks")
+        or "SHEARPIN_RUN" in settings["env"].names()
+        or any(name.startswith("shearpin@") and not is_enabled for name, is_enabled in plugins.items())
+    )

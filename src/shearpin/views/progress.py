@@ -128,7 +128,9 @@ class ProgressDisplay:
             return []
         rows = []
         for number, attempt in enumerate(turn.attempts, 1):
-            detail = self._attempt_activities.get(number) or phrases.describe_attempt(state, attempt)
+            detail = phrases.describe_attempt(state, attempt)
+            if not attempt.end:
+                detail = self._attempt_activities.get(number) or detail
             if attempt.verdict:
                 detail = phrases.describe_distance(attempt.verdict)
             status = "ended" if attempt.end else "working"

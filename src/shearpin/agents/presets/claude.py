@@ -35,7 +35,7 @@ CLOUDS = {
     "CLAUDE_CODE_USE_ANTHROPIC_AWS": "AWS",
     "CLAUDE_CODE_USE_ANTHROPIC_GOOGLE_CLOUD": "Google Cloud",
 }
-MANAGED_FOLDERS = (Path("/etc/claude-code"), Path("/Library/Application Support/ClaudeCode"))
+MANAGED_FOLDERS = tuple(map(Path, AGENT.managed_folders))
 CREDITS = "overage"
 """The name of the limit on paid credits. It is reported like a window of the plan, but it is not one."""
 WINDOWS_FOR_ALL_MODELS = ("five_hour", "seven_day")

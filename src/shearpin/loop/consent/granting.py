@@ -57,7 +57,11 @@ def _explain_no_offer(state: RunState, turn: int | None, attempt: int | None) ->
     if attempt and step.attempts:
         step = step.list_attempts()[attempt - 1]
     name = name_work(step.number, step.attempt)
-    if any(consent.turn in (step.number, step.retry_of) for consent in state.consents):
+    has_consent = any(
+        consent.turn == step.retry_of or (consent.turn == step.number and attempt in (None, consent.attempt))
+        for consent in state.consents
+    )
+    if has_consent:
         problem = "your consent is recorded already"
     elif state.spec.is_planning:
         problem = "a plan may only add tests, and the run that builds it can get consent to change others"

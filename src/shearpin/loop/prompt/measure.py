@@ -80,7 +80,7 @@ def _render_ideas(state: RunState) -> str:
         line = f"- {name}, {step.result}, {_describe_measurement(state, step)}: {_describe_idea(step, idea_length)}"
         size += len(line.encode()) + 1
         if size > _MAX_IDEAS_BYTES:
-            lines.append(f"- and {format_count(len(tried) - number, 'earlier turn')}")
+            lines.append(f"- and {format_count(len(tried) - number, 'earlier idea')}")
             break
         lines.append(line)
     return "\n".join(lines)
