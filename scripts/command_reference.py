@@ -43,7 +43,10 @@ def describe_command(context: click.Context, described_in: dict[tuple[str, str],
         if flag.hidden and long_name != "--json":
             elsewhere[place].append(f"`{long_name}`")
     print(f"\n## {name}")
-    print(f"\n```text\n{context.command.get_help(context)}\n```")
+    # A group's list of commands is left out, because each of them has its own section.
+    text = context.command.get_help(context).partition("\n\nCommands:")[0]
+    text = text.removeprefix("Usage: ").replace(" [OPTIONS]", "").replace("\nOptions:\n", "\n")
+    print(f"\n```text\n{text}\n```")
     for place, names in elsewhere.items():
         if place in SPEC_TABLES.values() and name != "run" and set(names) == list_flags_of(place):
             print(f"\nThe flags of {place}.")
