@@ -98,7 +98,7 @@ def test_a_check_that_lacks_hosts_costs_no_turn_and_goes_on_once_they_are_allowe
     spec.write_text(spec.read_text().replace("[]", json.dumps(hosts)), encoding="utf-8-sig", newline="\r\n")
     third = online.shearpin("resume", "--json")
     assert (third.code, third.results) == (0, ["kept"]), third.err
-    assert "only other.test, model.test, the agent's" in third.err
+    assert "only other.test, model.test and the agent's" in third.err
 
 
 def test_a_run_may_go_on_without_the_host_and_an_agent_cannot_add_it(online):
