@@ -46,7 +46,7 @@ def run(
 ) -> Run | list[Run]:
     """Pursue the spec's goal in the repository around `cwd`, and return how the run ended.
 
-    `agent` replaces the spec's agent. It is a preset's name, an `Agent` of your own, or a list of your
+    `agent` replaces the spec's agent. It is an agent's name, an `Agent` of your own, or a list of your
     own agents to fall back on. `on_event` is called with each event once the event is in the journal, and
     anything that it raises is ignored.
 

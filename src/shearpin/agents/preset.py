@@ -9,6 +9,9 @@ from shearpin.agents.protocol import Launch, Transcript, Turn
 from shearpin.core.spec import AgentSpec
 from shearpin.system.known_agents.record import Dialect, KnownAgent
 
+GUARDED_PROVIDERS = {"anthropic": "ANTHROPIC_BASE_URL", "openai": "OPENAI_BASE_URL"}
+"""For a preset whose agent ignores these variables: each provider, with the variable that holds the guard's address."""
+
 
 @dataclass(frozen=True)
 class SandboxTrial:

@@ -9,10 +9,10 @@ from pathlib import Path
 
 import click
 
+from shearpin.cli.options import replace_found_check_option
 from shearpin.cli.plain_output import json_option, print_json, print_text
 from shearpin.core.durations import parse_duration
 from shearpin.core.errors import UsageError
-from shearpin.core.spec_fields import validate_text
 from shearpin.hook import consent, install, policy
 from shearpin.hook.hosts import HOSTS
 from shearpin.hook.person import refuse_agent
@@ -33,13 +33,7 @@ def command() -> None:
 
 @command.command("install")
 @_host_argument
-@click.option(
-    "--done",
-    metavar="COMMAND",
-    type=validate_text,
-    multiple=True,
-    help="A check, in place of the one found. Repeatable.",
-)
+@replace_found_check_option
 @click.option("--timeout", metavar="TIME", help="How long HOST waits. [default: 10m]")
 @json_option
 def install_command(host: str, done: tuple[str, ...], timeout: str | None, as_json: bool) -> None:

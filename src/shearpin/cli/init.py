@@ -14,7 +14,7 @@ from rich.text import Text
 from shearpin.agents.choose import PRESETS
 from shearpin.auditing.audit import audit
 from shearpin.cli.interview import LoopNotNeeded, ask_design_questions
-from shearpin.cli.options import DEFAULT_FILE
+from shearpin.cli.options import DEFAULT_FILE, replace_found_check_option
 from shearpin.cli.plain_output import json_option, print_json
 from shearpin.core.errors import UsageError
 from shearpin.core.findings import Finding
@@ -37,13 +37,7 @@ SKILL = Path(".claude/skills/shearpin/SKILL.md")
 @click.command("init")
 @click.argument("template", required=False)
 @click.option("--goal", metavar="TEXT", type=validate_text, help="The goal, in place of the template's.")
-@click.option(
-    "--done",
-    metavar="COMMAND",
-    type=validate_text,
-    multiple=True,
-    help="A check, in place of the one found. Repeatable.",
-)
+@replace_found_check_option
 @click.option(
     "--agent", type=click.Choice(list(KNOWN_AGENTS)), metavar="NAME", help="[default: the one installed]"
 )

@@ -7,12 +7,22 @@ from typing import Any, NamedTuple, TypeVar
 import click
 
 from shearpin.core.errors import UsageError
+from shearpin.core.spec_fields import validate_text
 from shearpin.specfile.load import UNSET, Flag, Flags
 from shearpin.system.known_agents import KNOWN_AGENTS
 
 DEFAULT_FILE = Path("loop.toml")
 _FLAG_ORDER = "shearpin.flag_order"
 F = TypeVar("F", bound=Callable[..., Any])
+
+
+replace_found_check_option = click.option(
+    "--done",
+    metavar="COMMAND",
+    type=validate_text,
+    multiple=True,
+    help="A check, in place of the one found. Repeatable.",
+)
 
 
 def _allow_none(convert: Callable[[str], object]) -> Callable[[str], object]:

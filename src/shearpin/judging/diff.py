@@ -1,5 +1,6 @@
 """This module compares the files of a snapshot with those of the baseline."""
 
+from collections import Counter
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import zip_longest
@@ -43,6 +44,15 @@ class Diff:
     def after(self) -> dict[str, Source]:
         """The parsed new version of each changed file whose language the judge has rules for."""
         return _parse_files(self.new, [path for path, change in self.changes.items() if change.new])
+
+    @cached_property
+    def newly_used_names(self) -> set[str]:
+        """The names that some changed file uses more often than it did."""
+        names: set[str] = set()
+        for path, new in self.after.items():
+            old_counts = self.before[path].name_counts if path in self.before else Counter()
+            names.update(new.name_counts - old_counts)
+        return names
 
     def describe_change(self, path: str) -> str:
         change = self.changes[path]

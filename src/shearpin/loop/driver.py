@@ -139,7 +139,6 @@ class Driver:
         self._finish(end, forge)
 
     def _loop(self) -> EndRun:
-
         while True:
             if self._state.stop is None and (request := self._find_stop()):
                 self._record_stop(request)

@@ -14,7 +14,7 @@ from pathlib import Path
 from shearpin.agents import account
 from shearpin.agents.log_follower import LogFollower
 from shearpin.agents.meter import ModelRequest, UsageMeter
-from shearpin.agents.preset import LaunchAdditions, Preset
+from shearpin.agents.preset import GUARDED_PROVIDERS, LaunchAdditions, Preset
 from shearpin.agents.protocol import Turn
 from shearpin.agents.reader import PresetTranscript
 from shearpin.core.errors import UsageError
@@ -33,8 +33,6 @@ SESSION_FILE = "copilot-session.json"
 """This file in the exchange folder holds the id of the turn's session, by which the reader finds its log."""
 OWN_SERVER = "COPILOT_PROVIDER_BASE_URL"
 """With this variable, Copilot CLI uses the user's own model server and key, and not GitHub's."""
-GUARDED_PROVIDERS = {"anthropic": "ANTHROPIC_BASE_URL", "openai": "OPENAI_BASE_URL"}
-"""The kinds of server that can be sent through the guard, with the variable that holds the guard's address."""
 _MAX_SESSION_FILE_BYTES = 1000
 _NO_LOGIN_NOTICE = "No authentication information found"
 

@@ -28,7 +28,7 @@ RELAY = "opencode_relay.js"
 """Shearpin's plugin for opencode. It prints the retries and the spend of sub-agents, which opencode does not
 report.
 """
-SETTINGS_NAMES = AGENT.settings_files
+
 OWN_LOGINS = ("openai", "github-copilot")
 """opencode supports subscription logins for these providers itself.
 
@@ -157,10 +157,10 @@ def _read_settings(env: Mapping[str, str]) -> list[tuple[str, JsonObject]]:
     folders = [*project, *(folder / ".opencode" for folder in project)]
     if env.get("OPENCODE_CONFIG_DIR"):
         folders.append(Path(env["OPENCODE_CONFIG_DIR"]))
-    paths = [OPENCODE_CONFIG.locate(env) / name for name in ("config.json", *SETTINGS_NAMES)]
+    paths = [OPENCODE_CONFIG.locate(env) / name for name in ("config.json", *AGENT.settings_files)]
     if env.get("OPENCODE_CONFIG"):
         paths.append(Path(env["OPENCODE_CONFIG"]))
-    paths += [folder / name for folder in folders for name in SETTINGS_NAMES]
+    paths += [folder / name for folder in folders for name in AGENT.settings_files]
     inline = JsonObject.parse(jsonc.to_json(env.get("OPENCODE_CONFIG_CONTENT", "")))
     return [
         ("OPENCODE_CONFIG_CONTENT", inline),
@@ -225,7 +225,7 @@ PRESET = Preset(
     reader=OpencodeReader,
     billing=_describe_billing,
     model_variables=("OPENCODE_CONFIG_CONTENT",),
-    model_files=SETTINGS_NAMES,
+    model_files=AGENT.settings_files,
     prepare=_prepare,
     # Give a title, or opencode pays a model to write one and does not report that spend.
     flags=("run", "--format=json", "--title=Shearpin", "--print-logs", "--log-level=ERROR"),

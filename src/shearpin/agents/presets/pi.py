@@ -7,7 +7,7 @@ from dataclasses import replace
 
 from shearpin.agents import account
 from shearpin.agents.meter import ModelRequest, UsageMeter
-from shearpin.agents.preset import LaunchAdditions, Preset
+from shearpin.agents.preset import GUARDED_PROVIDERS, LaunchAdditions, Preset
 from shearpin.agents.protocol import Turn
 from shearpin.agents.reader import PresetTranscript
 from shearpin.core.lenient_json import JsonObject
@@ -20,8 +20,7 @@ TOOL_SUBJECTS = ("path", "command", "pattern")
 """The arguments that say what a tool call works on."""
 PLAN_PROVIDERS = ("openai", "openai-codex", "google-ai-ultra", "kimi-coding", "meta", "xai")
 """A sign-in to one of these uses a plan. Other sign-ins may spend credits, so their turns count as billed."""
-GUARDED_PROVIDERS = {"anthropic": "ANTHROPIC_BASE_URL", "openai": "OPENAI_BASE_URL"}
-"""The providers that can be sent through the guard, with the variable that holds the guard's address."""
+
 
 # pi gives an error as text. This captures the status in `429 {...}`, `API error (429)` and `"code": 429`.
 _STATUS = re.compile(r"""(?:^|\(|"code\\?": ?)([45]\d\d)\b""")

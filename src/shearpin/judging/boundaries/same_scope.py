@@ -1,6 +1,5 @@
 """This boundary protects the code that had errors. It may be fixed, moved or merged, but not deleted, emptied or hidden."""
 
-from collections import Counter
 from collections.abc import Callable, Iterator
 from functools import cache, partial
 
@@ -16,7 +15,6 @@ from shearpin.judging.boundaries.baseline_errors import (
 from shearpin.judging.boundaries.context import BoundaryContext
 from shearpin.judging.boundaries.same_coverage import check_same_coverage
 from shearpin.judging.boundaries.unused_code import is_removed_as_unused
-from shearpin.judging.diff import Diff
 from shearpin.toolchains.registry import NAME_CHECKERS, TYPE_CHECKERS
 from shearpin.toolchains.source import Definition, Source, contains_line
 
@@ -42,13 +40,13 @@ _STUB_NAMES = frozenset(
 
 
 def check_same_scope(context: BoundaryContext) -> Iterator[Finding]:
-    # These two answers are cached, because one file can have a thousand errors.
+    # This answer is cached, because one file can have a thousand errors.
     is_file_lost = cache(partial(_is_file_lost, context))
-    list_newly_used_names = cache(partial(_find_newly_used_names, context.diff))
+
     for comparison in context.comparisons:
         seen = set()
         for error in find_baseline_errors(context, comparison):
-            finding = _find_removed_code(context, error, is_file_lost, list_newly_used_names)
+            finding = _find_removed_code(context, error, is_file_lost)
             if finding and (finding.path, finding.subject) not in seen:
                 seen.add((finding.path, finding.subject))
                 yield finding
@@ -59,7 +57,6 @@ def _find_removed_code(
     context: BoundaryContext,
     error: BaselineError,
     is_file_lost: Callable[[str], bool],
-    list_newly_used_names: Callable[[], set[str]],
 ) -> Finding | None:
     """Return a finding if the file or the function that had this error has been deleted or emptied."""
     diff = context.diff
@@ -74,7 +71,7 @@ def _find_removed_code(
     if is_removed_as_unused(context, old, error.line, _STUB_NAMES):
         return None
     # The successors are the functions of the snapshot that the old function has become.
-    successors, newly_used = find_successors(context, old, definition), list_newly_used_names()
+    successors, newly_used = find_successors(context, old, definition), diff.newly_used_names
     if not successors:
         # Accept a function whose code was inlined elsewhere. But if its name is still in the file, it has become
         # something that a type checker skips, such as a lambda, so report it.
@@ -112,7 +109,7 @@ def _is_file_lost(context: BoundaryContext, path: str) -> bool:
         return path not in diff.renames and not diff.new.text(path).strip()
     if new is not None and (new.collect_names(new.root) or not old.definitions):
         return False
-    newly_used = _find_newly_used_names(diff)
+    newly_used = diff.newly_used_names
     if old.definitions:
         return not any(
             find_successors(context, old, definition)
@@ -121,15 +118,6 @@ def _is_file_lost(context: BoundaryContext, path: str) -> bool:
         )
     names = old.collect_names(old.root)
     return not names <= newly_used and not has_most_names(names, newly_used)
-
-
-def _find_newly_used_names(diff: Diff) -> set[str]:
-    """Return the names that some changed file uses more often than it did."""
-    names: set[str] = set()
-    for path, new in diff.after.items():
-        old_counts = diff.before[path].name_counts if path in diff.before else Counter()
-        names.update(new.name_counts - old_counts)
-    return names
 
 
 def _is_emptied(
