@@ -4,8 +4,8 @@ import pytest
 
 from shearpin.core import events as ev
 from shearpin.core.attempts.allowances import Allowance, Spending, has_overspent
-from shearpin.core.attempts.assigning import assign_attempts
-from shearpin.core.attempts.comparing import find_clashes, is_merge_better
+from shearpin.core.attempts.assignments import assign_attempts
+from shearpin.core.attempts.comparison import find_clashes, is_merge_better
 from shearpin.core.attempts.notes import merge_notes, merge_summaries
 from shearpin.core.decide import decide
 from shearpin.core.decisions.kinds import MergeAttempts

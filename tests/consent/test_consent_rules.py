@@ -5,17 +5,17 @@ from dataclasses import replace
 import pytest
 
 from shearpin.core import events as ev
-from shearpin.core.consent import describe_consents
-from shearpin.core.consent_offers import format_command, list_offers
+from shearpin.core.consent.given import describe_consents
+from shearpin.core.consent.offers import format_command, list_offers
+from shearpin.core.consent.proposal import Proposal
 from shearpin.core.decide import decide
 from shearpin.core.decisions.kinds import JudgeTurn, KeepOrRevertTurn, RetryTurn, StartTurn
 from shearpin.core.errors import UsageError
 from shearpin.core.findings import Finding
 from shearpin.core.fold import fold, replay
-from shearpin.core.proposal import Proposal
 from shearpin.core.spec import Spec
 from shearpin.core.verdict import CheckResult, ToolResult, Verdict
-from shearpin.loop.consent.granting import choose_offer
+from shearpin.loop.consent.grant import choose_offer
 from shearpin.loop.review import notifications
 
 NEW_REFERENCE = ev.Snapshot(commit="new", tree="new")

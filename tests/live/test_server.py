@@ -12,7 +12,7 @@ from views.histories import History, Page, guard, verdict
 
 from shearpin.core.errors import UsageError
 from shearpin.core.events import Judged
-from shearpin.core.exam_result import ExamResult, ShownTest
+from shearpin.core.exam.result import ExamResult, ShownTest
 from shearpin.loop.run_folder import RunFolder
 from shearpin.web import actions, overview, reports
 from shearpin.web.access import Access, find_foreign_header

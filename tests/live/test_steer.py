@@ -14,7 +14,7 @@ from shearpin.agents.protocol import Turn
 from shearpin.core import events as ev
 from shearpin.core.fold import replay
 from shearpin.core.spec import Spec
-from shearpin.loop.prompt import steering
+from shearpin.loop.prompt import advice
 from shearpin.system import inbox
 
 CRASH = """
@@ -120,6 +120,6 @@ def test_advice_is_unused_again_if_its_turn_is_withdrawn():
 def test_the_oldest_advice_moves_to_a_file_once_a_prompt_is_full():
     first, second, third = (ev.Steered(id=letter, text=letter * 7000, by="T") for letter in "abc")
     state = state_after(first, second, ev.TurnStarted(turn=1), third)
-    section = steering.render_section(state, Turn("r", 2, Path("/w"), Path("/x"), {}))
+    section = advice.render_section(state, Turn("r", 2, Path("/w"), Path("/x"), {}))
     assert [event.text in section for event in (first, second, third)] == [False, True, True]
-    assert "/x/advice.md" in section and first.text in steering.render_file(state)
+    assert "/x/advice.md" in section and first.text in advice.render_file(state)

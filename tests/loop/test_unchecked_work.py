@@ -3,7 +3,7 @@
 import pytest
 from project import COUNTING, put, turns
 
-from shearpin.core.tasks import read_task_list
+from shearpin.core.goal.tasks import read_task_list
 
 HOLDS = "grep -q good state"
 SOLVE = "echo 0 > n"

@@ -6,8 +6,8 @@ import click
 
 from shearpin.cli import standing
 from shearpin.cli.plain_output import json_option, print_json, print_text, run_argument
-from shearpin.core import goal_status
 from shearpin.core.errors import UsageError
+from shearpin.core.goal import status as goal_status
 from shearpin.core.state import RunState
 from shearpin.core.summary import Run
 from shearpin.core.text import format_count, format_list, one_line

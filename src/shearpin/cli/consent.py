@@ -9,14 +9,14 @@ from rich.text import Text
 from shearpin.cli.detach import detach_option
 from shearpin.cli.plain_output import json_option, print_json, run_argument
 from shearpin.cli.run_output import show_run
-from shearpin.core.consent_offers import Offer, format_command
+from shearpin.core.consent.offers import Offer, format_command
 from shearpin.core.errors import UsageError
 from shearpin.core.events import Event
 from shearpin.core.state import RunState
 from shearpin.core.text import one_line, strip_controls
 from shearpin.judging.consent.listing import FOR_CONSENT, list_changed_expectations
 from shearpin.loop import lifecycle, run_folder
-from shearpin.loop.consent import granting
+from shearpin.loop.consent import grant
 from shearpin.loop.review.run_secrets import make_run_redactor
 from shearpin.loop.run_folder import RunFolder
 from shearpin.system.process import live_runs
@@ -50,7 +50,7 @@ def command(
     state, summary = folder.load_status()
     if summary.outcome == "running":
         raise UsageError(f"run {folder.id} is still going; wait for it, or `shearpin stop {folder.id}` first")
-    offer = granting.choose_offer(state, turn, attempt)
+    offer = grant.choose_offer(state, turn, attempt)
     console = make_console(stderr=as_json)
     console.print(*_format_in_full(folder, state, offer, diff), format_line(), sep="\n")
     if not yes and not _ask_at_terminal(offer):
@@ -66,7 +66,7 @@ def command(
             state.exam,
         ):
             raise UsageError(f"run {folder.id} has gone on since that was shown; give the command again")
-        return granting.make_consent(locked_state, folder.store, offer)
+        return grant.make_consent(locked_state, folder.store, offer)
 
     return show_run(partial(lifecycle.judge_after_consent, folder, make_consent), as_json, detach)
 
@@ -76,7 +76,7 @@ def _format_in_full(folder: RunFolder, state: RunState, offer: Offer, as_patch: 
         return format_shown_test(offer.exam_test)
     assert offer.proposal
     store = folder.store
-    trees = state.reference.tree, granting.make_new_reference_tree(state, store, offer.turn, offer.proposal)
+    trees = state.reference.tree, grant.make_new_reference_tree(state, store, offer.turn, offer.proposal)
     redactor = make_run_redactor(state, store)
     if as_patch:
         patch = redactor.redact(store.diff(*trees, "--patch", "-M").decode(errors="replace"))

@@ -6,11 +6,11 @@ from pathlib import Path
 import click
 
 from shearpin.cli.plain_output import json_option, print_json, print_text, run_argument
+from shearpin.core.advice import STEERING_LIMIT, list_unused
 from shearpin.core.decisions.budget import end_if_out_of_budget
 from shearpin.core.errors import UsageError
 from shearpin.core.resume_flags import list_budget_flags
 from shearpin.core.state import RunState
-from shearpin.core.steering import STEERING_LIMIT, list_unused
 from shearpin.core.summary import Run
 from shearpin.core.text import strip_controls
 from shearpin.loop import change_requests, run_folder

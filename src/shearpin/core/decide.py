@@ -55,8 +55,8 @@ from shearpin.core.decisions.kinds import (
 )
 from shearpin.core.decisions.next_turn import start_turn_or_wait
 from shearpin.core.decisions.search import advance_search
-from shearpin.core.decisions.settling import keep_or_revert_turn
-from shearpin.core.goal_status import get_task_list, is_goal_met
+from shearpin.core.decisions.turn_result import keep_or_revert_turn
+from shearpin.core.goal.status import get_task_list, is_goal_met
 from shearpin.core.spec import Spec
 from shearpin.core.state import RunState
 from shearpin.core.text import one_line

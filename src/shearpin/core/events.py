@@ -13,12 +13,12 @@ from pydantic import Field, model_validator
 
 from shearpin.core import old_causes
 from shearpin.core.causes import Cause, StopCause
+from shearpin.core.consent.proposal import Proposal
 from shearpin.core.findings import AuditWarning, Finding
+from shearpin.core.goal.tasks import TaskList
 from shearpin.core.measuring.records import Calibration, Comparison, Pair, Side, Stage, TurnOutcome
-from shearpin.core.proposal import Proposal
 from shearpin.core.record import Record, omitted_by_default
 from shearpin.core.spec import Budget, Spec
-from shearpin.core.tasks import TaskList
 from shearpin.core.usage import Usage
 from shearpin.core.verdict import CheckResult, Verdict
 

@@ -8,12 +8,12 @@ from dataclasses import replace
 from typing import Any, assert_never
 
 from shearpin.core import events as ev
+from shearpin.core.advice import Steer, mark_unused, mark_used
 from shearpin.core.attempts.endings import combine_for_agent
-from shearpin.core.attempts.folding import add_file_hashes, fold_attempts, make_attempts
-from shearpin.core.exam_state import fold_exam
+from shearpin.core.attempts.fold import add_file_hashes, fold_attempts, make_attempts
+from shearpin.core.exam.state import fold_exam
 from shearpin.core.measuring.state import fold_measure
 from shearpin.core.state import AgentStatus, EarlierEnd, RunState, Step
-from shearpin.core.steering import Steer, mark_unused, mark_used
 from shearpin.core.verdict import Verdict
 
 

@@ -15,8 +15,8 @@ lists the build errors. A check's `signature` is a digest of its failure that ig
 from enum import StrEnum
 from typing import NamedTuple
 
-from shearpin.core import goal_status
-from shearpin.core.exam_result import ExamResult
+from shearpin.core.exam.result import ExamResult
+from shearpin.core.goal import status as goal_status
 from shearpin.core.state import RunState, Step
 from shearpin.core.verdict import CheckResult, ToolResult, Verdict
 

@@ -12,13 +12,13 @@ from itertools import takewhile
 from typing import NamedTuple
 
 from shearpin.core import events as ev
+from shearpin.core.advice import Steer
 from shearpin.core.causes import Cause
-from shearpin.core.exam_result import ExamResult
-from shearpin.core.exam_state import ExamState
+from shearpin.core.consent.proposal import Proposal
+from shearpin.core.exam.result import ExamResult
+from shearpin.core.exam.state import ExamState
 from shearpin.core.measuring.state import MeasureState
-from shearpin.core.proposal import Proposal
 from shearpin.core.spec import Spec
-from shearpin.core.steering import Steer
 from shearpin.core.usage import Usage
 from shearpin.core.verdict import Verdict
 

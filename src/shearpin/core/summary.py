@@ -6,19 +6,19 @@ from typing import Annotated, Literal
 from pydantic import PlainSerializer, model_validator
 
 from shearpin.core import old_causes
+from shearpin.core.advice import Steer
 from shearpin.core.causes import Cause
-from shearpin.core.consent import describe_consents
-from shearpin.core.consent_offers import PendingConsent, find_pending_consent
+from shearpin.core.consent.given import describe_consents
+from shearpin.core.consent.offers import PendingConsent, find_pending_consent
 from shearpin.core.decisions.next_turn import find_next_backoff
 from shearpin.core.events import Ending, Outcome
-from shearpin.core.exam_descriptions import ExamSummary, count_project_tests, summarise_exam
+from shearpin.core.exam.descriptions import ExamSummary, count_project_tests, summarise_exam
 from shearpin.core.findings import AuditWarning, Finding
-from shearpin.core.goal_descriptions import list_open_tasks
+from shearpin.core.goal.descriptions import list_open_tasks
 from shearpin.core.measuring.descriptions import summarise_measure, summarise_turn_measurement
 from shearpin.core.measuring.records import MeasureSummary, TurnMeasurement
 from shearpin.core.record import Record, omitted_by_default
 from shearpin.core.state import RunState, Step
-from shearpin.core.steering import Steer
 from shearpin.core.usage import Usage
 from shearpin.core.verdict import NO_VERDICT
 

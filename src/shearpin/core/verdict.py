@@ -10,7 +10,7 @@ every turn.
 
 from typing import Literal
 
-from shearpin.core.exam_result import ExamResult
+from shearpin.core.exam.result import ExamResult
 from shearpin.core.findings import Finding
 from shearpin.core.measuring.records import MeasureSummary
 from shearpin.core.record import Record, omitted_by_default

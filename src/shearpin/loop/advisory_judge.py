@@ -16,7 +16,7 @@ from pathlib import Path
 from typing import Any
 
 from shearpin.agents.protocol import Turn
-from shearpin.core.consent import find_runnable_reference
+from shearpin.core.consent.given import find_runnable_reference
 from shearpin.core.errors import MachineError
 from shearpin.core.record import Record
 from shearpin.core.spec import Check, Spec

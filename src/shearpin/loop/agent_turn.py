@@ -11,10 +11,10 @@ from shearpin.agents.command import CommandAgent
 from shearpin.agents.protocol import Agent, Turn
 from shearpin.core.decisions.kinds import StartTurn
 from shearpin.core.events import AttemptEnded, AttemptSpent, Ending, Spent, TurnEnded, TurnStarted
+from shearpin.core.goal.tasks import read_task_list
 from shearpin.core.network_entries import parse_entry
 from shearpin.core.run_descriptions import parse_file_changes
 from shearpin.core.state import RunState, Step
-from shearpin.core.tasks import read_task_list
 from shearpin.loop import agent_process, exchange_folder, turn_monitor
 from shearpin.loop.agent_process import AgentExit
 from shearpin.loop.call_recorder import SingleCallRecorder

@@ -244,10 +244,10 @@ class Driver:
     def _call_several_agents(
         self, decision: StartTurn, material: TurnMaterial, itemised: Verdict, tree: StoredTree
     ) -> list[Ending]:
-        from shearpin.loop.attempts import starting
-        from shearpin.loop.attempts.running import run_attempts
+        from shearpin.loop.attempts import preparation
+        from shearpin.loop.attempts.agent_processes import run_attempts
 
-        start, planned = starting.plan_attempts(self._state, decision, material, itemised, tree)
+        start, planned = preparation.plan_attempts(self._state, decision, material, itemised, tree)
         deadline = time.monotonic() + self._state.spec.budget.max_time - self._state.elapsed
         self._prepare_workspaces(len(planned))
         # Each new workspace runs `setup`, which may have used much of the run's time.
@@ -255,7 +255,7 @@ class Driver:
         calls = [
             self._prepare_call(replace(each.decision, timeout=timeout), each.material) for each in planned
         ]
-        starting.copy_starting_notes(self._recorder.folder, start)
+        preparation.copy_starting_notes(self._recorder.folder, start)
 
         return run_attempts(self._recorder, calls, start, timeout)
 
@@ -295,17 +295,17 @@ class Driver:
         return PreparedCall.create(self._agents[decision.agent], workspace, turn, attempt)
 
     def _advance_attempts(self, decision: AttemptDecision) -> None:
-        from shearpin.loop.attempts import combining
+        from shearpin.loop.attempts import candidates
 
         match decision:
             case JudgeAttempt(attempt):
-                combining.judge_attempt(self._recorder, self._step_judge, attempt)
+                candidates.judge_attempt(self._recorder, self._step_judge, attempt)
             case MergeAttempts():
-                combining.merge_attempts(self._recorder, self._step_judge, decision)
+                candidates.merge_attempts(self._recorder, self._step_judge, decision)
             case RecordForAttempts(event):
                 self._recorder.record(event)
             case EndAttempts():
-                combining.end_turn(self._recorder)
+                candidates.end_turn(self._recorder)
 
     def _run_setup(self, workspace: Workspace) -> None:
         """Run the spec's `setup` command in the agent's workspace, if that is needed."""

@@ -13,7 +13,7 @@ from typing import Literal
 
 from shearpin.agents.protocol import Turn
 from shearpin.core.attempts.allowances import compute_allowance
-from shearpin.core.consent import list_unused_consents
+from shearpin.core.consent.given import list_unused_consents
 from shearpin.core.decisions.kinds import CallExaminer, StartTurn
 from shearpin.core.findings import Finding
 from shearpin.core.record import Record
@@ -21,7 +21,7 @@ from shearpin.core.text import head, strip_controls
 from shearpin.core.turn_summaries import SUMMARY_LIMIT, tidy_summary
 from shearpin.core.verdict import Verdict
 from shearpin.loop import advisory_judge, prompt
-from shearpin.loop.prompt import steering
+from shearpin.loop.prompt import advice
 from shearpin.loop.prompt.attempt import AttemptBrief, locate_failures_file
 from shearpin.loop.prompt.consent import locate_consented_patch
 from shearpin.loop.prompt.history import RevertedPatch
@@ -97,7 +97,7 @@ def prepare_turn(
         material.share,
     )
     if recorder.state.steers:
-        steering.locate_file(turn).write_bytes(steering.render_file(recorder.state).encode(errors="replace"))
+        advice.locate_file(turn).write_bytes(advice.render_file(recorder.state).encode(errors="replace"))
     saved_prompt = recorder.folder.get_turn_file(turn.number, "prompt.md", attempt)
     write_prompt(recorder, turn, prompt.build(recorder.state, inputs), saved_prompt)
     return turn

@@ -1,7 +1,7 @@
 """This module builds a run's row, for the table of `status` and the list of the live page."""
 
-from shearpin.core.consent_offers import list_offers
-from shearpin.core.goal_status import has_checkable_goal
+from shearpin.core.consent.offers import list_offers
+from shearpin.core.goal.status import has_checkable_goal
 from shearpin.core.measuring.descriptions import describe_ends
 from shearpin.core.measuring.records import MeasureSummary
 from shearpin.core.run_descriptions import describe_cost, describe_phase

@@ -7,13 +7,13 @@ import time
 from pathlib import Path
 from typing import NamedTuple
 
+from shearpin.core.advice import describe_unused
 from shearpin.core.decisions.next_turn import find_next_backoff
 from shearpin.core.durations import format_duration
-from shearpin.core.goal_descriptions import describe_unproved_work
+from shearpin.core.goal.descriptions import describe_unproved_work
 from shearpin.core.resume_flags import PLACEHOLDER, list_budget_flags
 from shearpin.core.run_descriptions import describe_phase
 from shearpin.core.state import RunState
-from shearpin.core.steering import describe_unused
 from shearpin.core.summary import Run
 from shearpin.core.text import format_count
 from shearpin.system.git import remotes

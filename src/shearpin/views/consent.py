@@ -2,8 +2,8 @@
 
 from rich.text import Text
 
-from shearpin.core.consent_offers import Offer, format_command, list_offers
-from shearpin.core.proposal import ChangedExpectation, ChangeListing
+from shearpin.core.consent.offers import Offer, format_command, list_offers
+from shearpin.core.consent.proposal import ChangedExpectation, ChangeListing
 from shearpin.core.state import RunState
 from shearpin.core.summary import Run
 from shearpin.core.text import format_count

@@ -3,8 +3,8 @@
 from rich.text import Text
 
 from shearpin.core import events as ev
-from shearpin.core.exam_descriptions import describe_unusable_tests
-from shearpin.core.exam_result import ShownTest
+from shearpin.core.exam.descriptions import describe_unusable_tests
+from shearpin.core.exam.result import ShownTest
 from shearpin.core.text import format_count, format_list, one_line, strip_controls
 
 _MAX_NEW_TEST_LINES = 30

@@ -4,7 +4,9 @@ from collections.abc import Iterator
 
 from rich.text import Text
 
-from shearpin.core import exam_descriptions, goal_status, run_descriptions
+from shearpin.core import run_descriptions
+from shearpin.core.exam import descriptions as exam_descriptions
+from shearpin.core.goal import status as goal_status
 from shearpin.core.measuring.descriptions import describe_figure
 from shearpin.core.state import RunState
 from shearpin.core.summary import Run

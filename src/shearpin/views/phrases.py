@@ -6,7 +6,7 @@ from shearpin.core import run_descriptions
 from shearpin.core.attempts.descriptions import describe_assignment
 from shearpin.core.durations import format_duration
 from shearpin.core.events import Delivered, Reviewed
-from shearpin.core.goal_status import has_checkable_goal
+from shearpin.core.goal.status import has_checkable_goal
 from shearpin.core.run_descriptions import describe_check, describe_cost, describe_distance, describe_spend
 from shearpin.core.spec import Budget
 from shearpin.core.state import RunState, Step

@@ -1,6 +1,7 @@
 """This module counts a run's warnings and refusals, which are shown beside its outcome."""
 
-from shearpin.core import exam_descriptions, run_descriptions
+from shearpin.core import run_descriptions
+from shearpin.core.exam import descriptions as exam_descriptions
 from shearpin.core.state import RunState, Step
 
 

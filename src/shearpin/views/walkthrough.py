@@ -10,7 +10,7 @@ from rich.text import Text
 
 from shearpin.core import run_descriptions
 from shearpin.core.check_comparison import compare_checks
-from shearpin.core.consent import describe_consents
+from shearpin.core.consent.given import describe_consents
 from shearpin.core.state import RunState
 from shearpin.core.summary import Run
 from shearpin.core.text import format_count, one_line

@@ -7,9 +7,9 @@ from typing import Annotated, Literal
 
 from pydantic import Field
 
+from shearpin.core.advice import STEERING_LIMIT
 from shearpin.core.errors import MachineError, UsageError
 from shearpin.core.record import Record
-from shearpin.core.steering import STEERING_LIMIT
 from shearpin.core.text import one_line, strip_controls, tail
 from shearpin.system import home
 from shearpin.web.choices import explain_unconfined, list_choices, read_loop_revision

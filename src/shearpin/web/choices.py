@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass, field
 
-from shearpin.core.consent_offers import Offer, list_offers
+from shearpin.core.consent.offers import Offer, list_offers
 from shearpin.core.resume_flags import list_budget_flags
 from shearpin.core.state import RunState
 from shearpin.core.summary import Run

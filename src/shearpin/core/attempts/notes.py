@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from shearpin.core.tasks import parse_task
+from shearpin.core.goal.tasks import parse_task
 from shearpin.core.text import head
 from shearpin.core.turn_summaries import SUBJECT_LIMIT, SUMMARY_LIMIT
 

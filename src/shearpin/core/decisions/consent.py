@@ -1,10 +1,10 @@
 """This module decides when a run needs a person's consent, and how it ends after one."""
 
 from shearpin.core.attempts.descriptions import name_work
-from shearpin.core.consent import list_unused_consents
-from shearpin.core.consent_offers import list_standing_refusals
+from shearpin.core.consent.given import list_unused_consents
+from shearpin.core.consent.offers import list_standing_refusals
+from shearpin.core.consent.proposal import SETTINGS_RULES
 from shearpin.core.decisions.kinds import EndRun
-from shearpin.core.proposal import SETTINGS_RULES
 from shearpin.core.state import RunState
 from shearpin.core.text import format_list, one_line
 

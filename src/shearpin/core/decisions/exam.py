@@ -12,7 +12,7 @@ from shearpin.core.decisions.kinds import (
     WaitUntil,
 )
 from shearpin.core.decisions.next_turn import find_backoff, start_turn_or_wait
-from shearpin.core.goal_status import is_feature
+from shearpin.core.goal.status import is_feature
 from shearpin.core.spec import Budget, Spec
 from shearpin.core.state import RunState
 from shearpin.core.verdict import Verdict

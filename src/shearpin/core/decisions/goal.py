@@ -1,7 +1,7 @@
 """This module decides whether a run has reached its goal, or has got as far as a machine can tell."""
 
-from shearpin.core import goal_status
 from shearpin.core.decisions.kinds import AdoptExam, EndRun
+from shearpin.core.goal import status as goal_status
 from shearpin.core.state import EarlierEnd, RunState
 from shearpin.core.text import format_list, one_line
 from shearpin.core.verdict import Verdict

@@ -9,7 +9,7 @@ from collections.abc import Sequence
 from shearpin.core import events as ev
 from shearpin.core.decisions.kinds import EndRun, RecordMeasurement, TakePair
 from shearpin.core.findings import Finding
-from shearpin.core.goal_status import is_request_open
+from shearpin.core.goal.status import is_request_open
 from shearpin.core.measuring import comparison, descriptions
 from shearpin.core.measuring.gain_rules import GainTest, explain_unrepeatable
 from shearpin.core.measuring.records import Pair, Stage

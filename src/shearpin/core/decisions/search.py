@@ -17,7 +17,7 @@ from shearpin.core.decisions.measure import (
     advance_turn_test,
 )
 from shearpin.core.durations import format_duration
-from shearpin.core.goal_status import is_goal_met
+from shearpin.core.goal.status import is_goal_met
 from shearpin.core.measuring import descriptions
 from shearpin.core.measuring.comparison import meets_target
 from shearpin.core.measuring.records import Calibration

@@ -7,8 +7,8 @@ changed, and not only those that a finding names, because the judge stops at the
 from collections.abc import Sequence
 from dataclasses import dataclass
 
+from shearpin.core.consent.proposal import LIFTABLE_RULES
 from shearpin.core.findings import Finding
-from shearpin.core.proposal import LIFTABLE_RULES
 from shearpin.core.verdict import Verdict
 from shearpin.judging.boundaries.config import BoundaryConfig
 from shearpin.judging.boundaries.paths import AGENT_RULES, CI_RULES

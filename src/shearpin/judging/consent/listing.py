@@ -5,7 +5,7 @@ from collections import Counter
 from collections.abc import Callable, Iterator
 from typing import NamedTuple
 
-from shearpin.core.proposal import ChangedExpectation, ChangeListing
+from shearpin.core.consent.proposal import ChangedExpectation, ChangeListing
 from shearpin.core.regex import compile_lazily
 from shearpin.core.text import format_count, format_list, head, one_line, strip_controls
 from shearpin.system.git.runner import EXECUTABLE_MODE, FILE_MODE

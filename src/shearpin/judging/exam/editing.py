@@ -8,7 +8,7 @@ from pathlib import Path
 
 from ast_grep_py import SgNode
 
-from shearpin.core.exam_result import WHOLE_EXAM
+from shearpin.core.exam.result import WHOLE_EXAM
 from shearpin.core.regex import compile_lazily
 from shearpin.judging.acceptance.written_tests import find_tests
 from shearpin.judging.exam.exam import Exam, ExamFile, ExamTest, build_name_pattern, get_stem

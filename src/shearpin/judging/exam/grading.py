@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Collection, Sequence
 
-from shearpin.core.exam_result import WHOLE_EXAM, ExamResult
+from shearpin.core.exam.result import WHOLE_EXAM, ExamResult
 from shearpin.core.findings import Finding
 from shearpin.core.text import one_line
 from shearpin.judging.exam import editing

@@ -12,7 +12,7 @@ import re
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 
-from shearpin.core.exam_result import WHOLE_EXAM
+from shearpin.core.exam.result import WHOLE_EXAM
 from shearpin.core.findings import Finding
 from shearpin.core.text import one_line, tail
 from shearpin.core.verdict import CaseResult, CheckResult, ToolResult

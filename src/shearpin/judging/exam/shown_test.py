@@ -3,7 +3,7 @@
 import re
 import textwrap
 
-from shearpin.core.exam_result import ShownTest
+from shearpin.core.exam.result import ShownTest
 from shearpin.core.findings import Finding
 from shearpin.core.regex import compile_lazily
 from shearpin.core.text import head, one_line, strip_controls

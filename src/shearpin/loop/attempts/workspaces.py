@@ -6,7 +6,7 @@ Each workspace has its own keeper and git index, so they do not get in each othe
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor, wait
 
-from shearpin.loop.attempts.running import POLL_SECONDS
+from shearpin.loop.attempts.agent_processes import POLL_SECONDS
 from shearpin.system.workspace.workspace import Workspace
 
 

@@ -1,8 +1,8 @@
 """This module does the driver's part of a consent: it proposes one, retries the turn, and picks its reference."""
 
-from shearpin.core.consent import list_unused_consents
+from shearpin.core.consent.given import list_unused_consents
+from shearpin.core.consent.proposal import Proposal
 from shearpin.core.events import Consented, Snapshot, TurnRetried
-from shearpin.core.proposal import Proposal
 from shearpin.core.state import RunState
 from shearpin.core.verdict import Verdict
 from shearpin.judging.consent.inline_tests import take_inline_tests

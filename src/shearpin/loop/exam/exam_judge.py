@@ -4,10 +4,10 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 
 from shearpin.core.events import ExamPrepared, ExamRechecked, Snapshot
-from shearpin.core.exam_descriptions import describe_unusable_tests
-from shearpin.core.exam_result import ExamResult
+from shearpin.core.exam.descriptions import describe_unusable_tests
+from shearpin.core.exam.result import ExamResult
 from shearpin.core.findings import Finding
-from shearpin.core.goal_status import is_feature
+from shearpin.core.goal.status import is_feature
 from shearpin.core.text import one_line, tail
 from shearpin.core.verdict import Verdict
 from shearpin.judging.boundaries.special_cases import find_special_cases_of

@@ -9,7 +9,7 @@ from shearpin.agents.protocol import Agent
 from shearpin.core.decisions.kinds import CallExaminer
 from shearpin.core.errors import Interrupted, MachineError
 from shearpin.core.events import ExaminerEnded, ExaminerStarted
-from shearpin.core.goal_status import is_feature
+from shearpin.core.goal.status import is_feature
 from shearpin.core.text import one_line, tail
 from shearpin.judging.diff import Diff
 from shearpin.judging.exam.collection import collect_exam

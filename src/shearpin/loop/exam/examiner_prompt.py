@@ -10,7 +10,7 @@ of the goal, and so it also fixes the interface.
 from pathlib import Path
 
 from shearpin.core.durations import format_duration
-from shearpin.core.goal_status import is_feature
+from shearpin.core.goal.status import is_feature
 from shearpin.core.run_descriptions import describe_check
 from shearpin.core.state import RunState
 from shearpin.core.text import format_list, one_line

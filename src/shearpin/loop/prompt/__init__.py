@@ -10,7 +10,7 @@ from shearpin.agents.protocol import Turn
 from shearpin.core.state import RunState
 from shearpin.core.text import head, one_line, strip_controls, tail
 from shearpin.core.verdict import Verdict
-from shearpin.loop.prompt import exam, failures, goal, history, instructions, measure, steering
+from shearpin.loop.prompt import advice, exam, failures, goal, history, instructions, measure
 from shearpin.loop.prompt.attempt import AttemptBrief, render_attempt
 from shearpin.loop.prompt.consent import render_consents
 
@@ -68,7 +68,7 @@ def build(state: RunState, inputs: PromptInputs) -> str:
     room = LIMIT - used_bytes - 20
     checks, notes = _render_checks_and_notes(inputs, room)
     body = "\n\n".join(filter(None, (*before, checks, *after, notes)))
-    sections = goal.render_goal(state), steering.render_section(state, turn), head(body, LIMIT)
+    sections = goal.render_goal(state), advice.render_section(state, turn), head(body, LIMIT)
     return "\n\n".join(filter(None, sections)) + "\n"
 
 

@@ -3,7 +3,7 @@
 from pathlib import Path
 
 from shearpin.agents.protocol import Turn
-from shearpin.core.consent import list_unused_consents
+from shearpin.core.consent.given import list_unused_consents
 from shearpin.core.state import RunState
 from shearpin.core.text import format_list, one_line
 

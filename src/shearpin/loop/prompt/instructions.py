@@ -5,7 +5,7 @@ from pathlib import PurePath
 
 from shearpin.agents.protocol import Turn
 from shearpin.core.durations import format_duration
-from shearpin.core.goal_status import is_goal_met
+from shearpin.core.goal.status import is_goal_met
 from shearpin.core.spec import Check, Spec
 from shearpin.core.state import RunState
 from shearpin.core.text import format_count, format_list, format_number, one_line

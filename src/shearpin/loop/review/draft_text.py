@@ -11,12 +11,14 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Literal
 
-from shearpin.core import exam_descriptions, goal_status, run_descriptions, turn_summaries
+from shearpin.core import run_descriptions, turn_summaries
 from shearpin.core.attempts.descriptions import name_work
 from shearpin.core.check_comparison import compare_checks
-from shearpin.core.consent import describe_consents
+from shearpin.core.consent.given import describe_consents
+from shearpin.core.exam import descriptions as exam_descriptions
 from shearpin.core.findings import Finding
-from shearpin.core.goal_descriptions import list_open_tasks
+from shearpin.core.goal import status as goal_status
+from shearpin.core.goal.descriptions import list_open_tasks
 from shearpin.core.measuring.descriptions import describe_figure
 from shearpin.core.state import RunState
 from shearpin.core.summary import RunStatus

@@ -8,7 +8,7 @@ from contextlib import suppress
 from pathlib import Path
 
 from shearpin.core import toml
-from shearpin.core.consent_offers import find_pending_consent
+from shearpin.core.consent.offers import find_pending_consent
 from shearpin.core.errors import ShearpinError
 from shearpin.core.measuring.descriptions import describe_final_gain
 from shearpin.core.review_spec import ENV, WITHHELD, Review, withhold_url

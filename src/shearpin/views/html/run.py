@@ -7,17 +7,18 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import NamedTuple
 
-from shearpin.core import exam_descriptions, run_descriptions
+from shearpin.core import run_descriptions
 from shearpin.core.attempts.descriptions import name_work
 from shearpin.core.check_comparison import compare_checks
-from shearpin.core.consent import describe_consents
+from shearpin.core.consent.given import describe_consents
 from shearpin.core.durations import format_duration
+from shearpin.core.exam import descriptions as exam_descriptions
 from shearpin.core.findings import Finding
+from shearpin.core.goal.tasks import parse_task
 from shearpin.core.measuring.descriptions import describe_figure
 from shearpin.core.measuring.units import format_figure, format_share
 from shearpin.core.state import RunState, Step
 from shearpin.core.summary import Run
-from shearpin.core.tasks import parse_task
 from shearpin.system.git.snapshot_store import SnapshotStore
 from shearpin.views import advice
 from shearpin.views.consent import describe_place

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from itertools import pairwise
 from typing import NamedTuple
 
-from shearpin.core.goal_status import has_checkable_goal
+from shearpin.core.goal.status import has_checkable_goal
 from shearpin.core.run_descriptions import name_result
 from shearpin.core.state import RunState, Step
 from shearpin.views import phrases

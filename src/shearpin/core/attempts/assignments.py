@@ -11,7 +11,7 @@ from shearpin.core.decisions.agents import list_active_agents
 from shearpin.core.decisions.next_turn import compute_cost_left, find_backoff
 from shearpin.core.events import AttemptAssignment
 from shearpin.core.findings import Finding
-from shearpin.core.goal_status import is_goal_met
+from shearpin.core.goal.status import is_goal_met
 from shearpin.core.state import RunState
 from shearpin.core.verdict import NO_VERDICT
 

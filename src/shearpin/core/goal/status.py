@@ -9,8 +9,8 @@ A run is one of three jobs, according to its checks at the baseline:
 A run with `[measure]` is none of these, but a search. Passing checks are only the condition for measuring its figure.
 """
 
+from shearpin.core.goal.tasks import TaskList
 from shearpin.core.state import RunState, Step
-from shearpin.core.tasks import TaskList
 
 
 def is_feature(state: RunState) -> bool:

@@ -1,15 +1,7 @@
-"""This module describes the consents that a person has given in a run.
+"""This module lists and describes the consents that a person has given in a run.
 
-A consent goes through these steps:
-
-    Judged          a turn is refused, and the event holds its `Proposal`
-    Consented       a person allows exactly that content, which makes a new reference
-    TurnRetried     the turn's work becomes a new turn, with no agent
-    Judged          that turn is judged in full, against the new reference
-    Settled         if it is kept, the new reference becomes the run's own
-
-If the retry is not kept, the run's tests and its reference stay as they were. The consent is then "unused", and
-applies to the first later turn that has the same content.
+If the turn that is judged again after a consent is not kept, the run's tests and its reference stay as
+they were. The consent is then "unused", and applies to the first later turn that has the same content.
 """
 
 from shearpin.core.attempts.descriptions import name_work

@@ -3,9 +3,9 @@
 from dataclasses import dataclass
 
 from shearpin.core.attempts.descriptions import name_work
-from shearpin.core.exam_result import ShownTest
-from shearpin.core.goal_status import get_task_list, is_goal_met
-from shearpin.core.proposal import ChangeListing, Proposal
+from shearpin.core.consent.proposal import ChangeListing, Proposal
+from shearpin.core.exam.result import ShownTest
+from shearpin.core.goal.status import get_task_list, is_goal_met
 from shearpin.core.record import Record, omitted_by_default
 from shearpin.core.state import RunState, Step
 from shearpin.core.verdict import NO_VERDICT, Verdict

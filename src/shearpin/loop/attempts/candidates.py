@@ -3,14 +3,14 @@
 from dataclasses import replace
 
 from shearpin.core.attempts.candidates import focus_on, get_candidate
-from shearpin.core.attempts.comparing import find_clashes, is_merge_better
+from shearpin.core.attempts.comparison import find_clashes, is_merge_better
 from shearpin.core.attempts.endings import make_turn_end
-from shearpin.core.attempts.folding import add_file_hashes
+from shearpin.core.attempts.fold import add_file_hashes
 from shearpin.core.attempts.notes import merge_notes, merge_summaries
 from shearpin.core.decisions.kinds import MergeAttempts
 from shearpin.core.events import AttemptJudged, AttemptsMerged, Judged, TurnEnded
+from shearpin.core.goal.tasks import read_task_list
 from shearpin.core.state import Candidate, RunState, Step
-from shearpin.core.tasks import read_task_list
 from shearpin.core.text import one_line
 from shearpin.core.turn_summaries import shorten_goal_to_subject
 from shearpin.loop.agent_turn import shorten_hashes

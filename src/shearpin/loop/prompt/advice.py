@@ -4,8 +4,8 @@ from pathlib import Path
 from textwrap import indent
 
 from shearpin.agents.protocol import Turn
+from shearpin.core.advice import STEERING_LIMIT, Steer
 from shearpin.core.state import RunState
-from shearpin.core.steering import STEERING_LIMIT, Steer
 from shearpin.core.text import strip_controls
 
 _OPENING = (

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 
-from shearpin.core import goal_status
+from shearpin.core.goal import status as goal_status
 from shearpin.core.state import RunState
 from shearpin.core.text import format_count
 

@@ -5,7 +5,7 @@ from dataclasses import replace
 from typing import NamedTuple
 
 from shearpin.core.attempts.allowances import compute_allowance
-from shearpin.core.attempts.assigning import Share, assign_attempts
+from shearpin.core.attempts.assignments import Share, assign_attempts
 from shearpin.core.decisions.kinds import StartTurn
 from shearpin.core.decisions.next_turn import compute_cost_left
 from shearpin.core.events import AttemptsStarted

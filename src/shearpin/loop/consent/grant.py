@@ -1,10 +1,10 @@
 """This module picks what a person is asked to consent to, and turns their yes into an event."""
 
 from shearpin.core.attempts.descriptions import name_work
-from shearpin.core.consent_offers import Offer, find_offer, list_offers
+from shearpin.core.consent.offers import Offer, find_offer, list_offers
+from shearpin.core.consent.proposal import Proposal
 from shearpin.core.errors import UsageError
 from shearpin.core.events import Consented, ExamTestDropped
-from shearpin.core.proposal import Proposal
 from shearpin.core.state import RunState
 from shearpin.core.text import format_count
 from shearpin.loop.review.branch import open_repository

@@ -5,8 +5,8 @@ An exam is "held" in the everyday sense that it takes place. That has nothing to
 
 from typing import Literal
 
-from shearpin.core.exam_result import ShownTest
-from shearpin.core.goal_status import has_checkable_goal
+from shearpin.core.exam.result import ShownTest
+from shearpin.core.goal.status import has_checkable_goal
 from shearpin.core.record import Record
 from shearpin.core.state import RunState
 from shearpin.core.text import format_count, format_list, one_line

@@ -1,0 +1,1 @@
+"""This package says whether a run's goal is met, and what no check has proved of it."""
