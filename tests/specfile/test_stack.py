@@ -113,6 +113,30 @@ def test_a_manifest_reads_alike_in_any_encoding(detect_stack, tmp_path, encoding
     assert detect_stack({}).tests.run == "npm test"
 
 
+VENV = {".venv/bin/python": "", ".venv/lib/python3.11/site-packages/pytest/__init__.py": ""}
+
+
+@pytest.mark.parametrize("lock", ["uv.lock", "poetry.lock", "pdm.lock", "Pipfile.lock"])
+@pytest.mark.parametrize(
+    ("files", "tests"),
+    [
+        (VENV, ".venv/bin/python -m pytest -q"),
+        ({"nothing/pytest": ""}, "pytest -q"),
+        ({"tests/test_tax.py": "class A(TestCase): ..."}, "python3 -m unittest discover -s tests"),
+    ],
+)
+def test_an_installer_that_is_missing_is_passed_over(detect_stack, tmp_path, lock, files, tests):
+    write(tmp_path, TEST | {"pyproject.toml": "", lock: ""} | files)
+    for program in {".venv/bin/python", "nothing/pytest"}.intersection(files):
+        (tmp_path / program).chmod(0o755)
+    assert detect_stack({}).tests.run == tests
+
+    installer = {"Pipfile.lock": "pipenv"}.get(lock, lock.removesuffix(".lock"))
+    write(tmp_path, {f"nothing/{installer}": ""})
+    (tmp_path / "nothing" / installer).chmod(0o755)
+    assert detect_stack({}).tests.run.startswith(f"{installer} run ")
+
+
 def test_a_manifest_that_is_not_text_is_no_crash(detect_stack, tmp_path):
     (tmp_path / "package.json").write_bytes(b"\xff\xfe\x00\xd8\x80")
     assert detect_stack({}).name == "JavaScript (npm)"

@@ -75,6 +75,16 @@ class PythonProject:
             return "python"
         return "python3"
 
+    @property
+    def lacks_its_installer(self) -> bool:
+        return self.installer is not None and not shutil.which(self.installer.name)
+
+    def can_start_directly(self, package: str) -> bool:
+        """Return True if a tool is in the project's virtual environment or, without one, on this machine."""
+        if self.venv:
+            return _has_package(str(self.folder / self.python), package)
+        return bool(shutil.which(package)) or _has_package(self.python, package)
+
     def mentions(self, package: str) -> bool:
         return _mentions_package(self.settings_text, package)
 
@@ -84,9 +94,7 @@ class PythonProject:
             return False
         if self.installer:
             return bool(self.installer.add) or self._is_required(package)
-        if self.venv:
-            return _has_package(str(self.folder / self.python), package)
-        return bool(shutil.which(package)) or _has_package(self.python, package)
+        return self.can_start_directly(package)
 
     def build_start_command(self, program: str, *plugins: str, as_module: bool = False) -> str:
         """Return the command that starts a program. Pass `as_module` if it must import from the project's folder."""

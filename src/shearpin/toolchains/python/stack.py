@@ -3,6 +3,7 @@
 import re
 import shlex
 from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path
 
 from shearpin.system.user_files import read_text_or_empty
@@ -34,6 +35,11 @@ def describe(folder: Path, tools: Sequence[Tool]) -> Stack:
     """Describe the folder as a Python project, even if it has nothing in it yet."""
     project = PythonProject.read(folder, tools)
     tests, packages = list(find_sources(folder, _TEST_FILE)), _find_packages(folder)
+    if project.lacks_its_installer:
+        # Do without the installer if the tests can start that way. Otherwise keep it, so that the error names it.
+        direct = replace(project, installer=None)
+        if direct.can_start_directly("pytest") or _suggest_unittest(direct, tests):
+            project = direct
     # Use `python -m pytest`, which puts the project's folder on the import path. Plain `pytest` is enough only under
     # an installer, and only if the project is an installable package or its tests lie beside its code.
     tests_are_at_top = bool(tests) and all(len(test.parts) == 1 for test in tests)
