@@ -103,6 +103,13 @@ def test_empty_or_huge_advice_is_refused(project, text):
     assert (result.code, result.err.startswith("Error: -m is ")) == (2, True)
 
 
+def test_the_request_that_is_offered_for_a_passed_run_raises_its_budget(project):
+    with mock.patch.dict(os.environ, project.env, clear=True):
+        run = History(budget={"max_turns": 1}).turn({"n": "0\n"}, 0).end("passed", "all checks pass")
+    result = project.shearpin("resume", run)
+    assert (result.code, f"`shearpin resume {run} -m TEXT --max-turns 2`" in result.err) == (2, True)
+
+
 def test_the_resume_that_is_offered_for_a_spent_run_raises_its_budget(project):
     with mock.patch.dict(os.environ, project.env, clear=True):
         run = History(budget={"max_turns": 1}).turn({"n": "4\n"}, 4).end("exhausted", "max_turns reached")

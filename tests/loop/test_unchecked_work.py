@@ -100,7 +100,7 @@ def test_a_request_reopens_a_passed_run_which_passes_again_only_with_a_kept_turn
     agent = turns(f"{SOLVE}; echo remember > $SHEARPIN_NOTES", "echo 2 > n", "true", "touch NEWS")
     first = project.commit(COUNTING).run(agent, "--max-turns", "1", "--patience", "2")
     for flags, message in [
-        ([], "-m TEXT` asks for changes"),
+        ([], "-m TEXT --max-turns 2` asks for changes"),
         (["-m", "…"], "placeholder"),
         (["--answer", "..."], "placeholder"),
         (["-m", " "], "-m is empty"),

@@ -9,7 +9,7 @@ from shearpin.cli.plain_output import json_option, print_json, print_text, run_a
 from shearpin.core.advice import STEERING_LIMIT, list_unused
 from shearpin.core.decisions.budget import end_if_out_of_budget
 from shearpin.core.errors import UsageError
-from shearpin.core.resume_flags import list_budget_flags
+from shearpin.core.resume_flags import format_request_command
 from shearpin.core.state import RunState
 from shearpin.core.summary import Run
 from shearpin.core.text import strip_controls
@@ -74,8 +74,7 @@ def _list_running(repo: str | None = None) -> list[RunFolder]:
 def _explain_not_running(state: RunState, run: Run) -> str:
     problem = f"run {run.run} is not running ({run.outcome}), so your advice was not sent"
     if run.review == "pending":
-        resume = " ".join([f"shearpin resume {run.run} -m TEXT", *list_budget_flags(state)])
-        problem += f". `{resume}` continues it with your words"
+        problem += f". `{format_request_command(state, 'TEXT')}` continues it with your words"
     if others := [folder.id for folder in _list_running(run.repo) if folder.id != run.run]:
         problem += f". For the run that is live here: `shearpin steer {others[-1]} -m TEXT`"
     return problem

@@ -13,12 +13,18 @@ _MARGIN = 1.5
 """Later turns may take longer and cost more than the earlier ones, so they get this many times the average."""
 
 
+def format_request_command(state: RunState, text: str) -> str:
+    """Return the command that asks for changes, with the flags that give the run a turn to make them."""
+    return " ".join([f"shearpin resume {state.start.run} -m {text}", *list_budget_flags(state)])
+
+
 def list_budget_flags(state: RunState, more_turns: int = 0, wait: float = 0) -> list[str]:
     """Return the flags that lift each limit in the run's way. A limit that was reached becomes twice what was spent.
 
     With `more_turns`, the limits allow that many further turns. `wait` is the seconds that pass before the first.
     """
     budget, usage = state.spec.budget, state.usage
+    # This is the factor by which the further turns are expected to raise what has been spent.
     growth = 1 + _MARGIN * more_turns / max(state.turns_used, 1)
 
     def raise_limit(spent: float, limit: float) -> float:

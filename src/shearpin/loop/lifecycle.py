@@ -127,6 +127,7 @@ def resume(
     the run belongs to a standing loop. `request` asks for changes, and so also reopens a run that has passed.
     `hosts` are added to the spec's `network`.
     """
+    from shearpin.core.resume_flags import format_request_command
     from shearpin.loop.change_requests import make_request
 
     with _open_again(folder, observers) as recorder:
@@ -134,7 +135,7 @@ def resume(
         if state.end and state.end.outcome == "passed" and request is None:
             raise UsageError(
                 f"run {folder.id} passed; `shearpin accept {folder.id}` takes its work, and "
-                f"`shearpin resume {folder.id} -m TEXT` asks for changes"
+                f"`{format_request_command(state, 'TEXT')}` asks for changes"
             )
         new_budget = budget(state.spec.budget)
         resources = _choose_resources_again(state)

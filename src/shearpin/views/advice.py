@@ -11,7 +11,7 @@ from shearpin.core.advice import describe_unused
 from shearpin.core.decisions.next_turn import find_next_backoff
 from shearpin.core.durations import format_duration
 from shearpin.core.goal.descriptions import describe_unproved_work
-from shearpin.core.resume_flags import PLACEHOLDER, list_budget_flags
+from shearpin.core.resume_flags import PLACEHOLDER, format_request_command, list_budget_flags
 from shearpin.core.run_descriptions import describe_phase
 from shearpin.core.state import RunState
 from shearpin.core.summary import Run
@@ -263,7 +263,6 @@ def list_next_commands(state: RunState, run: Run, has_work: bool) -> list[tuple[
 
 def _suggest_way_on(state: RunState, run: Run, has_work: bool) -> tuple[str, str] | None:
     """Return the command that takes the run further, with its purpose."""
-    resume = ["shearpin resume", run.run]
     if run.cause == "nothing-to-do" and not run.exam and not run.measure and state.start.command:
         command = shlex.join([*state.start.command, "--exam", "on"])
         if state.start.folder:
@@ -271,7 +270,7 @@ def _suggest_way_on(state: RunState, run: Run, has_work: bool) -> tuple[str, str
             command = f"cd {shlex.quote(str(Path(state.start.repo, state.start.folder)))} && {command}"
         return command, "have tests written, and then build"
     if run.cause in ("agent-finished", "exam-breaks-check") or (run.outcome == "passed" and has_work):
-        return " ".join([*resume, f'-m "{PLACEHOLDER}"', *list_budget_flags(state)]), "ask for changes"
+        return format_request_command(state, f'"{PLACEHOLDER}"'), "ask for changes"
     if run.outcome == "passed" or run.cause == "failure-changed":
         return None
     return _suggest_resume(state, run)
