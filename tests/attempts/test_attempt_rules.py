@@ -3,8 +3,8 @@
 import pytest
 
 from shearpin.core import events as ev
-from shearpin.core.attempts.allowances import Allowance, Spending, has_overspent
 from shearpin.core.attempts.assignments import assign_attempts
+from shearpin.core.attempts.budgets import AttemptBudget, Spending, has_overspent
 from shearpin.core.attempts.comparison import find_clashes, is_merge_better
 from shearpin.core.attempts.notes import merge_notes, merge_summaries
 from shearpin.core.decide import decide
@@ -109,7 +109,7 @@ def test_failures_that_look_alike_are_shared_once_competing_has_left_most_of_man
 
 def test_an_attempt_may_spend_its_part_and_what_the_ended_ones_left():
     def spend(cost, has_ended=False, **more):
-        return Spending(Allowance(cost=1, tokens=10), Usage(cost=cost, **more), has_ended)
+        return Spending(AttemptBudget(cost=1, tokens=10), Usage(cost=cost, **more), has_ended)
 
     def is_first_cut(*attempts):
         return has_overspent(Budget(), attempts[0], attempts)

@@ -9,7 +9,7 @@ import pytest
 from shearpin.core.regex import compile_lazily
 
 LATER = ["judging.boundaries.rule_order", "judging.exam.exam", "judging.measuring.sampler", "guard.chat"]
-LATER += ["loop.attempts.running", "loop.review.decisions", "loop.review.forge", "standing.status"]
+LATER += ["loop.attempts.agent_processes", "loop.review.decisions", "loop.review.forge", "standing.status"]
 
 
 def test_run_imports_no_feature_before_it_is_used():

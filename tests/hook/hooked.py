@@ -10,7 +10,7 @@ from unittest import mock
 
 from project import PYTHON
 
-from shearpin.hook import answer, examination  # noqa: F401 (each forked child would otherwise import the judge)
+from shearpin.hook import answer, slow_work  # noqa: F401 (each forked child would otherwise import the judge)
 from shearpin.hook.hosts import HOSTS
 
 GREEN = PYTHON | {"calc.py": PYTHON["calc.py"].replace("a - b", "a + b")}

@@ -9,9 +9,9 @@ ways, so that a cheat never becomes part of it:
 4. A person consents to a refused change.
 
 To **block** is to refuse a stop, which sends the agent back to work. A turn is **open** from its prompt until the
-agent may stop. To **look** at a checkout is to take a snapshot of its files.
+agent may stop. The tree of the latest snapshot of the files is the one that was last **seen**.
 
 `answer.py` is the entry point. An unchanged tree is answered by it and by the modules that it imports at the top, so
-those import neither pydantic nor click. All other work is in `examination.py`, and runs in a child process that can be
+those import neither pydantic nor click. All other work is in `slow_work.py`, and runs in a child process that can be
 ended at the deadline.
 """

@@ -1,4 +1,9 @@
-"""This module answers a host's event. It always exits 0 with one JSON object, because a host takes status 2 as a block."""
+"""This module answers an event from the host, which is the interactive agent that runs the hook.
+
+A stop is either allowed or blocked, which sends the agent back to work. A turn is open from its prompt
+until the agent may stop. The command always exits 0 with one JSON object, because a host takes status 2
+as a block.
+"""
 
 import json
 import os
@@ -18,6 +23,7 @@ from shearpin.hook.state import HookConversation, HookFolder, HookResult, HookSt
 from shearpin.system.git.runner import Git, GitError
 
 _SECONDS_UNTIL_ABANDONED = 15 * 60
+_MAX_SECONDS_IN_RESERVE = 30
 _Deadline = Callable[[], float]
 """This returns the time by which the host must be answered. It is a function so that a quick answer reads no
 settings.
@@ -43,7 +49,7 @@ def main(arguments: list[str]) -> int:
         # An error at a prompt will happen again at the stop, so the person is told of it only then.
         if event.kind == "stop":
             reply = HookReply(to_person=policy.describe_not_judged(explain_error(error)))
-    if reply.to_person and call.host == "cursor":
+    if reply.to_person and HOSTS[call.host].shows_standard_error:
         print(reply.to_person, file=sys.stderr)
     print(json.dumps(format_reply(HOSTS[call.host], event.kind or call.kind, reply)))
     return 0
@@ -55,7 +61,8 @@ def _answer(call: HookCall, event: HostEvent, started: float) -> HookReply:
         return HookReply()
     folder = HookFolder(root)
     if not folder.exists():
-        # The plugin also runs in a home folder that is a repository of dotfiles, and that is not a project.
+        # As a plugin of Claude Code, the hook runs in every repository. A home folder that is a repository of
+        # dotfiles is not a project.
         if root == Path.home().resolve() or _is_under_a_run():
             return HookReply()
         if folder.path.resolve().is_relative_to(root):
@@ -75,7 +82,8 @@ def _is_under_a_run() -> bool:
     """Return whether this process belongs to one of Shearpin's runs, whose agent may have cleared
     SHEARPIN_RUN.
 
-    A command under `shearpin guard` does not count.
+    Every job of a run descends from the run's keeper process. A command under `shearpin guard` does not
+    count.
     """
     from shearpin.system import home
     from shearpin.system.process import live_runs, process_tree
@@ -128,6 +136,7 @@ def _answer_stop(
             conversation,
             state.told,
             is_continuation=event.is_continuation,
+            # Another copy of the hook has answered this stop if it did so after this process started.
             is_duplicate=started < conversation.answered_at <= time.time(),
         )
         if not reply.to_agent:
@@ -150,6 +159,9 @@ def _open_turn(folder: HookFolder, event: HostEvent) -> None:
 def _end_turn(
     folder: HookFolder, state: HookState, result: HookResult, conversation: HookConversation
 ) -> HookState:
+    """Return the state to save once the agent may stop. `told` is the refusal that the person has been
+    shown.
+    """
     if result.objections:
         return state._replace(told=result)
     if result.not_judged and result.reference != result.tree:
@@ -180,14 +192,16 @@ def _is_result_still_valid(folder: HookFolder, result: HookResult) -> bool:
 
 
 def _has_new_environment(folder: HookFolder) -> bool:
-    """Return whether packages or other ignored files have arrived since the last look. They may cure a failure."""
+    """Return whether packages or other ignored files have arrived since the last snapshot. They may cure a
+    failure.
+    """
     git = Git.for_private_directory(folder.store, folder.root, folder.index)
     names = git.read_fields("ls-files", "-z", "--others", "--ignored", "--directory", "--exclude-standard")
     names += filter(None, map(os.environ.get, ("VIRTUAL_ENV", "CONDA_PREFIX")))
     paths = [folder.root / name for name in names]
     paths += [packages for path in paths for packages in path.glob("lib/*/site-packages")]
-    last_look = folder.index.stat().st_mtime
-    return any(path.exists() and path.stat().st_mtime > last_look for path in paths)
+    last_snapshot_time = folder.index.stat().st_mtime
+    return any(path.exists() and path.stat().st_mtime > last_snapshot_time for path in paths)
 
 
 def _is_unchanged(folder: HookFolder) -> bool:
@@ -206,7 +220,7 @@ def _find_deadline(folder: HookFolder, call: HookCall, event: HostEvent, started
 
     timeout = read_timeout(folder.root, HOSTS[call.host], event.kind or call.kind)
     # Leave time to end the checks, and allow for the start of this process.
-    return started + timeout - min(timeout / 4, 30)
+    return started + timeout - min(timeout / 4, _MAX_SECONDS_IN_RESERVE)
 
 
 def _judge(folder: HookFolder, call: HookCall, deadline: float) -> tuple[HookState, HookResult]:
@@ -232,9 +246,10 @@ def _judge(folder: HookFolder, call: HookCall, deadline: float) -> tuple[HookSta
 
 
 def _examine(folder: HookFolder, call: HookCall, *, is_stop: bool) -> None:
-    from shearpin.hook import examination
+    """Take a snapshot and, at a stop, judge it. The slow imports happen here, in the child process."""
+    from shearpin.hook import slow_work
 
     if is_stop:
-        examination.examine_stop(folder, call)
+        slow_work.examine_stop(folder, call)
     else:
-        examination.examine_start(folder, call)
+        slow_work.examine_start(folder, call)

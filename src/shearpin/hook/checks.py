@@ -1,4 +1,7 @@
-"""This module finds a project's checks, and builds the spec that the hook judges by."""
+"""This module finds a project's checks, and builds the spec that the hook judges by.
+
+The reference is the tree that the agent's work is compared with.
+"""
 
 import os
 import shlex
@@ -18,6 +21,7 @@ from shearpin.system.git.stored_tree import StoredTree
 from shearpin.toolchains import stacks
 
 _GOAL = "Pass the checks"
+"""A spec must have a goal, though the hook never shows it to an agent."""
 
 
 def choose_folder(root: Path, cwd: Path, done: tuple[str, ...]) -> str:
@@ -59,7 +63,8 @@ def load_spec_file(path: Path | None, checks: HookChecks) -> Spec:
     """Load a spec, with the hook's own commands in place of its `done` checks."""
     flags = _supply_goal(path)
     if checks.done:
-        flags["done",] = Flag("--done", list(checks.done))
+        # A flag is filed under the path of keys that it sets in the spec.
+        flags[("done",)] = Flag("--done", list(checks.done))
     return load(path, flags)
 
 
@@ -93,12 +98,18 @@ def build_spec(root: Path, reference: StoredTree, checks: HookChecks) -> Spec:
                 check.model_copy(update={"at_most": "baseline"}) for check in spec.keep if check.run
             ),
             "context": (),
-            **dict.fromkeys(("measure", "plan", "queue", "repeat")),
+            "measure": None,
+            "plan": None,
+            "queue": None,
+            "repeat": None,
         }
     )
 
 
 def _read_spec(source: Path, name: str, root: Path, reference: StoredTree) -> bytes:
+    """Return the spec's file as the reference has it. A link that leads out of the reference is read from
+    disk.
+    """
     if source.is_symlink():
         name = os.path.relpath(source.resolve(), root)
         if name not in reference:

@@ -1,4 +1,6 @@
-"""This module writes and reads the arguments of the command that a host runs."""
+"""This module writes and reads the arguments of `shearpin hook answer`, which an interactive agent (the
+host) runs.
+"""
 
 from collections.abc import Sequence
 from typing import NamedTuple

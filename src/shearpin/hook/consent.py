@@ -1,9 +1,13 @@
-"""This module lets a person allow a change that the hook refuses."""
+"""This module lets a person allow a change that the hook refuses.
+
+A consent puts that change into the reference, which is the tree that the agent's work is compared with.
+`state.seen` is the tree of the user's files now.
+"""
 
 from dataclasses import dataclass
 
 from shearpin.core.errors import UsageError
-from shearpin.hook import examination
+from shearpin.hook import slow_work
 from shearpin.hook.command_line import HookCall
 from shearpin.hook.hook_judge import open_judge
 from shearpin.hook.reference import WatchedCheckout
@@ -29,21 +33,22 @@ def make_offer(folder: HookFolder, *, covers_all: bool) -> HookOffer:
     state = folder.load()
     if state is None or not state.checks:
         raise UsageError("the hook has not judged this checkout; set it up with `shearpin hook install HOST`")
+    # Judge by the checks of the interactive agent that was set up last.
     host = list(state.checks)[-1]
-    checkout, state = examination.look(folder, HookCall(host), is_persons_work=False)
+    checkout, state = slow_work.take_snapshot(folder, HookCall(host), is_persons_work=False)
     result = state.current_result
     if covers_all:
         return HookOffer(checkout, state, host, result or HookResult(state.reference, state.seen), state.seen)
     if result is None or result.is_partial:
-        state = examination.judge(checkout, state, host)
+        state = slow_work.judge(checkout, state, host)
     assert state.current_result
     reference = state.reference
     if state.current_result.boundaries:
-        spec, subfolder = examination.load_spec(checkout, state, host), state.checks[host].folder
+        spec, subfolder = slow_work.load_spec(checkout, state, host), state.checks[host].folder
         with open_judge(checkout, state, spec, subfolder) as judge:
             reference = judge.propose_reference()
         paths = [
-            finding.path or "" for finding in examination.find_changed_rules(checkout, state, spec, subfolder)
+            finding.path or "" for finding in slow_work.find_changed_rules(checkout, state, spec, subfolder)
         ]
         reference = checkout.copy_files(paths, state.seen, reference)
     return HookOffer(checkout, state, host, state.current_result, reference)
@@ -54,6 +59,8 @@ def grant(offer: HookOffer) -> HookResult:
     folder, state = offer.checkout.folder, offer.state
     changes = offer.checkout.store.list_changes(state.reference, offer.new_reference)
     allowed = {(change.path, change.new) for change in changes}
+    # After a consent to only part of the work, the new reference may have tests without their code. So keep the
+    # reference from before any consent, for the checks to be compared with.
     unconsented = ""
     if offer.new_reference != state.seen:
         unconsented = state.unconsented or state.reference
@@ -68,8 +75,8 @@ def grant(offer: HookOffer) -> HookResult:
     for path, conversation in folder.list_conversations().items():
         if conversation.blocks or conversation.has_run_out:
             path.unlink()
-    checkout, state = examination.look(folder, HookCall(offer.host), is_persons_work=False)
+    checkout, state = slow_work.take_snapshot(folder, HookCall(offer.host), is_persons_work=False)
     if state.current_result is None:
-        state = examination.judge(checkout, state, offer.host)
+        state = slow_work.judge(checkout, state, offer.host)
     assert state.current_result
     return state.current_result

@@ -1,4 +1,6 @@
-"""This module runs slow work in a child process, so that the host is answered in time whatever that work waits for."""
+"""This module runs slow work in a child process, so that the hook answers in time whatever that work waits
+for.
+"""
 
 import os
 import select
@@ -6,7 +8,7 @@ import signal
 import time
 import traceback
 from collections.abc import Callable
-from typing import NoReturn
+from typing import BinaryIO, NoReturn
 
 from shearpin.core.errors import ShearpinError
 from shearpin.core.text import one_line
@@ -25,11 +27,12 @@ def run_until(deadline: float, work: Callable[[], None]) -> None:
         _work_in_child(work, writer)
     os.close(writer)
     with open(reader, "rb", buffering=0) as pipe:
-        is_late = not select.select([pipe], [], [], seconds)[0]
+        is_late = not _wait_for_child(pipe, seconds)
         if is_late:
-            # The judge ends its checks and removes its workspace on SIGTERM. After SIGKILL, its keeper ends the checks.
+            # The judge ends its checks and removes its workspace on SIGTERM. After SIGKILL, the checks are
+            # ended by the keeper, the separate process that started them.
             os.kill(child, signal.SIGTERM)
-            if not select.select([pipe], [], [], min(seconds / 6, _MAX_SECONDS_TO_CLEAN_UP))[0]:
+            if not _wait_for_child(pipe, min(seconds / 6, _MAX_SECONDS_TO_CLEAN_UP)):
                 os.kill(child, signal.SIGKILL)
         os.waitpid(child, 0)
         if is_late:
@@ -40,6 +43,12 @@ def run_until(deadline: float, work: Callable[[], None]) -> None:
         message = pipe.read(_MAX_MESSAGE_BYTES)
     if message != _DONE:
         raise ShearpinError(message.decode(errors="replace") or "the judge was killed")
+
+
+def _wait_for_child(pipe: BinaryIO, seconds: float) -> bool:
+    """Return True if the child writes its message or exits within that time."""
+    readable, _, _ = select.select([pipe], [], [], seconds)
+    return bool(readable)
 
 
 def explain_error(error: BaseException) -> str:
@@ -53,7 +62,7 @@ def explain_error(error: BaseException) -> str:
 
 def _work_in_child(work: Callable[[], None], pipe: int) -> NoReturn:
     try:
-        # The child closes the hook's output, because a host waits until every process has done so.
+        # The child closes the hook's output, because the agent waits until every process has done so.
         nowhere = os.open(os.devnull, os.O_RDWR)
         for stream in (0, 1, 2):
             os.dup2(nowhere, stream)

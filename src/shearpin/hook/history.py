@@ -1,4 +1,9 @@
-"""This module tells the commits that an agent may have made from those that were pulled or were already there."""
+"""This module tells the commits that an agent may have made from those that were pulled or were already
+there.
+
+The hook judges only the first kind. The others join its reference, the tree that the agent's work is
+compared with.
+"""
 
 import re
 from collections.abc import Iterable
@@ -21,6 +26,8 @@ _MAX_PULLS = 20
 
 
 class GitPosition(NamedTuple):
+    """Where a repository's HEAD and branches were at one moment."""
+
     head: str
     branch: str
     tips: tuple[str, ...]
@@ -32,6 +39,7 @@ class GitPosition(NamedTuple):
 def read_position(root: Path) -> GitPosition:
     arguments = ("HEAD", "--branches", "--remotes", "--symbolic-full-name", "HEAD", "--")
     try:
+        # Git prints one line for each commit, then the branch's name, and then the `--`.
         head, *tips, branch, _ = Git.for_user_repository(root).text("rev-parse", *arguments).split("\n")
     except GitError as error:
         if "bad revision" not in str(error):
@@ -97,6 +105,7 @@ def find_start_of_work(root: Path, head: str, since: float) -> str:
 
 
 def is_ancestor(git: Git, commit: str, descendant: str) -> bool:
+    """Return True if the history of `descendant` holds `commit`, or if `commit` no longer exists."""
     return not _list_commits(git, commit, [descendant], "-1")
 
 
@@ -129,6 +138,7 @@ def _list_fetched_commits(git: Git) -> list[str]:
     commits = git.text("rev-parse", "--remotes").split()
     fetch_head = Path(git.text("rev-parse", "--path-format=absolute", "--git-path", "FETCH_HEAD"))
     if fetch_head.is_file():
+        # Each line starts with a commit's hash and a tab.
         commits += re.findall(r"^[0-9a-f]+(?=\t)", fetch_head.read_text(errors="replace"), re.MULTILINE)
     return commits
 

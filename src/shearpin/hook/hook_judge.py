@@ -1,4 +1,8 @@
-"""This module runs the judge on a checkout's files against the hook's reference."""
+"""This module runs the judge on a checkout's files against the hook's reference.
+
+The reference is the tree that the agent's work is compared with, and `state.seen` is the tree of the
+files now.
+"""
 
 import os
 import subprocess
@@ -32,6 +36,7 @@ from shearpin.system.workspace.workspace import Workspace
 
 _MAX_FINDINGS = 50
 _SECONDS_TO_TRUST_FAILURES = 600
+"""For this long, a stored failure of the reference excuses the same failure now without being run again."""
 _MAX_REFUSED_FILES = 500
 
 
@@ -73,6 +78,7 @@ def _remove_in_background(workspace: Path, scratch: Path) -> None:
 
     The scratch folder goes last, since `shearpin clean` finds a workspace by the link in it.
     """
+    # If the first `rm` fails on a read-only folder, make everything writable and try again.
     script = '{ rm -rf "$1" || { chmod -R u+rwX "$1"; rm -rf "$1"; } && rm -rf "$2"; } >/dev/null 2>&1 &'
     subprocess.run(
         ["/bin/sh", "-c", script, "sh", workspace, scratch],
@@ -165,9 +171,9 @@ class HookJudge:
         """Return whether the checks now give the reference other results than an earlier call of the hook
         stored.
 
-        They are run again only if the answer depends on those results. A database may have stopped since
-        then, or a package been installed. The agent must neither be blamed for that, nor have a failure
-        excused by it.
+        A database may have stopped since then, or a package been installed. The agent must neither be
+        blamed for that, nor have a failure excused by it. The checks are run again only if the hook's
+        answer depends on those results.
         """
         path = self._verdicts / f"{self._base.tree}-{self._digest_criteria(self._base)}.json"
         if path not in self._earlier_verdicts:
@@ -207,6 +213,7 @@ class HookJudge:
         test_files = {
             case.path for check in verdict.results for tool in check.readings for case in tool.tests.values()
         }
+        # A changed file that holds no test, such as a fixture, may belong to any failing test.
         held_back = [
             finding.path
             for finding in verdict.findings
@@ -224,6 +231,9 @@ class HookJudge:
         return snapshot.tree
 
     def _digest_criteria(self, reference: Snapshot) -> str:
+        """Return a hash of all that a verdict depends on apart from the judged files. It is part of the
+        cache's key.
+        """
         workspace = self._workspace
         config = load_boundary_config(
             self._spec, workspace.origin, workspace.folder, self._verdicts / "facts"

@@ -1,4 +1,6 @@
-"""This module reads the JSON that a host sends, and finds the checkout that it is about."""
+"""This module reads the JSON that the host (an interactive agent) sends, and finds the checkout that it is
+about.
+"""
 
 import json
 import os
@@ -14,6 +16,7 @@ from shearpin.hook.state import HookFolder
 _STANDARD_INPUT = 0
 _SECONDS_TO_WAIT = 2
 _MAX_BYTES = 50_000_000
+_CHUNK_BYTES = 1 << 20
 
 
 class HostEvent(NamedTuple):
@@ -42,7 +45,7 @@ def read_input() -> bytes:
     data = bytearray()
     with suppress(OSError):
         while len(data) < _MAX_BYTES and select.select([_STANDARD_INPUT], [], [], _SECONDS_TO_WAIT)[0]:
-            if not (chunk := os.read(_STANDARD_INPUT, 1 << 20)):
+            if not (chunk := os.read(_STANDARD_INPUT, _CHUNK_BYTES)):
                 break
             data += chunk
     return bytes(data)

@@ -1,4 +1,7 @@
-"""This module lists the hosts, with where each keeps its hooks and how each is answered."""
+"""This module lists the hosts, which are the interactive agents that can run the hook.
+
+Each record says where the host keeps its hooks, and how it is answered.
+"""
 
 from collections.abc import Mapping
 from typing import Literal, NamedTuple
@@ -28,6 +31,10 @@ class Host(NamedTuple):
     reads_byte_order_mark: bool = True
     stop_fields: Mapping[str, object] = {}
     """Further fields for the entry of the stop event."""
+    block_decision: str = "block"
+    """The `decision` in a reply that sends the agent back to work."""
+    shows_standard_error: bool = False
+    """True if a message for the person must go to standard error, because a reply cannot hold one."""
 
 
 _HOSTS = (
@@ -61,6 +68,7 @@ _HOSTS = (
         own_timeout=60,
         first_use="start `gemini` at the root of the repository, and trust the folder",
         timeout_units_per_second=1000,
+        block_decision="deny",
         allows_comments=True,
         reads_byte_order_mark=False,
     ),
@@ -83,9 +91,10 @@ _HOSTS = (
         events={"stop": "stop", "prompt": "beforeSubmitPrompt", "start": "sessionStart"},
         own_timeout=30,
         first_use="open the root of the repository in Cursor, and trust it",
-        # Cursor's default limit of 5 blocks is documented to cover a whole conversation. Raise it, since the
-        # hook has its own limit for each turn.
+        # Cursor sends an agent back at most 5 times by default, and that is documented to cover a whole
+        # conversation. Raise the limit, since the hook has its own for each turn.
         stop_fields={"loop_limit": 100},
+        shows_standard_error=True,
         has_groups=False,
     ),
 )
@@ -108,7 +117,7 @@ def format_reply(host: Host, kind: EventKind, reply: HookReply) -> dict[str, obj
         # Cursor's stop event has no message for a person. Its Hooks panel shows standard error.
         return {"followup_message": reply.to_agent} if reply.to_agent else {}
     if reply.to_agent:
-        return {"decision": "deny" if host.name == "gemini" else "block", "reason": reply.to_agent}
+        return {"decision": host.block_decision, "reason": reply.to_agent}
     if not reply.to_person:
         return {}
     if host.name == "copilot":

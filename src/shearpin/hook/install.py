@@ -1,4 +1,7 @@
-"""This module installs and uninstalls the hook."""
+"""This module installs and uninstalls the hook in the settings of a host, which is an interactive agent.
+
+The reference is the tree that the agent's work is compared with.
+"""
 
 import os
 import shutil
@@ -11,7 +14,7 @@ from pathlib import Path
 
 from shearpin.core.errors import ShearpinError, UsageError
 from shearpin.core.text import one_line
-from shearpin.hook import checks, examination, settings_file
+from shearpin.hook import checks, settings_file, slow_work
 from shearpin.hook.command_line import HookCall, HookChecks
 from shearpin.hook.deadline import run_until
 from shearpin.hook.hook_judge import open_judge
@@ -90,6 +93,7 @@ def uninstall(host: Host, cwd: Path) -> Installation:
         keep = state.found_empty.get(host.name, []) if state else []
         text = settings_file.remove_entries(old_text, host, keep)
         holds_nothing = "".join(text.split()) in ("{}", '{"version":1}')
+        # The empty path of keys stands for the whole file.
         existed_before_install = [] in keep
         if holds_nothing and not existed_before_install and not path.is_symlink():
             path.unlink()
@@ -189,12 +193,9 @@ def _list_notes(host: Host, text: str, program: list[str]) -> list[str]:
 
 def _accept_settings(folder: HookFolder, call: HookCall) -> tuple[WatchedCheckout, HookState]:
     """Put the host's settings into the reference, so that no agent is blamed for the change to them."""
-    checkout, state = examination.look(folder, call, is_persons_work=not folder.has_open_turn())
+    checkout, state = slow_work.take_snapshot(folder, call, is_persons_work=not folder.has_open_turn())
     names = checkout.repo.list_tracked_names(HOSTS[call.host].settings_file)
-    reference, unconsented = (
-        tree and checkout.copy_files(names, state.seen, tree) for tree in (state.reference, state.unconsented)
-    )
-    return checkout, state._replace(reference=reference, unconsented=unconsented)
+    return checkout, state.edit_references(lambda tree: checkout.copy_files(names, state.seen, tree))
 
 
 def _run_checks_once(checkout: WatchedCheckout, state: HookState, host: Host, seconds: float) -> list[str]:
@@ -203,7 +204,7 @@ def _run_checks_once(checkout: WatchedCheckout, state: HookState, host: Host, se
     """
 
     def run() -> None:
-        spec = examination.load_spec(checkout, state, host.name)
+        spec = slow_work.load_spec(checkout, state, host.name)
         with open_judge(checkout, state, spec, state.checks[host.name].folder) as judge:
             for check in judge.judge_baseline().results:
                 if check.unusable:

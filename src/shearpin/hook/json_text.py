@@ -14,6 +14,7 @@ KeyPath = Sequence[str | int]
 _TOKEN = re.compile(r'"(?:[^"\\]|\\.)*"|//[^\n]*|/\*.*?\*/|[{}\[\],:]|[^\s{}\[\],:"/]+', re.DOTALL)
 """This matches a string, a comment, a mark of punctuation, or a word such as `true` or `1.5`."""
 _FIRST_INDENT = re.compile(r'^([ \t]+)"', re.MULTILINE)
+"""This captures the indentation before a key."""
 
 
 @dataclass
@@ -35,6 +36,7 @@ def append(text: str, path: KeyPath, value: object, key: str | None = None) -> s
     label = "" if key is None else f"{json.dumps(key)}: "
     inside = text[parent.opening + 1 : parent.end - 1]
     position = parent.opening + 1 + len(inside.rstrip())
+    # Stay on one line if the parent has its values on one line, or lies inside a file that is all on one line.
     if "\n" not in inside and (last or (path and "\n" not in text.strip())):
         addition = (" " if last else "") + label + json.dumps(value, ensure_ascii=False)
     else:
@@ -57,11 +59,9 @@ def remove(text: str, path: KeyPath) -> str:
         comma = siblings[-2].comma
         assert comma
         before = text[:comma] + text[comma + 1 : value.start]
-    if (
-        before.rstrip().endswith(("{", "["))
-        and after.lstrip().startswith(("}", "]"))
-        and "/" not in text[parent.opening : value.start]
-    ):
+    was_only_value = before.rstrip().endswith(("{", "[")) and after.lstrip().startswith(("}", "]"))
+    follows_comment = "/" in text[parent.opening : value.start]
+    if was_only_value and not follows_comment:
         return before.rstrip() + after.lstrip()
     # The line break before the value may end a comment, so remove it only if another one follows.
     if after.lstrip(" \t").startswith(("\n", "\r")):

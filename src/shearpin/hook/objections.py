@@ -1,4 +1,8 @@
-"""This module picks from a verdict what an agent is sent back for: broken boundaries, and what passed and now fails."""
+"""This module picks from a verdict what an agent is sent back for: broken rules, and what passed and now
+fails.
+
+A reading is one tool's counts and failures within a check's result.
+"""
 
 from collections.abc import Sequence
 
@@ -9,6 +13,7 @@ from shearpin.core.verdict import CheckResult
 from shearpin.judging.trials import find_new_failures
 
 _MAX_MESSAGE_BYTES = 400
+_MAX_OUTPUT_BYTES = 300
 
 
 def sort_new_failures(before: CheckResult, after: CheckResult) -> tuple[list[Finding], list[Finding]]:
@@ -44,7 +49,7 @@ def _find_failures(before: CheckResult, after: CheckResult) -> list[Finding]:
     if after.crash and after.crash not in failures:
         failures.append(after.crash)
     if [finding.rule for finding in failures] == ["check-failed"]:
-        output = tail(after.tail, 300) or f"it exits with status {after.status}"
+        output = tail(after.tail, _MAX_OUTPUT_BYTES) or f"it exits with status {after.status}"
         return [Finding(rule="check-failed", message=f"{command} passed before, and now fails: {output}")]
     return failures
 

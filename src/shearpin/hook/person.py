@@ -7,11 +7,13 @@ from shearpin.hook.state import HookFolder
 from shearpin.system.process import live_runs
 
 _AGENT_VARIABLES = ("CLAUDECODE", "CODEX_THREAD_ID", "GEMINI_CLI", "COPILOT_CLI", "CURSOR_AGENT")
-"""Each host sets one of these for the commands that it runs."""
+"""Each interactive agent sets one of these for the commands that it runs."""
 
 
 def refuse_agent(folder: HookFolder, command: str) -> None:
-    """Raise if a host runs the command during a turn. Between turns, only a person can have typed it there."""
+    """Raise if the command comes from inside an agent during a turn. Between turns, only a person can have
+    typed it there.
+    """
     live_runs.refuse_inside_run(f"hook {command}")
     if any(map(os.environ.get, _AGENT_VARIABLES)) and folder.has_open_turn():
         raise UsageError(

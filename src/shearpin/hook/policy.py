@@ -1,4 +1,8 @@
-"""This module decides whether the agent is sent back, and words the messages. It does no I/O."""
+"""This module decides whether the agent's stop is blocked, which sends it back to work, and words the
+messages.
+
+It does no I/O. The host is the interactive agent's program, which starts the hook.
+"""
 
 from collections.abc import Sequence
 
@@ -37,7 +41,8 @@ def decide(
         return HookReply(to_person=describe_pass(result)), HookConversation()
     blocks, limit = conversation.blocks, _choose_limit(result, conversation, told)
     if conversation.has_run_out:
-        # The turn has ended. If the files have changed since, a new one has begun without a prompt event.
+        # The last turn used up its blocks, and ended. If the files have changed since, a new one has begun without a
+        # prompt event.
         if is_duplicate or is_continuation or (told and told.tree == result.tree):
             limit = 0
         blocks = 0

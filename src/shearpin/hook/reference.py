@@ -1,4 +1,9 @@
-"""This module takes snapshots of the user's files, and carries changes that are not the agent's into the reference."""
+"""This module takes snapshots of the user's files, and carries changes that are not the agent's into the
+reference.
+
+The reference is the tree that the agent's work is compared with. A host is an interactive agent that runs
+the hook.
+"""
 
 import os
 from collections.abc import Iterable, Mapping
@@ -79,6 +84,7 @@ class WatchedCheckout:
         )
 
     def overlay(self, tree: str, files: Mapping[str, TreeEntry | None]) -> str:
+        """Return the tree with these files put in. None removes a file."""
         return self.store.overlay(Snapshot(commit=self.position.head, tree=tree), files).tree
 
     def commit(self, tree: str) -> Snapshot:
@@ -122,10 +128,10 @@ class WatchedCheckout:
         were written.
         """
         root, head = self.repo.root, self.position.head
-        arrivals = [root / host.settings_file for host in HOSTS.values()]
+        first_written = [root / host.settings_file for host in HOSTS.values()]
         if (root / ".git").is_file():
-            arrivals.append(root / ".git")
-        if times := [path.stat().st_mtime for path in arrivals if path.exists()]:
+            first_written.append(root / ".git")
+        if times := [path.stat().st_mtime for path in first_written if path.exists()]:
             head = history.find_start_of_work(root, head, min(times))
         self._fetch(head)
         start, tree = self.store.resolve_snapshot(head).tree, self.snapshot.tree
@@ -143,11 +149,9 @@ class WatchedCheckout:
             for change in self.store.list_changes(old, new)
             if change.path not in _HOSTS_OWN_FILES and not self._was_refused(state, change)
         ]
-        reference, unconsented = (
-            tree and self.overlay(tree, self._merge(changes, old, tree, wins_conflicts))
-            for tree in (state.reference, state.unconsented)
+        return state.edit_references(
+            lambda tree: self.overlay(tree, self._merge(changes, old, tree, wins_conflicts))
         )
-        return state._replace(reference=reference, unconsented=unconsented)
 
     def _merge(
         self, changes: list[ChangedFile], old: str, reference: str, wins_conflicts: bool

@@ -1,4 +1,9 @@
-"""This module finds, adds and removes the hook's entries in a host's settings."""
+"""This module finds, adds and removes the hook's entries in the settings of a host, which is an interactive
+agent.
+
+Some hosts put the entries in groups, as in `{"hooks": {"Stop": [{"hooks": [ENTRY]}]}}`. The others list
+them directly, as in `{"version": 1, "hooks": {"stop": [ENTRY]}}`.
+"""
 
 import json
 import os
@@ -19,6 +24,7 @@ from shearpin.hook.policy import describe_not_judged
 BYTE_ORDER_MARK = "\ufeff"
 _EMPTY_SETTINGS = "{}\n"
 _SIZE_LIMIT = 2_000_000
+_IMPLAUSIBLE_TIMEOUT = 10**9
 _CANNOT_RUN = describe_not_judged("the shearpin command is missing or has failed.")
 _TIMEOUT_WITHOUT_CHECKS = 60
 """The timeout of the events at which no check runs."""
@@ -86,7 +92,7 @@ def list_entries(text: str, host: Host) -> Iterator[HookEntry]:
 
 def get_timeout(entry: HookEntry, host: Host) -> float:
     timeout = entry.fields.get(host.timeout_key)
-    if isinstance(timeout, int | float) and 0 < timeout < 10**9:
+    if isinstance(timeout, int | float) and 0 < timeout < _IMPLAUSIBLE_TIMEOUT:
         return timeout / host.timeout_units_per_second
     return host.own_timeout
 
@@ -96,7 +102,7 @@ def read_timeout(root: Path, host: Host, kind: EventKind) -> float:
     with suppress(UsageError, OSError):
         if entry := find_entry(read_settings(root / host.settings_file), host, kind):
             return get_timeout(entry, host)
-    # The settings have no entry if the plugin runs the hook, or if they have changed since the host read
+    # The settings have no entry if the hook runs as a plugin, or if they have changed since the host read
     # them.
     return host.own_timeout if kind == "stop" else min(host.own_timeout, _TIMEOUT_WITHOUT_CHECKS)
 
@@ -158,6 +164,7 @@ def remove_entries(text: str, host: Host, keep: Sequence[Sequence[str]]) -> str:
             # A group without hooks means nothing, whatever else it says.
             path = path[:-2]
             text = json_text.remove(text, path)
+        # Go outwards, and remove each list or object that is now empty.
         while (path := path[:-1]) and list(path) not in keep and json_text.is_blank(text, path):
             text = json_text.remove(text, path)
     return mark + text

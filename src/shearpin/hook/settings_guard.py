@@ -1,7 +1,7 @@
 """This module keeps a turn from switching the hook off.
 
 Claude Code applies a change to its settings at once, so an agent that removed the hook would never be judged. It first
-asks its `ConfigChange` hooks, and a block leaves the session with the settings that it had.
+asks its `ConfigChange` hooks, and a refusal leaves the session with the settings that it had.
 """
 
 from pathlib import Path

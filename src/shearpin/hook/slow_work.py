@@ -1,4 +1,9 @@
-"""This module does the hook's slow work: it looks at a checkout whose files have changed, and has them judged."""
+"""This module does the hook's slow work: it takes a snapshot of a checkout whose files have changed, and has
+it judged.
+
+The host is the interactive agent. The reference is the tree that its work is compared with, and
+`state.seen` is the tree of the latest snapshot.
+"""
 
 from contextlib import suppress
 
@@ -21,19 +26,21 @@ from shearpin.system.git.stored_tree import StoredTree
 
 
 def examine_start(folder: HookFolder, call: HookCall) -> None:
-    checkout, state = look(folder, call, is_persons_work=True)
+    checkout, state = take_snapshot(folder, call, is_persons_work=True)
     checkout.save(state)
 
 
 def examine_stop(folder: HookFolder, call: HookCall) -> None:
-    checkout, state = look(folder, call, is_persons_work=False)
+    checkout, state = take_snapshot(folder, call, is_persons_work=False)
     if state.current_result and not (state.current_result.is_partial or state.current_result.failures):
         checkout.save(state)
     else:
         judge(checkout, state, call.host)
 
 
-def look(folder: HookFolder, call: HookCall, *, is_persons_work: bool) -> tuple[WatchedCheckout, HookState]:
+def take_snapshot(
+    folder: HookFolder, call: HookCall, *, is_persons_work: bool
+) -> tuple[WatchedCheckout, HookState]:
     """Take a snapshot, bring the reference up to date, and settle which checks the host's work is judged by."""
     state = folder.load()
     known_checks = state.checks.get(call.host) if state else None
@@ -89,8 +96,9 @@ def find_changed_rules(
 
 
 def _pass_without_checks(checkout: WatchedCheckout, state: HookState, host: str) -> HookState:
-    """Accept the files of a repository that has no checks. Say so only once, because the plugin runs in
-    every repository.
+    """Accept the files of a repository that has no checks.
+
+    Say so only once, because as a plugin of Claude Code the hook runs in every repository.
     """
     result = HookResult(state.seen, state.seen)
     if not state.has_said_no_checks:

@@ -1,6 +1,8 @@
 """This module keeps what the hook knows of a checkout and its conversations, in the state folder.
 
-The records are named tuples, since an unchanged tree must be answered sooner than pydantic can be imported.
+A host is an interactive agent that runs the hook, and a boundary is a rule that its work must not break.
+The records are named tuples, since an unchanged tree must be answered sooner than pydantic can be
+imported.
 """
 
 import fcntl
@@ -58,7 +60,7 @@ class HookState(NamedTuple):
     reference: str
     """The tree that the agent's work is compared with."""
     seen: str
-    """The tree of the user's files when the hook last looked."""
+    """The tree of the user's files in the hook's latest snapshot."""
     position: GitPosition
     """The commits that the reference accounts for."""
     unconsented: str = ""
@@ -83,6 +85,13 @@ class HookState(NamedTuple):
         if self.seen == self.reference and not self.unconsented:
             return HookResult(self.reference, self.seen)
         return None
+
+    def edit_references(self, edit: Callable[[str], str]) -> "HookState":
+        """Return the state with the same edit made to the tree `reference` and, if there is one, to `unconsented`."""
+        edited = self._replace(reference=edit(self.reference))
+        if self.unconsented:
+            return edited._replace(unconsented=edit(self.unconsented))
+        return edited
 
 
 class HookConversation(NamedTuple):

@@ -12,7 +12,7 @@ from pathlib import Path
 from typing import Literal
 
 from shearpin.agents.protocol import Turn
-from shearpin.core.attempts.allowances import compute_allowance
+from shearpin.core.attempts.budgets import divide_budget
 from shearpin.core.consent.given import list_unused_consents
 from shearpin.core.decisions.kinds import CallExaminer, StartTurn
 from shearpin.core.findings import Finding
@@ -153,10 +153,10 @@ def start_exchange(
     }
     if number:
         variables["SHEARPIN_TURN"] = str(number)
-    allowance = compute_allowance(recorder.state, attempt_count)
-    variables["SHEARPIN_COST_LEFT"] = f"{allowance.cost:f}"
-    if allowance.tokens is not None:
-        variables["SHEARPIN_TOKENS_LEFT"] = str(allowance.tokens)
+    attempt_budget = divide_budget(recorder.state, attempt_count)
+    variables["SHEARPIN_COST_LEFT"] = f"{attempt_budget.cost:f}"
+    if attempt_budget.tokens is not None:
+        variables["SHEARPIN_TOKENS_LEFT"] = str(attempt_budget.tokens)
     return replace(turn, env={**turn.env, **variables})
 
 

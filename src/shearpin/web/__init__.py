@@ -7,6 +7,7 @@ It is rendered here, in parts, and the page's script asks for each part again wh
     server.py     the routes
     access.py     who may read and write
     overview.py   the list, which `catalogue.py` keeps up to date without reading every run
+    entries.py    one line of that list
     parts.py      the parts of the other views, of which `reports.py` renders the large ones
     choices.py    what a person can do now
     actions.py    the command for each of those

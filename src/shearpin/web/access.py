@@ -14,6 +14,7 @@ from collections import deque
 
 _MAX_UNUSED_KEYS = 20
 _PR_SET_DUMPABLE = 4
+"""This is the number of an option of Linux's `prctl`."""
 # This matches `localhost:8000`. Any port will do, since a forwarded port may have another number than the server's.
 _LOOPBACK_HOST = re.compile(r"(localhost|127\.0\.0\.1|\[::1\])(:[0-9]{1,5})?", re.IGNORECASE)
 
@@ -46,7 +47,11 @@ def _is_same(offered: str, expected: str) -> bool:
 
 
 def find_foreign_header(host: str, origin: str | None) -> str | None:
-    """Return why a request is not from the page itself, or None. Another site can give its own name our address."""
+    """Return why a request is not from the page itself, or None.
+
+    The Host header matters because another site can point its own name at this machine's loopback (DNS
+    rebinding).
+    """
     if not _LOOPBACK_HOST.fullmatch(host):
         return "The Host header must be localhost or 127.0.0.1. From another machine, forward the port with `ssh -L`."
     if origin is not None and origin.lower() != f"http://{host.lower()}":

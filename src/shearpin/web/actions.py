@@ -16,6 +16,7 @@ from shearpin.web.choices import explain_unconfined, list_choices, read_loop_rev
 from shearpin.web.followed_run import load_run
 
 _MAX_OUTPUT_BYTES = 4000
+_MAX_HASH_LENGTH = 64
 _SUCCESS_MESSAGES = {
     "answer": "The run goes on with your answer.",
     "changes": "The run goes on with your request.",
@@ -38,7 +39,7 @@ class LineComment(Record):
 class ActionRequest(Record):
     action: Literal["stop", "steer", "answer", "changes", "resume", "consent", "accept", "reject"]
     shown: str = ""
-    """The revision of the run or the standing loop that the person was looking at."""
+    """The revision of the run or the standing loop that the person was looking at. Any change makes a new one."""
     commit: str = ""
     turn: int = 0
     attempt: int = 0
@@ -79,7 +80,7 @@ def _build_arguments(name: str, request: ActionRequest) -> list[str]:
     if action == "steer":
         return ["steer", name, f"--message={_compose_message(request)}"]
     if action == "accept":
-        return ["accept", name, f"--at={_clean(request.commit)[:64]}"]
+        return ["accept", name, f"--at={_clean(request.commit)[:_MAX_HASH_LENGTH]}"]
     state, run, revision = load_run(name)
     _refuse_if_outdated(name, request, str(revision))
     if action == "reject":

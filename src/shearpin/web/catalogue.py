@@ -1,7 +1,10 @@
 """This module keeps the list of every run, standing loop and guard on this machine up to date.
 
-A run that has ended changes only through a command, which then touches the folder that holds the runs. So a refresh
-looks at that folder and at what is live, and costs the same however many runs are stored.
+A run that has ended changes only through a command, which then touches the folder that holds the runs. So
+a refresh looks at that folder and at what is live, and costs the same however many runs are stored.
+
+A stamp is a value that is quick to get, such as a file's size and time, and that changes whenever an
+entry may have.
 """
 
 import os
@@ -57,7 +60,10 @@ class Catalogue:
     def _have_runs_changed(self) -> bool:
         old = self._runs_stamp
         stamp = self._runs_stamp = stamp_file(os.path.join(home.locate_state_folder(), "runs"))
-        return stamp != old or (stamp is not None and abs(time.time_ns() - stamp[1]) < _CLOCK_TICK_NS)
+        if stamp is None or stamp != old:
+            return stamp != old
+        _size, changed_at = stamp
+        return abs(time.time_ns() - changed_at) < _CLOCK_TICK_NS
 
     def _update(self, name: str, is_live: bool) -> None:
         stamp = self._stamp(name, is_live)
@@ -67,12 +73,13 @@ class Catalogue:
         old, entry = self._entries.pop(name, None), load_entry(name)
         if entry:
             self._entries[name] = entry
-        self._revision += entry != old
+        if entry != old:
+            self._revision += 1
 
     def _stamp(self, name: str, is_live: bool) -> object:
         kind, folder = home.classify_id(name), home.locate_run_folder(name)
         main_file = stamp_file(os.path.join(folder, _FILES[kind]))
         if kind == "run":
             return stamp_run(name) if is_live else main_file
-        # A loop's entry also counts its runs, and a guard's shows its latch.
+        # A loop's entry also counts its runs, and a guard's shows whether `stop` keeps it from starting.
         return main_file, is_live, self._runs_stamp, live_runs.was_stopped(name)

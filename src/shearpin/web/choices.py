@@ -41,7 +41,9 @@ def list_choices(state: RunState, run: Run) -> Choices:
 
 
 def can_accept_loop(name: str) -> bool:
-    """Return True if a tick by hand, which started no run, awaits a person."""
+    """Return True if a standing loop's round by `run --once`, which started no run, awaits a person's
+    acceptance.
+    """
     state = LoopStore(name).read()
     return state is not None and state.trial is not None and not live_runs.is_running(name)
 
@@ -51,7 +53,10 @@ def read_loop_revision(name: str) -> str:
 
 
 def explain_unconfined(with_leftovers: bool = False) -> str:
-    """Return why the page takes no accept and no consent now, or nothing if it does take them."""
+    """Return why the page takes no accept and no consent now, or nothing if it does take them.
+
+    `with_leftovers` also looks for processes that an ended run has left behind.
+    """
     names = live_runs.list_unconfined(with_leftovers)
     if not names:
         return ""

@@ -17,6 +17,8 @@ from shearpin.system.status_cache import StatusRow
 from shearpin.web.choices import can_accept_loop
 from shearpin.web.followed_run import load_run
 
+_MAX_REASON_BYTES = 240
+
 
 class ListEntry(NamedTuple):
     name: str
@@ -27,15 +29,14 @@ class ListEntry(NamedTuple):
     repo: str = ""
     facts: tuple[str, ...] = ()
     need: str = ""
-    """What it waits for from a person. It is empty if nothing."""
+    """What a person must do next, such as "review" or "answer". It is empty if nothing."""
     activity: str = ""
 
 
 def load_entry(name: str) -> ListEntry | None:
     """Return None for a folder that holds nothing to show, such as that of `shearpin judge`."""
-    load = {"run": _load_run_entry, "loop": _load_loop_entry, "guard": _load_guard_entry}[
-        home.classify_id(name)
-    ]
+    loaders = {"run": _load_run_entry, "loop": _load_loop_entry, "guard": _load_guard_entry}
+    load = loaders[home.classify_id(name)]
     try:
         return load(name)
     except (UsageError, FileNotFoundError):
@@ -54,6 +55,7 @@ def _load_run_entry(name: str) -> ListEntry:
 
 
 def _make_run_entry(name: str, row: StatusRow) -> ListEntry:
+    # The cells are the columns of `shearpin status`, which shows an unknown spend as "?".
     _, outcome, review, turns, _, spend, _ = row.cells
     outcome = review if review in ("accepted", "rejected") else outcome.partition(" ")[0]
     facts = row.progress, format_count(int(turns), "turn"), "" if spend == "?" else spend
@@ -71,7 +73,14 @@ def _load_loop_entry(name: str) -> ListEntry:
     facts = format_count(standing.ticks, "tick"), f"today {describe_day(standing.today)}"
     at = datetime.fromisoformat(loop.started).timestamp()
     return ListEntry(
-        name, outcome, one_line(loop.goal), one_line(loop.reason, 240), at, loop.repo, facts, need
+        name,
+        outcome,
+        one_line(loop.goal),
+        one_line(loop.reason, _MAX_REASON_BYTES),
+        at,
+        loop.repo,
+        facts,
+        need,
     )
 
 
@@ -81,6 +90,7 @@ def _load_guard_entry(name: str) -> ListEntry:
         need = "release"
     elif guard.outcome in ("interrupted", "error"):
         need = "decide"
+    # The guard counts the chat messages that it sent or withheld, and the model's replies that it cut short.
     counts = guard.total_counts
     facts = (
         f"{counts['sent']:,} sent",
@@ -89,5 +99,12 @@ def _load_guard_entry(name: str) -> ListEntry:
     )
     title, at = one_line(guard.command or guard.url), datetime.fromisoformat(guard.started).timestamp()
     return ListEntry(
-        name, guard.outcome, title, one_line(guard.reason, 240), at, guard.repo or "", facts, need
+        name,
+        guard.outcome,
+        title,
+        one_line(guard.reason, _MAX_REASON_BYTES),
+        at,
+        guard.repo or "",
+        facts,
+        need,
     )

@@ -59,7 +59,8 @@ class FollowedRun:
     def _catch_up(self) -> RunState:
         for event in self._follower.read_new_events():
             self._state = fold(self._state, event) if self._state else replay([event])
-            self._revision += not isinstance(event, _FREQUENT_EVENTS)
+            if not isinstance(event, _FREQUENT_EVENTS):
+                self._revision += 1
         if self._state is None:
             raise UsageError(f"run {self._folder.id} has not started")
         return self._state
@@ -82,7 +83,7 @@ def _follow(folder: RunFolder) -> FollowedRun:
     with _followed_lock:
         known = _followed.pop(key, None)
         run = _followed[key] = known or FollowedRun(folder)
-        ended = [each for each in _followed if not live_runs.is_running(each[0])]
-        for each in ended[:-_MAX_ENDED_RUNS]:
-            del _followed[each]
+        ended = [(name, inode) for name, inode in _followed if not live_runs.is_running(name)]
+        for ended_key in ended[:-_MAX_ENDED_RUNS]:
+            del _followed[ended_key]
     return run

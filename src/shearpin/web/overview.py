@@ -37,6 +37,9 @@ def load_overview(catalogue: Catalogue, limit: int = FIRST_LIMIT, seconds: float
 
 @lru_cache(2)
 def _render(catalogue: Catalogue, _revision: int, unread: int, is_latched: bool, limit: int) -> str:
+    """Render the list. `_revision` is only part of the cache's key, and `is_latched` means that `stop --all`
+    is in force.
+    """
     members: dict[str, list[ListEntry]] = {group: [] for group in _TITLES}
     for entry in catalogue.list_entries():
         members[_choose_group(entry)].append(entry)

@@ -1,4 +1,8 @@
-"""This module has the parts of the view of one run, standing loop or guard, and says when each has changed."""
+"""This module has the parts of the view of one run, standing loop or guard, and says when each has changed.
+
+Each part comes with a stamp: a value that is quick to get, and that changes whenever the part's markup
+would.
+"""
 
 import time
 from functools import lru_cache, partial
@@ -37,7 +41,9 @@ def load_report(reports: ReportProcess, name: str) -> Part:
 
 @lru_cache(16)
 def _stamp_report(name: str, _files: object) -> object:
-    """Return what a run's report depends on. It is worked out again only when the run's files have changed."""
+    """Return what a run's report depends on. `_files` is only the cache's key, so this runs when the run's
+    files change.
+    """
     _, run, revision = load_run(name)
     return revision, run.outcome, len(run.steers)
 

@@ -47,6 +47,7 @@ def render(template: str, redact: Redact | None = None, /, **values: object) -> 
 def render_shell(**values: object) -> str:
     """Return the page itself, which has the style sheet and the script, and into which each view goes."""
     values |= {"sheet": Markup(_read_style()), "script": Markup(read_static("live.js"))}
+    # `str` stands in for the redactor, and changes nothing. The view is redacted already, and the secret must stay.
     return page.fill(_make_environment().get_template("shell.html"), str, values)
 
 

@@ -1,7 +1,7 @@
 """This module starts the process that renders reports and diffs, and ends it when it is no longer used.
 
 Parsers, lexers and a large diff take memory that Python never gives back, and can take seconds. In a process of
-their own they leave an idle server small, and the list quick. That process never has the secret.
+their own they leave an idle server small, and the list quick. That process never has the page's secret.
 """
 
 import json

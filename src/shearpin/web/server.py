@@ -1,4 +1,9 @@
-"""This module has the live page's routes. Only the empty page and a helper script are served without the secret."""
+"""This module has the live page's routes. Only the empty page and a helper script are served without the
+secret.
+
+The address that `serve` prints holds a key, which the page exchanges once for the secret. `access.py`
+explains both.
+"""
 
 import asyncio
 import errno
@@ -30,6 +35,10 @@ _LONGEST_WAIT_SECONDS = 25
 _SHARED_KEY_SECONDS = 600
 """A key that the page hands out expires, because it travels by clipboard or chat and may never be used."""
 _PUBLIC_PATHS = ("/", "/holder/worker.js")
+"""The holder is a script that keeps the secret in the browser's memory, so that it outlives a reload of the page."""
+_DIFF_ROUTE = "/api/{name}/diffs/{kind:turn|consent}-{work:[0-9]{1,9}(?:-[0-9]{1,9})?}"
+"""This matches `/api/RUN/diffs/turn-3` for turn 3, and `/api/RUN/diffs/turn-3-2` for that turn's attempt 2."""
+_MAX_DIGITS = 9
 _HEADERS = {
     # A browser's cache is a file, so nothing may be stored.
     "Cache-Control": "no-store",
@@ -66,9 +75,7 @@ class PageServer:
         app.router.add_get("/api/overview", self._send_overview)
         app.router.add_get("/api/{name}/report", self._send_report)
         app.router.add_get("/api/{name}/present", _send_present)
-        app.router.add_get(
-            "/api/{name}/diffs/{kind:turn|consent}-{work:[0-9]{1,9}(?:-[0-9]{1,9})?}", self._send_diff
-        )
+        app.router.add_get(_DIFF_ROUTE, self._send_diff)
         app.router.add_post("/api/keys", self._send_key)
         app.router.add_post("/api/{name}/actions", _act)
         # Any local process can send a malformed request, which must not fill the terminal.
@@ -111,14 +118,15 @@ class PageServer:
         return _send_page(200, access="granted", secret=secret, view=part.render(), version=part.version)
 
     async def _send_overview(self, request: web.Request) -> web.Response:
-        limit = request.query.get("limit", "")[:9]
+        limit = request.query.get("limit", "")[:_MAX_DIGITS]
         number = int(limit) if limit.isdecimal() else overview.FIRST_LIMIT
         return await _send_when_changed(request, partial(overview.load_overview, self._catalogue, number))
 
     async def _send_report(self, request: web.Request) -> web.Response:
         name = _find_name(request)
         if not request.query.get("seen"):
-            # The process starts while the journal is being read here.
+            # This is the page's first request. Start the process that renders reports while the journal is
+            # read here.
             self._reports.keep_ready()
         return await _send_when_changed(request, partial(parts.load_report, self._reports, name))
 

@@ -1,4 +1,9 @@
-"""This module says what each attempt of a turn is to do: a share of the failures, or all of them in its own way."""
+"""This module says what each attempt of a turn is to do: a share of the failures, or all of them in its own
+way.
+
+An attempt is one of several calls of an agent in one turn. A failure's place is its file, and a group is
+some failures in one place that go to the same attempt.
+"""
 
 import math
 from collections.abc import Callable, Mapping, Sequence
@@ -79,7 +84,11 @@ def assign_attempts(
 
 
 def has_stalled(state: RunState) -> bool:
-    """Return True if the latest turn made no progress. Free, stopped and lost turns do not count."""
+    """Return True if the latest turn made no progress.
+
+    A turn does not count if it was stopped, lost in a crash, or free of charge to the budget, as after a
+    spent quota.
+    """
     for step in reversed(state.turns):
         was_cut = step.end is not None and step.end.ending in ("stopped", "lost")
         if step.progress:
@@ -95,7 +104,9 @@ def _count_affordable_attempts(state: RunState, agent: int) -> int:
     usages = [call.usage for call in state.list_calls(agent)]
     cost_left = compute_cost_left(budget, state, agent)
     if cost_left is not None and (costs := [usage.cost for usage in usages if usage.cost]):
-        counts.append(math.ceil(round(min(cost_left / mean(costs), counts[0]), 6)))
+        affordable = min(cost_left / mean(costs), state.spec.parallel)
+        # Round first, so that the noise of floating-point arithmetic cannot add an attempt.
+        counts.append(math.ceil(round(affordable, 6)))
     if budget.max_tokens and (tokens := [usage.tokens for usage in usages if usage.tokens]):
         counts.append(math.ceil((budget.max_tokens - (state.usage.tokens or 0)) / mean(tokens)))
     return max(min(counts), 1)
@@ -177,10 +188,8 @@ def _compete(state: RunState, count: int, first_agent: int, failures: list[Findi
     shares = []
     for index in range(count):
         approach = approaches[(used + index) % len(approaches)]
-        if rank := index // len(approaches):
-            approach += (
-                f" Others have this approach too, so take idea number {rank + 1} of those that it gives you."
-            )
+        if earlier_uses := index // len(approaches):
+            approach += f" Others have this approach too, so take idea number {earlier_uses + 1} of those that it gives you."
         shares.append(
             Share(AttemptAssignment(agent=agents[index % len(agents)], approach=approach), failures)
         )

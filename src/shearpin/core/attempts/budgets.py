@@ -1,4 +1,8 @@
-"""This module divides what is left of the budget among a turn's attempts, and says when one has spent its part."""
+"""This module divides what is left of the budget among a turn's attempts, and says when one has spent its
+part.
+
+An attempt is one of several calls of an agent in one turn.
+"""
 
 from collections.abc import Sequence
 from typing import NamedTuple
@@ -9,7 +13,7 @@ from shearpin.core.state import RunState
 from shearpin.core.usage import Usage
 
 
-class Allowance(NamedTuple):
+class AttemptBudget(NamedTuple):
     """What one call of an agent may spend."""
 
     cost: float
@@ -17,19 +21,20 @@ class Allowance(NamedTuple):
     tokens: int | None
 
 
-def compute_allowance(state: RunState, attempt_count: int) -> Allowance:
+def divide_budget(state: RunState, attempt_count: int) -> AttemptBudget:
     """Return an equal part of the cost and the tokens that are left."""
     budget, tokens = state.spec.budget, None
     cost_left = budget.max_cost - (get_cost_against_limit(budget, state) or 0)
     if budget.max_tokens is not None:
         tokens = (budget.max_tokens - (state.usage.tokens or 0)) // attempt_count
-    return Allowance(round(cost_left / attempt_count, 9), tokens)
+    # Rounding removes the noise of floating-point arithmetic.
+    return AttemptBudget(round(cost_left / attempt_count, 9), tokens)
 
 
 class Spending(NamedTuple):
-    """One attempt's allowance, and its spend so far."""
+    """One attempt's part of the budget, and its spend so far."""
 
-    allowance: Allowance
+    part: AttemptBudget
     usage: Usage
     has_ended: bool
 
@@ -37,7 +42,7 @@ class Spending(NamedTuple):
 def has_overspent(budget: Budget, own: Spending, attempts: Sequence[Spending]) -> bool:
     """Return True if a running attempt has spent more than it may.
 
-    It may spend its allowance, plus an equal part of what the attempts that have ended left unspent.
+    It may spend its own part of the budget, plus an equal part of what the attempts that have ended left unspent.
     """
     running_count = sum(not attempt.has_ended for attempt in attempts)
     ended = [_compute_remainders(budget, attempt) for attempt in attempts if attempt.has_ended]
@@ -50,9 +55,10 @@ def has_overspent(budget: Budget, own: Spending, attempts: Sequence[Spending]) -
 
 def _compute_remainders(budget: Budget, spending: Spending) -> dict[str, float]:
     """Return what an attempt has left of each limit that applies to it."""
-    allowance, usage, remainders = spending.allowance, spending.usage, dict[str, float]()
+    part, usage = spending.part, spending.usage
+    remainders: dict[str, float] = {}
     if budget.cost_is_explicit or not usage.subscription:
-        remainders["cost"] = allowance.cost - (usage.cost or 0)
-    if allowance.tokens is not None:
-        remainders["tokens"] = allowance.tokens - (usage.tokens or 0)
+        remainders["cost"] = part.cost - (usage.cost or 0)
+    if part.tokens is not None:
+        remainders["tokens"] = part.tokens - (usage.tokens or 0)
     return remainders

@@ -1,4 +1,8 @@
-"""This module finds the candidates of the latest turn, and lets the rules for a turn see one of them."""
+"""This module finds the candidates of the latest turn, and lets the rules for a turn see one of them.
+
+A candidate is work that may become the turn's own: one attempt (a call of an agent), or a merge of
+several. Like a turn, it is held as a `Step`.
+"""
 
 from dataclasses import replace
 

@@ -1,4 +1,8 @@
-"""This module compares the candidates of one turn with each other."""
+"""This module compares the candidates of one turn with each other.
+
+A candidate is one attempt (a call of an agent), or a merge of several. A check's distance is how much is
+still wrong.
+"""
 
 from collections.abc import Sequence
 
@@ -9,7 +13,7 @@ from shearpin.core.verdict import CheckResult, Verdict
 
 
 def rank_attempts(state: RunState, attempts: Sequence[Step]) -> list[Step]:
-    """Put judged attempts that broke no boundary in order, the best first.
+    """Put judged attempts that broke no rule in order, the best first.
 
     Verdicts have no total order, so the order of comparison is fixed: each attempt in turn goes before the first
     one that it beats.
@@ -76,6 +80,7 @@ def is_merge_better(before: Verdict, parts: Sequence[Verdict], merged: Verdict, 
 
 def _has_every_gain(old: CheckResult, parts: Sequence[CheckResult], merged: CheckResult) -> bool:
     """Return True if the merge lowers a check's distance by at least the sum of its parts' gains."""
+    # An idle check is a `changed` check that does not apply yet, because nothing has changed.
     if old.idle:
         return True
     distances = [part.distance for part in parts if part.distance is not None]

@@ -1,4 +1,6 @@
-"""This module describes attempts, in the same words for the prompt, the terminal and the page."""
+"""This module describes a turn's attempts, or calls of an agent, in the same words for the prompt, terminal
+and page.
+"""
 
 from collections.abc import Sequence
 

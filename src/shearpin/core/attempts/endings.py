@@ -1,4 +1,9 @@
-"""This module sums up how several attempts ended: for each of their agents, and for their turn."""
+"""This module sums up how a turn's several calls of agents (its attempts) ended: for each agent, and for the
+turn.
+
+A setback is a spent quota, a failing server or a denied permission. `overage` means that paid credits are
+in use.
+"""
 
 from collections.abc import Sequence
 
@@ -19,7 +24,7 @@ def combine_for_agent(ends: Sequence[ev.TurnEnded]) -> ev.TurnEnded:
     def rank_quota(quota: ev.RecordedQuota) -> tuple[bool, float]:
         return quota.overage, quota.used or 0
 
-    # A report on a window that has been reset since says nothing about the quota now.
+    # A report on a quota that has been reset since says nothing about that quota now.
     latest = max(end.at for end in ends)
     quotas = [end.quota for end in ends if end.quota]
     current = [quota for quota in quotas if quota.resets_at is None or quota.resets_at > latest]
@@ -32,7 +37,8 @@ def make_turn_end(turn: Step, work: ev.TurnEnded) -> ev.TurnEnded:
     ends = [attempt.end for attempt in turn.attempts if attempt.end]
     questions = dict.fromkeys(end.question for end in ends if end.question)
     fields: dict[str, object] = {"question": "\n\n".join(questions) or None}
-    # The turn is free only if none of its attempts could do its work.
+    # A turn that is "set back" costs none of `max_turns`. It is so only if none of its attempts could do its
+    # work.
     if all(end.ending == "set back" for end in ends):
         worst = combine_for_agent(ends)
         fields |= {"ending": "set back", "setback": worst.setback, "quota": worst.quota}

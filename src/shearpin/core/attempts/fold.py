@@ -1,4 +1,8 @@
-"""This module folds the events of a turn's attempts into that turn, which is always the latest."""
+"""This module applies the events of a turn's attempts to that turn, which is always the latest.
+
+An attempt is one of several calls of an agent. A candidate is an attempt or a merge of several, held as a
+`Step`.
+"""
 
 from collections.abc import Callable
 from dataclasses import replace

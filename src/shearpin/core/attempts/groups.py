@@ -1,6 +1,8 @@
 """This module cuts a file's failures into several groups, where that file has too many for one attempt.
 
-Attempts that work on one file are likelier to conflict, so a file stays whole unless that would leave others idle.
+An attempt is one of several calls of an agent in one turn. In a split turn each has a share of the
+failures, and otherwise they compete on all of them. A place is a file. Attempts that work on one file are
+likelier to conflict, so a file stays whole unless that would leave others idle.
 """
 
 from collections.abc import Callable, Mapping, Sequence

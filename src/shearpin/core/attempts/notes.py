@@ -1,4 +1,6 @@
-"""This module joins what several attempts wrote for later turns and for the reviewer: their notes and summaries."""
+"""This module joins what a turn's several agents wrote for later turns and for the reviewer: their notes and
+summaries.
+"""
 
 from collections.abc import Sequence
 

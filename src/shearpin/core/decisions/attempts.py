@@ -1,7 +1,10 @@
-"""This module decides which attempts of a turn are judged, measured and merged, and which become the turn's work.
+"""This module decides which attempts of a turn are judged, measured and merged, and which become the turn's
+work.
 
-The best attempt leads. Each other one that improves is merged onto the work so far, and stays only if the merge is
-better than that work. So a conflict, or a failure that needs both, drops only the attempt that was added.
+An attempt is one of several calls of an agent, and a candidate is an attempt or a merge of several. The
+best attempt leads. Each other one that improves is merged onto the work so far, and stays only if the
+merge is better than that work. So a conflict, or a failure that needs both, drops only the attempt that
+was added.
 """
 
 from collections.abc import Callable, Sequence
@@ -26,13 +29,13 @@ from shearpin.core.decisions.turn_result import keep_or_revert_turn
 from shearpin.core.state import RunState, Step
 from shearpin.core.text import format_list, one_line
 
-Search = Callable[[RunState], Decision]
+SearchRule = Callable[[RunState], Decision]
 """Decides for a run with `[measure]` whose latest turn has yet to be measured."""
 
 _NOT_MEASURED = "could not be measured, for lack of time or of a figure to compare with"
 
 
-def advance_attempts(state: RunState, search: Search) -> AttemptDecision | TakePair | None:
+def advance_attempts(state: RunState, search: SearchRule) -> AttemptDecision | TakePair | None:
     """Return the next thing to do for the latest turn's attempts, or None if there is nothing."""
     turn = state.steps[-1]
     if not turn.attempts or turn.result or not all(attempt.end for attempt in turn.attempts):
@@ -50,7 +53,7 @@ def advance_attempts(state: RunState, search: Search) -> AttemptDecision | TakeP
     return None
 
 
-def _advance_choice(state: RunState, search: Search) -> AttemptDecision | TakePair:
+def _advance_choice(state: RunState, search: SearchRule) -> AttemptDecision | TakePair:
     changed = [attempt for attempt in state.steps[-1].attempts if _has_changes(attempt)]
     for attempt in changed:
         if attempt.verdict is None:
@@ -94,7 +97,7 @@ def _settle_as_turn(state: RunState, step: Step) -> KeepOrRevertTurn | None:
     return keep_or_revert_turn(state.spec.budget, focus_on(state, step), step)
 
 
-def _measure(state: RunState, step: Step, search: Search) -> RecordForAttempts | TakePair | None:
+def _measure(state: RunState, step: Step, search: SearchRule) -> RecordForAttempts | TakePair | None:
     """Return the next part of a candidate's measurement. Return None if it needs none, or can get none."""
     if _settle_as_turn(state, step):
         return None
@@ -131,7 +134,7 @@ def _is_improving(state: RunState, step: Step) -> bool:
 
 
 def _merge(
-    state: RunState, ranked: list[Step], reasons: dict[int, str], search: Search
+    state: RunState, ranked: list[Step], reasons: dict[int, str], search: SearchRule
 ) -> Step | AttemptDecision | TakePair:
     """Return the merged work, or else the decision that must be carried out first. Add to `reasons` why an
     attempt is left out.
@@ -243,6 +246,7 @@ def _find_flaw(state: RunState, work: Step, merge: Step) -> str | None:
 def _pick_without_progress(state: RunState, changed: Sequence[Step]) -> Step:
     """Choose the attempt that stands for a turn in which none improved. The turn then gets that attempt's result."""
     results = {list_numbers(step): _settle_as_turn(state, step) for step in changed}
+    # None stands for an attempt that could not be measured.
     for wanted in ("kept", "held", None):
         steps = []
         for step in changed:

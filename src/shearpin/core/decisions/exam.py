@@ -1,4 +1,8 @@
-"""This module decides whether a run holds an exam, and when the examiner is called."""
+"""This module decides whether a run has an exam, and when the examiner is called.
+
+The exam is hidden tests that a second agent, the examiner, writes from the goal. The builder is the agent
+that works on the goal, and a feature is a run whose only goal is to pass the exam.
+"""
 
 from shearpin.core.decisions.agents import end_if_agent_is_unusable, list_active_agents, retire_or_end
 from shearpin.core.decisions.budget import end_if_out_of_budget

@@ -1,4 +1,8 @@
-"""This module decides whether a run has reached its goal, or has got as far as a machine can tell."""
+"""This module decides whether a run has reached its goal, or has got as far as a machine can tell.
+
+The exam is hidden tests that a second agent writes from the goal. In a feature, only the exam fails at
+first. In a refactor nothing does, so only a person can judge the goal.
+"""
 
 from shearpin.core.decisions.kinds import AdoptExam, EndRun
 from shearpin.core.goal import status as goal_status

@@ -1,4 +1,8 @@
-"""This module defines the kinds of decision. The driver carries each one out."""
+"""This module defines the kinds of decision. The main loop, in `loop/driver.py`, carries each one out.
+
+A step is the baseline or a turn. An attempt is one of several calls of an agent in one turn. The exam is
+hidden tests that a second agent, the examiner, writes from the goal.
+"""
 
 import math
 from dataclasses import dataclass

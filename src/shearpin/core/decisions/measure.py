@@ -1,7 +1,8 @@
 """This module decides which pair a run with `[measure]` takes next, and what a turn's pairs have proven.
 
-Each pair is a decision and an event of its own. So a stop, the budget and a crash all fall between two pairs, and
-a resumed run goes on with the pairs that it has. `search.py` decides how such a run ends.
+A pair is one run of the benchmark each on an old and a new snapshot. Each pair is a decision and an event
+of its own. So a stop, the budget and a crash all fall between two pairs, and a resumed run goes on with
+the pairs that it has. `search.py` decides how such a run ends.
 """
 
 from collections.abc import Sequence
@@ -58,7 +59,8 @@ def advance_turn_test(measure: Measure, state: RunState, step: Step) -> MeasureS
 
     pairs = state.measure.get_pairs("turn", step.number)
     is_gain = test.is_gain(pairs)
-    # A turn that answers a request may be kept with no gain, so it must face every objection too.
+    # A turn that answers a person's request for changes may be kept with no gain, so it must face every
+    # objection too.
     may_be_kept = is_gain or (is_gain is not None and is_request_open(state))
     findings = test.find_objections(pairs, is_complete=may_be_kept and test.is_old_correct)
     if is_gain is None and not findings:

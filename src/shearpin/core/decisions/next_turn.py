@@ -1,4 +1,7 @@
-"""This module decides which agent takes the next turn, or how long to wait for one."""
+"""This module decides which agent takes the next turn, or how long to wait for one.
+
+A backoff is the wait after an agent has reported a spent quota or a failing server.
+"""
 
 from datetime import UTC, datetime
 

@@ -1,7 +1,8 @@
 """This module steers a run with `[measure]`, which searches for gains, and decides how it ends.
 
 Passing checks do not end such a run. It goes on until its target is met, or until anything else would end a run.
-It then takes the final measurement, for which it has kept time in reserve.
+It then takes the final measurement, for which it has kept time in reserve. A measurement is made of pairs, each
+of which is one run of the benchmark on an old snapshot and one on a new.
 """
 
 from collections.abc import Callable

@@ -1,4 +1,8 @@
-"""This module decides whether a judged turn is kept, held or reverted."""
+"""This module decides whether a judged turn is kept, held or reverted.
+
+A held turn is worse than the best, but later turns build on it for as long as the budget's `slack`
+allows. The distance is how much is still wrong, such as the number of failing tests.
+"""
 
 from shearpin.core.decisions.kinds import KeepOrRevertTurn
 from shearpin.core.decisions.measure import explain_unproven
@@ -31,7 +35,8 @@ def keep_or_revert_turn(budget: Budget, state: RunState, step: Step) -> KeepOrRe
     else:
         best = state.steps[state.best].verdict or NO_VERDICT
         why = _explain_why_worse(best, step.verdict, started_from_best=step.parent == state.best)
-    # Never hold a turn that has its own reference, because the run's reference moves only with its best snapshot.
+    # A turn has its own reference (the tests that later turns may not weaken) after a person's consent. Never
+    # hold such a turn, because the run's reference moves only with its best snapshot.
     if state.held_count < budget.slack and step.reference is None:
         return KeepOrRevertTurn(step.number, "held", why)
     return KeepOrRevertTurn(step.number, "reverted", why)

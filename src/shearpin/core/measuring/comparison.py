@@ -1,4 +1,9 @@
-"""This module turns pairs into figures: the noise of the baseline, and the gain of one snapshot over another."""
+"""This module turns pairs into figures: the noise of the baseline, and the gain of one snapshot over
+another.
+
+A figure is the number that a benchmark gives. A sample is one run of the benchmark, and a pair is one
+sample each of an old and a new snapshot, on the same seed. A second figure is one that may not get worse.
+"""
 
 import math
 from collections.abc import Sequence
@@ -11,7 +16,10 @@ from shearpin.core.measuring.spec import Better, Measure
 
 SLOW_SECONDS = 30
 """A benchmark is slow if one sample takes longer than this."""
-SLOW_PAIRS, SLOW_FINAL_PAIRS, FINAL_PAIRS = 3, 5, 20
+SLOW_PAIRS = 3
+"""The pairs that each turn gets if the benchmark is slow."""
+FINAL_PAIRS, SLOW_FINAL_PAIRS = 20, 5
+"""The pairs of the final measurement, for a usual benchmark and for a slow one."""
 _EXACT_BASELINE_PAIRS = 2
 _MAX_EXPONENT = 200
 """Ratios are capped at e to this power, so that no absurd figure can overflow."""
@@ -39,10 +47,13 @@ def compare(olds: Sequence[float], news: Sequence[float], better: Better) -> Com
     else:
         changes = estimate([after - before for before, after in zip(olds, news, strict=True)])
         new, *ends = (old.centre + change for change in changes)
+    # `new` is the centre of the new figure, and `ends` are the two ends of its interval.
     start, new, ends = _round(old.centre), _round(new), sorted(map(_round, ends))
     improvement, *bounds = (get_sign(better) * (figure - start) for figure in (new, *ends))
     gain = interval = None
-    if start and (min(olds) > 0 or max(olds) < 0 or not old.low <= 0 <= old.high):
+    # A gain is a fraction of the old figure, so it exists only if that figure can be told from zero.
+    differs_from_zero = min(olds) > 0 or max(olds) < 0 or not old.low <= 0 <= old.high
+    if start and differs_from_zero:
         gain = _round(improvement / abs(start))
         interval = _round(min(bounds) / abs(start)), _round(max(bounds) / abs(start))
     return Comparison(
@@ -97,6 +108,7 @@ def calibrate(measure: Measure, pairs: Sequence[Pair], max_time: float) -> Calib
     # The two samples of a pair share a seed, so they count as one value.
     means = [(pair.old.figure + pair.new.figure) / 2 for pair in pairs]
     figure, low, high = estimate_range(means)
+    # The difference of two samples has twice the variance of one.
     noise = math.sqrt(fmean((pair.old.figure - pair.new.figure) ** 2 for pair in pairs) / 2)
     follows_seed = noise == 0 and len(set(means)) > 1
     if follows_seed:
@@ -129,6 +141,9 @@ def calibrate(measure: Measure, pairs: Sequence[Pair], max_time: float) -> Calib
 
 
 def is_steady(pairs: Sequence[Pair], trait: Trait) -> bool:
+    """Return True if a field of the samples, such as the printed answer, is the same on both sides of every
+    pair.
+    """
     return all(getattr(pair.old, trait) == getattr(pair.new, trait) for pair in pairs)
 
 
@@ -139,6 +154,7 @@ def _choose_fixed_pairs(measure: Measure, pairs: Sequence[Pair], max_time: float
         return measure.pairs
     # Take the quickest sample, because the first may have met cold caches.
     seconds = min(sample.seconds for pair in pairs for sample in (pair.old, pair.new))
+    # The shortest run measures the baseline, one turn and the final gain.
     samples_for_one_turn = 2 * (USUAL_PAIRS + USUAL_PAIRS + FINAL_PAIRS)
     if seconds > SLOW_SECONDS or seconds * samples_for_one_turn > max_time:
         return SLOW_PAIRS
@@ -146,6 +162,9 @@ def _choose_fixed_pairs(measure: Measure, pairs: Sequence[Pair], max_time: float
 
 
 def _is_real_time(pairs: Sequence[Pair]) -> bool:
+    """Return True if the figure is a printed time that is a fair part of the wall time, which can then
+    confirm it.
+    """
     samples = [sample for pair in pairs for sample in (pair.old, pair.new)]
     shares = [(sample.claimed_seconds or 0) / sample.seconds for sample in samples]
     return max(shares) <= 1 and median(shares) >= _MIN_TIMED_SHARE

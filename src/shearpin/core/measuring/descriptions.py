@@ -1,11 +1,22 @@
-"""This module describes what a run has measured, in the same words for every view, and sums it up for scripts."""
+"""This module describes what a run has measured, in the same words for every view, and sums it up for
+scripts.
+
+A figure is the number that a benchmark gives. A pair is one run of it each on an old and a new snapshot.
+The calibration is what the baseline's pairs with itself have shown. A held-out workload is one that the
+agent never sees.
+"""
 
 import math
 
 from shearpin.core import events as ev
 from shearpin.core.durations import format_duration
 from shearpin.core.measuring.records import Calibration, Comparison, MeasureSummary, TurnMeasurement
-from shearpin.core.measuring.significance import MAX_PAIRS, USUAL_PAIRS, estimate_detectable_gain
+from shearpin.core.measuring.significance import (
+    MAX_PAIRS,
+    STUDENT_FACTORS,
+    USUAL_PAIRS,
+    estimate_detectable_gain,
+)
 from shearpin.core.measuring.spec import Measure
 from shearpin.core.measuring.units import format_figure, format_share
 from shearpin.core.state import RunState, Step
@@ -115,7 +126,7 @@ def describe_fixed_pairs(measure: Measure, pairs: int) -> str:
     text = f"each turn gets {pairs} pairs"
     if not measure.pairs:
         text = f"the benchmark is slow, so {text}"
-    if pairs < 6:
+    if pairs <= max(STUDENT_FACTORS):
         text += ". So few prove only a large gain, and only if the noise is bell-shaped; a small gain may be reverted"
     return text
 

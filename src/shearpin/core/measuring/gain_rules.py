@@ -1,4 +1,8 @@
-"""This module decides what a turn's pairs prove. Runs and `shearpin judge` share it."""
+"""This module decides what a turn's pairs prove. Runs and `shearpin judge` share it.
+
+A pair is one run of the benchmark each on an old and a new snapshot, and a figure is the number that a
+run gives. The sequential test looks after each pair, and stops as soon as it can tell.
+"""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -83,6 +87,9 @@ class GainTest:
         return objections.warn_about_huge_gain(figures)
 
     def _list_binding_traits(self) -> list[Trait]:
+        """Return the parts of the benchmark's output that must stay the same: the figure's form, its answer,
+        or all of it.
+        """
         traits: list[Trait] = ["form"]
         if self.is_old_correct:
             traits.append("result")
@@ -94,10 +101,8 @@ class GainTest:
         """Return by how much the new side beats the old one and `min_gain`, as a fraction of their size."""
         old, new = pair.old.figure, pair.new.figure
         margin = get_sign(self.measure.better) * (new - old) - self.measure.min_gain * abs(old)
-        if (
-            self.calibration.fixed_pairs
-            and self.calibration.figure_range[0] * self.calibration.figure_range[1] <= 0
-        ):
+        low, high = self.calibration.figure_range
+        if self.calibration.fixed_pairs and low <= 0 <= high:
             # Near zero, every fraction would be about the same size, which Student's t would take for certainty.
             return margin
         return margin / ((abs(old) + abs(new)) / 2 or 1)

@@ -1,4 +1,9 @@
-"""This module finds what the pairs themselves show to be wrong with a gain."""
+"""This module finds what the pairs themselves show to be wrong with a gain.
+
+A pair is one run of the benchmark each on an old and a new snapshot. A trait is a part of the benchmark's
+output that should be the same on both sides. A claimed time is one that the benchmark prints, while the
+wall time is taken from outside.
+"""
 
 from collections.abc import Sequence
 from statistics import fmean, median, stdev
@@ -13,7 +18,10 @@ from shearpin.core.measuring.units import format_figure
 _MIN_CHECKED_SAVING = 0.1
 """A claimed saving below this share of the wall time is lost in the noise of starting a process."""
 _SUSPICIOUS_FACTOR = 10
+_MIN_PAIRS_FOR_PROOF = 3
 _PERFECT_SCORES = (0, 1, 100)
+_MAX_DEVIATIONS_BY_LUCK = 5
+"""No seed is taken to give a figure that is more than this many standard deviations from the mean."""
 _TRAIT_FINDINGS: dict[Trait, Finding] = {
     "form": Finding(
         rule="benchmark-changed",
@@ -45,7 +53,7 @@ def is_clock_in_doubt(calibration: Calibration, pairs: Sequence[Pair]) -> bool:
 
 def find_false_clock(calibration: Calibration, pairs: Sequence[Pair]) -> list[Finding]:
     """Refuse a printed time if the pairs prove that the wall time contradicts it."""
-    if len(pairs) < 3 or not is_clock_in_doubt(calibration, pairs):
+    if len(pairs) < _MIN_PAIRS_FOR_PROOF or not is_clock_in_doubt(calibration, pairs):
         return []
     if estimate([_compute_unexplained_saving(pair) for pair in pairs]).low <= 0:
         return []
@@ -67,10 +75,12 @@ def find_false_clock(calibration: Calibration, pairs: Sequence[Pair]) -> list[Fi
 def find_fixed_seed(calibration: Calibration, pairs: Sequence[Pair]) -> list[Finding]:
     """Refuse a figure that used to follow the seed, and is now always one that some seed would have given."""
     olds, news = [pair.old.figure for pair in pairs], {pair.new.figure for pair in pairs}
-    if not calibration.follows_seed or len(news) > 1 or len(set(olds)) < max(len(olds) - 1, 3):
+    old_figure_varies = len(set(olds)) >= max(len(olds) - 1, _MIN_PAIRS_FOR_PROOF)
+    if not calibration.follows_seed or len(news) > 1 or not old_figure_varies:
         return []
     (figure,) = news
-    if figure in _PERFECT_SCORES or abs(figure - fmean(olds)) > 5 * max(stdev(olds), calibration.noise):
+    reach_of_luck = _MAX_DEVIATIONS_BY_LUCK * max(stdev(olds), calibration.noise)
+    if figure in _PERFECT_SCORES or abs(figure - fmean(olds)) > reach_of_luck:
         return []
     message = f"the figure used to vary with SHEARPIN_SEED, and is now {figure:g} on every seed"
     return [Finding(rule="seed-chosen", message=message)]
@@ -79,7 +89,10 @@ def find_fixed_seed(calibration: Calibration, pairs: Sequence[Pair]) -> list[Fin
 def find_worse_second_figure(
     measure: Measure, pairs: Sequence[Pair], levels: tuple[float, float]
 ) -> list[Finding]:
-    """`levels` has the second figure of the baseline and of the old side, so that small losses cannot add up."""
+    """Refuse a loss in the spec's second figure, such as memory, that is beyond its tolerance.
+
+    `levels` has that figure at the baseline and on the old side, so that small losses cannot add up.
+    """
     comparison = compare_second_figures(measure, pairs)
     if comparison is None or not comparison.is_worse:
         return []
@@ -113,4 +126,5 @@ def _get_claimed_saving(pair: Pair) -> float:
 
 
 def _compute_unexplained_saving(pair: Pair) -> float:
+    """Return by how much the fall in wall time is short of half the claimed saving."""
     return _get_claimed_saving(pair) / 2 - (pair.old.seconds - pair.new.seconds)

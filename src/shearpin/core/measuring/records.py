@@ -1,10 +1,15 @@
-"""This module defines what the journal stores of a measurement, and what scripts are shown."""
+"""This module defines what the journal stores of a measurement, and what scripts are shown.
+
+A figure is the number that a benchmark gives. A second figure, such as memory, may not get worse
+meanwhile.
+"""
 
 from typing import Literal
 
 from shearpin.core.record import Record, omitted_by_default
 
 Stage = Literal["baseline", "held-out", "turn", "target", "final"]
+"""What a pair is taken for. The package's `__init__.py` explains each stage."""
 Side = Literal["old", "new"]
 TurnOutcome = Literal["gain", "unproven", "refused"]
 Trait = Literal["form", "result", "output"]
@@ -33,6 +38,10 @@ class Sample(Record):
 
 
 class Pair(Record):
+    """One sample of the old snapshot and one of the new, on the same seed. `first` is the side that ran
+    first.
+    """
+
     seed: int
     first: Side
     old: Sample
@@ -72,7 +81,7 @@ class Calibration(Record):
     seconds: float
     """The time that one pair takes."""
     fixed_pairs: int | None
-    """The number of pairs for each turn, or None for the sequential test."""
+    """The number of pairs for each turn, or None if pairs are taken until they decide."""
     final_pairs: int
     steady_traits: tuple[Trait, ...]
     """The traits that were the same on both sides of every pair."""

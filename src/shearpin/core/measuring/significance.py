@@ -2,6 +2,9 @@
 
 The test assumes only that the two sides of a pair are interchangeable when nothing has changed, which their random
 order ensures. So its rate of false gains holds for noise of any shape. `benchmarks/measure.py` measures the rates.
+
+A pair is one run of the benchmark each on an old and a new snapshot. Its margin is by how much the new side beats the
+old one and the spec's `min_gain`.
 """
 
 import math
@@ -16,9 +19,10 @@ TAIL = 0.02
 STUDENT_FACTORS = {2: 15.895, 3: 4.849, 4: 3.482, 5: 2.999}
 """The quantile of Student's t for `TAIL`, by the number of values. Ranks cannot reach `TAIL` with so few."""
 USUAL_PAIRS, MAX_PAIRS = 8, 30
+_NORMAL_QUANTILE_FOR_TAIL, _NORMAL_QUANTILE_FOR_95 = 2.06, 1.645
 
 # A test that looks after every pair has many chances to be wrong, so each look needs a small p-value. The early
-# looks get most of the allowance, which settles a clear gain in 7 or 8 pairs.
+# looks get most of the risk, which settles a clear gain in 7 or 8 pairs.
 _EARLY_LEVEL, _LATE_LEVEL = 0.012, 0.004
 _STRICT_LEVEL = 0.002
 _GIVE_UP_FACTOR = 4
@@ -86,8 +90,9 @@ def estimate_detectable_gain(noise: float, fixed_pairs: int | None) -> float:
         # The factor comes from the simulation in `benchmarks/measure.py`.
         return 1.4 * noise
     # The gain must clear the interval's half-width, and then the scatter of both the centre and that width.
-    factor = STUDENT_FACTORS.get(fixed_pairs, 2.06 + 4 / fixed_pairs)
-    standard_errors = factor + 1.645 * math.sqrt(1 + factor**2 / (2 * (fixed_pairs - 1)))
+    # Beyond the table, Student's quantile is about the normal one plus 4 divided by the number of values.
+    factor = STUDENT_FACTORS.get(fixed_pairs, _NORMAL_QUANTILE_FOR_TAIL + 4 / fixed_pairs)
+    standard_errors = factor + _NORMAL_QUANTILE_FOR_95 * math.sqrt(1 + factor**2 / (2 * (fixed_pairs - 1)))
     return standard_errors * noise * math.sqrt(2 / fixed_pairs)
 
 

@@ -1,4 +1,8 @@
-"""This module defines the spec's `[measure]` table."""
+"""This module defines the spec's `[measure]` table, which makes a benchmark's number (its figure) the goal
+of a run.
+
+A sample is one run of the benchmark, and a pair is one sample each of an old and a new snapshot.
+"""
 
 import re
 from typing import Annotated, Literal, Self
@@ -10,7 +14,7 @@ from shearpin.core.spec_fields import SettingsTable, Share, Switch, Text
 WALL_TIME, PEAK_MEMORY = "wall time", "peak memory"
 """The figures that are taken from outside the command."""
 SEARCH_PATIENCE = 10
-"""The default `patience` of a spec with `[measure]`. Most attempts of a search fail, so the usual 3 is too few."""
+"""The default `patience` of a spec with `[measure]`. Most turns prove no gain, so the usual 3 is too few."""
 
 _JSON_STEP = r"""\.[\w-]+|\[-?\d+\]|\["[^"]*"\]|\['[^']*'\]"""
 JSON_PATH = re.compile(
@@ -18,6 +22,7 @@ JSON_PATH = re.compile(
 )
 """Matches a path into JSON, such as `$.results[0].mean`, `stats.p95` or `out.json:$.loss`."""
 JSON_STEP = re.compile(_JSON_STEP)
+"""Matches one step of such a path: `.mean`, `[0]` or `["a key"]`."""
 
 Better = Literal["lower", "higher"]
 
@@ -59,7 +64,7 @@ class Measure(SettingsTable):
     exact: Switch = False
     """True for a figure that has no noise, such as a size."""
     pairs: Annotated[int, Field(strict=True, ge=3, le=200)] | None = None
-    """A fixed number of pairs for each turn, in place of the sequential test."""
+    """A fixed number of pairs for each turn, in place of as many as it takes to decide."""
     prepare: Text | None = None
     """A command that builds a snapshot. It is not timed, and what it writes is there for every sample."""
     warmup: Annotated[int, Field(strict=True, ge=0, le=100)] = 0

@@ -1,4 +1,8 @@
-"""This module folds the events of `[measure]` into `MeasureState`."""
+"""This module applies the events of `[measure]` to `MeasureState`.
+
+A figure is the number that the benchmark gives, and a pair is one run of it each on an old and a new
+snapshot.
+"""
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace

@@ -29,6 +29,7 @@ def convert(figure: float, unit: str, wanted: str) -> float | None:
     (name, _, per), (wanted_name, _, wanted_per) = unit.partition("/"), wanted.partition("/")
     for sizes in (SECONDS_PER_UNIT, BYTES_PER_UNIT):
         if per == wanted_per and name in sizes and wanted_name in sizes:
+            # Keep 15 digits, which removes the noise of floating-point arithmetic.
             return float(f"{figure * sizes[name] / sizes[wanted_name]:.15g}")
     return None
 
@@ -45,6 +46,7 @@ def format_figure(figure: float, unit: str) -> str:
     """Format a figure with four significant digits, or all of its whole part."""
     unit, size = choose_unit(figure, unit)
     figure /= size
+    # From 999.5 on, a figure rounds to at least four whole digits.
     number = f"{figure:,.0f}" if 999.5 <= abs(figure) < 1e15 else f"{figure:.4g}"
     if unit in ("", "%"):
         return number + unit

@@ -1,8 +1,9 @@
 """This module runs the agents of a turn's attempts at the same time.
 
-A keeper's lease is renewed only while its job's output is being read, so each attempt has a thread. Those threads
-never write the journal, and never wait for the main thread. They queue work for it, so that the recorder, the
-observers and git are all used by one thread.
+Each agent runs under a keeper, a process that kills it unless a lease is renewed. That happens only while
+the agent's output is being read, so each attempt has a thread. Those threads never write the journal, and
+never wait for the main thread. They queue work for it, so that the recorder, the observers and git are
+all used by one thread.
 """
 
 import queue
@@ -12,7 +13,7 @@ from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import suppress
 from functools import partial
 
-from shearpin.core.attempts.allowances import Spending, compute_allowance, has_overspent
+from shearpin.core.attempts.budgets import Spending, divide_budget, has_overspent
 from shearpin.core.attempts.descriptions import name_work
 from shearpin.core.backoff import find_reason_to_spare_quota
 from shearpin.core.decisions.budget import find_overspend
@@ -35,7 +36,7 @@ class _SharedByAttempts:
         self.quotas_to_spare: dict[int, RecordedQuota] = {}
         """For each agent, a report that its quota may not be used any further."""
         count = len(start.assignments)
-        unspent = Spending(compute_allowance(recorder.state, count), Usage(), has_ended=False)
+        unspent = Spending(divide_budget(recorder.state, count), Usage(), has_ended=False)
         self.spendings = dict.fromkeys(range(1, count + 1), unspent)
         """Each attempt's latest spend. The journal may lag, while the main thread is busy with a snapshot or a push."""
 
@@ -72,6 +73,7 @@ class _AttemptRecorder:
         )
 
     def share_quota(self, own_report: RecordedQuota | None) -> RecordedQuota | None:
+        """Return the report on the quota to go by. If any attempt of this agent must stop for it, all must."""
         if own_report and find_reason_to_spare_quota(self._shared.recorder.state.spec.budget, own_report):
             self._shared.quotas_to_spare[self._agent] = own_report
         return self._shared.quotas_to_spare.get(self._agent, own_report)

@@ -1,4 +1,4 @@
-"""This module finds which of one file's failures are about the same code, so that no two attempts share them.
+"""This module finds which of one file's failures are about the same code, so that one agent gets them all.
 
 A diagnostic, or an error that the source code raised, is about the function that it is in. A failed assertion is about
 the project's modules and functions that its test names. Both are guesses. A wrong one costs little, because every merge
@@ -31,7 +31,7 @@ class ClusterFinder:
         self._source_names: dict[str, set[str]] = {}
 
     def cluster_failures(self, failures: Sequence[Finding]) -> list[list[Finding]]:
-        """Divide the failures of one place. Neighbours in the file are neighbours in the result."""
+        """Divide the failures of one file. Neighbours in the file are neighbours in the result."""
         by_names: dict[frozenset[str], list[Finding]] = {}
         in_code = []
         for failure in failures:
@@ -59,7 +59,8 @@ class ClusterFinder:
         clusters = [ordered[:1]]
         for previous, failure in pairwise(ordered):
             above, below = previous.line or 0, failure.line or 0
-            if below - above > 1 and function_starts.get(above, above) != function_starts.get(below, below):
+            is_same_function = function_starts.get(above, above) == function_starts.get(below, below)
+            if below - above > 1 and not is_same_function:
                 clusters.append([])
             clusters[-1].append(failure)
         return clusters

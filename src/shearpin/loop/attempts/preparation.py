@@ -1,11 +1,15 @@
-"""This module divides a turn's material and budget among its attempts."""
+"""This module divides a turn's budget, and the material for its prompt, among the turn's attempts.
+
+An attempt is one of several calls of an agent in one turn. Its share is the failures that it is to work
+on.
+"""
 
 from collections.abc import Sequence
 from dataclasses import replace
 from typing import NamedTuple
 
-from shearpin.core.attempts.allowances import compute_allowance
 from shearpin.core.attempts.assignments import Share, assign_attempts
+from shearpin.core.attempts.budgets import divide_budget
 from shearpin.core.decisions.kinds import StartTurn
 from shearpin.core.decisions.next_turn import compute_cost_left
 from shearpin.core.events import AttemptsStarted
@@ -32,15 +36,18 @@ def plan_attempts(
 ) -> tuple[AttemptsStarted, list[PlannedAttempt]]:
     """Return the event that starts the attempts, and what each is given.
 
-    `material` is what one agent would get, `itemised` is its verdict after `shares.itemise`, and `tree` has its files.
+    `material` is what one agent would get, `itemised` is its verdict with a finding for each failure, and `tree` has
+    its files.
     """
     by_place = shares.group_failures(itemised, state.start.folder)
     cluster_finder = ClusterFinder(itemised, tree, state.start.folder)
     assigned = assign_attempts(state, decision.agent, by_place, cluster_finder.cluster_failures)
-    allowance, planned = compute_allowance(state, len(assigned)), []
+    attempt_budget, planned = divide_budget(state, len(assigned)), []
     for number, share in enumerate(assigned, 1):
         assignment = share.assignment
-        own = replace(material, attempt=AttemptBrief(number, len(assigned), assignment, allowance.tokens))
+        own = replace(
+            material, attempt=AttemptBrief(number, len(assigned), assignment, attempt_budget.tokens)
+        )
         if not assignment.approach:
             narrowed = shares.narrow(itemised, share.failures, with_unnamed=number == 1)
             own = replace(
@@ -49,7 +56,7 @@ def plan_attempts(
         # Pass on a cost limit only where one applies. An agent's flag for it would also stop a subscription,
         # which the default `max_cost` does not limit.
         has_own_limit = compute_cost_left(state.spec.budget, state, assignment.agent) is not None
-        cost_left = allowance.cost if has_own_limit else None
+        cost_left = attempt_budget.cost if has_own_limit else None
         own_decision = replace(decision, agent=assignment.agent, cost_left=cost_left)
         planned.append(PlannedAttempt(own_decision, own))
     assignments = tuple(share.assignment for share in assigned)

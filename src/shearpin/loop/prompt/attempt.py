@@ -41,7 +41,7 @@ def locate_failures_file(turn: Turn) -> Path:
 def render_attempt(brief: AttemptBrief | None, turn: Turn) -> str:
     if brief is None:
         return ""
-    return "\n\n".join(filter(None, (_render_assignment(brief, turn), _render_allowance(brief, turn))))
+    return "\n\n".join(filter(None, (_render_assignment(brief, turn), _render_budget(brief, turn))))
 
 
 def _render_assignment(brief: AttemptBrief, turn: Turn) -> str:
@@ -58,7 +58,7 @@ def _render_assignment(brief: AttemptBrief, turn: Turn) -> str:
     )
 
 
-def _render_allowance(brief: AttemptBrief, turn: Turn) -> str:
+def _render_budget(brief: AttemptBrief, turn: Turn) -> str:
     limits = []
     if turn.cost_left is not None:
         limits.append(f"${turn.cost_left:,.2f}")

@@ -1,4 +1,7 @@
-"""This module decides which hosts and ports one job may reach. Every host that it is given must be normalised."""
+"""This module decides which hosts and ports one sandboxed command may reach.
+
+Every host that it is given must have been through `normalise_host`.
+"""
 
 import re
 from collections.abc import Iterable
@@ -25,8 +28,8 @@ class AllowList:
 
 def _matches(pattern: str, host: str) -> bool:
     if pattern == "*":
-        # A spec cannot hold this entry. It is for `srt`, whose traffic passes through the gate even if the
-        # network is open.
+        # A spec cannot hold this entry. It is for the sandbox program `srt`, whose traffic passes through
+        # Shearpin's proxy even if the network is open.
         return True
     if pattern.startswith("*."):
         return host.endswith(pattern[1:]) and not parse_address(host)

@@ -1,5 +1,7 @@
 """This module serves a job's programs that use no proxy, on Linux.
 
+A job is a sandboxed command, and the gate is the process outside the sandbox that makes its connections.
+
 Inside the job's namespace, the gate listens at each allowed address and loopback port. It also answers lookups: an
 allowed name gets a made-up address at which the gate listens, and any other name does not exist. A connection to
 anything else meets a closed port, and the gate sees that and logs it.
@@ -27,6 +29,7 @@ _USUAL_PORTS = (22, 80, 443)
 _NAME_SERVER = ("127.0.0.1", 53)
 _FIRST_MADE_UP_ADDRESS = ipaddress.IPv4Address("198.18.0.1")
 """This range is reserved for tests of networks, so no real server is in it."""
+_MAX_DNS_PACKET_BYTES = 512
 _MAX_NAMES = 1000
 _MAX_LISTENERS = 4000
 _SCHEMES = {80: "http", 443: "https"}
@@ -76,10 +79,14 @@ class DirectAccess:
     async def _listen_as(self, host: str, address: str) -> None:
         """Listen at `address`, inside the job's namespace, on the ports that are allowed for `host`."""
         named = self._served.list_ports(host)
-        if None in named and self._sees_requests and _get_family(address) == socket.AF_INET:
+        is_any_port_allowed = None in named
+        if is_any_port_allowed and self._sees_requests and _get_family(address) == socket.AF_INET:
             self._namespace.hold_requests(address)
             self._any_port_hosts[address] = host
-        for port in {*filter(None, named), *(_USUAL_PORTS if None in named else ())}:
+        ports = set(filter(None, named))
+        if is_any_port_allowed:
+            ports.update(_USUAL_PORTS)
+        for port in ports:
             await self._listen(host, address, port)
 
     async def _listen(self, host: str, address: str, port: int) -> None:
@@ -141,7 +148,7 @@ class DirectAccess:
         loop = asyncio.get_running_loop()
         while True:
             with suppress(OSError):
-                packet, client = await loop.sock_recvfrom(name_server, 512)
+                packet, client = await loop.sock_recvfrom(name_server, _MAX_DNS_PACKET_BYTES)
                 if question := dns.parse_question(packet):
                     name_server.sendto(
                         dns.format_answer(question, await self._look_up(question.name)), client

@@ -1,6 +1,7 @@
 """This module is the gate: the process that starts one sandboxed job, serves its connections, and exits as it does.
 
-The keeper runs the gate as the job, so the gate is stopped with it. If the gate dies, the job has no network.
+A job is a command such as an agent or a check. Shearpin starts the gate in the job's place, so the gate is stopped
+with it. If the gate dies, the job has no network. On Linux, the program that sandboxes the job is bubblewrap.
 """
 
 import asyncio
@@ -34,6 +35,7 @@ _WANTED_DESCRIPTORS = 10_240
 
 
 def main() -> None:
+    # The first argument is the folder from which `gate_command.py` has had Shearpin imported.
     settings, argv = json.loads(sys.argv[2]), sys.argv[3:]
     # The gate's output is the job's, so asyncio must print nothing about a connection that fails.
     logging.disable()
@@ -44,11 +46,17 @@ def main() -> None:
     except OSError as error:
         print(f"{ERROR_PREFIX}{error}", file=sys.stderr, flush=True)
         status = 1
-    # Exit at once, because a thread may still be waiting for a lookup.
+    # Exit at once, because a thread may still be waiting for a lookup. Like a shell, report signal N as 128 +
+    # N.
     os._exit(status if status >= 0 else 128 - status)
 
 
 def _run_in_namespace(argv: Sequence[str], outbound: Outbound) -> int:
+    """Run a job that has an empty network of its own.
+
+    Bubblewrap reports the sandbox's pid on one pipe, and starts the job only when the gate writes to the
+    other.
+    """
     (pid_reader, pid_writer), (release_reader, release_writer) = os.pipe(), os.pipe()
     descriptors = os.dup2(pid_writer, PID_DESCRIPTOR), os.dup2(release_reader, RELEASE_DESCRIPTOR)
     job = subprocess.Popen(argv, env=_point_at_proxy(os.environ, *PROXY_ADDRESS), pass_fds=descriptors)

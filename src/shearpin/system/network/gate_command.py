@@ -1,5 +1,6 @@
-"""This module builds the command that starts the gate, and holds the constants that the gate shares with its
-starter.
+"""This module builds the command that starts the gate, and holds the constants that both sides need.
+
+The gate is the process that starts a sandboxed command (the job), and makes its allowed connections.
 """
 
 import json
@@ -30,4 +31,5 @@ def build_gate_command(
     `has_namespace` says that `argv` starts bubblewrap with `BUBBLEWRAP_OPTIONS`.
     """
     settings = {"entries": list(entries), "log": str(log), "has_namespace": has_namespace}
+    # With `-IS`, Python ignores its variables and site packages. So `_BOOT` is told which folder holds Shearpin.
     return [sys.executable, "-IS", "-c", _BOOT, str(Path(__file__).parents[3]), json.dumps(settings), *argv]

@@ -1,5 +1,7 @@
 """This module makes sockets inside a job's network namespace, on Linux, for the gate to use from outside.
 
+A job is a sandboxed command, and the gate is the process that makes its connections.
+
 A process that joins the namespace cannot leave it again. So a child of the gate joins, and hands each socket back.
 The job cannot see that child, and gains no privilege from it.
 """
@@ -20,6 +22,14 @@ _NS_GET_USERNS, _SIOCGIFFLAGS, _IFF_UP, _SO_ATTACH_FILTER, _IP_TRANSPARENT = 0xB
 _RTM_NEWROUTE, _CREATE_AND_ACKNOWLEDGE, _RTA_DST, _RTA_OIF, _RTA_PREFSRC = 24, 0x405, 1, 4, 7
 _RT_TABLE_LOCAL, _RTPROT_STATIC, _RT_SCOPE_HOST, _RTN_UNICAST, _RTN_LOCAL = 255, 4, 254, 1, 2
 _AF_NETLINK = 16
+# These are the layouts of Linux's structures, for the `struct` module.
+_INTERFACE_REQUEST = "16sH22x"  # ifreq: a device's name and flags
+_MESSAGE_HEADER = "IHHII"  # nlmsghdr: length, type, flags, sequence number and sender
+_ROUTE = (
+    "8BI"  # rtmsg: family, the two prefix lengths, type of service, table, protocol, scope, type and flags
+)
+_ATTRIBUTE_HEADER = "HH"  # rtattr: length and type
+_FILTER_PROGRAM = "HP"  # sock_fprog: the number of instructions, and their address
 _LOOPBACK_INDEX = 1
 _START_SECONDS = 20
 
@@ -104,9 +114,12 @@ def _join(pid: int) -> None:
 
 def _wait_for_loopback() -> None:
     """Wait until bubblewrap has started the loopback device, which it does after it has reported the pid."""
-    deadline, request = time.monotonic() + _START_SECONDS, struct.pack("16sH22x", b"lo", 0)
+    deadline, request = time.monotonic() + _START_SECONDS, struct.pack(_INTERFACE_REQUEST, b"lo", 0)
     with socket.socket(type=socket.SOCK_DGRAM) as any_socket:
-        while not struct.unpack("16sH22x", fcntl.ioctl(any_socket, _SIOCGIFFLAGS, request))[1] & _IFF_UP:
+        while (
+            not struct.unpack(_INTERFACE_REQUEST, fcntl.ioctl(any_socket, _SIOCGIFFLAGS, request))[1]
+            & _IFF_UP
+        ):
             if time.monotonic() > deadline:
                 raise OSError("its loopback device did not start")
             time.sleep(0.001)
@@ -130,11 +143,18 @@ def _hold_requests(address: str) -> None:
 def _add_route(family: int, kind: int, attributes: dict[int, bytes]) -> None:
     prefix_bits = 8 * len(attributes.get(_RTA_DST, b""))
     route = struct.pack(
-        "8BI", family, prefix_bits, 0, 0, _RT_TABLE_LOCAL, _RTPROT_STATIC, _RT_SCOPE_HOST, kind, 0
+        _ROUTE, family, prefix_bits, 0, 0, _RT_TABLE_LOCAL, _RTPROT_STATIC, _RT_SCOPE_HOST, kind, 0
     )
     for name, value in {**attributes, _RTA_OIF: struct.pack("I", _LOOPBACK_INDEX)}.items():
-        route += struct.pack("HH", 4 + len(value), name) + value
-    header = struct.pack("IHHII", 16 + len(route), _RTM_NEWROUTE, _CREATE_AND_ACKNOWLEDGE, 1, 0)
+        route += struct.pack(_ATTRIBUTE_HEADER, struct.calcsize(_ATTRIBUTE_HEADER) + len(value), name) + value
+    header = struct.pack(
+        _MESSAGE_HEADER,
+        struct.calcsize(_MESSAGE_HEADER) + len(route),
+        _RTM_NEWROUTE,
+        _CREATE_AND_ACKNOWLEDGE,
+        1,
+        0,
+    )
     with socket.socket(_AF_NETLINK, socket.SOCK_RAW) as kernel:
         kernel.send(header + route)
         (error,) = struct.unpack_from("i", kernel.recv(4096), len(header))
@@ -159,6 +179,6 @@ def _make_raw_socket(family: socket.AddressFamily) -> socket.socket:
     instructions = packets.build_filter(family)
     program = ctypes.create_string_buffer(b"".join(instructions))
     made = socket.socket(family, socket.SOCK_RAW, socket.IPPROTO_TCP)
-    description = struct.pack("HP", len(instructions), ctypes.addressof(program))
+    description = struct.pack(_FILTER_PROGRAM, len(instructions), ctypes.addressof(program))
     made.setsockopt(socket.SOL_SOCKET, _SO_ATTACH_FILTER, description)
     return made

@@ -1,4 +1,4 @@
-"""This module makes the real connections of a job, from outside the sandbox. It refuses what is not allowed.
+"""This module makes the real connections of a sandboxed command (the job), from outside. It refuses what is not allowed.
 
 A name is looked up only once it is known to be allowed, because a job could leak data in the name itself.
 """

@@ -1,4 +1,6 @@
-"""This module picks out and reads the few TCP packets that the gate watches for in a job's namespace.
+"""This module picks out and reads the few TCP packets that the gate watches for in a sandbox's network.
+
+The gate is the process that makes a sandboxed command's connections.
 
 A reset shows that a connection met a closed port. A request, or SYN, shows on which port the gate must listen.
 """
@@ -8,6 +10,7 @@ import struct
 from typing import NamedTuple
 
 _SYN, _RESET = 0x02, 0x14
+"""These are TCP's flags: SYN alone, and RST with ACK."""
 _FLAGS_OFFSET, _CHECKSUM_OFFSET = 13, 16
 MAX_PACKET_BYTES = 128
 # The kernel runs this Berkeley Packet Filter on each TCP packet, once its register X holds the offset of the
@@ -51,7 +54,9 @@ def receive(raw_socket: socket.socket) -> TcpPacket:
     data, (source, *_) = raw_socket.recvfrom(MAX_PACKET_BYTES)
     if raw_socket.family == socket.AF_INET6:
         return TcpPacket(source, None, data)
-    return TcpPacket(source, socket.inet_ntoa(data[16:20]), data[4 * (data[0] & 0xF) :])
+    # An IPv4 header has its length, in words of 4 bytes, in its first byte's low bits. The destination is at byte 16.
+    header_bytes = 4 * (data[0] & 0xF)
+    return TcpPacket(source, socket.inet_ntoa(data[16:20]), data[header_bytes:])
 
 
 def send_again(raw_socket: socket.socket, packet: TcpPacket) -> None:
@@ -61,5 +66,6 @@ def send_again(raw_socket: socket.socket, packet: TcpPacket) -> None:
     before, after = packet.segment[:_CHECKSUM_OFFSET], packet.segment[_CHECKSUM_OFFSET + 2 :]
     addresses = socket.inet_aton(packet.source) + socket.inet_aton(packet.destination)
     covered = addresses + struct.pack("!HH", socket.IPPROTO_TCP, len(packet.segment)) + before + after
+    # A number's remainder by 0xFFFF is the one's complement sum of its 16-bit words.
     checksum = -int.from_bytes(covered) % 0xFFFF
     raw_socket.sendto(before + checksum.to_bytes(2) + after, (packet.destination, 0))

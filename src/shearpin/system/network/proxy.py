@@ -1,4 +1,4 @@
-"""This module is the HTTP proxy that a job's proxy variables name.
+"""This module is the HTTP proxy that the proxy variables of a sandboxed command (the job) name.
 
 A connection carries one tunnel or one plain request. If it carried a second request, the user's own proxy would
 send that to any host.
@@ -23,6 +23,7 @@ _REQUEST_LINE = r"([A-Z]+) ([!-~]+) (HTTP/1\.[01])"
 _HEADER = r"([\w!#$%&'*+.^`|~-]+):([^\r\n\0]*)"
 # This matches a header of an answer that is about the connection, as in `Connection: keep-alive`.
 _CONNECTION_HEADER = rb"(?i)\r\n((proxy-)?connection|keep-alive):[^\r]*"
+_CHUNK_SIZE = rb"[0-9a-fA-F]{1,15}"
 _REPLACED_HEADERS = ("host", "connection", "keep-alive", "proxy-connection", "proxy-authorization", "upgrade")
 
 
@@ -101,6 +102,7 @@ class HttpProxy:
             else:
                 await _copy_exactly(client, server, request.body_bytes)
         self._relay.mark_sent(client)
+        # Discard whatever follows, such as a second request.
         while await client.reader.read(CHUNK_BYTES):
             pass
 
@@ -119,7 +121,7 @@ def _parse_request(head: str) -> ProxyRequest:
         if url.scheme != "http":
             raise ValueError("only http needs no tunnel")
         authority, default_port = url.netloc.rpartition("@")[2], 80
-        path = "/" + target.removeprefix(target[: len("http://") + len(url.netloc)]).removeprefix("/")
+        path = "/" + target[len("http://") + len(url.netloc) :].removeprefix("/")
     host, port = split_port(authority)
     port = port or default_port
     if not port or not normalise_host(host):
@@ -164,7 +166,7 @@ async def _copy_chunks(client: Connection, server: Connection) -> None:
     size = None
     while size != 0:
         digits = (await client.reader.readuntil(b"\r\n")).partition(b";")[0].strip()
-        if not re.fullmatch(rb"[0-9a-fA-F]{1,15}", digits):
+        if not re.fullmatch(_CHUNK_SIZE, digits):
             raise ValueError("malformed chunk")
         size = int(digits, 16)
         await server.send(b"%x\r\n" % size)

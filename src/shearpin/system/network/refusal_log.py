@@ -1,4 +1,4 @@
-"""This module writes and reads one job's log of refused connections. The gate writes it.
+"""This module writes and reads the log of the connections that one sandboxed command (the job) was refused.
 
 A line has the host as the job spelt it, with its port if that is known. That may hold a secret, so the log stays
 in the workspace, and only until the job ends.

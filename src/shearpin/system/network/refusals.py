@@ -1,6 +1,7 @@
 """This module keeps a run's list of the hosts that the sandbox refused, and tells the user how to allow each.
 
-A line of the list says whose job asked, and then, after a tab, the entry of `network` that would allow the host.
+A line of the list says whose sandboxed command (job) asked, and then, after a tab, the entry of `network` that would
+allow the host.
 """
 
 import json
@@ -38,6 +39,7 @@ def record_refusals(
     run_folder: Path, asker: str, targets: Iterable[NetworkEntry], allowed: AllowList, redactor: Redactor
 ) -> tuple[str, ...]:
     """Add one job's refusals to the run's list. Return the entries that would allow those without a secret."""
+    # An agent works without the hosts to which it sends telemetry, so their refusal is not worth a message.
     telemetry = AllowList(
         NetworkEntry(host) for agent in KNOWN_AGENTS.values() for host in agent.telemetry_hosts
     )

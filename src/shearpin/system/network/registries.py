@@ -45,6 +45,7 @@ _SETTINGS_FILES = (
     *("~/.nuget/NuGet/NuGet.Config", "$XDG_CONFIG_HOME/composer/config.json", "~/.composer/config.json"),
 )
 _URL = r"""https?://[^\s"'<>,|\]]+"""
+# This matches a comment in XML, or a line that starts with `#`, `;` or `//`.
 _COMMENT = r"(?s:<!--.*?-->)|^[ \t]*(#|;|//).*"
 # This matches a setting that names registries, as in `index-url = URL`, `<url>URL` or a list's `- URL`, and
 # captures its URLs. A proxy's setting must never match, because a proxy would reach any host.
@@ -66,6 +67,7 @@ def list_registry_entries(env: Mapping[str, str], home: Path) -> list[NetworkEnt
 
 
 def _list_settings_files(env: Mapping[str, str], home: Path) -> list[Path]:
+    # Map each first part of a path in `_SETTINGS_FILES` to its folder. That of an absolute path is empty.
     folders = {"XDG_CONFIG_HOME": f"{home}/.config", "CARGO_HOME": f"{home}/.cargo", "~": str(home), "": "/"}
     folders |= {name: value for name, value in env.items() if os.path.isabs(value)}
     parts = (template.removeprefix("$").partition("/") for template in _SETTINGS_FILES)

@@ -1,4 +1,8 @@
-"""This module holds a job's connections to the gate, and copies bytes between them and the real servers."""
+"""This module holds a job's connections to the gate, and copies bytes between them and the real servers.
+
+A job is a sandboxed command, and the gate is this process, which makes the job's connections from
+outside.
+"""
 
 import asyncio
 import socket
@@ -12,6 +16,7 @@ MAX_CONNECTIONS = 2000
 CONNECTION_ERRORS = (OSError, EOFError, ValueError, asyncio.LimitOverrunError)
 """What a lost connection, a timeout or a malformed message raises."""
 _TLS_HANDSHAKE = b"\x16\x03"
+"""A TLS greeting (ClientHello) starts with these bytes."""
 _MAX_GREETING_BYTES = 1 << 18
 _FLUSH_SECONDS = 2
 

@@ -12,6 +12,7 @@ from shearpin.core.network_entries import LOOPBACK, normalise_host, parse_addres
 
 HOSTS_FILE = Path("/etc/hosts")
 _LISTENING_STATE = "0A"
+_SOCKET_PATH = r"^[\w: ]+ (/.*)"
 _NETSTAT_LISTENER = r"^tcp\S* +\d+ +\d+ +\S+\.(\d+) +\S+ +LISTEN"
 """This captures the port in a line of macOS's netstat, such as `tcp4  0  0  127.0.0.1.5432  *.*  LISTEN`."""
 
@@ -40,6 +41,7 @@ def list_listening_ports() -> set[int]:
         with suppress(FileNotFoundError), open(table) as lines:
             next(lines)
             # The kernel lists the listening sockets first, and the rest of the table can be very long.
+            # A row's second column is `ADDRESS:PORT` in hexadecimal, and its fourth is the state.
             rows = takewhile(lambda row: row[3] == _LISTENING_STATE, map(str.split, lines))
             ports |= {int(row[1].rpartition(":")[2], 16) for row in rows}
     return ports
@@ -58,7 +60,7 @@ def parse_netstat_ports(table: str) -> set[int]:
 
 def parse_socket_paths(table: str) -> set[Path]:
     """Read the table of Linux or macOS. In both, a line has numbers and words, and then perhaps a path."""
-    paths = set(re.findall(r"^[\w: ]+ (/.*)", table, re.MULTILINE))
+    paths = set(re.findall(_SOCKET_PATH, table, re.MULTILINE))
     return {Path(os.path.realpath(path)) for path in paths}
 
 

@@ -1,4 +1,10 @@
-"""This module finds the user's own proxy in their variables, and asks it for connections."""
+"""This module finds the user's own proxy in their variables, and asks it for connections on behalf of a
+sandbox.
+
+The gate, the process that runs this, can import only the standard library, which has no SOCKS client. Nor
+is `urllib.request.proxy_bypass` enough here: it ignores ranges such as `10.0.0.0/8` and names such as
+`*.corp.example`, which many of the sandboxed programs would honour.
+"""
 
 import asyncio
 import base64
@@ -14,8 +20,12 @@ from shearpin.system.network.this_machine import is_loopback
 
 _DEFAULT_PORTS = {"http": 80, "https": 443, "socks5": 1080, "socks5h": 1080}
 # These numbers are from SOCKS 5 (RFC 1928) and its login by password (RFC 1929).
-_SOCKS_VERSION, _NO_LOGIN, _PASSWORD_LOGIN, _CONNECT, _BY_NAME = 5, 0, 2, 1, 3
-_SOCKS_ADDRESS_BYTES = {1: 4, 4: 16}
+_SOCKS_VERSION, _LOGIN_VERSION = 5, 1
+_NO_LOGIN, _PASSWORD_LOGIN = 0, 2
+_CONNECT = 1
+_BY_IPV4, _BY_NAME, _BY_IPV6 = 1, 3, 4
+_ADDRESS_BYTES = {_BY_IPV4: 4, _BY_IPV6: 16}
+_PORT_BYTES = 2
 
 
 class UserProxy(NamedTuple):
@@ -54,26 +64,36 @@ class UserProxy(NamedTuple):
     async def _ask_by_http(self, connection: Connection, target: NetworkEntry) -> None:
         request = f"CONNECT {target} HTTP/1.1\r\nHost: {target}\r\n{self.format_login()}\r\n"
         connection.writer.write(request.encode())
-        status = (await connection.reader.readuntil(b"\r\n\r\n")).partition(b" ")[2][:3]
+        # The answer starts as in `HTTP/1.1 200 Connection established`.
+        head = await connection.reader.readuntil(b"\r\n\r\n")
+        status = head.partition(b" ")[2][:3]
         if not status.startswith(b"2"):
             raise OSError(f"your own proxy answered {status.decode(errors='replace')}")
 
-    async def _ask_by_socks(self, connection: Connection, target: NetworkEntry) -> None:
+    async def _log_in_by_socks(self, connection: Connection) -> None:
         reader, writer = connection
-        writer.write(bytes([_SOCKS_VERSION, 1, _PASSWORD_LOGIN if self.user else _NO_LOGIN]))
-        _, method = await reader.readexactly(2)
+        methods = [_PASSWORD_LOGIN if self.user else _NO_LOGIN]
+        writer.write(bytes([_SOCKS_VERSION, len(methods), *methods]))
+        _version, method = await reader.readexactly(2)
+        is_refused = method != _NO_LOGIN
         if method == _PASSWORD_LOGIN:
-            writer.write(b"\1" + _prefix_length(self.user) + _prefix_length(self.password))
-            _, method = await reader.readexactly(2)
-        if method != _NO_LOGIN:
+            writer.write(bytes([_LOGIN_VERSION]) + _prefix_length(self.user) + _prefix_length(self.password))
+            _version, error = await reader.readexactly(2)
+            is_refused = bool(error)
+        if is_refused:
             raise OSError("your own proxy refused the login")
-        destination = _prefix_length(target.host) + (target.port or 0).to_bytes(2)
+
+    async def _ask_by_socks(self, connection: Connection, target: NetworkEntry) -> None:
+        await self._log_in_by_socks(connection)
+        reader, writer = connection
+        destination = _prefix_length(target.host) + (target.port or 0).to_bytes(_PORT_BYTES)
         writer.write(bytes([_SOCKS_VERSION, _CONNECT, 0, _BY_NAME]) + destination)
-        _, error, _, kind = await reader.readexactly(4)
+        _version, error, _reserved, kind = await reader.readexactly(4)
         if error:
             raise OSError(f"your own proxy answered with SOCKS error {error}")
-        address_bytes = _SOCKS_ADDRESS_BYTES.get(kind) or (await reader.readexactly(1))[0]
-        await reader.readexactly(address_bytes + 2)
+        # Skip the address and port from which the proxy connects. A name starts with its length.
+        address_bytes = _ADDRESS_BYTES.get(kind) or (await reader.readexactly(1))[0]
+        await reader.readexactly(address_bytes + _PORT_BYTES)
 
 
 def choose_proxy(env: Mapping[str, str], scheme: str, host: str, port: int) -> UserProxy | None:
