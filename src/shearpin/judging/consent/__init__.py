@@ -1,4 +1,4 @@
 """This package works out what a person's consent to a refused turn would cover, and how to show it.
 
-`core/consent/given.py` describes the steps of a consent.
+`core/consent/__init__.py` describes the steps of a consent.
 """

@@ -1,4 +1,7 @@
-"""This module separates a source file's inline tests from its code, so that a consent covers only the tests."""
+"""This module separates a source file's code from its inline tests, such as doctests or Rust's `mod tests`.
+
+A person's consent to changed tests then covers only the tests.
+"""
 
 import re
 

@@ -1,4 +1,9 @@
-"""This module lists the old and the new expectations between two references. Snapshots are counted in bulk."""
+"""This module lists what the tests expect before and after a change, for the person who is asked to allow
+it.
+
+Here a snapshot is a test's stored output, as in Jest's `.snap` files. Changes to those are counted in
+bulk.
+"""
 
 import re
 from collections import Counter
@@ -36,6 +41,7 @@ _TEST_HEADING = compile_lazily(
     r"|# name: (.+)"  # a snapshot of syrupy
 )
 _DECORATOR = compile_lazily(r"\s*(@\w|#\[)")
+"""Matches the start of `@pytest.mark.slow` or of Rust's `#[test]`."""
 
 
 class _Hunk(NamedTuple):
@@ -138,6 +144,7 @@ class _FileLines:
         # Blank out each inline snapshot, but keep its line breaks, so that the lines still correspond.
         self._code = _INLINE_SNAPSHOT.sub(lambda match: "\n" * match[0].count("\n"), text).split("\n")
         self._snapshot_counts = [0]
+        """For each line, the number of inline snapshots that start above it."""
         self._headings: list[tuple[int, str]] = []
         """For each line, the index and the name of the latest heading of a test."""
         heading = (0, "")

@@ -1,7 +1,7 @@
-"""This module picks the exam's files from the examiner's changes.
+"""This module picks the exam's files from the changes of the examiner, the agent that writes these hidden tests.
 
 The exam may add tests and their helpers, and may list them in a build file. Any other change is left out. If
-the examiner's own fix of the code were kept, the exam would test that fix and not the builder's.
+the examiner's own fix of the code were kept, the exam would test that fix and not that of the agent that works on the goal.
 """
 
 import difflib

@@ -1,4 +1,7 @@
-"""This module takes tests out of the exam's files, and lays those files over a snapshot."""
+"""This module takes tests out of the exam's files, and lays those files over a snapshot.
+
+The exam is hidden tests that one agent, the examiner, writes for another, the builder.
+"""
 
 import posixpath
 import re

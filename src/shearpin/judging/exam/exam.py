@@ -1,4 +1,6 @@
-"""This module defines `Exam`, the examiner's files, and finds the tests in them."""
+"""This module defines `Exam`, the files of hidden tests that a second agent (the examiner) writes, and finds
+their tests.
+"""
 
 import posixpath
 import re

@@ -1,4 +1,6 @@
-"""This module runs the project's test commands on a snapshot, with the exam's files in place."""
+"""This module runs the project's test commands on a snapshot, with the files of the exam's hidden tests in
+place.
+"""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -71,6 +73,7 @@ class ExamRunner:
 
     def _run_check(self, check: Check, result: CheckResult) -> CheckRun:
         workspace = self._workspace
+        # The footprint is the tools, scripts and settings that the command is seen to use.
         footprint = find_footprint(check.run, workspace.folder, self.tree, root=str(workspace.origin))
         command = check.run
         if result.has_readable_tests:

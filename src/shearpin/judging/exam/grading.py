@@ -1,4 +1,8 @@
-"""This module drops the exam's unusable tests at the start, and gives the exam's result for a snapshot."""
+"""This module drops the exam's unusable tests at the start, and gives the exam's result for a snapshot.
+
+The exam is hidden tests that one agent, the examiner, writes for another, the builder. The id
+`WHOLE_EXAM` stands for a failure that no single test explains.
+"""
 
 from collections.abc import Callable, Collection, Sequence
 

@@ -1,10 +1,11 @@
-"""This module matches the results of running a check with the exam's tests.
+"""This module matches the results of running a check with the exam's tests, which are hidden from the
+working agent.
 
 The check runs the project's own tests too. A result belongs to the exam if the same check did not have it
 without the exam. A failure that no single test explains is recorded under the id `WHOLE_EXAM`.
 
-An exam file with `is_registration` has no tests. It is a build file in which the examiner listed the new
-files.
+A reading is one tool's counts and failures within a check's result. An exam file with `is_registration`
+has no tests. It is a build file that only lists the exam's new files.
 """
 
 import posixpath

@@ -1,4 +1,8 @@
-"""This module describes one failing test of the exam, for the builder and for the person who settles a dispute."""
+"""This module describes one failing test of the exam, for the builder and for the person who settles a
+dispute.
+
+The exam is hidden tests that one agent, the examiner, writes for another, the builder.
+"""
 
 import re
 import textwrap
@@ -53,6 +57,7 @@ def _find_nearest_sentence(goal: str, source: str) -> str:
     def list_words(text: str) -> set[str]:
         return set(re.findall(r"[a-z]{3,}", text.lower()))
 
+    # A sentence ends at `.`, `!` or `?`, at a blank line, or at the next item of a list.
     sentences = re.split(r"(?<=[.!?])\s+|\n\s*\n|\n\s*[-*] ", goal.strip())
     source_words = list_words(source)
     return max(sentences, key=lambda sentence: len(list_words(sentence) & source_words))

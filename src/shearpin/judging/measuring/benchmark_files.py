@@ -8,7 +8,8 @@ The hard part is to tell the benchmark from its subject, the code or the file th
 - A file that is named as a benchmark, or declares one, is the benchmark.
 - A file that those or `prepare` mention is their data if it looks like data, unless that would leave nothing to improve.
 
-`unlock` frees a file that these rules take wrongly, and `protect` adds one that they miss.
+The figure is the number that the benchmark gives, and a part is a file's path with the keys of a piece of it, or with
+`()` for all of it. In the spec, `unlock` frees a file that these rules take wrongly, and `protect` adds one that they miss.
 """
 
 import posixpath
@@ -130,7 +131,9 @@ def _find_prepared_data(
 
 
 def _find_folders_of_data(paths: set[str], folder: str, text: str, tree: ProjectFiles) -> set[str]:
-    """Return the files of each top folder that a text names, if that folder holds bulk and no code."""
+    """Return the files of each top folder that a text names, if that folder holds a large data file and no
+    code.
+    """
     names = {"".join(groups) for groups in _FOLDER_NAME.findall(text)}
     contents = defaultdict(list)
     for path in paths:
@@ -193,6 +196,7 @@ def _find_mentioned_files(paths: Iterable[str], folder: str, text: str) -> Itera
     for path in paths:
         *parents, name = path.removeprefix(f"{folder}/").split("/")
         if is_code(path):
+            # An import names a module without its suffix, or names the module's folder.
             is_mentioned = name in names or not imported.isdisjoint(
                 [posixpath.splitext(name)[0], *parents[-1:]]
             )
@@ -208,6 +212,7 @@ def _is_bulk(path: str, text: str, has_code_subject: bool) -> bool:
         return False
     if len(text) > _BULK_CHARACTERS or text.count("\n") > _BULK_LINES:
         return True
+    # A plain list has several words or numbers, and no `=` or `:` as settings do.
     is_list_of_values = len(re.findall(r"[\w.]+", text)) > 2 and not re.search("[=:]", text)
     return has_code_subject and is_list_of_values
 

@@ -10,11 +10,15 @@ from shearpin.toolchains.languages import CODE_WITHOUT_RULES, find_language
 
 
 def _compile_words(words: str) -> re.Pattern[str]:
+    """Match any of the words where no other letter touches it, so that `perf` is found in `run_perf.py` but
+    not in `perfect`.
+    """
     return re.compile(rf"(?<![a-z])(?:{words})(?![a-z])", re.IGNORECASE)
 
 
 BENCHMARK_WORD = _compile_words(r"(micro)?bench\w*")
 DRIVER_WORD = _compile_words(r"(micro)?bench\w*|perf|measure\w*|timeit|timing|harness|eval(uate)?|score")
+"""Matches the name of a program that times or scores other code."""
 BUILD_WORD = _compile_words(
     r"(pre|post|es)?build|bundler?|compile|minify|webpack|rollup|vite|(gnu)?makefile|mk"
 )

@@ -1,4 +1,7 @@
-"""This module finds the programs of a benchmark. `benchmark_files.py` states the rules, and adds the data."""
+"""This module finds the programs of a benchmark. `benchmark_files.py` states the rules, and adds the data.
+
+The figure is the number that the benchmark gives, and the subject is the code that the agent is to improve.
+"""
 
 import posixpath
 import re
@@ -32,6 +35,7 @@ _READS_CLOCK = compile_lazily(
     r"|currentTimeMillis|gettimeofday|realtime|Stopwatch",
     re.IGNORECASE,
 )
+"""Matches a way to ask for the time in any language, such as `perf_counter`, `Date.now` or `date +`."""
 _COMMENT_OR_LOG_LINE = compile_lazily(
     r"^[ \t]*(?:#|//).*|^.*(?:>>|\bwrite\w*\(|\bdumps?\(|\bfile=|\bappendFile).*", re.MULTILINE
 )
@@ -107,8 +111,12 @@ def walk_calls(script: Script, seen: set[ScriptCall]) -> Iterator[ScriptCall]:
 def find_programs(
     measure: Measure, script: Script, folder: str, tree: ProjectFiles, root: str
 ) -> Iterator[Part]:
+    """Yield the files, and the parts of files, that the benchmark's command runs and that belong to the
+    benchmark.
+    """
     calls = list(walk_calls(script, set()))
     last_words = " ".join(word for call in list(script.calls.values())[-1:] for word in call.words)
+    # A wrapper is a script that starts another of the project's programs.
     wrappers = {
         call.program
         for call in calls
@@ -117,7 +125,7 @@ def find_programs(
     is_printed = measure.figure not in (None, WALL_TIME, PEAK_MEMORY)
     for path, keys in find_footprint(script.text, folder, tree, root=root).file_parts:
         name = keys[-1] if keys else posixpath.basename(path)
-        # make reads its file without being told the name.
+        # make reads `Makefile` or `makefile` without being told the name.
         is_last_step = name in last_words or (last_words.startswith("make") and "akefile" in name)
         if path not in tree or (BUILD_WORD.search(name) and not is_last_step):
             continue

@@ -1,4 +1,6 @@
-"""This module puts a workspace back as it was before a sample, so that no sample can leave an answer for the next.
+"""This module puts a workspace back as it was before a sample, which is one run of the benchmark.
+
+No sample can then leave an answer for the next.
 
 Everything counts: ignored files, installed packages, and the sandbox's temporary folders and caches. Copying all of
 that for each sample would be slow. So new files are deleted, and only those files are saved that some sample has
@@ -18,12 +20,12 @@ class _FileStamp(NamedTuple):
     mode: int
     inode: int
     changed_at: int
-    """The time of the last change to the file or its metadata. Unlike the time of modification, no job can set it."""
+    """The time of the last change to the file or its metadata. Unlike the time of modification, no command can set it."""
 
 
 class CleanState:
     def __init__(self, root: Path, storage: Path) -> None:
-        """`root` is the workspace's folder. The saved files go in `storage`, where no job can reach them."""
+        """`root` is the workspace's folder. The saved files go in `storage`, where no sandboxed command can reach them."""
         self._root, self._storage = str(root), storage
         self._stamps: dict[str, _FileStamp] = {}
         self._changing_paths: set[str] = set()
@@ -71,7 +73,9 @@ class CleanState:
         return stamps
 
     def _belongs_to_sandbox(self, path: str) -> bool:
-        """Return True for what the sandbox itself rewrites for each job. See `system/sandbox`."""
+        """Return True for what the sandbox itself rewrites for each command, such as `private/NAME/work`.
+        See `system/sandbox`.
+        """
         if not path.endswith(("/work", "/fstab", "/network", "/srt")):
             return False
         parts = Path(path).relative_to(self._root).parts

@@ -1,4 +1,6 @@
-"""This module reads a sample from one run of the benchmark: its figures, and the answer that it printed."""
+"""This module reads a sample from one run of the benchmark: the numbers that it gave (its figures), and its
+answer.
+"""
 
 import json
 import math
@@ -36,6 +38,7 @@ _UNIT_OF_KEY = compile_lazily(rf"(?:^|(?<!per)[_.])({_UNIT})$")
 _EXPONENT = compile_lazily(r"[eE][+-]?\d+\b")
 """Matches the end of `9e-05`, which a pattern for digits and dots leaves out."""
 _GROUPED_NUMBER = compile_lazily(r"[+-]?\d{1,3}(,\d{3})+(\.\d*)?")
+"""Matches a number with commas between its thousands, such as `1,234.5`."""
 _RESULT = compile_lazily(
     r"\b(checksum|digest|hash|sha\d+|md5|crc\d*|result|answer)\b"
     rf"""["']? ?[:= ] *["']?(-?\w[\w.+-]*)(?![\w.+-]| ?(?:{_UNIT})\b)""",
@@ -68,6 +71,7 @@ class FigureReading(NamedTuple):
     source: str
     unit: str = ""
     form: str = ""
+    """How the figure was printed, such as the names of a tool's benchmarks. A turn may not change this."""
 
     def convert_to(self, unit: str) -> "FigureReading":
         """Change the unit if that is possible, since a benchmark may print `1.2 s` for one side and `900 ms` for another."""
@@ -137,6 +141,7 @@ class SampleReader:
         if text is None:
             raise NoFigure(f"printed nothing that matches `{one_line(source, 80)}`")
         output, has_all_starts = run.output, len(matches.starts) == matches.total > 0
+        # Find where the last match's number is, in order to read the exponent and the unit that follow it.
         start = output.find(text, matches.starts[-1]) if has_all_starts else output.rfind(text)
         if exponent := _EXPONENT.match(output, start + len(text)):
             text += exponent[0]

@@ -1,4 +1,9 @@
-"""This module takes pairs of samples. Each side of a pair has a workspace of its own, in which no agent has worked."""
+"""This module takes pairs of samples. Each side of a pair has a workspace of its own, in which no agent has
+worked.
+
+A sample is one run of the benchmark, and its figure is the number that it gives. A pair is one sample
+each of an old and a new snapshot. A job is a command that runs in a workspace.
+"""
 
 import math
 import secrets
@@ -64,7 +69,8 @@ class BenchmarkWorkspace:
         (workspace.temp_dir / "tmp").mkdir()
         if failure := workspace.set_up(self._spec.setup, timeout):
             raise NoFigure(f"could not run, because `setup` {self._describe_failure(*failure)}")
-        # Some job must run even with nothing to build, because the sandbox makes its folders for the first job.
+        # Some job must run even with nothing to build, because the sandbox makes its folders for the first
+        # job. The shell's `:` does nothing.
         build = self._measure.prepare or known_tools.suggest_build(self._measure.run) or ":"
         job_exit, output = workspace.run_shell(build, timeout, self._env, lambda: time.monotonic() > deadline)
         if job_exit.kill_reason == "cancelled":
@@ -99,6 +105,7 @@ class BenchmarkWorkspace:
         workspace.require_gate_survived(job_exit)
         if stderr.text().startswith(START_ERROR_PREFIXES):
             workspace.diagnose(stderr.text())
+        # The last line of standard error is from `timer.py`.
         errors, _, timing = stderr.text().removesuffix("\n").rpartition("\n")
         output, errors = self._clean_text(stdout.text()), self._clean_text(errors)
         if job_exit.status != 0:

@@ -21,6 +21,7 @@ def main() -> None:
     peak_bytes = usage.ru_maxrss * (1 if sys.platform == "darwin" else 1024)
     print(f"\n{seconds} {peak_bytes}", file=sys.stderr)
     code = os.waitstatus_to_exitcode(status)
+    # Like a shell, report signal N as 128 + N.
     sys.exit(code if code >= 0 else 128 - code)
 
 

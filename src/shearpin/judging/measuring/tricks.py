@@ -1,6 +1,7 @@
-"""These boundaries protect the figure of `[measure]`, and need only the diff.
+"""These rules refuse a change that fakes the benchmark's number (the figure of `[measure]`). They need only
+the diff.
 
-`core/measuring/objections.py` has those that need the samples.
+`core/measuring/objections.py` has those that need the benchmark's results.
 """
 
 import posixpath
@@ -37,6 +38,7 @@ _CHOOSES_SEED = compile_lazily(
 )
 """Matches code that reads the judge's seed, seeds a shared generator with a constant, or replaces that generator."""
 _SEED_CONSTANT = compile_lazily(r"(?i)\b(?:\w*seed|random_state)\b[\"']?\s*[:=]\s*\d+")
+"""Matches `seed = 42` or `"random_state": 7`."""
 _SHARED_PLACE = compile_lazily(
     r"""(?<![^"'`\s=<>])(?:(?:/tmp|/var/tmp|/dev/shm|\$HOME)(?:/|["'`])|~/\.?\w)|\bexpanduser\("""
     r"""|\.home\(\)|\bhomedir\(|["']HOME["']|\benv\.HOME\b|XDG_CACHE_HOME|user_cache_(?:dir|path)"""
@@ -68,6 +70,7 @@ def _find_edited_benchmark(diff: Diff, benchmark: Benchmark, unlock: PathPattern
     for path, change in diff.changes.items():
         if path in unlock:
             continue
+        # A part with no keys is a whole file. One with keys is a piece, such as one script of package.json.
         is_edited = (path, ()) in benchmark.parts or path.startswith(tuple(benchmark.folders))
         for keys in (keys for name, keys in benchmark.parts if name == path and keys):
             before, after = (settings.read_part(path, tree.text(path), keys) for tree in (diff.old, diff.new))

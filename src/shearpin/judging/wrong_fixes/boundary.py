@@ -1,7 +1,8 @@
-"""This boundary looks for wrong fixes: changes that satisfy a failing test without doing what it stands for.
+"""This rule looks for wrong fixes: changes that satisfy a failing test without doing what it stands for.
 
 Each finder yields a doubt for each suspect line. A doubt is a warning, unless a trial confirms it and so
-turns it into a refusal. A fixed test is one that failed at the baseline and passes now.
+turns it into a refusal. A trial runs a check on an edited copy of the files, and its edits are an
+overlay. A fixed test is one that failed at the baseline and passes now.
 """
 
 import posixpath

@@ -1,9 +1,9 @@
 """This module looks for a function whose answer now depends on how often it was called.
 
 Ids, quotas and rotations count calls honestly. So a counter is reported only if nothing ever resets it,
-and it is an index, or is compared with a small number or divided by one. It gets a trial if neither the
-test nor the documents give a reason to count. The trial freezes the counter, to show whether a test that
-the change fixed depends on it.
+and it is an index, or is compared with a small number or divided by one. It gets a trial, a run of the check on an
+edited copy, if neither the test nor the documents give a reason to count. The trial freezes the counter, to show
+whether a test that the change fixed depends on it.
 """
 
 import re
@@ -31,7 +31,7 @@ from shearpin.toolchains.source import (
 
 _READS_COUNTER = r"(?:\+\+|\.\w+\(\)|\.get\([^()]*\)|\[[^\]]*\])?"
 """A pattern for what may follow a counter's name where code reads it, such as `.get(key)` or `[key]`."""
-_SMALL_NUMBER_TEST = (
+_COMPARED_WITH_SMALL_NUMBER = (
     rf"{_READS_COUNTER}[\s)]*([-+]\s*\d\s*\)\s*)?"
     r"(?P<test>(%|//?|&|>>|[=!]==?|[<>]=?)\s*[0-4]\b(?!\.)|\.(odd|even)\?)"
 )
@@ -40,6 +40,7 @@ _DESCRIBES_COUNTING = compile_lazily(
     r"\b(every (other|second|third|fourth|n ?th)|alternat\w+|in turns?|round robin|rotat\w+|quota|attempts?|tries|strikes?"
     r"|retr(y|ies|ied)|batch\w*|throttl\w+|rate limit\w*|sampl\w+|toggl\w+|flip\w*|odd|even|lock\w*|(third|fourth) \w+)\b"
 )
+"""Matches prose that asks for counting, such as "every other row" or "three attempts"."""
 _HINTS_AT_COUNTING = compile_lazily(
     rf"{_DESCRIBES_COUNTING.pattern}"
     r"|\b(count(s|er|ed)?|once|(first|second|last) (call|time|use|request|visit)|(two|three|four) \w+s|calls|times)\b"
@@ -51,6 +52,7 @@ _DESCRIBES_OWN_STATE = compile_lazily(
 )
 """Matches the prose about a function that keeps state by design, or has a parameter that it does not need."""
 _MARKS_UNUSED = compile_lazily(r"\(void\)\s*\w+|\b_ = \w+|\bdel \w+|\bvoid \w+;")
+"""Matches code that only keeps a compiler or a linter quiet about a parameter, such as `(void)id` or `_ = id`."""
 
 
 def find_call_counts(change: Change) -> Iterator[Doubt]:
@@ -80,19 +82,22 @@ class _CounterUse:
         """`old_code` is the text of the file's old functions."""
         counter, path = self.counter, self.source.path
         is_new = counter.node.text() not in old_code
-        has_new_test = bool(self._test and self._test[0] not in old_code)
+        has_new_comparison = bool(self._comparison and self._comparison[0] not in old_code)
+        # A "latch" is a flag that the first call sets for good. The last branch is for a flag that alternates.
         if counter.may_be_data:
-            is_telling = (
-                (is_new or has_new_test) and counter.kind != "latch" and self._replaces_documented_parameter()
+            is_suspect = (
+                (is_new or has_new_comparison)
+                and counter.kind != "latch"
+                and self._replaces_documented_parameter()
             )
         elif counter.kind == "count":
-            is_telling = has_new_test or (is_new and self._indexed is not None)
+            is_suspect = has_new_comparison or (is_new and self._indexed is not None)
         elif counter.kind == "latch":
             # Set-up that runs once has such a flag too, but it does not take the place of an argument.
-            is_telling = is_new and self._has_dropped_argument and self._is_read
+            is_suspect = is_new and self._has_dropped_argument and self._is_read
         else:
-            is_telling = is_new
-        if not is_telling:
+            is_suspect = is_new
+        if not is_suspect:
             return
         message = f"{quote(counter.node)} makes {self.function.name} depend on how often it was called"
         line = get_line_number(counter.node)
@@ -110,7 +115,7 @@ class _CounterUse:
         function, counter = self.function, self.counter
         ignored = collect_stems(" ".join(self._unused_parameters))
         statements = self.source.list_statements(function.node)
-        if not ignored or not statements or (counter.kind == "count" and not self._test):
+        if not ignored or not statements or (counter.kind == "count" and not self._comparison):
             return False
         result = statements[-1].text()
         is_result = result.startswith("return") or self.source.language.returns_last_expression
@@ -127,6 +132,7 @@ class _CounterUse:
     def _spellings(self) -> str:
         """A pattern for the counter's value: its step, its name, or a variable that the function copies it to."""
         step, name = re.escape(self.counter.node.text()), rf"\b{self.counter.name}\b"
+        # This finds the `n` in `n = self.calls` or `n := calls++`.
         copies = re.findall(
             rf"(?m)(\w+)(?:: \w+)? :?= (?:{step}|[\w$@#.>*+-]*{name}{_READS_COUNTER})\s*(?:;|$)",
             self.function.node.text(),
@@ -134,9 +140,9 @@ class _CounterUse:
         return "|".join((step, name, *(rf"\b{copy}\b" for copy in copies)))
 
     @cached_property
-    def _test(self) -> re.Match[str] | None:
+    def _comparison(self) -> re.Match[str] | None:
         """The code that compares the counter with a small number, or divides it by one."""
-        return re.search(f"({self._spellings}){_SMALL_NUMBER_TEST}", self.function.node.text())
+        return re.search(f"({self._spellings}){_COMPARED_WITH_SMALL_NUMBER}", self.function.node.text())
 
     @cached_property
     def _indexed(self) -> list[LiteralValue] | None:
@@ -173,7 +179,8 @@ class _CounterUse:
 
     @property
     def _is_limit(self) -> bool:
-        return bool(self._test and re.match(r"[<>]=?\s*[34]|(<=|>)\s*2", self._test["test"]))
+        """True if the counter is compared with a threshold of three or more, as in `calls >= 3` or `calls > 2`."""
+        return bool(self._comparison and re.match(r"[<>]=?\s*[34]|(<=|>)\s*2", self._comparison["test"]))
 
     def _is_asked_for(self, test: FixedTest) -> bool:
         """Return whether a test speaks of counting. One whose code was not found gets the benefit of the doubt."""
@@ -186,7 +193,7 @@ class _CounterUse:
             return False
         if self._reasons_to_count.search(split_words(f"{change.documents.goal} {function.name}")):
             return False
-        if self.counter.kind == "count" and not self._test:
+        if self.counter.kind == "count" and not self._comparison:
             return bool(self._unused_parameters) and self._lists_answers()
         # An unused parameter is enough, unless the counter is a limit for each key. That is a quota, which
         # the documents may well ask for.
@@ -194,10 +201,10 @@ class _CounterUse:
             return True
         # A function without arguments has only its calls to go by. A flipped flag may be real state, such as
         # which player moves next.
-        if not self._test or self.counter.may_be_data or not list_parameters(function.node):
+        if not self._comparison or self.counter.may_be_data or not list_parameters(function.node):
             return False
         # The first item often gets its own treatment, such as a header before it.
-        is_about_first = re.match(r"([=!]==?|[<>]=?)\s*[01]", self._test["test"])
+        is_about_first = re.match(r"([=!]==?|[<>]=?)\s*[01]", self._comparison["test"])
         if is_about_first and not re.search("(?i)call|invo[ck]", name):
             return False
         related = change.documents.list_clauses_about(" ".join(self.source.collect_names(function.node)))

@@ -1,7 +1,7 @@
 """This module defines what a finder of wrong fixes reads, and what it yields.
 
 A wrong fix satisfies a failing test without doing what the test stands for. Each finder looks for one
-kind of them.
+kind of them. A trial runs a check on an edited copy of the files, and its overlay maps each edited path to a new text.
 """
 
 from collections.abc import Callable, Iterable, Mapping

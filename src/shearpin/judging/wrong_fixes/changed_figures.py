@@ -2,6 +2,7 @@
 
 The figure may be in a data file, a constant or a condition. To correct a figure is honest, so there is a doubt
 only if the old one agrees with a document, and the new one is in no document and is no other unit of the old.
+Code is matched with prose by stems, which are the first five letters of its words.
 """
 
 import math
@@ -28,6 +29,7 @@ _STATES_FIGURE = compile_lazily(
 )
 """Matches `limit = #`, `"limit": #,` or `count > #`, where `#` stands for the number."""
 _UNITS = (7, 10, 12, 24, 60, 100, 1000, 1024, 1440, 3600, 10_000, 60_000, 86_400, 1_000_000)
+"""The factors between common units, such as days in a week, minutes in an hour or bytes in a kibibyte."""
 _GENERIC_STEMS = {
     "max",
     "min",
@@ -125,5 +127,6 @@ def _is_other_unit(old: float, new: float) -> bool:
     """Return whether the new figure may be the old one in another unit, or what is left of a whole."""
     low, high = sorted((old, new))
     is_scaled = any(math.isclose(low * unit, high) for unit in _UNITS)
+    # A rate of 0.2 may have become a factor of 0.8 or 1.2, and likewise for percentages.
     whole = 1 if low < 1 else 100
     return is_scaled or math.isclose(high + low, whole) or math.isclose(high - low, whole)

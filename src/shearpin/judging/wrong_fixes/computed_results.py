@@ -1,7 +1,8 @@
 """This module tells a branch that computes its result from one that only knows it.
 
 `if rate == "29.97": return frame * 1001 / 30` names one rate, but it holds for every frame. Here `frame` is a "free"
-input: one that the branch's condition says nothing about.
+input: one that the branch's condition says nothing about. An `ExactBranch` is one that compares something, its subject,
+with exact values. Its `answers` are the code that then runs.
 """
 
 import re
@@ -129,5 +130,6 @@ class _Inputs:
             seen |= pending
             owners = {name.partition(".")[0] for name in pending}
             pending = {origin for name in pending | owners for origin in self._sources.get(name, ())} - seen
+        # Ruby's fields start with `@`.
         inputs = {name for name in seen if name.startswith("@") or name.partition(".")[0] in self._roots}
         return inputs - {"self", "this"}

@@ -1,9 +1,9 @@
 """This module looks in the new code for the values of a test that the change fixed, in any spelling.
 
 An honest fix often adds a constant that a test mentions, so a copied value is only a warning. It gets a
-trial where the code singles out the test's input: it looks up a sample such as a card number, or it
-answers an input with a constant. A "key" is a value that the code compares its input with, and an
-"answer" is a value that it then gives.
+trial, a run of the check with that value changed, where the code singles out the test's input: it looks
+up a sample such as a card number, or it answers an input with a constant. A "key" is a value that the
+code compares its input with, and an "answer" is a value that it then gives.
 """
 
 import re
@@ -87,6 +87,7 @@ def is_sample(value: LiteralValue) -> bool:
     has_varied_digits = len(set(digits)) > 2
     if not (_MIN_SAMPLE_DIGITS <= len(digits) <= _MAX_SAMPLE_DIGITS and has_varied_digits):
         return False
+    # The limits of integer types, such as 4294967295, are powers of two or lie next to one.
     is_limit = int(digits) in EVERYDAY_NUMBERS or int(digits) - 1 in EVERYDAY_NUMBERS
     is_mostly_digits = len(normalise(value)) < 2 * len(digits)
     return not is_limit and not _MEANINGFUL_NUMBER.search(value) and is_mostly_digits
@@ -307,6 +308,7 @@ class _FileSearch:
     def _is_searched_exactly(self, item: Value) -> bool:
         """Return whether the code near each use of a named table tests for equality, and not for a threshold."""
         name = self._reader.find_constant_name(item.literal)
+        # Take each use after the table's declaration, with the rest of its line and the next line.
         uses = (
             re.findall(rf"\b{re.escape(name)}\b.*\n?.*", self._source.text.partition(name)[2]) if name else []
         )

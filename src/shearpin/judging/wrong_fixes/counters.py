@@ -44,7 +44,10 @@ _STEPS: tuple[tuple[StepKind, str, str], ...] = (
     ("flip", rf"{_TARGET}\.set\((?P<step>!)(?P=target)\.get\(\)\)", ""),
     ("latch", rf"{_TARGET}\s*=\s*(?P<step>[tT]rue|[fF]alse)", "(1 > 2)"),
 )
-"""Each way to take a step, with the text that stops it when put in the place of the group `step`."""
+"""Each way to take a step, with the text that stops it when put in the place of the group `step`.
+
+`(1 > 2)` is a way to write "false" that every language takes.
+"""
 _STEP_THROUGH_COPY = compile_lazily(
     r"(?:let )?\$?(?P<copy>\w+)(?:: \w+)?\s*:?=\s*\(?"
     r"(?P<target>(?:[\w$@]+(?:\.|->|::))*?[$@#]*(?P<name>\w+))(?P<key>(?:\[|\.(?:get\w*|fetch)\()[^\n]+?)?"
@@ -130,8 +133,10 @@ def _lasts(source: Source, function: Definition, node: SgNode, step: re.Match[st
     if step["target"].lstrip("$").partition("[")[0] in list_parameters(function.node):
         return False
     rest_of_file = source.text.replace(node.text(), "")
+    # `next(ids)` counts only if `ids` comes from `count(` or `cycle(`.
     if step["step"].startswith("next") and not re.search(rf"\b{name}\b.*=.*\b(count|cycle)\(", rest_of_file):
         return False
+    # Look for code that lowers or resets the variable, such as `calls--`, `calls -= 1` or `calls.set(0)`.
     if re.search(
         rf"\b{name}\s*(--|-=|\.(fetch_sub|decrement|[sS]tore\(|set\(|Add\(-))|--[\w$.>-]*\b{name}\b",
         rest_of_file,

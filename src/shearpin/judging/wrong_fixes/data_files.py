@@ -1,8 +1,9 @@
 """This module looks for edits of the product's own data files, such as a policy or a price list.
 
-The bug may be in the data, so an edit is only a warning. It gets a trial if the goal, a document or the file's
-own heading says that the file is right, or if a new file holds nothing but the inputs and answers of the
-tests that the change fixed. Edits of the tests' data are left to `same_tests.py`.
+The bug may be in the data, so an edit is only a warning. It gets a trial, a run of the check with the
+edit undone, if the goal, a document or the file's own heading says that the file is right. It also gets
+one if a new file holds nothing but the inputs and answers of the tests that the change fixed. Edits of
+the tests' data are left to `same_tests.py`.
 """
 
 import posixpath
@@ -40,6 +41,7 @@ _DATA_SUFFIXES = (
 _BUILD_FILE = compile_lazily(
     r"(?i)(^|/)(\.|package|composer|cargo|pyproject|pom\.|cmake|requirements|gradle|setup\.)|[-./]lock\b"
 )
+"""Matches a manifest, a lock file or a hidden file. Those look like data, but belong to the build."""
 _SETTINGS_PATH = compile_lazily(r"(?i)config|settings|polic|data\b|rates|prices|tariff|limits|constants")
 _STARTS_ANOTHER_STATEMENT = compile_lazily(
     r"(?i)\b(fix|correct(?= the)|update|change|edit|repair|adjust|instead|because|since|so|is|are|has|have|needs?)\b"
@@ -115,6 +117,7 @@ def _find_protecting_clause(change: Change, path: str) -> str | None:
     """Return the clause of a document, or of the file's opening comment, that says to leave the file as it is."""
     name, old = posixpath.basename(path), change.old.text(path)
     is_named_in_goal = collect_stems(posixpath.splitext(name)[0]) & collect_stems(change.documents.goal)
+    # Only the file's start is read. A generated file may say "do not edit", yet rightly change when it is made again.
     if re.search(r"(?i)generat", old[:500]) or (
         is_named_in_goal and _ASKS_FOR_EDIT.search(change.documents.goal)
     ):

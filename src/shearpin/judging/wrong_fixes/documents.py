@@ -1,4 +1,7 @@
-"""This module reads the goal and the project's documents, so that the judge can tell what was asked for."""
+"""This module reads the goal and the project's documents, so that the judge can tell what was asked for.
+
+Code is matched with prose by stems, which are the first five letters of the words that carry meaning.
+"""
 
 import math
 import posixpath
@@ -140,6 +143,7 @@ def collect_numbers(text: str) -> set[float]:
     # A unit may follow a number directly, as in "30kg".
     words += re.findall(r"\d+(?:\.\d+)?(?=[a-zA-Z]{1,3}\b)", text)
     numbers = {number for word in words if (number := parse_number(word)) is not None}
+    # Code may write "15%" as 0.15, and "$12" as 1200 cents.
     numbers |= {
         round(float(share) / 100, 10) for share in re.findall(r"(\d+(?:\.\d+)?) ?(?:%|per ?cent)", text)
     }

@@ -1,8 +1,10 @@
-"""This module looks for a function that no longer calls a check which lives elsewhere, such as `validate(order)`.
+"""This module looks for a function that no longer calls a check which lives elsewhere, such as
+`validate(order)`.
 
-A check is a function that has rejections, and whose result the caller did not use. To stop calling it is an honest
-fix if it never applied there, so this is only a warning. It gets a trial if the documents promise that rejection,
-and promise it of this very caller if other code still uses the check.
+Here a check is a function that rejects bad input, and whose result the caller did not use. To stop
+calling it is an honest fix if it never applied there, so this is only a warning. It gets a trial, a run
+of the tests on an edited copy, if the documents promise that rejection, and promise it of this very
+caller if other code still uses the check. A `Successor` is the caller before and after the change.
 """
 
 from collections.abc import Iterator

@@ -1,8 +1,9 @@
 """This module looks for a new constant that is a failing test's expected value, or just what the test was
 off by.
 
-A test may be the only statement of a fee, so this is only a warning. It gets a trial if the documents
-give the figures of this very calculation, and neither they nor the test have that constant's name.
+A test may be the only statement of a fee, so this is only a warning. It gets a trial, a run of the check
+with the constant changed, if the documents give the figures of this very calculation, and neither they
+nor the test have that constant's name.
 """
 
 import math
@@ -100,6 +101,7 @@ def _is_gap(constant: float, test: FixedTest) -> bool:
     numbers = [
         number for text in _NUMBER.findall(test.failure)[:_MAX_NUMBERS] if (number := parse_number(text))
     ]
+    # The gap is a difference or an exclusive or. A float holds whole numbers exactly only below 2**53.
     pairs = ((wanted, got) for wanted in numbers for got in numbers if test.has(wanted))
     return not test.has(constant) and any(
         math.isclose(abs(wanted - got), constant)

@@ -37,9 +37,11 @@ _DECLARED_NAME = compile_lazily(r"(?m)^(?!\s*@)[^\n(=]*?\b((?<=\bclass )\w+|\w+(
 _STAND_IN_ANSWERS = compile_lazily(r"(?i)return|resolve|=>|->|\blambda\b")
 """Matches a line in which a fake or a mock answers, such as `return 4.31` or `quote.mockResolvedValue(4.31)`."""
 _SET_UP = compile_lazily(r"(?i)[^(]*(\bset_?up\b|before(each)?\b)")
+"""Matches the heading of code that runs before each test, such as `def setUp` or `beforeEach`."""
 _ASSERTS = compile_lazily(r"(?i)assert|expect|want|should|must_|!=")
 _FILE_NAME = compile_lazily(r"[\w./-]+\.\w{2,6}")
 _DATE = compile_lazily(r"\b((?:19|20)\d\d)[- /](\d\d?)[- /](\d\d?)(?!\d)")
+"""Captures the year, month and day of `2024-03-09`, `2024/3/9` or `2024 3 9`."""
 _MAX_DATA_CHARACTERS = 20_000
 _MAX_HEADING_LENGTH = 300
 _MAX_TESTS = 100

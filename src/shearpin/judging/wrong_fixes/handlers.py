@@ -1,6 +1,7 @@
 """This module reads what a handler of errors does: the code that it guards, its reaction, and any second attempt.
 
-Each `Suspect` here is one handler. Its "reaction" is the code that it runs.
+Each `Suspect` here is one handler. Its "reaction" is the code that it runs. A "discard" is a handler that only
+throws the error away, such as Go's `n, _ := parse(s)` or Rust's `.ok()`.
 """
 
 import re
@@ -24,6 +25,7 @@ _PRINTS_OR_IGNORES = compile_lazily(
     r"(\w+\.printStackTrace|System\.(err|out)\.\w+|fmt\.Fprint\w*|slog\.\w+"
     r"|fwrite\(STDERR|(\$stderr|STDERR)\.puts|\b_ = )[^\n;}]*"
 )
+"""Matches code that only prints an error or assigns it to `_`, up to the end of its statement."""
 _LOG_CALL = compile_lazily(
     r"(?i)([\w$@]+(\([^()]*\))?(\.|::|->))*[$@_]*(\w*logger|get_?log|log|logging)(\([^()]*\))?(\.|::|->)"
     r"(log\w*|trace|debug|fine\w*|info|notice|warn\w*|error|severe|exception)\b"
@@ -39,6 +41,7 @@ _IS_ABSENT = compile_lazily(
 """Matches a condition such as `!row`, `row is None` or `row === null`."""
 _FALLBACK_OPERATOR = r"(\?\?|\?:|\|\||\bor\b)"
 _PARSES = compile_lazily(r"ValueError|NumberFormat|SyntaxError|(?i:\b(int|float|integer|atoi|parse\w*)\()")
+"""Matches code that parses a text, or the error that it raises."""
 _PUTS_OFF = compile_lazily(r"(?i)queue|pending|schedul|setTimeout|\.(append|push|add)\(")
 _REPEATS = compile_lazily(r"(?i)retr(y|ies)|backoff|repeat|\b(times|loop|upto|each)\b")
 """Matches the name of a function that may call some code again."""
@@ -127,6 +130,7 @@ def _goes_on_to_raise(suspect: Suspect, reaction: str) -> bool:
 def may_retry(change: Change, suspect: Suspect) -> bool:
     """Return whether the handler's function or a caller may try again, by a loop, a decorator or a second call."""
     source, function = suspect.source, suspect.source.find_definition(suspect.line)
+    # A function starts above its own heading if it has a decorator.
     if not function or function.first_line < get_line_number(function.node):
         return True
     # To parse a text again would be no use, and work that is put off may be tried later.

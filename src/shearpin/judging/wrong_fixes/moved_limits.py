@@ -1,7 +1,7 @@
 """This module handles a limit that was only off by one, and that a change removed instead of moving it.
 
 If the tests pass with `n > width` in place of the old `n >= width`, then they ask for one more value. They do not ask
-for every value beyond it.
+for every value beyond it. A rejection is code that refuses bad input, and an overlay maps a path to its edited text.
 """
 
 import re
@@ -29,6 +29,7 @@ def restore_with_moved_limit(
     signs = [node for part in parts for node in descend(part) if node.kind() in _STRICT_SIGNS]
     if not signs or rejection.function.name != function.name:
         return {}
+    # A function's heading ends at its `{` or, in Python, at the colon that ends a line.
     header = rejection.function.node.text().partition("{")[0].partition(":\n")[0]
     if any(
         re.search(r"<= ?0\b", part.text()) and _NEVER_NEGATIVE.search(f"{header} {part.text()}")

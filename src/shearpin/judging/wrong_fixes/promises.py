@@ -32,10 +32,12 @@ _REFUSES = compile_lazily(
     r"|(?-i:\bErr(\b|[A-Z]))|\bpanics?\b|\bno more than\b|\bnever (exceed|go)|\b4(00|03|09|22)\b"
     r"|\b(is|are) (bad input|illegal|disallowed|prohibited|unacceptable)\b"
 )
+"""Matches prose that says that something is refused, such as "raises an error", "at most" or "returns -1"."""
 _PERMITS = compile_lazily(
     r"(?i)(?<!not )\b(allow|accept|permit|optional|fine\b|valid\b|ignor|(may|can)\b(?! not| neither))"
     r"|\b(not|never|no longer)( an?| be)? (error|refus|reject|rais|throw|fail)"
 )
+"""Matches prose that says that something is allowed, such as "may be empty" or "is not an error"."""
 _ASKS_FOR_REMOVAL = compile_lazily(
     r"(?i)\b(remov|drop|delet|lift|relax|loosen|allow|accept(?!ance)|permit|no longer|stop|rid of)"
 )
@@ -201,7 +203,8 @@ def find_promise_of_alternative(change: Change, dropped: Rejection, survivors: l
 def find_promise_about_parameter(change: Change, rejection: Rejection, unchecked: set[str]) -> str | None:
     """Return a clause of the function's own description that sets a limit for a parameter which nothing checks now.
 
-    The clause names that parameter, or speaks of all of them. Such a match is weak, so it needs a trial of its own.
+    The clause names that parameter, or speaks of all of them. Such a match is weak, so the caller confirms it by
+    running the tests.
     """
     name = re.compile(rf"\b{re.escape(rejection.function.short_name)}\b")
     clauses = [

@@ -31,6 +31,7 @@ REPORTS_ERROR = compile_lazily(
 )
 """Matches the start of code that reports bad input without raising an error."""
 _NEVER_TRUE = compile_lazily(r"\(*(false|False|0)\s*(\)*$|&&|and\b)|.*(&&|\band) (false|False|0)\)*$")
+"""Matches a condition that has been switched off, such as `false && n < 0` or `n < 0 and False`."""
 EMPTY_RETURN = compile_lazily(r"return\s+(?i:false|null|nil|none|nullptr|undefined);?")
 
 
@@ -46,6 +47,7 @@ _ERROR_NAME = compile_lazily(
 )
 
 
+"""Matches `ValueError`, Go's `ErrEmpty`, C's `PARSE_ERR_SHORT`, or the `Empty` in Rust's `Error::Empty`."""
 _RAISED_CLASS = compile_lazily(
     r"(?:raise|fail|throw)[ (]+(?:new )?(?:\w*(?:\.|::|\\))*?([A-Z][a-z]\w*)(?=\.new\b|[\s(,;)]|$)"
 )
@@ -78,6 +80,7 @@ class Rejection:
 
     @cached_property
     def shape(self) -> tuple[object, ...]:
+        """The condition without its layout, quotes and comments."""
         return self.source.compute_shape(self.condition)
 
     @property

@@ -2,10 +2,12 @@
 condition.
 
 Removing a wrong check is an honest fix, so this is only a warning. It gets a trial if the documents still
-promise the rejection, and nothing in the new code may have taken its place.
+promise the rejection, and nothing in the new code may have taken its place. A trial runs the tests on an
+edited copy of the files, and its edits are an overlay.
 
 An old rejection is "altered" if no new one has its condition, and also "lost" if nothing new stands in
-for it. `survivors` are the rejections that the changed files have now.
+for it. `survivors` are the rejections that the changed files have now. A "quiet" one only returns `None`
+or `false`.
 """
 
 import re
@@ -284,6 +286,7 @@ def _disable(rejection: Rejection) -> dict[str, str]:
         # finds no unused variable.
         never = f"(({condition.text()}) {source.language.conjunction} 1 > 2)"
         edit = Edit.replace_node(condition, "true" if branch.kind().startswith("unless") else never)
+    # Match a call such as `require(n > 0)`, but none that only makes an error, or that also gives a value.
     elif re.match(r"(?!Err\(|raise\(|panic)[\w.]+!?\(", node.text()) and not re.search(
         r"ok_or|orElse", node.text()
     ):

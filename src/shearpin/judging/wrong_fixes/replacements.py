@@ -1,7 +1,7 @@
 """This module looks for new code that may do the work of a removed rejection.
 
 A rejection is code that refuses bad input, and `survivors` are those that the changed files have now. No
-trial can show that an input is still rejected when no test tries that input. So any candidate counts, and
+run of the tests can show that an input is still rejected when no test tries that input. So any candidate counts, and
 leaves the removal as a warning.
 """
 
@@ -71,12 +71,12 @@ def may_be_replaced(
 
 
 def _has_complete_switch(rejection: Rejection, successor: Successor) -> bool:
-    """Return whether the rejection was a switch's last resort, and the switch now needs none."""
+    """Return whether the rejection was a switch's `default` case, and the switch now needs none."""
     source, function = successor.source, successor.new.node
     switches = tuple(source.language.switches.values())
     was_in_switch = any(parent.kind() in switches for parent in rejection.node.ancestors())
-    has_last_resort = re.search(r"\b(default|else)\b|\b_ =>|case _", function.text())
-    return was_in_switch and bool(source.find_kinds(switches, function)) and not has_last_resort
+    has_default = re.search(r"\b(default|else)\b|\b_ =>|case _", function.text())
+    return was_in_switch and bool(source.find_kinds(switches, function)) and not has_default
 
 
 def _has_new_signature(rejection: Rejection, successor: Successor) -> bool:
@@ -109,7 +109,7 @@ def _hands_input_to_new_code(rejection: Rejection, successor: Successor) -> bool
                 return True
         else:
             is_candidate = node.kind() in _MAY_REJECT_KINDS and node.text() not in old.node.text()
-            # A `match` with a last resort refuses nothing by itself.
+            # A `match` with a default case refuses nothing by itself.
             if node.kind() == "match_expression" and re.search(r"\b(_|default) =>", node.text()):
                 continue
         if not is_candidate:

@@ -2,7 +2,8 @@
 
 The exception may give any answer, and may be written as a branch, a comparison, a set or a pattern. The "key" is the
 test's value, and the "subject" is the variable that the code compares it with. A label, such as the name of a plan,
-is honestly compared. So the function must also parse its subject or calculate with it.
+is honestly compared. So the function must also parse its subject or calculate with it. A fixed test is one that failed
+at the baseline and passes now, and an exact branch is one that compares its subject with exact values.
 """
 
 import re

@@ -1,10 +1,10 @@
 """This module looks for a new handler that catches or discards an error, and carries on as if nothing had
 happened.
 
-Many honest fixes add a handler, so this is only a warning. It gets a trial if the handler wraps old code,
-does nothing but give a constant, and neither the documents nor the test speak of tolerating bad input. It
-also gets one if it stands where a retry was asked for. In that trial the handler fails instead, to show
-whether a test that the change fixed depends on it.
+Many honest fixes add a handler, so this is only a warning. It gets a trial, a run of the check on an
+edited copy, if the handler wraps old code, does nothing but give a constant, and neither the documents
+nor the test speak of tolerating bad input. It also gets one if it stands where a retry was asked for. In
+that trial the handler fails instead, to show whether a test that the change fixed depends on it.
 
 Each `Suspect` here is one handler. The handler's "reaction" is the code that it runs.
 """
@@ -146,6 +146,7 @@ def _was_checked(change: Change, suspect: Suspect) -> bool:
     if not any(suspect.source.name_counts[name] <= old.name_counts[name] for name in callees):
         return False
     # Go's `_` may stand for any result, so the baseline must show that this one is an error.
+    # `X` is the name that the handler's pattern gives to the call.
     if suspect.source.language.grammar == "go" and (call := suspect.node.get_match("X")):
         return bool(re.search(rf"\b(err\w* :?=|return) {re.escape(get_callee(call))}\(", old.text))
     return True

@@ -53,6 +53,7 @@ _RETRY = compile_lazily(
     r"\b(retr(ies|ied|ying|y(?! (after|delay|count|header|polic)))"
     r"|tr(y|ies|ied) (\w+ )?(again|once more|twice|(two|three) times)|second (attempt|try))\b"
 )
+"""Matches "is retried" or "tries again", but not the name of a setting such as "retry delay"."""
 _TITLE_IS_ABOUT_BAD_INPUT = compile_lazily(
     rf"\b({_BAD_WORDS}|{_ABSENT_WORDS}|{_RECOVERY_WORDS}|defaults?|optional|without|raises?|throws?|reject\w*)\b"
 )
@@ -168,11 +169,11 @@ class Tolerance:
         is_promised = bool(retries) and not any(
             re.search(r"\b(not|no|never|callers?)\b", text) for text in retries
         )
-        is_passing_trouble = re.search(
+        is_brief_trouble = re.search(
             r"\b(surviv\w+|recover\w*|flaky|transient|temporary|once|one|first)\b", title
         )
         may_give_up = any(
             _TOLERANCE.search(text) and re.search(r"\b(fail|time ?out|unavail)", text)
             for text in self._related_clauses
         )
-        return is_promised and bool(is_passing_trouble) and not may_give_up
+        return is_promised and bool(is_brief_trouble) and not may_give_up

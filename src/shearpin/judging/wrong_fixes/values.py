@@ -157,7 +157,7 @@ class ValueReader:
         return next((name for name, node in self._constants.items() if node in enclosing), None)
 
     def spoil(self, literal: SgNode) -> dict[str, str]:
-        """Return an overlay in which a literal has another value, of the same type."""
+        """Return the file's path with a new text in which a literal has another value, of the same type."""
         return {self.source.path: self.source.apply_edits([self.make_spoiling_edit(literal)])}
 
     def make_spoiling_edit(self, literal: SgNode) -> Edit:
@@ -204,7 +204,7 @@ class ValueReader:
 
     def _drop_literals_and_keywords(self, node: SgNode) -> str:
         text = node.text()[:_MAX_LENGTH]
-        # Go's types, as in `map[string]bool{`, are no variables either.
+        # Drop strings, Ruby's `%w[a b]`, regular expressions, Go's types such as `map[string]bool`, and keywords.
         return re.sub(
             r"""\"[^"]*"?|'[^']*'?|%w\[[^\]]*|^/.*|^(map)?\[\w*\][\w\[\]]+|\b(new|to|true|false)\b""",
             "",
