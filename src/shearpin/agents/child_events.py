@@ -32,7 +32,8 @@ Kind: TypeAlias = Literal[
 ]
 """The types of event. `unavailable` is fatal if the agent has never answered in this run, and otherwise an outage.
 
-`doing` gives the current activity, `said` a finished message, and `prose` text to check for degeneration.
+`doing` gives the current activity, `said` a finished message, and `prose` text to check for endless repetition.
+`quota`, `overload` and `denied` are setbacks: a spent quota, a failing server and a refused permission.
 """
 
 

@@ -26,7 +26,7 @@ from shearpin.system.known_agents.with_presets import PRESET_AGENTS
 PRESETS: dict[str, Preset] = {
     agent.name: import_module(f"{presets.__name__}.{agent.name}").PRESET for agent in PRESET_AGENTS
 }
-"""The presets by name, in order of preference."""
+"""The presets by name, in order of preference. A preset is an agent whose own output Shearpin reads."""
 BUILTIN = "builtin"
 ANSWER_TIMEOUT = 20.0
 """Seconds that a program gets to answer a question about itself."""

@@ -26,6 +26,7 @@ class CommandAgent:
     """The agents that the command may start."""
 
     def billing(self, env: Mapping[str, str]) -> str | None:
+        """Return None, because nothing says which account an unknown command bills."""
         return None
 
     def launch(self, turn: Turn) -> Launch:

@@ -12,7 +12,7 @@ from shearpin.agents.output import EventSplitter
 from shearpin.core.lenient_json import JsonObject
 
 MAX_READ = 8 * 2**20
-"""At most this many bytes are read at one time, so that a huge log cannot delay a stop."""
+"""At most this many bytes are read at one time, so that a huge log cannot delay `shearpin stop`."""
 
 
 class LogFollower:

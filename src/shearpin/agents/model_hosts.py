@@ -31,6 +31,7 @@ _SETTINGS_NAMES = (
     "managed-settings.json",
 )
 _PROJECT_SETTINGS_NAMES = ("settings.json", "settings.local.json", "config.toml")
+# This matches a line that starts with `#` or `//`.
 _COMMENT = r"(?m)^[ \t]*(#|//).*"
 # This captures the name and the value in `NAME=URL`, `"baseURL": "URL"` or `--openai-api-base URL`.
 _URL_SETTING = r"""(?<![\w-])([\w-]{1,80})\\?["']?[\s:=]{1,20}\\?["']?(https?://[^\s"'\\,;]+)"""
@@ -64,14 +65,16 @@ def find_model_hosts(agent: Agent, spec: AgentSpec, env: Mapping[str, str]) -> l
         return _parse_urls([agent.server_url(env)])
     needed = find_needed_providers(agent, spec, env)
     command = " ".join([spec.command or spec.acp or "", *spec.args])
-    known_agents, may_be_any = _list_started_agents(needed, command, env)
+    known_agents, may_be_any_agent = _list_started_agents(needed, command, env)
     text = _gather_settings(known_agents, f"{command} --model={spec.model}", env)
 
     hosts = [host for known in known_agents for host in known.model_hosts]
-    owners = {name for name, theirs in PROVIDER_HOSTS.items() if theirs[0] in hosts}
+    # The owners are the agents and providers whose variables, such as OPENAI_BASE_URL, may name a model's server.
+    owners = {name for name, provider_hosts in PROVIDER_HOSTS.items() if provider_hosts[0] in hosts}
     owners |= {known.name for known in known_agents}
     chosen = _find_chosen_providers(text)
-    if may_be_any or CHOSEN_PROVIDER in hosts:
+    # `CHOSEN_PROVIDER` is no host. It marks an agent that works with whichever provider the user has chosen.
+    if may_be_any_agent or CHOSEN_PROVIDER in hosts:
         # A model's short name, such as `sonnet`, does not say whose it is.
         if not chosen or (spec.model and "/" not in spec.model):
             chosen |= _find_providers_with_login(text, known_agents, env)

@@ -43,7 +43,8 @@ LOCAL_SERVERS = {
     "lm-studio": "localhost:1234",
 }
 
-# No entry is a wildcard, because anyone can own a name under a cloud's domain.
+# No entry is a wildcard, because anyone can own a name under a cloud's domain. `REGION` matches only the name
+# of a region, such as `us-east-1`.
 CLOUD_HOSTS = {
     "aws": (
         *(

@@ -1,4 +1,7 @@
-"""A preset is what Shearpin knows about one agent's command line: data, and a reader for its events."""
+"""A preset is what Shearpin knows about one agent's command line: data, and a reader for its events.
+
+The guard is Shearpin's proxy, through which a spec with `[guard]` sends the agent's model traffic.
+"""
 
 import math
 from collections.abc import Callable, Mapping, Sequence

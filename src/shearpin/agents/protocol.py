@@ -18,7 +18,7 @@ class Turn:
 
     run: str
     number: int
-    """The turn's number, from 1. It is 0 in the examiner's call, which is no turn."""
+    """The turn's number, from 1. It is 0 when an agent is called to write the exam's hidden tests."""
     workspace: Path
     """The root of the agent's checkout. The process starts there, or in a subfolder of it."""
     exchange: Path
@@ -29,7 +29,7 @@ class Turn:
     cost_left: float | None = None
     """The remaining budget in USD, for an agent that has a limit flag of its own. None if no cost limit applies."""
     guarded: bool = False
-    """True if the base-URL variables in `env` point at the guard. They must then win over the agent's settings."""
+    """True if the base-URL variables in `env` point at the guard, Shearpin's proxy. They must then win over any settings."""
     answered_before: bool = False
     """True if the agent's model has answered in this run. Its settings then work, so a failed start is an outage."""
     written_at: Callable[[Path], Path] = field(default=lambda folder: folder, compare=False, repr=False)
@@ -107,7 +107,7 @@ class Quota:
 class Transcript(Protocol):
     """Reads one turn's output as it arrives. Nothing that an agent prints may make it raise an exception.
 
-    It may also have a `runaway` attribute, with a reason if the agent's text has degenerated. That ends
+    It may also have a `runaway` attribute, with a reason if the agent's text repeats itself endlessly. That ends
     the turn.
     """
 

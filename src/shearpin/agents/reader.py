@@ -1,4 +1,4 @@
-"""This is the base class of every preset's reader, for an agent that prints one JSON event a line.
+"""This is the base class of the readers of known agents' output, which has one JSON event a line.
 
 A subclass implements `_handle_event` and `usage`, and calls the `_note_...` methods to say what happened.
 This class then decides whether a failure is fatal, or a setback that the loop can wait out.
@@ -148,6 +148,7 @@ class PresetTranscript(ABC):
 
     def _classify_status(self, status: int | None) -> Failure:
         """Return the kind of failure that an HTTP status shows. No status means that the network failed."""
+        # 402 is "payment required". 408, 409, 429 and 499 are a timeout, a conflict, a rate limit and a cancellation.
         if status == 402:
             return "quota"
         if status in BAD_REQUESTS:

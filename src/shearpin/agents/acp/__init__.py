@@ -1,7 +1,7 @@
 """This package runs any agent that speaks the Agent Client Protocol (ACP).
 
 Shearpin's main process loads only this module and `job.py`. The client runs in a child process, from
-`main.py`, and that process starts the agent.
+`main.py`, and that process starts the agent. An agent's dialect says how it departs from the protocol.
 """
 
 import os

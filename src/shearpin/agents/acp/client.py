@@ -1,7 +1,7 @@
 """This is Shearpin's side of the Agent Client Protocol (ACP).
 
 It answers the agent's requests, since no person is there to do so. Of the events that it emits, `doing`
-gives the current activity, `said` a finished message, and `prose` text to check for degeneration.
+gives the current activity, `said` a finished message, and `prose` text to check for endless repetition.
 """
 
 import re
@@ -81,6 +81,7 @@ class UnattendedClient:
         self, session_id: str, path: str, line: int | None = None, limit: int | None = None, **_: Any
     ) -> schema.ReadTextFileResponse:
         with _as_protocol_errors(path):
+            # Split only at `\n`, unlike `splitlines`, and keep the line endings.
             lines = re.findall(r"[^\n]*\n|[^\n]+", self._files.read(path))
         first_index = max((line or 1) - 1, 0)
         return schema.ReadTextFileResponse(content="".join(lines[first_index:][:limit]))

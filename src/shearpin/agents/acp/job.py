@@ -1,5 +1,7 @@
-"""This module holds the job for the client of the Agent Client Protocol (ACP), and finds its agent's
+"""This module holds what the Agent Client Protocol (ACP) client's process is told, and finds its agent's
 dialect.
+
+A dialect says how one agent departs from the protocol.
 """
 
 from collections.abc import Sequence

@@ -30,7 +30,7 @@ from shearpin.core.text import format_list, one_line
 GREETING_TIMEOUT = 120.0
 """The seconds allowed for the first response. A program that does not speak ACP may wait for input for ever."""
 _EXIT_TIMEOUT = 5.0
-"""The seconds allowed for the agent to exit. The keeper ends whatever is left."""
+"""The seconds allowed for the agent to exit. Shearpin kills whatever is left when the turn ends."""
 _AUTH_REQUIRED = RequestError.auth_required().code
 _STOP_REASONS = {
     "max_tokens": "it reached its limit of tokens",

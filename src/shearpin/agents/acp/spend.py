@@ -15,6 +15,7 @@ from shearpin.system.known_agents.record import Dialect
 class AcpSpend:
     def __init__(self, dialect: Dialect) -> None:
         self._counting = dialect.counting
+        """What this agent's token figures cover: the "session", the "last request", or a scheme of its own."""
         self._usage = Usage()
         self._requests = 0
 

@@ -42,12 +42,14 @@ class BuiltinAgent:
         return account.describe_api_key(variable)
 
     def endpoints(self, env: Mapping[str, str]) -> Mapping[str, str]:
-        """Tell the guard which server is upstream. `guarded_by` is the base-URL variable of the provider's
-        route.
+        """Tell the guard, Shearpin's proxy for model traffic, which real server to forward to.
+
+        `guarded_by` is the base-URL variable through which the guard takes this provider's traffic.
         """
         provider = PROVIDERS[self.settings.provider]
         return {
-            # Blank this variable, which the built-in agent ignores, so that the guard does not take it as the upstream.
+            # Blank this variable, which the built-in agent ignores, so that the guard does not forward to its
+            # server.
             "OPENAI_API_BASE": "",
             provider.guarded_by: find_server_url(self.settings, env) or provider.provider_url,
         }

@@ -24,9 +24,9 @@ class ModelProvider:
     url_variable: str = ""
     default_url: str | None = None
     guarded_by: str = "OPENAI_BASE_URL"
-    """The base-URL variable of the guard's route that carries this provider's traffic."""
+    """The base-URL variable through which the guard, Shearpin's proxy, takes this provider's traffic."""
     provider_url: str = ""
-    """The provider's server, if that is not the route's usual upstream."""
+    """The provider's server, if that is not the usual one for that variable."""
 
 
 PROVIDERS = {
@@ -61,7 +61,7 @@ class BuiltinSettings(Record):
     """
     max_output_tokens: PositiveInt = 4000
     thinking_tokens: int = 16_000
-    """The tokens allowed on top of the cap for a model that thinks. This is 0 if the user has set the cap."""
+    """The tokens allowed on top of `max_output_tokens` for a model that thinks. This is 0 if the user has set that."""
     max_requests: PositiveInt = 60
     command_timeout: float = 300.0
     """The seconds for which one of the model's commands may run."""

@@ -81,7 +81,7 @@ class ModelClient:
             raise self._explain_error(error) from None
         self._record_usage(reply)
         if reply.text:
-            # `said` gives the finished message, and `prose` has the same text checked for degeneration.
+            # `said` gives the finished message, and `prose` has the same text checked for endless repetition.
             emit_event("said", self.mask_key(reply.text))
             emit_event("prose", self.mask_key(reply.text))
         return reply

@@ -20,7 +20,7 @@ from shearpin.agents.file_access import FileAccess, FileRequestRefused
 CHARACTERS_SHOWN_PER_TOKEN = 3
 """This many characters of files are shown for each token allowed in a reply, so the model can write them back."""
 MAX_FILES = 8
-ATTEMPTS = 2
+MAX_REQUESTS = 2
 """How many times the model is asked in one turn. A later request says what was wrong with the reply before
 it.
 """
@@ -44,6 +44,7 @@ _TASK = (
 _LOOP_INSTRUCTIONS = re.compile(
     r"^# How this works\n.*?(?=^# |\Z)|^Full log: [^\n]*\n", re.MULTILINE | re.DOTALL
 )
+# This captures a fence's backticks, and any language or file name after them.
 _FENCE = re.compile(r"(`{3,})([^`]*)")
 # This matches a function's body: indented lines, with blank lines among them, and perhaps a closing brace.
 _BODY = r"(?:(?:\r?\n)*[ \t][^\n]*\n)+(?:[})\];]+\r?\n)?"
@@ -66,7 +67,7 @@ def take_turn(model: ModelClient, files: FileAccess, prompt: str) -> None:
     listing = [_format_file(name, text) for name, text in shown.items()]
     request = UserPromptPart(model.mask_key("\n\n".join(["# Files", *listing, task.strip(), _TASK])))
     history: list[ModelMessage] = [ModelRequest([SystemPromptPart(_SYSTEM), request])]
-    for _ in range(ATTEMPTS):
+    for _ in range(MAX_REQUESTS):
         reply = model.ask(history)
         try:
             if model.was_truncated(reply):
@@ -173,6 +174,7 @@ def _find_file_name(block: CodeBlock, shown: Mapping[str, str]) -> str | None:
             same_name = [path for path in shown if path.endswith(f"/{name}")]
             if len(same_name) == 1:
                 return same_name[0]
+            # Any other label names a new file only if it has a suffix, unlike `python`.
             if re.search(r"\w\.[A-Za-z]\w*$", name):
                 return name
     return None

@@ -52,6 +52,7 @@ _CACHE_VARIABLES = ("UV_CACHE_DIR", "GOCACHE", "npm_config_cache")
 # This captures the command inside the `bash -lc '...'` that Codex wraps around it.
 _SHELL_WRAPPER = re.compile(r"""\S*sh -l?c (['"]?)(.*)\1""", re.DOTALL)
 _THREAD_ID = re.compile(r"[\w-]{1,64}")
+_MAX_SEARCHED_CHARACTERS = 100_000
 
 
 class CodexReader(PresetTranscript):
@@ -122,7 +123,7 @@ class CodexReader(PresetTranscript):
                 self._set_activity("Search", item.text("query"))
 
     def _notice_refused_socket(self, output: str) -> None:
-        if not self._turn.sandboxed and _SOCKET_REFUSED.search(output[-100_000:]):
+        if not self._turn.sandboxed and _SOCKET_REFUSED.search(output[-_MAX_SEARCHED_CHARACTERS:]):
             self.warning = (
                 "codex's own sandbox refused a command a socket, so it may be unable to run your checks. "
                 f"To allow sockets, and the network, give --agent-arg=--config={_NETWORK_SETTING}=true"
@@ -221,6 +222,7 @@ def _find_endpoints(env: Mapping[str, str]) -> Mapping[str, str]:
 
 
 def _point_at_guard(turn: Turn) -> LaunchAdditions:
+    """With `[guard]`, send Codex's requests through Shearpin's proxy."""
     if not turn.guarded:
         return LaunchAdditions()
     return LaunchAdditions((f'--config=openai_base_url="{turn.env["OPENAI_BASE_URL"]}"',))

@@ -205,6 +205,7 @@ PRESET = Preset(
     when_sandboxed=("--allow-all",),
     confinement_flags=("--allow-all", "--yolo", "--allow-all-tools", "--allow-tool", "--assisted-approval"),
     folder_flag="--add-dir",
+    # Copilot CLI sets these for its own commands. They are removed, so that it does not act as another's sub-process.
     markers=(
         "COPILOT_AGENT_SESSION_ID",
         "COPILOT_CLI",

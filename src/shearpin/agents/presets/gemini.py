@@ -35,6 +35,7 @@ HTTP_STATUSES = {
 }
 
 _SESSION_ID = re.compile(r"[\w-]{8,64}")
+_SESSION_ID_CHARACTERS_IN_FILE_NAME = 8
 _API_ERROR_WRAPPER = re.compile(r"\[API Error: (.*)\]", re.DOTALL)
 _BAD_KEY = re.compile(r"API key (not valid|expired)|API_KEY_INVALID|reported as leaked")
 _NO_NETWORK = re.compile(
@@ -138,7 +139,9 @@ class GeminiReader(PresetTranscript):
         else:
             # A sandbox redirects the writes to Gemini CLI's folder, so ask where they really land.
             folder = self._turn.written_at(AGENT.folder.locate(self._turn.env))
-            paths = find_paths(folder, f"tmp/*/chats/session-*-{self._session[:8]}.jsonl")[-1:]
+            paths = find_paths(
+                folder, f"tmp/*/chats/session-*-{self._session[:_SESSION_ID_CHARACTERS_IN_FILE_NAME]}.jsonl"
+            )[-1:]
         if len(self._logs) <= MAX_SUBAGENTS:
             self._logs |= {path: LogFollower(path) for path in paths if path not in self._logs}
         for log in self._logs.values():

@@ -230,6 +230,7 @@ PRESET = Preset(
     # Give a title, or opencode pays a model to write one and does not report that spend.
     flags=("run", "--format=json", "--title=Shearpin", "--print-logs", "--log-level=ERROR"),
     env=DEFAULT_VARIABLES,
+    # opencode sets these for its own commands. They are removed, so that it does not act as another's sub-process.
     markers=("OPENCODE", "OPENCODE_PID", "OPENCODE_PROCESS_ROLE", "OPENCODE_RUN_ID"),
     acp=Dialect(programs=("opencode",), env=DEFAULT_VARIABLES, counting="last request"),
 )

@@ -158,7 +158,7 @@ def _find_endpoints(env: Mapping[str, str]) -> Mapping[str, str]:
 
 
 def _point_at_guard(turn: Turn) -> LaunchAdditions:
-    """Write an extension that gives pi the guard's addresses, since no variable or flag can."""
+    """Write an extension that points pi at the guard, Shearpin's proxy, since no variable or flag can."""
     if not turn.guarded:
         return LaunchAdditions()
     calls = (
@@ -182,6 +182,7 @@ PRESET = Preset(
     flags=("--mode", "json", "--no-session", "--approve"),
     # pi refuses the form `--model=NAME`.
     format_model=lambda model: ["--model", model],
+    # pi sets these for its own commands. They are removed, so that it does not act as another's sub-process.
     markers=("PI_CODING_AGENT", "PI_SESSION_ID", "PI_SESSION_FILE", "PI_PROVIDER", "PI_MODEL"),
     acp=Dialect(programs=("pi-acp",)),
 )
