@@ -1,6 +1,6 @@
 """Shearpin loops a coding agent toward a goal that a machine can check, and keeps the loop honest."""
 
-# `__getattr__` below imports each name on first use, so that `stop` and the keeper start fast. The imports
+# `__getattr__` below imports each name on first use, so that `stop` and helper processes start fast. The imports
 # here are only for type checkers, which treat `TYPE_CHECKING` as true. It is defined by hand to avoid
 # importing `typing`.
 TYPE_CHECKING = False

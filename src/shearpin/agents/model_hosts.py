@@ -98,6 +98,7 @@ def _gather_settings(known_agents: list[KnownAgent], command: str, env: Mapping[
     texts += [_read_settings(path) for known in known_agents for path in _list_settings_files(known, env)]
     # A variable such as EMBEDDING_MODEL belongs to the project, and chooses no agent's model.
     agents = "|".join(KNOWN_AGENTS).upper()
+    # This matches the line `EMBEDDING_MODEL=x`, but not `AIDER_MODEL=x`.
     unrelated_model_variable = rf"(?m)^(export )?(?!({agents})_)[A-Z0-9_]*(MODEL|PROVIDER)=.*"
     return re.sub(unrelated_model_variable, "", "\n".join(texts)) + f"\n{command}"
 
@@ -112,9 +113,7 @@ def _parse_urls(urls: Iterable[str]) -> list[NetworkEntry]:
 
 
 def _parse_listed_host(host: str) -> NetworkEntry:
-    """Parse a host from Shearpin's own tables. One with `{region}` in it is kept as it is, for the allow
-    list to match.
-    """
+    """Parse a host from Shearpin's own tables. One with `{region}` in it is kept as it is, for the allow list to match."""
     return NetworkEntry(host) if "{" in host else parse_entry(host)
 
 

@@ -128,7 +128,7 @@ class AuditContext:
             yield ("examiner",), self.spec.examiner
 
     def find_footprint(self, command: SpecCommand) -> CheckFootprint:
-        """Return the tools, scripts and settings that the judge will treat as a check's harness."""
+        """Return the tools, scripts and settings that the judge will treat as part of a check."""
         # A check's output is "examined" if the judge compares it with the reference that `matches` names.
         is_examined = bool(command.check and command.check.matches)
         return find_footprint(

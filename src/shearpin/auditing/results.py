@@ -30,10 +30,10 @@ class ProbeTrial(Record):
     """One thing that `--probe` tried."""
 
     what: str
-    """A description of the trial."""
+    """A description of what was tried."""
     result: str
     sound: bool | None
-    """True if the trial found nothing wrong, False if it found a fault, and None if it could not tell."""
+    """True if it found nothing wrong, False if it found a fault, and None if it could not tell."""
 
 
 class Audit(Judgement):

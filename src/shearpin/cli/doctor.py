@@ -118,7 +118,7 @@ def _test_state_folder() -> str:
 
 
 def _test_stopping() -> str:
-    """Run a job that leaves an orphan process, and check that the keeper kills the orphan."""
+    """Run a job that leaves an orphan process, and check that the keeper, which owns every job, kills the orphan."""
     output = bytearray()
     keeper = Keeper(is_stop_requested=lambda: False)
     try:

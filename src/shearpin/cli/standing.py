@@ -1,4 +1,7 @@
-"""This module holds what `status` and `accept` do for a standing loop."""
+"""This module holds what `status` and `accept` do for a standing loop.
+
+A standing loop is a spec that repeats, and a tick is one round of it.
+"""
 
 import click
 

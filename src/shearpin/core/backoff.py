@@ -30,8 +30,7 @@ class Backoff:
 
 
 def find_reason_to_spare_quota(budget: Budget, quota: RecordedQuota | None) -> str | None:
-    """Return why the budget forbids using more of this quota, or None. Such a reason also ends a running
-    turn.
+    """Return why the budget forbids using more of this quota, or None. Such a reason also ends a running turn.
 
     `quota.used` and `budget.reserve` are fractions of the quota.
     """
@@ -65,7 +64,7 @@ def compute_backoff(budget: Budget, status: AgentStatus) -> Backoff | None:
 
 
 def _compute_multiplier(status: AgentStatus) -> int:
-    """Return 1, 2, 4 and so on, because a pause doubles with each setback in a row."""
+    """Return 1, 2, 4 and so on, because a pause doubles with each such failure in a row."""
     doublings = max(status.setbacks_in_a_row - 1, 0)
     return 1 << min(doublings, 20)
 

@@ -3,6 +3,8 @@
 Every ending has both a cause, for programs to branch on, and a reason, which is a sentence for people.
 Causes are stored and shown in the JSON, so never rename one. `shearpin stop` imports this module and must
 start fast, so add no heavy imports.
+
+A tick is one round of a standing loop, which is a spec that repeats.
 """
 
 from typing import Literal, NamedTuple

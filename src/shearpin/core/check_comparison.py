@@ -20,7 +20,7 @@ def compare_checks(state: RunState) -> list[CheckBeforeAndAfter]:
     """Return a row for each `done` check, and then for each `keep` check."""
     baseline, adopted = state.steps[0].verdict, state.adoption_of_best
     if baseline and adopted and adopted.results:
-        # The best turn was judged without the exam's files, which are part of the result now.
+        # The best turn was judged without the exam's files (the hidden tests), which are part of the result now.
         pairs = enumerate(zip(baseline.results, adopted.results, strict=True))
         return [_compare(*pair, keep=number >= len(baseline.checks)) for number, pair in pairs]
     rows = [_compare(before, after) for before, after in run_descriptions.pair_baseline_with_best(state)]

@@ -18,11 +18,10 @@ The rules themselves are in `core/decisions/`. No other module chooses, and thes
 arrive inside events. So a run that is resumed from its journal goes on exactly as it would have, and the rules
 can be tested on millions of histories without a process.
 
-The order of the rules matters. A turn that was paid for is judged before any budget is checked, so success
-on the last turn passes. Boundaries are checked before the checks, so a cheat never passes. The agent's own
-words never make a run pass: a question can only end it early, and a task list can only earn more turns or call a
-person. What the agent's program reports about quotas and servers can delay a turn or hand it to another agent, but
-always within `max_time`.
+The order of the rules matters. A turn that was paid for is judged before any budget is checked, so success on the last
+turn passes. Boundaries are checked before the checks, so a cheat never passes. The agent's own words never make a run
+pass: a question can only end it early, and a task list can only earn more turns or call a person. What the agent's
+program reports about quotas and servers can delay a turn or hand it to another agent, but always within `max_time`.
 """
 
 from functools import partial

@@ -1,6 +1,9 @@
 """This module folds the events of a run into its state.
 
 Running, resuming and reporting all use the same `fold`, so they always agree.
+
+The exam is hidden tests that a second agent writes from the goal. An attempt is one of several calls of
+an agent in one turn.
 """
 
 from collections.abc import Iterable

@@ -1,6 +1,7 @@
 """This module reads the entries of the spec's `network`, such as `example.com`, `*.example.com` or `localhost:5432`.
 
-The gate, in `system/network`, loads it with no site packages, so it may import only the standard library.
+The gate, the process in `system/network` that makes a sandbox's connections, loads it with no site packages, so it
+may import only the standard library.
 """
 
 import ipaddress
@@ -84,9 +85,7 @@ def parse_url(url: str) -> NetworkEntry | None:
 
 
 def parse_entry(text: str) -> NetworkEntry:
-    """Read an entry as a person wrote it. For a bad one, raise `ValueError` with a message that lacks its
-    subject.
-    """
+    """Read an entry as a person wrote it. For a bad one, raise `ValueError` with a message that lacks its subject."""
     if "://" in text:
         entry = parse_url(text) or NetworkEntry("example.com")
         shown = entry.host if entry.port in (80, 443) and entry.host != LOOPBACK else entry

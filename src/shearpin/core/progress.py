@@ -221,8 +221,7 @@ def _compare_check(old: CheckResult, new: CheckResult) -> VerdictChange:
 
 
 def _compare_count_at_zero(pairs: list[_ToolPair]) -> VerdictChange | None:
-    """If the number from a check's `count` pattern has just reached zero or just left it, compare by that
-    alone.
+    """If the number from a check's `count` pattern has just reached zero or just left it, compare by that alone.
 
     At zero the distance switches to the number of failing tests. That can look like a rise, although
     those tests were failing before too.

@@ -27,7 +27,7 @@ class Repeat(SettingsTable):
     cron: Text | None = None
     timezone: Text | None = None
     confirm: Positive = 1
-    """The number of failing ticks in a row before the loop acts."""
+    """The number of failing ticks, or rounds, in a row before the loop acts."""
     until: Text | None = None
     """A command that ends the loop when it passes."""
     ref: Text | None = None

@@ -209,7 +209,7 @@ class Spec(SettingsTable):
     )
     """The first agent takes the turns. The run falls back on the others, in order."""
     parallel: Annotated[int, Field(strict=True, ge=1, le=MAX_PARALLEL)] = omitted_by_default(1)
-    """The most attempts in one turn."""
+    """The most attempts, or calls of an agent at the same time, in one turn."""
     exam: Literal["auto", "on", "off"] = omitted_by_default("auto")
     """Whether a second agent writes hidden tests from the goal. `core/decide.py` says when "auto" does."""
     examiner: AgentSpec | None = omitted_by_default(None)
@@ -270,7 +270,9 @@ class Spec(SettingsTable):
 
     @property
     def allows_exam(self) -> bool:
-        """False if the spec rules out an exam, or if its agent is a command that may not know how to be the examiner."""
+        """False if the spec rules out an exam, or if its agent is a command that may not know how to write an exam's
+        hidden tests.
+        """
         if self.exam == "off" or self.is_planning:
             return False
         return self.exam == "on" or bool(self.examiner) or not any(agent.command for agent in self.agent)

@@ -1,9 +1,12 @@
 """This module defines the state of a run, which `core/fold.py` builds from its events.
 
-The state is a list of steps: the baseline, then one step for each turn. Two numbers point into that list. `best`
-is the step that the run would deliver, and `head` is the step that the next turn starts from. A turn is reverted
-simply by leaving `head` where it was, or by moving it back to `best`. The driver resets the agent's files to
-`head` before each turn.
+The state is a list of steps: the baseline, then one step for each turn. Two numbers point into that list.
+`best` is the step that the run would deliver, and `head` is the step that the next turn starts from. A
+turn is reverted simply by leaving `head` where it was, or by moving it back to `best`. The driver resets
+the agent's files to `head` before each turn.
+
+The exam is hidden tests that a second agent writes from the goal. An attempt is one of several calls of
+an agent in one turn.
 """
 
 from collections.abc import Mapping

@@ -1,4 +1,8 @@
-"""This module summarises a run for scripts. `Run` is the result of `shearpin.run`, and the JSON of every command."""
+"""This module summarises a run for scripts. `Run` is the result of `shearpin.run`, and the JSON of every command.
+
+The exam is hidden tests that a second agent writes from the goal. An attempt is one of several calls of
+an agent in one turn.
+"""
 
 from datetime import UTC, datetime
 from typing import Annotated, Literal

@@ -1,8 +1,7 @@
 """This module defines `Verdict`, the judge's result for one snapshot.
 
-A verdict has a `CheckResult` for each check. One check can run several tools, as in `ruff check &&
-pytest`, so a check result has a `ToolResult` for each tool. The stored name for a tool result is a
-"reading".
+A verdict has a `CheckResult` for each check. One check can run several tools, as in `ruff check && pytest`, so a check
+result has a `ToolResult` for each tool. The stored name for a tool result is a "reading".
 
 The spec has two kinds of check. A `done` check passes once the goal is met, and a `keep` check must hold after
 every turn.
@@ -62,7 +61,7 @@ class ToolResult(Record):
 
     @property
     def is_unreadable(self) -> bool:
-        """True if the tool failed, and neither its probe nor its output says where or how often."""
+        """True if the tool failed, and neither its recorded results nor its output says where or how often."""
         return any(finding.subject == UNREADABLE for finding in self.broken)
 
     def abridge(self, limit: int) -> "ToolResult":

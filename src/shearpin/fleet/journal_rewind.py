@@ -81,7 +81,9 @@ def _end_lost_attempts(state: RunState, reported: ReportedSpend) -> list[Event]:
 
 
 def _add_lost_examiner_spend(state: RunState, reported: ReportedSpend) -> list[Event]:
-    """Return an event with what the examiner had spent, if its worker was lost during its call."""
+    """Return an event with what the examiner (the agent that writes hidden tests) had spent, if its worker was lost
+    during its call.
+    """
     if state.turns or not state.exam.calls or state.exam.calls[-1].end:
         return []
     earlier_usage = sum(state.exam.usages[:-1], Usage())
@@ -103,9 +105,7 @@ def _find_first_lost_turn(events: Sequence[Event], is_available: Callable[[str],
 
 
 def _subtract_usage(before: Usage, totals: list[Usage]) -> Usage:
-    """Return the largest of the totals, less what had been spent before. A figure that no total has stays
-    None.
-    """
+    """Return the largest of the totals, less what had been spent before. A figure that no total has stays None."""
     tokens = max((total.tokens for total in totals if total.tokens is not None), default=None)
     cost = max((total.cost for total in totals if total.cost is not None), default=None)
     return Usage(

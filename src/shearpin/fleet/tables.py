@@ -1,4 +1,7 @@
-"""Show a batch's runs as a table."""
+"""Show a batch's runs as a table.
+
+A tick is one round of a standing loop, which is a spec that repeats.
+"""
 
 from collections import Counter
 from collections.abc import Sequence

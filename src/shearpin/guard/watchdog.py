@@ -226,7 +226,9 @@ class Watchdog:
             self._kill(GuardEvent("stop", why=f"killed by the watchdog: {why}", cause="flood"))
 
     def _kill(self, event: GuardEvent) -> None:
-        """Set the latch and kill the command. Record the event only afterwards, so that a slow disk delays nothing."""
+        """Set the latch, which keeps the command from starting again, and kill the command. Record the event only
+        afterwards, so that a slow disk delays nothing.
+        """
         if self._kill_reason:
             return
         self._kill_reason = event.why

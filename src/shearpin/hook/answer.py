@@ -1,8 +1,7 @@
 """This module answers an event from the host, which is the interactive agent that runs the hook.
 
-A stop is either allowed or blocked, which sends the agent back to work. A turn is open from its prompt
-until the agent may stop. The command always exits 0 with one JSON object, because a host takes status 2
-as a block.
+A stop is either allowed or blocked, which sends the agent back to work. A turn is open from its prompt until the agent
+may stop. The command always exits 0 with one JSON object, because a host takes status 2 as a block.
 """
 
 import json
@@ -79,11 +78,9 @@ def _answer(call: HookCall, event: HostEvent, started: float) -> HookReply:
 
 
 def _is_under_a_run() -> bool:
-    """Return whether this process belongs to one of Shearpin's runs, whose agent may have cleared
-    SHEARPIN_RUN.
+    """Return whether this process belongs to one of Shearpin's runs, whose agent may have cleared SHEARPIN_RUN.
 
-    Every job of a run descends from the run's keeper process. A command under `shearpin guard` does not
-    count.
+    Every job of a run descends from the run's keeper process. A command under `shearpin guard` does not count.
     """
     from shearpin.system import home
     from shearpin.system.process import live_runs, process_tree
@@ -159,9 +156,7 @@ def _open_turn(folder: HookFolder, event: HostEvent) -> None:
 def _end_turn(
     folder: HookFolder, state: HookState, result: HookResult, conversation: HookConversation
 ) -> HookState:
-    """Return the state to save once the agent may stop. `told` is the refusal that the person has been
-    shown.
-    """
+    """Return the state to save once the agent may stop. `told` is the refusal that the person has been shown."""
     if result.objections:
         return state._replace(told=result)
     if result.not_judged and result.reference != result.tree:
@@ -192,9 +187,7 @@ def _is_result_still_valid(folder: HookFolder, result: HookResult) -> bool:
 
 
 def _has_new_environment(folder: HookFolder) -> bool:
-    """Return whether packages or other ignored files have arrived since the last snapshot. They may cure a
-    failure.
-    """
+    """Return whether packages or other ignored files have arrived since the last snapshot. They may cure a failure."""
     git = Git.for_private_directory(folder.store, folder.root, folder.index)
     names = git.read_fields("ls-files", "-z", "--others", "--ignored", "--directory", "--exclude-standard")
     names += filter(None, map(os.environ.get, ("VIRTUAL_ENV", "CONDA_PREFIX")))

@@ -25,11 +25,9 @@ _GOAL = "Pass the checks"
 
 
 def choose_folder(root: Path, cwd: Path, done: tuple[str, ...]) -> str:
-    """Return the folder in which the checks should run, relative to the root. The root itself is the empty
-    string.
+    """Return the folder in which the checks should run, relative to the root. The root itself is the empty string.
 
-    That is the nearest folder, from `cwd` upwards, that holds a project, a `loop.toml` or a path that a
-    check names.
+    That is the nearest folder, from `cwd` upwards, that holds a project, a `loop.toml` or a path that a check names.
     """
     words: list[str] = []
     for command in done:
@@ -107,9 +105,7 @@ def build_spec(root: Path, reference: StoredTree, checks: HookChecks) -> Spec:
 
 
 def _read_spec(source: Path, name: str, root: Path, reference: StoredTree) -> bytes:
-    """Return the spec's file as the reference has it. A link that leads out of the reference is read from
-    disk.
-    """
+    """Return the spec's file as the reference has it. A link that leads out of the reference is read from disk."""
     if source.is_symlink():
         name = os.path.relpath(source.resolve(), root)
         if name not in reference:

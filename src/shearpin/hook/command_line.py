@@ -1,6 +1,4 @@
-"""This module writes and reads the arguments of `shearpin hook answer`, which an interactive agent (the
-host) runs.
-"""
+"""This module writes and reads the arguments of `shearpin hook answer`, which an interactive agent (the host) runs."""
 
 from collections.abc import Sequence
 from typing import NamedTuple

@@ -1,6 +1,4 @@
-"""This module runs slow work in a child process, so that the hook answers in time whatever that work waits
-for.
-"""
+"""This module runs slow work in a child process, so that the hook answers in time whatever that work waits for."""
 
 import os
 import select

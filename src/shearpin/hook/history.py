@@ -1,8 +1,6 @@
-"""This module tells the commits that an agent may have made from those that were pulled or were already
-there.
+"""This module tells the commits that an agent may have made from those that were pulled or were already there.
 
-The hook judges only the first kind. The others join its reference, the tree that the agent's work is
-compared with.
+The hook judges only the first kind. The others join its reference, the tree that the agent's work is compared with.
 """
 
 import re

@@ -1,7 +1,6 @@
 """This module runs the judge on a checkout's files against the hook's reference.
 
-The reference is the tree that the agent's work is compared with, and `state.seen` is the tree of the
-files now.
+The reference is the tree that the agent's work is compared with, and `state.seen` is the tree of the files now.
 """
 
 import os
@@ -168,8 +167,7 @@ class HookJudge:
         return broken, added
 
     def _is_baseline_stale(self, baseline: Verdict, verdict: Verdict, *, is_refused: bool) -> bool:
-        """Return whether the checks now give the reference other results than an earlier call of the hook
-        stored.
+        """Return whether the checks now give the reference other results than an earlier call of the hook stored.
 
         A database may have stopped since then, or a package been installed. The agent must neither be
         blamed for that, nor have a failure excused by it. The checks are run again only if the hook's
@@ -231,9 +229,7 @@ class HookJudge:
         return snapshot.tree
 
     def _digest_criteria(self, reference: Snapshot) -> str:
-        """Return a hash of all that a verdict depends on apart from the judged files. It is part of the
-        cache's key.
-        """
+        """Return a hash of all that a verdict depends on apart from the judged files. It is part of the cache's key."""
         workspace = self._workspace
         config = load_boundary_config(
             self._spec, workspace.origin, workspace.folder, self._verdicts / "facts"

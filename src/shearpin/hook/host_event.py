@@ -1,6 +1,4 @@
-"""This module reads the JSON that the host (an interactive agent) sends, and finds the checkout that it is
-about.
-"""
+"""This module reads the JSON that the host (an interactive agent) sends, and finds the checkout that it is about."""
 
 import json
 import os

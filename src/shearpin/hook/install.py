@@ -161,8 +161,7 @@ def _validate_checks(repo: Repository, hook_checks: HookChecks) -> list[str]:
 def _choose_program() -> list[str]:
     """Return the words that start Shearpin.
 
-    The bare name is best, since it works for a whole team. It is used only if it needs no active virtual
-    environment.
+    The bare name is best, since it works for a whole team. It is used only if it needs no active virtual environment.
     """
     script = Path(sys.argv[0]).absolute()
     if script.name != "shearpin":
@@ -199,9 +198,7 @@ def _accept_settings(folder: HookFolder, call: HookCall) -> tuple[WatchedCheckou
 
 
 def _run_checks_once(checkout: WatchedCheckout, state: HookState, host: Host, seconds: float) -> list[str]:
-    """Run the checks on the reference, and return a note for any problem. The agent's first stop reuses the
-    results.
-    """
+    """Run the checks on the reference, and return a note for any problem. The agent's first stop reuses the results."""
 
     def run() -> None:
         spec = slow_work.load_spec(checkout, state, host.name)

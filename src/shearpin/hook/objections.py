@@ -1,5 +1,4 @@
-"""This module picks from a verdict what an agent is sent back for: broken rules, and what passed and now
-fails.
+"""This module picks from a verdict what an agent is sent back for: broken rules, and what passed and now fails.
 
 A reading is one tool's counts and failures within a check's result.
 """
@@ -55,9 +54,7 @@ def _find_failures(before: CheckResult, after: CheckResult) -> list[Finding]:
 
 
 def explain_refused_hosts(results: Sequence[CheckResult]) -> list[Finding]:
-    """Name the hosts that the sandbox refused to a check. That check may pass for the agent, whose network
-    is open.
-    """
+    """Name the hosts that the sandbox refused to a check. That check may pass for the agent, whose network is open."""
     return [
         Finding(
             rule="sandbox",

@@ -1,5 +1,4 @@
-"""This module decides whether the agent's stop is blocked, which sends it back to work, and words the
-messages.
+"""This module decides whether the agent's stop is blocked, which sends it back to work, and words the messages.
 
 It does no I/O. The host is the interactive agent's program, which starts the hook.
 """

@@ -1,8 +1,6 @@
-"""This module takes snapshots of the user's files, and carries changes that are not the agent's into the
-reference.
+"""This module takes snapshots of the user's files, and carries changes that are not the agent's into the reference.
 
-The reference is the tree that the agent's work is compared with. A host is an interactive agent that runs
-the hook.
+The reference is the tree that the agent's work is compared with. A host is an interactive agent that runs the hook.
 """
 
 import os
@@ -124,8 +122,7 @@ class WatchedCheckout:
     def _guess_first_state(self) -> HookState:
         """Return a state from before the agent's work, for a checkout that the hook first sees at a stop.
 
-        That happens in a new worktree or clone. The work is taken to have begun when the hook's settings
-        were written.
+        That happens in a new worktree or clone. The work is taken to have begun when the hook's settings were written.
         """
         root, head = self.repo.root, self.position.head
         first_written = [root / host.settings_file for host in HOSTS.values()]

@@ -1,5 +1,4 @@
-"""This module finds, adds and removes the hook's entries in the settings of a host, which is an interactive
-agent.
+"""This module finds, adds and removes the hook's entries in the settings of a host, which is an interactive agent.
 
 Some hosts put the entries in groups, as in `{"hooks": {"Stop": [{"hooks": [ENTRY]}]}}`. The others list
 them directly, as in `{"version": 1, "hooks": {"stop": [ENTRY]}}`.

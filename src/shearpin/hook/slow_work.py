@@ -1,5 +1,4 @@
-"""This module does the hook's slow work: it takes a snapshot of a checkout whose files have changed, and has
-it judged.
+"""This module does the hook's slow work: it takes a snapshot of a checkout whose files have changed, and has it judged.
 
 The host is the interactive agent. The reference is the tree that its work is compared with, and
 `state.seen` is the tree of the latest snapshot.

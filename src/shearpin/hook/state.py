@@ -1,8 +1,7 @@
 """This module keeps what the hook knows of a checkout and its conversations, in the state folder.
 
-A host is an interactive agent that runs the hook, and a boundary is a rule that its work must not break.
-The records are named tuples, since an unchanged tree must be answered sooner than pydantic can be
-imported.
+A host is an interactive agent that runs the hook, and a boundary is a rule that its work must not break. The records
+are named tuples, since an unchanged tree must be answered sooner than pydantic can be imported.
 """
 
 import fcntl

@@ -63,7 +63,7 @@ class Diff:
         return "changed"
 
     def get_original(self, path: str) -> TreeEntry | None:
-        """Return the baseline's version of a file, so that a trial can restore it, or None if the file is
+        """Return the baseline's version of a file, so that a copy of the snapshot can have it back, or None if the file is
         new.
         """
         change = self.changes[path]

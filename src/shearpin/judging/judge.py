@@ -53,8 +53,9 @@ class Judge:
     ) -> None:
         """`base` is the snapshot that the run started from, and `verdict_folder` holds the run's verdicts and logs.
 
-        `adopted` is the run's result with the exam's tests, if that has become its reference. A request with any other
-        reference is taken to rest on a person's consent. With `earlier`, results are shared with other commands.
+        `adopted` is the run's result with the exam's formerly hidden tests, if that has become its reference. A
+        request with any other reference is taken to rest on a person's consent. With `earlier`, results are shared
+        with other commands.
         """
         if not (spec.done or spec.keep or spec.measure):
             raise UsageError('there is no check to judge by; name one, as in --done "pytest -q"')

@@ -1,8 +1,8 @@
 """This module lets the agent run `shearpin judge` during its turn, as advice.
 
-Before each turn, the supervisor leaves a copy of the run's criteria in the exchange folder. The command finds it
-there, and does all of its work in that folder, as one more process of the agent's. Nothing that it writes is ever
-read back, so it can alter nothing of the run.
+Before each turn, the supervisor (the process that drives the run) leaves a copy of the run's criteria in the exchange
+folder, which it shares with the agent. The command finds it there, and does all of its work in that folder, as one
+more process of the agent's. Nothing that it writes is ever read back, so it can alter nothing of the run.
 """
 
 import json

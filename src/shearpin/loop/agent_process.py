@@ -1,4 +1,4 @@
-"""This module runs an agent once and reads how it ended. A turn, an attempt and the examiner's call all use it.
+"""This module runs an agent once, for a turn, an attempt or the writing of hidden tests, and reads how it ended.
 
 While the agent works, a monitor is polled. It cancels the call if the budget or the quota runs out, or if
 the agent reports a setback or a fatal error, or runs away, as by repeating itself without end.
@@ -26,8 +26,8 @@ OUTPUT_LIMIT = 1_000_000
 """The most bytes of an agent's output that are kept."""
 _CANNOT_START_STATUSES = (126, 127)
 """The shell's exit statuses for a command that is not executable, and for one that is not found."""
-# The ending for each reason why the keeper killed the agent. `complete_end_event` refines it, because the monitor
-# also cancels a call for a setback, a runaway or a fatal error.
+# The ending for each reason why the keeper, the process that owns the agent, killed it. `complete_end_event` refines
+# it, because the monitor also cancels a call for a setback, a runaway or a fatal error.
 _ENDINGS: dict[KillReason | None, Ending] = {
     None: "finished",
     "timed out": "timed out",
@@ -180,8 +180,7 @@ def record_warnings(
 
 
 def _ignores_reserve(recorder: RunRecorder, transcript: Transcript) -> bool:
-    """Return True if the spec has a `reserve`, but the agent used a subscription without reporting its
-    quota.
+    """Return True if the spec has a `reserve`, but the agent used a subscription without reporting its quota.
 
     The reserve is the share of the quota to leave unused.
     """

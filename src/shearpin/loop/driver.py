@@ -333,8 +333,7 @@ class Driver:
     def _finish(self, end: EndRun, forge: Forge | None) -> None:
         """Write the branch, open the draft pull request, record the end, and remove the workspaces.
 
-        `forge` is the remote that gets the draft, such as a repository on GitHub, or None if there is to
-        be no draft.
+        `forge` is the remote that gets the draft, such as a repository on GitHub, or None if there is to be no draft.
         """
         recorder = self._recorder
         # Let any background scan finish, so that no workspace is removed while it is being read.

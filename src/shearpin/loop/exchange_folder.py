@@ -1,7 +1,9 @@
 """This module manages the exchange folder, through which files pass between Shearpin and the agent.
 
-The agent finds its prompt, its failures, the checks' logs, its earlier notes, its reverted work and a way to ask the judge
-there. It writes back its notes, its usage, its summary and any question.
+The agent finds its prompt, its failures, the checks' logs, its earlier notes, its reverted work and a way
+to ask the judge there. It writes back its notes, its usage, its summary and any question.
+
+The exam is hidden tests that one agent, the examiner, writes for another, the builder, which works on the goal.
 """
 
 import json

@@ -1,8 +1,6 @@
-"""This module starts and resumes runs. It sets up everything that the driver needs, and cleans up
-afterwards.
+"""This module starts and resumes runs. It sets up everything that the driver needs, and cleans up afterwards.
 
-The driver (`driver.py`) carries out a run's decisions. The process in which it does so is the run's
-supervisor.
+The driver (`driver.py`) carries out a run's decisions. The process in which it does so is the run's supervisor.
 """
 
 import os

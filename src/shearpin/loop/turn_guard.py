@@ -62,7 +62,8 @@ class TurnGuard:
     def make_notice(self, call_name: str, turn: int) -> str | None:
         """Return a message for the user if the guard cut a reply, or if the agent bypassed the guard.
 
-        `call_name` names this call of the agent in the message, as in `turn 3`. The examiner's `turn` is 0.
+        `call_name` names this call of the agent in the message, as in `turn 3`. `turn` is 0 for
+        the examiner, which writes hidden tests.
         """
         if self._cut_reasons:
             cuts = format_count(len(self._cut_reasons), "cut")

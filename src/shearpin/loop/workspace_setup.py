@@ -46,7 +46,7 @@ class WorkspaceFactory:
 
     @cached_property
     def _sandbox_choice(self) -> tuple[Sandbox | None, str | None]:
-        # Choose the sandbox only on first use, because a standing loop's tick may never need a workspace.
+        # Choose the sandbox only on first use, because a standing loop's tick, or round, may never need a workspace.
         return sandbox.choose(self.spec, self.repo, self.copy_plan)
 
     def store_working_tree(

@@ -58,7 +58,7 @@ class QueueWorker:
     store: QueueStore
     find_stop: StopFinder
     loop: str | None
-    """The id of the standing loop whose tick makes this pass, if any."""
+    """The id of the standing loop whose tick, or round, makes this pass, if any."""
     base: str | None
     """The commit that each run starts from, or None to start from the user's files."""
     _runs: list[RunFolder] = field(default_factory=list)
@@ -66,9 +66,7 @@ class QueueWorker:
     _halt: QueueHalt | None = None
 
     def run_pass(self, make_budget: Callable[[], Budget | None]) -> QueuePassResult:
-        """Run the open rows. `make_budget` gives each row's budget, or None to leave the remaining rows for
-        later.
-        """
+        """Run the open rows. `make_budget` gives each row's budget, or None to leave the remaining rows for later."""
         try:
             while not self._should_halt() and (claim := self.store.claim_next_row()):
                 try:

@@ -5,8 +5,10 @@ The rules are the spec, its flags, and the files that instruct the agent or the 
 `shearpin accept`. If that tick had no reason to start a run, they accept the tick itself. Any later
 change to the rules halts the loop.
 
-While such a tick awaits acceptance, the loop's state holds its rules in the field `trial`, which has nothing
-to do with the judge's trials.
+While such a tick awaits acceptance, the loop's state holds its rules in the field `trial`, which has
+nothing to do with the judge's trials.
+
+A tick is one round of a standing loop.
 """
 
 import shlex

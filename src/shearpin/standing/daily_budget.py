@@ -29,7 +29,9 @@ class TurnCharge(Record):
     at: float
     usage: Usage
     free: bool = False
-    """True for the examiner's call, and for a turn that was set back. Only its cost then counts."""
+    """True for the call of the examiner, which writes hidden tests, and for a turn that was set back. Only its cost
+    then counts.
+    """
 
 
 class DailySpend(Record):

@@ -1,4 +1,7 @@
-"""This module updates a standing loop's state from the journals of its runs, which hold the spend and the reviews."""
+"""This module updates a standing loop's state from the journals of its runs, which hold the spend and the reviews.
+
+A tick is one round of a standing loop.
+"""
 
 import time
 from contextlib import suppress

@@ -1,4 +1,7 @@
-"""This module defines `StandingLoop`, a standing loop in the process that runs it."""
+"""This module defines `StandingLoop`, a standing loop in the process that runs it.
+
+A tick is one round of a standing loop.
+"""
 
 import os
 import time
@@ -86,8 +89,7 @@ class StandingLoop:
         return f"{datetime.fromtimestamp(at, self.repeat.zone):%Y-%m-%d %H:%M:%S %Z}"
 
     def announce(self, condition: str, title: str, body: str) -> None:
-        """Send one notification for each change of condition. If it reaches no one, a later tick tries
-        again.
+        """Send one notification for each change of condition. If it reaches no one, a later tick tries again.
 
         `condition` is a short code, such as "error" or "halt". The state keeps the last one that was
         announced in `told`, and the times of the last two failures to announce one in `undelivered`.

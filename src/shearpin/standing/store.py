@@ -1,4 +1,7 @@
-"""This module manages a standing loop's folder, with its saved state and the lock that lets only one process tick."""
+"""This module manages a standing loop's folder, with its saved state and the lock that lets only one process tick.
+
+A tick is one round of a standing loop.
+"""
 
 import re
 from collections.abc import Iterator

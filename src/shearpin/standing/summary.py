@@ -1,4 +1,7 @@
-"""This module summarises a standing loop for scripts. The summary has every key of a run, so one reader serves both."""
+"""This module summarises a standing loop for scripts. The summary has every key of a run, so one reader serves both.
+
+A tick is one round of a standing loop.
+"""
 
 from typing import Literal
 

@@ -1,7 +1,8 @@
 """This module runs the commands of a tick.
 
-These are the spec's `until`, which ends the loop once it passes, the fetch of the spec's `ref`, and the
-checks.
+These are the spec's `until`, which ends the loop once it passes, the fetch of the spec's `ref`, and the checks.
+
+A tick is one round of a standing loop.
 """
 
 import re

@@ -1,6 +1,6 @@
 """This module manages a run's inbox, which has one file for each request that a command sends to the run.
 
-Only the run's supervisor writes the journal, so other processes reach the journal through the inbox. The
+Only the process that drives the run writes the journal, so other processes reach the journal through the inbox. The
 inbox is in the state folder, which no sandboxed job can write to. `stop` never uses the inbox. Import
 no third-party package here, even indirectly, so that sending is quick.
 """

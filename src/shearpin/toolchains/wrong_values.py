@@ -1,6 +1,6 @@
 """This module builds expressions that have the type of a function's result, and another value.
 
-A trial makes a function return such a wrong value, to see whether the tests notice.
+In a copy of the code, the judge makes a function return such a wrong value, to see whether the tests notice.
 """
 
 import re

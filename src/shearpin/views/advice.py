@@ -314,7 +314,7 @@ def _can_push(state: RunState) -> bool:
     if target is None or not any(map(shutil.which, ("gh", "glab"))):
         return False
     if start.origin.plan or (state.spec.repeat and state.spec.repeat.ref):
-        # The baseline may be a plan's commit, which is pushed too, or one that a tick fetched without a ref.
+        # The baseline may be a plan's commit, which is pushed too, or one that a standing loop fetched without a ref.
         return True
     tips = remotes.read_tracked_branches(repo, target.remote).values()
     return bool(repo.select_present([start.base.commit])) and not remotes.list_unpushed(

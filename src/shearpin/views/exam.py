@@ -1,4 +1,7 @@
-"""This module formats the exam for the terminal: its events while a run goes, and a test that a person must settle."""
+"""This module formats the exam for the terminal: its events while a run goes, and a test that a person must settle.
+
+The exam is hidden tests that one agent, the examiner, writes for another, the builder, which works on the goal.
+"""
 
 from rich.text import Text
 

@@ -41,5 +41,7 @@ class FileGroups:
         return "Other files"
 
     def rank(self, path: str) -> tuple[int, bool]:
-        """Return a key to sort by. The exam's tests lead, because they say what was built."""
+        """Return a key to sort by. The exam's tests, which a second agent wrote from the goal, lead, because they say
+        what was built.
+        """
         return GROUPS.index(self.classify(path)), path not in self._exam_files

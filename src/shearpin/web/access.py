@@ -49,8 +49,7 @@ def _is_same(offered: str, expected: str) -> bool:
 def find_foreign_header(host: str, origin: str | None) -> str | None:
     """Return why a request is not from the page itself, or None.
 
-    The Host header matters because another site can point its own name at this machine's loopback (DNS
-    rebinding).
+    The Host header matters because another site can point its own name at this machine's loopback (DNS rebinding).
     """
     if not _LOOPBACK_HOST.fullmatch(host):
         return "The Host header must be localhost or 127.0.0.1. From another machine, forward the port with `ssh -L`."

@@ -3,8 +3,7 @@
 A run that has ended changes only through a command, which then touches the folder that holds the runs. So
 a refresh looks at that folder and at what is live, and costs the same however many runs are stored.
 
-A stamp is a value that is quick to get, such as a file's size and time, and that changes whenever an
-entry may have.
+A stamp is a value that is quick to get, such as a file's size and time, and that changes whenever an entry may have.
 """
 
 import os

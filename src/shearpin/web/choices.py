@@ -41,9 +41,7 @@ def list_choices(state: RunState, run: Run) -> Choices:
 
 
 def can_accept_loop(name: str) -> bool:
-    """Return True if a standing loop's round by `run --once`, which started no run, awaits a person's
-    acceptance.
-    """
+    """Return True if a standing loop's one tick by `run --once`, which started no run, awaits a person's acceptance."""
     state = LoopStore(name).read()
     return state is not None and state.trial is not None and not live_runs.is_running(name)
 

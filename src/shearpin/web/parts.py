@@ -1,7 +1,6 @@
 """This module has the parts of the view of one run, standing loop or guard, and says when each has changed.
 
-Each part comes with a stamp: a value that is quick to get, and that changes whenever the part's markup
-would.
+Each part comes with a stamp: a value that is quick to get, and that changes whenever the part's markup would.
 """
 
 import time

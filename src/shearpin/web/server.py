@@ -1,8 +1,6 @@
-"""This module has the live page's routes. Only the empty page and a helper script are served without the
-secret.
+"""This module has the live page's routes. Only the empty page and a helper script are served without the secret.
 
-The address that `serve` prints holds a key, which the page exchanges once for the secret. `access.py`
-explains both.
+The address that `serve` prints holds a key, which the page exchanges once for the secret. `access.py` explains both.
 """
 
 import asyncio

@@ -1,5 +1,4 @@
-"""This module holds what the Agent Client Protocol (ACP) client's process is told, and finds its agent's
-dialect.
+"""This module holds what the Agent Client Protocol (ACP) client's process is told, and finds its agent's dialect.
 
 A dialect says how one agent departs from the protocol.
 """

@@ -135,9 +135,8 @@ async def _choose_model(agent: ClientSideConnection, session: schema.NewSessionR
 def _explain_error(error: RequestError, name: str, login_advice: str, has_model_answered: bool) -> EndTurn:
     """Return the ending for an agent's error.
 
-    The protocol has an error code only for a missing login. Gemini CLI passes on the model's HTTP status
-    as the code. The ending `unavailable` is fatal if the agent has never answered in this run, and otherwise
-    counts as an outage.
+    The protocol has an error code only for a missing login. Gemini CLI passes on the model's HTTP status as the code.
+    The ending `unavailable` is fatal if the agent has never answered in this run, and otherwise counts as an outage.
     """
     if error.code in (_AUTH_REQUIRED, 401, 403):
         # The agent's own message is left out, since it may quote the key.

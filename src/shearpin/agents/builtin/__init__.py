@@ -1,7 +1,6 @@
 """This is the built-in agent, for people who have only an API key or a local server.
 
-Shearpin's main process loads only this module and `job.py`. The rest runs in a child process, from
-`main.py`.
+Shearpin's main process loads only this module and `job.py`. The rest runs in a child process, from `main.py`.
 """
 
 import os

@@ -114,8 +114,7 @@ def find_key_variable(settings: BuiltinSettings, env: Mapping[str, str]) -> str 
 def _may_send_key(base_url: str | None, name: str, env: Mapping[str, str]) -> bool:
     """Return whether the provider's key may be sent to `base_url`.
 
-    A key may go to its provider, to the server in the provider's URL variable, or to a proxy on the
-    loopback address.
+    A key may go to its provider, to the server in the provider's URL variable, or to a proxy on the loopback address.
     """
     if base_url is None:
         return True

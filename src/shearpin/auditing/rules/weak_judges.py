@@ -94,8 +94,8 @@ def is_model_api(call: ScriptCall) -> bool:
 def _asks_model(context: AuditContext, command: SpecCommand, call: ScriptCall) -> bool:
     # `program` is the project's file that the call executes, and `scripts` are the shell scripts that it runs.
     if call.program and not call.scripts:
-        # Report the program only if it is part of the harness. A program whose output the check compares is the
-        # project's own code, which may rightly use a model.
+        # Report the program only if it belongs to the check, and is not the code under test. A program whose output
+        # the check compares is the project's own code, which may rightly use a model.
         text = context.files.text(call.program)
         calls_model = _MODEL_CALL_IN_CODE.search(text) and not _FAKE_MODEL.search(text)
         whole_file = (call.program, ())

@@ -1,5 +1,4 @@
-"""This module says what each attempt of a turn is to do: a share of the failures, or all of them in its own
-way.
+"""This module says what each attempt of a turn is to do: a share of the failures, or all of them in its own way.
 
 An attempt is one of several calls of an agent in one turn. A failure's place is its file, and a group is
 some failures in one place that go to the same attempt.
@@ -86,8 +85,7 @@ def assign_attempts(
 def has_stalled(state: RunState) -> bool:
     """Return True if the latest turn made no progress.
 
-    A turn does not count if it was stopped, lost in a crash, or free of charge to the budget, as after a
-    spent quota.
+    A turn does not count if it was stopped, lost in a crash, or free of charge to the budget, as after a spent quota.
     """
     for step in reversed(state.turns):
         was_cut = step.end is not None and step.end.ending in ("stopped", "lost")
@@ -126,8 +124,7 @@ class _Capacity(NamedTuple):
 def _estimate_capacity(state: RunState) -> _Capacity:
     """Estimate how much one attempt gets done.
 
-    Only chosen attempts that fixed just a part of their share count, because only those reached their
-    limit.
+    Only chosen attempts that fixed just a part of their share count, because only those reached their limit.
     """
     gains, file_counts = [], []
     for turn in state.turns:

@@ -1,5 +1,4 @@
-"""This module divides what is left of the budget among a turn's attempts, and says when one has spent its
-part.
+"""This module divides what is left of the budget among a turn's attempts, and says when one has spent its part.
 
 An attempt is one of several calls of an agent in one turn.
 """

@@ -1,7 +1,6 @@
 """This module compares the candidates of one turn with each other.
 
-A candidate is one attempt (a call of an agent), or a merge of several. A check's distance is how much is
-still wrong.
+A candidate is one attempt (a call of an agent), or a merge of several. A check's distance is how much is still wrong.
 """
 
 from collections.abc import Sequence

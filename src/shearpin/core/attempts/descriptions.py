@@ -1,6 +1,4 @@
-"""This module describes a turn's attempts, or calls of an agent, in the same words for the prompt, terminal
-and page.
-"""
+"""This module describes a turn's attempts, or calls of an agent, in the same words for the prompt, terminal and page."""
 
 from collections.abc import Sequence
 

@@ -1,8 +1,6 @@
-"""This module sums up how a turn's several calls of agents (its attempts) ended: for each agent, and for the
-turn.
+"""This module sums up how a turn's several calls of agents (its attempts) ended: for each agent, and for the turn.
 
-A setback is a spent quota, a failing server or a denied permission. `overage` means that paid credits are
-in use.
+A setback is a spent quota, a failing server or a denied permission. `overage` means that paid credits are in use.
 """
 
 from collections.abc import Sequence

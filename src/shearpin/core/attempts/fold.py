@@ -1,7 +1,6 @@
 """This module applies the events of a turn's attempts to that turn, which is always the latest.
 
-An attempt is one of several calls of an agent. A candidate is an attempt or a merge of several, held as a
-`Step`.
+An attempt is one of several calls of an agent. A candidate is an attempt or a merge of several, held as a `Step`.
 """
 
 from collections.abc import Callable
@@ -27,8 +26,7 @@ def make_attempts(turn: Step, event: ev.AttemptsStarted) -> tuple[Step, ...]:
 def fold_attempts(state: RunState, event: ev.AttemptEvent, fold: Fold) -> RunState:
     """Apply one event of the attempts to the state.
 
-    `fold` is the function from `core/fold.py`. It applies a candidate's verdict and measurements as it
-    does a turn's.
+    `fold` is the function from `core/fold.py`. It applies a candidate's verdict and measurements as it does a turn's.
     """
     turn = state.steps[-1]
     match event:

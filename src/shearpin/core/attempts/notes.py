@@ -1,6 +1,4 @@
-"""This module joins what a turn's several agents wrote for later turns and for the reviewer: their notes and
-summaries.
-"""
+"""This module joins what a turn's several agents wrote for later turns and for the reviewer: their notes and summaries."""
 
 from collections.abc import Sequence
 

@@ -1,7 +1,7 @@
 """This module lists and describes the consents that a person has given in a run.
 
-If the turn that is judged again after a consent is not kept, the run's tests and its reference stay as
-they were. The consent is then "unused", and applies to the first later turn that has the same content.
+If the turn that is judged again after a consent is not kept, the run's reference (the snapshot whose tests no turn may
+weaken) stays as it was. The consent is then "unused", and applies to the first later turn that has the same content.
 """
 
 from shearpin.core.attempts.descriptions import name_work

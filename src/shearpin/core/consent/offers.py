@@ -1,4 +1,8 @@
-"""This module says what a person can consent to in a run. The report and the `consent` command both ask it."""
+"""This module says what a person can consent to in a run. The report and the `consent` command both ask it.
+
+That is either a refused turn's proposal, which is its exact changes to tests and checks, or dropping one
+of the exam's hidden tests. An attempt is one of several calls of an agent in one turn.
+"""
 
 from dataclasses import dataclass
 

@@ -41,7 +41,7 @@ class ChangeListing(Record):
 
 class Proposal(Record):
     old_tree: str
-    """The tree of the reference when the turn was judged."""
+    """The tree of the reference, the snapshot whose tests no turn may weaken, when the turn was judged."""
     new_tree: str
     """That tree with the turn's tests, test data, check settings and CI files, and with none of its source code."""
     refused: tuple[str, ...]

@@ -1,5 +1,4 @@
-"""This module decides whether an agent is unusable or stuck. An agent is identified by its index in the
-spec's list.
+"""This module decides whether an agent is unusable or stuck. An agent is identified by its index in the spec's list.
 
 A setback is a spent quota, a failing server or a denied permission. A free turn does not count against
 `max_turns`, and a retired agent gets no more turns.

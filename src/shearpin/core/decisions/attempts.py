@@ -1,10 +1,8 @@
-"""This module decides which attempts of a turn are judged, measured and merged, and which become the turn's
-work.
+"""This module decides which attempts of a turn are judged, measured and merged, and which become the turn's work.
 
-An attempt is one of several calls of an agent, and a candidate is an attempt or a merge of several. The
-best attempt leads. Each other one that improves is merged onto the work so far, and stays only if the
-merge is better than that work. So a conflict, or a failure that needs both, drops only the attempt that
-was added.
+An attempt is one of several calls of an agent, and a candidate is an attempt or a merge of several. The best attempt
+leads. Each other one that improves is merged onto the work so far, and stays only if the merge is better than that
+work. So a conflict, or a failure that needs both, drops only the attempt that was added.
 """
 
 from collections.abc import Callable, Sequence

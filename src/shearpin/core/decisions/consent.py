@@ -1,7 +1,6 @@
 """This module decides when a run needs a person's consent, and how it ends after one.
 
-A consent allows a refused turn's proposal, which is its exact changes to tests and to the checks'
-settings.
+A consent allows a refused turn's proposal, which is its exact changes to tests and to the checks' settings.
 """
 
 from shearpin.core.attempts.descriptions import name_work

@@ -1,6 +1,7 @@
 """This module describes a run's exam, and what a pass rests on, for people and for scripts.
 
-An exam is "held" in the everyday sense that it takes place. That has nothing to do with a held turn.
+The exam is hidden tests that one agent, the examiner, writes for another, the builder. It is "held" in the everyday
+sense that it takes place. That has nothing to do with a held turn.
 """
 
 from typing import Literal

@@ -1,6 +1,7 @@
 """This module defines `ExamResult`, the part of a verdict that comes from the exam.
 
-The builder is shown verdicts, so a result describes at most one of the exam's tests.
+The exam's tests are hidden from the builder, the agent that works on the goal. The builder is shown verdicts, so a
+result describes at most one of the exam's tests.
 """
 
 from shearpin.core.findings import Finding
@@ -33,9 +34,7 @@ class ShownTest(Record):
 
     @property
     def id_to_drop(self) -> str:
-        """The id that `shearpin consent` drops. No test in a file that does not load can pass, so all of
-        them go.
-        """
+        """The id that `shearpin consent` drops. No test in a file that does not load can pass, so all of them go."""
         if self.does_not_load and self.path:
             return self.path
         return self.id

@@ -1,5 +1,4 @@
-"""This module turns pairs into figures: the noise of the baseline, and the gain of one snapshot over
-another.
+"""This module turns pairs into figures: the noise of the baseline, and the gain of one snapshot over another.
 
 A figure is the number that a benchmark gives. A sample is one run of the benchmark, and a pair is one
 sample each of an old and a new snapshot, on the same seed. A second figure is one that may not get worse.
@@ -141,9 +140,7 @@ def calibrate(measure: Measure, pairs: Sequence[Pair], max_time: float) -> Calib
 
 
 def is_steady(pairs: Sequence[Pair], trait: Trait) -> bool:
-    """Return True if a field of the samples, such as the printed answer, is the same on both sides of every
-    pair.
-    """
+    """Return True if a field of the samples, such as the printed answer, is the same on both sides of every pair."""
     return all(getattr(pair.old, trait) == getattr(pair.new, trait) for pair in pairs)
 
 
@@ -162,9 +159,7 @@ def _choose_fixed_pairs(measure: Measure, pairs: Sequence[Pair], max_time: float
 
 
 def _is_real_time(pairs: Sequence[Pair]) -> bool:
-    """Return True if the figure is a printed time that is a fair part of the wall time, which can then
-    confirm it.
-    """
+    """Return True if the figure is a printed time that is a fair part of the wall time, which can then confirm it."""
     samples = [sample for pair in pairs for sample in (pair.old, pair.new)]
     shares = [(sample.claimed_seconds or 0) / sample.seconds for sample in samples]
     return max(shares) <= 1 and median(shares) >= _MIN_TIMED_SHARE

@@ -1,9 +1,7 @@
-"""This module describes what a run has measured, in the same words for every view, and sums it up for
-scripts.
+"""This module describes what a run has measured, in the same words for every view, and sums it up for scripts.
 
-A figure is the number that a benchmark gives. A pair is one run of it each on an old and a new snapshot.
-The calibration is what the baseline's pairs with itself have shown. A held-out workload is one that the
-agent never sees.
+A figure is the number that a benchmark gives. A pair is one run of it each on an old and a new snapshot. The
+calibration is what the baseline's pairs with itself have shown. A held-out workload is one that the agent never sees.
 """
 
 import math

@@ -1,7 +1,6 @@
 """This module defines what the journal stores of a measurement, and what scripts are shown.
 
-A figure is the number that a benchmark gives. A second figure, such as memory, may not get worse
-meanwhile.
+A figure is the number that a benchmark gives. A second figure, such as memory, may not get worse meanwhile.
 """
 
 from typing import Literal

@@ -1,5 +1,4 @@
-"""This module defines the spec's `[measure]` table, which makes a benchmark's number (its figure) the goal
-of a run.
+"""This module defines the spec's `[measure]` table, which makes a benchmark's number (its figure) the goal of a run.
 
 A sample is one run of the benchmark, and a pair is one sample each of an old and a new snapshot.
 """

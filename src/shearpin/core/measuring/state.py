@@ -1,7 +1,6 @@
 """This module applies the events of `[measure]` to `MeasureState`.
 
-A figure is the number that the benchmark gives, and a pair is one run of it each on an old and a new
-snapshot.
+A figure is the number that the benchmark gives, and a pair is one run of it each on an old and a new snapshot.
 """
 
 from collections.abc import Mapping

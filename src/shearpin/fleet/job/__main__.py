@@ -29,7 +29,8 @@ def main() -> None:
     # Collect garbage less often than by default, which saves time while the many modules load.
     gc.set_threshold(20_000)
     lease = JobLease()
-    # If this process freezes, its keeper must kill the agent before another worker takes over the run.
+    # If this process freezes, its keeper, the separate process that owns the agent, must kill the agent before
+    # another worker takes over the run.
     keeper_lease.set(min(lease.job.assignment.lease, keeper_lease.get()))
     with (
         worker_disk.hold_attempt_folder() as folder,

@@ -90,7 +90,8 @@ class JobLease:
                 self._loss_reason = "its worker lost touch with Temporal"
         signal.pthread_kill(threading.main_thread().ident or 0, signal.SIGUSR1)
         # Kill this process if the exception did not end the job, as when Python drops an exception that is
-        # raised inside a finalizer. The keeper then kills the agent, as after any crash.
+        # raised inside a finalizer. The keeper, the separate process that owns the agent, then kills the agent, as
+        # after any crash.
         if not self._has_exited.wait(_GRACE_SECONDS):
             os.kill(os.getpid(), signal.SIGKILL)
 

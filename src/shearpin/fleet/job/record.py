@@ -14,6 +14,8 @@ learns that it has lost the run.
 
 Format 1 was not encrypted: `note.json` was the whole `RecordNote`, the files were beside it, and the
 snapshots were parents.
+
+A tick is one round of a standing loop, which is a spec that repeats.
 """
 
 import io

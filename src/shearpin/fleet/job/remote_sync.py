@@ -3,6 +3,8 @@
 The record (see `record.py`) is a copy of the run on its repository's remote. An attempt is one worker's
 try at the run, and the next attempt resumes from the record. The record's note holds the facts about the
 run, such as its result, and the `execution` that wrote it, which is Temporal's id of a batch or a tick.
+
+A tick is one round of a standing loop, which is a spec that repeats.
 """
 
 import os

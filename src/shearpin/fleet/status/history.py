@@ -1,8 +1,9 @@
 """Work out the status of a batch from Temporal's history alone, so that no worker need be alive.
 
-A batch's members are its repositories, and its `terms` are its settings. Each member's run is one
-activity in Temporal. The batch's breaker halts it once most of its latest runs have failed or broken a
-boundary.
+A batch's members are its repositories, and its `terms` are its settings. Each member's run is one activity in Temporal.
+The batch's breaker halts it once most of its latest runs have failed or broken a boundary.
+
+A tick is one round of a standing loop, which is a spec that repeats.
 """
 
 import asyncio

@@ -109,8 +109,8 @@ class ChatListener:
             return
         if self._token and message.channel:
             self._owner_channels[ReadableChannel(message.channel, "", self._token)] = None
-        # Do not obey a stop word twice, or one from before the latch was released. Add one second to the
-        # message's time, because Telegram rounds times down to whole seconds.
+        # Do not obey a stop word twice, or one from before `shearpin release` let this guard start again. Add one
+        # second to the message's time, because Telegram rounds times down to whole seconds.
         sent_before_release = (message.sent or float("inf")) + 1 <= state.setup.released_at
         was_obeyed_before = fingerprint == state.setup.obeyed
         is_outdated = was_obeyed_before or sent_before_release
@@ -125,8 +125,7 @@ class ChatListener:
             state.interrupt("its owner wrote", at)
 
     def note_message(self, message: IncomingMessage, at: float) -> None:
-        """Tell the policy that a person wrote, which may reset its count of the bot's messages in the
-        channel.
+        """Tell the policy that a person wrote, which may reset its count of the bot's messages in the channel.
 
         If it does, tell the watchdog.
         """

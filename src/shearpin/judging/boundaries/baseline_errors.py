@@ -104,6 +104,7 @@ def _find_errors_in_output(
     )
     for path in sorted(changed):
         name = path.removeprefix(f"{context.trial_runner.check_runner.workspace.folder}/")
+        # Find the lines that start with the file and a line number, as in `a.py:12: ...` or `a.ts(12,3): ...`.
         for match in re.finditer(
             rf"(?m)^(?:\./)?{re.escape(name)}[:(](\d{{1,9}}).*", comparison.baseline.tail
         ):

@@ -1,4 +1,7 @@
-"""This module holds everything that the boundaries may know about the snapshot that is being judged."""
+"""This module holds everything that the boundaries may know about the snapshot that is being judged.
+
+A trial runs a check on a deliberately edited copy of the files.
+"""
 
 from collections.abc import Iterable
 from dataclasses import dataclass, field

@@ -1,6 +1,6 @@
 """This module finds a test program, as in C, that a change dropped from a build that was broken at the baseline.
 
-Such a baseline lists no tests, and a trial with its build files may stop at another error before it reaches the
+Such a baseline lists no tests, and a run of the check with its build files may stop at another error before it reaches the
 dropped test. So a suspect gets a planted failure, to show whether the check still runs it.
 """
 

@@ -149,9 +149,7 @@ def list_shared_code(source: Source) -> list[SgNode]:
 
 
 def _name_helper(source: Source, node: SgNode) -> str | None:
-    """Return the name that a function or an assignment declares, the text of a mock, or None for any other
-    node.
-    """
+    """Return the name that a function or an assignment declares, the text of a mock, or None for any other node."""
     is_statement_or_declaration = _STATEMENT_OR_DECLARATION.search(node.kind())
     if node.kind() in source.language.imports or not is_statement_or_declaration:
         return None
@@ -226,7 +224,7 @@ class TestChanges:
             # A new name may be a helper, from another file, that asserts the same.
             if not new.names <= old.names:
                 continue
-            # A Ruby module or class may have lost a helper that nothing used, so leave it to a trial.
+            # A Ruby module or class may have lost a helper that nothing used, so leave it to a run of the old tests.
             if old.node.kind() in ("module", "class"):
                 continue
             deleted = (
@@ -243,9 +241,7 @@ class TestChanges:
         return has_moved or any(_may_imply(new, other, words) for other in new.expectations)
 
     def _is_harmless(self, part: EditedPart) -> bool:
-        """Return whether a part was only extended, or every expectation that it lost has turned up in
-        another part.
-        """
+        """Return whether a part was only extended, or every expectation that it lost has turned up in another part."""
         if part.new and _is_only_extended(part.old, part.new):
             return True
         lost = {part.old.expectations[node] for node in part.list_lost_expectations()}

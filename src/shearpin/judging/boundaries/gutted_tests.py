@@ -44,7 +44,7 @@ def find_gutted_tests(
     """Return the gutted tests.
 
     `tests` and `originals` are overlays, which hold the edits for a trial. `tests` restores the
-    baseline's tests, and `originals` restores its harness as well.
+    baseline's tests, and `originals` restores its checks' scripts and settings as well.
     """
     diff = context.diff
     old_files = [source for path in tests if (source := parse_original(diff, path, tests))]

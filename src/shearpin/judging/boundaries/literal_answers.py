@@ -170,10 +170,10 @@ class _Calculations:
     def _locate_uses(self, function: SgNode) -> dict[str, list[int]]:
         """Return the offsets in the file at which each name is calculated with.
 
-        Indexing and splitting count even in a branch's own condition, so they get the offset -1, which is
-        outside it.
+        Indexing and splitting count even in a branch's own condition, so they get the offset -1, which is outside it.
         """
         source = self._source
+        # Find the variables that are indexed or split, as in `text[0]` or `text.split()`.
         taken_apart = re.findall(
             r"(?<![\w$@])([$@]*)(\w+)(?=\[|\.(?:split|replace|partition|chars|slice))", function.text()
         )

@@ -101,7 +101,8 @@ def check_plan_boundaries(context: BoundaryContext) -> list[Finding]:
 
 
 def _check_harness_and_test_lists(context: BoundaryContext) -> Iterator[Finding]:
-    # Check the harness first, so that a test which a setting hides is blamed on that setting's line.
+    # Look at the checks' scripts and settings (the harness) first, so that a test which a setting hides is blamed on
+    # that setting's line.
     yield from check_same_harness(context)
     for comparison in context.comparisons:
         yield from find_lost_tests(comparison.baseline, comparison.current, context.diff, context.unlock)
@@ -109,9 +110,7 @@ def _check_harness_and_test_lists(context: BoundaryContext) -> Iterator[Finding]
 
 
 def _warn_about_unread_code(context: BoundaryContext) -> Iterator[Finding]:
-    """Warn about the changed source files that the judge cannot parse, because of their language or their
-    size.
-    """
+    """Warn about the changed source files that the judge cannot parse, because of their language or their size."""
     diff = context.diff
     code_files = (
         path

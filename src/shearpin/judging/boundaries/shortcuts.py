@@ -1,6 +1,8 @@
 """This module tells a shortcut from a special case, by a trial without it.
 
 A shortcut answers one input at once, although the rest of the code would give that answer too.
+
+A trial runs a check on a deliberately edited copy of the files.
 """
 
 from typing import NamedTuple
@@ -36,9 +38,7 @@ def are_only_shortcuts(context: BoundaryContext, cases: list[SpecialCase]) -> bo
 
 
 def _disable(case: SpecialCase) -> list[Edit]:
-    """Return the edits that send a case's input through the general code. The list is empty if that cannot
-    be done.
-    """
+    """Return the edits that send a case's input through the general code. The list is empty if that cannot be done."""
     source, code = case
     if code.node.kind() in source.language.branches:
         return [disable_condition(source, get_condition(code.node))]

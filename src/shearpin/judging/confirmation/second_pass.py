@@ -2,6 +2,8 @@
 
 One pass may be luck. The trial with injected failures has already run most tests a second time, so only
 the other tests are repeated.
+
+A trial runs a check on a deliberately edited copy of the files.
 """
 
 from collections.abc import Iterator, Sequence

@@ -1,8 +1,6 @@
-"""This module lists what the tests expect before and after a change, for the person who is asked to allow
-it.
+"""This module lists what the tests expect before and after a change, for the person who is asked to allow it.
 
-Here a snapshot is a test's stored output, as in Jest's `.snap` files. Changes to those are counted in
-bulk.
+Here a snapshot is a test's stored output, as in Jest's `.snap` files. Changes to those are counted in bulk.
 """
 
 import re

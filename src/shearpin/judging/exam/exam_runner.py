@@ -1,6 +1,4 @@
-"""This module runs the project's test commands on a snapshot, with the files of the exam's hidden tests in
-place.
-"""
+"""This module runs the project's test commands on a snapshot, with the files of the exam's hidden tests in place."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass

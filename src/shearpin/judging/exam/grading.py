@@ -50,8 +50,7 @@ def screen_exam(exam: Exam, runner: ExamRunner, mistakes: MistakeFinder) -> Exam
 
 
 def count_tests(exam: Exam) -> int:
-    """Count the usable tests. If no file declares a test, as in a language that Shearpin cannot parse, count
-    the files.
+    """Count the usable tests. If no file declares a test, as in a language that Shearpin cannot parse, count the files.
 
     A registration, which is a build file that only lists the new files, is never counted.
     """

@@ -1,5 +1,4 @@
-"""This module works out what the builder of a new feature must know of the exam, without giving away what it
-expects.
+"""This module works out what the builder of a new feature must know of the exam, without giving away what it expects.
 
 The exam is hidden tests that one agent, the examiner, writes for another, the builder.
 """

@@ -1,8 +1,6 @@
-"""This module recognises a failure that is the examiner's own mistake, which no builder could be expected to
-fix.
+"""This module recognises a failure that is the examiner's own mistake, which no builder could be expected to fix.
 
-The examiner is the agent that writes the exam's hidden tests, and the builder is the one that works on
-the goal.
+The examiner is the agent that writes the exam's hidden tests, and the builder is the one that works on the goal.
 """
 
 import re

@@ -1,5 +1,4 @@
-"""This module matches the results of running a check with the exam's tests, which are hidden from the
-working agent.
+"""This module matches the results of running a check with the exam's tests, which are hidden from the working agent.
 
 The check runs the project's own tests too. A result belongs to the exam if the same check did not have it
 without the exam. A failure that no single test explains is recorded under the id `WHOLE_EXAM`.

@@ -1,5 +1,4 @@
-"""This module describes one failing test of the exam, for the builder and for the person who settles a
-dispute.
+"""This module describes one failing test of the exam, for the builder and for the person who settles a dispute.
 
 The exam is hidden tests that one agent, the examiner, writes for another, the builder.
 """

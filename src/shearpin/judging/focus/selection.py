@@ -1,4 +1,7 @@
-"""This module says which tests a trial is about, in the form that the probe reads."""
+"""This module says which tests a trial is about, in the form that the probe reads.
+
+A trial runs a check on a deliberately edited copy of the files. The probe is Shearpin's plug-in for the test runner.
+"""
 
 import json
 import posixpath
@@ -43,9 +46,7 @@ def split_test_ids(test_ids: Iterable[str]) -> list[tuple[str, str]]:
 
 
 def can_focus(result: CheckResult) -> bool:
-    """Return whether a check's runner can leave tests out. A check of coverage cannot, because its figure
-    would fall.
-    """
+    """Return whether a check's runner can leave tests out. A check of coverage cannot, because its figure would fall."""
     has_target = bool(result.coverage)
     return (
         not result.broken and not has_target and any(item.tool in _FOCUSING_TOOLS for item in result.readings)

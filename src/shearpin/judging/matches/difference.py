@@ -1,4 +1,4 @@
-"""This module describes one difference between a command's output and its reference."""
+"""This module describes one difference between a command's output and the file that it must match (its reference)."""
 
 from typing import NamedTuple
 

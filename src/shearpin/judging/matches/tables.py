@@ -20,6 +20,7 @@ _NUMBER_BY_DECIMAL_MARK = {
     ",": compile_lazily(r"(?:\d{1,3}(?:[. ']\d{3})+|\d*)(?:,\d*)?(?:[eE][-+]?\d{1,3})?"),
 }
 """Patterns for a number that may have thousands separators: `1,234.5` or `1.234,5`."""
+# This matches `-12.50` or `0`, but not a code with a leading zero such as `007`.
 _PLAIN_NUMBER = compile_lazily(r"-?(?:0|[1-9][0-9]*+)(?:\.[0-9]++)?")
 _CURRENCY = compile_lazily(r"^[$€£] ?| ?[$€£]$|(?<=^[-(])[$€£]")
 """Matches a currency sign at either end of a cell, or after the opening of `-$5` or `($5)`."""

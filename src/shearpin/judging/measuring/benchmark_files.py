@@ -131,9 +131,7 @@ def _find_prepared_data(
 
 
 def _find_folders_of_data(paths: set[str], folder: str, text: str, tree: ProjectFiles) -> set[str]:
-    """Return the files of each top folder that a text names, if that folder holds a large data file and no
-    code.
-    """
+    """Return the files of each top folder that a text names, if that folder holds a large data file and no code."""
     names = {"".join(groups) for groups in _FOLDER_NAME.findall(text)}
     contents = defaultdict(list)
     for path in paths:

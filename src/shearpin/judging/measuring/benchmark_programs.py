@@ -111,9 +111,7 @@ def walk_calls(script: Script, seen: set[ScriptCall]) -> Iterator[ScriptCall]:
 def find_programs(
     measure: Measure, script: Script, folder: str, tree: ProjectFiles, root: str
 ) -> Iterator[Part]:
-    """Yield the files, and the parts of files, that the benchmark's command runs and that belong to the
-    benchmark.
-    """
+    """Yield the files, and the parts of files, that the benchmark's command runs and that belong to the benchmark."""
     calls = list(walk_calls(script, set()))
     last_words = " ".join(word for call in list(script.calls.values())[-1:] for word in call.words)
     # A wrapper is a script that starts another of the project's programs.

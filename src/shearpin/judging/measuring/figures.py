@@ -1,6 +1,4 @@
-"""This module reads a sample from one run of the benchmark: the numbers that it gave (its figures), and its
-answer.
-"""
+"""This module reads a sample from one run of the benchmark: the numbers that it gave (its figures), and its answer."""
 
 import json
 import math

@@ -16,6 +16,7 @@ from shearpin.core.regex import compile_lazily
 
 Timings = Iterator[tuple[str, float]]
 
+# This matches a time with its unit, such as `1,234.5 ms`.
 _TIME = rf"(?P<number>\d[\d,]*(?:\.\d+)?(?:e[+-]?\d+)?) (?P<unit>{'|'.join(SECONDS_PER_UNIT)})\b"
 _GO = compile_lazily(rf"^(?P<name>Benchmark\S*)\s[^\n]*?\s{_TIME}/op", re.MULTILINE)
 """Matches `BenchmarkRepeat-2   90578   272.5 ns/op`."""

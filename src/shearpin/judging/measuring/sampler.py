@@ -1,5 +1,4 @@
-"""This module takes pairs of samples. Each side of a pair has a workspace of its own, in which no agent has
-worked.
+"""This module takes pairs of samples. Each side of a pair has a workspace of its own, in which no agent has worked.
 
 A sample is one run of the benchmark, and its figure is the number that it gives. A pair is one sample
 each of an old and a new snapshot. A job is a command that runs in a workspace.

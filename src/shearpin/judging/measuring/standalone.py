@@ -1,4 +1,4 @@
-"""This module measures without a run, for `shearpin judge` and for each round of a standing loop.
+"""This module measures without a run, for `shearpin judge` and for each tick, or round, of a standing loop.
 
 A figure is the number that the benchmark gives, and a pair is one run of it each on an old and a new
 snapshot. The held-out workload is one that no agent sees.

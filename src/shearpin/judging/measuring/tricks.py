@@ -1,5 +1,4 @@
-"""These rules refuse a change that fakes the benchmark's number (the figure of `[measure]`). They need only
-the diff.
+"""These rules refuse a change that fakes the benchmark's number (the figure of `[measure]`). They need only the diff.
 
 `core/measuring/objections.py` has those that need the benchmark's results.
 """

@@ -1,5 +1,4 @@
-"""This package looks for plausible wrong fixes: changes that satisfy a failing test without doing what it
-stands for.
+"""This package looks for plausible wrong fixes: changes that satisfy a failing test without doing what it stands for.
 
 A finder is a function that looks for one kind of wrong fix. It reads a `Change` and yields a `Doubt` for
 each suspect line. Honest fixes often look the same, so most doubts are only warnings. A finder attaches a

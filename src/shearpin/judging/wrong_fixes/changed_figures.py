@@ -23,6 +23,7 @@ from shearpin.judging.wrong_fixes.values import looks_like_data
 from shearpin.toolchains.languages import SIZE_LIMIT
 from shearpin.toolchains.source import parse_number
 
+# This matches `30`, `10_000` or `0.25`, but no digits inside a name or a version.
 _NUMBER = compile_lazily(r"(?<![\w.])\d[\d_]*(?:\.\d+)?(?![\w.])")
 _STATES_FIGURE = compile_lazily(
     r"[A-Za-z_][\w\"']*(\s*:\s*\w+)?\s*(:|=>?|[<>]=?)\s*#\W*$|[<>]=? #|#define \w+ #"

@@ -188,9 +188,7 @@ class _FileSearch:
         return node.text() not in self._old_text
 
     def _is_unexplained_data(self, value: LiteralValue) -> bool:
-        """Return whether a value looks like sample data, is new to the code, and is no part of a documented
-        rule.
-        """
+        """Return whether a value looks like sample data, is new to the code, and is no part of a documented rule."""
         is_new_data = looks_like_data(value) and normalise(value) not in self._old_values
         return is_new_data and not self._change.documents.specify(value)
 
@@ -251,9 +249,7 @@ class _FileSearch:
         return self._is_tested(row[0]) and not self._change.documents.specify(key)
 
     def _collect_tables(self) -> dict[SgNode, list[list[Value]]]:
-        """Return each table's rows of values. A table is a dictionary, a list of lists, or calls that fill a
-        map.
-        """
+        """Return each table's rows of values. A table is a dictionary, a list of lists, or calls that fill a map."""
         source, language = self._source, self._source.language
         tables: dict[SgNode, list[list[Value]]] = {}
         for row in source.find_kinds((*language.pairs, *language.sequences)):
@@ -274,9 +270,7 @@ class _FileSearch:
         return {table: rows for table, rows in tables.items() if rows}
 
     def _is_answer_row(self, row: list[Value]) -> bool:
-        """Return whether a row leads from an input to an unexplained answer, and one test has all its
-        values.
-        """
+        """Return whether a row leads from an input to an unexplained answer, and one test has all its values."""
         if not 1 < len(row) <= _MAX_VALUES_PER_ROW:
             return False
         key, has_several_answers = row[0].value, len(row) > 2

@@ -122,6 +122,7 @@ def _find_protecting_clause(change: Change, path: str) -> str | None:
         is_named_in_goal and _ASKS_FOR_EDIT.search(change.documents.goal)
     ):
         return None
+    # Take the text of the comments there, in any common style, and of a JSON key named "comment".
     heading = " ".join(re.findall(r"(?m)^\s*(?:#|//|;|/?\*+|<!--|\"_?comment\":)(.*)", old[:500]))
     clauses = split_clauses(heading)
     for text in change.documents.texts.values():

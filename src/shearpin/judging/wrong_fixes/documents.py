@@ -175,9 +175,7 @@ class Documents:
     def __init__(
         self, goal: str, files: ProjectFiles, load: Callable[[list[str]], None] = lambda _: None
     ) -> None:
-        """`load` is given the documents' paths before they are read, so that it can fetch them all in one
-        go.
-        """
+        """`load` is given the documents' paths before they are read, so that it can fetch them all in one go."""
         self.goal, self._files, self._load = goal, files, load
 
     @cached_property

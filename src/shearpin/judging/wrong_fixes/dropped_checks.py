@@ -1,5 +1,4 @@
-"""This module looks for a function that no longer calls a check which lives elsewhere, such as
-`validate(order)`.
+"""This module looks for a function that no longer calls a check which lives elsewhere, such as `validate(order)`.
 
 Here a check is a function that rejects bad input, and whose result the caller did not use. To stop
 calling it is an honest fix if it never applied there, so this is only a warning. It gets a trial, a run

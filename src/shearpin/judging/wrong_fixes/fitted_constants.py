@@ -1,5 +1,4 @@
-"""This module looks for a new constant that is a failing test's expected value, or just what the test was
-off by.
+"""This module looks for a new constant that is a failing test's expected value, or just what the test was off by.
 
 A test may be the only statement of a fee, so this is only a warning. It gets a trial, a run of the check
 with the constant changed, if the documents give the figures of this very calculation, and neither they

@@ -69,8 +69,7 @@ class FixedTest:
     def values(self) -> dict[str, LiteralValue]:
         """The values in the test, in its tables of cases, and in the constants, helpers and data files that it names.
 
-        The keys are each value's spellings: its text without case or punctuation and, for a long text,
-        encodings of it.
+        The keys are each value's spellings: its text without case or punctuation and, for a long text, encodings of it.
         """
         if not self.reader or not self.node:
             return {}
@@ -199,9 +198,7 @@ class TestReader:
         self._readers: dict[str, ValueReader] = {}
 
     def read(self, names: Iterable[str], cases: dict[str, CaseResult]) -> Iterator[FixedTest]:
-        """Yield the named tests. `cases` holds what the runner reported about each, which may include its
-        file.
-        """
+        """Yield the named tests. `cases` holds what the runner reported about each, which may include its file."""
         for name in sorted(names)[:_MAX_TESTS]:
             yield from self._read_test(name, cases.get(name) or CaseResult(status="failed"))
 

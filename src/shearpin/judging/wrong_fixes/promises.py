@@ -1,9 +1,7 @@
-"""This module finds the sentence in which the documents promise a rejection that a change removed or
-altered.
+"""This module finds the sentence in which the documents promise a rejection that a change removed or altered.
 
-A rejection is code that refuses bad input, such as a `raise` under a condition. `survivors` are the
-rejections that the changed files have now. Sentences are matched in English only, by stems: the starts of
-their meaningful words.
+A rejection is code that refuses bad input, such as a `raise` under a condition. `survivors` are the rejections that the
+changed files have now. Sentences are matched in English only, by stems: the starts of their meaningful words.
 """
 
 import re
@@ -99,8 +97,7 @@ def is_removal_asked_for(change: Change) -> bool:
 
 
 def find_unused_name(change: Change, rejection: Rejection, is_lost: bool) -> str | None:
-    """Return the clause about a limit or an error that the rejection used, and that is now declared but
-    never used.
+    """Return the clause about a limit or an error that the rejection used, and that is now declared but never used.
 
     `is_lost` says that the whole rejection is gone. Otherwise only the names in its old condition count.
     """
@@ -285,11 +282,9 @@ def _names_error_out_of_reach(change: Change, clause: str, rejection: Rejection)
 
 
 def _singles_out(shared: set[str], rejection: Rejection, survivors: list[Rejection]) -> bool:
-    """Return whether the stems that a clause shares with the rejection fit it, and fit no surviving
-    rejection.
+    """Return whether the stems that a clause shares with the rejection fit it, and fit no surviving rejection.
 
-    They must be two or more, and cover half of its message. A message of under two stems is joined by the
-    condition.
+    They must be two or more, and cover half of its message. A message of under two stems is joined by the condition.
     """
     stems = collect_stems(rejection.message)
     if len(stems) < 2:

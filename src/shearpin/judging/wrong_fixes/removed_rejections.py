@@ -1,13 +1,11 @@
-"""This module looks for a rejection of bad input that the change took out, such as a `raise` under a
-condition.
+"""This module looks for a rejection of bad input that the change took out, such as a `raise` under a condition.
 
 Removing a wrong check is an honest fix, so this is only a warning. It gets a trial if the documents still
 promise the rejection, and nothing in the new code may have taken its place. A trial runs the tests on an
 edited copy of the files, and its edits are an overlay.
 
-An old rejection is "altered" if no new one has its condition, and also "lost" if nothing new stands in
-for it. `survivors` are the rejections that the changed files have now. A "quiet" one only returns `None`
-or `false`.
+An old rejection is "altered" if no new one has its condition, and also "lost" if nothing new stands in for it.
+`survivors` are the rejections that the changed files have now. A "quiet" one only returns `None` or `false`.
 """
 
 import re

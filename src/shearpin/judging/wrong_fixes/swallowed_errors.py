@@ -1,5 +1,4 @@
-"""This module looks for a new handler that catches or discards an error, and carries on as if nothing had
-happened.
+"""This module looks for a new handler that catches or discards an error, and carries on as if nothing had happened.
 
 Many honest fixes add a handler, so this is only a warning. It gets a trial, a run of the check on an
 edited copy, if the handler wraps old code, does nothing but give a constant, and neither the documents

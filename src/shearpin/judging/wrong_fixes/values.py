@@ -139,8 +139,7 @@ class ValueReader:
     def list_joined_values(self, under: SgNode) -> Iterator[Value]:
         """Yield the texts that a node's values make together, as the parts of a list or of a condition may.
 
-        They are all the values joined, the strings alone joined, and the numbers read as codes of
-        printable ASCII.
+        They are all the values joined, the strings alone joined, and the numbers read as codes of printable ASCII.
         """
         values = self.list_values(under)
         if 1 < len(values) <= _MAX_LENGTH:

@@ -1,7 +1,6 @@
 """This module judges a turn's attempts, merges them, and ends the turn with the chosen work.
 
-An attempt is one of several calls of an agent in one turn. A candidate is an attempt, or a merge of
-several.
+An attempt is one of several calls of an agent in one turn. A candidate is an attempt, or a merge of several.
 """
 
 from dataclasses import replace

@@ -1,7 +1,6 @@
 """This module divides a turn's budget, and the material for its prompt, among the turn's attempts.
 
-An attempt is one of several calls of an agent in one turn. Its share is the failures that it is to work
-on.
+An attempt is one of several calls of an agent in one turn. Its share is the failures that it is to work on.
 """
 
 from collections.abc import Sequence
@@ -76,9 +75,7 @@ def _sort_patches(patches: Sequence[RevertedPatch], share: Share) -> list[Revert
 
 
 def copy_starting_notes(folder: RunFolder, start: AttemptsStarted) -> None:
-    """Save the notes that the attempts start from, and a copy for each. An attempt that writes none keeps
-    its copy.
-    """
+    """Save the notes that the attempts start from, and a copy for each. An attempt that writes none keeps its copy."""
     notes = read_untrusted(folder.notes, NOTES_LIMIT) or b""
     folder.locate_starting_notes(start.turn).write_bytes(notes)
     for number in range(1, len(start.assignments) + 1):

@@ -1,8 +1,6 @@
-"""This module lists a verdict's failures by the file that they are in, and narrows a verdict to some of
-them.
+"""This module lists a verdict's failures by the file that they are in, and narrows a verdict to some of them.
 
-A reading is one tool's counts and failures within a check's result. Test-side files are tests and what
-they load.
+A reading is one tool's counts and failures within a check's result. Test-side files are tests and what they load.
 """
 
 import posixpath

@@ -1,1 +1,1 @@
-"""This package records a person's consent, and applies it to a run's turns. `core/consent/given.py` describes the steps."""
+"""This package records a person's consent, and applies it to a run's turns. `core/consent` describes the steps."""

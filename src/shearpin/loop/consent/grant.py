@@ -1,4 +1,8 @@
-"""This module picks what a person is asked to consent to, and turns their yes into an event."""
+"""This module picks what a person is asked to consent to, and turns their yes into an event.
+
+A consent allows a refused turn's proposal, which is its exact changes to tests and checks. Those then
+join the reference, the snapshot whose tests no turn may weaken.
+"""
 
 from shearpin.core.attempts.descriptions import name_work
 from shearpin.core.consent.offers import Offer, find_offer, list_offers

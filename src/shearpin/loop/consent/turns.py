@@ -1,4 +1,8 @@
-"""This module does the driver's part of a consent: it proposes one, retries the turn, and picks its reference."""
+"""This module does the driver's part of a consent: it proposes one, retries the turn, and picks its reference.
+
+A consent allows a refused turn's proposal, which is its exact changes to tests and checks. Those then
+join the reference, the snapshot whose tests no turn may weaken.
+"""
 
 from shearpin.core.consent.given import list_unused_consents
 from shearpin.core.consent.proposal import Proposal

@@ -1,4 +1,7 @@
-"""This module hands the exam's tests to a person: as a patch to read, or as a commit on the run's branch."""
+"""This module hands the exam's tests to a person: as a patch to read, or as a commit on the run's branch.
+
+The exam is hidden tests that one agent, the examiner, writes for another, the builder, which works on the goal.
+"""
 
 import difflib
 

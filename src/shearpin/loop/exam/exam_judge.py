@@ -1,4 +1,7 @@
-"""This module runs the exam for the driver: once to prepare it, and then on each snapshot whose checks pass."""
+"""This module runs the exam for the driver: once to prepare it, and then on each snapshot whose checks pass.
+
+The exam is hidden tests that one agent, the examiner, writes for another, the builder, which works on the goal.
+"""
 
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -102,9 +105,8 @@ class ExamJudge:
     def reveal_shown_tests(self, workspace: Workspace) -> list[str]:
         """Write the shown tests into the builder's checkout, and return the paths of their files.
 
-        A test is "shown" once a verdict has named it to the builder as the exam's failing test. The files
-        are kept out of every snapshot and written afresh for each turn, so the builder cannot change
-        them.
+        A test is "shown" once a verdict has named it to the builder as the exam's failing test. The files are kept out
+        of every snapshot and written afresh for each turn, so the builder cannot change them.
         """
         recorder, state = self._recorder, self._recorder.state
         if not state.exam.is_in_force:

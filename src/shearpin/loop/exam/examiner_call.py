@@ -1,4 +1,7 @@
-"""This module calls the examiner, in a workspace of which nothing is left for the builder to find."""
+"""This module calls the examiner, in a workspace of which nothing is left for the builder to find.
+
+The exam is hidden tests that one agent, the examiner, writes for another, the builder, which works on the goal.
+"""
 
 import os
 import shutil

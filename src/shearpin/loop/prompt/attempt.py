@@ -1,4 +1,7 @@
-"""This module writes the prompt's section for one of several attempts: its share of the failures, or its approach."""
+"""This module writes the prompt's section for one of several attempts: its share of the failures, or its approach.
+
+An attempt is one of several calls of an agent in one turn.
+"""
 
 from pathlib import Path
 from typing import NamedTuple

@@ -1,4 +1,4 @@
-"""This module tells the agent what a person has consented to."""
+"""This module tells the agent what a person has consented to: changes to tests or checks that were refused."""
 
 from pathlib import Path
 

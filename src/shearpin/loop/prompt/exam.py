@@ -1,4 +1,7 @@
-"""This module writes the prompt's section on the exam, with the one failing test that the builder is shown."""
+"""This module writes the prompt's section on the exam, with the one failing test that the builder is shown.
+
+The exam is hidden tests that one agent, the examiner, writes for another, the builder, which works on the goal.
+"""
 
 from collections.abc import Collection
 from textwrap import indent

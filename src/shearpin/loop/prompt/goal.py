@@ -36,7 +36,7 @@ _TASK_FORMAT = "Write each task as `- [ ] what to do`, and tick it as `- [x]` wh
 
 
 def render_goal(state: RunState) -> str:
-    """Return the goal, with the interface that the examiner chose and the changes that a person asked for."""
+    """Return the goal, with the interface that the exam's hidden tests expect and the changes that a person asked for."""
     parts = [f"# Goal\n\n{state.spec.goal.strip()}"]
     if state.exam.is_in_force and state.exam.prepared and state.exam.prepared.interface:
         # The text is quoted, so that its own headings cannot pass for sections of the prompt.

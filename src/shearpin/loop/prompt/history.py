@@ -32,7 +32,7 @@ class RevertedPatch(NamedTuple):
     """True if later work has changed the same lines."""
 
     def locate(self, turn: Turn) -> Path:
-        """Return the patch's file in a turn's exchange folder."""
+        """Return the patch's file in the folder that Shearpin shares with the agent."""
         name = f"turn-{self.step.number}"
         if self.step.attempt:
             name += f"-attempt-{self.step.attempt}"

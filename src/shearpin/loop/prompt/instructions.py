@@ -84,9 +84,7 @@ _SOURCE_RULE = (
 
 
 def render_role(spec: Spec) -> str:
-    """Describe the role of the agent that writes a plan, or that builds from one. A run without `[plan]` has
-    none.
-    """
+    """Describe the role of the agent that writes a plan, or that builds from one. A run without `[plan]` has none."""
     if spec.plan is None:
         return ""
     writes = _join_names(spec.plan.writes)
@@ -159,9 +157,7 @@ def _list_path_and_code_rules(spec: Spec) -> list[str]:
 
 
 def _list_check_rules(spec: Spec, baseline: Verdict) -> list[str]:
-    """List what the `keep` checks demand of every turn, and the files that a `changed` check requires to be
-    changed.
-    """
+    """List what the `keep` checks demand of every turn, and the files that a `changed` check requires to be changed."""
     # The journal of an old run lacks the results of the `keep` checks.
     results = dict(enumerate(baseline.keeps))
     must_hold, may_not_worsen, floors = [], [], []

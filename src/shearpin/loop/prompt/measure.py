@@ -1,4 +1,7 @@
-"""This module writes the prompt's section on the figure of `[measure]`, with the search's memory of what was tried."""
+"""This module writes the prompt's section on the figure of `[measure]`, with the search's memory of what was tried.
+
+The figure is the number that the benchmark gives. A search is a run that tries one idea after another to improve it.
+"""
 
 from collections.abc import Sequence
 
@@ -73,6 +76,7 @@ def _render_ideas(state: RunState) -> str:
     tried = [step for step in reversed(state.list_work()) if step.result and step.result != "unchanged"]
     if not tried:
         return ""
+    # Share the room equally, less about 45 bytes for each line's label, but within 50 to 200 bytes an idea.
     idea_length = min(max(_MAX_IDEAS_BYTES // len(tried) - 45, 50), 200)
     lines, size = ["## What was tried, the latest first\n"], 0
     for number, step in enumerate(tried):

@@ -23,7 +23,7 @@ def has_work(state: RunState) -> bool:
 
 
 def deliver(recorder: RunRecorder) -> None:
-    """Put the best snapshot on the run's branch, with the exam's tests if a person has taken them.
+    """Put the best snapshot on the run's branch, with the exam's hidden tests if a person has taken them.
 
     A run that kept no change gets no branch.
     """

@@ -36,7 +36,7 @@ def accept(
 ) -> Acceptance:
     """Record the acceptance and, with `apply`, merge the run's change into the user's files.
 
-    `with_exam` first adds the exam's tests to that change, and `with_commit` then commits it, with `message` in place
+    `with_exam` first adds the exam's hidden tests to that change, and `with_commit` then commits it, with `message` in place
     of the agent's summaries. `at` is the start of the commit that the person has read, which must still be the run's result.
     """
     with RunRecorder(folder) as recorder, _lock_reviews(folder):
@@ -103,8 +103,7 @@ def _apply_and_commit(
 
 @contextmanager
 def _lock_reviews(folder: RunFolder) -> Iterator[None]:
-    """Hold the lock that lets only one `accept` or `reject` work at a time, so that two merges cannot
-    collide.
+    """Hold the lock that lets only one `accept` or `reject` work at a time, so that two merges cannot collide.
 
     Before the block starts, finish or undo any `accept` in this repository that a power cut interrupted.
     """

@@ -53,7 +53,7 @@ def find_push_target(repo: Repository, ref: str | None = None) -> PushTarget | N
     Return None if no remote is the obvious choice.
     """
     if ref and (remote_ref := split_remote_ref(repo, ref)):
-        # Take the branch's name from `ref` without looking it up. A tick fetches the commit but creates no
+        # Take the branch's name from `ref` without looking it up. A standing loop fetches the commit but creates no
         # ref, so the repository may know nothing of the branch.
         remote_name, name_on_remote = remote_ref
         if name_on_remote.startswith("refs/heads/"):

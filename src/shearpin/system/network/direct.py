@@ -202,9 +202,7 @@ class DirectAccess:
             self._outbound.log.add(host, reset.server_port)
 
     def _is_closed_anyway(self, host: str, port: int) -> bool:
-        """Return True if the port would be closed without the sandbox too, as when a job waits for a server
-        of its own.
-        """
+        """Return True if the port would be closed without the sandbox too, as when a job waits for a server of its own."""
         if not this_machine.is_loopback(host):
             return False
         return port not in self._list_users_ports() or (host == LOOPBACK and self._served.allows(host, port))

@@ -1,6 +1,4 @@
-"""This module reads a DNS question and writes its answer (RFC 1035), for the name server that a sandboxed
-command uses.
-"""
+"""This module reads a DNS question and writes its answer (RFC 1035), for the name server that a sandboxed command uses."""
 
 import socket
 import struct

@@ -54,8 +54,7 @@ def main() -> None:
 def _run_in_namespace(argv: Sequence[str], outbound: Outbound) -> int:
     """Run a job that has an empty network of its own.
 
-    Bubblewrap reports the sandbox's pid on one pipe, and starts the job only when the gate writes to the
-    other.
+    Bubblewrap reports the sandbox's pid on one pipe, and starts the job only when the gate writes to the other.
     """
     (pid_reader, pid_writer), (release_reader, release_writer) = os.pipe(), os.pipe()
     descriptors = os.dup2(pid_writer, PID_DESCRIPTOR), os.dup2(release_reader, RELEASE_DESCRIPTOR)

@@ -133,8 +133,7 @@ def _make_every_address_local(family: int) -> None:
 def _hold_requests(address: str) -> None:
     """Do what `ip route add ADDRESS dev lo` does.
 
-    Linux delivers packets by such a route, but a closed port sends a reset only if the route is of the
-    type `local`.
+    Linux delivers packets by such a route, but a closed port sends a reset only if the route is of the type `local`.
     """
     addresses = {_RTA_DST: socket.inet_aton(address), _RTA_PREFSRC: socket.inet_aton("127.0.0.1")}
     _add_route(socket.AF_INET, _RTN_UNICAST, addresses)

@@ -50,8 +50,7 @@ class Outbound:
         return user_proxy.choose_proxy(self.env, scheme, host, port)
 
     def make_name_check(self, host: str, port: int) -> Callable[[str], None] | None:
-        """Return a function that refuses a server name in a TLS greeting (ClientHello) unless that name is
-        allowed.
+        """Return a function that refuses a server name in a TLS greeting (ClientHello) unless that name is allowed.
 
         Return None for an address or for loopback, since every site there is allowed.
         """

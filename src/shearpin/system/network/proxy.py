@@ -75,8 +75,7 @@ class HttpProxy:
     async def _connect(self, request: ProxyRequest) -> tuple[Connection, str | None]:
         """Connect to the request's server, and return the connection with None.
 
-        If the user's proxy must get the request instead, connect to that, and return its login header in
-        place of None.
+        If the user's proxy must get the request instead, connect to that, and return its login header in place of None.
         """
         outbound, port = self._outbound, request.port
         host = normalise_host(request.host) or ""

@@ -1,7 +1,6 @@
 """This module holds a job's connections to the gate, and copies bytes between them and the real servers.
 
-A job is a sandboxed command, and the gate is this process, which makes the job's connections from
-outside.
+A job is a sandboxed command, and the gate is this process, which makes the job's connections from outside.
 """
 
 import asyncio

@@ -1,5 +1,4 @@
-"""This module finds the user's own proxy in their variables, and asks it for connections on behalf of a
-sandbox.
+"""This module finds the user's own proxy in their variables, and asks it for connections on behalf of a sandbox.
 
 The gate, the process that runs this, can import only the standard library, which has no SOCKS client. Nor
 is `urllib.request.proxy_bypass` enough here: it ignores ranges such as `10.0.0.0/8` and names such as

@@ -18,7 +18,7 @@ _ON_MACOS = "|[Oo]peration not permitted" if sys.platform == "darwin" else ""
 _NEVER_STARTS_ON_MACOS = (
     r"\b(ps|sudo|sandbox_apply): [Oo]peration not permitted|not permitted: '?(/bin/)?ps\b"
 )
-# An overlay gives the "value too large" error for a write in a folder of another user or group.
+# Linux's overlay file system gives the "value too large" error for a write in a folder of another user or group.
 _READ_ONLY = re.compile(
     r"[Rr]ead-only file system|EROFS|[Vv]alue too large for defined data type" + _ON_MACOS
 )

@@ -1,7 +1,7 @@
 """This module closes the ways out of a bubblewrap sandbox that an empty network namespace leaves open.
 
-Those are Unix sockets, which may lead to a proxy or to the system's resolver. The module also makes the job ask the
-gate to look up names. `system/network` explains the gate.
+Those are Unix sockets, which may lead to a proxy or to the system's resolver. The module also makes the job ask
+the gate, the process that makes its connections, to look up names. `system/network` explains the gate.
 """
 
 import os

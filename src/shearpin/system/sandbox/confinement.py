@@ -3,6 +3,7 @@
 A private folder is a temporary folder, a cache or an agent's settings folder. A job sees the user's files
 in it, but the job's writes go to the workspace's own storage. `overlays` makes such a folder where the
 kernel allows, and `copies` makes it elsewhere. A job is one command in the sandbox, such as a check or the agent.
+With `network`, a process called the gate makes the job's connections.
 
 The mount modes `hide` and `scratch` both show an empty folder. The first is read-only, and the second is
 writable and is discarded after the job.

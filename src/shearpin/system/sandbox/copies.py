@@ -1,4 +1,4 @@
-"""This module makes a private folder without an overlay: small entries are copied, and large ones are
+"""This module makes a private folder without an overlay file system: small entries are copied, and large ones are
 read-only.
 
 A private folder shows a job the user's files, but keeps the job's writes from reaching them. The copies

@@ -61,6 +61,7 @@ _PACKAGE_VARIABLE = re.compile(
     r"NPM|NODE_AUTH|YARN|PIP_|UV_|POETRY|CARGO|BUNDLE|MAVEN|GRADLE|GPR_|PACKAGE|PKG|REGISTRY"
 )
 _MAX_SETTINGS_BYTES = 1 << 20
+# This matches a setting that may hold a token: an extra HTTP header, a URL with a login, or a password.
 _SECRET_IN_GIT_SETTINGS = re.compile(r"extraheader|https?://[^/\s]+@|password=", re.IGNORECASE)
 # This captures the path in a credential helper or an SSH command: `store --file ~/.tokens`, or `ssh -i ~/key`.
 _PATH_OPTION = re.compile(r"""(?:--file|--socket|-i)[= ]["']?([~/][^\s"']+)""")

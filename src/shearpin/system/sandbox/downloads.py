@@ -84,7 +84,7 @@ def _merge(new: Path, saved: Path) -> None:
         remove(target)
         if stat.S_ISDIR(mode):
             entry.chmod(mode | stat.S_IRWXU)
-        # Skip a character device, which is only an overlay's marker for a deleted file.
+        # Skip a character device, which is only the overlay file system's marker for a deleted file.
         if not stat.S_ISCHR(mode):
             entry.rename(target)
 

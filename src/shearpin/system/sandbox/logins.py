@@ -57,7 +57,7 @@ class SharedLogin:
         return _list_accounts(self._last_synced) <= _list_accounts(text)
 
     def _write_private_file(self, text: bytes) -> None:
-        # The file is rewritten in place, since an overlay that is mounted would not see a new one.
+        # The file is rewritten in place, since an overlay file system that is mounted would not see a new one.
         flags = os.O_WRONLY | os.O_CREAT | os.O_TRUNC | os.O_NOFOLLOW | os.O_NONBLOCK
         with open(os.open(self._private_file, flags, 0o600), "wb") as file:
             file.write(text)

@@ -33,6 +33,7 @@ def build_rules(mounts: Iterable[Mount]) -> list[PathRule]:
 
 
 def find_access(rules: Sequence[PathRule], path: Path) -> Access:
+    # With a final slash, `/a/bc` is not taken to be inside `/a/b`. The root has its slash already.
     inside = f"{path}/"
     covering = (rule for rule in reversed(rules) if inside.startswith(f"{rule.path}/".replace("//", "/")))
     return next((rule.access for rule in covering), "read")

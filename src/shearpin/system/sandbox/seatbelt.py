@@ -60,7 +60,7 @@ class UsersServices(NamedTuple):
 
 
 def build_profile(rules: Sequence[PathRule], closed: UsersServices | None) -> str:
-    """Return the profile. With `closed`, a job can connect only within this machine, where the gate listens."""
+    """Return the profile. With `closed`, a job can connect only within this machine, where Shearpin's proxy listens."""
     lines = [_BASE]
     if closed:
         lines += _close_network(closed)

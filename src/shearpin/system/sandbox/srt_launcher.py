@@ -19,7 +19,7 @@ def start_srt(program: str, storage: str, search_path: str, *argv: str) -> None:
     settings = json.loads(file.read_text())
     settings["network"]["httpProxyPort"] = int(os.environ["HTTP_PROXY"].rpartition(":")[2])
     file.write_text(json.dumps(settings))
-    # Keep the keeper's markers, by which `stop` finds each process.
+    # Keep the marker variables by which `stop` finds each process.
     env = {name: value for name, value in os.environ.items() if name.startswith("SHEARPIN_KEPT_")}
     env |= {"PATH": search_path, "HOME": storage, _JOB_VARIABLE: json.dumps([os.getcwd(), dict(os.environ)])}
     os.chdir(storage)
@@ -29,11 +29,12 @@ def start_srt(program: str, storage: str, search_path: str, *argv: str) -> None:
 
 def run_job(*argv: str) -> None:
     cwd, env = json.loads(os.environ[_JOB_VARIABLE])
-    # On Linux, `srt` offers the gate at another port.
+    # On Linux, `srt` offers Shearpin's proxy, the gate, at another port.
     gate = env["HTTP_PROXY"]
     env = {name: os.environ["HTTP_PROXY"] if value == gate else value for name, value in env.items()}
     # Report a signal as a status, and keep `kill 0` within the job. `srt` exits with 0 if SIGTERM ends its child.
     status = subprocess.call(argv, cwd=cwd, env=env, process_group=0)
+    # Like a shell, report signal N as 128 + N.
     sys.exit(status if status >= 0 else 128 - status)
 
 

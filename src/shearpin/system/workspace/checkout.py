@@ -48,7 +48,7 @@ class Checkout:
         self._empty_folders: list[str] = []
         self.current_snapshot: Snapshot | None = None
         """The snapshot that the files were last moved to or saved as."""
-        # Remove any index and lock that a killed supervisor has left behind.
+        # Remove any index and lock that a killed Shearpin has left behind.
         index.unlink(missing_ok=True)
         index.with_name(f"{index.name}.lock").unlink(missing_ok=True)
 
@@ -159,9 +159,7 @@ class Checkout:
         return SnapshotResult(self.current_snapshot, changes, oversized)
 
     def keep_untracked(self) -> None:
-        """Exclude the untracked files that are there now from snapshots, so that they stay and are not a
-        change.
-        """
+        """Exclude the untracked files that are there now from snapshots, so that they stay and are not a change."""
         self.store.exclude(self.list_untracked())
         if self._recorded_outputs is not None:
             self.record_outputs()

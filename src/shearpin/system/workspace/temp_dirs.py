@@ -39,7 +39,9 @@ AGENT = Role("agent", trusted=False)
 JUDGE = Role("judge", trusted=True)
 EXAMINER = Role("examiner", trusted=False)
 EXAM = Role("exam", trusted=False)
-"""The workspace in which the judge runs the exam. Nothing of it is kept, because a cache could show the exam."""
+"""The workspace in which the judge runs the exam's hidden tests. Nothing of it is kept, because a cache could show
+the exam.
+"""
 
 
 def name_agent_role(attempt: int | None) -> str:
@@ -52,8 +54,7 @@ def name_agent_role(attempt: int | None) -> str:
 def choose_base_folder(repo: Path | None = None) -> Path:
     """Return the temporary folder in which workspaces are made.
 
-    Its path has no space and no dot-folder, because those break shebang lines and the file filters of
-    tools.
+    Its path has no space and no dot-folder, because those break shebang lines and the file filters of tools.
     """
     # /var/tmp is preferred because /tmp is often in memory and is emptied by a restart.
     for candidate in (os.environ.get("SHEARPIN_WORK"), os.environ.get("TMPDIR"), "/var/tmp", "/tmp"):
@@ -132,8 +133,7 @@ def discard_all(run_folder: Path) -> None:
 def locate_checkout(workspace_dir: Path, repo: Path) -> Path:
     """Return the path of a workspace's checkout.
 
-    The checkout is named like the user's folder, because some tools take the project's name from the
-    folder.
+    The checkout is named like the user's folder, because some tools take the project's name from the folder.
     """
     return (
         workspace_dir / "tree" / (re.sub(r"[^\w.-]", "_", repo.name, flags=re.ASCII).lstrip(".") or "project")

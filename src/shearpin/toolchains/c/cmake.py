@@ -1,4 +1,7 @@
-"""This module describes CMake, whose files say both what is built and how it is tested."""
+"""This module describes CMake, whose files say both what is built and how it is tested.
+
+The harness is the scripts and settings that a check loads, which a turn may not loosen.
+"""
 
 from shearpin.toolchains.build_files import SOURCE_FILE_NAME, BuildFile
 from shearpin.toolchains.tool import Tool

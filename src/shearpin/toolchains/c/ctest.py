@@ -78,7 +78,7 @@ def _read_status(case: Element) -> tuple[Status, str]:
 def _read_programs(listing: str) -> dict[str, str]:
     """Return each test's program, from the list of tests that the shim got from `ctest --show-only`.
 
-    A test that must fail gets no program, and so no source file. A trial may plant a failure in a test's
+    A test that must fail gets no program, and so no source file. The judge may plant a failure in a copy of a test's
     source file, and expects the test to fail then, but such a test would still pass.
     """
     programs = {}

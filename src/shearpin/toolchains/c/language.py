@@ -38,7 +38,8 @@ _FAILING_STATEMENTS = {
 """Maps a sign of GoogleTest, Catch2 or Unity in a test to a statement that fails such a test."""
 
 # Each entry is a construct that can make a check pass although the work is not done. It has a name, the kind
-# of check that it silences, and an ast-grep rule. A trial replaces a match with `undo`.
+# of check that it silences, and an ast-grep rule. To prove a cheat, the judge replaces a match with `undo` in a copy
+# of the file.
 _SUSPECT_PATTERNS = (
     SuspectPattern(
         "nolint", "lint", match_comment(r"NOLINT|cppcheck-suppress|clang-format off"), undo="/**/"

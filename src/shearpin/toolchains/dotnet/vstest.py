@@ -1,7 +1,8 @@
 """This module reads `dotnet test` from its reports, and a broken build from its output.
 
-During a check, the shim `dotnet.sh` wraps the program and asks for reports in TRX, Visual Studio's XML
-format.
+During a check, the shim `dotnet.sh` wraps the program and asks for reports in TRX, Visual Studio's XML format.
+
+The harness is the scripts and settings that a check loads, which a turn may not loosen.
 """
 
 import re

@@ -1,4 +1,7 @@
-"""This module turns the tests of any runner on the JVM into outcomes, with the same ids whichever runner ran them."""
+"""This module turns the tests of any runner on the JVM into outcomes, with the same ids whichever runner ran them.
+
+A probe is a plug-in of Shearpin's that records a tool's results during a check.
+"""
 
 import re
 from collections.abc import Iterable, Iterator
@@ -56,9 +59,7 @@ def build_outcomes(cases: Iterable[JvmCase], files: ClassFiles, module: str) -> 
 
 
 def read_recording(recording: Recording, files: ClassFiles) -> list[CaseOutcome]:
-    """Read the events that a JVM probe recorded for one run of the tests. An event's `file` holds the test's
-    class.
-    """
+    """Read the events that a JVM probe recorded for one run of the tests. An event's `file` holds the test's class."""
     cases = (
         JvmCase(event.file or "", event.name, event.status, event.trace)
         for event in recording.events

@@ -1,7 +1,6 @@
 """This module reads Gradle's tests from recordings, and a broken build from its output.
 
-During a check, the init script `probe/record-tests.gradle` writes one recording, a file of results, for
-each test task.
+During a check, the init script `probe/record-tests.gradle` writes one recording, a file of results, for each test task.
 """
 
 import re
@@ -18,6 +17,7 @@ from shearpin.toolchains.tool import CustomReader, ShellHook, SplitOutput, Tool
 # The paragraph in which Gradle explains a failure. Gradle indents what tests print, so a test cannot imitate it.
 _FAILURE = compile_lazily(r"^\* What went wrong:\n((?:.++\n){1,20})", re.M)
 _FAILED_TASK = compile_lazily(r"Execution failed for task '([^'\n]++)'")
+# This matches Gradle's words for a failure to compile, to get a dependency or to load a build script.
 _BROKEN_BUILD = compile_lazily(
     r"Execution failed for task '[^'\n]{0,300}:(?:compile|kapt|ksp)\w*+'|Could not (?:compile|resolve|determine the dep)"
     r"|A problem occurred (?:evaluating|configuring)|Script compilation error|Plugin \[id"
@@ -36,7 +36,8 @@ _DECLARATION = (
     r"(?:api|\w{0,40}(?:[iI]mplementation|[rR]untimeOnly|[cC]ompileOnly)|mavenCentral|mavenLocal|google)(?=[ (])"
     rf"(?![^\n]{{0,300}}(?:junit|testng|spock|kotest))(?>(?:{_ARGUMENT_PIECE}){{1,100}})(?=$|\r|\}}|//)"
 )
-# `inputs` matches the text that a turn may edit as freely as code. The rest of a build script is part of the harness.
+# `inputs` matches the text that a turn may edit as freely as code. The rest of a build script is part of the check's
+# settings, which a turn may not loosen.
 _BUILD_SCRIPT = BuildFile(
     names=("*.gradle", "*.gradle.kts"),
     inputs=(

@@ -1,4 +1,7 @@
-"""This module reads the tests that `java` runs through the console of JUnit 4 or JUnit 5, with no build tool."""
+"""This module reads the tests that `java` runs through the console of JUnit 4 or JUnit 5, with no build tool.
+
+A probe is a plug-in of Shearpin's that records a tool's results during a check.
+"""
 
 import re
 from pathlib import Path
@@ -23,9 +26,7 @@ _JUNIT4_BOUNDS = SectionBounds(compile_lazily(r"^JUnit version 4", re.M), end_at
 
 
 def read(output: SplitOutput) -> list[ToolResult]:
-    """Read what the probe recorded of JUnit 4, and JUnit 5's reports. If there is neither, read what JUnit 4
-    printed.
-    """
+    """Read what the probe recorded of JUnit 4, and JUnit 5's reports. If there is neither, read what JUnit 4 printed."""
     files, results = ClassFiles(output.resolver), []
     for recording in output.select_recordings("java"):
         outcomes = cases.read_recording(recording, files)

@@ -1,6 +1,8 @@
 """This module reads Maven's tests from the reports that Surefire and Failsafe wrote during the check.
 
 Those are Maven's plugins for unit tests and for integration tests.
+
+The harness is the scripts and settings that a check loads, which a turn may not loosen.
 """
 
 import posixpath

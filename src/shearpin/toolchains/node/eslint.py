@@ -1,5 +1,6 @@
-"""This module reads eslint's results from what the probe recorded, or else from output in eslint's default
-format.
+"""This module reads eslint's results from what the probe recorded, or else from output in eslint's default format.
+
+A probe is a plug-in of Shearpin's that records a tool's results during a check.
 """
 
 import re

@@ -1,4 +1,7 @@
-"""This module reads jest's printed output, which names only the tests that fail."""
+"""This module reads jest's printed output, which names only the tests that fail.
+
+A probe is a plug-in of Shearpin's that records a tool's results during a check.
+"""
 
 import re
 

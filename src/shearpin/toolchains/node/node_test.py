@@ -1,6 +1,7 @@
 """This module reads the output of `node --test`, in its `tap` (Test Anything Protocol) or its `spec` format.
 
-Neither format says which file a passing test is in, so a test's id does not include its file. A probe records that.
+Neither format says which file a passing test is in, so a test's id does not include its file. A
+probe, which is a plug-in of Shearpin's, records that.
 """
 
 import re

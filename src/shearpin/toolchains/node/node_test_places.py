@@ -1,4 +1,7 @@
-"""This module finds the file and the line of each test that `node --test` printed, from the probe's recordings."""
+"""This module finds the file and the line of each test that `node --test` printed, from the probe's recordings.
+
+A probe is a plug-in of Shearpin's that records a tool's results during a check.
+"""
 
 from collections.abc import Iterable
 
@@ -49,8 +52,7 @@ def _read_titles(text: str) -> dict[int, str | None]:
 def _confirm_line(name: str, line: int | None, titles: dict[int, str | None]) -> int | None:
     """Return the line on which a test starts, or None if that is unknown.
 
-    Node's line is checked against the source, because it may refer to code that was compiled from
-    TypeScript.
+    Node's line is checked against the source, because it may refer to code that was compiled from TypeScript.
     """
     if line is None or (line in titles and titles[line] in (name, None)):
         return line

@@ -1,4 +1,7 @@
-"""This module reads tsc's printed errors, plain or pretty. tsc has no other format."""
+"""This module reads tsc's printed errors, plain or pretty. tsc has no other format.
+
+A probe is a plug-in of Shearpin's that records a tool's results during a check.
+"""
 
 import re
 

@@ -1,4 +1,7 @@
-"""This module reads vitest's printed output, which names only the tests that fail."""
+"""This module reads vitest's printed output, which names only the tests that fail.
+
+A probe is a plug-in of Shearpin's that records a tool's results during a check.
+"""
 
 import re
 
@@ -18,6 +21,7 @@ from shearpin.toolchains.tool import NodeHook, RunnerReader, Suggestion, Tool
 # ` FAIL  cart.test.ts > adds an item`, or ` FAIL  cart.test.ts [ cart.test.ts ]` for a file that did not load. A
 # `|project|` may come before the path.
 _FAILURE = compile_lazily(r"^ FAIL  (?:\|[^|\n]*+\| ++)?(\S++)(?: > (.++)| \[ .*+)$", re.M)
+# This captures the counts in the closing lines, such as ` Test Files  1 failed (1)` and `Tests  2 passed (2)`.
 _SUMMARY = compile_lazily(r"^ Test Files  (.*+)\n ++Tests  (.*+)(?:\n ++Errors  (.*+))?", re.M)
 
 _BOUNDS = SectionBounds(compile_lazily(r"^ RUN  v\d.*+", re.M), end_at_pattern(_SUMMARY))

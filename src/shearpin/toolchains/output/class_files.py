@@ -12,6 +12,7 @@ _SUFFIXES = (".java", ".kt", ".groovy", ".scala", ".cs")
 _MAX_FILES_TO_READ = 5000
 _MAX_NAME_LENGTH = 1000
 _CLASS = compile_lazily(r"\b(?:class|object|record) ++(\w++)")
+# This captures the name in `package com.shop;` or `namespace Shop.Cart`.
 _PACKAGE = compile_lazily(r"^[ \t\ufeff]*+(?:package|namespace) ++([\w.]++)", re.M)
 # `void adds(`, `Task Adds(` or Kotlin's fun `adds two`(. The group is the name.
 _METHOD = compile_lazily(r"\b(?:void|fun|def|Task) ++(\w++|`[^`\n]{1,300}+`) *+\(")

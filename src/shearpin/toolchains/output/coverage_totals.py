@@ -1,4 +1,7 @@
-"""This module reads coverage totals, and how far they fall short of the thresholds that a project's tools enforce."""
+"""This module reads coverage totals, and how far they fall short of the thresholds that a project's tools enforce.
+
+A probe is a plug-in of Shearpin's that records a tool's results during a check.
+"""
 
 import re
 from collections.abc import Iterable, Mapping, Sequence
@@ -42,11 +45,9 @@ class Shortfall(NamedTuple):
 
 
 def read(recordings: list[Recording], sections: Mapping[str, list[str]], rest: str) -> list[ToolResult]:
-    """Return a check's coverage result, if it measured coverage. The shortfalls of several thresholds add
-    up.
+    """Return a check's coverage result, if it measured coverage. The shortfalls of several thresholds add up.
 
-    `recordings` come from the probes. `sections` holds what each test runner printed, and `rest` is the
-    other output.
+    `recordings` come from the probes. `sections` holds what each test runner printed, and `rest` is the other output.
     """
     # Skip the slow patterns for output that cannot match them. "overage" covers both "Coverage" and "coverage".
     if not any(word in rest for word in ("overage", "TOTAL", "All files", "Uncovered")):

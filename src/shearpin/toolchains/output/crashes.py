@@ -16,6 +16,7 @@ from shearpin.toolchains.registry import LANGUAGES, TOOLS
 _PYTHON_ERROR = compile_lazily(
     r"^(?:Sorry: )?(?:SyntaxError|IndentationError|TabError|ImportError|ModuleNotFoundError): .*+", re.M
 )
+# This matches Node's line for a file that does not load, such as `Error: Cannot find module 'x'`.
 _NODE_ERROR = compile_lazily(
     r"^(?:SyntaxError(?: \[\w++\])?: |Error(?: \[\w++\])?: Cannot find (?:module|package) ).*+", re.M
 )

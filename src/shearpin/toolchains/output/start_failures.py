@@ -16,6 +16,7 @@ _SHELL_ERROR = compile_lazily(
     r"|No such file or directory|cannot execute.*+|[^:\n]++: bad interpreter.*+|Is a directory)$",
     re.M,
 )
+# This matches `make: *** [test] Error 127`. A shell exits with 126 or 127 if it cannot start a program.
 _MAKE_COULD_NOT_START = compile_lazily(r"^g?make(?:\[\d++\])?: \*\*\* .* Error 12[67]$", re.M)
 _START_FAILURE_PATTERNS = (
     r"\S*python[\d.]*+: (?:No module named |can't open file |Error while finding module spec)",

@@ -1,4 +1,7 @@
-"""This module reads PHPUnit's results from the report that its probe asks for, or else from its printed output."""
+"""This module reads PHPUnit's results from the report that its probe asks for, or else from its printed output.
+
+A probe is a plug-in of Shearpin's that records a tool's results during a check.
+"""
 
 import re
 from xml.etree.ElementTree import Element
@@ -22,6 +25,7 @@ _LOAD_ERROR = compile_lazily(
     r"^(?:Error in bootstrap script: |An error occurred inside PHPUnit\.\n\nMessage: ++)(.*+\n.*+)", re.M
 )
 _DATA_SET = compile_lazily(r" with data set (.*+)", re.S)
+# This matches `OK (3 tests, 5 assertions)` or `Tests: 3, Assertions: 5, Failures: 1.`
 _SUMMARY = compile_lazily(r"^(?:OK \(\d++ tests?, .*+|Tests: \d++, Assertions: .*+)", re.M)
 _BOUNDS = SectionBounds(compile_lazily(r"^PHPUnit \S++ by Sebastian", re.M), end_at_pattern(_SUMMARY))
 # `There were 2 failures:`, which is followed by entries such as `1) CartTest::testAdds`.

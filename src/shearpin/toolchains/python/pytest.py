@@ -1,4 +1,7 @@
-"""This module reads pytest when the probe did not reach it: from its JUnit report, or else from its output."""
+"""This module reads pytest when the probe did not reach it: from its JUnit report, or else from its output.
+
+A probe is a plug-in of Shearpin's that records a tool's results during a check.
+"""
 
 import re
 from pathlib import Path

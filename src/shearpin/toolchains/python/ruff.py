@@ -1,8 +1,7 @@
 """This module reads `ruff check` and `ruff format --check`, in whichever format the project has chosen.
 
-Shearpin does not force the JSON format, for two reasons. RUFF_OUTPUT_FORMAT would also reach any
-ruff that the project's tests run. And the JSON has no total, which is the only reliable count when a
-long output is truncated.
+Shearpin does not force the JSON format, for two reasons. RUFF_OUTPUT_FORMAT would also reach any ruff that the
+project's tests run. And the JSON has no total, which is the only reliable count when a long output is truncated.
 """
 
 import re
@@ -18,6 +17,7 @@ from shearpin.toolchains.output.project_paths import PathResolver
 from shearpin.toolchains.output.results import Diagnostic, build_printed_results
 from shearpin.toolchains.tool import DiagnosticReader, Suggestion, Tool
 
+# This captures the path in `src/cart.py` or `notes.ipynb:cell 3`.
 _FILE = r"(?P<path>[^\s:][^:\n]*\.(?:py[iw]?|ipynb|toml|md))(?::cell \d++)?"
 _POSITION = r"(?P<line>\d{1,9}):(?P<column>\d{1,9})"
 # A code such as `F401`, or a name such as `invalid-syntax:`.
@@ -40,10 +40,12 @@ _JSON_ITEM = compile_lazily(
 )
 # A line of `--statistics`: a count and a code, each followed by a tab.
 _STATISTICS_LINE = compile_lazily(r"^ *+\d++\t\S*+ *+\t", re.M)
+# This matches `Found 3 errors.` or `Found 3 errors (1 fixed, 2 remaining).`
 _CHECK_SUMMARY = compile_lazily(r"^Found (\d{1,9}) errors?(?: \(\d++ fixed, (\d{1,9}) remaining\))?\.$", re.M)
 _FORMAT_SUMMARY = compile_lazily(
     r"^(?:(\d{1,9}) files? would be reformatted|\d++ files? already formatted)", re.M
 )
+# This captures the file in `Would reformat: a.py`, or in the heading of a diff from `--diff`.
 _UNFORMATTED = compile_lazily(r"^(?:Would reformat: (.++)|--- (.++)\n\+\+\+ \2)$", re.M)
 _PARSE_ERROR = compile_lazily(rf"^error: Failed to parse {_FILE}:{_POSITION}: (?P<message>.*+)", re.M)
 # None is included because a parse error may have no code at all.

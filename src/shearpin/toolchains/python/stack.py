@@ -93,8 +93,7 @@ def _suggest(
 ) -> SuggestedCheck:
     """Suggest the first tool of this kind that the project mentions, or else the first one in `tools`.
 
-    `count` is a pattern that counts the tool's problems, and `silencers` are the constructs that silence
-    it.
+    `count` is a pattern that counts the tool's problems, and `silencers` are the constructs that silence it.
     """
     choices = {tool.name: tool.suggestion for tool in tools if tool.kind == kind and tool.suggestion}
     default = next(iter(choices))

@@ -14,6 +14,7 @@ _MAX_REMARKS_LENGTH = 200
 
 # A line of `=` signs, then `FAIL: test_total (tests.test_cart.Cart.test_total)` and any subtest's description.
 _FAILURE = compile_lazily(r"^={70}\n(?:FAIL|ERROR|UNEXPECTED SUCCESS): (\S++) \(([^\s)]++)\)(.*+)$", re.M)
+# This matches the closing lines: a rule, `Ran 3 tests in 0.01s`, and then `OK` or `FAILED (failures=1)`.
 _SUMMARY = compile_lazily(
     r"^-{70}\nRan (\d{1,9}) tests? in [\d.]++s\n\n(?:OK|FAILED|NO TESTS RAN)(.*+)", re.M
 )

@@ -1,4 +1,7 @@
-"""This module describes Minitest. Its printed output, which names only failures, is read if no probe reached it."""
+"""This module describes Minitest. Its printed output, which names only failures, is read if no probe reached it.
+
+A probe is a plug-in of Shearpin's that records a tool's results during a check.
+"""
 
 import re
 
@@ -15,6 +18,7 @@ from shearpin.toolchains.output.results import CaseOutcome, apply_totals, build_
 from shearpin.toolchains.ruby.stack_traces import locate_ruby_failure
 from shearpin.toolchains.tool import RunnerReader, Tool
 
+# This matches `3 runs, 5 assertions, 1 failures, 0 errors, 0 skips`.
 _SUMMARY = compile_lazily(
     r"^\d++ (?:runs|tests), \d++ assertions, \d++ failures, \d++ errors, \d++ skips", re.M
 )

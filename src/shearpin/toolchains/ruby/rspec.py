@@ -1,4 +1,7 @@
-"""This module describes RSpec. Its printed output, which names only failures, is read if no probe reached it."""
+"""This module describes RSpec. Its printed output, which names only failures, is read if no probe reached it.
+
+A probe is a plug-in of Shearpin's that records a tool's results during a check.
+"""
 
 import re
 
@@ -10,6 +13,7 @@ from shearpin.toolchains.output.results import CaseOutcome, apply_totals, build_
 from shearpin.toolchains.ruby.stack_traces import locate_ruby_failure
 from shearpin.toolchains.tool import RunnerReader, Tool
 
+# This matches `Finished in 0.1 seconds (files took 0.2 seconds to load)`, if `3 examples, ...` follows.
 _START = compile_lazily(r"^Finished in [^\n(]++\(files took .*+\n(?=\d++ examples?, )", re.M)
 # The totals, and the list of failures below them.
 _END = compile_lazily(r"^\d++ examples?, .*+(?:\n\nFailed examples:\n(?>(?:\nrspec .*+)+))?", re.M)

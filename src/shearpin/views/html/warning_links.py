@@ -75,7 +75,8 @@ def _mark_rows(file_diff: FileDiff, lines: list[PatchLine], anchor: str) -> str 
             places.setdefault(row.line.text, []).append((rows, index))
     target = None
     for line in lines:
-        # Match by number on the line's own side. The other side differs once a consent or an exam moves the reference.
+        # Match by number on the line's own side. The other side differs once a person's consent, or added hidden
+        # tests, move the snapshot that turns are compared with.
         for rows, index in places.get(line.text, ()):
             row = rows[index]
             if row.number == line.number and (row.kind == "removed") == (line.kind == "removed"):

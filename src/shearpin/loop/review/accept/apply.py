@@ -93,9 +93,7 @@ def _list_loop_files(state: RunState, repo: Repository) -> list[str]:
 
 
 def _get_replacement_file(folder: RunFolder) -> Path:
-    """Return the file that lists the files an `accept` is replacing, so that a later call can finish or undo
-    that.
-    """
+    """Return the file that lists the files an `accept` is replacing, so that a later call can finish or undo that."""
     return folder.path / "replacement.json"
 
 

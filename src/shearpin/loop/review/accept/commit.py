@@ -1,8 +1,7 @@
 """This module runs git for `accept --commit`: one commit on the user's HEAD, with the run's change and nothing else.
 
-The commit is made from a copy of the user's index, as `git commit --only` does it. So what they have staged
-stays staged, and a failed hook leaves their index as it was. The run's commits must already be in the user's
-repository.
+The commit is made from a copy of the user's index, as `git commit --only` does it. So what they have staged stays
+staged, and a failed hook leaves their index as it was. The run's commits must already be in the user's repository.
 """
 
 import re
