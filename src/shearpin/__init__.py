@@ -42,27 +42,25 @@ __all__ = [
     "load",
     "run",
 ]
-_EXPORTING_MODULES = (
-    "core.errors",
-    "core.findings",
-    "core.usage",
-    "core.verdict",
-    "core.spec",
-    "core.events",
-    "core.summary",
-    "agents.protocol",
-    "auditing.results",
-    "subagent.check",
-    "api",
-)
+_NAMES_BY_MODULE = {
+    "agents.protocol": ("Agent", "Launch", "Quota", "Setback", "Transcript", "Turn"),
+    "api": ("audit", "judge", "load", "run"),
+    "auditing.results": ("Audit", "Fault"),
+    "core.errors": ("MachineError", "ShearpinError", "UsageError"),
+    "core.events": ("Event",),
+    "core.findings": ("Finding",),
+    "core.spec": ("Spec",),
+    "core.summary": ("Run",),
+    "core.usage": ("Usage",),
+    "core.verdict": ("Judgement",),
+    "subagent.check": ("Handoff", "handoff"),
+}
 
 
 def __getattr__(name: str) -> object:
     from importlib import import_module
 
-    if name in __all__:
-        for module_name in _EXPORTING_MODULES:
-            module = import_module(f"shearpin.{module_name}")
-            if hasattr(module, name):
-                return getattr(module, name)
+    for module_name, names in _NAMES_BY_MODULE.items():
+        if name in names:
+            return getattr(import_module(f"shearpin.{module_name}"), name)
     raise AttributeError(f"module 'shearpin' has no attribute {name!r}")

@@ -65,3 +65,4 @@ def test_a_run_that_cannot_start_raises(counting, spec):
 
 def test_every_public_name_is_there():
     assert all(getattr(shearpin, name) for name in shearpin.__all__)
+    assert all(callable(getattr(shearpin, name)) for name in shearpin.__all__ if name.islower())
