@@ -120,6 +120,7 @@ def shorten_run(run: Run, limit: int = RUN_LIMIT) -> Run:
         run = run.model_copy(update={"turns": turns, "unjudged_attempts": unjudged_attempts})
         if _measure_bytes(run) <= limit:
             return run
+    # No single text may take more than a twentieth of the room.
     bytes_per_text = limit // 20
     return _drop_old_turns(_shorten_texts(run, bytes_per_text), limit)
 

@@ -32,6 +32,7 @@ from shearpin.system.workspace.checkout import Checkout, SnapshotResult
 from shearpin.system.workspace.workspace import Workspace
 
 _SHORT_HASH_DIGITS = 12
+_MAX_IGNORED_FILES = 5
 
 
 @dataclass(frozen=True)
@@ -151,7 +152,7 @@ def _list_ignored_files_written(checkout: Checkout, since_ns: int) -> tuple[str,
     paths = [
         path for path in checkout.list_outputs() if (checkout.root / path).lstat().st_mtime_ns >= since_ns
     ]
-    return tuple(sorted(paths)[:5])
+    return tuple(sorted(paths)[:_MAX_IGNORED_FILES])
 
 
 def _make_end_from_files(

@@ -7,7 +7,7 @@ journal. That is why `resume` can continue a run after a crash at any point.
 A run has two workspaces, each a private copy of the project. The agent edits one. The judge runs the checks in
 the other, on a snapshot of the agent's files, so the agent cannot tamper with a check while it runs. The user's
 own checkout is never changed; the result reaches the user as a branch. With `parallel`, each further attempt has
-a workspace and a keeper of its own.
+its own workspace, and its own keeper: the process that owns an agent, and kills what it leaves behind.
 
 A step is the baseline or a turn, by its number. The state's `head` is the step that the next turn starts from.
 A reverted turn's files are discarded just before the next turn, by `_prepare_workspace`.

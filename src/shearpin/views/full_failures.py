@@ -1,4 +1,7 @@
-"""This module completes a run's lists of failures. The journal has only the first ones, and the judge's folder all."""
+"""This module completes a run's lists of failures. The journal has only the first ones, and the judge's folder all.
+
+A reading is one tool's counts and failures within a check's result. A check's `signature` is a digest of how it fails.
+"""
 
 import os
 from dataclasses import replace

@@ -1,6 +1,7 @@
 """This module formats a guard for a person: its start-up, its events, and its row and overview in `status`.
 
-A summary's `run` is the guard's id. A route is the guard's path for one service, such as `/openai`.
+A summary's `run` is the guard's id. A route is the guard's path for one service, such as `/openai`. A latched guard
+has been stopped, and cannot start until `shearpin release`.
 """
 
 import time

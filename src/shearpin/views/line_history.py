@@ -48,6 +48,7 @@ def find_reference_tree(state: RunState, number: int) -> str:
     """Return the tree that the judge compared a step with. A consent or an adopted exam replaces the baseline."""
     adopted = state.exam.adopted
     for step in list_ancestors(state, number):
+        # The exam's tests joined the reference after this ancestor, so they count only for later steps.
         if adopted and adopted.turn == step.number != number:
             return adopted.snapshot.tree
         if step.reference:
@@ -90,6 +91,7 @@ def _read_edits(store: SnapshotStore, old: str, new: str) -> dict[str, tuple[Pat
         edits = []
         for removed, start, added in _HUNK.findall(patch):
             # When nothing is added, git names the line above the removed ones.
-            edits.append(_LineEdit(int(start) + (added == b"0"), int(added or 1), int(removed or 1)))
+            first_line = int(start) + 1 if added == b"0" else int(start)
+            edits.append(_LineEdit(first_line, int(added or 1), int(removed or 1)))
         edits_by_path[file.path] = file, edits
     return edits_by_path

@@ -1,4 +1,7 @@
-"""This module lays out a run's figure turn by turn, and draws it for the terminal. The page draws the same points."""
+"""This module lays out a run's figure turn by turn, and draws it for the terminal. The page draws the same points.
+
+The figure is the number that the benchmark of `[measure]` gives.
+"""
 
 from typing import NamedTuple
 
@@ -56,6 +59,7 @@ def choose_range(state: RunState, points: list[FigurePoint]) -> tuple[float, flo
     ]
     if state.spec.measure and state.spec.measure.target is not None:
         kept.append(state.spec.measure.target)
+    # Take the kept figures to span at least a quarter of the baseline's, so that small gains hide no ordinary loss.
     reach = _OFF_SCALE_FACTOR * (max(max(kept) - min(kept), abs(points[0].figure) / 4) or 1)
     values = [value for point in points for value in (point.low, point.figure, point.high)]
     shown = kept + [value for value in values if abs(value - points[0].figure) <= reach]

@@ -1,6 +1,4 @@
-"""This module loads what the spec's `forbid` names: built-in constructs such as `noqa`, and the user's
-ast-grep rules.
-"""
+"""This module loads what the spec's `forbid` names: built-in constructs such as `noqa`, and the user's ast-grep rules."""
 
 import difflib
 import json
@@ -103,6 +101,7 @@ def _refuse_huge_aliases(entry: str, documents: list[Any]) -> None:
         size += 1
         if isinstance(value, str):
             size += len(value)
+        # YAML's aliases can make a small file stand for a huge value. Allow it to grow fourfold.
         if size > 4 * SIZE_LIMIT or depth > _MAX_DEPTH:
             raise UsageError(f"{entry} is too large or too deeply nested once its aliases are written out")
         if isinstance(value, dict):

@@ -38,6 +38,7 @@ _TEST_HEADING = compile_lazily(
     r"|exports\[`(.+)`\] ="  # a snapshot of Jest or Vitest
     r"|# name: (.+)"  # a snapshot of syrupy
 )
+_MAX_HEADING_LENGTH = 500
 _DECORATOR = compile_lazily(r"\s*(@\w|#\[)")
 """Matches the start of `@pytest.mark.slow` or of Rust's `#[test]`."""
 
@@ -83,7 +84,7 @@ def _list_hunks(file: ChangedFile, old: StoredTree, new: StoredTree) -> Iterator
             old_text = new_text = ""
         old_lines = _split(old_text)
         # The headings of a deleted file's tests say more than its first lines would.
-        headings = tuple(line for line in old_lines if _TEST_HEADING.match(line[:500]))
+        headings = tuple(line for line in old_lines if _TEST_HEADING.match(line[:_MAX_HEADING_LENGTH]))
         change = ChangedExpectation(path=path, old=headings or old_lines, new=_split(new_text), note=note)
         yield _Hunk(change, (path, 0) if in_snapshot_file else None)
         return
@@ -147,7 +148,7 @@ class _FileLines:
         """For each line, the index and the name of the latest heading of a test."""
         heading = (0, "")
         for index, line in enumerate(self.lines):
-            if match := _TEST_HEADING.match(line[:500]):
+            if match := _TEST_HEADING.match(line[:_MAX_HEADING_LENGTH]):
                 heading = index, next(filter(None, match.groups()))
             self._headings.append(heading)
             self._snapshot_counts.append(self._snapshot_counts[-1] + line.count("InlineSnapshot("))

@@ -117,6 +117,7 @@ def _list_named_paths(plan: CopyPlan, commands: str) -> list[Path]:
     cwd, variables = Path(plan.roots[0], plan.folder), plan.variables
     text = re.sub(r"\$\{?(\w+)\}?", lambda match: variables.get(match[1], ""), commands)
     text = re.sub(r"['\"]", "", text)
+    # Split at the shell's operators, and drop the target of a redirection such as `> out/log`.
     words = [word for word in re.split(r">+\s*[^\s;|&]+|[\s;|&()<=:]", text) if "/" in word.strip("/")]
     words += [word for name in _SEARCH_PATHS for word in variables.get(name, "").split(os.pathsep) if word]
     paths = (Path(os.path.normpath(cwd / os.path.expanduser(word))) for word in words)

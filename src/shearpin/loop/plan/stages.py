@@ -60,7 +60,7 @@ def run_next_stage(spec: Spec, context: RunContext) -> RunFolder:
     repo, redactor = Repository.find_enclosing(cwd), Redactor(os.environ, cwd)
     # Redact the goal before comparing it, because the earlier runs stored their goals redacted.
     goal, runs_by_goal = (
-        _squeeze(redactor.redact(spec.goal)),
+        _collapse_spaces(redactor.redact(spec.goal)),
         _find_earlier_runs(repo, repo.locate_subfolder(cwd)),
     )
     if goal not in runs_by_goal:
@@ -107,7 +107,7 @@ def is_only_on_its_branch(plan: str) -> bool:
     return not _is_in_checkout(plan_run, open_repository(plan_run.state))
 
 
-def _squeeze(goal: str) -> str:
+def _collapse_spaces(goal: str) -> str:
     return " ".join(goal.split())
 
 
@@ -118,7 +118,7 @@ def _find_earlier_runs(repo: Repository, subfolder: str) -> dict[str, list[_Earl
     for folder in folders:
         start = journal.read_start(folder.journal)
         if start and start.origin.stage and start.folder == subfolder:
-            runs_by_goal[_squeeze(start.spec.goal)].append(_EarlierRun(folder))
+            runs_by_goal[_collapse_spaces(start.spec.goal)].append(_EarlierRun(folder))
     return dict(runs_by_goal)
 
 

@@ -21,6 +21,7 @@ _ANOTHER_APPROACH = (
 _REVERTED_WORK = (
     "# Reverted work\n\nTo keep what was good of a turn, apply its patch and mend what it broke.\n"
 )
+_MAX_FINDINGS = 4
 _PATCHES_LIMIT = 1300
 """The most bytes for the list of patches."""
 
@@ -178,9 +179,9 @@ def _explain_revert(state: RunState, step: Step) -> list[str]:
     if not findings:
         failing = [check for check in step.verdict.checks if not check.passed]
         return [one_line(check.unusable or tail(check.tail, 260), 260) for check in failing]
-    lines = [_describe_finding(finding) for finding in findings[:4]]
-    if len(findings) > 4:
-        lines.append(f"and {format_count(len(findings) - 4, 'other')}")
+    lines = [_describe_finding(finding) for finding in findings[:_MAX_FINDINGS]]
+    if len(findings) > _MAX_FINDINGS:
+        lines.append(f"and {format_count(len(findings) - _MAX_FINDINGS, 'other')}")
     return lines
 
 

@@ -139,6 +139,7 @@ def _read_failure(detail: str, resolver: PathResolver) -> tuple[FileLocation, st
 def _parse_tap(section: str) -> Iterator[_NodeTestLine]:
     for match, detail in split_at_headings(section, _TAP_LINE):
         indent, started_name, verdict, title = match.groups()
+        # TAP indents each level of subtests by four spaces.
         depth = len(indent) // 4
         if verdict is None:
             yield _NodeTestLine(depth, started_name.replace("\\#", "#"), status=None)

@@ -76,7 +76,11 @@ def _list_differences(old: list[str], new: list[str], is_thorough: bool) -> list
     """Return the indexes of each stretch of old pieces that differs, with those of the pieces in its place."""
     if is_thorough and max(len(old), len(new)) <= _MAX_PIECES:
         opcodes = SequenceMatcher(None, old, new).get_opcodes()
-        return [(range(a, b), range(c, d)) for tag, a, b, c, d in opcodes if tag != "equal"]
+        return [
+            (range(old_start, old_stop), range(new_start, new_stop))
+            for tag, old_start, old_stop, new_start, new_stop in opcodes
+            if tag != "equal"
+        ]
     if len(old) == len(new):
         spans = (range(index, index + 1) for index in range(len(old)) if old[index] != new[index])
         return [(span, span) for span in spans]

@@ -167,6 +167,7 @@ def _find_spans(indexes: Iterable[int], context: int, length: int) -> list[range
 
 def _list_changed_neighbours(hunk: list[PatchLine], index: int) -> list[int]:
     """Return the rest of the change that a line belongs to, if that change is short."""
+    # Each side includes the line itself. Look one line past the limit, to see whether the change goes on.
     above = list(takewhile(lambda each: hunk[each].changed, range(index, -1, -1)[: _MAX_NEIGHBOURS + 2]))
     below = list(takewhile(lambda each: hunk[each].changed, range(index, len(hunk))[: _MAX_NEIGHBOURS + 2]))
     return [each for side in (above, below) if len(side) <= _MAX_NEIGHBOURS + 1 for each in side]

@@ -1,4 +1,4 @@
-"""This module builds the chart of a run with `[measure]`: the figure after each turn, with its noise."""
+"""This module builds the chart of a run with `[measure]`: the benchmark's figure after each turn, with its noise."""
 
 import math
 from dataclasses import replace

@@ -24,8 +24,8 @@ def shorten_line(text: str, changes: Sequence[range], is_wholly_new: bool) -> tu
             start, stop = earlier.start, max(stop, earlier.stop)
         wanted.append(range(start, min(stop, len(text))))
 
-    shown = wanted
-    if sum(map(len, wanted)) > LONGEST_CHANGE:
+    shown, is_cut = wanted, sum(map(len, wanted)) > LONGEST_CHANGE
+    if is_cut:
         wanted = wanted[: LONGEST_CHANGE // _CHARACTERS_AROUND]
         shown = [part for span in wanted for part in _keep_ends(span, LONGEST_CHANGE // len(wanted))]
     markup, position = "", 0
@@ -34,7 +34,7 @@ def shorten_line(text: str, changes: Sequence[range], is_wholly_new: bool) -> tu
         piece = text[span.start : span.stop]
         markup += mark_changes(piece, span.start, changes) if changes else escape_text(piece)
         position = span.stop
-    return Markup(markup + _describe_gap(len(text) - position)), shown is not wanted
+    return Markup(markup + _describe_gap(len(text) - position)), is_cut
 
 
 def _keep_ends(span: range, limit: int) -> list[range]:

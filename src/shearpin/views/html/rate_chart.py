@@ -65,6 +65,7 @@ def build_rate_charts(log: Sequence[GuardEvent]) -> list[RateChart]:
 def _build_chart(
     title: str, start: float, end: float, sent: list[float], tried: list[float], trips: list[GuardEvent]
 ) -> RateChart:
+    # Leave 2% of the span free at each end, and at least half a second.
     margin = max((end - start) / 50, 0.5)
     length = end - start + 2 * margin
     start -= margin

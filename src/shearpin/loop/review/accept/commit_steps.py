@@ -61,9 +61,7 @@ def finish(
 
 
 def commit_applied_change(recorder: RunRecorder, message: str | None) -> Acceptance:
-    """Commit a change that an earlier `accept` put in the user's files, as after an `accept --commit` whose
-    hook failed.
-    """
+    """Commit a change that an earlier `accept` put in the user's files, as when its own commit failed in a git hook."""
     state, folder = recorder.state, recorder.folder
     with make_scratch_folder(folder) as scratch:
         is_intact = False
