@@ -31,8 +31,14 @@ class Host(NamedTuple):
     reads_byte_order_mark: bool = True
     stop_fields: Mapping[str, object] = {}
     """Further fields for the entry of the stop event."""
-    block_decision: str = "block"
-    """The `decision` in a reply that sends the agent back to work."""
+    block_fields: Mapping[str, object] = {"decision": "block"}
+    """The fixed fields of a reply that sends the agent back to work. The reason goes under `reason_key`."""
+    reason_key: str = "reason"
+    message_fields: Mapping[str, object] = {}
+    """The fixed fields of a reply that only tells the person something. The text goes under `message_key`."""
+    message_key: str = "systemMessage"
+    prompt_reply: Mapping[str, object] = {}
+    """The reply to every prompt event, if the host requires a fixed one."""
     shows_standard_error: bool = False
     """True if a message for the person must go to standard error, because a reply cannot hold one."""
 
@@ -68,7 +74,7 @@ _HOSTS = (
         own_timeout=60,
         first_use="start `gemini` at the root of the repository, and trust the folder",
         timeout_units_per_second=1000,
-        block_decision="deny",
+        block_fields={"decision": "deny"},
         allows_comments=True,
         reads_byte_order_mark=False,
     ),
@@ -83,6 +89,8 @@ _HOSTS = (
         reads_byte_order_mark=False,
         command_key="bash",
         timeout_key="timeoutSec",
+        message_fields={"type": "progress"},
+        message_key="message",
     ),
     Host(
         name="cursor",
@@ -94,6 +102,10 @@ _HOSTS = (
         # Cursor sends an agent back at most 5 times by default, and that is documented to cover a whole
         # conversation. Raise the limit, since the hook has its own for each turn.
         stop_fields={"loop_limit": 100},
+        block_fields={},
+        reason_key="followup_message",
+        prompt_reply={"continue": True},
+        # Cursor's stop event has no message for a person. Its Hooks panel shows standard error.
         shows_standard_error=True,
         has_groups=False,
     ),
@@ -111,15 +123,10 @@ class HookReply(NamedTuple):
 
 def format_reply(host: Host, kind: EventKind, reply: HookReply) -> dict[str, object]:
     """Return the JSON object that the host expects on standard output."""
-    if host.name == "cursor":
-        if kind == "prompt":
-            return {"continue": True}
-        # Cursor's stop event has no message for a person. Its Hooks panel shows standard error.
-        return {"followup_message": reply.to_agent} if reply.to_agent else {}
+    if kind == "prompt" and host.prompt_reply:
+        return dict(host.prompt_reply)
     if reply.to_agent:
-        return {"decision": host.block_decision, "reason": reply.to_agent}
-    if not reply.to_person:
-        return {}
-    if host.name == "copilot":
-        return {"type": "progress", "message": reply.to_person}
-    return {"systemMessage": reply.to_person}
+        return {**host.block_fields, host.reason_key: reply.to_agent}
+    if reply.to_person and not host.shows_standard_error:
+        return {**host.message_fields, host.message_key: reply.to_person}
+    return {}

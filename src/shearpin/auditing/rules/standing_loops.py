@@ -79,8 +79,10 @@ def _explain_blind_agent(context: AuditContext, agent: AgentSpec) -> str | None:
     main_calls = [call for call in calls if not call.scripts and not is_one_of(call, _TEXT_UTILITIES)]
     if main_calls and all(is_model_api(call) or is_one_of(call, _CHAT_PROGRAMS) for call in main_calls):
         return "the agent is a bare model, which can run nothing"
-    if agent.use == "aider" and not {"--auto-test", "--test"} & set(agent.args):
-        return "aider runs no command by itself; give it --auto-test and --test-cmd in `args`"
+    known = KNOWN_AGENTS.get(agent.use or "")
+    if known and known.test_switches and set(known.test_switches).isdisjoint(agent.args):
+        flags = " and ".join(known.test_command_flags)
+        return f"{known.name} runs no command by itself; give it {flags} in `args`"
     for words in (agent.args, *(call.words for call in calls if is_one_of(call, "|".join(KNOWN_AGENTS)))):
         if option := _NO_SHELL_OPTION.search(f" {' '.join(words)} "):
             return f"`{option[0].strip(' ,=')}` leaves the agent no way to run a command"

@@ -8,6 +8,7 @@ from typing import Literal
 from shearpin.core.errors import UsageError
 from shearpin.specfile.templates.spec_template import TemplateKey, TemplateTable
 from shearpin.system.git.remotes import PushTarget
+from shearpin.system.known_agents import KNOWN_AGENTS
 from shearpin.toolchains.stack import Stack, SuggestedCheck
 
 Purpose = Literal["tests", "types", "lint", "coverage"]
@@ -69,9 +70,10 @@ class TemplateInputs:
         if not self.agent:
             return TemplateKey("agent", "claude", comment="none was found on PATH", is_commented_out=True)
         check = " && ".join(self.done) or (self.stack and self.stack.tests.run)
-        if self.agent == "aider" and check:
-            table = {"use": "aider", "args": ["--auto-test", "--test-cmd", check]}
-            return TemplateKey("agent", table, comment="aider runs no other command")
+        known = KNOWN_AGENTS.get(self.agent)
+        if known and known.test_command_flags and check:
+            table = {"use": known.name, "args": [*known.test_command_flags, check]}
+            return TemplateKey("agent", table, comment=f"{known.name} runs no other command")
         return TemplateKey("agent", self.agent)
 
 

@@ -68,9 +68,12 @@ class KnownAgent:
     An agent that works with many providers lists `CHOSEN_PROVIDER`. Clouds, and servers that the user's
     variables name, are found without being listed.
     """
-
     telemetry_hosts: tuple[str, ...] = ()
     """The hosts to which the agent only reports its usage. `network` refuses them without telling the user."""
+    test_switches: tuple[str, ...] = ()
+    """For an agent that runs no command by itself, the flags that make it run the tests. Any one is enough."""
+    test_command_flags: tuple[str, ...] = ()
+    """For such an agent, the flags that `init` writes and the audit advises. The test command follows them."""
 
     @property
     def logins(self) -> tuple[UserPath, ...]:

@@ -82,6 +82,8 @@ PRESET_AGENTS = (
         reads_env_files=True,
         project_settings=(".aider.conf.yml",),
         model_hosts=(CHOSEN_PROVIDER,),
+        test_switches=("--auto-test", "--test"),
+        test_command_flags=("--auto-test", "--test-cmd"),
     ),
     KnownAgent(
         name="pi",
