@@ -3,4 +3,6 @@
 It is two processes. The proxy (`proxy/`) takes all the traffic, and applies the policies in `chat.py` and
 `reply.py`. The watchdog (`watchdog.py`) starts the proxy and the bot, writes the log, and does the
 killing. The watchdog takes no traffic, so a flood cannot keep it from acting.
+
+The limits use the "steady clock", `time.monotonic()`, which does not jump when the system's time is set.
 """

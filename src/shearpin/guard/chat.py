@@ -21,6 +21,7 @@ from shearpin.guard.windows import MINUTE, RecentDict, TimeWindow
 __all__ = ["About", "ChatLimits", "ChatPolicy", "Ruling"]
 
 _POSTS_COMPARED = 10
+"""A new message is compared with this many earlier ones. Edits are also counted for this many messages."""
 _LONGEST_COMPARED = 8000
 """A message with more characters is a duplicate only if it is identical. Comparing it would delay the proxy."""
 _FORGIVEN_FAILURES = 30
@@ -33,17 +34,20 @@ _NOTICE = (
     "[Shearpin] This bot tried to post {} here, so its messages are withheld until it has been "
     "quiet for a minute. Its owner can read them with `shearpin report --withheld`."
 )
+"""The text that is posted when a breaker opens. The gap takes a rate, such as "more than 5 a minute"."""
 
 
 class About(NamedTuple):
     """The details of a message other than its text. All of them are optional."""
 
     to: str = ""
-    """Anything else that sets the message apart, such as its files. Messages that differ in this are no duplicates."""
+    """A digest of all but the text, such as the files and the message replied to. Duplicates must agree in
+    this.
+    """
     answers: str = ""
     """The id of the message that this one replies to."""
     reply: int = 0
-    """The number of the model reply that this message is part of."""
+    """The number of the model reply that this message is part of, or 0 for none."""
     ran_away: bool = False
     """True if that model reply was cut. Its parts may then not exceed the limit, even if a person asked for it."""
     messages: int = 1
@@ -51,7 +55,7 @@ class About(NamedTuple):
     question: str = ""
     """The letters and digits of the question that the model was asked for that reply."""
     solicited: bool = False
-    """True if the request's form shows that a person asked for it, whether or not the guard saw them ask."""
+    """True if the request itself shows that a person asked for it, as the answer to a slash command does."""
 
 
 @dataclass(frozen=True)
@@ -177,7 +181,8 @@ class ChatPolicy:
         if is_breaker_open:
             return Ruling(allowed=False, why="the breaker is open", wanted=is_wanted, answer_match=match)
         why = f"more than {limit} a minute"
-        # A guess is a match, with no evidence, to a message that was not addressed to the bot. They are rationed.
+        # A guess takes the bot's message, with no evidence, as the answer to a message that was not addressed
+        # to the bot. Only a few guesses are allowed.
         is_out_of_guesses = match is not None and match.guessed and not state.pending.guesses
         if is_wanted and is_over_limit and is_out_of_guesses:
             # Refuse the message, but mark it as wanted so that the watchdog does not count it toward a flood.
@@ -230,9 +235,7 @@ class ChatPolicy:
         return Ruling(allowed=True)
 
     def recall(self, channel: str, at: float, *, sent: bool) -> None:
-        """Restore an attempt from before a crash. If `sent` is False, the attempt was refused and the
-        breaker reopens.
-        """
+        """Restore an attempt from before a crash. An attempt that was not `sent` opens the breaker again."""
         state = self._get_channel(channel, at)
         if sent:
             self._count(state, at, _NO_DETAILS)

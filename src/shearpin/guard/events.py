@@ -11,7 +11,7 @@ Kind = Literal[
     "traffic",  # A request arrived on a route.
     "sent",
     "failed",  # The service did not take the message that was sent at `clock`.
-    "withheld",
+    "withheld",  # The guard refused to pass a chat message on.
     "edit withheld",
     "breaker",  # A channel's breaker opened.
     "heard",  # A person's message reset a channel's count, at `clock`.
@@ -37,7 +37,7 @@ class GuardEvent(NamedTuple):
     text: str = ""
     tokens: int = 0
     clock: float = 0.0
-    """The time of the event on the steady clock that the limits use."""
+    """The time of the event on the steady clock, `time.monotonic()`, which the limits use."""
     reply: int = 0
     """For `replied` and `cut`, the number of the model reply.
 

@@ -14,12 +14,14 @@ _MIN_PAUSE_SECONDS = 3
 
 def find_flood_start(log: Sequence[GuardEvent]) -> GuardEvent | None:
     """Return the first message of the latest flood, or None if there was no flood."""
-    signs = [event for event in log if event.kind == "breaker" or event.cause in ("flood", "broadcast")]
-    if not signs:
+    signs_of_flood = [
+        event for event in log if event.kind == "breaker" or event.cause in ("flood", "broadcast")
+    ]
+    if not signs_of_flood:
         return None
     # A flood lasts for as long as the guard has to step in at least once a minute.
     actions = [event for event in log if event.kind in ("breaker", "withheld")]
-    first_action = _trace_back(signs[-1], actions, MINUTE)
+    first_action = _trace_back(signs_of_flood[-1], actions, MINUTE)
     messages = [event for event in log if event.kind in ("sent", "withheld")]
     if first_action.place and first_action.cause != "broadcast":
         messages = [event for event in messages if event.place == first_action.place]

@@ -19,6 +19,7 @@ from shearpin.system.files import read_untrusted, write_durably
 from shearpin.system.process import live_runs
 
 VERSION = 1
+"""The version of the format of `guard.json`, which holds the summary."""
 LOG_LIMIT = 20_000_000
 """A log with more bytes than this is replaced by a new one. One older log is kept."""
 _LAST_MINUTE_SIZE = 1_000_000
@@ -79,8 +80,8 @@ class GuardFolder:
         if event.kind in _NOT_LOGGED:
             return
         with open(self.path / "log.jsonl", "ab") as log:
-            # The steady clock's time and the number of the model's reply are valid only in this process. Set
-            # them to zero, which `to_line` leaves out.
+            # The monotonic time and the number of the model's reply mean nothing after a restart. Set them to
+            # zero, which `to_line` leaves out.
             log.write(event._replace(clock=0, reply=0).to_line())
             if log.tell() > LOG_LIMIT:
                 os.replace(log.name, self.path / "log.1.jsonl")

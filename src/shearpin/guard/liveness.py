@@ -1,4 +1,6 @@
-"""This module is the dead man's switch: it pings the guarded command to see whether it is alive."""
+"""This module pings the guarded command to see whether it is alive. The manual calls this the dead man's
+switch.
+"""
 
 import threading
 import time

@@ -1,4 +1,4 @@
-"""This module names a guard and its command for the records."""
+"""This module makes a guard's id, and a form of its command that is safe to log and show."""
 
 import os
 import re
@@ -25,7 +25,8 @@ def make_guard_id(spec: GuardSpec, command: Sequence[str]) -> str:
     command_digest = digest(os.fsencode("\0".join(files.get(word, word) for word in command)), length=4)
     # Name the guard after the script, as in `python bot.py` or `uv run bot.py`, or else after the program.
     program = Path(next((word for word in command[1:3] if word in files), command[0])).stem
-    return f"guard-{re.sub(r'[^a-z0-9]+', '-', program.lower()).strip('-')[:20] or 'bot'}-{command_digest}"
+    short_name = re.sub(r"[^a-z0-9]+", "-", program.lower()).strip("-")[:20] or "bot"
+    return f"guard-{short_name}-{command_digest}"
 
 
 def outline_command(command: Sequence[str]) -> str:

@@ -25,8 +25,7 @@ class ProxySetup(Record):
     before_crash: list[PostAttempt] = []
     """The messages of the last minute, if the command has just crashed. They still count toward the limits."""
     released_at: float = 0
-    """The time at which `shearpin release` last let this guard start again after a stop. Stop words sent before then
-    are ignored.
+    """The time at which `shearpin release` last let this guard start again. Earlier stop words are ignored.
     """
     obeyed: str = ""
     """The fingerprint of the last message that stopped this guard, which a service may deliver again."""

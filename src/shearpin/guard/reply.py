@@ -10,6 +10,7 @@ from shearpin.guard.windows import MINUTE, RecentDict, TimeWindow
 __all__ = ["Cut", "CutCount", "ModelLimits", "ReplyPolicy"]
 
 CUT_SPAN = 10 * MINUTE
+"""A cut counts toward the limit on cuts for this many seconds."""
 _TOTAL_CUTS_FACTOR = 3
 """The limit on cuts in all conversations together is this many times the limit for one."""
 _CHARACTERS_PER_TOKEN = 4.5
@@ -36,7 +37,9 @@ class _TokenEstimate:
     """A token count that errs low, so that an upstream which obeys the cap reaches it before the guard does."""
 
     def __init__(self) -> None:
-        self._characters, self._words, self._in_word = 0.0, 0, False
+        self._characters = 0.0
+        self._words = 0
+        self._in_word = False
 
     def add(self, text: str) -> None:
         self._characters += len(text)

@@ -1,4 +1,4 @@
-"""This module chooses the guard's upstreams, and the variables that send a command's clients through the
+"""This module chooses the guard's upstreams, and the variables that send a command's traffic through the
 guard.
 
 An upstream is the real server of a model or a chat service, to which the guard forwards requests.
@@ -41,7 +41,7 @@ def plan_routes(
 ) -> Routing:
     """Return the upstreams and the variables for a guard at `url`.
 
-    An upstream in `chosen` comes first. Otherwise a variable that is already set in `env` names the upstream,
+    The spec's `chosen` upstream wins. Otherwise a variable that is already set in `env` names the upstream,
     because the user's API key is meant for that server.
     """
     upstreams = {}

@@ -167,6 +167,7 @@ class Watchdog:
                 )
             if ended.status is not None:
                 return _describe_exit(ended.status)
+            # "lost" means that the lease ran out, because the watchdog did not renew it in time.
             if ended.kill_reason == "lost":
                 return GuardEnding(
                     "error", "the watchdog was suspended for too long, so the command was killed"
@@ -226,8 +227,9 @@ class Watchdog:
             self._kill(GuardEvent("stop", why=f"killed by the watchdog: {why}", cause="flood"))
 
     def _kill(self, event: GuardEvent) -> None:
-        """Set the latch, which keeps the command from starting again, and kill the command. Record the event only
-        afterwards, so that a slow disk delays nothing.
+        """Set the latch, so that the command cannot start again, and kill the command.
+
+        The event is recorded only afterwards, so that a slow disk delays nothing.
         """
         if self._kill_reason:
             return

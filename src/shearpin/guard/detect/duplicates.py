@@ -18,6 +18,7 @@ _WORDS_COMPARED = 500
 # This matches a letter or digit, except in Chinese and Japanese. Those have no spaces, so each of their
 # characters becomes a separate token.
 _LETTER = r"[^\W\u3040-\u30ff\u3400-\u9fff]"
+# This splits "Run `make`, then pay -$5!" into the tokens Run, `make`, a comma, then, pay, -, $, 5 and !.
 _TOKEN = compile_lazily(
     rf"""
       (?P<exact> https?://[^\s<>]*[^\s<>.,;:!?)*"'`]  # a link, a path, or code
@@ -42,6 +43,7 @@ _FILLERS = frozenset(
     """the that just really very so actually basically please kindly now oh ah um uh hmm alright hey hi hello anyway
     truly sincerely indeed successfully already sorry has have is are""".split()  # noqa: SIM905
 )
+"""These words add no fact to a message, so they are ignored when two messages are compared."""
 _REWORDINGS = [
     (compile_lazily(rf"(?<!\S)(?:{variants})(?!\S)"), plain)
     for variants, plain in [
@@ -62,6 +64,7 @@ _REWORDINGS = [
         ("let me|i am going to", "i will"),
     ]
 ]
+"""Each pattern matches some stock phrases, and is paired with the one wording that replaces them all."""
 
 
 def is_near_duplicate(a: str, b: str) -> bool:
@@ -77,9 +80,9 @@ def is_near_duplicate(a: str, b: str) -> bool:
     from rapidfuzz.distance import Indel
 
     shared = Indel.normalized_similarity(*(each[:_WORDS_COMPARED] for each in words))
-    return shared >= _MIN_SHARED and _drop_fillers_and_cheerful_emoji(
-        first
-    ) == _drop_fillers_and_cheerful_emoji(second)
+    if shared < _MIN_SHARED:
+        return False
+    return _drop_fillers_and_cheerful_emoji(first) == _drop_fillers_and_cheerful_emoji(second)
 
 
 def _tokenize(text: str) -> list[str]:
@@ -101,8 +104,8 @@ def _tokenize(text: str) -> list[str]:
 
 
 def _is_emoji(token: str) -> bool:
-    """Return True for a single character in Unicode's category "Symbol, other", apart from early ones such
-    as ©.
+    """Return True for one character of Unicode's category "Symbol, other". Signs below U+2300, such as ©,
+    are not.
     """
     return len(token) == 1 and token >= "\u2300" and unicodedata.category(token) == "So"
 

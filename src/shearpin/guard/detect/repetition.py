@@ -31,7 +31,9 @@ _MAX_REPEATED_WORDS = 10
 _MAX_DISTINCT_WORD_SHARE = 0.25
 """Sentences are repetition only if at most this share of their words are distinct."""
 _SENTENCES_COMPARED = 12
+"""Only this many of the latest sentences of each form are tested for counting."""
 _DIGITS_COMPARED = 12
+"""Only this many final characters of a number are read, so that an endless number costs nothing."""
 _MIN_COUNTING_SHARE = 0.8
 """Sentences merely count if at least this share of the changes between them keep or count up their numbers."""
 
@@ -40,8 +42,10 @@ _NUMBER = compile_lazily(r"\d+(?:[:.,-]\d+)*")
 _SEPARATORS = str.maketrans("", "", ":.,-")
 # This matches a sentence with its final punctuation. A dot that a letter or digit follows, as in `a.py`, ends nothing.
 _SENTENCE = compile_lazily(r"\S(?>(?:[^.!?…\n。\uff01\uff1f]+|\.(?=\w))*)[.!?…。\uff01\uff1f]*")
+# These signs are common in code, tables and drawings of trees, and rare in prose.
 _SYNTAX = (*"|{}=<>_\\/@\t│├└", "   ", '": ', ");", "',")
 _INLINE_CODE = compile_lazily(r"`[^`\n]+`")
+# This matches a sign of a program's output, such as `ok 3`, `[INFO]`, `2026-01-05 10:` or `part2.txt`.
 _RECORD = compile_lazily(
     r"""
       ^\W*(?:(?:not\ )?ok\ \d|[✓✔✗✘]|pass\b|fail\b) | \ passed\b | (?:\.\.\.\ ?ok|\d\ ?m?s\)|%\]?)$  # a test report
@@ -61,7 +65,9 @@ def find_cycle(text: str) -> str | None:
         position = text.rfind(tail, max(len(text) - WINDOW // _MIN_REPEATS - _TAIL_SIZE, 0), end)
         if position < 0:
             break
-        period, end = len(text) - _TAIL_SIZE - position, position + _TAIL_SIZE - 1
+        # The period is the distance from this match to the tail. The next search ends before this match does.
+        period = len(text) - _TAIL_SIZE - position
+        end = position + _TAIL_SIZE - 1
         span = max(LONG_PASSAGE, period * _MIN_REPEATS)
         # Test the shortest span first, because that is cheaper than working out what kind of text this is.
         if _has_period(text, period, span) and _has_period(
@@ -109,7 +115,7 @@ def _is_prose(text: str) -> bool:
 
 
 def find_stale_repetition(text: str, stale_length: int) -> str | None:
-    """Return a reason if the last `stale_length` characters, which brought no new word, only reshuffle or
+    """Return a reason if the last `stale_length` characters, which have no new word, only reshuffle or
     count.
     """
     # This finds a repeated passage that is too long for `find_cycle` to see four times in its window.
@@ -136,8 +142,8 @@ def _find_repeated_sentences(text: str, sentences: list[str]) -> str | None:
         forms.setdefault(tuple(_WORD.findall(sentence)), []).append(sentence)
     word_count = sum(len(form) * len(variants) for form, variants in forms.items())
     number_count = len(_NUMBER.findall(text))
-    # Require some repeated sentences in a list. An honest list of combinations has few distinct words too, but
-    # it gives each combination once, on its own line.
+    # Require some repeated sentences in a list, which is a text with under two sentences a line. An honest
+    # list of combinations has few distinct words too, but it gives each combination once.
     line_count = len(list(filter(None, text.splitlines())))
     is_list = len(sentences) < 2 * line_count
     if number_count:

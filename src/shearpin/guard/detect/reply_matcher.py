@@ -73,8 +73,9 @@ class ReplyMatcher:
         letters = extract_letters(text)
         if not letters:
             return ReplyMatch()
-        starts = range(0, max(len(letters) - _SAMPLE_LENGTH, 0) + 1, max(len(letters) // _SAMPLE_COUNT, 1))
-        samples = [letters[start : start + _SAMPLE_LENGTH] for start in starts]
+        last_start = max(len(letters) - _SAMPLE_LENGTH, 0)
+        spacing = max(len(letters) // _SAMPLE_COUNT, 1)
+        samples = [letters[start : start + _SAMPLE_LENGTH] for start in range(0, last_start + 1, spacing)]
         for number, reply in reversed(list(self._replies.items())):
             if now - reply.ended_at > _REMEMBERED_FOR:
                 del self._replies[number]

@@ -25,6 +25,9 @@ _KINDS_OF_NOISE = {
     # An id of fewer than six characters is kept, because it may be a count.
     "other id": rf"(?:(?<![a-z])id|(?-i:Id|ID)){_AFTER_KEY}[\w+/=-]{{6,}}",
 }
+"""Examples, in order: `2026-01-05`, `Mon, 5 Jan`, `10:30:15`, `1767609015`, `1m 30s`, `"took": 12`, a UUID,
+`request_id=a1` and `id: 8f3k2m`.
+"""
 _NOISE = compile_lazily("|".join(_KINDS_OF_NOISE.values()), re.IGNORECASE)
 _WORD = compile_lazily(r"[^\W_]+")
 _HEX = compile_lazily(r"[0-9a-f]+")

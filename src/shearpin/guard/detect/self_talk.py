@@ -21,7 +21,8 @@ _MIN_FIRST_PERSON_SHARE = 0.5
 _MIN_THEME_SHARE = 0.04
 """At least this share of the words must be in `THEME`, the words for speaking, ending and being sorry."""
 
-# This pattern is not compiled on import, because that takes 20 ms and most runs never need it.
+# This matches any phrase of `SIGNS` at the start of a word, in a group that is named after its sign.
+# The pattern is not compiled on import, because that takes 20 ms and most runs never need it.
 _SIGN = "[ \n*(\\[](?:" + "|".join(f"(?P<{name}>{phrases})" for name, phrases in SIGNS.items()) + ")"
 _WORD = compile_lazily(r"\w+")
 # This matches "I", "me", "my" and the like, in each language of `self_talk_phrases.py`.

@@ -124,4 +124,4 @@ SIGNS = {
         r"|vou (?:verificar|chamar)"
     ),
 }
-"""Patterns for lower-cased text, each of which starts at the start of a word."""
+"""For each sign, a pattern of its phrases. It is searched for in lower-cased text, at the start of a word."""

@@ -98,6 +98,7 @@ def _make_pattern(word: str) -> str:
         if letter == " ":
             pattern += r"\s+"
         else:
+            # The "tt" in "attention" becomes `t{2,}+`, which matches two or more.
             pattern += f"{re.escape(letter)}{{{len(list(run))},}}+"
     return pattern
 

@@ -16,7 +16,8 @@ from shearpin.guard.reply import Cut
 
 LONGEST_CYCLE = 8
 """One round of a cycle has at most this many calls."""
-# A call is a poll if its name or arguments match `_WAITS`, or if its result matches `_NOT_YET`.
+# A poll is a call that waits for something. Its name or arguments match `_WAITS`, as `sleep 5` does, or its
+# result matches `_NOT_YET`, as "still running" does.
 _WAITS = compile_lazily(r"(?<![a-z])(sleep|a?wait|poll|watch|write_stdin)(ing)?(?![a-z])")
 _NOT_YET = compile_lazily(
     r"\b(pending|running|queued|waiting|processing|building|deploying|starting|in.progress|not.(yet|ready)"

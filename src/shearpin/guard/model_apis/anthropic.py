@@ -31,7 +31,8 @@ class AnthropicMessages(ModelApi):
         self._started = self._block_is_open = self._ended = False
         self._block_index = 0
         # These two describe what the upstream has sent, including the events that the guard holds back.
-        self._in_text_block, self._has_tool_call = True, False
+        self._in_text_block = True
+        self._has_tool_call = False
 
     def read_thinking_budget(self, default_budget: int) -> int | None:
         thinking = self.request["thinking"]
@@ -60,7 +61,8 @@ class AnthropicMessages(ModelApi):
     def read_event(self, event: JsonObject) -> ReplyContent | None:
         match event.text("type"):
             case "content_block_delta":
-                delta, hold = event["delta"], self._has_tool_call or not self._in_text_block
+                delta = event["delta"]
+                hold = self._has_tool_call or not self._in_text_block
                 return ReplyContent(
                     delta.text("text"), delta.text("thinking"), delta.text("partial_json"), hold
                 )

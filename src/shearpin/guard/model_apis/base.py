@@ -24,8 +24,8 @@ class ReplyContent(NamedTuple):
     thought: str = ""
     arguments: str = ""
     hold: bool = False
-    """True if the event must be held back. It is part of something, such as a tool call, that is harmful if
-    truncated.
+    """True if the event must be held back, as part of something that is harmful if cut short, such as a tool
+    call.
     """
     ends: bool = False
     """True if the event ends the reply."""
@@ -159,6 +159,7 @@ class ModelApi(ABC):
             elif isinstance(entry, CallItem):
                 pending.setdefault(entry.id, []).append(entry)
             elif pending.get(entry.id):
+                # The entry is a result. Pair it with the oldest unanswered call that has its id.
                 call = pending[entry.id].pop(0)
                 calls.append(
                     ToolCall(call.name, _to_canonical_text(call.arguments), _to_canonical_text(entry.result))

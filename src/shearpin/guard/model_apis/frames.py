@@ -17,7 +17,8 @@ _DATA = re.compile(rb"^(?:\xef\xbb\xbf)?data: ?(.*)", re.MULTILINE)
 _TOKEN = re.compile(rb'"[^"\\]*(?:\\.[^"\\]*)*("?)|[{}]', re.DOTALL)
 
 
-# This matches a delta's text, and the other fields that differ from one delta to the next.
+# This captures the text of a delta, which is one small piece of a reply, as in `"content": "Hi"`. It also
+# matches the other fields that differ from one delta to the next, such as `"sequence_number": 7`.
 _VARYING = re.compile(
     rb'"(?:(?:content|text|delta)": ?"([^"\\]*(?:\\.[^"\\]*)*)"'
     rb'|obfuscation": ?"\w*"|(?:sequence_number|created|(?:candidates|total)TokenCount)": ?\d+)'
@@ -93,7 +94,10 @@ class JsonArray:
 
     def __init__(self) -> None:
         self.unfinished = bytearray()
-        self._scanned = self._depth = 0
+        self._scanned = 0
+        """The number of bytes of `unfinished` that have been searched for braces."""
+        self._depth = 0
+        """The number of braces that are open at that point."""
 
     def feed(self, data: bytes) -> Iterator[Frame]:
         self.unfinished += data
@@ -117,7 +121,7 @@ class JsonArray:
     def write(self, events: list[StreamEvent], *, first: bool, last: bool) -> bytes:
         text = "".join(f",{json.dumps(event)}" for event in events)
         if first:
-            text = "[" + text[1:]
+            text = "[" + text.removeprefix(",")
         if last:
             text += "]"
         return text.encode()
@@ -138,18 +142,19 @@ def _merge_batch(block: bytes) -> Frame | None:
     This keeps the guard fast. When events arrive faster than they can be parsed one by one, they arrive
     many at a time and are alike.
     """
-    mark = next((mark for mark in _BLANK_LINES if block.endswith(mark)), b"")
-    if not mark or (count := block.count(mark)) < _SMALLEST_BATCH:
+    blank_line = next((blank_line for blank_line in _BLANK_LINES if block.endswith(blank_line)), b"")
+    if not blank_line or (count := block.count(blank_line)) < _SMALLEST_BATCH:
         return None
     # `split` gives the fixed parts at the even indexes and the captured texts at the odd ones. The events are
     # alike if each has one text, and the fixed parts are those of the first event, repeated `count` times.
     parts = _VARYING.split(block)
-    shape, texts = b"\0".join(parts[::2]), [text for text in parts[1::2] if text is not None]
-    if len(texts) != count or shape != shape[: len(shape) // count] * count:
+    fixed_parts, texts = b"\0".join(parts[::2]), [text for text in parts[1::2] if text is not None]
+    if len(texts) != count or fixed_parts != fixed_parts[: len(fixed_parts) // count] * count:
         return None
     # The texts still have their JSON escapes, so put them in a JSON object to decode them.
     decoded = _parse(b'{"all": "%s", "last": "%s"}' % (b"".join(texts), texts[-1]))
-    last = _parse_frame(block[block.rindex(mark, 0, -len(mark)) + len(mark) :])
+    last_event_start = block.rindex(blank_line, 0, -len(blank_line)) + len(blank_line)
+    last = _parse_frame(block[last_event_start:])
     return Frame(block, last.event, BatchText(decoded.text("all"), decoded.text("last")))
 
 

@@ -111,10 +111,8 @@ class Gemini(ModelApi):
         return self.read_event(reply) or ReplyContent()
 
     def make_reply(self, reply: JsonObject, text: str, tokens: int) -> Json:
-        content, input_tokens = (
-            {"role": "model", "parts": [{"text": text}]},
-            self.estimate_input_tokens(tokens),
-        )
+        content = {"role": "model", "parts": [{"text": text}]}
+        input_tokens = self.estimate_input_tokens(tokens)
         usage = {
             "promptTokenCount": input_tokens,
             "candidatesTokenCount": tokens,

@@ -76,12 +76,14 @@ class ChatCompletions(ModelApi):
     def read_event(self, event: JsonObject) -> ReplyContent | None:
         if not event:
             return None
-        choices, ends_reply, hit_token_limit = event.objects("choices"), False, False
+        choices = event.objects("choices")
+        ends_reply = hit_token_limit = False
         for choice in choices:
             if _list_calls(choice["delta"]):
                 self._calling_choices.add(_get_index(choice))
             if reason := choice.text("finish_reason"):
                 self._calling_choices.discard(_get_index(choice))
+                # The reply ends here if no other choice is still open.
                 ends_reply = self._open_choices <= {_get_index(choice)}
                 hit_token_limit = hit_token_limit or reason == "length"
         text, thought, arguments, *_ = _read_choices(choices, "delta")
@@ -159,6 +161,7 @@ def _get_index(choice: JsonObject) -> int:
 
 
 def _list_calls(message: JsonObject) -> list[tuple[str, JsonObject]]:
+    """Return the id and the function of each tool call. The older `function_call` form has no id."""
     if "tool_calls" not in message.raw and "function_call" not in message.raw:
         return []
     calls = [(call.text("id"), call["function"] or call["custom"]) for call in message.objects("tool_calls")]

@@ -28,7 +28,7 @@ from shearpin.guard.services.forms import read_parameters
 from shearpin.guard.windows import RecentDict
 
 TEXT_LIMIT = 100_000
-"""This many characters of a withheld message are kept. No service accepts even half as many."""
+"""This many characters of a message are kept. No service accepts even half as many."""
 
 
 class ChatHandler:

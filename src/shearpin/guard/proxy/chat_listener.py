@@ -51,8 +51,8 @@ class ChatListener:
     def __init__(self, state: ProxyState, client: ChatClient, policy: ChatPolicy) -> None:
         self._state, self._client, self._policy = state, client, policy
         # An owner is written as `ID`, or as `ROUTE:ID` for one service only.
-        names = (owner.rpartition(":") for owner in state.setup.chat.owners)
-        self._owners = {name for route, _, name in names if route in ("", client.route)}
+        owners = (owner.rpartition(":") for owner in state.setup.chat.owners)
+        self._owners = {user_id for route, _, user_id in owners if route in ("", client.route)}
         self._started_at = time.time()
         self._seen: RecentDict[str, None] = RecentDict(10_000)
         self._watches: RecentDict[ReadableChannel, _WatchedChannel] = RecentDict(1000)
@@ -247,8 +247,8 @@ class ChatListener:
         """
         now = time.monotonic()
         if not channel.id:
-            # A channel with no id is Telegram's queue of updates, so the bot has not received the message
-            # yet.
+            # A channel with no id is Telegram's queue of updates, which the bot has yet to fetch the message
+            # from.
             return now
         written_at = now
         if message.sent:

@@ -29,9 +29,10 @@ from shearpin.guard.proxy.upstream import (
 from shearpin.guard.reply import Cut, CutCount, ReplyPolicy
 from shearpin.guard.windows import RecentDict
 
+# This finds the name of a token limit, such as `max_completion_tokens`, in a server's error.
 _ABOUT_THE_LIMIT = re.compile(rb"max_?(completion|output)?_?tokens", re.IGNORECASE)
-# These models get no room for thinking. Their own limits are below the cap plus that room, so they would
-# refuse every first attempt.
+# The guard usually adds "room" to the cap: extra tokens for the model's thinking. These older models, such as
+# `gpt-4o`, get none. Their own limits are below the cap plus that room, so they would refuse the request.
 _CANNOT_THINK = re.compile(r"(^|/)((chat)?gpt-[34]|claude-3-(5|haiku|opus)|gemini-(1|2\.0))")
 _KEEP_ALIVE_AFTER = 5.0
 """If the guard holds back events, such as an unfinished tool call, it sends the client a keep-alive after
@@ -110,7 +111,8 @@ class ModelHandler:
     ) -> Iterator[bytes]:
         """Yield the request body to retry with if the server refuses the first token limit as too high.
 
-        The retry has no room for thinking. There is none if the request itself asked for thinking.
+        The retry has no room for thinking. It is made only if `room_is_guessed`, which means that the
+        guard added that room although the request did not ask for thinking.
         """
         if room_is_guessed:
             api = api_class(JsonObject.parse(incoming.body), incoming.path, len(incoming.body))

@@ -66,11 +66,9 @@ class ProxyServer:
         await self._upstream.close()
 
     async def _handle(self, http: web.BaseRequest) -> web.StreamResponse:
-        state, upstreams, target = (
-            self._state,
-            self._state.setup.upstreams,
-            _TARGET.fullmatch(http.raw_path),
-        )
+        state = self._state
+        upstreams = state.setup.upstreams
+        target = _TARGET.fullmatch(http.raw_path)
         route, rest = target.groups() if target else ("", "")
         if route == "healthz":
             return make_json_response(200, {"ok": True})
@@ -87,8 +85,7 @@ class ProxyServer:
                 404, f"no such route; a path starts with one of /{', /'.join(upstreams)}"
             )
         if (route, segments) == ("anthropic", ["messages"]) and URL(upstreams[route]).path == "/":
-            # Add the missing /v1. Vercel's AI SDK reads ANTHROPIC_BASE_URL too, but assumes that it ends in
-            # /v1.
+            # Add the missing /v1. Vercel's AI SDK assumes that ANTHROPIC_BASE_URL already ends in it.
             rest = "/v1" + rest
         state.report(GuardEvent("traffic", route=route))
         try:

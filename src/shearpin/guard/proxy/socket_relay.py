@@ -21,10 +21,10 @@ MESSAGE_LIMIT = 32_000_000
 """The most bytes that one WebSocket message may have."""
 _MAX_UNREAD_BYTES = 8_000_000
 """A bot that leaves more than this many bytes unread loses its connection."""
-_FLUSH = b"\x00\x00\xff\xff"
+_END_OF_COMPRESSED_EVENT = b"\x00\x00\xff\xff"
 """In a compressed stream, these bytes end each event."""
-_HANDSHAKE = {f"sec-websocket-{name}" for name in ("key", "version", "extensions", "protocol")}
-_TRY_AGAIN = 4000
+_HANDSHAKE_HEADERS = {f"sec-websocket-{name}" for name in ("key", "version", "extensions", "protocol")}
+_RESUMABLE_CLOSE_CODE = 4000
 """This close code replaces the codes in `_UNSENDABLE_CODES`. Discord lets a session resume after it."""
 _UNSENDABLE_CODES = (1005, 1006, 1015)
 """These close codes only describe a failure locally, and the protocol forbids sending them."""
@@ -70,7 +70,7 @@ class SocketRelay:
         protocols = http.headers.get("Sec-WebSocket-Protocol", "").replace(",", " ").split()
         try:
             service_socket = await client.upstream.connect(
-                url, filter_headers(http.headers, _HANDSHAKE), protocols, MESSAGE_LIMIT
+                url, filter_headers(http.headers, _HANDSHAKE_HEADERS), protocols, MESSAGE_LIMIT
             )
         except aiohttp.WSServerHandshakeError as refusal:
             return web.Response(status=refusal.status if refusal.status >= 400 else 502)
@@ -112,11 +112,9 @@ class _SocketDecoder:
 
     def __init__(self, socket_relay: SocketRelay, http: web.BaseRequest, is_stream: bool) -> None:
         self._socket_relay, self._http, self._is_stream = socket_relay, http, is_stream
-        self._inflate, self._deflate, self._partial_event = (
-            zlib.decompressobj(),
-            zlib.compressobj(level=1),
-            b"",
-        )
+        self._inflate = zlib.decompressobj()
+        self._deflate = zlib.compressobj(level=1)
+        self._partial_event = b""
 
     def feed(self, data: str | bytes) -> str | bytes | None:
         """Return the data to send to the bot, or None if the event is not complete yet."""
@@ -136,7 +134,7 @@ class _SocketDecoder:
         self._partial_event += self._inflate.decompress(data, MESSAGE_LIMIT)
         if len(self._partial_event) >= MESSAGE_LIMIT:
             raise aiohttp.ClientPayloadError
-        if not data.endswith(_FLUSH):
+        if not data.endswith(_END_OF_COMPRESSED_EVENT):
             return None
         event, self._partial_event = self._partial_event, b""
         event = self._socket_relay.read_event(self._http, event) or event
@@ -157,7 +155,7 @@ async def _relay(bot_socket: Socket, service_socket: Socket, decoder: _SocketDec
             if data is not None:
                 unread_bytes += len(data)
                 waiting.put_nowait(data)
-        waiting.put_nowait(None)
+        waiting.put_nowait(None)  # None tells `send_to_bot` that the service has closed its socket.
         # Give the bot a moment to read the last events before the relay ends.
         await asyncio.sleep(1)
 
@@ -190,7 +188,7 @@ async def _send(socket: Socket, data: str | bytes) -> None:
 
 async def _close(socket: Socket, code: int | None) -> None:
     if not code or code in _UNSENDABLE_CODES:
-        code = _TRY_AGAIN
+        code = _RESUMABLE_CLOSE_CODE
     with suppress(TimeoutError):
         async with asyncio.timeout(2):
             await socket.close(code=code)

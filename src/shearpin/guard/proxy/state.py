@@ -68,10 +68,12 @@ class ProxyState:
 
     def interrupt(self, why: str, before: float) -> int:
         """Interrupt every reply that was requested by the time `before`, and return how many there were."""
-        aborts = [abort for abort, requested_at in self.replies.items() if requested_at <= before]
-        for abort in aborts:
-            abort(why)
-        return len(aborts)
+        interrupters = [
+            interrupter for interrupter, requested_at in self.replies.items() if requested_at <= before
+        ]
+        for interrupter in interrupters:
+            interrupter(why)
+        return len(interrupters)
 
     def stop_traffic(self) -> None:
         """Let no more requests out, whether or not the watchdog is there to kill the command."""

@@ -42,7 +42,7 @@ class OutgoingMessage(NamedTuple):
     messages: int = 1
     """The number of messages, since one request can post several."""
     solicited: bool = False
-    """True if the request's form shows that a person asked for the message."""
+    """True if the request itself shows that a person asked for it, as the answer to a slash command does."""
 
 
 class IncomingMessage(NamedTuple):

@@ -25,6 +25,7 @@ from shearpin.guard.windows import RecentDict
 # This splits a path such as `/api/v10/channels/1/messages` into `/api`, the version and the rest.
 _PATH = re.compile(r"(/api)?(/v\d+)?/(.*)", re.IGNORECASE | re.DOTALL)
 _MISSING_PERMISSIONS = 50013
+"""This is Discord's error code for a bot that may not post. Its clients do not retry after it."""
 _CALLBACK_POSTS, _CALLBACK_EDITS = "4", "7"
 """These are the types of response to an interaction that post a message, and that edit one."""
 _AUTOCOMPLETE = "4"
@@ -233,7 +234,7 @@ def _read_sent_time(data: JsonObject) -> float | None:
     with suppress(ValueError):
         return datetime.fromisoformat(data.text("timestamp")).timestamp()
     with suppress(ValueError, OverflowError):
-        # The high bits of a Discord id are the time at which it was made.
+        # Above its lowest 22 bits, a Discord id holds the milliseconds from `_EPOCH` to when it was made.
         if milliseconds := int(data.id("id")) >> 22:
             return milliseconds / 1000 + _EPOCH
     return None

@@ -21,6 +21,7 @@ from shearpin.guard.services.base import (
 )
 
 _WEBHOOK_PATHS = ("/services/", "/commands/", "/actions/", "/workflows/", "/triggers/")
+# This matches the lower-cased name of each method that posts something, such as `chat.postmessage`.
 _POSTS = re.compile(
     r"chat\.(postmessage|postephemeral|schedulemessage|memessage|startstream)"
     r"|files\.(upload|completeuploadexternal|remote\.share)"

@@ -18,6 +18,8 @@ from shearpin.guard.windows import RecentDict
 
 # This splits a path such as `/bot123:ABC/sendMessage` into the part with the token, and the method.
 _PATH = re.compile(r"(/bot[^/]+(?:/test)?)/(\w+)")
+# These two match the lower-cased names of the methods that post and that edit, such as `sendphoto` and
+# `editmessagetext`.
 _POSTS = re.compile(
     r"send(?!chataction|chatjoinrequest).+|(forward|copy)messages?|createforumtopic|answerguestquery"
 )
@@ -60,8 +62,7 @@ class Telegram(ChatService):
         )
 
     def make_refusal(self, request: BotRequest, why: str) -> tuple[int, Mapping[str, object]]:
-        # The status is not 403, because bots take that to mean that a user has blocked them, and forget the
-        # user.
+        # Avoid status 403. Bots take it to mean that a user has blocked them, and then forget that user.
         return 400, {"ok": False, "error_code": 400, "description": f"Bad Request: {why}"}
 
     def make_notice_request(self, request: BotRequest, post: OutgoingMessage, text: str) -> GuardRequest:
@@ -105,7 +106,7 @@ class Telegram(ChatService):
         return _read_method(request) == "getme"
 
     def read_history(self, channel: ReadableChannel, response: object) -> tuple[list[IncomingMessage], str]:
-        """Return people's messages, and an empty position to read from next, because the guard sends no
+        """Return people's messages. The position to read from next is empty, because the guard sends no
         offset.
         """
         return list(filter(None, map(self._read_message, JsonObject(response).objects("result")))), ""
