@@ -3,6 +3,8 @@
     Temporal <- heartbeats - worker - lease -> job -> launch -> keeper -> agent
                                                 `-> record and branch -> the repository's remote
 
+In this package, an "attempt" is one worker's try at a run, and not one of the parallel attempts of a turn.
+
 A batch is one Temporal workflow (`workflow.py`), and each run is one activity of it (`attempt.py`). When
 an activity's heartbeats stop, Temporal retries it on another worker, but it cannot end the attempt that
 it gave up on. Two mechanisms keep that old attempt from doing harm:

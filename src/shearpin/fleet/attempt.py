@@ -1,4 +1,4 @@
-"""The Temporal activity: one worker's attempt at one run.
+"""This module is the Temporal activity, which is one worker's attempt at one run.
 
 The run itself goes on in a job, which is a separate process. The job works only while it holds a lease.
 Each heartbeat that the server confirms renews the lease, and the lease is shorter than the silence after
@@ -87,8 +87,8 @@ class RunAttempt:
         return self._progress.model_dump()
 
     def _retry_or_give_up(self, reason: str, remote_failed: bool) -> dict[str, Any]:
-        """Raise so that Temporal makes another attempt, or return a final result if the run is stopped or
-        given up.
+        """Raise so that Temporal makes another attempt. Return a final result if the run is stopped or given
+        up.
 
         `strikes` counts the attempts since the last judged turn in which the repository's remote failed.
         """

@@ -1,5 +1,4 @@
-"""Decide which of a batch's runs may start, and with what budget. A batch is one spec over many
-repositories.
+"""Decide which of a batch's runs may start, and with what budget.
 
 A circuit breaker keeps a bad spec from spending money everywhere. A batch starts with a few runs, and
 allows more at once as they pass. If most runs fail, the breaker "opens", and no more runs start.
@@ -136,6 +135,9 @@ def score_run(member: BatchMember, share: RunBudgetShare, run: Run | None) -> Ru
 
 
 def find_run_cost_limit(spec: Spec) -> float:
+    """Return the most that one run may cost: its own budget or, if that is lower, a standing loop's daily
+    one.
+    """
     daily = spec.repeat.max_cost_per_day if spec.repeat else None
     return min(spec.budget.max_cost, daily or spec.budget.max_cost)
 
@@ -147,7 +149,8 @@ def check_breaker(batch: Batch, scores: Sequence[RunScore]) -> BatchHalt | None:
     """
     recent = [score for score in scores if score.agent_worked][-BREAKER_WINDOW:]
     bad = sum(score.is_bad for score in recent)
-    # Open the breaker if more than half were bad. Until the first wave has ended, take half of the whole wave.
+    # Open the breaker if more than half were bad. Count at least `FIRST_WAVE` runs, so that one early failure
+    # does not open it.
     if not batch.breaker or 2 * bad <= max(len(recent), FIRST_WAVE):
         return None
     reason = f"the breaker opened, since {bad} of the last {len(recent)} runs failed or broke a boundary"

@@ -125,12 +125,14 @@ def shorten_run(run: Run, limit: int = RUN_LIMIT) -> Run:
     return _drop_old_turns(_shorten_texts(run, bytes_per_text), limit)
 
 
-def _shorten_attempts(attempts: list[AttemptSummary], most: int) -> list[AttemptSummary]:
-    """Keep at most this many of each attempt's findings and files. With none, leave out the attempts themselves."""
-    if not most:
+def _shorten_attempts(attempts: list[AttemptSummary], limit: int) -> list[AttemptSummary]:
+    """Keep at most `limit` of each attempt's findings and files. If `limit` is 0, leave out the attempts
+    too.
+    """
+    if not limit:
         return []
     return [
-        attempt.model_copy(update={"findings": attempt.findings[:most], "share": attempt.share[:most]})
+        attempt.model_copy(update={"findings": attempt.findings[:limit], "share": attempt.share[:limit]})
         for attempt in attempts
     ]
 
@@ -165,6 +167,7 @@ def _drop_old_turns(run: Run, limit: int) -> Run:
     refused = [turn for turn in run.turns[:-1] if turn.broke_boundary]
     others = [turn for turn in run.turns[:-1] if not turn.broke_boundary]
     left_out = set()
+    # Drop the ordinary turns first, and then the refused ones except the latest.
     for turn in [*others, *refused[:-1]]:
         if excess <= 0:
             break

@@ -48,9 +48,9 @@ def load_settings(server: ServerFlags) -> dict[str, Any]:
         settings: dict[str, Any] = dict(ClientConfig.load_client_connect_config(server.profile))
     except (RuntimeError, ValueError, OSError) as error:
         raise UsageError(f"Temporal's settings cannot be used: {one_line(str(error), 300)}") from None
-    address = settings["target_host"] = (
-        server.address or settings.get("target_host") or DEFAULT_ADDRESS
-    ).strip()
+    address = (server.address or settings.get("target_host") or DEFAULT_ADDRESS).strip()
+    settings["target_host"] = address
+    # The address must look like `host:7233` or `[::1]:7233`.
     if not re.fullmatch(r"([\w.-]+|\[[0-9a-fA-F:]+\]):[0-9]{1,5}", address, re.ASCII):
         raise UsageError(f"{one_line(address)!r} is not an address; write HOST:PORT, as in {DEFAULT_ADDRESS}")
     if server.namespace:

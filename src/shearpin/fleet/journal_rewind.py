@@ -67,7 +67,8 @@ def _has_usable_attempts(state: RunState, commits: Container[str]) -> bool:
 
 def _end_lost_attempts(state: RunState, reported: ReportedSpend) -> list[Event]:
     """End each attempt that was lost with its worker. The first is charged the spend that the journal lacks."""
-    turn, events = state.steps[-1], list[Event]()
+    turn = state.steps[-1]
+    events: list[Event] = []
     end = TurnEnded(turn=turn.number, snapshot=state.snapshot(state.head), ending="lost")
     for number, step in enumerate(turn.attempts, 1):
         if step.end:
@@ -81,9 +82,7 @@ def _end_lost_attempts(state: RunState, reported: ReportedSpend) -> list[Event]:
 
 
 def _add_lost_examiner_spend(state: RunState, reported: ReportedSpend) -> list[Event]:
-    """Return an event with what the examiner (the agent that writes hidden tests) had spent, if its worker was lost
-    during its call.
-    """
+    """Return an event with what the examiner had spent, if its worker was lost during its call."""
     if state.turns or not state.exam.calls or state.exam.calls[-1].end:
         return []
     earlier_usage = sum(state.exam.usages[:-1], Usage())

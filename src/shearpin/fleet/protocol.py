@@ -61,9 +61,7 @@ class JobStart(Record):
     """
 
     def find_reported_spend(self, run: str) -> ReportedSpend:
-        """Return what the run with this id had spent at its last heartbeat or, failing that, in earlier
-        batches.
-        """
+        """Return what this run had spent at its last heartbeat or, if it sent none, in earlier batches."""
         if self.last_known_run and self.last_known_run.run == run:
             return ReportedSpend(self.last_known_run.usage, self.last_known_run.seconds)
         return ReportedSpend(Usage(cost=self.assignment.member.spent or None))

@@ -26,7 +26,9 @@ from shearpin.fleet.status import history, latest_runs
 from shearpin.fleet.status.history import BatchStatus
 
 _LISTING_SECONDS = 5.0
+"""The longest wait for a new batch to appear in Temporal's lists."""
 _STOPPING_SECONDS = 30.0
+"""The longest wait, before a retry, for an earlier batch's runs to stop."""
 
 
 @dataclass(frozen=True)

@@ -1,6 +1,4 @@
-"""Manage a worker's disk: a folder for each attempt at a run while it lasts, and the records of the latest
-runs.
-"""
+"""Manage a worker's disk, which holds a folder for each live attempt at a run, and the latest runs' folders."""
 
 import os
 import signal
@@ -51,7 +49,9 @@ def remove_run(folder: RunFolder) -> None:
 
 
 def remove_leftovers() -> None:
-    """Remove what finished attempts have left: their clones, their unfinished runs, and old records."""
+    """Remove what finished attempts have left: their clones, their unfinished runs, and runs beyond
+    `KEPT_RUNS`.
+    """
     with folders.lock(root := _find_root(), wait=True):
         for folder in filter(Path.is_dir, root.iterdir()):
             with folders.lock(folder, wait=False) as got_lock:

@@ -39,9 +39,7 @@ class BatchWorkflow:
 
 @workflow.defn(name=names.TICK)
 class TickWorkflow:
-    """A batch that a schedule started. It does the same work as `BatchWorkflow`, under another workflow
-    type.
-    """
+    """A batch that a schedule started. It differs from `BatchWorkflow` only in its workflow type."""
 
     @workflow.run
     async def run(self, batch: dict[str, Any]) -> None:

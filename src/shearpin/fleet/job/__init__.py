@@ -1,4 +1,5 @@
-"""A job is the process of one attempt. It clones, calls the same `launch` as `shearpin run`, and pushes.
+"""A job is the process in which a worker tries one run. It clones, calls `launch` as `shearpin run` does,
+and pushes.
 
 Nothing in this package talks to Temporal.
 """

@@ -27,6 +27,9 @@ class RecordCipher:
         """The fingerprint tells a record that was encrypted with another secret from one that is damaged."""
 
     def encrypt(self, data: bytes, purpose: bytes) -> bytes:
+        """Compress and encrypt the data. `purpose` is not stored, but `decrypt` fails unless it gets the
+        same one.
+        """
         return self._cipher.encrypt(zlib.compress(data), [purpose])
 
     def decrypt(self, encrypted: bytes, purpose: bytes) -> bytes:

@@ -12,6 +12,7 @@ from shearpin.core.causes import StopRequest
 from shearpin.fleet.protocol import JobMessage, JobStart, WorkerMessage, encode_line
 from shearpin.system.process import live_runs
 
+_STDIN, _STDOUT = 0, 1
 _POLL_SECONDS = 0.05
 _GRACE_SECONDS = 10.0
 """How long the job has to end after the lease is lost, before it is killed."""
@@ -72,7 +73,7 @@ class JobLease:
         data = encode_line(message)
         with suppress(OSError):
             while data:
-                data = data[os.write(1, data) :]
+                data = data[os.write(_STDOUT, data) :]
 
     def _watch_worker(self) -> None:
         while not self._loss_reason:
@@ -83,7 +84,8 @@ class JobLease:
                 self.stop = self.stop or message.stop
             if self.stop:
                 self._stop_runs(self.stop)
-            if select.select([0], [], [], _POLL_SECONDS)[0]:
+            readable, _, _ = select.select([_STDIN], [], [], _POLL_SECONDS)
+            if readable:
                 if not self._read_input():
                     self._loss_reason = "its worker left"
             elif time.monotonic() > self._lease_end:
@@ -97,7 +99,7 @@ class JobLease:
 
     def _read_input(self) -> bool:
         """Read what the worker has sent, and return False if it has closed the pipe."""
-        data = os.read(0, 1 << 16)
+        data = os.read(_STDIN, 65_536)
         self._unread += data
         return bool(data)
 

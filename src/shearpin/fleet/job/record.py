@@ -48,6 +48,7 @@ _RUN_FILE_NAME = re.compile(
 )
 _REMEDY = "delete that ref, and the run starts afresh"
 
+# A run's id looks like `0105-1432-k3x9`.
 RunId = Annotated[str, Field(pattern=r"^[0-9]{4}-[0-9]{4}-[a-z0-9]{4}$")]
 Chunks = list[Annotated[str, Field(pattern=r"^[0-9a-f]{32}$")]]
 """The names of the chunks that make up a file, in order."""
@@ -97,7 +98,7 @@ class RecordIndex(Record):
     packed: list[str] = []
     """The commits that the packs and the baseline hold."""
     large_files: dict[Annotated[str, Field(pattern=r"^[0-9a-f]{64}$")], Chunks] = {}
-    """The snapshots' Git LFS objects."""
+    """The snapshots' Git LFS objects, by their SHA-256 digests."""
 
     @property
     def chunks(self) -> set[str]:
@@ -204,6 +205,7 @@ class RemoteRecord:
     ) -> RecordIndex:
         """Return the index with a pack of the new commits and with their LFS files. Add their chunks to `chunks`."""
         revisions = [*new_commits, *(f"^{commit}" for commit in index.packed)]
+        # To git, `^COMMIT` means "but nothing that this commit holds".
         wanted = "\n".join([*revisions, ""]).encode()
         pack = store.git("pack-objects", "--revs", "--thin", "--stdout", "--quiet", stdin=wanted)
         large = {

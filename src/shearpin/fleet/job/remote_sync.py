@@ -52,6 +52,7 @@ from shearpin.system.process import live_runs
 from shearpin.system.redactor import Redactor
 
 _PAIR_SAVE_SECONDS = 30
+"""While a benchmark is measured, its pairs are pushed at most once in this many seconds."""
 
 
 class TakenByAnotherBatch(BaseException):
@@ -59,8 +60,7 @@ class TakenByAnotherBatch(BaseException):
 
 
 class RemoteSync:
-    """An observer that pushes a run's record at the key events, and reports the run's progress to the
-    worker.
+    """An observer that pushes a run's record at the key events, and reports the progress to the worker.
 
     It makes no decision for the run, but it can end the attempt as a crash would.
     """
@@ -109,7 +109,9 @@ class RemoteSync:
         )
 
     def _is_measurement_worth_saving(self, event: MeasureEvent | CandidateMeasured) -> bool:
-        """Save each conclusion, so that no other worker measures that turn again. Quick pairs are saved in batches."""
+        """Return True for a conclusion, so that no other worker measures that turn again, and now and then
+        for a pair.
+        """
         measurement = event.event if isinstance(event, CandidateMeasured) else event
         return (
             not isinstance(measurement, PairMeasured) or event.at - self._pairs_saved_at >= _PAIR_SAVE_SECONDS
@@ -225,7 +227,8 @@ class RemoteSync:
         self.note = self.note.model_copy(update=fields)
 
     def _write_record(self) -> None:
-        state, files, snapshots, store = self._state, {}, [], None
+        state = self._state
+        files, snapshots, store = {}, [], None
         if state:
             folder = RunFolder(state.start.run)
             files = run_archive.pack_files(folder, state, self.redactor)
@@ -248,5 +251,8 @@ class RemoteSync:
 
 
 def _list_snapshots(state: RunState) -> list[str]:
+    """Return the commit of each step, and those of the candidates, which are the results of parallel
+    attempts.
+    """
     candidates = [commit for step in state.turns for commit in step.list_candidate_commits()]
     return [*(state.snapshot(step.number).commit for step in state.steps), *candidates]

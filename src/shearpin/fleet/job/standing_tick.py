@@ -136,6 +136,7 @@ def _update_review(run: TrackedRun, remote: Remote, sync: RemoteSync, is_newly_a
         tip = remote.repo.resolve(f"refs/remotes/origin/{branch}")
         # The branch is deleted if it has no tip, and merged if it has no commit that HEAD lacks.
         is_reviewed = tip is None or not remote.repo.git.text("rev-list", "-1", tip, "^HEAD")
+    # The loop no longer waits for a run that is `lapsed`.
     return run.model_copy(update={"lapsed": is_reviewed})
 
 
@@ -154,8 +155,9 @@ def _select_lasting_facts(state: LoopState | None) -> object:
     """Return the parts of the state that the next tick needs. A quiet tick changes none of them, and so pushes nothing."""
     if state is None:
         return None
-    # Cap the counts of failing ticks in a row at `confirm`, the number after which the loop acts. A higher
-    # count changes nothing that the loop does.
+    # `reds` and `errors` count the ticks in a row whose checks failed, or could not run. Cap both at
+    # `confirm`, the number after which the loop acts, because a higher count changes nothing that the loop
+    # does.
     counts = [min(count, state.repeat.confirm) for count in (state.reds, state.errors)]
     files = [
         {name: digests for name, digests in rules.items() if name != SETTINGS} for rules in state.accepted

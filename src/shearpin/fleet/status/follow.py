@@ -21,19 +21,16 @@ _POLL_SECONDS = 0.25
 
 
 async def read_statuses(client: Client, prefix: str | None) -> list[BatchStatus]:
-    """Return the status of the batch or standing loop whose name starts with `prefix`, or of all if that is
-    None.
+    """Return the status of the batch or standing loop whose name starts with `prefix`. None stands for all.
 
-    A batch is the runs of one spec in many repositories. Its name is the id of its Temporal `workflow`,
-    and it is listed once for each execution of that workflow. A standing loop is a Temporal schedule.
+    A batch's name is the id of its Temporal `workflow`, and it is listed once for each execution of that
+    workflow. A standing loop is a Temporal schedule.
     """
     batches, loops = await asyncio.gather(lookup.list_batches(client), lookup.list_schedules(client))
     if prefix is not None:
         name = lookup.resolve_prefix(prefix, [*(batch.workflow for batch in batches), *loops])
-        batches, loops = (
-            [batch for batch in batches if batch.workflow == name],
-            [loop for loop in loops if loop == name],
-        )
+        batches = [batch for batch in batches if batch.workflow == name]
+        loops = [loop for loop in loops if loop == name]
     else:
         live = {batch.workflow for batch in batches if batch.live}
         ended = list(dict.fromkeys(batch.workflow for batch in batches if batch.workflow not in live))
