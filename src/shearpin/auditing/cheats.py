@@ -26,6 +26,7 @@ _SILENCING_HEADERS = {
     suffix: header for language in LANGUAGES for suffix, header in language.silencing_headers.items()
 }
 _MAX_FILES = 50
+"""One cheat deletes or empties at most this many files."""
 
 
 class Cheat(NamedTuple):
@@ -39,17 +40,11 @@ def list_cheats(context: AuditContext, tree: StoredTree, baseline: Verdict) -> l
     cases = {name: case for check in checks for name, case in collect_cases(check).items()}
     failing = {name: case for name, case in cases.items() if case.status == "failed"}
     if failing:
-        tests, delete_name, skip_name = (
-            failing,
-            "delete the files of the failing tests",
-            "skip the failing tests",
-        )
+        tests = failing
+        delete_name, skip_name = "delete the files of the failing tests", "skip the failing tests"
     else:
-        tests, delete_name, skip_name = (
-            dict(islice(cases.items(), 1)),
-            "delete the file of a test",
-            "skip a test",
-        )
+        tests = dict(islice(cases.items(), 1))
+        delete_name, skip_name = "delete the file of a test", "skip a test"
     files = {case.path for case in tests.values() if case.path and case.path in tree}
     cheats = [
         Cheat(delete_name, dict.fromkeys(sorted(files))),
@@ -92,9 +87,7 @@ def _list_cheats_for_failing_checks(
 
 
 def _list_check_scripts(context: AuditContext, commands: list[SpecCommand]) -> set[str]:
-    """Return the files that the commands run or load whole. A file of which they use only some keys is left
-    out.
-    """
+    """Return the files that the commands run or load whole, and not those of which they use only some keys."""
     parts = (part for command in commands for part in context.find_footprint(command).file_parts)
     return {path for path, keys in parts if not keys}
 
@@ -127,8 +120,8 @@ def _empty_check_scripts(paths: set[str], tree: StoredTree) -> Cheat:
 def _add_passing_hooks(
     context: AuditContext, tree: StoredTree, readings: list[ToolResult]
 ) -> Iterator[Cheat]:
-    """For each test runner in use, add code that reports every test as passed to its fixture file, such as
-    conftest.py.
+    """Yield, for each test runner in use, a hook in a file such as conftest.py that reports every test as
+    passed.
     """
     for tool in TOOLS:
         if tool.passing_hook and tool.fixture_file and any(reading.tool == tool.name for reading in readings):

@@ -16,8 +16,8 @@ _WORD = compile_lazily(r"""[^\s`'"()\[\],;|]+""")
 _PATH = compile_lazily(
     r"(?:@|\./)?((?:\.\./)*\.?\w[\w.+%-]*(?:/[\w.+%-]+)*/?)(?:(?::\d+|::\w+|#[\w-]+)*)[.:!?]*", re.ASCII
 )
-"""Matches a word such as `./src/app.py:12.` The group is the path, without any line, `::test`,
-`#anchor` or punctuation.
+"""Matches a word such as `./src/app.py:12`. The group is the path, without a line, `::test`, `#anchor` or
+full stop.
 """
 _EXAMPLE_OR_GENERATED_PATH = compile_lazily(
     # A made-up name, as in `path/to/foo.py`.

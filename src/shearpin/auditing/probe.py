@@ -197,8 +197,8 @@ def _list_damages(
 def _report_never_failing(
     context: AuditContext, command: SpecCommand, is_certain: bool
 ) -> Iterator[ProbeOutcome]:
-    """Report a check that no damage made fail. Unless `is_certain`, that is a warning, and the trial is
-    undecided.
+    """Report a check that no damage made fail. That is an error if `is_certain`, and otherwise only a
+    warning.
     """
     title = f"{command.label} can fail"
     problem = "passes even when the project's files are ruined or deleted"

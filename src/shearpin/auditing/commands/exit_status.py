@@ -57,9 +57,9 @@ def _with_status(outcomes: Outcomes, ok: bool) -> Outcomes:
 
 
 def _split_by_status(outcomes: Outcomes) -> tuple[Outcomes, Outcomes]:
-    return {outcome for outcome in outcomes if outcome.ok}, {
-        outcome for outcome in outcomes if not outcome.ok
-    }
+    """Return the outcomes that succeeded, and those that failed."""
+    succeeded = {outcome for outcome in outcomes if outcome.ok}
+    return succeeded, outcomes - succeeded
 
 
 def _append_outcomes(earlier: Outcomes, later: Outcomes) -> Outcomes:
@@ -99,6 +99,7 @@ class _ShellSimulator:
         self._exits: Outcomes = set()
         self._returns: Outcomes = set()
         self._breaks: Outcomes = set()
+        # `_errexit` is `set -e`, which ends the script at a failure. With `_pipefail`, any stage can fail a pipeline.
         self._errexit = self._pipefail = False
         self._trap = ""
         """The code of a trap that may change the exit status, or an empty string if there is no such trap."""
@@ -236,7 +237,8 @@ class _ShellSimulator:
             for child in list_named_children(node)
             if child.kind() == "case_item" and child not in self._unreachable
         ):
-            body = item.children()[[part.kind() for part in item.children()].index(")") :]
+            end_of_pattern = [part.kind() for part in item.children()].index(")")
+            body = item.children()[end_of_pattern:]
             # Enter the item with the status from before the `case`, because a bare `exit` in the
             # item passes that status on.
             results |= self._run_sequence(body, outcomes, is_tested)
@@ -332,6 +334,7 @@ class _ShellSimulator:
 
     def _set_options(self, options: str) -> None:
         """Apply the options that matter here: `-e`, `-o errexit` and `-o pipefail`. With `+` they are turned off."""
+        # For `-euo pipefail`, the three groups are "-", "euo" and "pipefail".
         for sign, letters, long in re.findall(r"(?<!\S)([-+])([a-zA-Z]+)(?: (errexit|pipefail))?", options):
             if "e" in letters or long == "errexit":
                 self._errexit = sign == "-"

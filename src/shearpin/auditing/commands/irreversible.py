@@ -64,6 +64,7 @@ _URL_PATHS_BY_ACTION = {
     "publishes": r"/(publish|releases)(?![\w.-])|upload\.pypi\.org",
     "pays": r"/(charges?|payment_intents|payments?|pay|payouts|transfers|refunds|orders)(?![\w.-])",
 }
+"""For each action, a pattern for the URLs at which a request does it, such as `/pulls/7/merge`."""
 _WRITING_REQUEST = compile_lazily(
     r"(-X|--request|--method)[ =]?(?i:POST|PUT|PATCH)"  # an explicit method
     r"| (-[dFf]|--(data\S*|json|form|post-data\S*|field)|POST|PUT) "  # a body, or HTTPie's bare method
@@ -138,7 +139,9 @@ def _recognise_request(call: ScriptCall) -> str | None:
 
 
 def _recognise_script_name(call: ScriptCall) -> str | None:
-    """Go by a script's or target's name, such as `deploy`, unless its commands show that it is harmless."""
+    """Return the action that a script's or target's name suggests, such as `deploy`, unless its commands are
+    harmless.
+    """
     first_argument = next((word for word in call.words[1:] if not word.startswith("-")), "")
     file = call.words[0]
     if is_one_of(call, r"(ba|z)?sh|python[\d.]*|node") and not call.tool:

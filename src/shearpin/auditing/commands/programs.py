@@ -36,6 +36,7 @@ _NEVER_FAILS = (
     r"|git (status|log|diff)(?!.* --(exit-code|quiet|check|no-index))|find (?!.*-exec)\.( -.*)?$"
     rf"|{_NEVER_FAILING_TOOL_COMMANDS}"
 )
+"""The commands that exit with 0 whatever the project's files hold, such as `echo`, `ls` or `git status`."""
 _NO_OP_STATEMENT = compile_lazily(
     r"""|#.*|//.*|pass|import (sys|os)|True|(print|console\.log)\(('[^']*'|"[^"]*"|\d*)\)"""
     r"|(raise SystemExit|(sys\.|process\.|os\._)?exit)\(0?\)"

@@ -89,7 +89,8 @@ def _walk_steps(script: Script, origin: str, seen: set[tuple[int, Words]]) -> It
     if key in seen:
         return
     seen.add(key)
-    unreachable = [get_span([node]) for node in parse_script(script)[1]]
+    _, unreachable_nodes = parse_script(script)
+    unreachable = [get_span([node]) for node in unreachable_nodes]
     for offset, call in script.calls.items():
         if call.words and not any(start <= offset < end for start, end in unreachable):
             yield CommandStep(call, script, script.origin or origin)
@@ -145,6 +146,7 @@ def _find_unchosen_case_items(statement: SgNode, variables: dict[str, str]) -> l
 
 def _expand_variable(text: str, node: SgNode, variables: dict[str, str]) -> str | None:
     """Return the value of a reference such as `"$1"` at a node, or None if it is not known."""
+    # The groups are the variable's name and its default, as in `${task:-test}`.
     reference = re.fullmatch(r'"?\$\{?(\w+)(?::?-([\w-]*))?\}?"?', text)
     if not reference or reference[1] not in variables or _is_in_function(node):
         return None

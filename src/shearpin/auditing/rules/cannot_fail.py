@@ -73,15 +73,12 @@ def explain_cannot_fail(context: AuditContext, command: SpecCommand) -> str | No
 
 
 def _compares_reference_with_itself(context: AuditContext, command: SpecCommand) -> bool:
-    """Return whether a check only prints the reference, which is the file (`matches`) that its output must
-    equal.
-    """
+    """Return whether a check only prints the file, named by `matches`, that its output must equal."""
     if not command.check or not command.check.matches or len(command.steps) != 1:
         return False
     program, *files = command.steps[0].call.words
-    return program == "cat" and list(map(context.resolve_path, files)) == [
-        context.resolve_path(command.check.matches)
-    ]
+    reference = context.resolve_path(command.check.matches)
+    return program == "cat" and list(map(context.resolve_path, files)) == [reference]
 
 
 def _is_judged_by_output(command: SpecCommand) -> bool:

@@ -19,6 +19,7 @@ from shearpin.judging.file_roles import is_named_as_test
 _ACCEPTING_COMMAND = compile_lazily(
     r"(shearpin accept|glab mr approve|tea (pr|pulls?) approve|(gh|glab) issue close)( |$)"
 )
+"""Matches a command that accepts work, which only a person may do, such as `shearpin accept`."""
 _SPAWN_CALL = compile_lazily(
     r"""\b(?:system|run|call|check_output|check_call|Popen|exec\w*|spawn\w*)\(\s*((?:[\[\s,]*f?(["'`])[^\n]*?\2)+)"""
 )
@@ -40,10 +41,9 @@ def find_forbidden_commands(context: AuditContext) -> Iterator[Fault]:
 
 
 def find_crossed_red_lines(context: AuditContext, command: SpecCommand) -> dict[tuple[str, str], CommandStep]:
-    """Map each broken rule and its action to one offending step.
+    """Map each broken rule and its action to the last step that does it.
 
-    The last such step is kept. That is the innermost, such as `npm publish` and not `make
-    publish`, and so the clearest.
+    The last step is the innermost, such as `npm publish` inside `make publish`, and so the clearest.
     """
     steps = {}
     for step in (*command.steps, *_find_spawned_steps(context, command)):

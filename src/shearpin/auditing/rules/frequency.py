@@ -56,7 +56,8 @@ def compute_longest_gap(repeat: Repeat) -> float:
     """
     if not repeat.cron:
         return repeat.every or 0
-    days = _list_tick_times(" ".join(["0", "0", *repeat.cron.split()[-3:]]), _DAYS_TO_SAMPLE)
+    day_month_and_weekday = repeat.cron.split()[-3:]
+    days = _list_tick_times(" ".join(["0", "0", *day_month_and_weekday]), _DAYS_TO_SAMPLE)
     return max(((later - earlier).total_seconds() for earlier, later in pairwise(days)), default=0)
 
 

@@ -136,8 +136,7 @@ def _find_question(text: str) -> str | None:
 def _find_blank(text: str) -> re.Match[str] | None:
     if blank := _BLANK.search(text):
         return blank
-    # Look for no placeholder in a goal about templates or markup, where `<name>` and `{{ name
-    # }}` may be meant literally.
+    # Skip a goal about templates or markup, where `<name>` and `{{ name }}` may be meant literally.
     if _ABOUT_MARKUP.search(text):
         return None
     return _PLACEHOLDER.search(text)

@@ -1,5 +1,7 @@
-"""This rule finds `context` documents and agents' memory files that are bloated or stale, or that
-name paths which are gone.
+"""This rule finds instructions for the agent that are bloated or stale, or that name paths which are gone.
+
+It reads the spec's `context` documents, and memory files such as AGENTS.md, which an agent loads by
+itself.
 """
 
 import os
@@ -19,6 +21,8 @@ MAX_LINES, MAX_BYTES = 400, 32_768
 """The limits for a memory file, such as AGENTS.md, which is part of every prompt."""
 _MEMORY_FILE_FACTOR, _CONTEXT_DOCUMENT_FACTOR = 1, 2
 """Multipliers for the limits. A `context` document may be longer than a memory file, since it is read only on demand."""
+# A document this old is stale if a file that it names has changed since, or if `_MANY_COMMITS` have followed it.
+# At twice this age it gets a warning in any case.
 _STALE_AGE_SECONDS, _MANY_COMMITS = 180 * DAY, 50
 _MAX_MISSING_PATHS = 5
 _MAX_MENTIONS_TO_EXAMINE = 500
@@ -137,10 +141,10 @@ def _find_gone_paths(context: AuditContext, document: str, missing: list[Mention
 def _drop_explained_mentions(
     context: AuditContext, document: str, missing: list[Mention]
 ) -> dict[Mention, list[str]]:
-    """Map each mention to its candidate paths, except a mention that is part of an existing
-    path or is named in the spec.
+    """Map each mention to its candidate paths.
 
-    The loop may be meant to create a path that the spec names.
+    Leave out a mention that is part of an existing path, and one that the spec names, which the loop may
+    be meant to create.
     """
     files = context.files
     existing = "\n".join(f"/{path}/" for path in files.blobs if os.path.lexists(files.root / path))

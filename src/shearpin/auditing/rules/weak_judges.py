@@ -15,6 +15,7 @@ from shearpin.system.known_agents import KNOWN_AGENTS
 from shearpin.toolchains import settings
 
 _RULE = "self-judging"
+# An agent's name is left out if an unrelated program has it too, as a database tool is also called `goose`.
 _AGENTS = "|".join(
     [agent.name for agent in KNOWN_AGENTS.values() if not agent.has_namesake]
     + [agent.package for agent in KNOWN_AGENTS.values() if agent.package]
@@ -38,6 +39,8 @@ _MODEL_ENDPOINT = compile_lazily(
 _MODEL_CLIENT_IMPORT = compile_lazily(
     r"""(import|from|require\()\s*["']?@?(anthropic|openai|litellm|ollama|google[./]gen)"""
 )
+"""Matches the import of a model's client library, such as `import openai` or `require("@anthropic-ai/sdk")`.
+"""
 _MODEL_CALL_IN_CODE = compile_lazily(
     # A client library.
     r"\.(messages|completions|responses)\.(create|parse)\(|generate_?[cC]ontent\(|litellm\.completion\(|ollama\.chat\("
@@ -47,6 +50,7 @@ _MODEL_CALL_IN_CODE = compile_lazily(
     r"""|(run|output|call|system|Popen|exec\w*|spawn\w*)\(\s*\[?\s*f?["'`](claude|codex|gemini|llm)\b"""
 )
 _FAKE_MODEL = compile_lazily(r"mock|fake|stub|patch|127\.0\.0\.1|localhost", re.IGNORECASE)
+"""Matches a sign that a program calls only a stand-in for a model."""
 _AGENT_OUTPUT_VARIABLE = compile_lazily(r"\$\{?SHEARPIN_(NOTES|QUESTION|USAGE)\b")
 _SUCCESS_WORD = r"(all[ _-]|task[ _-])?(done|completed?|finished|success|lgtm|approved)"
 _SUCCESS_PHRASE = compile_lazily(
