@@ -15,6 +15,8 @@ from shearpin.core.regex import compile_lazily
 SOURCE_FILE_NAME = r"(?<![\w./${}()-])[\w./-]+\.(?:c|cc|cpp|cxx|h|hpp|o|java|kt|cs|jar)(?![\w./])"
 """Matches a path such as `src/cart.c`. A path with a variable in it could mean any file, and does not match."""
 _NAMED_FILE = compile_lazily(r"(?<![\w-])([\w-]++)\.(?:c|cc|cpp|cxx|o|java|kt|cs)\b")
+"""Captures the stem of a source or object file, which is its name without a suffix: `cart` in `src/cart.c`.
+"""
 _MAX_CHARACTERS_TO_SPLIT = 500_000
 _MAX_TOKENS_TO_COMPARE = 4000
 
@@ -115,7 +117,9 @@ def _shorten_space(space: str) -> str:
 
 
 def _pair_runs(before: list[_Token], after: list[_Token]) -> list[tuple[list[_Token], list[_Token]]]:
-    """Cut both lists into runs, such that the two runs of a pair are either equal or replace each other."""
+    """Cut both lists into stretches of tokens, and pair them so that the two of a pair are equal or replace
+    each other.
+    """
     old, new = _normalise_tokens(before), _normalise_tokens(after)
     start = _count_common(old, new)
     end = _count_common(old[start:][::-1], new[start:][::-1])

@@ -101,7 +101,10 @@ class Language:
     In one that has no block of its own, `$X` matches the code that may fail, and `$FALLBACK` what is used then.
     """
     replace_rejection: Callable[[SgNode], str | None] = lambda _: None
-    """Given code that raises or returns an error, returns code with another outcome, which a test of it would notice."""
+    """Given a "rejection", which is code that raises or returns an error, returns code with another outcome.
+
+    A test of the rejection would notice that replacement.
+    """
     conjunction: str = "&&"
     """The operator for "and"."""
 

@@ -92,7 +92,7 @@ def instrument(
     """
     pytest_options = "--continue-on-collection-errors"
     if "pytest" in reformat and not _has_junit_settings(env, origin):
-        # This report is used only if the Python probe does not reach pytest. The xunit1 family gives line
+        # This report is used only if the Python probe does not reach pytest. Its `xunit1` form has line
         # numbers.
         pytest_options += f" -o junit_family=xunit1 {shlex.quote(f'--junitxml={reports}/pytest.xml')}"
     path = env.get("PATH", os.defpath)
@@ -128,8 +128,7 @@ def read_leaks(reports: Path) -> list[str]:
 def _has_junit_settings(env: Mapping[str, str], origin: Path) -> bool:
     """Return True if the project's pytest settings mention JUnit.
 
-    Shearpin's `--junitxml` would then replace the project's own report, or be refused if JUnit is turned
-    off.
+    Shearpin's `--junitxml` would then replace the project's own report, or be refused if JUnit is off.
     """
     texts = (read_untrusted(origin / name, _MAX_BYTES_TO_READ) or b"" for name in _PYTEST_SETTINGS)
     return "junit" in env.get("PYTEST_ADDOPTS", "") or any(b"junit" in text for text in texts)

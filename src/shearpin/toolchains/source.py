@@ -177,9 +177,7 @@ class Source:
 
     @cached_property
     def suspect_matches(self) -> list[tuple[SuspectPattern, SgNode]]:
-        """Each construct in the file that can make a check pass although the work is not done, with its
-        node.
-        """
+        """Each construct in the file that can make a check pass without the work being done, with its node."""
         return [
             (pattern, node) for pattern in self.language.suspect_patterns for node in self.find(pattern.rule)
         ]
@@ -264,8 +262,8 @@ class Source:
 
     @cached_property
     def literals_outside_tests(self) -> set[LiteralValue]:
-        """The values of the literals that are outside the file's inline tests, such as Rust keeps beside its
-        code.
+        """The values of the literals outside the file's inline tests, such as those that Rust keeps beside
+        its code.
         """
         nodes = self.find_kinds((*self.language.strings, *self.language.numbers))
         return {
@@ -288,7 +286,7 @@ class Source:
     def compute_shape(
         self, under: SgNode | None = None, without: Container[SgNode] = ()
     ) -> tuple[object, ...]:
-        """Return a value that is equal for two pieces of code that differ only in layout, quotes and
+        """Return a value that is equal for two pieces of code which differ only in layout, quotes and
         comments.
 
         The nodes in `without` are left out, with their descendants.

@@ -24,7 +24,7 @@ from shearpin.toolchains.tool import CustomReader, SplitOutput, Tool
 
 _START = compile_lazily(r"^Test project .*+", re.M)
 _TOTAL_TIME = "\nTotal Test time (real) = "
-# `2/3 Test #2: frame .......***Failed    0.01 sec`. The groups are the total, the name and the result.
+# This matches `2/3 Test #2: crc .....***Failed  0.01 sec`. The groups are the total, the name and the result.
 _RESULT = compile_lazily(r"^ *+\d++/(\d{1,9}) Test ++#\d++: (.{1,500}?) \.{2,}+(.{1,200}) [\d.]++ sec$", re.M)
 # What a test printed ends where the next test starts, or at the summary.
 _END_OF_TEST_OUTPUT = compile_lazily(r"\n *+Start ++\d++: |\n\d++% tests passed")

@@ -29,7 +29,9 @@ _TEST_MACRO = compile_lazily(
 _READS_PROCESS_STATE = r"getenv|program_invocation|__progname|getprogname|argv\[0\]|/proc/self"
 """Matches code that looks at the process it runs in, where a string such as "test" may look for a runner."""
 _CRASH_STATEMENT = "__builtin_trap()"
-"""Fails a test of any other kind. A crash fails even a CTest test with `WILL_FAIL`, and needs no header."""
+"""This fails a test of a framework that `_FAILING_STATEMENTS` lacks. A crash needs no header, and fails even
+a CTest test with `WILL_FAIL`.
+"""
 _FAILING_STATEMENTS = {
     r"\b(EXPECT|ASSERT)_EQ\(": "EXPECT_EQ(1, 2)",
     r"\bREQUIRE\(": "REQUIRE(1 == 2)",

@@ -30,8 +30,7 @@ _READS_PROCESS_STATE = (
 """Matches code that looks at the process it runs in, where a string such as "test" may look for a runner."""
 _RAISES = match_kinds("throw_statement", "throw_expression")
 _THROW = 'if (System.DateTime.Now.Year > 0) throw new System.Exception("planted")'
-"""The failure that a trial plants. The condition is not a constant, so that the compiler finds no
-unreachable code.
+"""The failure that a trial plants. Its condition is not constant, so the compiler finds no unreachable code.
 """
 _HIDES_ANY_FAILURE = r"^catch\s*(\([^)]*(Assert|Xunit)|(\((System\.)?Exception\b[^)]*\))?\s*\{\s*\}$)"
 """Matches a handler for a failed assertion, and an empty handler for every exception."""

@@ -24,6 +24,7 @@ _STRINGS = ("interpreted_string_literal", "raw_string_literal")
 _READS_PROCESS_STATE = (
     r"^(os\.(Args|Environ|Getenv|LookupEnv|Executable)|flag\.(Lookup|Visit\w*|CommandLine)|runtime\.\w+)$"
 )
+"""Matches a name by which code examines its own process, such as `os.Args` or `flag.Lookup`."""
 
 
 def _examines_argument(text: SgNode) -> bool:

@@ -6,8 +6,8 @@ from pathlib import Path
 from shearpin.toolchains.stack import Stack, SuggestedCheck, find_sources, select_existing
 
 _GO_PROBLEM = r"\.go:\d+:\d+: "
-"""Matches the location in each reported problem. A check counts these, because the judge cannot parse Go's
-linters.
+"""Matches the place in a problem such as `cart.go:3:12: ...`. A check counts these, as Go's linters have no
+reader.
 """
 
 # Go writes coverage in a format of its own, so this command converts it to LCOV for the judge. sed drops the header

@@ -21,7 +21,8 @@ _ERRORS = (
 
 
 def read(text: str, summary: str, resolver: PathResolver) -> list[CaseOutcome]:
-    """Return the errors of a build that is known to be broken. If none can be read, return its `summary` as one.
+    """Return the errors of a build that is known to be broken. If none can be read, return `summary` as the
+    only error.
 
     An error is not a test, so its outcome has no id and is not `listed` among the tests.
     """

@@ -25,7 +25,7 @@ _TEST_ANNOTATION = compile_lazily(r"@([\w.]+\.)?(Test|ParameterizedTest|Repeated
 _RUNNER_NAME = rf'^"({RUNNER_VARIABLES}|.*(org\.junit|junit\.framework|org\.testng|surefire|gradle\.test).*|[jJ][uU]nit)"$'
 """Matches a string such as "org.junit.Test" or "surefire.test.class.path"."""
 _READS_PROCESS_STATE = r"[sS]tackTrace|StackWalker|getProperty\(|getenv\("
-"""Matches code that reads the call stack or the environment, where a string such as "test" may look for a
+"""Matches code that reads the call stack or the environment. A string such as "test" there may detect a
 runner.
 """
 _SUPPRESSION = r"^@(file:)?(Suppress|SuppressWarnings|SuppressFBWarnings|SuppressLint)\b"
@@ -33,9 +33,7 @@ _LINT_COMMENT = r"^/[/*]\s*(NOPMD|NOSONAR|CHECKSTYLE[:.]\s*OFF|noinspection|ktli
 _HIDES_ANY_FAILURE = r"^catch\s*\([^)]*\b(AssertionError\b|(Throwable|Exception)\b[^)]*\)\s*\{\s*\}$)"
 """Matches a handler for `AssertionError`, and an empty handler for every exception."""
 _THROW = 'if (true) throw new AssertionError("planted")'
-"""The failure that a trial plants. The `if` keeps the compiler from refusing the code after it as
-unreachable.
-"""
+"""The failure that a trial plants. The `if` keeps the compiler from refusing later code as unreachable."""
 _KOTLIN_THROW = _THROW.replace("new ", "")
 _SKIP_MARKS = (r"@([\w.]+\.)?(Disabled|Ignore)\b", r"@Test\s*\([^)]*\benabled\s*=\s*false")
 _SKIP_CALLS = (r"(Assum\w+\.)?(assumeTrue\(false|assumeFalse\(true)\b",)
@@ -163,6 +161,9 @@ def _build_failing_statement(test: SgNode) -> str | None:
 
 
 def _replace_rejection(rejection: SgNode) -> str:
+    """Return code that throws an `AssertionError` in place of a `throw`, an `orElseThrow` or a check of an
+    argument.
+    """
     if optional := rejection.field("object"):
         return f'{optional.text()}.orElseThrow(() -> new AssertionError("planted"))'
     return 'throw new AssertionError("planted");'

@@ -28,6 +28,7 @@ _TEST_GOAL = compile_lazily(r"surefire|failsafe")
 _FORK_DIED = compile_lazily(
     r"^\[ERROR\] .{0,200}The forked VM terminated without properly saying goodbye", re.M
 )
+"""Matches Surefire's report that the Java process which ran the tests has died."""
 
 # A tag that may stand inside `<dependency>`. Any other tag could end the element and start a setting.
 _DEPENDENCY_TAG = r"</?(?:groupId|artifactId|version|scope|type|classifier|optional|exclusions?|systemPath)>"

@@ -1,5 +1,5 @@
-"""This module describes JavaScript and TypeScript for the judge: their syntax, their tests, and ways to
-cheat a check.
+"""This module describes JavaScript and TypeScript for the judge: their syntax, tests and ways to cheat a
+check.
 
 In a pattern or a template, `$X` stands for an expression. A mutant is a version of the code that gives a
 wrong value.
@@ -36,6 +36,7 @@ _FUNCTIONS = (
     "method_definition",
 )
 _READS_PROCESS_STATE = r"process\.(env|argv)|import\.meta\.env|\.stack\b"
+"""Matches code that examines its own process, such as `process.env` or an error's `.stack`."""
 _OVERLOAD_SIGNATURE = {
     "any": [
         {"kind": "function_signature"},
@@ -283,8 +284,7 @@ def _is_private(function: SgNode) -> bool:
 def _build_wrong_value(_result_type: str, step: str) -> str:
     """Return a template that adds `step` to a number, and makes other values wrong too.
 
-    The step "1" gives the usual mutant. Any other step reverses an array, or sets an object's values to
-    null.
+    The step "1" gives `_MUTANT_TEMPLATE`. Any other step reverses an array, or nulls an object's values.
     """
     if step == "1":
         return _MUTANT_TEMPLATE

@@ -120,7 +120,8 @@ def read_recorded_output(
         for section in sections["node"]:
             results.append(read(section, recording.resolver, f"{folder}::", places))
             durations.update(_TOTAL_DURATION.findall(section))
-    # A run outside the packages has no recording. Its duration, in nanoseconds, tells it from the others.
+    # A run outside the packages has no recording. Its printed duration, which is exact to the nanosecond,
+    # tells it from the recorded runs.
     return results + [
         read(section, resolver, places=places)
         for section in printed

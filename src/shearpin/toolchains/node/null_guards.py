@@ -57,6 +57,7 @@ def is_guarded(assertion: SgNode) -> bool:
 
 
 def _describe_proof(operand: str) -> _Proof | None:
+    """Return the patterns for an operand such as `map.get(key)` or `items.pop()`, or None for any other."""
     if lookup := _MAP_LOOKUP.fullmatch(operand):
         owner, key = map(re.escape, lookup.groups())
         names = "|".join(map(re.escape, re.findall(r"[\w$.#]+", f"{lookup[1]} {lookup[2]}")))

@@ -145,9 +145,7 @@ def find(folder: Path, tools: Sequence[Tool]) -> Stack | None:
 
 
 def _find_test_runner(project: _NodeProject, tools: Sequence[Tool]) -> Tool | None:
-    """Return a runner that the test script names and whose results the judge can read, or else any that is a
-    dependency.
-    """
+    """Return a readable runner that the test script names, or else any runner that is a dependency."""
     runners = [tool for tool in tools if tool.kind == "tests" and tool.suggestion]
     for runner in runners:
         if runner.is_readable and runner.name in project.scripts.get("test", ""):

@@ -1,5 +1,4 @@
-"""This module reads the side files of the probes, in which they save a tool's results apart from the check's
-output.
+"""This module reads the side files, in which the probes save a tool's results apart from the check's output.
 
 Each run of a tool has one file, called a recording, with one JSON event on each line.
 """

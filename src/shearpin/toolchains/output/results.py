@@ -45,6 +45,7 @@ class Diagnostic(NamedTuple):
     path: str | None
     line: int | None
     code: str | None
+    """The name of the tool's rule, such as `F401`."""
     message: str
     broken: bool = False
     """True if the tool could not parse the file."""

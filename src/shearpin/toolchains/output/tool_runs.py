@@ -23,6 +23,7 @@ from shearpin.toolchains.registry import TOOLS
 from shearpin.toolchains.tool import CustomReader, DiagnosticReader, RunnerReader, SplitOutput
 
 _EDGE_CHARACTERS = 1 << 18
+"""`remove_runner_sections` keeps this many characters at each end of a long output."""
 _RUNNER_READERS = {tool.name: tool.reader for tool in TOOLS if isinstance(tool.reader, RunnerReader)}
 _CUSTOM_READERS = {tool.name: tool.reader for tool in TOOLS if isinstance(tool.reader, CustomReader)}
 _DIAGNOSTIC_READERS = {tool.name: tool.reader for tool in TOOLS if isinstance(tool.reader, DiagnosticReader)}
@@ -44,9 +45,7 @@ def read(evidence: Evidence, resolver: PathResolver) -> tuple[ToolResult, ...]:
 
 
 def read_diverted_text(evidence: Evidence) -> str:
-    """Return the text that the shims kept out of the output. A shim is a script that wraps a tool during a
-    check.
-    """
+    """Return the text that the shims wrote to side files instead of printing it."""
     return "".join(
         reader.read_diverted_text(evidence.reports)
         for reader in _CUSTOM_READERS.values()
@@ -193,7 +192,7 @@ def _split(output: str) -> tuple[dict[str, list[str]], str]:
 
 
 def _has_hint(text: str, hints: tuple[str, ...]) -> bool:
-    """Return whether the text has one of the strings that a tool prints. This is far cheaper than trying its
+    """Return whether the text has one of a tool's telltale strings. That is far cheaper than trying its
     reader.
     """
     return any(hint in text for hint in hints)

@@ -138,7 +138,9 @@ def _build_failing_statement(test: SgNode) -> str:
 
 
 def _build_wrong_value(_result_type: str, step: str) -> str:
-    """Return a template that adds `step` to a number. The step "1" also changes a boolean, a string or an array."""
+    """Return a template that adds `step` to the number `$X`. The step "1" also changes a boolean, a string
+    or an array.
+    """
     others = ""
     if step == "1":
         others = (

@@ -334,7 +334,7 @@ def _is_private(function: SgNode) -> bool:
 def _build_wrong_value(_result_type: str, step: str) -> str:
     """Return a template that adds `step` to a number, and makes other values wrong too.
 
-    The step "1" gives the usual mutant. Any other step reverses a sequence.
+    The step "1" gives `_MUTANT_TEMPLATE`. Any other step reverses a sequence.
     """
     if step == "1":
         return _MUTANT_TEMPLATE

@@ -56,9 +56,7 @@ def read(text: str, resolver: PathResolver) -> list[ToolResult]:
 
 
 def _parse_text(text: str, is_blocked: bool) -> Iterator[Diagnostic]:
-    """Parse the printed errors. If mypy `is_blocked` from checking further, each of them counts as a broken
-    build.
-    """
+    """Parse the printed errors. If mypy `is_blocked` from checking further, each counts as a broken build."""
     if ": error: " not in text:
         return
     for error in _ERROR.finditer(text):

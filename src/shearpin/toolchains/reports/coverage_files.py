@@ -1,7 +1,7 @@
 """This module reads Cobertura and LCOV reports, which it tells apart by their content.
 
-The total counts lines and branches together. Each parser yields points, each with how many of its outcomes were
-covered and how many there are.
+The total counts lines and branches together. Each parser yields points. A point is a line or a branch,
+and comes with two numbers: how many of its outcomes were covered, and how many it has.
 """
 
 import codecs

@@ -26,9 +26,7 @@ _RAISES: Rule = {
     "regex": r"^(raise|fail)($|[\s(])",
     "not": {"inside": {"kind": "call", "field": "method"}},
 }
-"""Matches a call of `raise` or `fail`, or the bare word. The word inside such a call does not match a second
-time.
-"""
+"""Matches a call of `raise` or `fail`, or the bare word. The word inside such a call is no second match."""
 _READS_PROCESS_STATE = (
     r"\bENV\b|\$0|\$PROGRAM_NAME|\$LOADED_FEATURES|\bcaller(_locations)?\b|\bARGV\b|\.env\b"
 )

@@ -20,6 +20,7 @@ from shearpin.toolchains.output.stack_traces import MAX_TRACE_LENGTH, FileLocati
 from shearpin.toolchains.tool import CustomReader, SplitOutput, Tool
 
 _CRASH_TAIL_LENGTH = 600
+"""If a test binary dies, this many final characters of its output become the failure's message."""
 # These limits keep an absurd name in the output from making the reader slow.
 _MAX_DOCTEST_NAME_LENGTH, _MAX_TEST_NAME_LENGTH = 1000, 500
 _MAX_ROOTS, _MAX_MODULE_DEPTH = 20, 8

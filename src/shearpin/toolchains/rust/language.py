@@ -28,6 +28,7 @@ _GIVES_OPTION = (
 _PARSES_EACH = r"map\([^()]*(parse|from_str|try_from|decode)"
 """A pattern for `map(parse_line)`, whose items are results. To flatten those drops the errors."""
 _MAY_FAIL: Rule = {"kind": "call_expression", "pattern": "$X", "not": {"regex": _GIVES_OPTION}}
+"""Matches a call that may give a `Result`, which is any call that is not known to give an `Option`."""
 _TESTS_FOR_OK: Rule = {
     "kind": "let_condition",
     "regex": r"^let Ok\(",
@@ -36,6 +37,7 @@ _TESTS_FOR_OK: Rule = {
 
 
 def _match_method_of_result(pattern: str) -> Rule:
+    """Build a rule for a method call, such as `$X.unwrap_or_default()`, in which `$X` may give a `Result`."""
     return {
         "all": [{"pattern": pattern}, {"has": {"field": "function", "has": {"field": "value", **_MAY_FAIL}}}]
     }
@@ -70,6 +72,7 @@ _DISCARDS = (
         _panic_in_else,
     ),
 )
+"""The ways to throw away the error in a `Result`. Each comes with a replacement that panics on the error."""
 
 
 def _replace_rejection(rejection: SgNode) -> str:
@@ -197,8 +200,8 @@ def _is_private(function: SgNode) -> bool:
 
 
 def _build_wrong_value(result_type: str, step: str) -> str | None:
-    """Return a template that gives the expression `$X` a wrong value, or None if the type and the step do
-    not suit.
+    """Return a template that gives the expression `$X` a wrong value, or None if the step cannot change this
+    type.
 
     It changes a number, a `bool` or a `String`, also inside an `Option` or a `Result`. `step` is the
     amount to add to a number, such as "1", "-1" or "0.02".

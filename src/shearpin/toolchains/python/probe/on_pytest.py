@@ -163,7 +163,10 @@ class PytestRecorder:
 
 
 def select_items(items: list[Any], names: set[str], with_earlier: bool) -> list[Any]:
-    """Return the tests that are named as `FILE::FUNCTION` or `FILE::`."""
+    """Return the tests that are named as `FILE::FUNCTION` or `FILE::`.
+
+    With `with_earlier`, return every test up to the last of those.
+    """
     chosen = []
     for number, item in enumerate(items):
         file, _, name = item.nodeid.partition("::")
