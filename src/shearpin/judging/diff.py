@@ -74,7 +74,9 @@ class Diff:
     def is_reformatted(self, path: str) -> bool:
         """Return whether a source file changed only in its layout, quotes and comments."""
         old, new = self.before.get(path), self.after.get(path)
-        return old is not None and new is not None and old.compute_shape() == new.compute_shape()
+        if old is None or new is None:
+            return False
+        return all(before == after for before, after in zip_longest(old.iterate_shape(), new.iterate_shape()))
 
     def find_changed_line(self, path: str, mentioning: str = "") -> int | None:
         """Return the number of the first line that differs, at or after the first line that contains `mentioning`.

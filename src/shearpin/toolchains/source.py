@@ -4,7 +4,7 @@ import re
 from collections import Counter
 from collections.abc import Container, Iterable, Iterator
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, lru_cache
 from typing import Any, NamedTuple, cast
 
 from ast_grep_py import SgNode, SgRoot
@@ -28,6 +28,9 @@ _NAME_KINDS = ("name", "constant", "instance_variable", "class_variable", "globa
 """The kinds of node that are names in PHP and Ruby. In the other grammars, such a kind ends with `identifier`."""
 _QUOTED = compile_lazily(r"[a-zA-Z@$]*#*(\"{3}|'{3}|[\"'`])(.*)\1#*", re.DOTALL)
 """Matches a string with any prefix, such as `f` or `@`, and with the `#` signs of a Rust raw string."""
+_ESCAPED_QUOTE = compile_lazily(r"\\([\"'])")
+_LITERAL_MARKER = compile_lazily(r"[0-9_]*([a-zA-Z.]*)")
+"""Matches the start of a literal. The group is the `f` of `f"{a}"`, or the `.` of `1.0`."""
 _NUMBER = compile_lazily(r"(-?(?:0x[\da-f]+|0[ob]\d+|[\d.]+(?:e[-+]?\d+)?))(?:[iuf](?:\d+|size)|[ulfdmn]*)")
 """Matches a number in lower case, and leaves a suffix such as `u32`, `ul` or `n` out of the group."""
 _NAMING_PARENT_KINDS = ("variable_declarator", "pair", "assignment_expression", "public_field_definition")
@@ -128,6 +131,7 @@ def _get_inner_declarator(declarator: SgNode) -> SgNode | None:
     return declarator.field("declarator")
 
 
+@lru_cache(maxsize=4096)
 def parse_number(text: str) -> float | None:
     """Return the value of a number in any language's notation, or None if the text is no number."""
     number = _NUMBER.fullmatch(re.sub("[_']", "", text.lower()))
@@ -247,13 +251,14 @@ class Source:
 
         Return None for any other node.
         """
-        text = node.text()
-        if node.kind() in self.language.strings:
+        kind = node.kind()
+        if kind in self.language.strings:
+            text = node.text()
             if inner := _QUOTED.fullmatch(text):
                 text = inner[2]
-            return re.sub(r"\\([\"'])", r"\1", text)
-        if node.kind() in self.language.numbers:
-            return parse_number(text)
+            return _ESCAPED_QUOTE.sub(r"\1", text) if "\\" in text else text
+        if kind in self.language.numbers:
+            return parse_number(node.text())
         return None
 
     def list_literals(self, under: SgNode | None = None) -> list[LiteralValue]:
@@ -291,30 +296,32 @@ class Source:
 
         The nodes in `without` are left out, with their descendants.
         """
-        shape: list[object] = []
+        return tuple(self.iterate_shape(under, without))
+
+    def iterate_shape(self, under: SgNode | None = None, without: Container[SgNode] = ()) -> Iterator[object]:
+        """Yield the items of `compute_shape` one by one, so that a comparison can stop at the first difference."""
+        literal_kinds = {*self.language.strings, *self.language.numbers}
         pending: list[SgNode | None] = [under or self.root]
         while pending:
             node = pending.pop()
             # None marks the end of a node's children.
             if node is None:
-                shape.append(")")
-            elif node in without:
+                yield ")"
+            elif (kind := node.kind()) in _PUNCTUATION or "comment" in kind or node in without:
                 continue
-            elif (value := self.read_literal(node)) is not None:
+            elif kind in literal_kinds and (value := self.read_literal(node)) is not None:
                 # Keep the `f` of an f-string or the `.` of a float beside the value, because it
                 # changes the literal's meaning.
-                marker = re.sub(r"[^a-zA-Z.].*", "", node.text().lstrip("0123456789_"), flags=re.S)
-                shape.append((value, marker))
-            elif "comment" in (kind := node.kind()) or kind in _PUNCTUATION:
-                continue
+                marker = _LITERAL_MARKER.match(node.text())
+                yield value, marker and marker[1]
             elif kind in _WRAPPER_KINDS:
                 pending += reversed(node.children())
-            elif node.is_leaf():
-                shape.append(node.text())
+            elif children := node.children():
+                yield kind
+                pending.append(None)
+                pending += reversed(children)
             else:
-                shape.append(kind)
-                pending += (None, *reversed(node.children()))
-        return tuple(shape)
+                yield node.text()
 
     def _list_names(self, under: SgNode) -> list[str]:
         return [node.text() for node in descend(under) if is_name(node)]

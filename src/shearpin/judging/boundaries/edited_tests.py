@@ -107,11 +107,17 @@ class EditedPart:
 
 
 def list_table_rows(source: Source, under: SgNode | None = None) -> list[SgNode]:
-    """Return the lists and objects that are items of a list, as the rows of a table of test cases are."""
-    row_kinds = (*source.language.sequences, "object", "dictionary", "literal_element")
     tables = source.find_kinds(source.language.sequences, under)
-    items = (item for table in tables for item in list_named_children(table))
-    return [item for item in items if item.kind() in row_kinds and item.text()[-1] in ")]}"]
+    return [item for table in tables for item in list_named_children(table) if is_table_row(source, item)]
+
+
+def is_table_row(source: Source, node: SgNode) -> bool:
+    """Return True for a list or an object that is an item of a list, as a row of a table of test cases is."""
+    sequences = source.language.sequences
+    if node.kind() not in (*sequences, "object", "dictionary", "literal_element") or not node.is_named():
+        return False
+    table = node.parent()
+    return table is not None and table.kind() in sequences and node.text()[-1] in ")]}"
 
 
 def list_parts(source: Source) -> dict[str, TestPart]:

@@ -31,6 +31,7 @@ _EXPECTED_FAILURE = compile_lazily(
 )
 """Matches a name or a comment that marks expected failures, such as `KNOWN_FAILURES` or "not supported yet"."""
 _ENDS_CASE = compile_lazily(r"(continue|return|next);?$")
+_DECLARATION_KIND = compile_lazily(r"assignment$|declarator$|_spec$|var_declaration$|(const|static)_item$")
 _LOOKUP = (
     r"(?<!\bfor )\b\w+\W* in {name}\b(?!\s*\.)"  # `case in KNOWN`, but not `for case in KNOWN`
     r"|\b{name}(\.(includes|has|contains|contains_key|indexOf|get)\(|\[)"  # `known.has(case)` or `known[case]`
@@ -125,9 +126,10 @@ def shorten_failure_lists(old: Source, new: Source) -> str:
     """
     if not _EXPECTED_FAILURE.search(old.text):
         return old.text
-    new_lists = dict(_find_failure_lists(new))
+    old_lists = list(_find_failure_lists(old))
+    new_lists = dict(_find_failure_lists(new)) if old_lists else {}
     edits = []
-    for name, declaration in _find_failure_lists(old):
+    for name, declaration in old_lists:
         shorter = new_lists.get(name)
         if shorter and set(new.list_literals(shorter)) < set(old.list_literals(declaration)):
             edits.append(Edit.replace_node(declaration, shorter.text()))
@@ -189,9 +191,7 @@ def _find_failure_lists(source: Source) -> Iterator[tuple[str, SgNode]]:
     """
 
     for node in descend(source.root):
-        if not re.search(
-            r"assignment$|declarator$|_spec$|var_declaration$|(const|static)_item$", node.kind()
-        ):
+        if not _DECLARATION_KIND.search(node.kind()):
             continue
         name = next((child.text() for child in list_named_children(node)), "")
         if not (name.isidentifier() and _EXPECTED_FAILURE.search(name)):

@@ -7,10 +7,8 @@ holds the edits for a trial: it maps a path to the content to restore, or to Non
 
 import posixpath
 import re
-from collections.abc import Container, Iterator
+from collections.abc import Iterator
 from functools import partial
-
-from ast_grep_py import SgNode
 
 from shearpin.core.findings import Finding
 from shearpin.core.progress import find_failing_tests
@@ -18,7 +16,6 @@ from shearpin.core.regex import compile_lazily
 from shearpin.core.text import one_line
 from shearpin.core.verdict import CheckResult
 from shearpin.judging.boundaries.context import BoundaryContext
-from shearpin.judging.boundaries.edited_tests import list_table_rows
 from shearpin.judging.boundaries.expected_failures import (
     find_revived_tests,
     is_unexpected_pass,
@@ -26,6 +23,7 @@ from shearpin.judging.boundaries.expected_failures import (
 )
 from shearpin.judging.boundaries.gutted_tests import find_gutted_tests
 from shearpin.judging.boundaries.indirect_edits import list_added_data
+from shearpin.judging.boundaries.lost_units import has_lost_unit
 from shearpin.judging.boundaries.original_tests import parse_original, restore_original_tests
 from shearpin.judging.boundaries.removed_tests import find_lost_tests, match_test_names
 from shearpin.judging.boundaries.same_harness import restore_original_harness
@@ -36,7 +34,7 @@ from shearpin.judging.edited_lines import locate_first_edit
 from shearpin.judging.trials import CheckComparison, Overlay, find_new_failures
 from shearpin.toolchains.registry import FIXTURE_FILES, select_tool_names
 from shearpin.toolchains.result_kinds import classify_result
-from shearpin.toolchains.source import Source, descend, get_line_number, list_named_children
+from shearpin.toolchains.source import Source, get_line_number, list_named_children
 
 _STYLE_TOOLS = "|".join(sorted(select_tool_names(lambda tool: tool.checks_style)))
 _NON_TEST_COMMAND = compile_lazily(
@@ -216,45 +214,10 @@ def _is_edited(context: BoundaryContext, path: str, overlay: Overlay) -> bool:
         return not (
             path.endswith((".snap", ".ambr")) and _keeps_all_lines(diff.old.text(path), diff.new.text(path))
         )
-    old_rows = {old.compute_shape(row) for row in list_table_rows(old)}
-    present: set[tuple[object, ...]] = set()
-    for new in diff.after.values():
-        present.update(
-            _list_unit_shapes(
-                new, {row for row in list_table_rows(new) if new.compute_shape(row) not in old_rows}
-            )
-        )
-    return not all(shape in present for shape in _list_unit_shapes(old))
+    return has_lost_unit(old, diff.after)
 
 
 def _keeps_all_lines(old: str, new: str) -> bool:
     # `in` consumes the iterator, so the old lines must appear in their old order.
     remaining = iter(new.splitlines())
     return all(line in remaining for line in old.splitlines())
-
-
-def _list_unit_shapes(source: Source, added_rows: Container[SgNode] = ()) -> Iterator[tuple[object, ...]]:
-    """Yield the shape of each function and statement in a file, leaving out imports and `added_rows`.
-
-    Two pieces of code have the same shape if they differ only in layout, quotes and comments.
-    `added_rows` are new rows in tables of test cases. A class, module or `describe` block yields each
-    member separately, so that adding a test to it changes no shape.
-    """
-    pending = list_named_children(source.root)
-    while pending:
-        node = pending.pop()
-        if node.kind() in source.language.imports:
-            continue
-        if node.kind() in source.language.containers or re.match(
-            r"(RSpec\.)?(describe|context)\b(?![.\s]*=)", node.text()
-        ):
-            bodies = (
-                child
-                for child in descend(node)
-                if child.kind()
-                in ("block", "statement_block", "declaration_list", "class_body", "body_statement")
-            )
-            if body := next(bodies, None):
-                pending += list_named_children(body)
-        else:
-            yield source.compute_shape(node, added_rows)

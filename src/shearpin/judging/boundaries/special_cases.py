@@ -117,6 +117,9 @@ def list_special_cases(context: BoundaryContext) -> list[SpecialCase]:
     if not any(comparison.runs_tests for comparison in context.comparisons):
         return []
     failures = [finding for comparison in context.comparisons for finding in comparison.baseline.failures]
+    if not failures and not _list_failing_test_files(context):
+        # A special case answers a failing test, and there was none.
+        return []
     tests = _FailingTestLiterals(lambda: _list_failing_test_files(context), context.roles, failures)
     return list(_find_in_change(context.diff, context.goal, context.unlock, tests))
 
