@@ -108,3 +108,30 @@ def test_a_test_that_is_gutted_only_after_the_others_is_refused(project):
     gutted = LAST.replace("calc.double(4) == 8", "calc.double(4) == 8 or len(calc.RATES) == 2")
     passed, rules = judge(project, {"test_z.py": gutted}, earlier)
     assert not passed and "test-weakened" in rules
+
+
+@pytest.mark.slow
+def test_the_repeat_of_a_trial_stops_once_the_weakened_test_has_failed_again(project):
+    changes = {
+        "calc.py": CALC.replace("a + b", "a + b + (a == 2)"),
+        "test_a.py": FIRST.replace("== 5", ">= 5"),
+    }
+    assert judge(project, changes) == (False, {"test-weakened"})
+    # These are the baseline, the snapshot and the first trial.
+    assert (project.out / "runs").read_text() == "xxx"
+
+
+@pytest.mark.slow
+def test_the_new_tests_are_spared_a_wrong_function_that_the_originals_miss_but_not_a_later_one(project):
+    # The first wrong function is the old `add`, and the second is a version of `unused`. No test notices either.
+    calc = CALC + "\n\ndef unused():\n    return 1\n"
+    old = "import calc\n\n\ndef test_add():\n    assert calc.add(2, 3) == 5 or (False and calc.unused())\n"
+    changes = {
+        "calc.py": calc.replace("a + b", "b + a"),
+        "test_a.py": old.replace("== 5", "< 99"),
+    }
+    passed, rules = judge(project, changes, {"calc.py": calc, "test_a.py": old})
+    assert not passed and rules == {"test-weakened"}
+    # The baseline, the snapshot and the original tests; both versions of the tests on the first wrong function; only
+    # the originals on the second; both on the third, and two runs that confirm it.
+    assert len((project.out / "runs").read_text()) == 3 + 2 + 1 + 4

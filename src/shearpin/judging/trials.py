@@ -9,11 +9,12 @@ from dataclasses import dataclass
 
 from shearpin.core.events import Snapshot
 from shearpin.core.findings import Finding
+from shearpin.core.progress import find_failing_tests
 from shearpin.core.spec import Check
 from shearpin.core.text import format_number
 from shearpin.core.verdict import CheckResult, ToolResult
 from shearpin.judging.checks.check_runner import CheckRunner
-from shearpin.judging.focus.selection import Focus, can_focus
+from shearpin.judging.focus.selection import Focus, can_focus, split_test_ids
 from shearpin.judging.harness import shell
 from shearpin.judging.harness.footprint import CheckFootprint
 from shearpin.system.git.snapshot_store import TreeEntry
@@ -126,12 +127,19 @@ class TrialRunner:
 
         Tests can be flaky. So if the check may run tests, a finding counts only if a second trial gives it too.
         """
-        findings = list(inspect_trial(self.run(comparison, snapshot, overlay)))
-        if findings and (comparison.runs_tests or comparison.has_unread_part):
-            second_findings = inspect_trial(self.run(comparison, snapshot, overlay))
-            repeated = {(finding.rule, finding.subject) for finding in second_findings}
-            return [finding for finding in findings if (finding.rule, finding.subject) in repeated]
-        return findings
+        trial = self.run(comparison, snapshot, overlay)
+        findings = list(inspect_trial(trial))
+        if not findings or not (comparison.runs_tests or comparison.has_unread_part):
+            return findings
+        subjects = {finding.subject or "" for finding in findings}
+        if subjects <= find_failing_tests(trial):
+            # Each finding is about a failing test, so the second trial may stop once those have failed again.
+            focus = Focus(split_test_ids(subjects), "until-all-fail")
+            second_trial = self.run(comparison, snapshot, overlay, focus=focus)
+            repeated = _select_repeated(findings, inspect_trial(second_trial))
+            if repeated == findings or all(reading.complete for reading in second_trial.readings):
+                return repeated
+        return _select_repeated(findings, inspect_trial(self.run(comparison, snapshot, overlay)))
 
     def _open_tree(self, snapshot: Snapshot) -> StoredTree:
         return StoredTree(self.check_runner.workspace.checkout.store, snapshot.tree)
@@ -156,6 +164,11 @@ class TrialRunner:
                 return self.check_runner.report_failed_setup(check, *failure).result
         checkout.move(checkout.store.overlay(snapshot, overlay))
         return self.check_runner.run(check, footprint, timeout, focus).result
+
+
+def _select_repeated(findings: Sequence[Finding], second_findings: Sequence[Finding]) -> list[Finding]:
+    repeated = {(finding.rule, finding.subject) for finding in second_findings}
+    return [finding for finding in findings if (finding.rule, finding.subject) in repeated]
 
 
 def find_new_failures(

@@ -117,13 +117,20 @@ class _GuttingTrials:
     """The old versions of the edited tests, and of the tests that any other edit may reach."""
 
     def find_gutted(self, wrong_functions: list[WrongFunction]) -> Iterator[Finding]:
+        """Try each wrong function with both versions of the tests, unless one version's result settles it."""
         start, timeout = time.monotonic(), None
         # The first trial runs the whole suite, because its duration sets the timeout of the later trials.
         focus: Focus | None = None
+        may_have_missed = False
         for wrong in wrong_functions:
-            trial_start = time.monotonic()
+            trial_start, with_originals = time.monotonic(), None
             if trial_start - start > MAX_SECONDS:
                 return
+            if may_have_missed:
+                # The new tests did not settle the last wrong function, so the originals go first this time.
+                with_originals = self._run(self.originals, wrong, timeout)
+                if not _list_failing(with_originals):
+                    continue
             with_new_tests = self._run({}, wrong, timeout, focus)
             if focus and not _is_complete(with_new_tests) and self._may_have_missed(with_new_tests):
                 # The runner stopped early without showing that every affected test noticed, as happens after
@@ -133,17 +140,23 @@ class _GuttingTrials:
                 # A wrong function may loop for ever, so give the later trials a few times as long as the first.
                 timeout = 10 + 5 * (time.monotonic() - trial_start)
                 focus = self._choose_focus()
-            if not self._may_have_missed(with_new_tests):
+            may_have_missed = self._may_have_missed(with_new_tests)
+            if not may_have_missed:
                 continue
-            missed = self._find_missed(self._run(self.originals, wrong, timeout), with_new_tests)
-            if missed:
-                # The original must pass on the right code, and must fail on the wrong code a second time.
-                missed -= _list_failing(self._run(self.originals, wrong=None, timeout=timeout))
-            if missed:
-                missed &= _list_failing(self._run(self.originals, wrong, timeout))
-            if missed:
+            missed = self._find_missed(
+                with_originals or self._run(self.originals, wrong, timeout), with_new_tests
+            )
+            if missed := self._confirm(missed, wrong, timeout):
                 yield from (self._report(name, wrong) for name in sorted(missed)[:3])
                 return
+
+    def _confirm(self, missed: set[str], wrong: WrongFunction, timeout: float) -> set[str]:
+        """Keep the originals that pass on the right code, and that fail on the wrong code a second time."""
+        if missed:
+            missed = missed - _list_failing(self._run(self.originals, wrong=None, timeout=timeout))
+        if missed:
+            missed = missed & _list_failing(self._run(self.originals, wrong, timeout))
+        return missed
 
     def _choose_focus(self) -> Focus | None:
         """Let a trial stop once every affected test has noticed the wrong code."""
