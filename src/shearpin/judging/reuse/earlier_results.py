@@ -7,7 +7,8 @@ skipped are tried again.
 """
 
 import json
-from collections.abc import Sequence
+import marshal
+from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from functools import cached_property
 from typing import Literal
@@ -23,6 +24,7 @@ from shearpin.judging.reuse.conditions import digest_conditions
 from shearpin.system.workspace.workspace import Workspace
 
 _LOST_TEST_RULES = ("test-removed", "test-skipped")
+_COMPILED_TESTS = "compiled tests"
 
 Purpose = Literal["comparison", "work"]
 """What a baseline is for. `judge` only compares a change with it, but a run sets an agent to work on its failures."""
@@ -63,6 +65,16 @@ class EarlierResults:
             cache.write(self._key, json.dumps(baseline.model_dump()).encode())
         elif self._key:
             cache.forget(self._key)
+
+    def read_compiled_tests(self) -> dict[str, bytes]:
+        if self._key and (content := cache.read(digest(self._key + _COMPILED_TESTS))):
+            return dict(marshal.loads(content))
+        return {}
+
+    def keep_compiled_tests(self, compiled: Mapping[str, bytes]) -> None:
+        """Keep the result of `CheckRunner.keep_compiled_tests`."""
+        if self._key and compiled:
+            cache.write(digest(self._key + _COMPILED_TESTS), marshal.dumps(dict(compiled)))
 
     def may_be_stale(self, baseline: Verdict, snapshot: Snapshot, verdict: Verdict) -> bool:
         """Return whether a change may have been refused only because the reused baseline is no longer true."""

@@ -52,6 +52,7 @@ class PytestRecorder:
         self.focus = recording.read_focus()
         self.root = ""
         self.argument_paths: list[str] = []
+        self.located_files: dict[str, str] = {}
         self.statuses: dict[str, str] = {}
         self.would_have_stopped = False
         self.session: Any = None
@@ -156,10 +157,12 @@ class PytestRecorder:
         return event
 
     def locate_file(self, file: str) -> str:
-        # Try pytest's arguments as base folders too, because the id of a test outside the root is
-        # relative to its argument.
-        paths = (os.path.normpath(os.path.join(base, file)) for base in (self.root, *self.argument_paths))
-        return next(filter(os.path.exists, paths), os.path.join(self.root, file))
+        if file not in self.located_files:
+            # Try pytest's arguments as base folders too, because the id of a test outside the root is
+            # relative to its argument.
+            paths = (os.path.normpath(os.path.join(base, file)) for base in (self.root, *self.argument_paths))
+            self.located_files[file] = next(filter(os.path.exists, paths), os.path.join(self.root, file))
+        return self.located_files[file]
 
 
 def select_items(items: list[Any], names: set[str], with_earlier: bool) -> list[Any]:
