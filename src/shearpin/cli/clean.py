@@ -31,8 +31,8 @@ def command(older_than: str | None, as_json: bool) -> None:
     except ValueError as error:
         raise UsageError(f"--older-than: {error}") from None
     removed = []
-    of_runs = clean(age, before_deleting=sync_loop_state, is_loop_needed=is_loop_needed)
-    for run, what in chain(of_runs, clean_hooks()):
+    removed_from_runs = clean(age, before_deleting=sync_loop_state, is_loop_needed=is_loop_needed)
+    for run, what in chain(removed_from_runs, clean_hooks()):
         click.echo(f"{run}: removed {what}", err=as_json)
         removed.append({"run": run, "removed": what})
     if as_json:

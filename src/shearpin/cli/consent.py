@@ -60,11 +60,9 @@ def command(
         return 0
 
     def make_consent(locked_state: RunState) -> Event:
-        if (len(locked_state.steps), locked_state.consents, locked_state.exam) != (
-            len(state.steps),
-            state.consents,
-            state.exam,
-        ):
+        when_shown = len(state.steps), state.consents, state.exam
+        now = len(locked_state.steps), locked_state.consents, locked_state.exam
+        if now != when_shown:
             raise UsageError(f"run {folder.id} has gone on since that was shown; give the command again")
         return grant.make_consent(locked_state, folder.store, offer)
 

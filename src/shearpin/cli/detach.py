@@ -33,12 +33,20 @@ _SETUP_SECONDS = 60.0
 """The wait is this long if `setup` must run before those checks."""
 _RESTART_SECONDS = 3.0
 """The wait is this short for a run whose checks have run before."""
-_UNDER_WAY = (ev.TurnStarted, ev.ExaminerStarted, ev.WaitStarted, ev.Consented, ev.ExamTestDropped)
+_SIGNS_OF_WORK_UNDER_WAY = (
+    ev.TurnStarted,
+    ev.ExaminerStarted,
+    ev.WaitStarted,
+    ev.Consented,
+    ev.ExamTestDropped,
+)
 _LOG_NAME = "output.log"
 
 
 class Detachment:
-    """Forks on entry, and frees the caller when the work is under way. Without `is_wanted`, it does nothing."""
+    """Forks on entry, and lets the parent exit once the work is under way. Without `is_wanted`, it does
+    nothing.
+    """
 
     def __init__(self, is_wanted: bool, as_json: bool, as_list: bool = False) -> None:
         """`as_list` prints the JSON as a list of one run, because a queue's JSON is a list."""
@@ -65,25 +73,27 @@ class Detachment:
         return self
 
     def __exit__(self, *_: object) -> None:
-        self._stay()
+        self._cancel_timer()
 
     def observe(self, event: ev.Event | ev.Activity, state: RunState) -> None:
-        if isinstance(event, _UNDER_WAY):
+        if isinstance(event, _SIGNS_OF_WORK_UNDER_WAY):
             self.leave(state.start.run)
         elif isinstance(event, ev.Started | ev.Resumed):
             self.leave_soon(state.start.run, _choose_wait(state))
         elif isinstance(event, ev.Ended):
-            self._stay()
+            self._cancel_timer()
 
     def leave_soon(self, name: str, seconds: float = _FIRST_CHECKS_SECONDS) -> None:
-        """Free the caller after a short time, unless the work has ended by then."""
-        self._stay()
+        """Call `leave` after this many seconds, unless the work has ended by then."""
+        self._cancel_timer()
         if self._parent_pipe is not None:
             self._timer = threading.Timer(seconds, self.leave, [name])
             self._timer.start()
 
     def leave(self, name: str) -> None:
-        """Tell the caller of the run or standing loop with this id, and let go of the caller's streams."""
+        """Go into the background: print the id `name`, send all later output to a log, and let the parent
+        exit.
+        """
         with self._lock:
             if self._parent_pipe is None:
                 return
@@ -95,11 +105,11 @@ class Detachment:
                 self._announce(run, log, awaits_checks)
             _move_streams_to(descriptor)
             with suppress(OSError):
-                os.write(self._parent_pipe, b".")
+                os.write(self._parent_pipe, b".")  # Any byte tells the parent that the work is under way.
             os.close(self._parent_pipe)
             self._parent_pipe = None
 
-    def _stay(self) -> None:
+    def _cancel_timer(self) -> None:
         if self._timer:
             self._timer.cancel()
             self._timer.join()
@@ -140,7 +150,8 @@ def _wait_as_parent(child: int, pipe: int) -> NoReturn:
         signal.signal(number, lambda received, _: os.kill(child, received))
     if os.read(pipe, 1):
         raise click.exceptions.Exit(0)
-    code = os.waitstatus_to_exitcode(os.waitpid(child, 0)[1])
+    _, wait_status = os.waitpid(child, 0)
+    code = os.waitstatus_to_exitcode(wait_status)
     if code < 0:
         raise MachineError(f"the run was killed by {signal.Signals(-code).name} as it started")
     raise click.exceptions.Exit(code)
@@ -151,13 +162,18 @@ def _make_streams_private() -> None:
 
     A pipe stays open while any process has it, so no process that the run starts may inherit one.
     """
-    sys.stdin, sys.stdout, sys.stderr = map(_copy_stream, (sys.stdin, sys.stdout, sys.stderr), "rww")
+    sys.stdin, sys.stdout, sys.stderr = (
+        _copy_stream(sys.stdin, "r"),
+        _copy_stream(sys.stdout, "w"),
+        _copy_stream(sys.stderr, "w"),
+    )
     null = os.open(os.devnull, os.O_RDWR)
     for descriptor in map(int, os.listdir("/dev/fd")):
         # The listing includes its own descriptor, which is closed by now. Python's own are never inheritable.
         with suppress(OSError):
             if os.get_inheritable(descriptor):
-                os.dup2(null, descriptor, inheritable=descriptor <= 2)
+                is_standard_stream = descriptor <= 2
+                os.dup2(null, descriptor, inheritable=is_standard_stream)
     os.close(null)
 
 

@@ -68,8 +68,7 @@ def command(
             for text in views.format_guard_event(event, guard, token_location, spec.host):
                 console.print(text)
 
-        # With --json, send the bot's standard output to standard error, so that only the JSON is on standard
-        # output.
+        # With --json, send the bot's output to standard error, so that only the JSON is on standard output.
         bot_stdout = _STDERR if as_json else _STDOUT
         end = Watchdog(folder, spec, bot, find_stop).run(print_event, streams=[_STDIN, bot_stdout, _STDERR])
     if as_json:

@@ -1,6 +1,4 @@
-"""This module is the `hook` command. A host runs `hook answer`, which `main.py` passes straight to
-`hook/answer.py`.
-"""
+"""The `hook` command. A host runs `hook answer`, which `main.py` passes straight to `hook/answer.py`."""
 
 import os
 import sys

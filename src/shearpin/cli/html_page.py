@@ -24,6 +24,7 @@ _DIGEST = re.compile(rb"<!-- sha256 [0-9a-f]{64} -->\n")
 
 
 def render_page(folder: RunFolder | GuardFolder, is_gone: bool = False) -> bytes:
+    """Return the page of a run or a guard. `is_gone` is for the demo's guard, which is deleted afterwards."""
     # These imports are here because jinja2 and the lexers are slow to load, and only a page needs them.
     from shearpin.views.html.guard import render_guard_page
     from shearpin.views.html.run import render_run_page

@@ -10,7 +10,7 @@ from shearpin.specfile import templates
 from shearpin.specfile.errors import explain_error
 from shearpin.specfile.templates.inputs import TemplateInputs
 
-_END_BY_TEMPLATE = {
+_WHEN_EACH_TEMPLATE_ENDS = {
     "fix-tests": "the tests, or a command of yours, pass",
     "strict-types": "the type checker passes",
     "coverage": "coverage reaches a target",
@@ -63,9 +63,9 @@ def ask_design_questions(inputs: TemplateInputs) -> tuple[str, TemplateInputs]:
 
 
 def _pick_one_off_template(default_name: str) -> str:
-    for number, end in enumerate(_END_BY_TEMPLATE.values(), 1):
+    for number, end in enumerate(_WHEN_EACH_TEMPLATE_ENDS.values(), 1):
         click.echo(f"  {number}. {end}", err=True)
-    names = list(_END_BY_TEMPLATE)
+    names = list(_WHEN_EACH_TEMPLATE_ENDS)
     kind = click.IntRange(1, len(names))
     chosen: int = click.prompt("Which end?", default=names.index(default_name) + 1, type=kind, err=True)
     return names[chosen - 1]

@@ -13,6 +13,7 @@ from shearpin.system.known_agents import KNOWN_AGENTS
 
 DEFAULT_FILE = Path("loop.toml")
 _FLAG_ORDER = "shearpin.flag_order"
+"""The key in click's `ctx.meta` under which `CommandWithChecks` stores the order of the flags."""
 F = TypeVar("F", bound=Callable[..., Any])
 
 

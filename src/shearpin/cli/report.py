@@ -105,9 +105,7 @@ def _print_run(folder: RunFolder, diff: bool, as_json: bool) -> None:
 
 
 def _make_patch(folder: RunFolder, state: RunState, *options: str) -> bytes:
-    """Return the run's change. The exam's tests, which a second agent wrote from the goal, come first, because they
-    say what was built.
-    """
+    """Return the run's change. The exam's tests come first in it, because they say what was built."""
     first_paths = state.exam.adopted.tests if state.exam.adopted else ()
     with NamedTemporaryFile("w", encoding="utf-8") as order:
         order.writelines(f"{glob.escape(path)}\n" for path in first_paths)

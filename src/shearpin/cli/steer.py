@@ -50,7 +50,7 @@ def command(run: str | None, message: str, as_json: bool) -> None:
     send_steer(folder.id, redactor.redact(text), identify_user(open_repository(state)))
     # Read the status again, because the run may have ended while the advice was being sent.
     state, summary = folder.load_status()
-    print_text(_describe_prospects(state, summary), err=as_json)
+    print_text(_describe_whether_advice_is_used(state, summary), err=as_json)
     if as_json:
         print_json(summary.model_dump())
 
@@ -80,7 +80,7 @@ def _explain_not_running(state: RunState, run: Run) -> str:
     return problem
 
 
-def _describe_prospects(state: RunState, run: Run) -> str:
+def _describe_whether_advice_is_used(state: RunState, run: Run) -> str:
     """Say whether the advice will be used, as far as that is known now."""
     saved = "It is saved, and the agent gets it if you resume the run."
     if run.outcome != "running" and list_unused(state.steers):

@@ -20,8 +20,7 @@ queue_option = click.option(
 def with_server(command: Callable[..., Any]) -> Callable[..., Any]:
     """Add the server's flags to a command, and pass them to it as `server`.
 
-    The fleet package is imported only when the command runs, so that its help works without the `fleet`
-    extra.
+    The fleet package is imported only when the command runs, so that `--help` needs no `fleet` extra.
     """
 
     @click.option("--address", metavar="HOST:PORT", help="The Temporal server. [default: localhost:7233]")

@@ -18,6 +18,9 @@ if TYPE_CHECKING:
     from shearpin.fleet.connection import ServerFlags
 
 
+_EXIT_CODE_FOR_CTRL_C = 130
+
+
 @click.command("worker")
 @click.option(
     "--concurrency", type=click.IntRange(1, 1000), default=2, metavar="N", help="Runs at once. [default: 2]"
@@ -37,7 +40,7 @@ def command(concurrency: int, queue: str, server: "ServerFlags") -> None:
         serve(server, WorkerSettings(queue, concurrency, _log))
     )
     # Exit at once, because with the server down the SDK's threads would keep the process from ending.
-    os._exit(130 if signal_number == signal.SIGINT else StoppedError.exit_code)
+    os._exit(_EXIT_CODE_FOR_CTRL_C if signal_number == signal.SIGINT else StoppedError.exit_code)
 
 
 def _log(text: str) -> None:
