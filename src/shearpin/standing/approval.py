@@ -7,8 +7,6 @@ change to the rules halts the loop.
 
 While such a tick awaits acceptance, the loop's state holds its rules in the field `trial`, which has
 nothing to do with the judge's trials.
-
-A tick is one round of a standing loop.
 """
 
 import shlex

@@ -29,8 +29,8 @@ class TurnCharge(Record):
     at: float
     usage: Usage
     free: bool = False
-    """True for the call of the examiner, which writes hidden tests, and for a turn that was set back. Only its cost
-    then counts.
+    """True if only the cost counts, and no turn: for a call of the examiner, and for a turn that had a
+    setback.
     """
 
 

@@ -64,7 +64,7 @@ def add_accepted_rules(loop_state: LoopState, rules: Rules) -> LoopState:
 
 
 def prune_runs(loop_state: LoopState, now: float) -> LoopState:
-    """Delete the records of old runs that await no review. Their branches are kept."""
+    """Delete the folders of old runs that await no review. Their branches are kept."""
     # Keep any run with a charge in the last two days, because the daily budget may still count it.
     old_ids = {
         run.run
@@ -82,7 +82,9 @@ def prune_runs(loop_state: LoopState, now: float) -> LoopState:
 
 
 def sync_loop_state(state: RunState) -> None:
-    """Save a run's spend and review in its standing loop's state. Call this before deleting the run's record."""
+    """Save a run's spend and review in its standing loop's state. Call this before deleting the run's
+    folder.
+    """
     loop_id, run_id = state.start.origin.loop, state.start.run
     if loop_id is None:
         return

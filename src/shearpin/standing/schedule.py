@@ -1,7 +1,6 @@
-"""This module decides when a standing loop ticks, and whether a red tick (one whose checks fail) starts a
-run.
+"""This module decides when a standing loop ticks, and whether a tick starts a run.
 
-It does no I/O, and takes the time as an argument.
+A tick is "red" if its checks fail. The module does no I/O, and takes the time as an argument.
 """
 
 from collections.abc import Container
@@ -18,6 +17,7 @@ from shearpin.standing.daily_budget import compute_budget_left, find_midnight
 from shearpin.standing.state import LoopState, TickFailure
 
 HOW_TO_REVIEW = "; accept, reject or resume it"
+"""The end of the message about a run that awaits review. The fleet removes it, and gives its own advice."""
 MAX_AWAITING_RUNS = 10
 MAX_ERRORS_PER_DAY = 3
 

@@ -22,7 +22,10 @@ from shearpin.system.git.repository import Repository
 from shearpin.system.redactor import Redactor
 
 _RETRY_SECONDS = 90.0
-"""The pause after two undelivered notifications. The rate limit lifts only after a time with no attempts."""
+"""After two notifications have reached no one, no other is tried until the first is this old.
+
+The pause is needed because the limit on notifications lifts only after a time with no attempts.
+"""
 
 
 @dataclass(frozen=True)

@@ -79,7 +79,9 @@ class Tick(Record):
     said: str
     """The tick's message for the user."""
     outcome: Outcome = "passed"
-    """The outcome of the tick's last run. With no run, it is the outcome that gives the right exit code."""
+    """The outcome of the tick's last run. If it started none, this is the outcome whose exit code fits the
+    tick.
+    """
     distance: float | None = None
     runs: tuple[str, ...] = ()
     stop_cause: Cause | None = omitted_by_default(None)
@@ -118,8 +120,7 @@ class LoopState(Record):
     rules: Rules = {}
     """The rules as the last tick found them."""
     trial: Rules | None = None
-    """The rules of the last tick that a person started, if they await acceptance and that tick left no run
-    to accept.
+    """The rules of the last tick by hand, if they await acceptance and that tick left no run to accept.
 
     This has nothing to do with the judge's trials.
     """

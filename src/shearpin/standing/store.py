@@ -29,10 +29,10 @@ class LoopStore:
 
     @classmethod
     def for_spec(cls, spec: Spec, root: Path) -> "LoopStore":
-        """Return the store of a spec's loop.
+        """Return the store of a spec's loop. Its id looks like `loop-nightly-1a2b3c`.
 
-        The id depends only on the repository and the path of the spec's file, so that no edit and no flag gives the
-        loop a fresh daily budget.
+        The id depends only on the repository and the path of the spec's file, so that no edit and no flag
+        gives the loop a fresh daily budget.
         """
         suffix = digest(repr((str(root), spec.source or spec.goal)), length=6)
         stem = re.sub(r"[^a-z0-9]+", "-", Path(spec.source or "").stem.lower())[:20]

@@ -36,7 +36,9 @@ from shearpin.system.workspace.workspace import Workspace
 
 _MAX_OUTPUT_BYTES = 100_000
 _MAX_MARKS = 200
-"""A check that names more failures than this gets a single mark for all of them."""
+"""A mark is a digest that identifies one failure. A check with more failures than this gets one for them
+all.
+"""
 
 
 @dataclass(frozen=True)
@@ -110,7 +112,11 @@ class TickChecks:
         return verdict
 
     def _check_figure(self, scratch: RunFolder, base: Snapshot) -> CheckResult:
-        """Hold the figure to its target. Noise alone must start no run, so the whole interval has to miss it."""
+        """Check the benchmark's figure against its target.
+
+        It fails only if its whole confidence interval misses the target, so that noise alone starts no
+        run.
+        """
         measure = self.spec.measure
         assert measure
         sampler = make_sampler(self.spec, self.workspaces, scratch, self.keeper, base)
@@ -137,6 +143,7 @@ class TickChecks:
 
 
 def clear_scratch(scratch: RunFolder) -> None:
+    """Delete the workspaces, snapshots and verdicts that a tick's checks left in the loop's own folder."""
     temp_dirs.discard_all(scratch.path)
     remove(scratch.store.path)
     remove(scratch.verdicts)
