@@ -21,6 +21,7 @@ MAX_CLAIMS_WITHOUT_ROW = 1000
 """A claim is kept after its row is deleted, because a change of branch or an undo may bring the row back."""
 _MAX_RESULT_BYTES = 500
 _ORPHANED = "It was left running, and this machine has no record of that."
+"""The Result of a row that says `running` and has no claim."""
 
 
 class Claim(Record):

@@ -13,7 +13,7 @@ from markdown_it import MarkdownIt
 from shearpin.core import pasted_text
 from shearpin.core.text import one_line, strip_controls
 
-# This matches text between two runs of backticks of the same length.
+# This matches a code span, which is text between two equally long runs of backticks, such as `pytest -q`.
 CODE_SPAN = r"(?<![`\\])(?P<ticks>`++)(?P<code>(?>(?:[^`]|(?!(?P=ticks)(?!`))`++){1,8000}))(?P=ticks)"
 # This matches a pipe that separates cells. It also matches an escaped pipe and a whole code span, so that a
 # search skips the pipes in those. A span must not touch the words around it, so that a stray backtick does
@@ -32,6 +32,7 @@ _POSSIBLE_CODE_OR_COMMENT = re.compile(
 # This matches a character that would start emphasis, a link, a formula or a new cell.
 _MARKUP = re.compile(r"[*\[\]~|$]|(?<![^\W_])_|_(?![^\W_])|:(?=//)|(?<=www)\.", re.IGNORECASE)
 _SUBSTITUTES = str.maketrans({"&": "&amp;", "<": "&lt;", ">": "&gt;", "\\": "&#92;", "`": "'"})
+"""The replacements for the characters that would start HTML, an escape or a code span in a cell."""
 
 
 @dataclass(frozen=True)
@@ -75,7 +76,7 @@ def find_tables(document: str) -> Iterator[MarkdownTable]:
         if number not in hidden
     ]
     for start, end in pairwise([*_find_headings(lines), len(lines)]):
-        heading = _drop_stray_heading_cell(lines[start + 1], lines[start])
+        heading = _drop_stray_heading_cell(dashes=lines[start + 1], heading=lines[start])
         below = lines[start + 2 : end]
         rows = tuple(_restore_empty_first_cell(heading, row) for row in takewhile(_is_row, below))
         next_line = next((line for line in below[len(rows) :] if line.text.strip()), None)

@@ -51,8 +51,7 @@ def make_row_spec(wording: RowText, spec: Spec, repo: Repository, cwd: Path) -> 
 
 
 def _list_suite_checks(spec: Spec, done: tuple[Check, ...], cwd: Path) -> list[Check]:
-    """Return the project's test suite as `keep` checks, so that a row with its own Check cannot break the
-    suite.
+    """Return the project's test suite as `keep` checks, so that a row with its own Check cannot break it.
 
     These checks may fail at the baseline, because the problems in the other rows are often failing tests.
     """

@@ -2,7 +2,7 @@
 
 The file is written in place, so that its mode, owner and links stay the same. An editor saves in one of
 two ways. If it renames a new file over the old one, its save always wins. If it writes in place, a Linux
-lease keeps the two writes apart: the lease is granted only while nobody else has the file open, and
+file lease keeps the two writes apart: it is granted only while nobody else has the file open, and
 whoever opens the file next waits until the lease ends. Without a lease, this module waits until the file
 has not changed for a while.
 """
@@ -79,11 +79,12 @@ def _try_to_replace(file: FileIO, path: Path, old: bytes, change: Callable[[str]
         return False
     try:
         # Grow the file with spaces first, so that a full disk is noticed while the old text is still whole.
-        _write(file, (" " * len(new)).encode(encoding)[len(old) : len(new)], len(old))
+        padding = (" " * len(new)).encode(encoding)[len(old) : len(new)]
+        _write(file, padding, offset=len(old))
     except OSError:
         file.truncate(len(old))
         raise
-    _write(file, new, 0)
+    _write(file, new, offset=0)
     if len(new) < len(old):
         file.truncate(len(new))
     os.fsync(file.fileno())

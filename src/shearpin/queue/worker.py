@@ -44,7 +44,7 @@ class QueuePassResult:
     @property
     def exit_code(self) -> int:
         if self.cause == "ctrl-c":
-            return 130
+            return 130  # Shells use this status for a command that Ctrl-C ended.
         return EXIT_CODES[self.outcome]
 
 
