@@ -26,7 +26,9 @@ _TURNS = (
 
 
 def main() -> None:
-    message, edits, tasks_done = _TURNS[min(int(os.environ["SHEARPIN_TURN"]), len(_TURNS)) - 1]
+    # Turns are numbered from 1. Any turn after the last one repeats it.
+    turn = min(int(os.environ["SHEARPIN_TURN"]), len(_TURNS))
+    message, edits, tasks_done = _TURNS[turn - 1]
     print(message, flush=True)
     pause_seconds = float(sys.argv[1])
     time.sleep(pause_seconds)

@@ -1,5 +1,4 @@
-"""The bot of `shearpin demo meltdown`: it asks the model once, and posts all of the reply whatever Discord
-answers.
+"""The bot of `shearpin demo meltdown`. It asks the model once, and posts all of the reply, even if refused.
 
 It runs as a script, `bot.py PAUSE_SECONDS [MODEL_URL]`, and imports nothing but the standard library.
 """

@@ -61,8 +61,7 @@ def _replay(
     name: str, title: str, *, guarded: bool, model_direct: bool, with_page: bool = False
 ) -> DemoScene:
     with _serve_stand_ins() as server, tempfile.TemporaryDirectory(prefix="shearpin-meltdown-") as folder:
-        # The scene has a state folder of its own, so that its log, and the mark that keeps a stopped guard from
-        # starting, are removed with it.
+        # The scene has a state folder of its own, so that the guard's log and its latch are removed with it.
         env = {**os.environ, "SHEARPIN_HOME": folder, "DISCORD_API_URL": f"{server.url}/api/v10"}
         shearpin = [sys.executable, "-P", "-m", "shearpin"]
         command = [sys.executable, "-I", bot.__file__, _SECONDS_BETWEEN_MESSAGES]

@@ -14,6 +14,7 @@ from shearpin.specfile.syntax import parse_toml
 from shearpin.system.decoding import read_text
 
 SIZE_LIMIT = 256_000
+_MAX_PROBLEMS_SHOWN = 5
 UNSET = object()
 """The value of a flag that removes its key, so that the default applies."""
 
@@ -109,7 +110,7 @@ def _describe_errors(
         problem for problem in problems if problem["type"] not in ("missing", "too_short")
     ] or problems[:1]
     messages = []
-    for problem in problems[:5]:
+    for problem in problems[:_MAX_PROBLEMS_SHOWN]:
         keys = get_keys(problem)
         # Blame a flag if one gave the bad value. Flags set only agent 0, so a later agent comes from the file.
         location = problem["loc"]

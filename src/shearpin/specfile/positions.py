@@ -8,8 +8,7 @@ from itertools import takewhile
 from shearpin.core import toml
 
 Location = tuple[str | int, ...]
-"""The path to a value, as pydantic gives it. `("done", 1, "run")` is the key `run` of the second `[[done]]`.
-"""
+"""The path to a value, in pydantic's form. `("done", 1, "run")` is `run` in the second `[[done]]`."""
 
 # This matches a TOML string of any of the four kinds: in triple or single quotes, with `"` or with `'`.
 _STRING = r"""(?s:"{3}(?:\\.|[^\\])*?"{3,5}|'{3}.*?'{3,5})|"(?:\\.|[^"\\\n])*"|'[^'\n]*'"""

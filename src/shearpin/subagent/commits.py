@@ -56,6 +56,7 @@ def find_commit(result: SubagentResult, git: Git | None) -> FoundFact | MissingF
 def _choose_likely_commits(hashes: list[str], claimed: list[str]) -> list[str]:
     """Return the hashes that the result calls commits or, if there are none, those that look like commits."""
     # Unless it is called a commit, a hash of a length such as 32 is more likely a checksum or an id.
+    # People write a commit with up to 12 digits, or in full.
     of_usual_length = [each for each in hashes if len(each) <= 12 or len(each) >= 40]
     return list(filter(_is_hash, claimed)) or list(filter(_is_hash, of_usual_length))
 

@@ -21,12 +21,14 @@ URL = re.compile(
     r"\b(?:(?:https?|ssh|git)://|git@)(?:<[\w -]+>|(?<=/)\[[\w:-]+\]|[^\s<>\[\]\"`|\\。、,])+", re.IGNORECASE
 )
 _EXAMPLE = re.compile(r"[/.@]example\.(?:com|org|net)\b|/(?:user|org)/repo(?:\.git|/|$)")
+"""Matches a URL that looks made up, such as `https://example.com` or `https://github.com/user/repo`."""
 
 
 @dataclass(frozen=True)
 class FoundFact:
     value: JsonValue
     caveat: str | None = None
+    """A warning that the value could not be verified, or may be made up."""
 
 
 @dataclass(frozen=True)

@@ -19,6 +19,7 @@ _NOUNS = {"tests": "test command", "types": "type checker", "lint": "linter", "c
 class TemplateInputs:
     folder: Path
     stack: Stack | None
+    """What was detected of the project's language and tools, or None if its kind is unknown."""
     agent: str | None
     target: PushTarget | None = None
     """The remote and the branch that a standing loop would watch."""

@@ -23,18 +23,29 @@ _USUAL_BENCHMARKS = (
 
 
 def build_measure(inputs: TemplateInputs) -> SpecTemplate:
-    command, notes = _find_benchmark_command(inputs), []
+    command = _find_benchmark_command(inputs)
+    notes = []
     if command is None:
         notes.append("No benchmark was found. Put its command in `run` under [measure].")
     keeps = [TemplateTable("[[keep]]", [TemplateKey("run", check)]) for check in inputs.done]
     keys = [
         TemplateKey("run", command or "./bench.sh", "draw its inputs from $SHEARPIN_SEED"),
-        TemplateKey("figure", r"took ([\d.]+) ms", "default: a known tool's time, or the wall time", True),
+        TemplateKey(
+            "figure",
+            r"took ([\d.]+) ms",
+            "default: a known tool's time, or the wall time",
+            is_commented_out=True,
+        ),
         TemplateKey("better", "lower"),
-        TemplateKey("target", 100, "without one, it goes on until patience or a budget is spent", True),
+        TemplateKey(
+            "target",
+            100,
+            "without one, it goes on until patience or a budget is spent",
+            is_commented_out=True,
+        ),
         TemplateKey("min_gain", "1%"),
-        TemplateKey("exact", True, "for sizes and counts, which need no repeats", True),
-        TemplateKey("second", "peak memory", "this may not get worse", True),
+        TemplateKey("exact", True, "for sizes and counts, which need no repeats", is_commented_out=True),
+        TemplateKey("second", "peak memory", "this may not get worse", is_commented_out=True),
     ]
     return SpecTemplate(
         header="A number as the goal: a turn is kept only if the checks hold, and paired runs prove its gain.",
