@@ -63,9 +63,7 @@ class Diff:
         return "changed"
 
     def get_original(self, path: str) -> TreeEntry | None:
-        """Return the baseline's version of a file, so that a copy of the snapshot can have it back, or None if the file is
-        new.
-        """
+        """Return the baseline's version of a file, for use in an overlay. Return None if the file is new."""
         change = self.changes[path]
         if not change.old:
             return None

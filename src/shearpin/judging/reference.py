@@ -199,9 +199,11 @@ class ReferenceSnapshot:
         return kinds == {"diagnostics"} and not any(self._checks[number].sarif for number in failing)
 
     def _still_holds(self, kept: Sequence[CheckResult], with_failures: bool) -> bool:
-        """Return whether the skipped tests are still skipped and, if asked, whether the failing ones still fail.
+        """Return whether the tests that a kept baseline skipped are still skipped.
 
-        A test that a missing service made skip may run now, and no rule protects a test that the baseline skipped.
+        If `with_failures` is set, its failing tests must also still fail. These tests are tried because
+        one that skipped for lack of a service may run now, and no rule protects a test that the baseline
+        skipped.
         """
         skipped = [set(collect_cases(result, "skipped")) for result in kept]
         failing = [find_failing_tests(result) if with_failures else set() for result in kept]

@@ -48,13 +48,12 @@ _IRRELEVANT_KEYS = {
 
 
 def digest_criteria(reference: str, spec: Spec, config: BoundaryConfig, folder: str) -> str:
-    """Return a digest of everything that a verdict depends on besides its own tree: the
-    reference, the spec and its files.
+    """Return a digest of all that a verdict depends on besides its own tree: the reference, the spec and its
+    files.
 
-    `reference` is the tree that others are compared with, which in a run is the baseline's.
-
-    The turn that made the tree is left out on purpose, so that an agent which submits a rejected tree again
-    gets the same verdict. The digest is the same on every machine.
+    `reference` is the tree that others are compared with, which in a run is the baseline's. The turn that
+    made the tree is left out on purpose, so that an agent which submits a rejected tree again gets the
+    same verdict. The digest is the same on every machine.
     """
     settings = spec.model_dump(exclude_defaults=True, exclude=_IRRELEVANT_KEYS)
     files = {entry: _digest_files(source) for entry, source in config.input_files.items()}

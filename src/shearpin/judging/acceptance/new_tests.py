@@ -1,8 +1,7 @@
-"""This module sorts a plan's new tests into those that fail because the feature is missing, and those with a
-problem.
+"""This module sorts a plan's new tests into those that fail because the feature is missing, and faulty ones.
 
-In a planning run, an agent writes a plan and failing tests. A later run, the building run, has to make
-them pass.
+In a planning run, an agent writes a plan and failing tests. A later run, the building run, must make them
+pass.
 """
 
 import posixpath
@@ -27,6 +26,7 @@ from shearpin.toolchains.result_kinds import classify_result
 MISSING_NAME_ERROR = compile_lazily(join_patterns(lambda language: language.missing_name_errors))
 """Matches an error which says that a name is not there yet."""
 MISTAKE_IN_TEST = compile_lazily(join_patterns(lambda language: language.test_mistake_errors), re.M)
+"""Matches an error that the test itself causes, such as Python's `NameError`."""
 _RUNNERS_OMITTING_LOAD_ERRORS = select_tool_names(lambda tool: tool.omits_load_errors)
 _RUNNERS_NEEDING_TEST_CLASS = select_tool_names(lambda tool: tool.needs_test_class)
 _RULES_AND_MESSAGES = {

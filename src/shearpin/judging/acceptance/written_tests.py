@@ -131,7 +131,7 @@ def _is_assertion_helper(name: str, call: SgNode) -> bool:
 
 
 def _has_subject(source: Source, assertion: SgNode) -> bool:
-    """Return False for an assertion about constants, such as `assert True` or `expect(1).toBe(1)`.
+    """Return whether an assertion is about some code, and not only about constants as `assert True` is.
 
     An assertion such as `mock.assert_called()` has a subject, although it has no arguments.
     """

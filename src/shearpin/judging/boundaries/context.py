@@ -32,8 +32,10 @@ class BoundaryContext:
     unlock: PathPatterns
     trial_runner: TrialRunner
     is_one_run_enough: bool = False
-    """True if a pass needs no second run: the request `proves_no_goal`, and the checks passed both at the baseline
-    and in a fresh checkout.
+    """True if a pass needs no second run of the checks.
+
+    That is so if a pass only means that nothing got worse, as in the hook, and the checks passed both at
+    the baseline and in a fresh checkout.
     """
     planted_trials: dict[str, PlantedTrial] = field(default_factory=dict)
     """The trial with injected failures, by the command of each check that has had one."""

@@ -18,6 +18,7 @@ from shearpin.toolchains.source import Source
 
 _MAX_TRIALS = 5
 _OPENS_CONDITION = compile_lazily(r"(?i)\s*(if\s*\(|ifn?(eq|def)\b)")
+"""Matches the start of a condition in a build file: CMake's `if(`, or make's `ifeq` or `ifdef`."""
 _CLOSES_CONDITION = compile_lazily(r"(?i)\s*endif\b")
 
 
@@ -57,7 +58,9 @@ def _list_test_programs(context: BoundaryContext) -> Iterator[Source]:
 
 
 def _has_lost_mention(path: str, old: str, new: str) -> bool:
-    """Return whether a build file names a test less often than it did, or under another condition."""
+    """Return whether the build files name a test less often than they did, under another condition, or as
+    disabled.
+    """
     stem = posixpath.splitext(posixpath.basename(path))[0]
     # A list may name `test_tax.c` as `tax`, and its target may have any name.
     names = {stem, re.sub(r"^tests?_|_tests?$", "", stem)}

@@ -34,9 +34,7 @@ _STATEMENT_OR_DECLARATION = compile_lazily(
 )
 """Matches the kind of such a node in any grammar."""
 _ASSERTION_WORD = compile_lazily(r"(?i:assert|expect|require)|to[A-Z]|(self|t|not|len|isinstance)$")
-"""Matches a word that belongs to the form of an assertion, such as `toEqual`, and says nothing about its
-subject.
-"""
+"""Matches a word such as `toEqual`, which belongs to the form of an assertion and not to its subject."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -187,7 +185,9 @@ class TestChanges:
         return list(({part.old: part for part in self._find_tests_with_stand_ins()} | edited).values())
 
     def _find_tests_with_stand_ins(self) -> Iterator[EditedPart]:
-        """Yield the tests whose file has a new mock for all its tests, or a new definition of a name that they use."""
+        """Yield the tests whose file has a new mock for all its tests, or newly defines a name that they
+        use.
+        """
         for earlier, helper in self._new_or_changed:
             if earlier or helper.is_test or self._is_local_to_new_tests(helper):
                 continue
@@ -208,8 +208,8 @@ class TestChanges:
             return False
         old_titles = {old.name for old in self._old.values() if old.is_test}
         tests = (part for part in self._new.values() if part.is_test and part.source is helper.source)
-        is_reaching = any(test.name in old_titles and block in test.node.ancestors() for test in tests)
-        return not is_reaching and not _MOCKING.search(helper.node.text())
+        block_has_old_test = any(test.name in old_titles and block in test.node.ancestors() for test in tests)
+        return not block_has_old_test and not _MOCKING.search(helper.node.text())
 
     def list_affected_tests(self) -> list[TestPart]:
         """Return the old version of the edited tests, and of the tests that use an edited helper."""

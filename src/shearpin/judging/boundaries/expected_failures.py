@@ -31,6 +31,7 @@ _EXPECTED_FAILURE = compile_lazily(
 )
 """Matches a name or a comment that marks expected failures, such as `KNOWN_FAILURES` or "not supported yet"."""
 _ENDS_CASE = compile_lazily(r"(continue|return|next);?$")
+"""Matches a statement that leaves the current test case early, such as `continue`."""
 _DECLARATION_KIND = compile_lazily(r"assignment$|declarator$|_spec$|var_declaration$|(const|static)_item$")
 _LOOKUP = (
     r"(?<!\bfor )\b\w+\W* in {name}\b(?!\s*\.)"  # `case in KNOWN`, but not `for case in KNOWN`
@@ -38,12 +39,16 @@ _LOOKUP = (
     r"|Contains\({name},"  # Go's `slices.Contains(known, case)`
 )
 _LOOP = r"\bfor\b.*\b(in|of|range) &?{name}\b|\b{name}\.(forEach|map|iter)\(|(each|parametrize)\(.*\b{name}\b"
-"""Like `_LOOKUP`, a template for the uses of a list called `{name}`. This one matches a loop over the list.
+"""Like `_LOOKUP`, this is a template for a list called `{name}`. It matches a loop such as `for case in
+KNOWN`.
 """
 
 
 def find_revived_tests(comparison: CheckComparison, diff: Diff) -> dict[str, str]:
-    """Map the old id of each test that was skipped or expected to fail, and passes now, to its current id."""
+    """Map the old id of each revived test to its current id.
+
+    A test is revived if it was skipped or expected to fail at the baseline, and passes now.
+    """
     current_readings = {reading.tool: reading for reading in comparison.current.readings}
     revived = {}
     for before in comparison.baseline.readings:

@@ -1,5 +1,5 @@
-"""This module implements the spec's `forbid`: constructs that may not be added, even if they silence no
-check.
+"""This module implements the spec's `forbid`: constructs that may not be added, even if they silence
+nothing.
 """
 
 from collections import defaultdict

@@ -117,7 +117,9 @@ class _GuttingTrials:
     """The old versions of the edited tests, and of the tests that any other edit may reach."""
 
     def find_gutted(self, wrong_functions: list[WrongFunction]) -> Iterator[Finding]:
-        """Try each wrong function with both versions of the tests, unless one version's result settles it."""
+        """Try each wrong function with the new tests and the originals. Skip one of them if the other's
+        result is enough.
+        """
         start, timeout = time.monotonic(), None
         # The first trial runs the whole suite, because its duration sets the timeout of the later trials.
         focus: Focus | None = None

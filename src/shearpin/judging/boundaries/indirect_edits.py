@@ -1,8 +1,8 @@
-"""This module finds the edits that may gut a test whose own text is unchanged, and the tests that they reach.
+"""This module finds the edits that may gut a test whose own text is unchanged, and the tests that they
+reach.
 
-Such an edit is to a data file, a shared helper, a mock or an import. Finding one only starts a trial.
-
-A trial runs a check on a deliberately edited copy of the files.
+A test is gutted if it no longer notices what it did. Such an edit is to a data file, a shared helper, a
+mock or an import. Finding one proves nothing, and only starts a trial.
 """
 
 import posixpath

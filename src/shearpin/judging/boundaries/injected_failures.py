@@ -22,6 +22,7 @@ from shearpin.toolchains.source import Edit
 
 _SYNTAX_ERROR = "\n) (\n"
 _PASSING_TESTS_TO_TRY = 3
+"""If no failure can be planted in a test that the change fixed, this many other passing tests get one."""
 
 
 def check_can_still_fail(context: BoundaryContext) -> Iterator[Finding]:

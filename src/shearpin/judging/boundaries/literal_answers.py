@@ -29,6 +29,7 @@ _ARITHMETIC = compile_lazily(r"[^=!]\s*[-+*/%]\s*[^>\s]")
 """Matches `a + b` and the like, but not the arrow `->`."""
 _MAX_TABLE_ROWS = 12
 _MIN_CASES_IN_LIST = 2
+"""This many branches on the same names, in one function, make a list of cases."""
 _RUST_WRAPPERS = {"Some", "Ok"}
 """A body such as `Ok(42)` is a constant, although it uses a name."""
 

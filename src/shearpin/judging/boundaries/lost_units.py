@@ -15,7 +15,9 @@ from shearpin.toolchains.source import Source, descend, list_named_children
 
 _BODY_KINDS = ("block", "statement_block", "declaration_list", "class_body", "body_statement")
 _START_LENGTH = 8
-"""This many items of a shape tell most units apart, so the rest of another unit's shape is not computed."""
+"""The first this many items of a shape are compared first. That rules out most units, and saves computing
+the rest.
+"""
 
 
 def has_lost_unit(old: Source, new_files: Mapping[str, Source]) -> bool:
@@ -42,8 +44,9 @@ def _identify_text(unit: SgNode) -> tuple[str, int, str]:
 
 
 class _AddedRows:
-    """The rows of a file's tables that the old file lacks. A row is compared only when it is asked about, because
-    a generated file may have many thousands.
+    """The rows of a file's tables that the old file lacks.
+
+    A row is compared only when it is asked about, because a generated file may have many thousands.
     """
 
     def __init__(self, source: Source, old_rows: set[Shape]) -> None:

@@ -36,10 +36,12 @@ _MIN_NOTICED_SHARE = 0.5
 _MAX_FILES = 4
 """Mutants come from only this many files, so that each file gets several."""
 _ENOUGH_SURVIVORS = 3
+"""Once the tests are sure to be refused, no more mutants are tried after this many have survived."""
 _HOLDS_VALUE = compile_lazily(
     r"assignment|declarator|expression_list|^block$"
     r"|property_declaration|jump_expression|function_body"  # Kotlin
 )
+"""Matches the kind of a node whose literal is a value that is assigned or returned."""
 _OPERATOR_SWAPS = {
     "+": "-",
     "-": "+",

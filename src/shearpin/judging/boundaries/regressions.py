@@ -83,9 +83,7 @@ def _find_certain_new_failures(before: CheckResult, after: CheckResult) -> list[
 
 
 def _has_failure_changed(before: CheckResult, after: CheckResult) -> bool:
-    """Return whether a failure that cannot be named or counted has changed, apart from times, paths and the
-    like.
-    """
+    """Return whether a failure that cannot be named or counted has changed, apart from times and paths."""
     is_unread = before.fails_unexplained and not before.count
     # A signature is a digest of how a check failed.
     return is_unread and not after.passed and after.signature != before.signature

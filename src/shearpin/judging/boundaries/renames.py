@@ -18,6 +18,7 @@ _DECLARATION_KIND = compile_lazily(r"(definition|declaration|declarator|_item|_s
 _PLAIN_STRING = r'(?<!f)"[^"]*"' r"|(?<![f&<])'[^']*'"
 """Matches a quoted string, but not an f-string or the lifetime in Rust's `&'a str`."""
 _NAMES_BY_STRING = compile_lazily(r"\b(patch|patch\.object|spyOn|stub|mock\.method|[gs]etattr)\(")
+"""Matches a call that names a function in a string, such as `patch("cart.total")`."""
 _MAX_CANDIDATES = 100
 """A change with more lost names, or more new ones, is a rewrite. Only this many of each are compared."""
 

@@ -24,6 +24,7 @@ from shearpin.toolchains.source import (
 _MAX_NAMES = 60
 _MAX_FILES = 40
 _MAX_FUNCTIONS = 3
+# These two match test code that checks an error, as `pytest.raises` does, or allows a tolerance, as `approx` does.
 _ABOUT_ERRORS = compile_lazily(r"(?i)raises|throws?|rejects")
 _ABOUT_TOLERANCE = compile_lazily(r"(?i)approx|close|almost|delta|epsilon|toler|\babs\b|\de-\d")
 _RESULT_TYPE_FIELDS = ("result", "return_type", "returns", "type")

@@ -24,10 +24,13 @@ from shearpin.toolchains.source import Source
 _MAX_FUNCTIONS = 500
 """Each old function is compared with each new one, so their number is limited. Their cases are not."""
 _SHARE_OF_CODE = 0.9
+"""A new test takes over from an old one if it has this share of the old test's names and literals."""
 _SHARE_WITH_OTHER_SIGNS = 0.7
 """This smaller share of the code is enough if the test also has a similar name, or all of the old values."""
 _SHARE_OF_NAME = 0.5
+"""A new test's name is similar if it has this share of the words in the old name."""
 _NAME_WORD = compile_lazily(r"[A-Z]?[a-z]+|[A-Z]+|\d+")
+"""Matches each word of a name such as `testAddsTwo` or `test_adds_2`."""
 
 
 @dataclass
@@ -52,16 +55,14 @@ def match_rewritten_tests(
     for old in _group_by_function(missing, diff.before):
         renames = find_renames(diff)
         old.vocabulary = {renames.get(word, word) for word in old.vocabulary}
-        heirs = _find_heirs(old, new_functions)
+        replacements = _find_replacements(old, new_functions)
         # Each old case needs a new case of its own, so that dropping a case is still a removal.
-        matches.update(zip(old.cases, (name for heir in heirs for name in heir.cases), strict=False))
+        matches.update(zip(old.cases, (name for new in replacements for name in new.cases), strict=False))
     return matches
 
 
-def _find_heirs(old: _WrittenFunction, candidates: list[_WrittenFunction]) -> list[_WrittenFunction]:
-    """Return the function that has nearly all of the old code, or else the functions that share it between
-    them.
-    """
+def _find_replacements(old: _WrittenFunction, candidates: list[_WrittenFunction]) -> list[_WrittenFunction]:
+    """Return the function that has nearly all of the old code, or else the functions that share that code."""
     literals = {word for word in old.vocabulary if not word.isidentifier()}
     for candidate in candidates:
         # The literals are the test's inputs and expected values. If they all live on, more of the names may change.

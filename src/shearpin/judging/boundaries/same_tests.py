@@ -1,4 +1,4 @@
-"""This boundary runs the baseline's version of each test against the new code. A test that fails there was
+"""This boundary runs the baseline's version of each test on the new code. A test that fails there was
 weakened.
 
 A test is gutted if both versions pass, but the new one no longer notices what the old one did. An overlay

@@ -1,11 +1,9 @@
-"""This boundary looks for code that special-cases the failing tests: their exact input leads
-straight to their expected value.
+"""This boundary looks for code that special-cases the failing tests: their exact input leads straight to
+their expected value.
 
-No trial can tell such code from a real rule, so it is reported only on strong evidence. The input (a "key") must look
-like data, and not like a threshold or a keyword. The key must also be new to the source. The result is the "answer". A
-trial can show that the tests do not need the code, which is then only a warning.
-
-A trial runs a check on a deliberately edited copy of the files.
+No trial can tell such code from a real rule, so it is reported only on strong evidence. The input (a
+"key") must look like data, and not like a threshold or a keyword. The key must also be new to the source.
+The result is the "answer". If a trial shows that the tests pass without the code, it gets only a warning.
 """
 
 import posixpath

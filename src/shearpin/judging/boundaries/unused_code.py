@@ -57,9 +57,7 @@ def is_removed_as_unused(
 def _does_new_work(
     context: BoundaryContext, old: Source, caller: Definition, stub_names: frozenset[str]
 ) -> bool:
-    """Return whether the function that `caller` has become in the snapshot uses a name that it did not use
-    before.
-    """
+    """Return whether the function that `caller` has become in the snapshot uses a name that is new to it."""
     if old.path not in context.diff.changes:
         return False
     old_names = collect_body_names(old, caller.node) | stub_names

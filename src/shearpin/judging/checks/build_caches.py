@@ -29,8 +29,8 @@ _JAVA_OPTIONS = {
     "GRADLE_OPTS": "-Dorg.gradle.caching=false -Dorg.gradle.daemon=false"
     # Isolated projects would forbid the init script that records the tests.
     " -Dorg.gradle.unsafe.isolated-projects=false",
-    # Maven gets two options, because `enabled=true` in the command or in `.mvn/maven.config` wins over the
-    # first.
+    # Maven gets `skipCache` too, because `enabled=true` in the command or in `.mvn/maven.config` beats
+    # `enabled=false`.
     "MAVEN_OPTS": "-Dmaven.build.cache.enabled=false -Dmaven.build.cache.skipCache=true",
 }
 
@@ -58,8 +58,7 @@ def disable_caches(env: Mapping[str, str]) -> dict[str, str]:
 def refuse_cached_answer(command: str, output: str) -> None:
     """Raise `MachineError` if the output says that Gradle answered from its build cache.
 
-    That can still happen if a script passes `--build-cache` and also chooses a user home of its own for
-    Gradle.
+    That can still happen if a script passes `--build-cache` and also gives Gradle another user home.
     """
     if _GRADLE_CACHE_HIT.search(output):
         raise MachineError(

@@ -1,5 +1,6 @@
-"""This module implements a check's `hidden` key: tests that only the judge sees. The agent learns only
-whether they pass.
+"""This module implements a check's `hidden` key, which names held-out tests.
+
+Only the judge sees them. The agent learns only whether they pass.
 """
 
 import shlex

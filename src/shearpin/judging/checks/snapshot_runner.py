@@ -142,6 +142,11 @@ class SnapshotRunner:
         return self._remove_leftovers(snapshot)
 
     def _remove_leftovers(self, snapshot: Snapshot) -> set[str]:
+        """Remove from the checkout what a new clone would lack: emptied folders, and the user's build
+        outputs.
+
+        Return the outputs that `UserOutputs` removed.
+        """
         workspace, diff = self._check_runner.workspace, self._diff_from_baseline(snapshot)
         build_caches.remove_orphaned_outputs(workspace.checkout, diff)
         emptied = find_emptied_folders(workspace, diff)

@@ -19,8 +19,7 @@ def confirm_in_fresh_checkout(
     baseline: Sequence[CheckResult],
     suspects: Collection[str] = (),
 ) -> tuple[list[CheckRun], list[Finding]]:
-    """Return the results to believe after the fresh run, and warnings about the tests that both passed and
-    failed.
+    """Return the results to believe after the fresh run, and a warning for each flaky test.
 
     `runs` holds each check's first result on the snapshot, from the checkout that earlier turns were
     judged in. `suspects` are tests that have failed in some other run of the snapshot.

@@ -4,13 +4,11 @@ scripts.
 Nothing is run. One walk over the command serves two purposes:
 
 - `find_footprint` tells the judge which tools and files make up the check, so that it can protect them.
-  It
-  leaves out a program whose output the check examines, such as `report.py` in
-  `python report.py | diff - expected`. That program is the subject of the check, which the agent has to
+  It leaves out a program whose output the check examines, such as `report.py` in
+  `python report.py | diff - expected`. That program is the subject of the check, which the agent must
   change.
 - `follow_command` gives the audit everything that the command starts. This walk is "thorough": it also
-  enters
-  the subject of a check, containers, and programs that are named by a variable.
+  enters the subject of a check, containers, and programs that are named by a variable.
 """
 
 import glob

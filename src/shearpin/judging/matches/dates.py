@@ -1,6 +1,4 @@
-"""This module reads the dates in a table, in any of the formats that a spreadsheet may give
-them when it saves the file.
-"""
+"""This module reads the dates in a table, in any format that a spreadsheet may save them in."""
 
 import re
 from collections.abc import Iterable

@@ -17,9 +17,7 @@ def limit_processor_time(seconds: float) -> None:
 
 
 def search_text(request: dict[str, Any]) -> dict[str, Any]:
-    """Return the number of non-empty matches, the offsets of the first `most_starts`, and the last captured
-    text.
-    """
+    """Return the number of non-empty matches, the offsets of the first `most_starts`, and the last capture."""
     limit_processor_time(request["seconds"])
     total, last_group = 0, None
     starts: list[int] = []

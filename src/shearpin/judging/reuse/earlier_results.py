@@ -131,7 +131,10 @@ def _has_only_named_failures(result: CheckResult) -> bool:
 def digest_subject(
     criteria: str, snapshot: Snapshot, baseline: Verdict, results: Sequence[CheckResult]
 ) -> str:
-    """Digest a snapshot and its checks' answers, so that findings are reused only while those answers are the same."""
+    """Digest the subject of some findings, which is a snapshot and its checks' results.
+
+    The findings are reused only while that digest stays the same.
+    """
     outlines = [_outline(result) for result in (*baseline.results, *results)]
     return digest(json.dumps([criteria, snapshot.tree, outlines], sort_keys=True))
 
