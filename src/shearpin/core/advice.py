@@ -19,6 +19,7 @@ class Steer(Record):
 
     @property
     def usage(self) -> str:
+        """The words that say since when the prompts have had this advice."""
         if self.turn is None:
             return "in no prompt so far"
         return f"since turn {self.turn}"
@@ -29,14 +30,14 @@ def list_unused(steers: Sequence[Steer]) -> list[Steer]:
 
 
 def mark_used(steers: Sequence[Steer], turn: int) -> tuple[Steer, ...]:
-    return _move(steers, None, turn)
+    return _replace_turn(steers, None, turn)
 
 
 def mark_unused(steers: Sequence[Steer], withdrawn_turn: int) -> tuple[Steer, ...]:
-    return _move(steers, withdrawn_turn, None)
+    return _replace_turn(steers, withdrawn_turn, None)
 
 
-def _move(steers: Sequence[Steer], old: int | None, new: int | None) -> tuple[Steer, ...]:
+def _replace_turn(steers: Sequence[Steer], old: int | None, new: int | None) -> tuple[Steer, ...]:
     return tuple(steer.model_copy(update={"turn": new}) if steer.turn == old else steer for steer in steers)
 
 

@@ -13,7 +13,9 @@ Beyond it, an agent whose model has never answered is treated as unusable. For a
 assumes an outage, and falls back on the next agent or keeps waiting.
 """
 _MAX_OUTAGE_PAUSE_SECONDS = 300.0
+"""The longest pause for a failing server."""
 _MAX_GUESSED_PAUSE_SECONDS = 1800.0
+"""The longest pause for a quota, unless the agent has said when the quota resets."""
 
 
 @dataclass(frozen=True)

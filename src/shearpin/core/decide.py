@@ -89,7 +89,7 @@ def decide(spec: Spec, state: RunState) -> Decision:
     if last.number == 0 and (decision := _prepare_first_turn(spec, state, last.verdict)):
         return decision
 
-    # 3. End the run if the verdicts decide it. With `[measure]`, the figure has the last word.
+    # 3. End the run if the verdicts decide it. With `[measure]`, the measurements decide instead.
     if spec.measure:
         return advance_search(spec, state, _go_on_unless_only_judging)
     if is_goal_met(state):

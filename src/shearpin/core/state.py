@@ -293,6 +293,7 @@ class RunState:
 
     @property
     def awaits_help(self) -> bool:
+        """True if the run ended with a problem for a person to solve."""
         return self.end is not None and self.end.outcome in ("escalated", "error")
 
     @property

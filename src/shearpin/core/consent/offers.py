@@ -95,7 +95,7 @@ def format_command(state: RunState, offer: Offer) -> str:
 
 
 def find_pending_consent(state: RunState) -> PendingConsent | None:
-    """Return the latest refusal that stands, if one does."""
+    """Return the latest refusal that a person could still lift with a consent, if there is one."""
     for offer in list_offers(state):
         if offer.proposal:
             return PendingConsent(

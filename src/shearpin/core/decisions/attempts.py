@@ -260,6 +260,7 @@ def _pick_without_progress(state: RunState, changed: Sequence[Step]) -> Step:
         return min(changed, key=lambda step: (step.proposal is None, step.repeats is not None))
 
     def rank_idle(step: Step) -> tuple[bool, bool, int]:
+        """Prefer an attempt that finished, then one that did not fail, and then the fewest open tasks."""
         assert step.end
         open_count = step.end.tasks.open_count if step.end.tasks else 0
         return step.end.ending != "finished", bool(step.end.failure_status or step.end.fatal), open_count

@@ -78,7 +78,7 @@ def _end_if_exam_breaks_check(state: RunState) -> EndRun | None:
 
 
 def end_if_failure_changed(best: Verdict) -> EndRun | None:
-    """A `keep` check that names no failures may now fail in another way. A person must say if that is worse."""
+    """Call a person if a `keep` check that names no failures now fails in another way, which may be worse."""
     for finding in best.findings:
         if finding.rule == "failure-changed":
             return EndRun("escalated", "failure-changed", finding.message)

@@ -94,7 +94,11 @@ def explain_unproven(state: RunState, measured: ev.Measured) -> str:
 
 
 def advance_target_test(measure: Measure, state: RunState) -> MeasureStep:
-    """Test the best snapshot against the target, on new pairs. They serve the final measurement too, if they can."""
+    """Test the best snapshot against the target, on new pairs.
+
+    Those pairs serve the final measurement too, unless `held_out` gives that measurement another
+    workload.
+    """
     stage: Stage = "target" if measure.held_out else "final"
     if step := _take_final_pair(measure, state, stage):
         return step
@@ -157,7 +161,9 @@ def _end_if_old_side_fails(measure: Measure, state: RunState, stage: Stage, turn
 
 
 def _find_same_tree(state: RunState, step: Step) -> int | None:
-    """Find an earlier step with the same files. All passing verdicts look alike, so nothing less is a repeat."""
+    """Find an earlier step with the same files. Equal verdicts show no repeat, since all passing ones look
+    alike.
+    """
     tree = state.snapshot(step.number).tree
     for earlier in reversed(state.steps[: step.number]):
         if earlier.result != "unchanged" and state.snapshot(earlier.number).tree == tree:
@@ -166,7 +172,9 @@ def _find_same_tree(state: RunState, step: Step) -> int | None:
 
 
 def _find_unrepeatable_figure(measure: Measure, state: RunState, pairs: Sequence[Pair]) -> list[Finding]:
-    """An exact figure was taken only once, so it must come out the same again."""
+    """Return a finding if an `exact` figure, which was taken only once for its turn, has now come out
+    differently.
+    """
     first_pairs = state.measure.get_pairs("turn", state.best)
     if (
         not measure.exact

@@ -30,18 +30,24 @@ from shearpin.core.state import RunState
 
 _RESERVE_FACTOR = 1.25
 """The final measurement gets this much more time than it should need."""
-_OVERTIME_SHARE, _MIN_OVERTIME = 0.1, 20
-"""If that is not enough, it may overrun `max_time` by this share or these seconds, since all the run's work needs it."""
+_OVERTIME_SHARE, _MIN_OVERTIME_SECONDS = 0.1, 20
+"""The final measurement may overrun `max_time` by this share of it, or by these seconds if they are more.
+
+Without that measurement, the run could prove no gain.
+"""
 
 
 def advance_search(spec: Spec, state: RunState, go_on: Callable[[Spec, RunState], Decision]) -> Decision:
-    """`go_on` decides as for a run whose goal is not met yet."""
+    """Decide the next step of a search, and fit any pair into the time that is left.
+
+    `go_on` makes the decision of an ordinary run whose goal is not met yet.
+    """
     decision = _choose_step(spec, state, go_on)
     if not isinstance(decision, TakePair):
         return decision
     time_left = spec.budget.max_time - state.elapsed
     if decision.stage in ("target", "final"):
-        time_left += max(spec.budget.max_time * _OVERTIME_SHARE, _MIN_OVERTIME)
+        time_left += max(spec.budget.max_time * _OVERTIME_SHARE, _MIN_OVERTIME_SECONDS)
     if time_left <= 0:
         return _end_for_time(state)
     return replace(decision, timeout=min(decision.timeout, time_left))
@@ -110,7 +116,11 @@ def _pass(state: RunState, cause: Cause, reason: str) -> EndRun:
 
 
 def _end_if_target_is_met(measure: Measure, state: RunState, calibration: Calibration) -> Decision | None:
-    """The pairs that got a turn kept may have been lucky, so they only say when to test the target on new ones."""
+    """End the run if the target is met, or first ask for the pairs that test it.
+
+    The pairs that got a turn kept may have been lucky, so they only say when to test the target on new
+    ones.
+    """
     if measure.target is None or not is_goal_met(state):
         return None
     target = format_figure(measure.target, calibration.unit)

@@ -37,3 +37,4 @@ class TurnRetried(JournalEvent):
     snapshot: Snapshot | None
     """The work, on top of the turns that were kept since. None if it conflicts with them, and so makes no turn."""
     changes: dict[str, tuple[str, str]] = {}
+    """Each changed file's short hash before and after the work, by its path."""

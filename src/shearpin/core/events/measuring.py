@@ -38,7 +38,10 @@ class Calibrated(JournalEvent):
 
 
 class Measured(JournalEvent):
-    """The pairs of a turn against the best step have decided. This overrules the flags of the turn's `Judged`."""
+    """A turn has been measured against the best step, for as many pairs as a decision needed.
+
+    Its `worse` and `repeats` overrule those of the turn's `Judged` event.
+    """
 
     type: Literal["measured"] = "measured"
     turn: int
@@ -47,10 +50,12 @@ class Measured(JournalEvent):
     comparison: Comparison | None = None
     """It is None if the turn gave no figure."""
     second: Comparison | None = None
+    """The comparison of the second figure, if the spec has one."""
     findings: tuple[Finding, ...] = ()
     worse: bool = False
     """True if the turn has proven no gain, and there is no other reason to keep it."""
     repeats: int | None = None
+    """The number of an earlier step that had the same files."""
 
 
 class TargetTested(JournalEvent):

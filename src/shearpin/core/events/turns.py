@@ -13,8 +13,11 @@ from shearpin.core.usage import Usage
 from shearpin.core.verdict import Verdict
 
 Ending = Literal["finished", "timed out", "over budget", "ran away", "set back", "stopped", "lost"]
-"""How a turn ended. A turn is `set back` by a quota or a failing server, and then counts against neither
-`max_turns` nor `patience`. It is `lost` if its supervisor died or froze.
+"""How a turn ended.
+
+A turn is `set back` by a quota or a failing server, and then counts against neither `max_turns` nor
+`patience`. It `ran away` if the agent was ended for going on without end, as by repeating itself. It is
+`lost` if its supervisor died or froze.
 """
 Result = Literal["kept", "held", "reverted", "unchanged"]
 """What became of a turn.
