@@ -9,7 +9,7 @@ from shearpin.core.text import one_line
 from shearpin.loop.run_folder import RunFolder
 
 _MAX_LINES = 4
-_NEW_PHASE = (
+_EVENTS_THAT_END_A_PHASE = (
     ev.Resumed,
     ev.TurnStarted,
     ev.TurnEnded,
@@ -38,7 +38,7 @@ class ActivityFile:
         elif isinstance(event, ev.AttemptEnded):
             self._attempt_lines.pop(event.attempt, None)
             self._write()
-        elif isinstance(event, _NEW_PHASE):
+        elif isinstance(event, _EVENTS_THAT_END_A_PHASE):
             self._lines.clear()
             self._attempt_lines.clear()
             self._path.unlink(missing_ok=True)

@@ -32,7 +32,7 @@ _BOOT = "import sys; sys.path[:] = {paths!r}; from shearpin.cli.main import main
 
 
 class RunCriteria(Record):
-    """What a run's judge goes by, without the held-out tests and the exam."""
+    """What a run's judge decides by, without the held-out tests and the exam."""
 
     run: str
     spec: Spec

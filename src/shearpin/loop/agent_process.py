@@ -197,6 +197,7 @@ def _record_notice(recorder: RunRecorder, message: str) -> None:
 
 
 def _was_set_back(recorder: RunRecorder, agent_exit: AgentExit, has_changes: bool) -> bool:
+    """Return True if a quota or a failing server kept the agent from its work."""
     if turn_monitor.is_set_back(agent_exit.transcript):
         return True
     if not find_reason_to_spare_quota(recorder.state.spec.budget, agent_exit.quota):

@@ -33,6 +33,7 @@ from shearpin.system.workspace.workspace import Workspace
 
 _SHORT_HASH_DIGITS = 12
 _MAX_IGNORED_FILES = 5
+"""How many of the git-ignored files that a turn wrote are named in its record."""
 
 
 @dataclass(frozen=True)

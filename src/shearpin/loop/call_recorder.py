@@ -30,9 +30,7 @@ class CallRecorder(Protocol):
 
 
 class SingleCallRecorder:
-    """Records the only call that is under way: a turn with one attempt, or
-    the call of the examiner, which writes hidden tests.
-    """
+    """Records the only call that is under way: a turn with one attempt, or the examiner's call."""
 
     def __init__(self, recorder: RunRecorder, start: TurnStarted | ExaminerStarted) -> None:
         self._recorder, self._start = recorder, start

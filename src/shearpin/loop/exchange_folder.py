@@ -38,9 +38,7 @@ AgentRole = Literal["builder", "examiner", "planner"]
 
 @dataclass(frozen=True)
 class TurnMaterial:
-    """What an agent is given for a turn, beyond the state. `PromptInputs` has most of these fields too, and
-    explains them.
-    """
+    """What an agent is given for a turn, beyond the state. `PromptInputs` explains most of these fields."""
 
     verdict: Verdict
     failures: Sequence[Finding]

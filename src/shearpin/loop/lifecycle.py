@@ -227,7 +227,10 @@ def _exclude_new_environments(folder: RunFolder, workspaces: WorkspaceFactory) -
 
 
 def _may_hold_exam(spec: Spec, has_custom_agents: bool) -> bool:
-    """A caller's own agent may not know how to act as the examiner, so the spec must then ask for an exam."""
+    """Return True if the run may have an exam.
+
+    A caller's own agent may not know how to act as the examiner, so the spec must then ask for an exam.
+    """
     is_asked_for = spec.exam == "on" or spec.examiner is not None
     return spec.allows_exam and (is_asked_for or not has_custom_agents)
 

@@ -10,9 +10,11 @@ from shearpin.system.git.tree_merge import carry_change
 from shearpin.system.redactor import Redactor
 
 _MAX_TURNS = 10
-"""How many of the latest reverted turns and dropped attempts are considered, or more if one turn has more."""
+"""How many of the latest reverted turns and dropped attempts are considered. A larger `parallel` raises
+this.
+"""
 _MAX_PATHS = 500
-"""How many files are compared to tell whether a turn's work has been taken."""
+"""How many files are compared to tell whether a later turn has taken over a reverted turn's work."""
 _PATCH_OPTIONS = ("--patch", "--binary", "--full-index")
 
 
@@ -87,6 +89,7 @@ def _redact_added_lines(patch: bytes, redactor: Redactor) -> bytes:
     secrets = redactor.find(patch.decode(errors="replace"))
     if not secrets:
         return patch
+    # A secret of several lines, such as a private key, is replaced line by line. The longest lines go first.
     parts = sorted({part.lstrip("+").encode() for secret in secrets for part in secret.splitlines()}, key=len)
     lines = patch.split(b"\n")
     for number, line in enumerate(lines):

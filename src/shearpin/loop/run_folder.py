@@ -26,6 +26,7 @@ _ALPHABET = "abcdefghjkmnpqrstuvwxyz23456789"
 
 
 def make_run_id() -> str:
+    """Return an id such as `0314-0926-k7mq`: the month and day, the time, and four random characters."""
     return time.strftime("%m%d-%H%M-") + "".join(secrets.choice(_ALPHABET) for _ in range(4))
 
 

@@ -136,10 +136,10 @@ def audit_with_probe(context: AuditContext) -> Audit:
 def _open_temporary_workspace(
     spec: Spec, repo: Repository, cwd: Path, leave_out: Sequence[str] = ()
 ) -> Iterator[tuple[Workspace, Snapshot, Path, Callable[[Snapshot], Sampler]]]:
-    """Yield a workspace that is not built yet, a snapshot of the working tree, a folder for verdicts, and a function
-    that makes the sampler of `[measure]` for a baseline.
+    """Yield what judging needs outside a run, and remove all of it afterwards.
 
-    All of these are removed afterwards.
+    That is a workspace that is not built yet, a snapshot of the working tree, a folder for verdicts, and
+    a function that makes the sampler of `[measure]` for a baseline.
     """
     live_runs.refuse_if_latched()
     head, subfolder = repo.head(), repo.locate_subfolder(cwd)

@@ -30,6 +30,7 @@ class StepJudge:
         oversized = {}
         if step.end:
             oversized = step.end.oversized
+        # `before` is the verdict on `parent`, the snapshot that the turn started from.
         before = parent = consented = proposal = None
         if is_new_turn:
             before, parent = self.get_full_verdict(state.steps[step.parent]), state.snapshot(step.parent)

@@ -90,7 +90,7 @@ def guard_turn(settings: RunGuard | None, agent: Agent, env: Mapping[str, str]) 
         return
     from shearpin.guard.proxy_process import listen
 
-    server, url = listen("127.0.0.1", 0)
+    server, url = listen("127.0.0.1", 0)  # Port 0 asks the system for a free port.
     from shearpin.guard.proxy_process import ProxyProcess
     from shearpin.guard.proxy_setup import ProxySetup
     from shearpin.guard.routes import MODELS, plan_routes

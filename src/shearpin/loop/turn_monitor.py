@@ -17,6 +17,7 @@ from shearpin.loop.recorder import RunRecorder
 _RECORD_INTERVAL = 10.0
 """The spend is recorded at least this often, in seconds, so that a crash loses little of the elapsed time."""
 _MAX_RESET_DELAY = 366 * DAY
+"""A quota's reset time that lies further ahead than this is taken for a mistake."""
 
 
 def make_monitor(recorder: RunRecorder, call: CallRecorder, transcript: Transcript) -> Callable[[], bool]:

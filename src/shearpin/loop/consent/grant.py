@@ -47,6 +47,7 @@ def _find_offer_in_turn(state: RunState, turn: int, attempt: int | None) -> Offe
     if attempt is None:
         attempts = [None, *(dropped.attempt for dropped in step.dropped_attempts)]
     elif attempt in step.chosen or not step.attempts:
+        # None stands for the turn itself, whose work this attempt's has become.
         attempts = [None]
     else:
         attempts = [attempt]

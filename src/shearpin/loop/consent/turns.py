@@ -33,18 +33,18 @@ def propose_consent(
     proposed = judge.propose_reference(snapshot, state.reference, verdict)
     if proposed is None:
         return None
-    reference, liftable = proposed
+    reference, covered_findings = proposed
     if any(consent.reference.tree == reference.tree for consent in list_unused_consents(state)):
         # A person has allowed these very files, so the cause of the refusal lies elsewhere.
         return None
-    names = dict.fromkeys(finding.subject or finding.path or "the tests" for finding in liftable)
+    names = dict.fromkeys(finding.subject or finding.path or "the tests" for finding in covered_findings)
     trees = state.reference.tree, reference.tree
     return Proposal(
         old_tree=state.reference.tree,
         new_tree=reference.tree,
         refused=tuple(map(redact, list(names)[:_MAX_REFUSED_NAMES])),
         other_rules=tuple(
-            dict.fromkeys(finding.rule for finding in verdict.violations if finding not in liftable)
+            dict.fromkeys(finding.rule for finding in verdict.violations if finding not in covered_findings)
         ),
         listing=list_changed_expectations(recorder.folder.store, *trees, FOR_REPORT, redact),
     )
@@ -82,6 +82,7 @@ def find_consented_reference(state: RunState, store: SnapshotStore, turn: int) -
 
 
 def _has_consented_content(store: SnapshotStore, snapshot: Snapshot, consent: Consented) -> bool:
+    """Return True if the snapshot has the tests and checks that a person consented to."""
     diff = Diff(StoredTree(store, consent.reference.tree), StoredTree(store, snapshot.tree))
     for path in consent.files.keys() & diff.changes.keys():
         # A source file may differ, as long as it has the consented inline tests.

@@ -135,6 +135,7 @@ class ExamJudge:
         return [test for test in state.list_shown_tests() if test not in state.exam.dropped_ids]
 
     def _find_special_cases(self, parent: Snapshot, snapshot: Snapshot) -> list[Finding]:
+        """Return a finding for each place where the turn hard-codes the answer to a test that it was shown."""
         state, folder, shown = self._recorder.state, self._recorder.folder, self._list_shown_tests()
         if not shown or state.exam.prepared is None:
             return []

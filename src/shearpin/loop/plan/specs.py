@@ -51,7 +51,8 @@ def make_planning_spec(spec: Spec, repo: Repository, cwd: Path) -> Spec:
 def _choose_writes(spec: Spec, repo: Repository, cwd: Path) -> tuple[str, ...]:
     """Return what the planner may write. By default that includes the places where the project keeps its tests."""
     assert spec.plan
-    if spec.plan.writes != Plan().writes:
+    default_writes = Plan().writes
+    if spec.plan.writes != default_writes:
         return spec.plan.writes
     document, *places_for_new_tests = spec.plan.writes
     if stack := stacks.detect(cwd):

@@ -16,9 +16,9 @@ from shearpin.loop.prompt.consent import render_consents
 
 LIMIT = 11_800
 _MIN_NOTES_BYTES = 2000
-"""The notes always get this much, if they need it."""
+"""The notes always get this much room, if they need it."""
 _MIN_CHECKS_BYTES = 2000
-"""The checks give way to whole notes down to this much. Their logs have the rest."""
+"""To show the notes whole, the section on the checks may shrink to this size. The logs have the rest."""
 
 
 @dataclass(frozen=True)

@@ -30,6 +30,8 @@ is kept, with its notes. Your way: {approach}"""
 
 
 class AttemptBrief(NamedTuple):
+    """What one attempt is told about its part in the turn."""
+
     number: int
     total: int
     """The number of attempts in the turn."""

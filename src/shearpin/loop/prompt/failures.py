@@ -29,7 +29,7 @@ def render_checks(verdict: Verdict, logs: Path, room: int) -> str:
     flaky = [finding.message for finding in verdict.findings if finding.rule == "flaky-test"]
     parts += [one_line(message, 260) for message in flaky[:3]]
     for number, check in enumerate(failing):
-        share = room - sum(len(part.encode()) + 2 for part in parts)
+        share = room - sum(len(part.encode()) + len("\n\n") for part in parts)
         if number < len(failing) - 1:
             share = share * 3 // 5
         parts.append(_render_check(check, failing[:number], logs, share))
@@ -92,7 +92,7 @@ def _render_by_file(failures: list[Finding], room: int) -> str:
     message_count = sum(len(messages) for messages in files.values())
     # Share the room equally, less about 100 bytes for each entry's labels, but within 160 to 700 bytes a message.
     message_limit = min(max(room // message_count - 100, 160), 700)
-    # Show enough of one file to work on, and leave room for the others.
+    # Share about 40 messages among the files, but show at least 6 of each, which is enough to work on.
     messages_per_file = max(40 // len(files), 6)
 
     lines: list[str] = []

@@ -61,6 +61,7 @@ def describe_task(state: RunState) -> str:
 
 
 def _choose_task(state: RunState) -> str:
+    """Choose the instruction for a run that keeps a task list."""
     if goal_status.is_request_open(state):
         return _REQUEST_TASK
     if not goal_status.has_checkable_goal(state):

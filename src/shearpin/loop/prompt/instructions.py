@@ -114,7 +114,8 @@ def render_rules(state: RunState, verdict: Verdict, check_files: list[str], subm
     rules = [*_list_standard_rules(spec, check_files), *_list_path_and_code_rules(spec)]
     if not spec.is_planning:
         rules += _list_check_rules(spec, state.steps[0].verdict or verdict)
-    if _is_coverage_short(verdict) or ("cover" in spec.goal.lower() and _measures_coverage(verdict)):
+    is_goal_about_coverage = "cover" in spec.goal.lower() and _measures_coverage(verdict)
+    if _is_coverage_short(verdict) or is_goal_about_coverage:
         rules.append(
             "New tests must assert exact results: the judge breaks the code that they cover, to see them fail. "
             "Do not raise coverage by adding code."

@@ -43,9 +43,10 @@ def render_figure(state: RunState, benchmark_files: Sequence[str]) -> str:
         return ""
     unit = calibration.unit
     source = f", read with `{one_line(measure.figure, 120)}`" if measure.figure else ""
+    baseline_and_noise, detectable_gain, *_ = descriptions.describe_calibration(measure, calibration)
     lines = [
         f"The benchmark is `{one_line(measure.run, 200)}`{source}; {descriptions.describe_aim(measure, unit)}.",
-        "; ".join(descriptions.describe_calibration(measure, calibration)[:2]) + ".",
+        f"{baseline_and_noise}; {detectable_gain}.",
     ]
     if state.best and (level := state.measure.compute_level(state.best)) is not None:
         lines.append(f"The best so far is turn {state.best}, at {format_figure(level, unit)}.")

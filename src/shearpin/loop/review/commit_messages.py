@@ -26,5 +26,5 @@ def render_result_message(state: RunState) -> str:
 
 
 def _finish_message(state: RunState, text: str) -> str:
-    """Make the text inert, and add the one trailer that a run's commit has."""
+    """Escape whatever git or a forge would act on, and add the one trailer that a run's commit has."""
     return f"{escape.for_commit(text)}\n\nShearpin-Run: {state.start.run}\n"

@@ -122,7 +122,7 @@ def _list_summaries(draft: Draft) -> list[str]:
 
 
 def _list_things_to_look_at(draft: Draft) -> list[str]:
-    """List what no check can vouch for: the tests themselves, and whatever the judge or the agent doubted."""
+    """List what no check can prove right: the tests themselves, and whatever the judge or the agent doubted."""
     state = draft.state
     items = []
     if state.exam.adopted:

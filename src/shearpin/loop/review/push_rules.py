@@ -62,6 +62,7 @@ def _starts_on_the_remote(state: RunState, repo: Repository) -> bool:
 
 
 def get_repeat_ref(state: RunState) -> str | None:
+    """Return the ref from which a standing loop starts each run, if the spec names one."""
     if state.spec.repeat is None:
         return None
     return state.spec.repeat.ref

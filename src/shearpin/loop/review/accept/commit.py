@@ -49,6 +49,7 @@ def prepare(repo: Repository, scratch: Path, changes: Sequence[ChangedFile]) -> 
         # The copy keeps the index's time, from which git knows which of its entries it may trust.
         shutil.copy2(users_index, index)
     git = repo.git.with_env(GIT_INDEX_FILE=str(index))
+    # Try the change on what the user has staged, only to find conflicts. The commit is made from HEAD's files.
     _, conflicts = _merge_into_index(git, scratch, changes)
     git("read-tree", "--reset", parent)
     entries, conflicts_with_head = _merge_into_index(git, scratch, changes)

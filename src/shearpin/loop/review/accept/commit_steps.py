@@ -64,6 +64,7 @@ def commit_applied_change(recorder: RunRecorder, message: str | None) -> Accepta
     """Commit a change that an earlier `accept` put in the user's files, as when its own commit failed in a git hook."""
     state, folder = recorder.state, recorder.folder
     with make_scratch_folder(folder) as scratch:
+        # The change is still in the user's files if merging it again changes nothing.
         is_intact = False
         with suppress(merge.MergeConflict):
             trees = (state.start.base.tree, state.result_snapshot.tree)
@@ -96,7 +97,11 @@ def _prepare(recorder: RunRecorder, scratch: Path, changes: list[ChangedFile]) -
 
 
 def _get_clean_marker(folder: RunFolder) -> Path:
-    """Return a file that exists while a commit is unfinished, if the run's files held no uncommitted work before it."""
+    """Return the path of a marker which says that the user had no uncommitted work in the files that the run
+    changed.
+
+    The marker exists only while a commit is unfinished.
+    """
     return folder.path / "files-were-clean"
 
 

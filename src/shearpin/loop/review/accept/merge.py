@@ -147,6 +147,7 @@ def _refuse_obstacles(root: Path, changes: list[ChangedFile]) -> None:
 
 def _list_obstacles(root: Path, path: str) -> list[str]:
     """Return every file or link that is at this path, below it, or in the place of one of its folders."""
+    # For `a/b/c`, try `a`, `a/b` and `a/b/c`.
     for prefix in [*reversed(Path(path).parents[:-1]), Path(path)]:
         if not os.path.lexists(root / prefix):
             return []
