@@ -11,6 +11,7 @@ from shearpin.system.git import ignore_rules
 from shearpin.system.git.runner import Git
 
 _ENV_FILE_NAME = re.compile(r"\.env.*|.*\.env|\.flaskenv|\.dev\.vars.*")
+"""This matches names such as `.env`, `.env.local`, `prod.env` and Cloudflare's `.dev.vars`."""
 _TEMPLATE = re.compile(r"\b(example|sample|template|dist)\b")
 _SKIPPED_FOLDERS = (".git", "node_modules")
 _TOOL_FOLDER_MARKERS = {"pyvenv.cfg", "conda-meta", "CACHEDIR.TAG"}

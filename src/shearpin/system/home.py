@@ -9,6 +9,7 @@ import sys
 from shearpin.core.errors import UsageError
 
 KINDS = ("run", "loop", "guard")
+"""What an id can name: a run, a standing loop or a guard."""
 
 
 def locate_state_folder() -> str:

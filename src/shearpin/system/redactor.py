@@ -43,7 +43,9 @@ class Redactor:
         return redaction.redact(redaction.drop_cut_words(text), self._secrets)
 
     def freeze(self) -> Callable[[str], str]:
-        """Return `redact` for the secrets that there are now. It checks no file, which suits a page's many short texts."""
+        """Return a quicker `redact` for a page's many short texts. It keeps the present secrets, and rereads no
+        file.
+        """
         self._refresh()
         secrets = dict(self._secrets)
         return lambda text: redaction.redact(redaction.drop_cut_words(text), secrets)

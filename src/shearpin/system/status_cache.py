@@ -12,6 +12,7 @@ from typing import NamedTuple
 from shearpin.system.home import locate_run_folder
 
 _VERSION = 3
+"""The format of a cached row. A row in any other format is made again."""
 
 
 class StatusRow(NamedTuple):

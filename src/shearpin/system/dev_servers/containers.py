@@ -48,7 +48,9 @@ def _inspect_running_containers(engine: str) -> list[JsonObject]:
 
 
 def _ask_engine(*command: str) -> str:
-    """Return what the command prints. The status is ignored, since one container that has just ended fails it."""
+    """Return what the command prints. Its status is ignored, since `inspect` fails if one container has just
+    ended.
+    """
     try:
         process = subprocess.run(
             command, stdin=subprocess.DEVNULL, capture_output=True, timeout=_ANSWER_SECONDS

@@ -15,6 +15,7 @@ Connection = tuple[int, int]
 
 _SECONDS_BETWEEN_POLLS = 0.3
 _LONGEST_QUIET_SECONDS = 10
+"""`is_quiet` watches a port for at most this long."""
 
 
 class PortTraffic:

@@ -9,6 +9,7 @@ from shearpin.core.regex import compile_lazily
 
 _ANSWER_SECONDS = 5
 _TLS_ALERT = b"\x15"
+"""The first byte of an alert in the TLS protocol."""
 # This pattern matches the names of programs and images that may speak HTTP, but never serve a project's code.
 _DATA_SERVICES = compile_lazily(
     # Databases and search engines.
@@ -44,7 +45,9 @@ class Server:
         return f"the socket {self.address}"
 
     def may_be_dev_server(self) -> bool:
-        """Guess without contacting the server, since a stray request can upset a program that does not speak HTTP."""
+        """Guess without contacting the server, since a stray request can harm a program that does not speak
+        HTTP.
+        """
         return self.runs_project_program or not _DATA_SERVICES.search(self.program_name)
 
     def is_dev_server(self) -> bool:

@@ -8,6 +8,9 @@ from pathlib import Path
 from shearpin.system.git.repository import Repository
 
 _FILTER_COMMAND_KEY = re.compile(r"filter\.(?!lfs\.).*\.(clean|smudge|process)")
+"""This matches the setting that holds a filter's command, such as `filter.git-crypt.clean`, except for
+LFS's.
+"""
 _MAX_LFS_PATTERNS = 1000
 _STORE_VARIABLES = "GIT_DIR GIT_WORK_TREE GIT_INDEX_FILE GIT_CONFIG_GLOBAL GIT_CONFIG_NOSYSTEM"
 """These variables point git at a run's store, the private repository that holds the run's snapshots.

@@ -11,6 +11,7 @@ from shearpin.system.redactor import Redactor
 _SECRETS_REF = "refs/shearpin-secrets"
 _MAX_POINTER_BYTES = 1024
 _LFS_POINTER = re.compile(rb"^oid sha256:([0-9a-f]{64})$", re.MULTILINE)
+"""This captures the digest in the small file that git stores in place of a large one."""
 _BLOCK_BYTES, _OVERLAP_BYTES = 8_000_000, 20_000
 """A large file is searched in blocks, which overlap so that no secret is split between two blocks."""
 

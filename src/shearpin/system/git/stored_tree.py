@@ -34,7 +34,7 @@ class StoredTree:
         entries = (
             entry.partition("\t") for entry in self.store.git.read_fields("ls-tree", "-r", "-z", self.name)
         )
-        # An entry starts with "MODE TYPE HASH". The mode has six digits, and the type of a file is "blob".
+        # An entry starts with "MODE TYPE HASH". The mode has six digits, and only a file's type, "blob", starts with b.
         type_start, hash_start = len("100644 "), len("100644 blob ")
         return {path: header[hash_start:] for header, _, path in entries if header[type_start] == "b"}
 

@@ -1,6 +1,4 @@
-"""This module lists the agents that `--agent NAME` starts over the Agent Client Protocol. They need no code
-of their own.
-"""
+"""This module lists the agents that `--agent NAME` starts over ACP. They need no code of their own."""
 
 import sys
 

@@ -104,7 +104,7 @@ class Dialect:
     model_flag: str | None = None
     """The flag that chooses the model, if the protocol cannot choose it for this agent."""
     counting: Literal["session", "last request", "gemini", "qwen"] = "session"
-    """The span that the agent's token figures cover. Gemini CLI and Qwen Code have schemes of their own."""
+    """What the agent's token figures cover. Gemini CLI and Qwen Code count in ways of their own."""
     login_advice: str = "Log in with its own command"
 
 

@@ -30,6 +30,7 @@ _POLL_SECONDS = 0.1
 _EXIT_TIMEOUT_SECONDS = 10
 _REPLY_TIMEOUT_SECONDS = 20
 _MAX_FINAL_READS = 64
+"""How many more times a job's output is read after the job has ended."""
 _CANNOT_START_STATUS = 127  # A shell gives the same status for a command that it cannot find.
 # Python runs this line to start the keeper. The arguments from the fourth on are import paths.
 _BOOT = "import sys; sys.path += sys.argv[4:]; from shearpin.system.process.keeper_main import main; main()"
@@ -61,13 +62,14 @@ class Keeper:
         self.marker = make_marker()
         """The name of a variable that every job inherits, by which the job's processes can be found."""
         self.run_marker = run_marker or self.marker
-        """The same for the jobs of all of a run's keepers. Each needs its own `marker` too, since it kills by that."""
+        """A marker that all keepers of a run share. Each still needs its own, to kill only its own job."""
         self.job_count = 0
         """The number of jobs started so far."""
         self._is_stop_requested = is_stop_requested
         self._socket, keeper_end = socket.socketpair()
-        # The keeper must start fast and reliably, so it loads no site packages and no settings from the
-        # environment. Outside Linux it needs psutil, so there it gets this process's import paths.
+        # The keeper must start fast and reliably, so `-IS` makes it load no site packages and no settings from
+        # the environment. It gets the folder that holds the `shearpin` package. Outside Linux it needs psutil,
+        # so there it gets this process's import paths too.
         import_paths = [str(Path(__file__).parents[3])]
         if not process_tree.is_on_linux():
             import_paths += filter(None, sys.path)

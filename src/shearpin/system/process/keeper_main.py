@@ -26,7 +26,7 @@ from shearpin.system.process import process_tree
 # Each order is one byte. START is followed by the length of the job's JSON, in LENGTH_BYTES bytes, and then the JSON.
 KILL, HEARTBEAT, START = b"k", b".", b"s"
 LENGTH_BYTES = 8
-_PR_SET_CHILD_SUBREAPER = 36
+_PR_SET_CHILD_SUBREAPER = 36  # This is the number in `<linux/prctl.h>`.
 _POLL_SECONDS = 0.1
 _MAX_COUNTED_GAP = _POLL_SECONDS * 5
 """A longer gap between two polls means that the keeper was asleep, so only this many seconds of it count."""

@@ -105,7 +105,7 @@ def list_ancestors(pid: int) -> list[Process]:
 def find_family(
     roots: Iterable[Process], marker: str | None = None, session: int | None = None
 ) -> set[Process]:
-    """Return the living roots, the processes that have the marker or are in the session, and all
+    """Return the living roots, the processes that have the marker or are in the session, and their
     descendants.
 
     `marker` is the name of an environment variable. Children inherit it, so it finds even those whose

@@ -18,6 +18,7 @@ from shearpin.system.sandbox.mounts import Mount, find_innermost, resolve_path
 # These folders are hidden whole, because their services make a new socket whenever they restart.
 _RESOLVER_FOLDERS = ("/run/systemd/resolve", "/run/nscd", "/var/run/nscd", "/run/avahi-daemon")
 _SEARCH_DEPTH = 3
+"""How many levels of `/run` are searched for sockets."""
 
 
 def build_mounts(layout: list[Mount], allow_list: AllowList, storage: Path) -> list[Mount]:

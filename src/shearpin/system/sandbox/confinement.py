@@ -27,6 +27,7 @@ from shearpin.system.sandbox.policy import Sandbox
 
 _MAX_SOCKETS = 100
 _LISTENING_FLAG = "00010000"
+"""The flags of a listening socket in `/proc/net/unix`."""
 
 
 def locate_refusal_log(workspace_dir: Path) -> Path:
@@ -169,8 +170,8 @@ class Confinement:
             Mount(workspace_dir, "write"),
             Mount(resolve_path(objects), "read"),
         ]
-        # Make `tree`, which holds the checkout, and the storage mount points, which a job cannot replace with
-        # links. Shearpin itself would follow a link at either path.
+        # Mount both `tree`, which holds the checkout, and the storage. A job cannot replace a mount point with
+        # a link, and Shearpin itself would follow a link at either path.
         layout += [Mount(workspace_dir / "tree", "write"), Mount(self._storage, "hide")]
         layout = [mount for mount in layout if not any(map(mount.path.is_relative_to, hidden))]
         return layout + [Mount(path, "hide") for path in hidden]

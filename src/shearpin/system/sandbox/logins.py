@@ -19,9 +19,7 @@ _WHOLE_FILE = ""
 
 
 _SYNCHRONISING = threading.Lock()
-"""This lock is needed because parallel attempts share the user's file, and each has a thread that
-synchronises it.
-"""
+"""Parallel attempts share the user's file, and each has a thread that synchronises it."""
 
 
 class SharedLogin:

@@ -22,6 +22,8 @@ ISOLATION = (
     *("--unshare-pid", "--unshare-ipc", "--new-session", "--die-with-parent", "--cap-drop", "ALL"),
     *("--ro-bind", "/", "/", "--dev", "/dev", "--proc", "/proc"),
 )
+"""The options that every job gets: processes of its own, no privileges, and a read-only view of the machine.
+"""
 _PERMISSIONS = {"hide": "0755", "seal": "0111", "scratch": "0700"}
 
 

@@ -29,6 +29,7 @@ from shearpin.system.workspace import temp_dirs, venvs
 from shearpin.system.workspace.copy_plan import CopyPlan
 
 _MAX_CACHE_PARTS = 50
+"""The most subfolders of one cache that get an overlay each. `_split_cache` says when they do."""
 # These are macOS's numbers for `confstr`, which Python has no names for.
 _CS_DARWIN_USER_TEMP_DIR, _CS_DARWIN_USER_CACHE_DIR = 65537, 65538
 

@@ -112,6 +112,7 @@ class RuleConfinement(Confinement):
         if sandbox.kind == "srt":
             srt_settings = srt.build_settings(rules, is_network_closed=entries is not None)
             argv = srt.build_command(sandbox.program, srt_settings, self._storage / "srt", argv)
+            # `srt` always needs the gate, so an open network becomes a gate that allows every host.
             entries = [NetworkEntry("*")] if entries is None else entries
         else:
             services = None if entries is None else self._list_closed_services(AllowList(entries))

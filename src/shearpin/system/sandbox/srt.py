@@ -44,8 +44,9 @@ def build_settings(rules: Sequence[PathRule], *, is_network_closed: bool) -> dic
 
 
 def build_command(program: str, settings: dict[str, object], storage: Path, argv: Sequence[str]) -> list[str]:
-    """Return the command line that runs a job under `srt`. It needs Shearpin's proxy (the gate), and a folder that
-    the job cannot write.
+    """Return the command line that runs a job under `srt`.
+
+    The caller must put the gate in front of it. `storage` must be a folder that the job cannot write.
     """
     storage.mkdir(exist_ok=True)
     (storage / "srt.json").write_text(json.dumps(settings))

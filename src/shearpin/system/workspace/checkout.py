@@ -24,6 +24,7 @@ from shearpin.system.workspace.stub_git import write_stub_git
 TURN_LIMIT = 200_000_000
 """The new files of one turn may have at most this many bytes in all."""
 _MAX_PATHS_TO_RESTORE = 50
+"""Up to this many paths are checked out by name. For more, the whole tree is reset."""
 
 
 @dataclass(frozen=True)
@@ -122,8 +123,9 @@ class Checkout:
         return early_scan.await_result()
 
     def return_to(self, snapshot: Snapshot) -> None:
-        """Move to `snapshot`, skipping the scan if possible. The files must be untouched since the last move
-        or snapshot.
+        """Move to `snapshot`, skipping the scan if possible.
+
+        The files must be untouched since the last move or snapshot.
         """
         if self.current_snapshot == snapshot and not self._has_oversized_files:
             self._set_current_snapshot(snapshot)

@@ -158,8 +158,8 @@ class Scanner:
 
 
 class EarlyScan:
-    """This class runs a scan in the background. The result is dropped if a job has run since, which may
-    change files.
+    """This class runs a scan in the background. If a job runs afterwards, the result is stale and is
+    dropped.
     """
 
     def __init__(self, scanner: Scanner, count_jobs: Callable[[], int]) -> None:

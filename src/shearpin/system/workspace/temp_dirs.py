@@ -39,8 +39,8 @@ AGENT = Role("agent", trusted=False)
 JUDGE = Role("judge", trusted=True)
 EXAMINER = Role("examiner", trusted=False)
 EXAM = Role("exam", trusted=False)
-"""The workspace in which the judge runs the exam's hidden tests. Nothing of it is kept, because a cache could show
-the exam.
+"""The workspace in which the judge runs the exam. Nothing of it is kept, because a cache could show the
+tests.
 """
 
 

@@ -138,9 +138,7 @@ class Workspace:
 
     @property
     def was_hindered(self) -> bool:
-        """True if the sandbox hindered some job. Such a result is not reused, since the user would then get
-        no advice.
-        """
+        """True if the sandbox hindered some job. Its result is not reused, or the user would get no advice."""
         return bool(self.advice) or self._was_refused
 
     @property
@@ -262,8 +260,8 @@ class Workspace:
         self._was_refused = True
 
     def require_gate_survived(self, job_exit: JobExit) -> None:
-        """Raise if a job ended because its network gate was killed, which must not look like a check that
-        fails.
+        """Raise if a job ended because its network gate was killed, which must not look like a failing
+        check.
 
         The gate is the process that relays a sandboxed job's connections. If a signal kills the job, the
         gate exits with a positive status, as a shell does. So a negative status means that the gate
