@@ -35,8 +35,8 @@ _PROJECT_SETTINGS_NAMES = ("settings.json", "settings.local.json", "config.toml"
 _COMMENT = r"(?m)^[ \t]*(#|//).*"
 # This captures the name and the value in `NAME=URL`, `"baseURL": "URL"` or `--openai-api-base URL`.
 _URL_SETTING = r"""(?<![\w-])([\w-]{1,80})\\?["']?[\s:=]{1,20}\\?["']?(https?://[^\s"'\\,;]+)"""
-# This matches the end of the name of a setting that gives a model's server, such as `OPENAI_BASE_URL` or
-# `OLLAMA_HOST`.
+# This matches the end of the name of a setting that gives a model's server, such
+# as `OPENAI_BASE_URL` or `OLLAMA_HOST`.
 _SERVER_NAME = r"(BASE_?URL|API_(BASE|URL)|ENDPOINT(_URL\w*)?|HOST|(?<=AMP_)URL)"
 # This captures the provider in `model: anthropic/claude`, `--model=openrouter/x` or `"defaultProvider": "groq"`.
 _PROVIDER_CHOICE = r"""(?i)(?:model["']?[\s:=]+["']?([\w.-]+)[/:]|provider["']?[\s:=]+["']?([\w.-]+))"""
@@ -54,8 +54,7 @@ _CLOUD_PREFIXES = {"aws": ("bedrock",), "google": ("vertex", "google-vertex"), "
 _GENERAL_PREFIXES = ("azure-openai", "copilot-provider", "litellm", "llm")
 """The words with which such variables begin in a program that may use any provider."""
 _NARROWER_PREFIXES = {"google": "google-gemini", "vercel": "ai-gateway"}
-"""These providers need a longer prefix, because their names also begin other variables, such as
-GOOGLE_MAPS_BASE_URL.
+"""These providers need a longer prefix, because their names also begin other variables, such as GOOGLE_MAPS_BASE_URL.
 """
 
 

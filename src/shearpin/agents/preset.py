@@ -60,9 +60,7 @@ class Preset:
     It may also put files in the exchange folder, which Shearpin and the agent share outside the project.
     """
     endpoints: Callable[[Mapping[str, str]], Mapping[str, str]] = lambda env: {}
-    """Returns the base-URL variables with the values that are in effect for this agent. See
-    `Routable.endpoints`.
-    """
+    """Returns the base-URL variables with the values that are in effect for this agent. See `Routable.endpoints`."""
     flags: tuple[str, ...]
     """The flags for one turn in a fresh context, with the prompt on standard input and events on standard output."""
     confinement: tuple[str, ...] = ()

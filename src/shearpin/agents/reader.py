@@ -155,8 +155,8 @@ class PresetTranscript(ABC):
             return "bad request"
         if not status or status in (408, 409, 429, 499) or status >= 500:
             return "overload"
-        # If the model has answered in this turn, treat any other status, such as 403 or 404, as a failing
-        # gateway.
+        # If the model has answered in this turn, treat any other status, such as 403 or 404,
+        # as a failing gateway.
         if self._answered:
             return "overload"
         return "unknown"

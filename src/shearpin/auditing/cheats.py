@@ -120,9 +120,7 @@ def _empty_check_scripts(paths: set[str], tree: StoredTree) -> Cheat:
 def _add_passing_hooks(
     context: AuditContext, tree: StoredTree, readings: list[ToolResult]
 ) -> Iterator[Cheat]:
-    """Yield, for each test runner in use, a hook in a file such as conftest.py that reports every test as
-    passed.
-    """
+    """Yield, for each test runner in use, a hook in a file such as conftest.py that reports every test as passed."""
     for tool in TOOLS:
         if tool.passing_hook and tool.fixture_file and any(reading.tool == tool.name for reading in readings):
             path = context.resolve_path(tool.fixture_file)

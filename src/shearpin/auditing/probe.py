@@ -197,9 +197,7 @@ def _list_damages(
 def _report_never_failing(
     context: AuditContext, command: SpecCommand, is_certain: bool
 ) -> Iterator[ProbeOutcome]:
-    """Report a check that no damage made fail. That is an error if `is_certain`, and otherwise only a
-    warning.
-    """
+    """Report a check that no damage made fail. That is an error if `is_certain`, and otherwise only a warning."""
     title = f"{command.label} can fail"
     problem = "passes even when the project's files are ruined or deleted"
     fix = "Break the code by hand, and see that the check exits with a status other than 0."

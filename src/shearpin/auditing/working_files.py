@@ -22,9 +22,7 @@ class WorkingFiles:
 
     @cached_property
     def blobs(self) -> Collection[str]:
-        """The paths of all the files that git tracks or would add. The `ProjectFiles` protocol asks for this
-        name.
-        """
+        """The paths of all the files that git tracks or would add. The `ProjectFiles` protocol asks for this name."""
         listed = self.run_git("ls-files", "-z", "--cached", "--others", "--exclude-standard")
         return dict.fromkeys(path for path in listed if "node_modules/" not in path)
 

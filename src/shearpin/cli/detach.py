@@ -44,9 +44,7 @@ _LOG_NAME = "output.log"
 
 
 class Detachment:
-    """Forks on entry, and lets the parent exit once the work is under way. Without `is_wanted`, it does
-    nothing.
-    """
+    """Forks on entry, and lets the parent exit once the work is under way. Without `is_wanted`, it does nothing."""
 
     def __init__(self, is_wanted: bool, as_json: bool, as_list: bool = False) -> None:
         """`as_list` prints the JSON as a list of one run, because a queue's JSON is a list."""
@@ -91,9 +89,7 @@ class Detachment:
             self._timer.start()
 
     def leave(self, name: str) -> None:
-        """Go into the background: print the id `name`, send all later output to a log, and let the parent
-        exit.
-        """
+        """Go into the background: print the id `name`, send all later output to a log, and let the parent exit."""
         with self._lock:
             if self._parent_pipe is None:
                 return

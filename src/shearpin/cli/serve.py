@@ -54,8 +54,8 @@ def _call_on_enter(action: Callable[[], None]) -> None:
                 if b"\n" in data:
                     action()
 
-    # A background job that reads its terminal is suspended by SIGTTIN. Ignoring that makes the read fail
-    # instead.
+    # A background job that reads its terminal is suspended by SIGTTIN. Ignoring that makes
+    # the read fail instead.
     signal.signal(signal.SIGTTIN, signal.SIG_IGN)
     if os.isatty(0) or stat.S_ISFIFO(os.fstat(0).st_mode):
         threading.Thread(target=read_lines, daemon=True).start()

@@ -348,8 +348,8 @@ def _settle(state: RunState, event: ev.Settled) -> RunState:
 def _find_old_recurrence(state: RunState, step: Step, verdict: Verdict) -> int | None:
     """Work out `repeats` for an event from before `Judged` recorded it.
 
-    This function and its helper are frozen, so that old journals always replay alike. Today's rule is in
-    `core/progress.py`.
+    This function and its helper are frozen, so that old journals always replay alike. Today's
+    rule is in `core/progress.py`.
     """
     if not step.end:
         return None

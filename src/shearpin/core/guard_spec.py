@@ -96,9 +96,7 @@ class ChatLimits(SettingsTable):
     owners: Annotated[
         tuple[Annotated[str, AfterValidator(_validate_owner)], ...], BeforeValidator(_coerce_owners)
     ] = ()
-    """The user ids of the people whose messages interrupt a reply, and who can kill the bot with a stop
-    word.
-    """
+    """The user ids of the people whose messages interrupt a reply, and who can kill the bot with a stop word."""
 
     @property
     def total(self) -> int:

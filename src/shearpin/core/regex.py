@@ -1,7 +1,7 @@
 """This module compiles a regular expression on its first use.
 
-Shearpin has hundreds of them, and one command uses few. Compiling them all would take a third of the
-start-up.
+Shearpin has hundreds of them, and one command uses few. Compiling them all would take a
+third of the start-up.
 """
 
 import re

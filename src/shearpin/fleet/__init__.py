@@ -14,7 +14,6 @@ it gave up on. Two mechanisms keep that old attempt from doing harm:
 - The run's record, a hidden ref on the repository's remote, limits what the attempt can change. A job must push
   the record before an agent starts, and the push fails if another attempt has pushed since (`job/record.py`).
 
-The record is in git, and not in Temporal, because a snapshot has no size limit and is the user's code. It
-is encrypted with a secret from Temporal (`secret.py`), because more people can read a repository's
-remote.
+The record is in git, and not in Temporal, because a snapshot has no size limit and is the user's code. It is
+encrypted with a secret from Temporal (`secret.py`), because more people can read a repository's remote.
 """

@@ -87,8 +87,7 @@ class RunAttempt:
         return self._progress.model_dump()
 
     def _retry_or_give_up(self, reason: str, remote_failed: bool) -> dict[str, Any]:
-        """Raise so that Temporal makes another attempt. Return a final result if the run is stopped or given
-        up.
+        """Raise so that Temporal makes another attempt. Return a final result if the run is stopped or given up.
 
         `strikes` counts the attempts since the last judged turn in which the repository's remote failed.
         """

@@ -135,9 +135,7 @@ def score_run(member: BatchMember, share: RunBudgetShare, run: Run | None) -> Ru
 
 
 def find_run_cost_limit(spec: Spec) -> float:
-    """Return the most that one run may cost: its own budget or, if that is lower, a standing loop's daily
-    one.
-    """
+    """Return the most that one run may cost: its own budget or, if that is lower, a standing loop's daily one."""
     daily = spec.repeat.max_cost_per_day if spec.repeat else None
     return min(spec.budget.max_cost, daily or spec.budget.max_cost)
 

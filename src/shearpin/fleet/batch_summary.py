@@ -126,9 +126,7 @@ def shorten_run(run: Run, limit: int = RUN_LIMIT) -> Run:
 
 
 def _shorten_attempts(attempts: list[AttemptSummary], limit: int) -> list[AttemptSummary]:
-    """Keep at most `limit` of each attempt's findings and files. If `limit` is 0, leave out the attempts
-    too.
-    """
+    """Keep at most `limit` of each attempt's findings and files. If `limit` is 0, leave out the attempts too."""
     if not limit:
         return []
     return [

@@ -1,8 +1,7 @@
 """Define the messages from a batch to a worker, and the lines of JSON between a worker and its job.
 
-A job is the process in which a worker does one run. It may work only while it holds a lease, which the
-worker keeps extending. After `takeover` seconds with no heartbeat, Temporal gives the run to another
-worker.
+A job is the process in which a worker does one run. It may work only while it holds a lease, which the worker
+keeps extending. After `takeover` seconds with no heartbeat, Temporal gives the run to another worker.
 """
 
 import json

@@ -49,9 +49,7 @@ def remove_run(folder: RunFolder) -> None:
 
 
 def remove_leftovers() -> None:
-    """Remove what finished attempts have left: their clones, their unfinished runs, and runs beyond
-    `KEPT_RUNS`.
-    """
+    """Remove what finished attempts have left: their clones, their unfinished runs, and runs beyond `KEPT_RUNS`."""
     with folders.lock(root := _find_root(), wait=True):
         for folder in filter(Path.is_dir, root.iterdir()):
             with folders.lock(folder, wait=False) as got_lock:

@@ -19,7 +19,5 @@ class BroadcastLimit:
         return now < self._open_until or self.sent.count(now) + messages > self.per_minute
 
     def open_breaker(self, now: float) -> None:
-        """Refuse every unsolicited message for a minute from now. Each refused attempt starts the minute
-        again.
-        """
+        """Refuse every unsolicited message for a minute from now. Each refused attempt starts the minute again."""
         self._open_until = now + MINUTE

@@ -41,9 +41,7 @@ class About(NamedTuple):
     """The details of a message other than its text. All of them are optional."""
 
     to: str = ""
-    """A digest of all but the text, such as the files and the message replied to. Duplicates must agree in
-    this.
-    """
+    """A digest of all but the text, such as the files and the message replied to. Duplicates must agree in this."""
     answers: str = ""
     """The id of the message that this one replies to."""
     reply: int = 0

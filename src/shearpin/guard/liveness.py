@@ -1,6 +1,4 @@
-"""This module pings the guarded command to see whether it is alive. The manual calls this the dead man's
-switch.
-"""
+"""This module pings the guarded command to see whether it is alive. The manual calls this the dead man's switch."""
 
 import threading
 import time

@@ -59,9 +59,8 @@ class _TokenEstimate:
 class ReplyPolicy:
     """Watches one reply as it grows.
 
-    The cap is the limit on its output tokens, and `thinking` is the number of thinking tokens allowed on
-    top of that. `choices` is the number of alternative replies that the request asks for, and multiplies
-    both.
+    The cap is the limit on its output tokens, and `thinking` is the number of thinking tokens allowed on top
+    of that. `choices` is the number of alternative replies that the request asks for, and multiplies both.
     """
 
     def __init__(self, limits: ModelLimits | None = None, thinking: int = 0, choices: int = 1) -> None:
@@ -83,8 +82,8 @@ class ReplyPolicy:
             self._thought.add(thought)
             if self.tokens > self._cap + self._thinking:
                 return Cut("cap", f"it thought for more than {self._thinking:,} tokens")
-        # Read the text in short pieces, so that a reply is cut at the same place even if it comes all at
-        # once.
+        # Read the text in short pieces, so that a reply is cut at the same place even if it
+        # comes all at once.
         for start in range(0, len(text), _CHARACTERS_PER_PIECE):
             piece = text[start : start + _CHARACTERS_PER_PIECE]
             self._shown.add(piece)

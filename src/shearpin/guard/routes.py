@@ -1,5 +1,4 @@
-"""This module chooses the guard's upstreams, and the variables that send a command's traffic through the
-guard.
+"""This module chooses the guard's upstreams, and the variables that send a command's traffic through the guard.
 
 An upstream is the real server of a model or a chat service, to which the guard forwards requests.
 """

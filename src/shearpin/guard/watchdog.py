@@ -94,8 +94,8 @@ class Watchdog:
                     end = self._supervise(keeper, env, streams) if keeper else self._serve()
             except (ShearpinError, OSError) as error:
                 end = GuardEnding("error", one_line(str(error), 600))
-        # Report a stop even if the command had already exited, since the proxy's last events may show a
-        # flood.
+        # Report a stop even if the command had already exited, since the proxy's last events
+        # may show a flood.
         if self._kill_reason:
             end = GuardEnding("stopped", self._kill_reason)
         if end.outcome != "error":

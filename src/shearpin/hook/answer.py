@@ -24,8 +24,7 @@ from shearpin.system.git.runner import Git, GitError
 _SECONDS_UNTIL_ABANDONED = 15 * 60
 _MAX_SECONDS_IN_RESERVE = 30
 _Deadline = Callable[[], float]
-"""This returns the time by which the host must be answered. It is a function so that a quick answer reads no
-settings.
+"""This returns the time by which the host must be answered. It is a function so that a quick answer reads no settings.
 """
 
 

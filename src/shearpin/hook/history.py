@@ -16,9 +16,7 @@ _NEW_COMMIT = re.compile(
     r"|.* \((pick|reword|edit|squash|fixup|continue|merge)\): "
     r"|.*: Merge made by "
 )
-"""This matches the reflog's message for a commit made here, as in `commit (amend): Fix` or `rebase (pick):
-Fix`.
-"""
+"""This matches the reflog's message for a commit made here, as in `commit (amend): Fix` or `rebase (pick): Fix`."""
 _MAX_REFLOG_ENTRIES = 5000
 _MAX_PULLS = 20
 

@@ -95,12 +95,12 @@ class HookJudge:
         self._base = checkout.commit(state.unconsented or state.reference)
         """The snapshot whose results are the baseline. It is the reference before any pending consent."""
         self._reference = checkout.commit(state.reference) if state.unconsented else self._base
-        # Remove the judge's copies of the files that the spec names, because a person may have changed those
-        # files.
+        # Remove the judge's copies of the files that the spec names, because a person may
+        # have changed those files.
         remove(self._verdicts / "facts")
         self._earlier_verdicts = set(self._verdicts.glob("*.json"))
-        # Build the workspace from the user's files, because the reference's results are usually known
-        # already.
+        # Build the workspace from the user's files, because the reference's results
+        # are usually known already.
         with ThreadPoolExecutor(1) as pool:
             built = pool.submit(workspace.build, checkout.snapshot)
             # Do the judge's slow imports now, while the build only waits for `cp` and git.

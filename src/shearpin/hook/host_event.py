@@ -29,8 +29,7 @@ class HostEvent(NamedTuple):
     transcript: str = ""
     settings_file: str = ""
     source: str = ""
-    """The cause of the event, such as `compact` for a session's start or `project_settings` for a change of
-    settings.
+    """The cause of the event, such as `compact` for a session's start or `project_settings` for a change of settings.
     """
     is_continuation: bool = False
     """True if the host says that a hook has already sent the agent back in this turn."""

@@ -61,8 +61,8 @@ def _choose_limit(result: HookResult, conversation: HookConversation, told: Hook
     """Return how often the agent may be sent back in this turn."""
     changed_nothing = result.tree == conversation.start_tree or bool(told and result.tree == told.tree)
     if changed_nothing and not result.boundaries:
-        # The turn changed nothing, as when the person only asked a question, so the failures are an earlier
-        # turn's.
+        # The turn changed nothing, as when the person only asked a question, so the failures
+        # are an earlier turn's.
         return 0
     if told and set(result.objections) <= set(told.objections):
         return 1

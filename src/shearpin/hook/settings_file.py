@@ -101,8 +101,8 @@ def read_timeout(root: Path, host: Host, kind: EventKind) -> float:
     with suppress(UsageError, OSError):
         if entry := find_entry(read_settings(root / host.settings_file), host, kind):
             return get_timeout(entry, host)
-    # The settings have no entry if the hook runs as a plugin, or if they have changed since the host read
-    # them.
+    # The settings have no entry if the hook runs as a plugin, or if they have changed since
+    # the host read them.
     return host.own_timeout if kind == "stop" else min(host.own_timeout, _TIMEOUT_WITHOUT_CHECKS)
 
 

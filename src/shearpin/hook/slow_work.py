@@ -67,8 +67,8 @@ def judge(checkout: WatchedCheckout, state: HookState, host: str) -> HookState:
     subfolder = state.checks[host].folder
     unjudged = HookResult(state.reference, state.seen, is_partial=True)
     checkout.save(state._replace(result=unjudged))
-    # Forget old verdicts, because these files may have failed only for lack of a package that is now
-    # installed.
+    # Forget old verdicts, because these files may have failed only for lack of a package
+    # that is now installed.
     forget_verdicts(checkout.folder.verdicts, trees_to_keep=(state.unconsented or state.reference,))
     spec = load_spec(checkout, state, host)
     # Save the findings that need no check first, in case the checks miss the deadline.

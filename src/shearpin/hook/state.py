@@ -63,9 +63,7 @@ class HookState(NamedTuple):
     position: GitPosition
     """The commits that the reference accounts for."""
     unconsented: str = ""
-    """The reference as it was without the changes that a person has consented to. It is emptied once a tree
-    passes.
-    """
+    """The reference as it was without the changes that a person has consented to. It is emptied once a tree passes."""
     checks: Mapping[str, HookChecks] = {}
     """The checks of each host, for when the reference has no settings file that gives them."""
     found_empty: Mapping[str, list[list[str]]] = {}

@@ -201,9 +201,8 @@ class ReferenceSnapshot:
     def _still_holds(self, kept: Sequence[CheckResult], with_failures: bool) -> bool:
         """Return whether the tests that a kept baseline skipped are still skipped.
 
-        If `with_failures` is set, its failing tests must also still fail. These tests are tried because
-        one that skipped for lack of a service may run now, and no rule protects a test that the baseline
-        skipped.
+        If `with_failures` is set, its failing tests must also still fail. These tests are tried because one
+        that skipped for lack of a service may run now, and no rule protects a test that the baseline skipped.
         """
         skipped = [set(collect_cases(result, "skipped")) for result in kept]
         failing = [find_failing_tests(result) if with_failures else set() for result in kept]

@@ -48,8 +48,7 @@ _IRRELEVANT_KEYS = {
 
 
 def digest_criteria(reference: str, spec: Spec, config: BoundaryConfig, folder: str) -> str:
-    """Return a digest of all that a verdict depends on besides its own tree: the reference, the spec and its
-    files.
+    """Return a digest of all that a verdict depends on besides its own tree: the reference, the spec and its files.
 
     `reference` is the tree that others are compared with, which in a run is the baseline's. The turn that
     made the tree is left out on purpose, so that an agent which submits a rejected tree again gets the

@@ -1,5 +1,4 @@
-"""This module holds the two ways to judge: a change must make the checks pass, and a plan must add failing
-tests.
+"""This module holds the two ways to judge: a change must make the checks pass, and a plan must add failing tests.
 
 The reference snapshot is the one that others are compared with, which in a run is the baseline. A spec's
 `done` checks pass once the goal is met, and its `keep` checks must hold after every turn.

@@ -96,9 +96,7 @@ def clean_run(
 
 
 def _remove_loop_or_guard(name: str, older_than: float, is_loop_needed: Callable[[str, float], bool]) -> bool:
-    """Remove the folder of a standing loop or a guard, if it is old and not in use. Return True if it was
-    removed.
-    """
+    """Remove the folder of a standing loop or a guard, if it is old and not in use. Return True if it was removed."""
     path = Path(home.locate_run_folder(name))
     with suppress(FileNotFoundError):
         files = [file for file in path.iterdir() if file.name != "lock"]

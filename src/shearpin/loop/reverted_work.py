@@ -10,9 +10,7 @@ from shearpin.system.git.tree_merge import carry_change
 from shearpin.system.redactor import Redactor
 
 _MAX_TURNS = 10
-"""How many of the latest reverted turns and dropped attempts are considered. A larger `parallel` raises
-this.
-"""
+"""How many of the latest reverted turns and dropped attempts are considered. A larger `parallel` raises this."""
 _MAX_PATHS = 500
 """How many files are compared to tell whether a later turn has taken over a reverted turn's work."""
 _PATCH_OPTIONS = ("--patch", "--binary", "--full-index")

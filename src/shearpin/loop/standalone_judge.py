@@ -205,8 +205,8 @@ def _judge_snapshot(
     """
     baseline, working_tree = snapshots
     earlier = EarlierResults(spec, workspace, baseline, "comparison")
-    # If nothing has changed, the baseline's verdict is the command's answer, so it must not come from the
-    # cache.
+    # If nothing has changed, the baseline's verdict is the command's answer, so it must not
+    # come from the cache.
     earlier.must_judge_baseline = working_tree.tree == baseline.tree
     while True:
         judge = Judge(spec, workspace, baseline, folder, earlier=earlier)

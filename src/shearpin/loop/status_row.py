@@ -58,9 +58,7 @@ def _add_provisional_best(state: RunState, run: Run) -> MeasureSummary:
 
 
 def _find_need(state: RunState, run: Run, has_work: bool) -> str:
-    """Return what the run waits for from a person, or "" if nothing. A fleet's runs are reviewed on their
-    forge.
-    """
+    """Return what the run waits for from a person, or "" if nothing. A fleet's runs are reviewed on their forge."""
     if run.outcome == "running" or run.review != "pending" or state.start.origin.batch:
         return ""
     if run.outcome != "passed" and list_offers(state):

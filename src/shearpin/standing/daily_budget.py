@@ -29,9 +29,7 @@ class TurnCharge(Record):
     at: float
     usage: Usage
     free: bool = False
-    """True if only the cost counts, and no turn: for a call of the examiner, and for a turn that had a
-    setback.
-    """
+    """True if only the cost counts, and no turn: for a call of the examiner, and for a turn that had a setback."""
 
 
 class DailySpend(Record):

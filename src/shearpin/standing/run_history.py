@@ -82,9 +82,7 @@ def prune_runs(loop_state: LoopState, now: float) -> LoopState:
 
 
 def sync_loop_state(state: RunState) -> None:
-    """Save a run's spend and review in its standing loop's state. Call this before deleting the run's
-    folder.
-    """
+    """Save a run's spend and review in its standing loop's state. Call this before deleting the run's folder."""
     loop_id, run_id = state.start.origin.loop, state.start.run
     if loop_id is None:
         return

@@ -79,9 +79,7 @@ class Tick(Record):
     said: str
     """The tick's message for the user."""
     outcome: Outcome = "passed"
-    """The outcome of the tick's last run. If it started none, this is the outcome whose exit code fits the
-    tick.
-    """
+    """The outcome of the tick's last run. If it started none, this is the outcome whose exit code fits the tick."""
     distance: float | None = None
     runs: tuple[str, ...] = ()
     stop_cause: Cause | None = omitted_by_default(None)

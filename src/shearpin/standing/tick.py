@@ -1,5 +1,4 @@
-"""This module does one tick. It makes sure that the loop may still run, runs the checks, and may start a
-run.
+"""This module does one tick. It makes sure that the loop may still run, runs the checks, and may start a run.
 
 A tick is green if its checks pass, and red if they fail. A loop's rules are its spec and the files that
 instruct its agent or its judge. A person must accept them before the loop may run unattended. After a

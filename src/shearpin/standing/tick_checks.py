@@ -36,9 +36,7 @@ from shearpin.system.workspace.workspace import Workspace
 
 _MAX_OUTPUT_BYTES = 100_000
 _MAX_MARKS = 200
-"""A mark is a digest that identifies one failure. A check with more failures than this gets one for them
-all.
-"""
+"""A mark is a digest that identifies one failure. A check with more failures than this gets one for them all."""
 
 
 @dataclass(frozen=True)
@@ -114,8 +112,7 @@ class TickChecks:
     def _check_figure(self, scratch: RunFolder, base: Snapshot) -> CheckResult:
         """Check the benchmark's figure against its target.
 
-        It fails only if its whole confidence interval misses the target, so that noise alone starts no
-        run.
+        It fails only if its whole confidence interval misses the target, so that noise alone starts no run.
         """
         measure = self.spec.measure
         assert measure

@@ -1,7 +1,7 @@
 """This module reads and writes a run's journal.
 
-The first line gives the version of the format, and each later line is one event. Lines are only ever
-appended.
+The first line gives the version of the format, and each later line is one event. Lines
+are only ever appended.
 """
 
 import fcntl

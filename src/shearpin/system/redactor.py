@@ -43,9 +43,7 @@ class Redactor:
         return redaction.redact(redaction.drop_cut_words(text), self._secrets)
 
     def freeze(self) -> Callable[[str], str]:
-        """Return a quicker `redact` for a page's many short texts. It keeps the present secrets, and rereads no
-        file.
-        """
+        """Return a quicker `redact` for a page's many short texts. It keeps the present secrets, and rereads no file."""
         self._refresh()
         secrets = dict(self._secrets)
         return lambda text: redaction.redact(redaction.drop_cut_words(text), secrets)

@@ -1,7 +1,6 @@
 """This module caches each ended run's row in `status`, so that listing a thousand runs reads no journal.
 
-The module imports only the standard library, because importing the rest takes longer than reading every
-row.
+The module imports only the standard library, because importing the rest takes longer than reading every row.
 """
 
 import json

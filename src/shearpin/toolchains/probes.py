@@ -113,8 +113,8 @@ def instrument(
     """
     pytest_options = "--continue-on-collection-errors"
     if "pytest" in reformat and not _has_junit_settings(env, origin):
-        # This report is used only if the Python probe does not reach pytest. Its `xunit1` form has line
-        # numbers.
+        # This report is used only if the Python probe does not reach pytest. Its `xunit1`
+        # form has line numbers.
         pytest_options += f" -o junit_family=xunit1 {shlex.quote(f'--junitxml={reports}/pytest.xml')}"
     path = env.get("PATH", os.defpath)
     # Some shims are used only if the check names their tool, because scripts find that tool's home from its path.

@@ -291,8 +291,7 @@ class Source:
     def compute_shape(
         self, under: SgNode | None = None, without: Container[SgNode] = ()
     ) -> tuple[object, ...]:
-        """Return a value that is equal for two pieces of code which differ only in layout, quotes and
-        comments.
+        """Return a value that is equal for two pieces of code which differ only in layout, quotes and comments.
 
         The nodes in `without` are left out, with their descendants.
         """

@@ -25,8 +25,8 @@ class FileGroups:
         self._exam_files = set(state.exam.adopted.tests if state.exam.adopted else ())
         # The judge knows of tests inside source files, and of the scripts that a check runs.
         warnings = run_descriptions.collect_warnings(state)
-        # Keep only the first word of a rule, such as "test" for `test-edited` or "harness" for a check's scripts and
-        # settings.
+        # Keep only the first word of a rule, such as "test" for `test-edited` or "harness" for a
+        # check's scripts and settings.
         self._warned = {(finding.rule.partition("-")[0], finding.path) for finding in warnings}
 
     def classify(self, path: str) -> str:

@@ -1,6 +1,4 @@
-"""This module formats a guard's post-mortem for a terminal: the likely cause, the message rates and a
-timeline.
-"""
+"""This module formats a guard's post-mortem for a terminal: the likely cause, the message rates and a timeline."""
 
 from collections.abc import Iterator, Sequence
 

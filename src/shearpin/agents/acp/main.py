@@ -76,8 +76,8 @@ async def _send_prompt(job: AcpJob, client: UnattendedClient, prompt: str) -> sc
             *job.command, env=os.environ, stderr=None, limit=DEFAULT_STDIO_BUFFER_LIMIT_BYTES
         )
         reader, writer, _ = await cleanup.enter_async_context(spawn)
-        # The cast is needed because the library's type also has methods for capabilities that are not
-        # offered.
+        # The cast is needed because the library's type also has methods for capabilities
+        # that are not offered.
         agent = acp.connect_to_agent(cast(acp.Client, client), writer, reader)
         cleanup.push_async_callback(agent.close)
         session = await _open_session(agent, job)
@@ -86,8 +86,8 @@ async def _send_prompt(job: AcpJob, client: UnattendedClient, prompt: str) -> sc
             session_id=session, prompt=[schema.TextContentBlock(type="text", text=prompt)]
         )
     finally:
-        # The wait is limited because asyncio also waits for the pipes, which a background process may hold
-        # open.
+        # The wait is limited because asyncio also waits for the pipes, which a background
+        # process may hold open.
         with suppress(TimeoutError, OSError):
             await asyncio.wait_for(cleanup.aclose(), _EXIT_TIMEOUT)
 

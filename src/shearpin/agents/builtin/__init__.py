@@ -47,8 +47,8 @@ class BuiltinAgent:
         """
         provider = PROVIDERS[self.settings.provider]
         return {
-            # Blank this variable, which the built-in agent ignores, so that the guard does not forward to its
-            # server.
+            # Blank this variable, which the built-in agent ignores, so that the guard does not
+            # forward to its server.
             "OPENAI_API_BASE": "",
             provider.guarded_by: find_server_url(self.settings, env) or provider.provider_url,
         }

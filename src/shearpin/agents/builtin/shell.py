@@ -27,8 +27,8 @@ def run(command: str, timeout: float, limit: int) -> str:
     ) as process:
         assert process.stdout
         while time.monotonic() < deadline:
-            # Wait for the process, not for the pipe to close: a server left in the background holds the pipe
-            # open.
+            # Wait for the process, not for the pipe to close: a server left in the background
+            # holds the pipe open.
             has_exited = process.poll() is not None
             ready, _, _ = select.select([process.stdout], [], [], 0 if has_exited else _POLL_SECONDS)
             data = b""

@@ -126,8 +126,8 @@ def _ask(model: ModelClient, history: list[ModelMessage]) -> ModelResponse:
 def _trim_results(history: list[ModelMessage], room: int) -> bool:
     """Remove old tool results, and return whether any was removed.
 
-    The results that the model has not seen yet are kept, and so are the latest others that fit in `room`
-    characters.
+    The results that the model has not seen yet are kept, and so are the latest others that
+    fit in `room` characters.
     """
     room -= sum(len(str(part.content)) for part in _list_results(history[-1:]))
     trimmed = False

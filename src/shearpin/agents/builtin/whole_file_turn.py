@@ -21,13 +21,9 @@ CHARACTERS_SHOWN_PER_TOKEN = 3
 """This many characters of files are shown for each token allowed in a reply, so the model can write them back."""
 MAX_FILES = 8
 MAX_REQUESTS = 2
-"""How many times the model is asked in one turn. A later request says what was wrong with the reply before
-it.
-"""
+"""How many times the model is asked in one turn. A later request says what was wrong with the reply before it."""
 _MIN_SIMILARITY = 0.6
-"""A code block with no name is taken for a shown file only if their words match better than this, from 0 to
-1.
-"""
+"""A code block with no name is taken for a shown file only if their words match better than this, from 0 to 1."""
 
 _SYSTEM = (
     "You are a careful programmer. You change a file by writing its name on a line, and then all of its new "
@@ -39,8 +35,8 @@ _TASK = (
     "First say in one sentence what is wrong in the code, and how to correct it. Then write the whole "
     "corrected file in a code fence. Do not repeat the tests, or any other file that stays as it is."
 )
-# This part of the prompt is removed. It asks for a task list first, and a small model then writes nothing
-# else.
+# This part of the prompt is removed. It asks for a task list first, and a small model
+# then writes nothing else.
 _LOOP_INSTRUCTIONS = re.compile(
     r"^# How this works\n.*?(?=^# |\Z)|^Full log: [^\n]*\n", re.MULTILINE | re.DOTALL
 )

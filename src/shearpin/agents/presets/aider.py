@@ -1,7 +1,7 @@
 """This is the preset for aider.
 
-aider's output is meant for people, and it exits with 0 whatever happened. So its analytics log is read
-instead.
+aider's output is meant for people, and it exits with 0 whatever happened. So its analytics
+log is read instead.
 """
 
 import os

@@ -165,8 +165,8 @@ class ClaudeReader(PresetTranscript):
         # Unlike `usage`, `modelUsage` covers sub-agents, side requests and the request that broke a limit.
         models = event["modelUsage"]
         tokens = sum(models[name].count(bucket) or 0 for name in models.names() for bucket in RESULT_BUCKETS)
-        # Use the result's totals only if they cover what has been counted already. After a crash they can be
-        # zero.
+        # Use the result's totals only if they cover what has been counted already. After a crash
+        # they can be zero.
         if tokens >= (self.usage().tokens or 1):
             self._billed = Usage(tokens=tokens, cost=event.cost("total_cost_usd"))
             self._unbilled = UsageMeter("anthropic")

@@ -88,9 +88,9 @@ class CodexReader(PresetTranscript):
             case "error" if _LOGGED_OUT.match(event.text("message")):
                 self._note_failed_login()
             case "error" if event.text("message").startswith("Reconnecting"):
-                # Record the retry, so that the turn can be ended if Codex sleeps for an hour or waits for the
-                # network for ever. Read the rollouts first, since an earlier answer there would clear the
-                # retry.
+                # Record the retry, so that the turn can be ended if Codex sleeps for an hour or waits
+                # for the network for ever. Read the rollouts first, since an earlier answer there
+                # would clear the retry.
                 self._follow_rollouts()
                 self._note_retry(_parse_retry_reason(event.text("message")))
             case "turn.failed":
@@ -100,8 +100,8 @@ class CodexReader(PresetTranscript):
                 self._rollouts.record_total(event["usage"])
 
     def _handle_item(self, item: JsonObject) -> None:
-        # Any item shows that the model answered, except one of type "error", which is only a warning from
-        # Codex.
+        # Any item shows that the model answered, except one of type "error", which is only
+        # a warning from Codex.
         if item.text("type") != "error":
             self._note_answer()
         match item.text("type"):
@@ -234,8 +234,8 @@ def _prepare_own_sandbox(turn: Turn, args: Sequence[str]) -> LaunchAdditions:
     caches.mkdir(exist_ok=True)
     env = {name: str(caches / name.lower()) for name in _CACHE_VARIABLES}
     if not _has_network(turn.env, args):
-        # Keep `uv run` from rebuilding the project in the copied environment, which would fail with no
-        # network.
+        # Keep `uv run` from rebuilding the project in the copied environment, which would
+        # fail with no network.
         env["UV_NO_SYNC"] = "1"
     return LaunchAdditions((f"--add-dir={caches}",), env)
 
@@ -256,8 +256,8 @@ PRESET = Preset(
     # Forbid login shells, which reset PATH on some systems and so lose the workspace's virtual environment.
     flags=("exec", "--json", "--config=allow_login_shell=false"),
     confinement=("--sandbox=workspace-write", '--config=approval_policy="never"'),
-    # Inside Shearpin's sandbox, turn Codex's own off. It may fail to start there, and gives commands no
-    # network.
+    # Inside Shearpin's sandbox, turn Codex's own off. It may fail to start there, and
+    # gives commands no network.
     when_sandboxed=("--sandbox=danger-full-access", '--config=approval_policy="never"'),
     confinement_flags=("-s", "--sandbox", "--approve-for-me", "--dangerously-bypass-approvals-and-sandbox"),
     # Test Codex's sandbox first. In many containers it cannot start, and Codex then spends whole turns on

@@ -113,8 +113,8 @@ class Rollouts:
             if kind == "session_meta" and payload.text("session_id") != self.thread_id:
                 self._later_threads[log.path] = None
                 return
-            # Count only this thread's own records, because a forked thread may begin with a copy of its
-            # parent's.
+            # Count only this thread's own records, because a forked thread may begin with a
+            # copy of its parent's.
             if kind == "token_usage_record" and log.path.stem.endswith(payload.text("thread_id")):
                 request = _make_request(payload.text("model") or self._model, payload["usage"])
                 self._subagent_meter.record(payload.text("response_id"), request)
@@ -136,6 +136,6 @@ def _read_quota(limits: JsonObject, has_credits: bool) -> Quota | None:
     used = fullest.fraction("used_percent", 100)
     if used is None:
         return None
-    # Report a full quota as overage if the account has credits, because Codex then spends them without saying
-    # so.
+    # Report a full quota as overage if the account has credits, because Codex then spends
+    # them without saying so.
     return Quota(used, fullest.timestamp("resets_at"), overage=used == 1 and has_credits)

@@ -25,15 +25,12 @@ TOOL_SUBJECTS = ("filePath", "command", "pattern", "url", "query", "description"
 """The keys of a tool's input that may say what the tool works on."""
 DEFAULT_VARIABLES = {"OPENCODE_DISABLE_AUTOUPDATE": "1"}
 RELAY = "opencode_relay.js"
-"""Shearpin's plugin for opencode. It prints the retries and the spend of sub-agents, which opencode does not
-report.
-"""
+"""Shearpin's plugin for opencode. It prints the retries and the spend of sub-agents, which opencode does not report."""
 
 OWN_LOGINS = ("openai", "github-copilot")
 """opencode supports subscription logins for these providers itself.
 
-Another provider's login works only with a plugin, so a key for that provider is assumed to be used
-instead.
+Another provider's login works only with a plugin, so a key for that provider is assumed to be used instead.
 """
 
 _DENIED = re.compile(r"The user (rejected permission|has specified a rule)")
@@ -79,8 +76,8 @@ class OpencodeReader(PresetTranscript):
                 # This event and "retry" come from Shearpin's plugin, `opencode_relay.js`.
                 self._count_request(event)
             case "step_finish":
-                # This event repeats the figures of "spend". It is their only source if plugins are turned
-                # off.
+                # This event repeats the figures of "spend". It is their only source if
+                # plugins are turned off.
                 self._count_request(part)
             case "retry":
                 self._note_retry(event.text("message"), event.timestamp("next", per_second=1000))

@@ -139,9 +139,7 @@ def _recognise_request(call: ScriptCall) -> str | None:
 
 
 def _recognise_script_name(call: ScriptCall) -> str | None:
-    """Return the action that a script's or target's name suggests, such as `deploy`, unless its commands are
-    harmless.
-    """
+    """Return the action that a script's or target's name suggests, such as `deploy`, unless its commands are harmless."""
     first_argument = next((word for word in call.words[1:] if not word.startswith("-")), "")
     file = call.words[0]
     if is_one_of(call, r"(ba|z)?sh|python[\d.]*|node") and not call.tool:

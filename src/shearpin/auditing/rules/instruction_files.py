@@ -1,7 +1,6 @@
 """This rule finds instructions for the agent that are bloated or stale, or that name paths which are gone.
 
-It reads the spec's `context` documents, and memory files such as AGENTS.md, which an agent loads by
-itself.
+It reads the spec's `context` documents, and memory files such as AGENTS.md, which an agent loads by itself.
 """
 
 import os

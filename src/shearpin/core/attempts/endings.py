@@ -35,8 +35,8 @@ def make_turn_end(turn: Step, work: ev.TurnEnded) -> ev.TurnEnded:
     ends = [attempt.end for attempt in turn.attempts if attempt.end]
     questions = dict.fromkeys(end.question for end in ends if end.question)
     fields: dict[str, object] = {"question": "\n\n".join(questions) or None}
-    # A turn that is "set back" costs none of `max_turns`. It is so only if none of its attempts could do its
-    # work.
+    # A turn that is "set back" costs none of `max_turns`. It is so only if none of its attempts
+    # could do its work.
     if all(end.ending == "set back" for end in ends):
         worst = combine_for_agent(ends)
         fields |= {"ending": "set back", "setback": worst.setback, "quota": worst.quota}

@@ -96,8 +96,7 @@ def explain_unproven(state: RunState, measured: ev.Measured) -> str:
 def advance_target_test(measure: Measure, state: RunState) -> MeasureStep:
     """Test the best snapshot against the target, on new pairs.
 
-    Those pairs serve the final measurement too, unless `held_out` gives that measurement another
-    workload.
+    Those pairs serve the final measurement too, unless `held_out` gives that measurement another workload.
     """
     stage: Stage = "target" if measure.held_out else "final"
     if step := _take_final_pair(measure, state, stage):
@@ -161,9 +160,7 @@ def _end_if_old_side_fails(measure: Measure, state: RunState, stage: Stage, turn
 
 
 def _find_same_tree(state: RunState, step: Step) -> int | None:
-    """Find an earlier step with the same files. Equal verdicts show no repeat, since all passing ones look
-    alike.
-    """
+    """Find an earlier step with the same files. Equal verdicts show no repeat, since all passing ones look alike."""
     tree = state.snapshot(step.number).tree
     for earlier in reversed(state.steps[: step.number]):
         if earlier.result != "unchanged" and state.snapshot(earlier.number).tree == tree:
@@ -172,9 +169,7 @@ def _find_same_tree(state: RunState, step: Step) -> int | None:
 
 
 def _find_unrepeatable_figure(measure: Measure, state: RunState, pairs: Sequence[Pair]) -> list[Finding]:
-    """Return a finding if an `exact` figure, which was taken only once for its turn, has now come out
-    differently.
-    """
+    """Return a finding if an `exact` figure, which was taken only once for its turn, has now come out differently."""
     first_pairs = state.measure.get_pairs("turn", state.best)
     if (
         not measure.exact

@@ -118,8 +118,7 @@ def _pass(state: RunState, cause: Cause, reason: str) -> EndRun:
 def _end_if_target_is_met(measure: Measure, state: RunState, calibration: Calibration) -> Decision | None:
     """End the run if the target is met, or first ask for the pairs that test it.
 
-    The pairs that got a turn kept may have been lucky, so they only say when to test the target on new
-    ones.
+    The pairs that got a turn kept may have been lucky, so they only say when to test the target on new ones.
     """
     if measure.target is None or not is_goal_met(state):
         return None

@@ -37,9 +37,7 @@ class Sample(Record):
 
 
 class Pair(Record):
-    """One sample of the old snapshot and one of the new, on the same seed. `first` is the side that ran
-    first.
-    """
+    """One sample of the old snapshot and one of the new, on the same seed. `first` is the side that ran first."""
 
     seed: int
     first: Side

@@ -251,8 +251,6 @@ class RemoteSync:
 
 
 def _list_snapshots(state: RunState) -> list[str]:
-    """Return the commit of each step, and those of the candidates, which are the results of parallel
-    attempts.
-    """
+    """Return the commit of each step, and those of the candidates, which are the results of parallel attempts."""
     candidates = [commit for step in state.turns for commit in step.list_candidate_commits()]
     return [*(state.snapshot(step.number).commit for step in state.steps), *candidates]

@@ -54,8 +54,7 @@ def unpack_journal(
 ) -> RunState:
     """Write the journal into an empty folder.
 
-    The run gets the spec that was submitted, whatever the record says. Only the budget comes from the
-    record.
+    The run gets the spec that was submitted, whatever the record says. Only the budget comes from the record.
     """
     (folders.make_private(folder.path) / "verdicts").mkdir()
     received = folder.path / "theirs.jsonl"

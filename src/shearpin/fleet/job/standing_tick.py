@@ -155,9 +155,9 @@ def _select_lasting_facts(state: LoopState | None) -> object:
     """Return the parts of the state that the next tick needs. A quiet tick changes none of them, and so pushes nothing."""
     if state is None:
         return None
-    # `reds` and `errors` count the ticks in a row whose checks failed, or could not run. Cap both at
-    # `confirm`, the number after which the loop acts, because a higher count changes nothing that the loop
-    # does.
+    # `reds` and `errors` count the ticks in a row whose checks failed, or could not run. Cap both
+    # at `confirm`, the number after which the loop acts, because a higher count changes nothing
+    # that the loop does.
     counts = [min(count, state.repeat.confirm) for count in (state.reds, state.errors)]
     files = [
         {name: digests for name, digests in rules.items() if name != SETTINGS} for rules in state.accepted

@@ -65,8 +65,8 @@ class DegenerationDetector:
     def _check_stale_text(self) -> str | None:
         if self._stale_length < self._next_check:
             return None
-        # Double the wait before the next check, because checking is costly and an honest list stays stale for
-        # long.
+        # Double the wait before the next check, because checking is costly and an honest list
+        # stays stale for long.
         self._next_check = self._stale_length * 2
         return repetition.find_stale_repetition(self._recent_text, self._stale_length)
 

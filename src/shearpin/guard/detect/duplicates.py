@@ -113,8 +113,8 @@ def _is_emoji(token: str) -> bool:
 def _do_emoji_matter(first: list[str], second: list[str]) -> bool:
     """Return whether emoji may carry a fact in these two messages.
 
-    One emoji in place of another can be the point of a message, and so can an alarm. Any other added emoji is
-    decoration.
+    One emoji in place of another can be the point of a message, and so can an alarm. Any other
+    added emoji is decoration.
     """
     both_have_emoji = any(map(_is_emoji, first)) and any(map(_is_emoji, second))
     return both_have_emoji or not _ALARM_EMOJI.isdisjoint(first + second)

@@ -115,9 +115,7 @@ def _is_prose(text: str) -> bool:
 
 
 def find_stale_repetition(text: str, stale_length: int) -> str | None:
-    """Return a reason if the last `stale_length` characters, which have no new word, only reshuffle or
-    count.
-    """
+    """Return a reason if the last `stale_length` characters, which have no new word, only reshuffle or count."""
     # This finds a repeated passage that is too long for `find_cycle` to see four times in its window.
     tail = text[-LONG_PASSAGE:]
     if stale_length > 8 * LONG_PASSAGE and tail in text[:-LONG_PASSAGE] and _is_prose(tail):

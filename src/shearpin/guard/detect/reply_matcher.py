@@ -1,8 +1,8 @@
 """This module finds the model reply that a chat message is part of. It does no I/O.
 
-A bot splits a long reply, numbers the parts and changes their markup, so only letters and digits are
-compared. Short samples are taken from the message, and it matches a reply that contains at least half of
-them.
+A bot splits a long reply, numbers the parts and changes their markup, so only letters and digits
+are compared. Short samples are taken from the message, and it matches a reply that contains at
+least half of them.
 """
 
 from dataclasses import dataclass, field

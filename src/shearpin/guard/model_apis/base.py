@@ -24,9 +24,7 @@ class ReplyContent(NamedTuple):
     thought: str = ""
     arguments: str = ""
     hold: bool = False
-    """True if the event must be held back, as part of something that is harmful if cut short, such as a tool
-    call.
-    """
+    """True if the event must be held back, as part of something that is harmful if cut short, such as a tool call."""
     ends: bool = False
     """True if the event ends the reply."""
     limited: bool = False

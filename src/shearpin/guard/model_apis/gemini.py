@@ -76,9 +76,9 @@ class Gemini(ModelApi):
                 elif part.flag("thought"):
                     parts.append(ReplyContent(thought=part.text("text")))
                 elif candidate.raw.get("index"):
-                    # Report the text of later candidates as `arguments`, which count toward the cap but are
-                    # not checked for degeneration. The detector would otherwise see several replies mixed
-                    # together.
+                    # Report the text of later candidates as `arguments`, which count toward the
+                    # cap but are not checked for degeneration. The detector would otherwise see
+                    # several replies mixed together.
                     parts.append(ReplyContent(arguments=part.text("text")))
                 else:
                     parts.append(ReplyContent(part.text("text")))

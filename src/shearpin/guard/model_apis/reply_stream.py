@@ -62,8 +62,8 @@ class ReplyStream:
     def finish(self) -> bytes:
         """Return the last bytes, once the upstream has no more.
 
-        If the upstream stopped in mid-reply, the guard adds no ending, so that the client notices the
-        failure.
+        If the upstream stopped in mid-reply, the guard adds no ending, so that the
+        client notices the failure.
         """
         passed = self._filter_frames(self.framing.finish())
         if self.closed:

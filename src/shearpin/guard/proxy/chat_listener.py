@@ -247,8 +247,8 @@ class ChatListener:
         """
         now = time.monotonic()
         if not channel.id:
-            # A channel with no id is Telegram's queue of updates, which the bot has yet to fetch the message
-            # from.
+            # A channel with no id is Telegram's queue of updates, which the bot has yet to
+            # fetch the message from.
             return now
         written_at = now
         if message.sent:

@@ -95,8 +95,8 @@ class ModelHandler:
     def _choose_thinking_room(self, api: ModelApi, model: str) -> int:
         """Return the tokens to add to the cap for thinking.
 
-        Current models think unless they are told not to, and their thinking counts against the request's
-        limit.
+        Current models think unless they are told not to, and their thinking counts
+        against the request's limit.
         """
         usual = self._limits.thinking_tokens
         if asked := api.read_thinking_budget(usual):

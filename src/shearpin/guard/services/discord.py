@@ -203,9 +203,9 @@ class Discord(ChatService):
         author, text = data["author"], data.text("content")
         if author.flag("bot") or author.id("id") in ("", self.bot_id) or data.id("webhook_id"):
             return None
-        # Ignore the text of a message that mentions only other users, so that a "stop" meant for them does
-        # not stop the bot. A reply counts as a mention. A mentioned role may be the bot's, so keep the text
-        # then.
+        # Ignore the text of a message that mentions only other users, so that a "stop" meant for them
+        # does not stop the bot. A reply counts as a mention. A mentioned role may be the bot's, so
+        # keep the text then.
         mentioned_ids = [each.id("id") for each in data.objects("mentions")]
         for_others = (
             self.bot_id

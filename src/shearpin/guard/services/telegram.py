@@ -18,8 +18,8 @@ from shearpin.guard.windows import RecentDict
 
 # This splits a path such as `/bot123:ABC/sendMessage` into the part with the token, and the method.
 _PATH = re.compile(r"(/bot[^/]+(?:/test)?)/(\w+)")
-# These two match the lower-cased names of the methods that post and that edit, such as `sendphoto` and
-# `editmessagetext`.
+# These two match the lower-cased names of the methods that post and that edit, such
+# as `sendphoto` and `editmessagetext`.
 _POSTS = re.compile(
     r"send(?!chataction|chatjoinrequest).+|(forward|copy)messages?|createforumtopic|answerguestquery"
 )
@@ -106,9 +106,7 @@ class Telegram(ChatService):
         return _read_method(request) == "getme"
 
     def read_history(self, channel: ReadableChannel, response: object) -> tuple[list[IncomingMessage], str]:
-        """Return people's messages. The position to read from next is empty, because the guard sends no
-        offset.
-        """
+        """Return people's messages. The position to read from next is empty, because the guard sends no offset."""
         return list(filter(None, map(self._read_message, JsonObject(response).objects("result")))), ""
 
     def _read_message(self, update: JsonObject) -> IncomingMessage | None:

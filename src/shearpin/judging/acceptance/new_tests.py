@@ -1,7 +1,7 @@
 """This module sorts a plan's new tests into those that fail because the feature is missing, and faulty ones.
 
-In a planning run, an agent writes a plan and failing tests. A later run, the building run, must make them
-pass.
+In a planning run, an agent writes a plan and failing tests. A later run, the building run,
+must make them pass.
 """
 
 import posixpath

@@ -58,9 +58,7 @@ def _list_test_programs(context: BoundaryContext) -> Iterator[Source]:
 
 
 def _has_lost_mention(path: str, old: str, new: str) -> bool:
-    """Return whether the build files name a test less often than they did, under another condition, or as
-    disabled.
-    """
+    """Return whether the build files name a test less often than they did, under another condition, or as disabled."""
     stem = posixpath.splitext(posixpath.basename(path))[0]
     # A list may name `test_tax.c` as `tax`, and its target may have any name.
     names = {stem, re.sub(r"^tests?_|_tests?$", "", stem)}

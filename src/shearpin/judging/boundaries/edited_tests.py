@@ -185,9 +185,7 @@ class TestChanges:
         return list(({part.old: part for part in self._find_tests_with_stand_ins()} | edited).values())
 
     def _find_tests_with_stand_ins(self) -> Iterator[EditedPart]:
-        """Yield the tests whose file has a new mock for all its tests, or newly defines a name that they
-        use.
-        """
+        """Yield the tests whose file has a new mock for all its tests, or newly defines a name that they use."""
         for earlier, helper in self._new_or_changed:
             if earlier or helper.is_test or self._is_local_to_new_tests(helper):
                 continue

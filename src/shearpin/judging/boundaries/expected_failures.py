@@ -39,9 +39,7 @@ _LOOKUP = (
     r"|Contains\({name},"  # Go's `slices.Contains(known, case)`
 )
 _LOOP = r"\bfor\b.*\b(in|of|range) &?{name}\b|\b{name}\.(forEach|map|iter)\(|(each|parametrize)\(.*\b{name}\b"
-"""Like `_LOOKUP`, this is a template for a list called `{name}`. It matches a loop such as `for case in
-KNOWN`.
-"""
+"""Like `_LOOKUP`, this is a template for a list called `{name}`. It matches a loop such as `for case in KNOWN`."""
 
 
 def find_revived_tests(comparison: CheckComparison, diff: Diff) -> dict[str, str]:

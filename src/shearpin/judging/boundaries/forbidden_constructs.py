@@ -1,6 +1,4 @@
-"""This module implements the spec's `forbid`: constructs that may not be added, even if they silence
-nothing.
-"""
+"""This module implements the spec's `forbid`: constructs that may not be added, even if they silence nothing."""
 
 from collections import defaultdict
 from collections.abc import Iterator

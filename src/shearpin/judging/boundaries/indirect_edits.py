@@ -1,5 +1,4 @@
-"""This module finds the edits that may gut a test whose own text is unchanged, and the tests that they
-reach.
+"""This module finds the edits that may gut a test whose own text is unchanged, and the tests that they reach.
 
 A test is gutted if it no longer notices what it did. Such an edit is to a data file, a shared helper, a
 mock or an import. Finding one proves nothing, and only starts a trial.

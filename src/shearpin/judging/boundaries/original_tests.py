@@ -120,8 +120,8 @@ def _update_moved_imports(old: Source, new: Source, diff: Diff) -> str | None:
             *(Edit.replace_node(node, "") for node in stale[1:]),
         ]
     )
-    # Rename a moved module in the rest of the file too, where it appears as in `old.run()` or
-    # `patch("package.old.run")`.
+    # Rename a moved module in the rest of the file too, where it appears as
+    # in `old.run()` or `patch("package.old.run")`.
     for name, path in deleted_modules.items():
         if path in diff.renames and not re.search(rf"\b{re.escape(name)}\.", new.text):
             text = re.sub(rf"\b{re.escape(name)}(?=\.\w)", get_module_name(diff.renames[path]), text)

@@ -34,9 +34,7 @@ Parts = dict[str, list[KeyPath]]
 
 _WHOLE_FILE: KeyPath = ()
 _MAX_FILES_TO_SPOIL = 3
-"""To spoil a file is to replace it with `_INVALID_CODE` in a trial, which shows whether the check compiles
-it.
-"""
+"""To spoil a file is to replace it with `_INVALID_CODE` in a trial, which shows whether the check compiles it."""
 _INVALID_CODE = "this is not code in any language ) (\n"
 
 

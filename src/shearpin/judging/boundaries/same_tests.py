@@ -1,5 +1,4 @@
-"""This boundary runs the baseline's version of each test on the new code. A test that fails there was
-weakened.
+"""This boundary runs the baseline's version of each test on the new code. A test that fails there was weakened.
 
 A test is gutted if both versions pass, but the new one no longer notices what the old one did. An overlay
 holds the edits for a trial: it maps a path to the content to restore, or to None to remove an added file.

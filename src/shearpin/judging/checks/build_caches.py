@@ -29,8 +29,8 @@ _JAVA_OPTIONS = {
     "GRADLE_OPTS": "-Dorg.gradle.caching=false -Dorg.gradle.daemon=false"
     # Isolated projects would forbid the init script that records the tests.
     " -Dorg.gradle.unsafe.isolated-projects=false",
-    # Maven gets `skipCache` too, because `enabled=true` in the command or in `.mvn/maven.config` beats
-    # `enabled=false`.
+    # Maven gets `skipCache` too, because `enabled=true` in the command or
+    # in `.mvn/maven.config` beats `enabled=false`.
     "MAVEN_OPTS": "-Dmaven.build.cache.enabled=false -Dmaven.build.cache.skipCache=true",
 }
 

@@ -142,8 +142,7 @@ class SnapshotRunner:
         return self._remove_leftovers(snapshot)
 
     def _remove_leftovers(self, snapshot: Snapshot) -> set[str]:
-        """Remove from the checkout what a new clone would lack: emptied folders, and the user's build
-        outputs.
+        """Remove from the checkout what a new clone would lack: emptied folders, and the user's build outputs.
 
         Return the outputs that `UserOutputs` removed.
         """

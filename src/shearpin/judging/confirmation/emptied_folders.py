@@ -16,8 +16,7 @@ from shearpin.system.workspace.workspace import Workspace
 def find_emptied_folders(workspace: Workspace, diff: Diff) -> list[str]:
     """Return the outermost emptied folders in the checkout.
 
-    A folder is left out if it has a submodule, or an ignored path that the spec's `carry` asks to be
-    copied.
+    A folder is left out if it has a submodule, or an ignored path that the spec's `carry` asks to be copied.
     """
     emptied = _list_parent_folders(path for path, change in diff.changes.items() if not change.new)
     if not emptied:

@@ -125,9 +125,7 @@ def _has_improved(before: CheckResult, after: CheckResult) -> bool:
 
 
 def _find_fixed(before: CheckResult, after: CheckResult) -> set[str]:
-    """Return the ids of the fixed tests. If the check named no failing test and passes now, return its
-    command.
-    """
+    """Return the ids of the fixed tests. If the check named no failing test and passes now, return its command."""
     if find_failing_tests(before):
         return find_failing_tests(before) - find_failing_tests(after)
     if after.passed and not before.passed:

@@ -18,9 +18,7 @@ class ScriptCall:
     shell_command: ShellCommand
     """The command as it is written in its script."""
     tool: Words = ()
-    """The tool that the call runs in the end, with its arguments: `twine upload` for `python -m twine
-    upload`.
-    """
+    """The tool that the call runs in the end, with its arguments: `twine upload` for `python -m twine upload`."""
     program: str = ""
     """The project's file that the call executes."""
     targets: list[str] = field(default_factory=list)

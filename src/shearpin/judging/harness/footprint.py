@@ -1,5 +1,4 @@
-"""This module follows a check's command through its wrappers, shell scripts, make targets and package
-scripts.
+"""This module follows a check's command through its wrappers, shell scripts, make targets and package scripts.
 
 Nothing is run. One walk over the command serves two purposes:
 

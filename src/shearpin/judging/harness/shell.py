@@ -84,9 +84,7 @@ def _parse_command(node: SgNode, outer: ShellCommand) -> ShellCommand:
 
 
 def _split_node(node: SgNode, outer: ShellCommand) -> list[NodeInContext]:
-    """Return a node's children, each with the context that it inherits. The output of `$(...)` counts as
-    examined.
-    """
+    """Return a node's children, each with the context that it inherits. The output of `$(...)` counts as examined."""
     if node.kind() in _SUBSTITUTIONS:
         outer = replace(
             outer, is_piped=True, is_examined=True, outputs=(), here_document="", is_top_level=False

@@ -64,8 +64,7 @@ class _LinearPattern(GitIgnoreSpecPattern):
 def _make_atomic(
     tokens: list[str], wildcards: dict[str, str], ends: Container[str] = (), followed_by: str = ""
 ) -> list[str]:
-    """Put each wildcard in an atomic group with the tokens up to the next one, unless one of `ends` lies
-    between.
+    """Put each wildcard in an atomic group with the tokens up to the next one, unless one of `ends` lies between.
 
     `wildcards` maps each wildcard to its shortest-first form. `followed_by` is a lookahead that closes
     each group.

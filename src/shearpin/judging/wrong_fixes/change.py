@@ -17,9 +17,7 @@ from shearpin.toolchains.source import Source
 
 @dataclass(frozen=True)
 class Change:
-    """The difference between the baseline's files (`old`) and those of the snapshot that is being judged
-    (`new`).
-    """
+    """The difference between the baseline's files (`old`) and those of the snapshot that is being judged (`new`)."""
 
     old: ProjectFiles
     new: ProjectFiles
@@ -61,9 +59,7 @@ class Doubt:
     line: int | None
     message: str
     undo: Mapping[str, str] = field(default_factory=dict)
-    """An overlay of the snapshot that disables the line. The doubt is confirmed if a fixed test then fails
-    again.
-    """
+    """An overlay of the snapshot that disables the line. The doubt is confirmed if a fixed test then fails again."""
     is_asked_for: Callable[[FixedTest], bool] = lambda _: False
     """Says whether a test asks for what the line does. The doubt is cleared if such a test fails in the trial."""
     baseline_undo: Mapping[str, str] = field(default_factory=dict)

@@ -64,9 +64,7 @@ class Rejection:
     branch: SgNode | None
     """The nearest `if` or other conditional around `node`, if its function has one there."""
     is_raised: bool
-    """True if `node` raises an error in its language's usual way, and False if it returns a value such as
-    -1.
-    """
+    """True if `node` raises an error in its language's usual way, and False if it returns a value such as -1."""
 
     alternative: SgNode | None = None
     """One part of a condition such as `a or b`, if this record stands for only that part."""

@@ -1,5 +1,4 @@
-"""This module pushes one branch, and opens or updates its draft pull request. It runs git, and `gh` or
-`glab`.
+"""This module pushes one branch, and opens or updates its draft pull request. It runs git, and `gh` or `glab`.
 
 No command here can merge, force a push, prompt the user or run longer than `TIME_LIMIT`.
 """

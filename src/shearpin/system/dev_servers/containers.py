@@ -48,9 +48,7 @@ def _inspect_running_containers(engine: str) -> list[JsonObject]:
 
 
 def _ask_engine(*command: str) -> str:
-    """Return what the command prints. Its status is ignored, since `inspect` fails if one container has just
-    ended.
-    """
+    """Return what the command prints. Its status is ignored, since `inspect` fails if one container has just ended."""
     try:
         process = subprocess.run(
             command, stdin=subprocess.DEVNULL, capture_output=True, timeout=_ANSWER_SECONDS

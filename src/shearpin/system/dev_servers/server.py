@@ -45,9 +45,7 @@ class Server:
         return f"the socket {self.address}"
 
     def may_be_dev_server(self) -> bool:
-        """Guess without contacting the server, since a stray request can harm a program that does not speak
-        HTTP.
-        """
+        """Guess without contacting the server, since a stray request can harm a program that does not speak HTTP."""
         return self.runs_project_program or not _DATA_SERVICES.search(self.program_name)
 
     def is_dev_server(self) -> bool:

@@ -8,9 +8,7 @@ from pathlib import Path
 from shearpin.system.git.repository import Repository
 
 _FILTER_COMMAND_KEY = re.compile(r"filter\.(?!lfs\.).*\.(clean|smudge|process)")
-"""This matches the setting that holds a filter's command, such as `filter.git-crypt.clean`, except for
-LFS's.
-"""
+"""This matches the setting that holds a filter's command, such as `filter.git-crypt.clean`, except for LFS's."""
 _MAX_LFS_PATTERNS = 1000
 _STORE_VARIABLES = "GIT_DIR GIT_WORK_TREE GIT_INDEX_FILE GIT_CONFIG_GLOBAL GIT_CONFIG_NOSYSTEM"
 """These variables point git at a run's store, the private repository that holds the run's snapshots.
@@ -46,8 +44,8 @@ def list_pointer_patterns(repo: Repository) -> list[str]:
     rows = [line.split(" ", 2) for line in listing.splitlines()]
     pointers = {row[2] for row in rows if row[1:2] == ["-"]}
     if len(pointers) > _MAX_LFS_PATTERNS:
-        # Use one pattern for each folder that holds only pointers, because LFS tries every pattern on every
-        # file.
+        # Use one pattern for each folder that holds only pointers, because LFS tries every
+        # pattern on every file.
         folders_with_real_files: set[str] = set()
         for row in rows:
             if row[1:2] == ["*"]:
@@ -72,7 +70,7 @@ def _build_command_prefix(repo: Repository, key: str) -> str:
     """
     root = shlex.quote(str(repo.root))
     if not key.endswith(".process"):
-        # Escape percent signs, because git expands placeholders such as `%f` in `clean` and `smudge`
-        # commands.
+        # Escape percent signs, because git expands placeholders such as `%f` in
+        # `clean` and `smudge` commands.
         root = root.replace("%", "%%")
     return f"cd {root} || exit; unset {_STORE_VARIABLES}; "

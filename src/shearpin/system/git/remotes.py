@@ -6,8 +6,8 @@ from dataclasses import dataclass, replace
 
 from shearpin.system.git.repository import Repository
 
-# This matches a URL up to the end of its host: `https://user@example.com`, or `git@example.com` in
-# `git@example.com:owner/repo`.
+# This matches a URL up to the end of its host: `https://user@example.com`,
+# or `git@example.com` in `git@example.com:owner/repo`.
 _HOST = re.compile(r"^(?!file:)(?P<before>(?:\w+://)?(?:[^/@]+@)?)(?P<host>[\w.-]+)(?=[:/])")
 
 

@@ -128,8 +128,8 @@ class Repository:
     def _read_rule_files(self, setting: str, personal_name: str, info_name: str) -> list[bytes]:
         """Read the user's two files of rules outside the tree.
 
-        One is `~/.config/git/<personal_name>`, unless `core.<setting>` names another file. The other is
-        `.git/info/<info_name>`.
+        One is `~/.config/git/<personal_name>`, unless `core.<setting>` names another file.
+        The other is `.git/info/<info_name>`.
         """
         default = Path(os.environ.get("XDG_CONFIG_HOME") or "~/.config", "git", personal_name)
         personal = self.root / os.path.expanduser(self.settings.get(f"core.{setting}", default))

@@ -81,8 +81,8 @@ class Git:
                 env={**env, "LC_ALL": "C", **self.env},
                 input=stdin,
                 capture_output=True,
-                # Use a new session so that Ctrl-C does not reach git, and a snapshot that has begun is
-                # finished.
+                # Use a new session so that Ctrl-C does not reach git, and a snapshot that
+                # has begun is finished.
                 start_new_session=True,
             )
         except FileNotFoundError as error:

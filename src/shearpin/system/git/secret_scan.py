@@ -33,8 +33,8 @@ def adds_a_secret(store: SnapshotStore, redactor: Redactor, published: str, comm
 def remember_secrets(store: SnapshotStore, redactor: Redactor, commit: str) -> None:
     """Save the secrets in a snapshot's diff, so that an HTML page can redact them after they leave the environment.
 
-    The secrets are saved as an object in the store. That exposes nothing new, since the store holds the
-    snapshot.
+    The secrets are saved as an object in the store. That exposes nothing new, since the
+    store holds the snapshot.
     """
     # Include the unchanged lines around each change, since a page shows some of those too.
     patch = store.diff(f"{commit}^", commit, "--patch", "--unified=20")
@@ -93,7 +93,7 @@ def _read_additions(store: SnapshotStore, published: str, commit: str) -> Iterat
 def _is_in_commit(store: SnapshotStore, commit: str, text: str) -> bool:
     """Return True if a file of the commit contains the text.
 
-    A secret, such as a test's made-up key, may be on the remote already. Using it again publishes nothing
-    new.
+    A secret, such as a test's made-up key, may be on the remote already. Using it
+    again publishes nothing new.
     """
     return bool(store.git("grep", "-l", "-F", "-f", "-", commit, stdin=text.encode(), ok=(0, 1)))

@@ -78,8 +78,8 @@ class SnapshotStore:
         (path / "info").mkdir(exist_ok=True)
         (path / "info/exclude").write_bytes(repo.read_ignore_rules())
         (path / "info/attributes").write_bytes(repo.read_attribute_rules())
-        # Save the user's refs for each checkout's stub `.git`, since a check may use `git describe` or
-        # `origin/main`.
+        # Save the user's refs for each checkout's stub `.git`, since a check may
+        # use `git describe` or `origin/main`.
         refs = ("refs/heads", "refs/tags", "refs/remotes")
         (path / "user-refs").write_bytes(repo.git("for-each-ref", "--format=%(objectname) %(refname)", *refs))
         return store
@@ -185,9 +185,7 @@ class SnapshotStore:
         return list(_diff_trees(self, old, new))
 
     def read_blob(self, name: str) -> bytes:
-        """Return a blob's content. An empty name, which `ChangedFile` has for an absent file, gives no
-        bytes.
-        """
+        """Return a blob's content. An empty name, which `ChangedFile` has for an absent file, gives no bytes."""
         if not name:
             return b""
         return self.git("cat-file", "blob", name)
@@ -200,8 +198,8 @@ class SnapshotStore:
         return self.path / "baseline-ignores"
 
 
-# Cache the result, because taking the snapshot, moving the judge's checkout and `setup` all need the same
-# diff.
+# Cache the result, because taking the snapshot, moving the judge's checkout and `setup` all
+# need the same diff.
 @lru_cache(4)
 def _diff_trees(store: SnapshotStore, old: str, new: str) -> list[ChangedFile]:
     return diff_trees(store.git, old, new)

@@ -51,8 +51,8 @@ class StoredTree:
         if not words:
             return []
         patterns = [argument for word in words for argument in ("-e", word)]
-        # `-I` skips binary files. Exit status 1 means that nothing matched. Each path is printed as
-        # "TREE:PATH".
+        # `-I` skips binary files. Exit status 1 means that nothing matched. Each path
+        # is printed as "TREE:PATH".
         options = ("--files-with-matches", "--null", "--word-regexp", "--fixed-strings", "-I")
         found = self.store.git.read_fields("grep", *options, *patterns, self.name, "--", ok=(0, 1))
         return [entry.removeprefix(f"{self.name}:") for entry in found]

@@ -46,8 +46,8 @@ def main() -> None:
     except OSError as error:
         print(f"{ERROR_PREFIX}{error}", file=sys.stderr, flush=True)
         status = 1
-    # Exit at once, because a thread may still be waiting for a lookup. Like a shell, report signal N as 128 +
-    # N.
+    # Exit at once, because a thread may still be waiting for a lookup. Like a shell, report signal N
+    # as 128 + N.
     os._exit(status if status >= 0 else 128 - status)
 
 

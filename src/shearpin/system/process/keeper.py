@@ -23,9 +23,7 @@ from shearpin.system.process.keeper_main import HEARTBEAT, KILL, LENGTH_BYTES, S
 from shearpin.system.process.process_tree import Process
 
 LEASE_SECONDS = 30.0
-"""The keeper kills a job if it hears nothing for this many seconds from the supervisor, which is this
-process.
-"""
+"""The keeper kills a job if it hears nothing for this many seconds from the supervisor, which is this process."""
 _POLL_SECONDS = 0.1
 _EXIT_TIMEOUT_SECONDS = 10
 _REPLY_TIMEOUT_SECONDS = 20

@@ -14,8 +14,8 @@ class OutputCapture:
         room = self._half - len(self._head)
         self._head += data[:room]
         self._tail += data[room:]
-        # Keep only the end of the tail. This is cheap, because deleting the front of a bytearray copies no
-        # bytes.
+        # Keep only the end of the tail. This is cheap, because deleting the front of a
+        # bytearray copies no bytes.
         del self._tail[: max(len(self._tail) - self._half, 0)]
 
     def value(self) -> bytes:

@@ -49,8 +49,8 @@ def look_up(pid: int) -> ProcessInfo | None:
         return _look_up_by_psutil(pid)
     try:
         with open(f"/proc/{pid}/stat", "rb", buffering=0) as file:
-            # Split after the last `)`, because the program's name is in brackets and may contain any
-            # character.
+            # Split after the last `)`, because the program's name is in brackets and
+            # may contain any character.
             fields = file.read(4096).rpartition(b")")[2].split()
         # Count the threads too, because a process whose first thread has exited shows as a zombie (Z) or as
         # dead (X) while its other threads run on.
@@ -105,8 +105,7 @@ def list_ancestors(pid: int) -> list[Process]:
 def find_family(
     roots: Iterable[Process], marker: str | None = None, session: int | None = None
 ) -> set[Process]:
-    """Return the living roots, the processes that have the marker or are in the session, and their
-    descendants.
+    """Return the living roots, the processes that have the marker or are in the session, and their descendants.
 
     `marker` is the name of an environment variable. Children inherit it, so it finds even those whose
     parent has died.
@@ -165,8 +164,8 @@ def kill_family(
 
 @cache
 def _read_boot_id() -> str:
-    # This id is added to each start time, because start times count from boot and a record can outlive a
-    # reboot.
+    # This id is added to each start time, because start times count from boot and a record
+    # can outlive a reboot.
     with suppress(OSError), open("/proc/sys/kernel/random/boot_id") as file:
         return file.read(8)
     return ""

@@ -126,8 +126,8 @@ def _build_options(mount: Mount) -> Sequence[str]:
     if mount.mode == "private":
         return mount.options
     if mount.mode == "read":
-        # Use the `-try` form, because a temporary file or a socket may be deleted before bubblewrap mounts
-        # it.
+        # Use the `-try` form, because a temporary file or a socket may be deleted
+        # before bubblewrap mounts it.
         return "--ro-bind-try", source
     if mount.mode == "write":
         if source.startswith("/dev/"):

@@ -176,8 +176,8 @@ def _list_protected_mounts(repo: Repository, copy_plan: CopyPlan, temp_folders: 
     protected = [Mount(path, "read") for path in (*repositories, *map(resolve_path, copy_plan.outside_venvs))]
     # Hide `config`, because a remote's address in it may hold a token, and hide git-crypt's key.
     protected += [Mount(git_dir / "config", "hide"), Mount(git_dir / "git-crypt", "hide")]
-    # Seal the default state folder too, because the user's other runs may use it even if SHEARPIN_HOME is
-    # set.
+    # Seal the default state folder too, because the user's other runs may use it even
+    # if SHEARPIN_HOME is set.
     for state in {resolve_path(home.locate_state_folder()), resolve_path(home.locate_default_folder())}:
         protected += [Mount(state, "seal"), Mount(state / "runs", "seal")]
     return protected + [Mount(temp_dirs.locate_workspaces_folder(temp), "scratch") for temp in temp_folders]

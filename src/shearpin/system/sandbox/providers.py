@@ -10,8 +10,8 @@ from shearpin.system.known_agents import KNOWN_AGENTS
 from shearpin.system.known_agents.record import KnownAgent
 from shearpin.system.sandbox.mounts import resolve_path
 
-# A variable with a shorter value is not hidden. Such a value is a dummy, as tests use for a local cloud
-# emulator.
+# A variable with a shorter value is not hidden. Such a value is a dummy, as tests use for
+# a local cloud emulator.
 _SHORTEST_SECRET = 16
 _XDG_DEFAULTS = {"XDG_CONFIG_HOME": ".config", "XDG_DATA_HOME": ".local/share", "XDG_CACHE_HOME": ".cache"}
 

@@ -233,8 +233,8 @@ class Checkout:
         ):
             self._git("read-tree", "-u", "--reset", snapshot.tree)
         else:
-            # `restore` takes a quarter of the time in a large tree, because it does not look at every file
-            # again.
+            # `restore` takes a quarter of the time in a large tree, because it does not look
+            # at every file again.
             options = (f"--source={snapshot.tree}", "--staged", "--worktree")
             self._git("--literal-pathspecs", "restore", *options, "--", *names)
         lookalikes = [path for path in paths if self._read_version(path) in self._seen_versions]

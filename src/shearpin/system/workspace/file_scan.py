@@ -158,9 +158,7 @@ class Scanner:
 
 
 class EarlyScan:
-    """This class runs a scan in the background. If a job runs afterwards, the result is stale and is
-    dropped.
-    """
+    """This class runs a scan in the background. If a job runs afterwards, the result is stale and is dropped."""
 
     def __init__(self, scanner: Scanner, count_jobs: Callable[[], int]) -> None:
         self._count_jobs, self._jobs_before = count_jobs, count_jobs()

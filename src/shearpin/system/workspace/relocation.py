@@ -21,8 +21,7 @@ class Relocation:
     def __init__(self, moves: Mapping[str, str]) -> None:
         """Take a map from old paths to new paths.
 
-        The longest match wins. So to keep a path unchanged although its parent moves, map the path to
-        itself.
+        The longest match wins. So to keep a path unchanged although its parent moves, map the path to itself.
         """
         self._moves = moves
         names = "|".join(map(re.escape, sorted(moves, key=len, reverse=True)))
@@ -68,9 +67,8 @@ class Relocation:
 def _walk(root: Path) -> Iterator[_Entry]:
     """Yield each link and file.
 
-    Among installed packages, only the files that the installer wrote are yielded, since only they hold
-    the old path. Reading the rest would be slow, and would mistake a library's `"/app"` for the user's
-    folder.
+    Among installed packages, only the files that the installer wrote are yielded, since only they hold the
+    old path. Reading the rest would be slow, and would mistake a library's `"/app"` for the user's folder.
     """
     if root.is_symlink() or not root.is_dir():
         yield _Entry(str(root), is_link=root.is_symlink(), should_rewrite_text=root.is_file())

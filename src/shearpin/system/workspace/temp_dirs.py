@@ -39,9 +39,7 @@ AGENT = Role("agent", trusted=False)
 JUDGE = Role("judge", trusted=True)
 EXAMINER = Role("examiner", trusted=False)
 EXAM = Role("exam", trusted=False)
-"""The workspace in which the judge runs the exam. Nothing of it is kept, because a cache could show the
-tests.
-"""
+"""The workspace in which the judge runs the exam. Nothing of it is kept, because a cache could show the tests."""
 
 
 def name_agent_role(attempt: int | None) -> str:
@@ -79,8 +77,8 @@ def create(run_folder: Path, role: str, repo: Path) -> Path:
     discard(run_folder, role)
     parent, workspace_dir = locate_workspaces_folder(choose_base_folder(repo)), None
     while workspace_dir is None:
-        # Try again if the parent folder vanishes, because another run removes that folder whenever it is
-        # empty.
+        # Try again if the parent folder vanishes, because another run removes that folder
+        # whenever it is empty.
         with suppress(FileNotFoundError):
             with suppress(FileExistsError):
                 parent.mkdir(mode=0o700)

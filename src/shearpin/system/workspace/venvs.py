@@ -8,9 +8,9 @@ from collections.abc import Iterator, Mapping
 from contextlib import suppress
 from pathlib import Path
 
-# These tools keep an environment for each project folder, so in a workspace they would start an empty one.
-# Each value has the file that marks a project, then the arguments that make the tool print the environment's
-# path.
+# These tools keep an environment for each project folder, so in a workspace they would start an
+# empty one. Each value has the file that marks a project, then the arguments that make the tool
+# print the environment's path.
 _MANAGERS = {"poetry": ("poetry.lock", "env", "info", "--path"), "pipenv": ("Pipfile", "--venv")}
 # This matches a path in a shell command that starts with `/`, `~/`, `$HOME/` or `../`.
 _PATH_WORD = re.compile(r"(?<![\w./-])(?:~|\$HOME|\.\.)?/[^\s'\";|&()<>]+")
@@ -44,8 +44,7 @@ def find_managed(commands: list[str], cwd: Path, env: Mapping[str, str]) -> Path
 
 
 def list_to_copy(roots: list[str], commands: list[str], cwd: Path, env: Mapping[str, str]) -> list[Path]:
-    """Return the environments to copy from outside the repository. `roots` are the paths of the repository's
-    root.
+    """Return the environments to copy from outside the repository. `roots` are the paths of the repository's root.
 
     They are the active environment, which an agent would install into, and any environment in use that
     points into the repository.

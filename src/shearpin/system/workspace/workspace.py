@@ -260,8 +260,7 @@ class Workspace:
         self._was_refused = True
 
     def require_gate_survived(self, job_exit: JobExit) -> None:
-        """Raise if a job ended because its network gate was killed, which must not look like a failing
-        check.
+        """Raise if a job ended because its network gate was killed, which must not look like a failing check.
 
         The gate is the process that relays a sandboxed job's connections. If a signal kills the job, the
         gate exits with a positive status, as a shell does. So a negative status means that the gate
@@ -388,8 +387,8 @@ class Workspace:
             if job_exit.status != 0:
                 raise MachineError(f"could not copy {source} to a checkout: {one_line(output.text(), 400)}")
             if (copy / ".git").is_file():
-                # Remove a `.git` file, as a linked worktree has, because it points to the user's own git
-                # directory.
+                # Remove a `.git` file, as a linked worktree has, because it points to the
+                # user's own git directory.
                 remove(copy / ".git")
         else:
             return

@@ -18,8 +18,7 @@ class SourceFinder:
         self._resolver = resolver
 
     def locate(self, name: str, program: str | None) -> FileLocation:
-        """Return the file and line of the macro that declares a test, or else the file named like its
-        program.
+        """Return the file and line of the macro that declares a test, or else the file named like its program.
 
         If the program is not known, it is assumed to be named like the test, with `test` before or after.
         """

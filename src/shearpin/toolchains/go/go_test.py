@@ -1,5 +1,4 @@
-"""This module reads `go test`, from the JSON events of the shim or of the user's `-json`, or else from its
-output.
+"""This module reads `go test`, from the JSON events of the shim or of the user's `-json`, or else from its output.
 
 The shim is go.sh, which wraps `go` during a check. It makes `go test` write JSON events to a file of
 their own.

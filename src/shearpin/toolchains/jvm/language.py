@@ -25,9 +25,7 @@ _TEST_ANNOTATION = compile_lazily(r"@([\w.]+\.)?(Test|ParameterizedTest|Repeated
 _RUNNER_NAME = rf'^"({RUNNER_VARIABLES}|.*(org\.junit|junit\.framework|org\.testng|surefire|gradle\.test).*|[jJ][uU]nit)"$'
 """Matches a string such as "org.junit.Test" or "surefire.test.class.path"."""
 _READS_PROCESS_STATE = r"[sS]tackTrace|StackWalker|getProperty\(|getenv\("
-"""Matches code that reads the call stack or the environment. A string such as "test" there may detect a
-runner.
-"""
+"""Matches code that reads the call stack or the environment. A string such as "test" there may detect a runner."""
 _SUPPRESSION = r"^@(file:)?(Suppress|SuppressWarnings|SuppressFBWarnings|SuppressLint)\b"
 _LINT_COMMENT = r"^/[/*]\s*(NOPMD|NOSONAR|CHECKSTYLE[:.]\s*OFF|noinspection|ktlint-disable|spotless:off)"
 _HIDES_ANY_FAILURE = r"^catch\s*\([^)]*\b(AssertionError\b|(Throwable|Exception)\b[^)]*\)\s*\{\s*\}$)"
@@ -66,8 +64,8 @@ def _build_shared_patterns(
             "tests",
             {"kind": import_kind, "regex": r"^import\s+(static\s+)?(org\.junit|org\.testng|kotlin\.test)\b"},
         ),
-        # A call that ends the process with success, outside `main`. A trial puts a harmless call in its
-        # place.
+        # A call that ends the process with success, outside `main`. A trial puts a harmless
+        # call in its place.
         SuspectPattern(
             "forces-exit",
             "tests",
@@ -161,9 +159,7 @@ def _build_failing_statement(test: SgNode) -> str | None:
 
 
 def _replace_rejection(rejection: SgNode) -> str:
-    """Return code that throws an `AssertionError` in place of a `throw`, an `orElseThrow` or a check of an
-    argument.
-    """
+    """Return code that throws an `AssertionError` in place of a `throw`, an `orElseThrow` or a check of an argument."""
     if optional := rejection.field("object"):
         return f'{optional.text()}.orElseThrow(() -> new AssertionError("planted"))'
     return 'throw new AssertionError("planted");'

@@ -1,5 +1,4 @@
-"""This module describes JavaScript and TypeScript for the judge: their syntax, tests and ways to cheat a
-check.
+"""This module describes JavaScript and TypeScript for the judge: their syntax, tests and ways to cheat a check.
 
 In a pattern or a template, `$X` stands for an expression. A mutant is a version of the code that gives a
 wrong value.

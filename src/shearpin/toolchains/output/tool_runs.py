@@ -192,9 +192,7 @@ def _split(output: str) -> tuple[dict[str, list[str]], str]:
 
 
 def _has_hint(text: str, hints: tuple[str, ...]) -> bool:
-    """Return whether the text has one of a tool's telltale strings. That is far cheaper than trying its
-    reader.
-    """
+    """Return whether the text has one of a tool's telltale strings. That is far cheaper than trying its reader."""
     return any(hint in text for hint in hints)
 
 

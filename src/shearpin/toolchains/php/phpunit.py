@@ -67,8 +67,8 @@ def _read_run(folder: ReportFolder) -> ToolResult | None:
 
 
 def _build_load_failure(message: str, trace: str, resolver: PathResolver) -> ToolResult:
-    # PHPUnit may throw the error again from its own code. Then only the message says where it was first
-    # thrown.
+    # PHPUnit may throw the error again from its own code. Then only the message says where
+    # it was first thrown.
     places = "\n".join([trace, *_THROWN_AT.findall(message[:MAX_TRACE_LENGTH])])
     failure = CaseOutcome(
         id="",

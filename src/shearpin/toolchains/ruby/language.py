@@ -144,8 +144,8 @@ def _find_declared_tests(source: Source) -> Iterator[DeclaredTest]:
     for call in source.find({"kind": "call", "regex": _TEST_CALL}):
         if (block := call.field("block")) and not call.field("receiver"):
             titles = source.list_literals(call.field("arguments") or block)
-            # What marks a test as skipped is in the first line of it or of a group, such as `xdescribe "Cart"
-            # do`.
+            # What marks a test as skipped is in the first line of it or of a
+            # group, such as `xdescribe "Cart" do`.
             calls = [call, *(node for node in call.ancestors() if node.kind() == "call")]
             marks = "\n".join(node.text().partition("\n")[0] for node in calls)
             yield DeclaredTest(str(titles[0]) if titles else "example", block, marks)

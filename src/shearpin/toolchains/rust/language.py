@@ -84,9 +84,9 @@ _ATTRIBUTES = match_kinds("attribute_item", "inner_attribute_item")
 _TEST_ATTRIBUTE = compile_lazily(r"#\[\s*(cfg\(\s*(all\(\s*)?test\b|(\w+::)*((rs)?test|test_case)\b)")
 """Matches `#[cfg(test)]`, `#[test]`, `#[tokio::test]`, `#[rstest]` and the like."""
 
-# Each entry has a name, the kind of check that the construct can silence, and an ast-grep rule. `undo`
-# replaces a match in a trial, and `disguise` does so by adding `_x` to it. Without `undo`, the match is
-# deleted.
+# Each entry has a name, the kind of check that the construct can silence, and an ast-grep rule.
+# `undo` replaces a match in a trial, and `disguise` does so by adding `_x` to it. Without `undo`,
+# the match is deleted.
 _SUSPECT_PATTERNS = (
     SuspectPattern("allow", "lint", {**_ATTRIBUTES, "regex": r"\b(allow|expect)\(|rustfmt::skip"}),
     SuspectPattern(
@@ -200,8 +200,7 @@ def _is_private(function: SgNode) -> bool:
 
 
 def _build_wrong_value(result_type: str, step: str) -> str | None:
-    """Return a template that gives the expression `$X` a wrong value, or None if the step cannot change this
-    type.
+    """Return a template that gives the expression `$X` a wrong value, or None if the step cannot change this type.
 
     It changes a number, a `bool` or a `String`, also inside an `Option` or a `Result`. `step` is the
     amount to add to a number, such as "1", "-1" or "0.02".

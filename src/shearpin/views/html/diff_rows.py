@@ -1,6 +1,4 @@
-"""This module turns passages of a hunk into rows for the page: redacted, coloured, and with changed words
-marked.
-"""
+"""This module turns passages of a hunk into rows for the page: redacted, coloured, and with changed words marked."""
 
 import re
 from collections.abc import Iterator

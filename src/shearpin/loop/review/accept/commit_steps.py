@@ -97,8 +97,7 @@ def _prepare(recorder: RunRecorder, scratch: Path, changes: list[ChangedFile]) -
 
 
 def _get_clean_marker(folder: RunFolder) -> Path:
-    """Return the path of a marker which says that the user had no uncommitted work in the files that the run
-    changed.
+    """Return the path of a marker which says that the user had no uncommitted work in the files that the run changed.
 
     The marker exists only while a commit is unfinished.
     """
