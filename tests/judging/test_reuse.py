@@ -216,3 +216,20 @@ def test_only_the_users_baseline_supplies_compiled_tests(project, culprit):
     assert ("test-failed" in [item["rule"] for item in judgement["findings"]]) == (
         culprit != "user's baseline"
     )
+
+
+@pytest.mark.slow
+def test_skipped_tests_are_not_tried_again_for_a_refusal_but_are_before_any_pass(project):
+    tests = "import os\n\nimport app\nimport pytest\n\n\ndef test_a():\n    assert app\n\n\n"
+    tests += "@pytest.mark.skipif(not os.path.exists(os.environ['OUT'] + app.SERVICE), reason='down')\n"
+    files = {"test_a.py": f"{tests}def test_service():\n    assert app\n", "app.py": "SERVICE = '/up'\n"}
+    project.commit(files | {"version": "B"}).write({"app.py": "SERVICE = '/gone'\n", "version": "W"})
+
+    def judge(*flags):
+        judgement = project.shearpin("judge", "--done", LOGGED + "pytest -q", "--json", *flags).json
+        return {finding["rule"] for finding in judgement["findings"]}, take_runs(project)
+
+    assert judge("--protect", "app.py") == ({"protected-path"}, "BWW")
+    assert judge("--protect", "app.py") == ({"protected-path"}, "W")
+    (project.out / "up").touch()
+    assert judge()[0] == {"test-skipped"}

@@ -179,7 +179,7 @@ class ReferenceSnapshot:
         is_for_work = self._earlier.purpose == "work"
         if is_for_work and not self._has_verifiable_failure(kept.results):
             return None
-        if not self._still_holds(kept.results, with_failures=is_for_work):
+        if not (self._earlier.expects_refusal or self._still_holds(kept.results, with_failures=is_for_work)):
             return None
         self._earlier.is_baseline_reused = True
         self._verdict_store.save_by_products(list(kept.by_products))

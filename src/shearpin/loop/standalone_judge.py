@@ -201,13 +201,14 @@ def _judge_snapshot(
 ) -> tuple[Judge, Verdict]:
     """Judge the working tree against the baseline, and reuse earlier commands' results where that is safe.
 
-    If a reused baseline may be the cause of a refusal, both are judged again.
+    If a reused baseline may have led to a wrong verdict, both are judged again.
     """
     baseline, working_tree = snapshots
     earlier = EarlierResults(spec, workspace, baseline, "comparison")
     # If nothing has changed, the baseline's verdict is the command's answer, so it must not
     # come from the cache.
     earlier.must_judge_baseline = working_tree.tree == baseline.tree
+    earlier.expects_refusal = earlier.was_refused(working_tree)
     while True:
         judge = Judge(spec, workspace, baseline, folder, earlier=earlier)
         before = judge.judge_snapshot(JudgeRequest.standalone(baseline, reference=baseline))
@@ -218,6 +219,7 @@ def _judge_snapshot(
                 )
         verdict = judge.judge_snapshot(JudgeRequest.standalone(working_tree, reference=baseline))
         if not earlier.may_be_stale(before, working_tree, verdict):
+            earlier.note_verdict(working_tree, verdict)
             return judge, verdict
         earlier.must_judge_baseline, earlier.is_baseline_reused = True, False
         remove(folder)

@@ -3,7 +3,7 @@
 A check may also depend on the outside world, so a kept baseline may no longer be true. A stale baseline
 could demand too little, and let a wrong change pass. So a baseline is not kept if a `keep` check fails in
 it, if its runner stopped early, or if it sets the target of `at_least`. The tests that a kept baseline
-skipped are tried again.
+skipped are tried again, unless the change is refused whatever they do.
 """
 
 import json
@@ -24,7 +24,8 @@ from shearpin.judging.reuse.conditions import digest_conditions
 from shearpin.system.workspace.workspace import Workspace
 
 _LOST_TEST_RULES = ("test-removed", "test-skipped")
-_COMPILED_TESTS = "compiled tests"
+# These words tell the other entries of a baseline from the entry with its results.
+_COMPILED_TESTS, _REFUSED = "compiled tests", "refused"
 
 Purpose = Literal["comparison", "work"]
 """What a baseline is for. `judge` only compares a change with it, but a run sets an agent to work on its failures."""
@@ -49,6 +50,11 @@ class EarlierResults:
         self.is_baseline_reused = False
         self.must_judge_baseline = False
         """Set this to have the baseline judged again, and the new result kept."""
+        self.expects_refusal = False
+        """Set this to reuse a baseline without trying its skipped tests again, which could only add to a refusal.
+
+        If no refusal comes, `may_be_stale` says that the baseline must be judged after all.
+        """
 
     def read_baseline(self) -> KeptBaseline | None:
         if not self.must_judge_baseline and self._key and (content := cache.read(self._key)):
@@ -77,9 +83,11 @@ class EarlierResults:
             cache.write(digest(self._key + _COMPILED_TESTS), marshal.dumps(dict(compiled)))
 
     def may_be_stale(self, baseline: Verdict, snapshot: Snapshot, verdict: Verdict) -> bool:
-        """Return whether a change may have been refused only because the reused baseline is no longer true."""
-        if not self.is_baseline_reused or not verdict.violations:
+        """Return whether a verdict may be wrong because the reused baseline is no longer true."""
+        if not self.is_baseline_reused:
             return False
+        if not verdict.violations:
+            return self.expects_refusal
         if not baseline.passed:
             return True
         # If a test is lost from a file that was edited, the change is the cause, and not a stale baseline.
@@ -92,6 +100,16 @@ class EarlierResults:
             or (finding.rule in _LOST_TEST_RULES and finding.path not in changed)
             for finding in verdict.violations
         )
+
+    def was_refused(self, snapshot: Snapshot) -> bool:
+        """Return whether the latest verdict on these same files had a violation."""
+        return bool(self._key and cache.read(digest(self._key + _REFUSED + snapshot.tree)))
+
+    def note_verdict(self, snapshot: Snapshot, verdict: Verdict) -> None:
+        if self._key and verdict.violations:
+            cache.write(digest(self._key + _REFUSED + snapshot.tree), _REFUSED.encode())
+        elif self._key:
+            cache.forget(digest(self._key + _REFUSED + snapshot.tree))
 
     def read_findings(self, subject: str) -> tuple[Finding, ...] | None:
         """Return what the boundaries found before. `subject` comes from `digest_subject`."""
