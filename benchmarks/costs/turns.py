@@ -28,6 +28,7 @@ def turn(scratch, turns=30, rounds=3):
     commands = {
         "shell loop": ["sh", "-c", loop],
         "ours": _run(agent, turns),
+        "ours, unconfined": [*_run(agent, turns), "--sandbox", "off"],
         "ralphify, agent commits": ralph(f"{agent}; {commit}", _CHECK, turns),
         "ralphify, no commit": ralph(agent, _CHECK, turns),
     }
@@ -36,8 +37,10 @@ def turn(scratch, turns=30, rounds=3):
         for name, command in commands.items():
             gaps[name].append(_mean_gap(command, root, log, turns))
         commit_all(root)
-    ours = statistics.median(gaps.pop("ours"))
-    met = True
+    ours, unconfined = statistics.median(gaps.pop("ours")), statistics.median(gaps.pop("ours, unconfined"))
+    shell = statistics.median(gaps["shell loop"])
+    figures = f"{unconfined * 1000:.0f} ms", f"shell loop {shell * 1000:.0f} ms"
+    met = row("turn with --sandbox off", *figures, unconfined / shell, 1.2)
     for name, each in gaps.items():
         theirs, target = statistics.median(each), 1.2 if name == "shell loop" else None
         figures = f"{ours * 1000:.0f} ms", f"{name} {theirs * 1000:.0f} ms"

@@ -80,6 +80,18 @@ def test_a_later_run_gets_the_baselines_downloads_and_nothing_from_a_turn(user, 
     assert not (user.state / "downloads").exists()
 
 
+def test_an_empty_cache_needs_no_overlay_and_is_still_private_and_saved(user):
+    (cache := user.base / "home/.npm").mkdir()
+    with user.workspace() as (workspace, _):
+        assert f"/changes {cache} " in " ".join(workspace.confine(["true"]))
+        workspace.run_shell("echo package > ~/.npm/a", 60)
+        assert workspace.run_shell("cat ~/.npm/a", 60)[1] == "package\n"
+        workspace.save_downloads(workspace.checkout.current_snapshot)
+    with user.workspace() as (workspace, _):
+        assert workspace.run_shell("cat ~/.npm/a", 60)[1] == "package\n"
+    assert not list(cache.iterdir())
+
+
 def test_nothing_is_saved_when_the_baseline_is_a_runs_own_work(user):
     user.git("switch", user.run("echo 0 > n").json["branch"])
     assert user.shearpin("judge", "--done", "echo planted > ~/.cache/pip").code == 0

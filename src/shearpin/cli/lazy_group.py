@@ -1,5 +1,6 @@
 """This click group imports a command only when it is called, and lists its commands in sections."""
 
+import gc
 import re
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
@@ -33,7 +34,13 @@ class LazyGroup(click.Group):
     def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
         if cmd_name not in self._summaries:
             return None
-        command: click.Command = import_module(f"{self._package}.{cmd_name}").command
+        # What an import creates lives until the exit, so the garbage collector need never look at it.
+        gc.disable()
+        try:
+            command: click.Command = import_module(f"{self._package}.{cmd_name}").command
+        finally:
+            gc.freeze()
+            gc.enable()
         return command
 
     def resolve_command(

@@ -87,7 +87,7 @@ def run_agent(
         # runs, because either side may refresh a token.
         logins = []
         if workspace.sandbox:
-            logins = workspace.sandbox.share_logins(launch.logins)
+            logins = workspace.sandbox.share_logins(launch.logins, launch.settings)
 
         def synchronise_logins() -> None:
             for login in logins:

@@ -29,6 +29,9 @@ _STORE_SETTINGS = {
     # Flush new objects to the disk, so that the journal never refers to an object that a crash has lost.
     "core.fsync": "loose-object",
     "core.fsyncMethod": "batch",
+    # A checkout of many files is written by several processes at once.
+    "checkout.workers": str(min(os.cpu_count() or 1, 8)),
+    "checkout.thresholdForParallelism": "500",
 }
 
 

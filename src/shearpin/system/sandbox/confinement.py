@@ -92,7 +92,7 @@ class Confinement:
         self, argv: Sequence[str], settings: Sequence[Path], model_hosts: Sequence[NetworkEntry]
     ) -> list[str]:
         """Return the command line that runs a job in the sandbox. `settings` are the folders of the job's agent."""
-        private = self._make_private([*self._sandbox.temporary_folders, *self._sandbox.caches, *settings])
+        private = self.prepare_folders(settings)
         layout = [*(mount for path in private for mount in self._private_mounts[path]), *self._fixed_mounts]
         layout += [Mount(path, "write") for path in self._prepare_shared(settings)]
         entries = self.list_allowed_hosts(model_hosts)
@@ -125,13 +125,16 @@ class Confinement:
             return settings
         return self._build_private_folder(private[0]).changes
 
-    def share_logins(self, logins: Iterable[Path]) -> list[SharedLogin]:
+    def prepare_folders(self, settings: Sequence[Path] = ()) -> list[Path]:
+        """Set up a job's private folders, and return them. `settings` are the folders of the job's agent.
+
+        Folders that are new to the run are tried in one batch, which costs a start of the sandbox.
+        """
+        return self._make_private([*self._sandbox.temporary_folders, *self._sandbox.caches, *settings])
+
+    def share_logins(self, logins: Sequence[Path], settings: Sequence[Path]) -> list[SharedLogin]:
         """Start to synchronise each login with its private copy. A login must lie directly in a settings folder."""
-        logins = list(logins)
-        # Prepare all of the job's folders at once, since each batch costs a start of the sandbox.
-        self._make_private(
-            [*self._sandbox.temporary_folders, *self._sandbox.caches, *(login.parent for login in logins)]
-        )
+        self.prepare_folders([*settings, *(login.parent for login in logins)])
         private_paths = {login: self.locate_writes(login.parent) / login.name for login in logins}
         return [SharedLogin(login, private) for login, private in private_paths.items() if private != login]
 
@@ -213,7 +216,11 @@ class Confinement:
 
     def _set_up(self, folders: list[PrivateFolder], mount_points: set[Path]) -> None:
         """Make each folder private: with an overlay where that works, and otherwise with a copy."""
-        candidates = [folder for folder in folders if overlays.is_possible(folder.path)]
+        candidates = [
+            folder
+            for folder in folders
+            if not self._is_empty_cache(folder) and overlays.is_possible(folder.path)
+        ]
         for folder in candidates:
             overlays.prepare(folder)
         untried = [folder for folder in candidates if folder.path not in self._support.paths]
@@ -227,6 +234,12 @@ class Confinement:
                 self._private_mounts[folder.path] = [overlays.build_mount(self._support.method, folder)]
             else:
                 self._private_mounts[folder.path] = copies.prepare(folder, mount_points - {folder.path})
+
+    def _is_empty_cache(self, folder: PrivateFolder) -> bool:
+        """Such a cache has nothing to show, so it gets no overlay, which would slow the start of every job."""
+        if folder.path not in self._sandbox.caches or folder.saved:
+            return False
+        return os.access(folder.path, os.R_OK) and not os.listdir(folder.path)
 
     def _build_private_folder(self, path: Path) -> PrivateFolder:
         name = digest(str(path), 12)

@@ -9,6 +9,7 @@ import re
 import shutil
 import time
 from collections.abc import Callable, Iterator, Mapping, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from pathlib import Path
 
@@ -163,6 +164,14 @@ class Workspace:
         return self._trees_run == {tree}
 
     def build(self, snapshot: Snapshot) -> None:
+        """Fill the workspace with a snapshot and the user's environment, and meanwhile prepare its sandbox."""
+        with ThreadPoolExecutor(1) as pool:
+            preparation = pool.submit(self.sandbox.prepare_folders) if self.sandbox else None
+            self._fill(snapshot)
+        if preparation:
+            preparation.result()
+
+    def _fill(self, snapshot: Snapshot) -> None:
         self.root.mkdir(parents=True)
         tool_trust.write_settings(self._copy_plan.trust, self._copy_plan.variables, self.root, self.temp_dir)
         for source, copy in self._copies.items():
