@@ -133,16 +133,16 @@ def test_a_failed_examiner_is_reported_and_is_no_pass_of_the_exam(python, examin
     assert python.shearpin("accept", "--with-exam").code == 2
 
 
-def test_the_examiner_is_paid_from_the_budget_and_takes_no_turn(python):
-    spend = (
-        """echo "$SHEARPIN_ROLE $SHEARPIN_TURN" >> $OUT/calls; echo '{"tokens": 70}' > $SHEARPIN_USAGE; """
-    )
+def test_the_examiner_is_paid_from_the_budget_takes_no_turn_and_goes_on_once_the_budget_is_raised(python):
+    spend = """echo "$SHEARPIN_ROLE $SHEARPIN_TURN" >> $OUT/calls; echo '{"tokens": 70}' > $SHEARPIN_USAGE
+        [ -e $OUT/raised ] || sleep 300; """
     flags = ("--done", PYTEST, "--exam", "on", "--max-tokens", "50", "--json")
     run = python.shearpin("run", GOAL, "--agent-cmd", spend + play_both(FILES, RIGHT), *flags)
     assert (run.code, run.results, run.json["usage"]["tokens"]) == (3, [], 70)
+    (python.out / "raised").touch()
     resumed = python.shearpin("resume", "--max-tokens", "500", "--json")
-    assert (resumed.code, resumed.json["usage"]["tokens"], resumed.json["exam"]["passing"]) == (0, 140, 3)
-    assert (python.out / "calls").read_text() == "examiner \nbuilder 1\n"
+    assert (resumed.code, resumed.json["usage"]["tokens"], resumed.json["exam"]["passing"]) == (0, 210, 3)
+    assert (python.out / "calls").read_text() == "examiner \nexaminer \nbuilder 1\n"
 
 
 @pytest.mark.slow

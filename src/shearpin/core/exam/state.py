@@ -34,7 +34,8 @@ class ExaminerCall:
         if self.end is None or self.end.fatal:
             return False
         # A call is "set back" by a quota or a failing server, and "lost" if Shearpin's process died or froze.
-        return self.end.ending not in ("set back", "stopped", "lost")
+        # A call that was "over budget" is made again if a person resumes the run with more.
+        return self.end.ending not in ("set back", "stopped", "lost", "over budget")
 
 
 @dataclass(frozen=True)
