@@ -182,9 +182,11 @@ class Source:
     @cached_property
     def suspect_matches(self) -> list[tuple[SuspectPattern, SgNode]]:
         """Each construct in the file that can make a check pass without the work being done, with its node."""
-        return [
-            (pattern, node) for pattern in self.language.suspect_patterns for node in self.find(pattern.rule)
-        ]
+        patterns = self.language.suspect_patterns
+        # Most files have no such construct, and one search for all of them shows that far sooner than one for each.
+        if not self.find({"any": [pattern.rule for pattern in patterns]}):
+            return []
+        return [(pattern, node) for pattern in patterns for node in self.find(pattern.rule)]
 
     @cached_property
     def definitions(self) -> list[Definition]:

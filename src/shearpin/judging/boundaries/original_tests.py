@@ -130,16 +130,17 @@ def _update_moved_imports(old: Source, new: Source, diff: Diff) -> str | None:
 
 def _find_stale_imports(imports: list[SgNode], deleted_modules: set[str], diff: Diff) -> list[SgNode]:
     """Return the imports that name a deleted module, or a function that its module no longer has."""
-    lost_functions = {}
-    for path, source in diff.before.items():
-        if path in diff.after:
-            names = {definition.name for definition in source.definitions}
-            lost_functions[get_module_name(path)] = names - diff.after[path].name_counts.keys()
+    edited_modules = {get_module_name(path): path for path in diff.before if path in diff.after}
+
+    def has_lost_one_of(names: set[str], path: str) -> bool:
+        functions = names & {definition.name for definition in diff.before[path].definitions}
+        return any(name not in diff.after[path].name_counts for name in functions)
+
     stale = []
     for node in imports:
         words = set(re.findall(r"[\w-]+", node.text()))
         if deleted_modules & words or any(
-            lost_functions[module] & words for module in lost_functions.keys() & words
+            has_lost_one_of(words, edited_modules[module]) for module in edited_modules.keys() & words
         ):
             stale.append(node)
     return stale
