@@ -22,6 +22,8 @@ OFFLINE = {
     },
     # A conversation whose last reply could not be delivered is not resumed, so each person gets their own.
     "session": {"dmScope": "per-channel-peer"},
+    # A scheduled job, such as the half-hourly heartbeat, could call the model during the test and add a cut.
+    "cron": {"enabled": False},
     "update": {"checkOnStart": False},
     "telemetry": {"enabled": False},
     "discovery": {"mdns": {"mode": "off"}},
@@ -43,8 +45,9 @@ def configure(home, out):
     path, recipe = home / ".openclaw/openclaw.json", json.loads(read_documented_code("### OpenClaw"))
     recipe["models"]["catalogRefresh"] = {"enabled": False}
     settings = json.loads(path.read_text()) | OFFLINE | recipe | {"logging": {"file": str(out / "details")}}
-    # Loading the other fourteen plugins would take most of OpenClaw's start-up time.
+    # Loading the other plugins, and its memory, would take most of OpenClaw's start-up time.
     settings["plugins"] = {"allow": ["discord"], "entries": {"discord": {"enabled": True}}}
+    settings["plugins"]["slots"] = {"memory": "none"}
     path.write_text(json.dumps(settings))
 
 
@@ -77,7 +80,7 @@ def play(project, world):
 
     def melt_down(guard):
         wait_for(lambda: world.texts(notices=True), PATIENCE)
-        wait_for(lambda: guard.report()["counts"]["withheld"], PATIENCE)
+        wait_for(lambda: guard.report()["counts"]["withheld"], PATIENCE, every=0.5)
         seen, world.posts = {"messages": len(world.texts()), "notices": len(world.texts(notices=True))}, []
         return seen | {"counts": guard.report()["counts"]}
 

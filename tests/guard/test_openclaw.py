@@ -20,13 +20,15 @@ ISOLATED = [
     'ip link set lo up && mount --bind "$1" "$2" && shift 2 && exec "$@"',
     "sh",
 ]
+# At each start, OpenClaw copies and hashes all of its plugin's files. Most are type declarations and source maps.
+NEVER_RUN = shutil.ignore_patterns("*.d.ts", "*.d.mts", "*.d.cts", "*.map")
 
 
 @pytest.mark.slow
 def test_openclaw_melts_down_is_stopped_and_cannot_flood_when_it_resumes(tmp_path):
     need((BOTS / "stamp").exists(), "the test tools' copy of OpenClaw")
     need(can_go_offline(), "a network namespace (unshare and ip)")
-    shutil.copytree(BOTS / "home", tmp_path / "fresh", symlinks=True)
+    shutil.copytree(BOTS / "home", tmp_path / "fresh", symlinks=True, ignore=NEVER_RUN)
     script = [sys.executable, "-m", "guard.openclaw_incident", tmp_path]
     env = clean_env(tmp_path / "home") | {
         "PYTHONPATH": str(ROOT / "tests"),
