@@ -32,20 +32,28 @@ install_python_tools() {
     step "a virtual environment" "${PYTHON:-python3}" -m venv --clear "$dir/venv"
     step "Python tools" "$dir/venv/bin/python" -m pip install -c "$constraints" pytest pytest-cov pytest-xdist mypy ruff uv pre-commit
     uv=$dir/venv/bin/uv
-    step "a virtual environment for aider" "$uv" venv --allow-existing --python '>=3.11,<3.13' "$dir/aider"
+    # uv takes the first Python on PATH that suits aider. The tests' own goes first, because CI chose it for its speed.
+    step "a virtual environment for aider" env PATH="$(dirname "$(command -v "${PYTHON:-python3}")"):$PATH" \
+        "$uv" venv --clear --python '>=3.11,<3.13' "$dir/aider"
     step "aider" "$uv" pip install --compile-bytecode --python "$dir/aider/bin/python" aider-chat==0.86.2
     for venv in venv aider; do
         cp "$root/tests/quick_exit.pth" "$dir/$venv"/lib/python3*/site-packages/
     done
 }
 
+npm="npm install --no-audit --no-fund --no-package-lock --save-exact --prefix"
+
 install_node_tools() {
     command -v npm >/dev/null || { echo "no npm: the tests of Node tools and of real agents will be skipped" >&2; return; }
-    npm="npm install --no-audit --no-fund --no-package-lock --save-exact --prefix"
     step "Node tools" $npm "$dir" typescript@5.9.3 vite@6.4.6 vitest@3.2.4 @vitest/coverage-v8@3.2.4 \
         jest@30.5.2 eslint@10.17.0 pyright@1.1.414
     step "task runners" $npm "$dir/task-runners" turbo@2.11.14 pnpm@10.34.10
     step "srt" $npm "$dir/srt" @anthropic-ai/sandbox-runtime@0.0.83
+}
+
+# The agents take longest of all, so they have a group of their own and start at once.
+install_agents() {
+    command -v npm >/dev/null || return 0
     step "agents" $npm "$dir/agents" @anthropic-ai/claude-code@2.1.358 @openai/codex@0.177.3 \
         @google/gemini-cli@0.72.0 opencode-ai@1.19.5 @earendil-works/pi-coding-agent@1.11.0 \
         @github/copilot@1.0.102 @qwen-code/qwen-code@0.24.4 cline@3.0.76 droid@0.215.0
@@ -83,9 +91,9 @@ install_programs() {
     done
 }
 
-# The groups share no package manager, so they can go side by side.
+# The groups install into different folders, so they can go side by side.
 groups=
-for group in install_python_tools install_node_tools install_programs; do
+for group in install_agents install_python_tools install_node_tools install_programs; do
     $group &
     groups="$groups $!"
 done
