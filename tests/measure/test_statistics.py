@@ -5,7 +5,7 @@ import random
 from pathlib import Path
 
 import pytest
-from scipy import stats
+import scipy
 
 from shearpin.core.measuring import significance
 from shearpin.core.measuring.comparison import compare
@@ -24,7 +24,8 @@ def draw_values(count):
 
 
 def exact_p(values, alternative):
-    return stats.wilcoxon(values, alternative=alternative, method="exact").pvalue
+    # scipy loads `stats` on its first use. That takes a second, which most workers need not spend.
+    return scipy.stats.wilcoxon(values, alternative=alternative, method="exact").pvalue
 
 
 @pytest.mark.parametrize("count", [2, 7, 8, 15, 30])
@@ -45,7 +46,7 @@ def test_the_interval_ends_where_scipys_test_starts_to_reject(count):
 @pytest.mark.parametrize("count", significance.STUDENT_FACTORS)
 def test_a_few_values_get_students_interval(count):
     values = draw_values(count)
-    expected = stats.ttest_1samp(values, 0).confidence_interval(1 - 2 * significance.TAIL)
+    expected = scipy.stats.ttest_1samp(values, 0).confidence_interval(1 - 2 * significance.TAIL)
     assert significance.estimate(values)[1:] == pytest.approx(tuple(expected), abs=0.002)
 
 

@@ -196,7 +196,7 @@ def test_stop_and_clean_leave_other_repositories_runs_alone(counting):
 def test_a_frozen_supervisor_loses_its_agent(either_mode):
     supervisor = start_run(either_mode)
     supervisor.send_signal(signal.SIGSTOP)
-    wait_for(lambda: not list_survivors(either_mode), 90)
+    wait_for(lambda: not list_survivors(either_mode), 90, every=0.5)
     supervisor.send_signal(signal.SIGCONT)
     assert either_mode.finish(supervisor).results == ["kept"]
 
