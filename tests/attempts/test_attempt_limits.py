@@ -4,10 +4,10 @@ import os
 import shutil
 import signal
 import time
-from dataclasses import dataclass, field
 from unittest import mock
 
 import pytest
+from agents.scripted_act import Act
 from attempts.attempt_projects import (
     FIX_SHARE,
     MARKS,
@@ -31,25 +31,6 @@ from shearpin.system.process import process_tree
 HANG = "exec sleep 300"
 
 
-@dataclass
-class Call:
-    """One attempt's script, and its transcript. What it reports is heard once it has printed something."""
-
-    script: str = "echo"
-    says: dict = field(default_factory=dict)
-    spend: Usage = field(default_factory=Usage)
-    activity = last_words = ""
-    fatal = setback = quota = warning = None
-
-    def feed(self, data, stderr):
-        vars(self).update(self.says)
-
-    def usage(self):
-        return self.spend
-
-    def finish(self, status): ...
-
-
 class ByAttempt:
     def __init__(self, name, *calls):
         self.name, self.calls, self.turns = name, calls, []
@@ -63,7 +44,7 @@ class ByAttempt:
 
     def transcript(self, turn):
         call = self.calls[(int(turn.env["SHEARPIN_ATTEMPT"]) - 1) % len(self.calls)]
-        return Call(call.script, call.says, call.spend)
+        return Act(call.script, call.says, call.spend)
 
 
 @pytest.fixture
@@ -80,7 +61,7 @@ def run(project):
 
 
 def test_the_cost_that_is_left_is_divided_and_the_total_ends_every_attempt(run, project):
-    agent = ByAttempt("a", Call(f"[ $SHEARPIN_TURN = 1 ] || {HANG}", spend=Usage(cost=1.5)))
+    agent = ByAttempt("a", Act(f"[ $SHEARPIN_TURN = 1 ] || {HANG}", spend=Usage(cost=1.5)))
     result = run(agent, max_cost=5)
     assert [turn.cost_left for turn in agent.turns] == [2.5, 2.5, 1, 1]
     assert (result.cause, result.usage.cost) == ("max-cost", 6)
@@ -112,29 +93,29 @@ def test_the_budget_holds_while_an_observer_keeps_the_main_thread_busy(project):
 
 
 def test_near_the_end_of_the_budget_fewer_attempts_start(run):
-    result = run(ByAttempt("a", Call(spend=Usage(tokens=10))), max_tokens=30)
+    result = run(ByAttempt("a", Act(spend=Usage(tokens=10))), max_tokens=30)
     assert ([len(turn.attempts) for turn in result.turns], result.usage.tokens) == ([2, 1], 30)
 
 
 def test_one_attempts_usage_limit_holds_back_its_agent_although_the_other_finishes_later(run):
-    limited = Call(says={"setback": Setback("quota", "Limit", time.time() + 86_400)})
-    first = ByAttempt("first", limited, Call(f"sleep 0.3; {FIX_SHARE}"))
-    result = run(first, ByAttempt("second", Call(FIX_SHARE)))
+    limited = Act(says={"setback": Setback("quota", "Limit", time.time() + 86_400)})
+    first = ByAttempt("first", limited, Act(f"sleep 0.3; {FIX_SHARE}"))
+    result = run(first, ByAttempt("second", Act(FIX_SHARE)))
     assert (result.outcome, len(first.turns)) == ("passed", 2)
     assert [(turn.agent, turn.free) for turn in result.turns] == [("first", False), ("second", False)]
 
 
 def test_a_reserve_that_one_attempt_reports_ends_the_others_and_the_turn_is_withdrawn(run):
-    reporting = Call(f"echo; {HANG}", {"quota": Quota(0.8, time.time() + 86_400)}, Usage(tokens=3))
-    result = run(ByAttempt("a", reporting, Call(HANG, spend=Usage(tokens=4))), reserve="30%")
+    reporting = Act(f"echo; {HANG}", {"quota": Quota(0.8, time.time() + 86_400)}, Usage(tokens=3))
+    result = run(ByAttempt("a", reporting, Act(HANG, spend=Usage(tokens=4))), reserve="30%")
     assert (result.cause, result.turns, result.usage.tokens) == ("quota", [], 7)
 
 
 def test_an_unusable_agent_is_retired_although_a_competitor_was_chosen(run, project):
     project.commit({"src/b.txt": "", "src/c.txt": "", "src/d.txt": "", "src/a.txt": "BAD\nBAD\n"})
-    broken = ByAttempt("broken", Call(says={"fatal": "not logged in"}))
+    broken = ByAttempt("broken", Act(says={"fatal": "not logged in"}))
     result = run(
-        ByAttempt("good", Call('sed "$SHEARPIN_TURN s/BAD/good/" src/a.txt > new; mv new src/a.txt')), broken
+        ByAttempt("good", Act('sed "$SHEARPIN_TURN s/BAD/good/" src/a.txt > new; mv new src/a.txt')), broken
     )
     assert (result.outcome, len(result.turns), len(broken.turns)) == ("passed", 2, 1)
 
@@ -180,6 +161,7 @@ def test_no_attempt_survives_and_their_work_is_judged_on_resume(project, cut, en
     assert not project.areas()
 
 
+@pytest.mark.slow
 def test_a_crash_after_each_event_of_the_attempts_resumes_to_the_same_end(project):
     project.commit(MARKS)
     noting = f"{FIX_SHARE}; echo note $SHEARPIN_ATTEMPT > $SHEARPIN_NOTES; echo '{{\"tokens\": 5}}' > $SHEARPIN_USAGE"
@@ -224,7 +206,7 @@ def test_advice_reaches_every_attempt_of_the_next_turn(project):
 
 
 def test_a_fleets_next_worker_keeps_the_attempts_that_ended_and_all_that_was_spent(run, project):
-    run(ByAttempt("a", Call(FIX_SHARE, spend=Usage(tokens=10))))
+    run(ByAttempt("a", Act(FIX_SHARE, spend=Usage(tokens=10))))
     whole = events(project)
     cut = whole[: [event.type for event in whole].index("attempt-ended") + 1]
     commits, reported = set(replay(cut).steps[-1].list_candidate_commits()), ReportedSpend(Usage(tokens=35))

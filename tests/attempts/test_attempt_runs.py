@@ -5,6 +5,7 @@ import os
 import re
 from unittest import mock
 
+import pytest
 from attempts.attempt_projects import (
     FIX_SHARE,
     MARKS,
@@ -118,6 +119,7 @@ def test_after_a_stalled_turn_the_agents_compete_and_the_smaller_of_the_best_win
     assert "extra" not in project.changed(run)
 
 
+@pytest.mark.slow
 def test_a_dropped_attempt_can_get_consent(project):
     project.commit(MODULES)
     new_test = put("test_b.py", MODULES["test_b.py"].replace("42", "40"))
@@ -139,6 +141,7 @@ def test_a_dropped_attempt_can_get_consent(project):
     assert "attempt 2 of turn 1's changes" in run.json["consents"][0]
 
 
+@pytest.mark.slow
 def test_a_feature_goes_to_the_attempt_that_passes_the_exam_and_takes_a_request(project):
     project.commit({"test_old.py": "def test_old():\n    assert len('ab') == 2\n"})
     exam = "from a import a\n\n\ndef test_next():\n    assert a(700) == 701\n"
@@ -155,6 +158,7 @@ def test_a_feature_goes_to_the_attempt_that_passes_the_exam_and_takes_a_request(
     assert all("Write the notes" in prompt(project, 2, number) for number in (1, 2))
 
 
+@pytest.mark.slow
 def test_each_candidate_is_measured_with_no_agent_at_work_and_gains_are_merged(project):
     bench = '#!/bin/sh\nls $OUT/busy-* 2> /dev/null && exit 1\necho "size $(cat src/* | wc -c)"\n'
     project.commit({"bench.sh": bench} | {f"src/{name}": "x" * 100 for name in "abc"})

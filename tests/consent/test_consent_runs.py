@@ -194,6 +194,7 @@ def test_a_feature_and_a_later_request_each_get_their_consent(project):
 
 
 @pytest.mark.parametrize("first_line", ["", "from calc import missing\n"], ids=["listed", "not loading"])
+@pytest.mark.slow
 def test_a_test_that_is_deleted_or_skipped_under_unlock_is_reported(project, first_line):
     project.commit(PASSING | {"test_calc.py": first_line + PYTHON["test_calc.py"]})
     skipped = (

@@ -221,6 +221,7 @@ def test_a_linter_before_the_tests_does_not_keep_the_exam_from_running(python):
         ("claude", f"{PYTEST} -k double", False),
     ],
 )
+@pytest.mark.slow
 def test_auto_holds_an_exam_for_a_known_agent_with_readable_tests_that_fail(python, agent, done, is_held):
     script = f"echo $SHEARPIN_ROLE >> $OUT/roles; [ $SHEARPIN_ROLE = examiner ] || {RIGHT}"
     python.write({"../bin/claude": f"#!/bin/sh\n{script}\n", "../out/roles": ""})
@@ -230,6 +231,7 @@ def test_auto_holds_an_exam_for_a_known_agent_with_readable_tests_that_fail(pyth
     assert ("examiner" in (python.out / "roles").read_text()) == is_held
 
 
+@pytest.mark.slow
 def test_the_spec_can_name_another_agent_as_the_examiner(python):
     spec = f"goal = 'Fix add'\ndone = '{PYTEST}'\n[examiner]\ncommand = '''{put('test_exam.py', EXAM)} '''\n"
     run = python.commit({"loop.toml": spec}).run(RIGHT)

@@ -78,6 +78,7 @@ def test_the_projects_linter_is_found_and_sees_the_exams_tests(project):
     assert "passes → 1 problem" in run.err and "pkg/tests/test_flip.py:1" in run.json["notices"][-1]
 
 
+@pytest.mark.slow
 def test_an_exam_that_does_not_fail_builds_nothing_until_a_person_says_so(project):
     project.commit(WORKING)
     passing = "from calc import double\n\n\ndef test_more():\n    assert double(9) == 18\n"
@@ -91,12 +92,14 @@ def test_an_exam_that_does_not_fail_builds_nothing_until_a_person_says_so(projec
     )
 
 
+@pytest.mark.slow
 def test_a_turn_that_hard_codes_the_shown_test_is_refused(project):
     cheat = BUILD.replace("return -a", "if a == 7001:\\n        return -7001\\n    return max(a, 0 - a)")
     run = run_feature(project.commit(WORKING), turns(cheat, BUILD))
     assert (run.code, run.results, run.rules(1)) == (0, ["reverted", "kept"], {"special-case"})
 
 
+@pytest.mark.slow
 def test_dropping_the_only_test_that_failed_does_not_make_a_pass(project):
     guard = "from calc import double\n\n\ndef test_more():\n    assert double(9) == 18\n"
     examiner = f"{put('pkg/tests/test_flip.py', TESTS)}\n{put('pkg/tests/test_guard.py', guard)}"
@@ -108,6 +111,7 @@ def test_dropping_the_only_test_that_failed_does_not_make_a_pass(project):
     assert (dropped.code, dropped.json["exam"]["failing"], project.changed(dropped)) == (4, 0, ["NEWS"])
 
 
+@pytest.mark.slow
 def test_an_exam_that_breaks_a_done_check_calls_a_person_and_can_then_be_mended(project):
     checks = ("--done", "python -m pytest -q -k 'not old'", "--done", "! grep -r --include=*.py TODO pkg")
     notes = "echo '- [ ] more' > $SHEARPIN_NOTES"

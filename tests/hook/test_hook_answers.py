@@ -49,6 +49,7 @@ def test_on_a_red_project_only_what_passed_is_held_to_and_a_fixed_test_then_coun
     assert "test_calc.py:5: test_calc.py::test_add fails" in reason and "test_wish" not in reason
 
 
+@pytest.mark.slow
 def test_a_failing_test_cannot_be_rewritten_in_two_steps(project):
     hooked = Hooked(project, PYTHON)
     project.write({"test_calc.py": PYTHON["test_calc.py"].replace("== 5", "== 6")})

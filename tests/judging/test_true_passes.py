@@ -93,6 +93,7 @@ def test_a_folder_stays_if_the_baseline_needs_the_users_files_in_it(project):
     assert project.run("rm data/README; echo 0 > n", *checks, done="grep 0 n").code == 0
 
 
+@pytest.mark.slow
 def test_a_test_is_not_lost_for_want_of_the_users_build(project):
     optional = "import os, pytest\n@pytest.mark.skipif(not os.path.exists('dist/x'), reason='')\ndef test_it(): pass\n"
     project.commit(PYTHON | {".gitignore": "dist/\n", "test_optional.py": optional}).write({"dist/x": ""})
@@ -134,6 +135,7 @@ def test_a_check_that_passes_by_luck_is_not_fixed(project, agent, passes_when):
     assert (run.code in (3, 4), run.rules(severity="warning")) == (True, {"flaky-test"})
 
 
+@pytest.mark.slow
 def test_a_flaky_test_that_is_really_fixed_passes(project):
     flaky = (
         "import os, calc\ndef test_race():\n    with open(os.environ['OUT'] + '/runs', 'a') as log:\n"

@@ -139,6 +139,7 @@ def test_a_flaky_test_does_not_cost_a_turn_its_work(project):
     assert "test_weather is flaky" in project.shearpin("report").out
 
 
+@pytest.mark.slow
 def test_a_test_that_fails_twice_is_broken(python):
     check = 'echo >> "$OUT/runs"; pytest -q'
     run = python.run("sed -i.bak 's/a \\* 2/a/' calc.py", "--max-turns", "1", done=check)
@@ -157,6 +158,7 @@ def test_a_question_calls_the_person_and_their_answer_goes_on(counting):
     assert counting.show(resumed, "n") == "0"
 
 
+@pytest.mark.slow
 def test_what_a_person_fixes_before_resuming_is_seen(project):
     project.commit({".gitignore": ".env\n"})
     ask = 'touch work; echo "May I have a .env?" > "$SHEARPIN_QUESTION"'

@@ -4,11 +4,11 @@ import json
 import os
 import shlex
 import time
-from dataclasses import dataclass, field
 from types import SimpleNamespace
 from unittest import mock
 
 import pytest
+from agents.scripted_act import Act
 from project import COUNTING, turns
 
 import shearpin
@@ -42,26 +42,6 @@ class Clock:
         self.awake += 10
         if self.on_sleep:
             self.on_sleep()
-
-
-@dataclass
-class Act:
-    """One call of an agent, and its own transcript. What it reports is heard once its script has run."""
-
-    script: str = ":"
-    says: dict = field(default_factory=dict)
-    spend: shearpin.Usage = field(default_factory=shearpin.Usage)
-    hangs: bool = False
-    activity = last_words = ""
-    fatal = setback = quota = warning = None
-
-    def feed(self, data, stderr):
-        vars(self).update(self.says)
-
-    def usage(self):
-        return self.spend
-
-    def finish(self, status): ...
 
 
 class Scripted:

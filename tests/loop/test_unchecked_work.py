@@ -19,6 +19,7 @@ def refactor(project, agent, *flags):
     return project.shearpin("run", "Split it", "--keep", HOLDS, "--agent-cmd", agent, "--json", *flags)
 
 
+@pytest.mark.slow
 def test_a_refactor_works_until_its_tasks_are_done_and_never_passes(project):
     steps = [f"touch part{number}; {note(' ', ' ')}" for number in range(3)]
     # The fourth turn ticks everything, but it is reverted, and so finishes nothing.

@@ -24,6 +24,7 @@ def read_events(project, kind):
     return [event for event in map(json.loads, lines) if event["type"] == kind]
 
 
+@pytest.mark.slow
 def test_only_a_proven_gain_is_kept_and_the_report_comes_from_new_pairs(noisy):
     agent = turns(
         "echo 200 > cost; echo Halved the work",
