@@ -25,6 +25,11 @@ def pytest_collection_modifyitems(items):
     items.sort(key=lambda item: (item.path.name not in longest, not item.get_closest_marker("slow")))
 
 
+def pytest_collection_finish():
+    """What the tests have imported never becomes garbage, so later collections need not search it."""
+    gc.freeze()
+
+
 @pytest.fixture(scope="session")
 def warm_mypy(tmp_path_factory):
     """What to add to an environment, so that mypy reads the standard library once for each worker.
