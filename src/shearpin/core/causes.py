@@ -34,7 +34,7 @@ RunCause = Literal[
     "flapping",  # The agent keeps returning to a state that it has already tried.
     "no-progress",
     "agent-finished",  # The agent has finished a goal that no check can prove.
-    "exam-not-failing",  # The run has only its exam to go by, and that was not held, or passed at the baseline.
+    "exam-not-failing",  # The run has only an exam to go by, and got none that fails at the baseline.
     "exam-breaks-check",  # A feature passes its exam, but the exam's files make one of the checks fail.
     "exam-failing",  # The checks pass, but a test of the exam has stayed red.
     "needs-consent",  # A change to the same test or check was refused twice.

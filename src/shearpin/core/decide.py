@@ -43,6 +43,7 @@ from shearpin.core.decisions.goal import (
     end_if_host_was_refused,
     end_with_goal_met,
 )
+from shearpin.core.decisions.keep_or_revert import keep_or_revert_turn
 from shearpin.core.decisions.kinds import (
     Decision,
     EndAttempts,
@@ -54,7 +55,6 @@ from shearpin.core.decisions.kinds import (
 )
 from shearpin.core.decisions.next_turn import start_turn_or_wait
 from shearpin.core.decisions.search import advance_search
-from shearpin.core.decisions.turn_result import keep_or_revert_turn
 from shearpin.core.goal.status import get_task_list, is_goal_met
 from shearpin.core.spec import Spec
 from shearpin.core.state import RunState

@@ -60,7 +60,7 @@ from shearpin.core.verdict import Verdict
 from shearpin.judging.judge import Judge
 from shearpin.judging.request import JudgeRequest
 from shearpin.judging.reuse.earlier_results import EarlierResults
-from shearpin.loop import exchange_folder, measuring, reverted_work
+from shearpin.loop import exchange_folder, measuring, reverted_patches
 from shearpin.loop.agent_turn import PreparedCall, list_unfinished_calls, take_turn
 from shearpin.loop.attempts import shares
 from shearpin.loop.backoff_wait import wait_for_backoff
@@ -222,7 +222,7 @@ class Driver:
             itemised.failures,
             self._judge.list_check_scripts(),
             self._judge.list_benchmark_files(),
-            reverted_work.make_patches(state, store, self._recorder.redactor),
+            reverted_patches.make_patches(state, store, self._recorder.redactor),
         )
         # Before the judge's workspace can move to the next snapshot, it must be scanned for files that the
         # checks changed. `expect_move` starts that scan in the background. Start it now, to save time.

@@ -33,8 +33,8 @@ class RunnerReader:
     bounds: SectionBounds
     """Where the output of one run begins and ends."""
     read_section: Callable[[str, PathResolver], ToolResult]
-    locate_failure: Callable[[str, PathResolver], FileLocation]
-    """Finds the location of a failure in a stack trace that a probe recorded."""
+    locate_failure: Callable[[str, PathResolver], FileLocation] = lambda _trace, _resolver: (None, None)
+    """Finds the location of a failure in a stack trace that a probe recorded. A runner with no probe needs none."""
     read_reports: Callable[[list[str], Evidence, PathResolver], list[ToolResult]] | None = None
     """Reads the report files that the runner wrote. It gets the runner's sections only if no probe reached the runner."""
     read_recorded_output: Callable[[list[Recording], list[str], PathResolver], list[ToolResult]] | None = None

@@ -30,7 +30,7 @@ def describe_exam_event(event: ev.ExamEvent) -> list[str]:
                 lines.append(f"dropped: {describe_unusable_tests(event.unusable)}")
             return lines
         case ev.ExamPrepared():
-            return [f"not held: {event.problem}"]
+            return [f"none: {event.problem}"]
         case ev.ExamAdopted():
             return [
                 f"passed; its tests are now part of the result, in {one_line(format_list(list(event.tests)))}"

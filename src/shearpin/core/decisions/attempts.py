@@ -12,6 +12,7 @@ from shearpin.core import events as ev
 from shearpin.core.attempts.candidates import focus_on, get_candidate, list_numbers
 from shearpin.core.attempts.comparison import compute_gain, rank_attempts
 from shearpin.core.attempts.descriptions import name_attempts
+from shearpin.core.decisions.keep_or_revert import keep_or_revert_turn
 from shearpin.core.decisions.kinds import (
     AttemptDecision,
     Decision,
@@ -23,7 +24,6 @@ from shearpin.core.decisions.kinds import (
     RecordMeasurement,
     TakePair,
 )
-from shearpin.core.decisions.turn_result import keep_or_revert_turn
 from shearpin.core.state import RunState, Step
 from shearpin.core.text import format_list, one_line
 

@@ -19,7 +19,7 @@ class ExamSummary(Record):
     status: Literal["pending", "passed", "failed", "not-held"]
     """An exam is `pending` until the visible checks pass. It is `not-held` if none of its tests could run."""
     problem: str | None = None
-    """Why the exam was not held."""
+    """Why there is no exam."""
     passing: int | None = None
     failing: int | None = None
     failing_test: ShownTest | None = None
@@ -89,7 +89,7 @@ def describe_basis_of_pass(state: RunState) -> str:
     if exam is None:
         return f"{text}, with no exam"
     if exam.status != "passed":
-        return f"{text} alone. The exam was not held: {exam.problem}"
+        return f"{text} alone. There was no exam: {exam.problem}"
     text += f" and {exam.passing:,} of the exam's"
     if shown := [test for test in exam.shown if test not in exam.dropped]:
         text += f", of which the builder was shown {len(shown):,}"
@@ -102,7 +102,7 @@ def describe_exam(state: RunState) -> str | None:
     if exam is None:
         return None
     if exam.status == "not-held":
-        return f"not held: {exam.problem}"
+        return f"none: {exam.problem}"
     if exam.status == "pending":
         return "not run yet; it runs when the checks pass"
     return f"{format_count(exam.failing or 0, 'failing test')}, and {exam.passing:,} passing"

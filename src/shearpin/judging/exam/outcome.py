@@ -1,4 +1,4 @@
-"""This module matches the results of running a check with the exam's tests, which are hidden from the working agent.
+"""This module works out which of a check's results belong to the exam, whose tests are hidden from the builder.
 
 The check runs the project's own tests too. A result belongs to the exam if the same check did not have it
 without the exam. A failure that no single test explains is recorded under the id `WHOLE_EXAM`.
@@ -26,7 +26,10 @@ from shearpin.toolchains.registry import COMPILERS
 
 @dataclass
 class ExamOutcome:
-    """What one run of the exam showed. A test that cannot be found in the exam's files has the runner's id."""
+    """What one run of the exam showed.
+
+    A test that is not found in the exam's files is recorded under the name that the runner printed.
+    """
 
     files: Sequence[ExamFile]
     passing: int = 0
@@ -34,7 +37,10 @@ class ExamOutcome:
     """The ids of the tests that the runner named as passed or failed."""
     failures: dict[str, Finding] = field(default_factory=dict)
     load_failures: dict[str, Finding] = field(default_factory=dict)
-    """The load and compile errors, by the id of the test that has the error's line, or else of its file."""
+    """The load and compile errors. A key is the id of the test that contains the error.
+
+    For an error outside any test, the key is the file's path, or `WHOLE_EXAM` if that is no file of the exam.
+    """
     has_unnamed_results: bool = False
     """True if some test may have run although it is not in `ran`."""
     stopped_early: bool = False

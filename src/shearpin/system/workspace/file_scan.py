@@ -17,8 +17,8 @@ from shearpin.system.workspace.folder_watch import FolderWatch, can_watch
 from shearpin.system.workspace.venvs import is_venv
 
 _SCANS_PER_REFRESH = 10
-_MIN_INDEX_BYTES_TO_WATCH = 400_000
-"""An index of this size has about 5,000 files. In a smaller checkout, starting a watch costs more than it saves."""
+_MIN_INDEX_BYTES_TO_WATCH = 80_000
+"""An index of this size has about a thousand files. A watch saves nothing in a smaller checkout."""
 _MAX_PATHS_TO_NAME = 100
 """git compares each file with each path that it is given, so for more paths a full scan is quicker."""
 _RULE_FILES = (".gitignore", ".gitattributes")

@@ -76,6 +76,7 @@ _DISCARDS = (
 
 
 def _replace_rejection(rejection: SgNode) -> str:
+    """Return code that panics where this code would return an error, such as `Err(…)` or `x.ok_or(…)`."""
     before, method, after = rejection.text().rpartition(".ok_or")
     return f"{before}.or_else(|| panic!()){method}{after}" if method else "panic!()"
 
@@ -199,19 +200,19 @@ def _is_private(function: SgNode) -> bool:
     return not in_trait and not re.match(r"pub\s|extern\b|fn main\(", function.text())
 
 
-def _build_wrong_value(result_type: str, step: str) -> str | None:
-    """Return a template that gives the expression `$X` a wrong value, or None if the step cannot change this type.
+def _build_wrong_value(result_type: str, offset: str) -> str | None:
+    """Return a template that gives the expression `$X` a wrong value, or None if the offset cannot change this type.
 
-    It changes a number, a `bool` or a `String`, also inside an `Option` or a `Result`. `step` is the
+    It changes a number, a `bool` or a `String`, also inside an `Option` or a `Result`. `offset` is the
     amount to add to a number, such as "1", "-1" or "0.02".
     """
     wrapper = re.match(r"(?:Option|Result)<(\w+)[,>]", result_type)
     inner = wrapper[1] if wrapper else result_type
     if re.fullmatch(r"f\d+", inner):
-        change = f"v + ({float(step)})"
-    elif re.fullmatch(r"[iu](\d+|size)", inner) and "." not in step:
-        change = "v.wrapping_add(1)" if step == "1" else "v.wrapping_sub(1)"
-    elif inner in ("bool", "String") and step == "1":
+        change = f"v + ({float(offset)})"
+    elif re.fullmatch(r"[iu](\d+|size)", inner) and "." not in offset:
+        change = "v.wrapping_add(1)" if offset == "1" else "v.wrapping_sub(1)"
+    elif inner in ("bool", "String") and offset == "1":
         change = "!v" if inner == "bool" else 'v + "~"'
     else:
         return None

@@ -1,5 +1,8 @@
 """This module decides whether a judged turn is kept, held or reverted.
 
+The decision only says which snapshot the next turn starts from. A reverted turn's files are discarded
+when `loop/driver.py` resets the agent's workspace to that snapshot.
+
 A held turn is worse than the best, but later turns build on it for as long as the budget's `slack`
 allows. The distance is how much is still wrong, such as the number of failing tests.
 """
