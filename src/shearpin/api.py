@@ -54,8 +54,8 @@ def run(
     could not be recorded. The spec is audited first, and an audit error raises `UsageError`. Ctrl-C stops
     the run, and is then raised as usual.
 
-    A spec with `[repeat]` runs as a standing loop until that ends or, with `once`, does one tick, or round. A spec
-    with `[queue]` and no `[repeat]` returns a list with the run of each row.
+    A spec with `[repeat]` runs as a standing loop until the loop ends. With `once`, it does only one round
+    of that loop. A spec with `[queue]` and no `[repeat]` returns a list with the run of each row.
     """
     custom_agents: Sequence[Agent] = ()
     if isinstance(agent, str):

@@ -30,7 +30,9 @@ _CHILD_START_CODE = (
 Kind: TypeAlias = Literal[
     "doing", "said", "prose", "warning", "fatal", "unavailable", "quota", "overload", "denied"
 ]
-"""The types of event. `unavailable` is fatal if the agent has never answered in this run, and otherwise an outage.
+"""The types of event.
+
+`unavailable` ends the run if the agent has never answered in this run. Otherwise it is treated as an outage.
 
 `doing` gives the current activity, `said` a finished message, and `prose` text to check for endless repetition.
 `quota`, `overload` and `denied` are setbacks: a spent quota, a failing server and a refused permission.

@@ -100,9 +100,10 @@ def find_program_name(command: Sequence[str]) -> str:
 
 
 def identify_acp_agent(command: Sequence[str]) -> tuple[KnownAgent | None, Dialect]:
-    """Return the agent that a command serves over the Agent Client Protocol (ACP), and how it departs from that.
+    """Return the agent that a command starts, and how that agent departs from the Agent Client Protocol
+    (ACP).
 
-    An unknown agent is None, and is assumed to follow the protocol.
+    For an unknown command, the agent is None and is assumed to follow the protocol.
     """
     program = find_program_name(command)
     candidates = [(preset.agent, preset.acp) for preset in PRESETS.values()]
@@ -157,7 +158,10 @@ def _try_sandbox(agent: PresetAgent, env: Mapping[str, str]) -> None:
 
 
 def _find_missing_program(command: str, env: Mapping[str, str], cwd: Path) -> str | None:
-    """Return the program of a simple command if it is plainly missing. Any doubt is left to the first turn."""
+    """Return the program of a simple command if it is plainly missing.
+
+    When in doubt, return None. If the program is missing after all, the first turn will show it.
+    """
     if _SHELL_SYNTAX.search(command):
         return None
     try:

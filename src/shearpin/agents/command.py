@@ -30,8 +30,8 @@ class CommandAgent:
         return None
 
     def launch(self, turn: Turn) -> Launch:
-        # The command may start any known agent, so give it the folders and logins of each one that the user has.
-        # The user has an agent if the folder that holds its logins exists.
+        # The command may start any known agent, so give it the folders and logins of every agent that the
+        # user has set up. An agent is taken to be set up if the folder for its logins exists.
         in_use = [agent for agent in self.known_agents if agent.folder.locate(turn.env).is_dir()]
         settings = tuple(folder for agent in in_use for folder in agent.locate_folders(turn.env))
         logins = tuple(login for agent in in_use for login in agent.locate_refreshed_logins(turn.env))

@@ -4,9 +4,10 @@ An agent needs its login, and the credentials of the cloud that it is set to use
 searching a few clues for words such as "bedrock": the agent's billing, the spec's model and arguments, and the
 variables and files that choose that agent's model. Another agent's settings are never a clue.
 
-A command or an Agent Client Protocol (ACP) server may be a script that starts any agent. If its program is not
-a known agent, it gets every agent's login, and the variables of every agent count as clues, because the script
-inherits them. No settings file counts then. A shell command gets every login even if its program is known.
+The program given to `--agent-cmd` or `--acp` may be a script that starts any agent. So a program that is not
+a known agent may read every agent's login. The variables of every agent are then searched for clues, because
+the script inherits them, but no settings file is searched. A command from `--agent-cmd` may read every login
+even if its program is known.
 """
 
 import re
@@ -31,7 +32,8 @@ _CLOUD_WORDS = {
 }
 # A cloud switch is a variable that makes an agent use a cloud.
 _ANY_CLOUD_SWITCH = "|".join(preset.cloud_switch for preset in PRESETS.values() if preset.cloud_switch)
-# In a command, only a switch or the provider in `--model PROVIDER/NAME` counts. Other words may be paths or prose.
+# In a command, the only clues are a cloud switch and the provider in `--model PROVIDER/NAME`. Other words may
+# be paths or prose.
 _CLUE_IN_COMMAND = re.compile(rf"""(?:{_ANY_CLOUD_SWITCH})=|(?:--model|-m)[= ]+["']?[\w-]+/""")
 # Matches `model: X`, `"small_model": "X"`, `model_provider = "X"` or `"defaultProvider": "X"`, and captures X.
 _MODEL_SETTING = re.compile(
@@ -62,7 +64,7 @@ def find_needed_providers(agent: Agent, spec: AgentSpec, env: Mapping[str, str])
 
 
 def _find_started_agent(agent: Agent, spec: AgentSpec) -> KnownAgent | None:
-    """Find the record of the program that will run. Return None if that could be any program."""
+    """Return the known agent that will run, or None if any program could run."""
     if agent.name in KNOWN_AGENTS:
         return KNOWN_AGENTS[agent.name]
     try:

@@ -9,7 +9,10 @@ from functools import lru_cache
 from shearpin.core.usage import Usage
 
 MAX_OPEN = 64
-"""The figures of this many recent requests may still grow. Sub-agents run several requests at once."""
+"""This many recent requests stay open, which means that a later report may raise their token counts.
+
+More than one must stay open, because sub-agents run several requests at once.
+"""
 MAX_REMEMBERED = 4096
 """This many older requests are remembered, so that they do not count twice if they are reported again."""
 LOCAL_PROVIDERS = ("ollama", "ollama_chat", "lmstudio", "lm_studio", "llama.cpp", "hosted_vllm")
@@ -114,7 +117,10 @@ def _estimate(request: ModelRequest, provider: str | None) -> Usage:
 
 
 def _list_price_sources(provider: str | None, model: str) -> Iterator[tuple[str | None, str]]:
-    """Yield each provider and model name to look a price up by. A gateway is assumed to charge the maker's price."""
+    """Yield the pairs of provider and model name under which to look for a price, the best first.
+
+    A gateway, which resells other companies' models, is assumed to charge the same as the model's maker.
+    """
     prefix, _, name = model.partition("/")
     if provider:
         yield provider, model

@@ -1,8 +1,8 @@
 """This module works out the hosts of an agent's own model service, which the agent may reach when `network` is set.
 
-They are the hosts in the agent's record, those of the providers and clouds that it is set to use, and the servers
-that its variables, arguments and settings name. Only the user's own files are read, and never a workspace's, in
-which an agent could name any host.
+The hosts come from the agent's `KnownAgent` entry, from the providers and clouds that it is set to use, and
+from the servers that its variables, arguments and settings name. Only the user's own files are read. A
+workspace's files are not, because an agent could write any host into them.
 """
 
 import re
@@ -52,7 +52,7 @@ _AZURE_DOMAINS = ("services.ai.azure.com", "openai.azure.com", "cognitiveservice
 _CLOUD_PREFIXES = {"aws": ("bedrock",), "google": ("vertex", "google-vertex"), "azure": ("azure",)}
 """The names of the variables that give each cloud's server begin with these words."""
 _GENERAL_PREFIXES = ("azure-openai", "copilot-provider", "litellm", "llm")
-"""The words with which such variables begin in a program that may use any provider."""
+"""More prefixes of variables that give a model's server. They apply to a program that may use any provider."""
 _NARROWER_PREFIXES = {"google": "google-gemini", "vercel": "ai-gateway"}
 """These providers need a longer prefix, because their names also begin other variables, such as GOOGLE_MAPS_BASE_URL.
 """
@@ -72,9 +72,10 @@ def find_model_hosts(agent: Agent, spec: AgentSpec, env: Mapping[str, str]) -> l
     owners = {name for name, provider_hosts in PROVIDER_HOSTS.items() if provider_hosts[0] in hosts}
     owners |= {known.name for known in known_agents}
     chosen = _find_chosen_providers(text)
-    # `CHOSEN_PROVIDER` is no host. It marks an agent that works with whichever provider the user has chosen.
+    # `CHOSEN_PROVIDER` is a placeholder in the list of hosts. It marks an agent that works with whichever
+    # provider the user has chosen.
     if may_be_any_agent or CHOSEN_PROVIDER in hosts:
-        # A model's short name, such as `sonnet`, does not say whose it is.
+        # A model's short name, such as `sonnet`, does not say which provider serves it.
         if not chosen or (spec.model and "/" not in spec.model):
             chosen |= _find_providers_with_login(text, known_agents, env)
         hosts += [host for name in chosen for host in PROVIDER_HOSTS.get(name, ())]
@@ -112,17 +113,21 @@ def _parse_urls(urls: Iterable[str]) -> list[NetworkEntry]:
 
 
 def _parse_listed_host(host: str) -> NetworkEntry:
-    """Parse a host from Shearpin's own tables. One with `{region}` in it is kept as it is, for the allow list to match."""
+    """Parse a host from Shearpin's own tables.
+
+    A host that contains `{region}` is not parsed. The allow list matches that placeholder with any
+    region.
+    """
     return NetworkEntry(host) if "{" in host else parse_entry(host)
 
 
 def _list_started_agents(
     needed: set[str], command: str, env: Mapping[str, str]
 ) -> tuple[list[KnownAgent], bool]:
-    """Return the known agents that may run, and whether the program could also be any other.
+    """Return the known agents that may run, and whether an unknown agent may run too.
 
-    `needed` names those whose logins the program sees. An unknown program may start any agent that its command
-    names, or to which the user has logged in.
+    `needed` names the agents and clouds whose logins the program can read. An unknown program may start
+    any agent that is named in its command, and any agent to which the user has logged in.
     """
     if len(started := needed & KNOWN_AGENTS.keys()) == 1:
         return [KNOWN_AGENTS[name] for name in started], False
@@ -170,7 +175,10 @@ def _normalise_name(name: str) -> str:
 
 
 def _find_chosen_providers(text: str) -> set[str]:
-    """Return the providers that the settings name. One that is not in the table has its server in the settings."""
+    """Return the providers that the settings name.
+
+    A provider may be missing from `PROVIDER_HOSTS`. The settings then give its server too.
+    """
     return {
         (model or provider).lower().replace("_", "-")
         for model, provider in re.findall(_PROVIDER_CHOICE, text)
@@ -197,8 +205,8 @@ def _list_local_servers(chosen: set[str], command: str) -> list[str]:
 def _find_server_urls(text: str, owners: set[str]) -> list[str]:
     """Return the URL of each setting that gives a model's server.
 
-    `owners` are the agents and providers after which a variable must be named, because `JIRA_BASE_URL`
-    may be in the same file.
+    A variable is used only if its name starts with one of `owners`, which are agents and providers. So
+    `OPENAI_BASE_URL` is used, and `JIRA_BASE_URL` in the same file is not.
     """
     prefixes = "|".join(_normalise_name(_NARROWER_PREFIXES.get(owner, owner)) for owner in sorted(owners))
     variable = rf"_*({prefixes})(_\w+)?_{_SERVER_NAME}|AWS_ENDPOINT_URL_BEDROCK\w*"

@@ -13,7 +13,10 @@ from shearpin.core.spec import AgentSpec
 from shearpin.system.known_agents.record import Dialect, KnownAgent
 
 GUARDED_PROVIDERS = {"anthropic": "ANTHROPIC_BASE_URL", "openai": "OPENAI_BASE_URL"}
-"""For a preset whose agent ignores these variables: each provider, with the variable that holds the guard's address."""
+"""Maps each provider to the variable that holds the guard's address for it.
+
+Some agents ignore these variables. Their presets use this table to pass the address on in another way.
+"""
 
 
 @dataclass(frozen=True)
@@ -68,12 +71,15 @@ class Preset:
     when_sandboxed: tuple[str, ...] | None = None
     """The flags to use in place of `confinement`, if that would not work inside Shearpin's sandbox."""
     confinement_flags: tuple[str, ...] = ()
-    """A spec whose `args` hold one of these has chosen another mode, and `confinement` is left out."""
+    """The flags that choose a permission mode. If the spec's `args` include one, `confinement` is left out."""
     sandbox_trial: SandboxTrial | None = None
     prepare_own_sandbox: Callable[[Turn, Sequence[str]], LaunchAdditions] = lambda turn, args: (
         LaunchAdditions()
     )
-    """Returns what the agent's commands need if `confinement` is an enforced sandbox, given the spec's `args`."""
+    """Returns the additions that the agent's commands need to work inside the agent's own sandbox.
+
+    It takes the turn and the spec's `args`. It is not called when Shearpin's sandbox is in use.
+    """
     folder_flag: str | None = None
     """The flag that gives the agent access to one more folder."""
     format_model: Callable[[str], Sequence[str]] = lambda model: [f"--model={model}"]

@@ -59,7 +59,10 @@ def enforce_audit(spec: Spec, cwd: Path) -> Sequence[Fault]:
 
 
 def make_stored_warnings(faults: Sequence[Fault], spec: Spec, cwd: Path) -> list[AuditWarning]:
-    """Return the warnings as a run stores them. The waived ones are left out, since its spec lists those."""
+    """Return the warnings in the form in which a run stores them.
+
+    Waived faults are left out, because the run's spec already lists the waivers.
+    """
     root = AuditContext(spec, cwd).files.root
     warnings = []
     for fault in faults:

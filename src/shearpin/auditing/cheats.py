@@ -87,7 +87,10 @@ def _list_cheats_for_failing_checks(
 
 
 def _list_check_scripts(context: AuditContext, commands: list[SpecCommand]) -> set[str]:
-    """Return the files that the commands run or load whole, and not those of which they use only some keys."""
+    """Return the files that the commands run or load as a whole.
+
+    A file of which only some keys are used, such as pyproject.toml, is left out.
+    """
     parts = (part for command in commands for part in context.find_footprint(command).file_parts)
     return {path for path, keys in parts if not keys}
 

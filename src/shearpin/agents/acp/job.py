@@ -1,6 +1,6 @@
-"""This module holds what the Agent Client Protocol (ACP) client's process is told, and finds its agent's dialect.
+"""This module defines the settings that are passed to the Agent Client Protocol (ACP) client's process.
 
-A dialect says how one agent departs from the protocol.
+It also finds an agent's dialect, which says how that agent departs from the protocol.
 """
 
 from collections.abc import Sequence

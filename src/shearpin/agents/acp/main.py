@@ -76,8 +76,8 @@ async def _send_prompt(job: AcpJob, client: UnattendedClient, prompt: str) -> sc
             *job.command, env=os.environ, stderr=None, limit=DEFAULT_STDIO_BUFFER_LIMIT_BYTES
         )
         reader, writer, _ = await cleanup.enter_async_context(spawn)
-        # The cast is needed because the library's type also has methods for capabilities
-        # that are not offered.
+        # The cast is needed because `acp.Client` also declares methods for capabilities that this client does
+        # not offer.
         agent = acp.connect_to_agent(cast(acp.Client, client), writer, reader)
         cleanup.push_async_callback(agent.close)
         session = await _open_session(agent, job)
@@ -133,10 +133,11 @@ async def _choose_model(agent: ClientSideConnection, session: schema.NewSessionR
 
 
 def _explain_error(error: RequestError, name: str, login_advice: str, has_model_answered: bool) -> EndTurn:
-    """Return the ending for an agent's error.
+    """Turn an agent's error into the event that ends the turn.
 
-    The protocol has an error code only for a missing login. Gemini CLI passes on the model's HTTP status as the code.
-    The ending `unavailable` is fatal if the agent has never answered in this run, and otherwise counts as an outage.
+    The protocol defines an error code only for a missing login. Gemini CLI passes on the model's HTTP
+    status as the code. An `unavailable` event ends the run if the agent has never answered in this run.
+    Otherwise it is treated as an outage.
     """
     if error.code in (_AUTH_REQUIRED, 401, 403):
         # The agent's own message is left out, since it may quote the key.

@@ -47,8 +47,8 @@ class BuiltinAgent:
         """
         provider = PROVIDERS[self.settings.provider]
         return {
-            # Blank this variable, which the built-in agent ignores, so that the guard does not
-            # forward to its server.
+            # The built-in agent ignores this variable. Blank it, or the guard would forward to the server
+            # that it names.
             "OPENAI_API_BASE": "",
             provider.guarded_by: find_server_url(self.settings, env) or provider.provider_url,
         }

@@ -26,7 +26,7 @@ class ModelProvider:
     guarded_by: str = "OPENAI_BASE_URL"
     """The base-URL variable through which the guard, Shearpin's proxy, takes this provider's traffic."""
     provider_url: str = ""
-    """The provider's server, if that is not the usual one for that variable."""
+    """The provider's server. If this is empty, it is the server that `guarded_by` usually stands for."""
 
 
 PROVIDERS = {
@@ -61,7 +61,10 @@ class BuiltinSettings(Record):
     """
     max_output_tokens: PositiveInt = 4000
     thinking_tokens: int = 16_000
-    """The tokens allowed on top of `max_output_tokens` for a model that thinks. This is 0 if the user has set that."""
+    """The tokens allowed on top of `max_output_tokens` for a model that thinks.
+
+    This is 0 if the user has given `--max-output-tokens`.
+    """
     max_requests: PositiveInt = 60
     command_timeout: float = 300.0
     """The seconds for which one of the model's commands may run."""

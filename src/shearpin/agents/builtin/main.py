@@ -14,7 +14,7 @@ def main(job: str) -> None:
 
 
 def take_turn(job: BuiltinJob, prompt: str) -> None:
-    """Let the model edit the files, with tools or else by writing whole files in code fences.
+    """Let the model edit the files, either by calling tools or by writing whole files in code fences.
 
     The setting `edits` is `tools`, `fences`, or `auto` to try both in that order. Code that must end the
     turn early raises `EndTurn`, whose reason is sent to the parent process as an event.

@@ -81,7 +81,8 @@ class ModelClient:
             raise self._explain_error(error) from None
         self._record_usage(reply)
         if reply.text:
-            # `said` gives the finished message, and `prose` has the same text checked for endless repetition.
+            # The parent process shows the text of a `said` event as the model's message, and checks the text
+            # of a `prose` event for endless repetition.
             emit_event("said", self.mask_key(reply.text))
             emit_event("prose", self.mask_key(reply.text))
         return reply
@@ -114,8 +115,8 @@ class ModelClient:
         cause = f"{provider}:{name}: {one_line(self.mask_key(_read_error_message(error)), 300)}"
         retry_after_seconds = getattr(error, "retry_after", None)
         resets_at = time.time() + retry_after_seconds if retry_after_seconds else None
-        # A rejection is fatal only if the model has not answered yet. Otherwise the settings work, and a
-        # fresh turn may well avoid the rejected request.
+        # A rejected request is fatal only if the model has not answered yet. An earlier answer proves that
+        # the settings work, and a fresh turn may well send a request that is accepted.
         rejection = EndTurn(
             "warning" if self._answer_count else "fatal", f"the request was rejected by {cause}"
         )

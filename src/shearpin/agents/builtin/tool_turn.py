@@ -84,7 +84,11 @@ def take_turn(model: ModelClient, files: FileAccess, prompt: str) -> None:
 
 
 class RepeatCounter:
-    """Counts calls that bring nothing new. A new call, result or state of the files starts the count again."""
+    """Counts repeated tool calls.
+
+    A call is a repeat if its arguments, its result and the state of the files have been seen together
+    before. Any other call resets all the counts.
+    """
 
     def __init__(self) -> None:
         self._seen: set[int] = set()

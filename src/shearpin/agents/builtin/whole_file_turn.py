@@ -23,7 +23,10 @@ MAX_FILES = 8
 MAX_REQUESTS = 2
 """How many times the model is asked in one turn. A later request says what was wrong with the reply before it."""
 _MIN_SIMILARITY = 0.6
-"""A code block with no name is taken for a shown file only if their words match better than this, from 0 to 1."""
+"""A code block with no file name replaces a file that the model was shown only if they are more alike than this.
+
+The scale is from 0, for no words in common, to 1, for the same words.
+"""
 
 _SYSTEM = (
     "You are a careful programmer. You change a file by writing its name on a line, and then all of its new "
@@ -161,7 +164,11 @@ def _plan_changes(reply: str, shown: Mapping[str, str], files: FileAccess) -> di
 
 
 def _find_file_name(block: CodeBlock, shown: Mapping[str, str]) -> str | None:
-    """Return the file name in a block's label. A name within a sentence is ignored, as that file may only be run."""
+    """Return the file name in a block's label.
+
+    A name within a sentence is ignored, because "Now run test_a.py:" does not mean that the block replaces
+    that file.
+    """
     for label in (*re.split(r"[\s:=\"]+", block.info), block.heading):
         if match := _FILE_LABEL.fullmatch(label):
             name = match[1].removeprefix("./")

@@ -133,7 +133,11 @@ class AiderReader(PresetTranscript):
         self._meter.record(str(self._answers), request)
 
     def _read_model_name(self) -> str:
-        """Return the model in aider's banner. The log leaves out the very models whose price aider does not know."""
+        """Return the model that aider's banner names.
+
+        The log cannot be used for this. It omits a model's name if aider does not know the model's price,
+        which is just when Shearpin needs the name to estimate the cost.
+        """
         if match := _MODEL.search(self._banner):
             return match[1].decode(errors="replace")
         return ""

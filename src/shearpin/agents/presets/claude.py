@@ -25,7 +25,7 @@ AGENT = KNOWN_AGENTS["claude"]
 MESSAGE_BUCKETS = ("input_tokens", "cache_read_input_tokens", "cache_creation_input_tokens", "output_tokens")
 RESULT_BUCKETS = ("inputTokens", "cacheReadInputTokens", "cacheCreationInputTokens", "outputTokens")
 TOOL_SUBJECTS = ("file_path", "notebook_path", "command", "pattern", "url", "query", "description")
-"""The arguments that say what a tool call works on. The first that a call has is shown to the user."""
+"""The arguments that say what a tool call works on. The user is shown the first of them that is in the call."""
 PLAN = "your Claude subscription"
 CLOUDS = {
     "CLAUDE_CODE_USE_BEDROCK": "Amazon Bedrock",
@@ -95,8 +95,10 @@ class ClaudeReader(PresetTranscript):
         self.quota = Quota(fullest.fraction("utilization"), fullest.timestamp("resetsAt"), overage)
 
     def _find_reset_time(self) -> float | None:
-        """Return when the usage limit ends. If both the plan and the credits are spent, return the plan's
-        earlier reset.
+        """Return when the usage limit ends.
+
+        If both the plan and the paid credits are spent, return when the plan resets, because that comes
+        first.
         """
         if self.quota and self.quota.used == 1:
             return self.quota.resets_at
@@ -173,7 +175,11 @@ class ClaudeReader(PresetTranscript):
 
 
 def _list_plan_windows(limits: JsonObject, model: str) -> list[JsonObject]:
-    """Return the plan's windows that this model draws on. `limits` itself describes the window that it names."""
+    """Return the plan's windows that this model draws on.
+
+    The top level of `limits` also describes one window, the one named by `rateLimitType`. So `limits`
+    itself may be in the result.
+    """
     named_window, windows = limits.text("rateLimitType"), limits["unifiedWindows"]
     relevant = []
     if named_window != CREDITS:

@@ -213,7 +213,11 @@ def _read_settings(env: Mapping[str, str]) -> JsonObject:
 
 
 def _find_endpoints(env: Mapping[str, str]) -> Mapping[str, str]:
-    """Return the server in Codex's settings. Codex ignores OPENAI_BASE_URL, so its key must not be sent there."""
+    """Return the server in Codex's settings, for the guard to forward to.
+
+    The user's own OPENAI_BASE_URL is replaced. Codex ignores that variable, so Codex's key must not be
+    sent to the server that it names.
+    """
     if _describe_billing(env, None) == PLAN or not _uses_openai(env):
         raise UsageError(
             "[guard] works for codex only with an OpenAI API key, such as CODEX_API_KEY; or remove [guard]"
@@ -267,7 +271,8 @@ PRESET = Preset(
     ),
     prepare_own_sandbox=_prepare_own_sandbox,
     folder_flag="--add-dir",
-    # Codex sets these for its own commands. They are removed, so that it does not act as another's sub-process.
+    # Codex sets these variables for the commands that it runs. They are removed before Codex starts, or it
+    # would act as a sub-process of another Codex.
     markers=(
         "CODEX_CI",
         "CODEX_SANDBOX",

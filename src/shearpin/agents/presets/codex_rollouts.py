@@ -1,7 +1,7 @@
 """This module reads rollouts, the logs that Codex keeps of its threads.
 
-Codex's output does not show its quota, what a turn has spent so far, or a command that its sandbox refused at
-once. Only the rollouts do.
+Codex's output does not show its quota or what a turn has spent so far. It also leaves out a command that
+Codex's sandbox refused immediately. Only the rollouts show these things.
 """
 
 from collections.abc import Callable
@@ -20,7 +20,10 @@ MAIN_LIMIT = "codex"
 
 
 class Rollouts:
-    """Follows the log of one thread, and the logs of its sub-agents, whose spend the thread's totals leave out."""
+    """Follows the log of one thread and the logs of its sub-agents.
+
+    The sub-agents' logs are needed because the thread's own totals leave out what the sub-agents spend.
+    """
 
     def __init__(self, home: Path, on_tool_output: Callable[[str], None]) -> None:
         self.thread_id = ""
@@ -113,8 +116,8 @@ class Rollouts:
             if kind == "session_meta" and payload.text("session_id") != self.thread_id:
                 self._later_threads[log.path] = None
                 return
-            # Count only this thread's own records, because a forked thread may begin with a
-            # copy of its parent's.
+            # Count only this thread's own records, because a forked thread's log may begin with a copy of the
+            # parent thread's records.
             if kind == "token_usage_record" and log.path.stem.endswith(payload.text("thread_id")):
                 request = _make_request(payload.text("model") or self._model, payload["usage"])
                 self._subagent_meter.record(payload.text("response_id"), request)
@@ -136,6 +139,6 @@ def _read_quota(limits: JsonObject, has_credits: bool) -> Quota | None:
     used = fullest.fraction("used_percent", 100)
     if used is None:
         return None
-    # Report a full quota as overage if the account has credits, because Codex then spends
-    # them without saying so.
+    # If the quota is used up and the account has paid credits, report that credits are being spent
+    # (`overage`). Codex spends them without saying so.
     return Quota(used, fullest.timestamp("resets_at"), overage=used == 1 and has_credits)

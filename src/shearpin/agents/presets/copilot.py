@@ -201,11 +201,13 @@ PRESET = Preset(
     ),
     # Tools need no approval, but paths outside the allowed folders and URLs are still refused.
     confinement=("--allow-all-tools",),
-    # Inside Shearpin's sandbox, which limits both, paths and URLs are allowed too.
+    # Inside Shearpin's sandbox, all paths and URLs are allowed too, because the sandbox sets its own limits
+    # on them.
     when_sandboxed=("--allow-all",),
     confinement_flags=("--allow-all", "--yolo", "--allow-all-tools", "--allow-tool", "--assisted-approval"),
     folder_flag="--add-dir",
-    # Copilot CLI sets these for its own commands. They are removed, so that it does not act as another's sub-process.
+    # Copilot CLI sets these variables for the commands that it runs. They are removed before it starts, or it
+    # would act as a sub-process of another Copilot CLI.
     markers=(
         "COPILOT_AGENT_SESSION_ID",
         "COPILOT_CLI",

@@ -22,7 +22,7 @@ from shearpin.system.known_agents.record import Dialect
 
 AGENT = KNOWN_AGENTS["gemini"]
 TOOL_SUBJECTS = ("file_path", "command", "pattern", "dir_path", "query", "prompt")
-"""The arguments that say what a tool call works on. The first that a call has is shown to the user."""
+"""The arguments that say what a tool call works on. The user is shown the first of them that is in the call."""
 MAX_SUBAGENTS = 256
 PLAN = "your Google account's plan"
 NO_LOGIN = 41
@@ -130,7 +130,10 @@ class GeminiReader(PresetTranscript):
             self._note_failure(cause, "unknown")
 
     def _follow_logs(self) -> None:
-        """Count the answers in the session's files, because only Gemini CLI's last event has any usage."""
+        """Count the tokens of each answer in the session's log files.
+
+        Gemini CLI's output cannot be used for this, because it reports usage only in its last event.
+        """
         if not self._session:
             return
         # The first call finds the session's own file. Later calls find the sub-agents' files, in a folder beside it.
@@ -153,7 +156,8 @@ class GeminiReader(PresetTranscript):
 
     def _count_side_requests(self, stats: JsonObject) -> None:
         """Count the requests that are in the totals but not in the session, such as the one that picks a model."""
-        # This is done twice, because the sub-agents' files are found through the session's file.
+        # The logs are read twice. The first call may only find the session's file, and the second then finds
+        # the sub-agents' files beside it.
         self._follow_logs()
         self._follow_logs()
         models = stats["models"]
@@ -185,8 +189,8 @@ def _list_settings_files(env: Mapping[str, str]) -> list[Path]:
     usual = "/Library/Application Support/GeminiCli" if sys.platform == "darwin" else "/etc/gemini-cli"
     system = Path(env.get("GEMINI_CLI_SYSTEM_SETTINGS_PATH") or f"{usual}/settings.json")
     user = AGENT.folder.locate(env) / "settings.json"
-    # Include the project's settings only if the user trusts the folder. `--skip-trust` does not count,
-    # because Gemini CLI reads its settings before that flag takes effect.
+    # Include the project's settings only if the user trusts the folder. `--skip-trust` makes no difference
+    # here, because Gemini CLI reads its settings before that flag takes effect.
     trusts_all = account.read_json_file(user)["security"]["folderTrust"].raw.get("enabled") is False
     trusted = trusts_all or env.get("GEMINI_CLI_TRUST_WORKSPACE") == "true"
     projects = []

@@ -227,7 +227,8 @@ PRESET = Preset(
     # Give a title, or opencode pays a model to write one and does not report that spend.
     flags=("run", "--format=json", "--title=Shearpin", "--print-logs", "--log-level=ERROR"),
     env=DEFAULT_VARIABLES,
-    # opencode sets these for its own commands. They are removed, so that it does not act as another's sub-process.
+    # opencode sets these variables for the commands that it runs. They are removed before it starts, or it
+    # would act as a sub-process of another opencode.
     markers=("OPENCODE", "OPENCODE_PID", "OPENCODE_PROCESS_ROLE", "OPENCODE_RUN_ID"),
     acp=Dialect(programs=("opencode",), env=DEFAULT_VARIABLES, counting="last request"),
 )

@@ -19,7 +19,10 @@ AGENT = KNOWN_AGENTS["pi"]
 TOOL_SUBJECTS = ("path", "command", "pattern")
 """The arguments that say what a tool call works on."""
 PLAN_PROVIDERS = ("openai", "openai-codex", "google-ai-ultra", "kimi-coding", "meta", "xai")
-"""A sign-in to one of these uses a plan. Other sign-ins may spend credits, so their turns count as billed."""
+"""A sign-in to one of these providers uses a plan, which is a subscription.
+
+Other sign-ins may spend paid credits, so their turns are treated as billed.
+"""
 
 
 # pi gives an error as text. This captures the status in `429 {...}`, `API error (429)` and `"code": 429`.
@@ -104,7 +107,11 @@ class PiReader(PresetTranscript):
             self._providers.add(self._model.partition("/")[0])
 
     def _handle_exit(self, status: int | None) -> None:
-        """Explain the last request's error. pi exits with 0 after one, and only its exit shows that it gave up."""
+        """Record the error of the last request, if that request failed.
+
+        This must wait until pi exits, because nothing earlier shows that it has stopped retrying. The
+        exit status is no help, since pi exits with 0 after a failed request.
+        """
         if status and _NO_KEY_NOTICE in self._stderr.get_raw_text():
             self._note_failed_login()
         if not self._error:
@@ -151,7 +158,11 @@ def _describe_billing(env: Mapping[str, str], model: str | None) -> str | None:
 
 
 def _find_endpoints(env: Mapping[str, str]) -> Mapping[str, str]:
-    """Return the servers in pi's models.json. pi ignores the base-URL variables, so its keys must not be sent there."""
+    """Return the servers in pi's models.json, for the guard to forward to.
+
+    The user's own base-URL variables are replaced. pi ignores them, so pi's keys must not be sent to the
+    servers that they name.
+    """
     providers = _read_file(env, "models.json")["providers"]
     servers = {variable: providers[name].text("baseUrl") for name, variable in GUARDED_PROVIDERS.items()}
     return {**servers, "ANTHROPIC_API_BASE": "", "OPENAI_API_BASE": ""}
@@ -182,7 +193,8 @@ PRESET = Preset(
     flags=("--mode", "json", "--no-session", "--approve"),
     # pi refuses the form `--model=NAME`.
     format_model=lambda model: ["--model", model],
-    # pi sets these for its own commands. They are removed, so that it does not act as another's sub-process.
+    # pi sets these variables for the commands that it runs. They are removed before it starts, or it would
+    # act as a sub-process of another pi.
     markers=("PI_CODING_AGENT", "PI_SESSION_ID", "PI_SESSION_FILE", "PI_PROVIDER", "PI_MODEL"),
     acp=Dialect(programs=("pi-acp",)),
 )
