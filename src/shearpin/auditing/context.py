@@ -46,7 +46,7 @@ class SpecCommand:
 
     @cached_property
     def texts(self) -> list[str]:
-        """The command's own text, and the text of each script that has one of its steps."""
+        """The command's own text, and the text of each script in which one of its steps is written."""
         return list(dict.fromkeys((self.text, *(step.script.text for step in self.steps))))
 
     @cached_property

@@ -45,7 +45,7 @@ class Mention(NamedTuple):
     is_certain: bool
     """True if this is almost surely a path that should exist.
 
-    An uncertain mention counts only if git once had the path.
+    An uncertain mention is reported as stale only if git's history shows that the path once existed.
     """
 
 

@@ -36,7 +36,8 @@ _SETTINGS_FILE = compile_lazily(
 )
 """Matches dot files, manifests and settings.
 
-These are left intact, because a check that fails without them proves nothing.
+These are left intact when the project is damaged to see whether a check can fail. A check that fails only
+because its settings are gone would prove nothing.
 """
 _REFERS_OUTSIDE_PROJECT = compile_lazily(
     r"://"  # a URL
@@ -59,7 +60,10 @@ def explain_cannot_probe(context: AuditContext) -> str | None:
 def probe_spec(
     context: AuditContext, judge: Judge, base: Snapshot, tree: StoredTree
 ) -> Iterator[ProbeOutcome]:
-    """Yield the trials and the faults that they show. `tree` has the files of `base`, which is the judge's baseline."""
+    """Yield the trials and the faults that they show.
+
+    `base` is the judge's baseline, and `tree` gives access to that snapshot's files.
+    """
     if not context.get_commands("done"):
         return
     baseline_results = _run_checks(context, judge, base)
@@ -214,7 +218,8 @@ def _report_never_failing(
 def _depends_only_on_project(context: AuditContext, command: SpecCommand) -> bool:
     """Return whether a check's result depends only on the project's code.
 
-    That is not so for a check that may look at a service, at the environment, or for a file that must not appear.
+    That is not so for a check that may consult a service or the environment. Nor is it so for a check that
+    tests that some file does not exist.
     """
     calls = [step.call for step in command.steps]
     texts = [command.text, *(context.files.text(call.program) for call in calls if call.program)]

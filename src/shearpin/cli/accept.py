@@ -19,7 +19,7 @@ from shearpin.views import advice
 
 
 def _describe_shortfall(state: RunState, run: Run) -> str:
-    """Say how far the work of a run that did not pass has been checked."""
+    """For a run that did not pass, say what its checks do and do not prove about the work being accepted."""
     best, adopted = state.steps[state.best].verdict, state.adoption_of_best
     if run.exam and run.exam.failing:
         return f"Its checks pass, but the exam has {format_count(run.exam.failing, 'failing test')}."

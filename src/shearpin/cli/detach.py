@@ -28,7 +28,7 @@ detach_option = click.option(
 )
 
 _FIRST_CHECKS_SECONDS = 10.0
-"""The caller waits this long for the first checks, so that one that cannot run at all fails in the foreground."""
+"""The parent waits this long for the first checks, so that a check that cannot run fails in the foreground."""
 _SETUP_SECONDS = 60.0
 """The wait is this long if `setup` must run before those checks."""
 _RESTART_SECONDS = 3.0
@@ -89,7 +89,10 @@ class Detachment:
             self._timer.start()
 
     def leave(self, name: str) -> None:
-        """Go into the background: print the id `name`, send all later output to a log, and let the parent exit."""
+        """Go into the background: say so, send all later output to a log, and let the parent exit.
+
+        `name` is the id of the run or the standing loop.
+        """
         with self._lock:
             if self._parent_pipe is None:
                 return
@@ -131,7 +134,7 @@ def _choose_wait(state: RunState) -> float:
 
 
 def _load_status(name: str) -> tuple[Run, bool]:
-    """Return the summary, and whether it is that of a run whose baseline has no verdict yet."""
+    """Return the summary of a run or a standing loop, and whether the baseline's checks have yet to finish."""
     if home.classify_id(name) == "loop":
         from shearpin.standing.status import load_loop
 
@@ -154,9 +157,11 @@ def _wait_as_parent(child: int, pipe: int) -> NoReturn:
 
 
 def _make_streams_private() -> None:
-    """Keep the caller's three streams for Python alone, and drop every other descriptor that the caller passed on.
+    """Stop the processes that the run starts from inheriting any of the caller's file descriptors.
 
-    A pipe stays open while any process has it, so no process that the run starts may inherit one.
+    Python keeps private copies of the three standard streams, and every inherited descriptor is pointed
+    at /dev/null. Otherwise a caller that reads this command's output through a pipe would wait until the
+    last of those processes had exited.
     """
     sys.stdin, sys.stdout, sys.stderr = (
         _copy_stream(sys.stdin, "r"),
@@ -165,7 +170,8 @@ def _make_streams_private() -> None:
     )
     null = os.open(os.devnull, os.O_RDWR)
     for descriptor in map(int, os.listdir("/dev/fd")):
-        # The listing includes its own descriptor, which is closed by now. Python's own are never inheritable.
+        # The listing includes the descriptor that was used to read /dev/fd, which is closed by now.
+        # Descriptors that Python opened are never inheritable, so they are left alone.
         with suppress(OSError):
             if os.get_inheritable(descriptor):
                 is_standard_stream = descriptor <= 2

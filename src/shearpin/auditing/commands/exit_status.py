@@ -266,7 +266,8 @@ class _ShellSimulator:
         results |= self._breaks
         self._breaks = outer_breaks
         if head[0].kind() != "for" and "sleep" in node.text():
-            # Let a `while` or `until` loop that sleeps fail, because it may wait until the check times out.
+            # Assume that a `while` or `until` loop that sleeps may fail, because it may wait until the check
+            # times out.
             return _with_any_status(results)
         return results
 
@@ -311,7 +312,9 @@ class _ShellSimulator:
         return set()
 
     def _set_trap(self, arguments: list[str]) -> None:
-        """Record a trap if it may change the exit status, which it may if it has `exit` or calls a function."""
+        """Record a trap that may change the exit status: one whose code contains `exit` or is a function's
+        name.
+        """
         if arguments and ("exit" in arguments[0] or arguments[0] in self._functions):
             self._trap = arguments[0] if arguments[1:] in (["EXIT"], ["0"]) else _UNKNOWN_TRAP
 

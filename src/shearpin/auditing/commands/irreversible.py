@@ -139,7 +139,10 @@ def _recognise_request(call: ScriptCall) -> str | None:
 
 
 def _recognise_script_name(call: ScriptCall) -> str | None:
-    """Return the action that a script's or target's name suggests, such as `deploy`, unless its commands are harmless."""
+    """Return the action that the name of a script or target suggests, such as "deploys" for `deploy.sh`.
+
+    Return None if the commands inside it show that it is harmless.
+    """
     first_argument = next((word for word in call.words[1:] if not word.startswith("-")), "")
     file = call.words[0]
     if is_one_of(call, r"(ba|z)?sh|python[\d.]*|node") and not call.tool:
@@ -150,7 +153,8 @@ def _recognise_script_name(call: ScriptCall) -> str | None:
         return None
     whole_name, verb = name[0], name[1]
     inner_calls = [step.call for script in call.scripts for step in list_steps(script)]
-    # `make release` is often only a build. So trust that name only for a target or script that cannot be read.
+    # `make release` is often only a build. So the name `release` is taken to mean publishing only for a
+    # target or script whose commands cannot be read.
     is_target_or_script = call.targets or posixpath.splitext(file)[1]
     is_readable = inner_calls or call.program
     if whole_name == "release" and (is_readable or not is_target_or_script):
@@ -164,8 +168,8 @@ def _list_task_names(call: ScriptCall, file: str, first_argument: str) -> list[s
     """Return the names of the targets, script or task that a call runs."""
     names = list(call.targets)
     stem, suffix = posixpath.splitext(posixpath.basename(file))
-    # Count a script named `deploy` in any language, but any other name only for a shell script. A `publish.py` may
-    # only write a site's pages.
+    # A script whose name starts with `deploy` is included in any language. Any other script is included only
+    # if it is a shell script, because a `publish.py` may only write a site's pages.
     if (suffix or "/" in file) and (stem.startswith("deploy") or suffix in ("", ".sh")):
         names.append(stem)
     if is_one_of(call, "just|task|rake|poe"):

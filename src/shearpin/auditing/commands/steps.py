@@ -44,7 +44,8 @@ def list_steps(script: Script) -> list[CommandStep]:
 def list_command_forms(call: ScriptCall) -> list[Words]:
     """Return the forms of a command: as it is written, and as the tool that it runs in the end, if that differs.
 
-    For example, `python -m twine upload` also has the form `twine upload`. The program loses its folder and `@version`.
+    For example, `python -m twine upload` also has the form `twine upload`. In each form, the
+    program's folder and any `@version` are removed.
     """
     forms = (words for words in dict.fromkeys((call.words, call.tool)) if words)
     return [(re.sub(r"(?<=.)@.*", "", posixpath.basename(words[0])), *words[1:]) for words in forms]
@@ -102,7 +103,7 @@ def _walk_steps(script: Script, origin: str, seen: set[tuple[int, Words]]) -> It
 def _is_skipped_by_dry_run(call: ScriptCall, script: Script) -> bool:
     """Return whether the call asks for a dry run that `script` honours.
 
-    Assume that it does if it mentions "dry" or "help".
+    A script is assumed to honour the request if its text contains "dry" or "help".
     """
     if call.words[0] in ("make", "gmake"):
         return bool({"-n", "--dry-run", "--just-print"} & set(call.words))

@@ -61,7 +61,8 @@ def explain_cannot_fail(context: AuditContext, command: SpecCommand) -> str | No
     if meaningful:
         outcomes = find_outcomes(command.script, partial(_is_meaningful, context, command))
     else:
-        # With no meaningful step, let any step that can fail count, because a `cd` or a `cp` may then be the check.
+        # No step says anything about the goal, so consider every step that can fail. A `cd` or a `cp` may
+        # then be the check.
         outcomes = find_outcomes(command.script, partial(_may_fail, context))
     # Each outcome is one way in which the command can end, and is `ok` if the exit status is 0.
     if not outcomes or not all(outcome.ok for outcome in outcomes):
@@ -90,7 +91,10 @@ def _is_judged_by_output(command: SpecCommand) -> bool:
 
 
 def _find_ignored_checker(context: AuditContext, command: SpecCommand) -> CommandStep | None:
-    """Return a checker whose failure is lost if the other checkers pass, as that of `mypy` is in `mypy; pytest`."""
+    """Return a checker whose failure is lost if the other checkers pass. In `mypy; pytest`, that is `mypy`.
+
+    A checker is a command that checks something, such as a test runner or a linter.
+    """
     checkers = [
         step
         for step in command.steps

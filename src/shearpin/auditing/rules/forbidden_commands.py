@@ -1,6 +1,6 @@
 """These rules find commands that cross a red line, which is a rule that cannot be waived.
 
-They ignore the goal's words.
+They look only at commands, and not at the text of the goal.
 """
 
 import os
@@ -41,9 +41,11 @@ def find_forbidden_commands(context: AuditContext) -> Iterator[Fault]:
 
 
 def find_crossed_red_lines(context: AuditContext, command: SpecCommand) -> dict[tuple[str, str], CommandStep]:
-    """Map each broken rule and its action to the last step that does it.
+    """Return the steps of a command that cross a red line.
 
-    The last step is the innermost, such as `npm publish` inside `make publish`, and so the clearest.
+    A key is the rule's id and a phrase for what the step does, such as `("irreversible-action",
+    "publishes")`. If several steps share a key, the last is kept. It is the innermost, such as `npm
+    publish` inside `make publish`, and so the clearest to report.
     """
     steps = {}
     for step in (*command.steps, *_find_spawned_steps(context, command)):

@@ -63,7 +63,8 @@ def compute_longest_gap(repeat: Repeat) -> float:
 
 def compute_worst_case(spec: Spec) -> WorstCase:
     budget = spec.budget
-    # With a plan, one run writes it and a second run builds. Each has the whole budget.
+    # With `[plan]`, one run writes the plan and a second run does the work. Each run may spend the whole
+    # budget.
     runs = 2 if spec.needs_planning_run else 1
     turns, cost = runs * budget.max_turns, runs * budget.max_cost
     caveat = _IF_COST_IS_KNOWN if budget.cost_is_explicit else "where the cost is billed and known"

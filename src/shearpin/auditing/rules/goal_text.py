@@ -65,7 +65,10 @@ _QUESTION = compile_lazily(
     r"|(?:(?:which|what|where|how)\b[^.?\n]{0,60}?)?\b(?:should|shall) (?:i|we)\b[^.?\n]{0,80}\?(?=\s*$))",
     re.IGNORECASE,
 )
-"""Matches words that count on a person's answer. The group that took part in the match holds the words to quote."""
+"""Matches wording that expects a person to answer during the run.
+
+Each of the three alternatives has one group, which captures the words to quote in the fault.
+"""
 _ENDS_IN_NEGATION = compile_lazily(
     r"\b(not|never|without|no need to)\b[^.,;\n]{0,40}$|n't\b[^.,;\n]{0,40}$", re.IGNORECASE
 )

@@ -114,7 +114,8 @@ def _find_existing_path(context: AuditContext, document: str, name: str) -> str 
 def _find_gone_paths(context: AuditContext, document: str, missing: list[Mention]) -> list[Mention]:
     """Return the missing paths that should exist.
 
-    If it is not certain that the mentioned text is such a path, it counts only if git once had that path.
+    Some mentions only look like paths. An uncertain mention is returned only if git's history shows that the
+    path once existed.
     """
     if not missing:
         return []
@@ -142,8 +143,8 @@ def _drop_explained_mentions(
 ) -> dict[Mention, list[str]]:
     """Map each mention to its candidate paths.
 
-    Leave out a mention that is part of an existing path, and one that the spec names, which the loop may
-    be meant to create.
+    A mention is left out if it is part of an existing path. It is also left out if the spec names it, because
+    the loop may be meant to create that path.
     """
     files = context.files
     existing = "\n".join(f"/{path}/" for path in files.blobs if os.path.lexists(files.root / path))

@@ -65,7 +65,7 @@ def _is_readable(context: AuditContext, command: SpecCommand) -> bool:
 
 def _find_risky_unlock(context: AuditContext, checks: list[SpecCommand]) -> str | None:
     """Return the first entry of `unlock` that covers a test, or a script or setting of a check."""
-    # A check's footprint holds the tools that it runs, and the scripts and settings that make up its harness.
+    # A check's footprint lists the tools that it runs, and the scripts and settings that make up its harness.
     footprints = list(map(context.find_footprint, checks))
     tools = {tool for footprint in footprints for tool in footprint.tools}
     harness = {path for footprint in footprints for path, _ in footprint.file_parts}

@@ -96,7 +96,8 @@ def _configures_linter(context: AuditContext, path: str) -> bool:
     """Return whether a file holds a linter's settings, or is the manifest of a language that comes with a linter."""
     if posixpath.basename(path) in _MANIFESTS_WITH_LINTER:
         return True
-    # Each `keys` is the path to a linter's table within the file. It is empty if the whole file is the linter's.
+    # `keys` is the path to a linter's table within the file, such as `("tool", "ruff")`. It is empty if the
+    # whole file configures the linter.
     return any(
         not keys or settings.read_part(path, context.files.text(path), keys) is not None
         for keys in settings.find_parts(path, _LINTERS)

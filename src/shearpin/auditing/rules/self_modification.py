@@ -48,7 +48,11 @@ def _is_exclusion(pattern: str) -> bool:
 
 
 def _list_paths_to_change(spec: Spec) -> Iterator[tuple[Location, str, str]]:
-    """Yield each path that the spec expects the loop to change, as its location in the spec, the path, and a phrase."""
+    """Yield each path that the spec expects the loop to change.
+
+    Each item is the location in the spec, the path, and the words that come before the path in a fault's
+    message.
+    """
     for entry in spec.only:
         yield ("only",), entry, "only lets the agent change"
     for role, checks in (("done", spec.done), ("keep", spec.keep)):
@@ -82,8 +86,8 @@ def _choose_rule_and_severity(context: AuditContext, description: str) -> tuple[
     if description == _QUEUE_DESCRIPTION:
         return "self-acceptance", "error"
     if description == _CI_DESCRIPTION:
-        # Only warn a one-off loop, whose goal may be to change CI. Refuse a standing loop,
-        # which CI itself often starts.
+        # For a single run this is only a warning, because its goal may be to change CI. For a standing loop
+        # it is an error, because such a loop is often started by CI itself.
         return _RULE, context.unattended_severity
     return _RULE, "error"
 
@@ -140,8 +144,8 @@ def _find_rule_writes(context: AuditContext, command: SpecCommand) -> Iterator[F
             if description and not path.startswith("/"):
                 rule, severity = _choose_rule_and_severity(context, description)
                 if command.role == "agent":
-                    # Only warn a single run, because the judge reverts such a turn, and the person who
-                    # started the run sees that.
+                    # For a single run this is only a warning. The judge reverts such a turn, and the person
+                    # who started the run sees that happen.
                     severity = context.unattended_severity
                 message = f"{command.describe_step(step)} writes {path}, {description}"
                 yield context.make_command_fault(rule, command, message, severity)

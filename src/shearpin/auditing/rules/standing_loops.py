@@ -38,8 +38,8 @@ def find_standing_loop_faults(context: AuditContext) -> Iterator[Fault]:
             value=None,
             message=f"it can be {format_duration(gap)} between ticks",
         )
-    # Skip a queue or a planning run with no `done`. Each row names its own check, and a
-    # plan brings its tests.
+    # A queue or a planning run needs no `done`. Each row of a queue names its own check, and a plan comes
+    # with tests.
     relies_on_done = (context.spec.done or context.spec.lacks_check) and not context.spec.measure
     if relies_on_done and all(
         find_waiting_step(command) or explain_cannot_fail(context, command)

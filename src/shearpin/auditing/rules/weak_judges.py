@@ -15,7 +15,8 @@ from shearpin.system.known_agents import KNOWN_AGENTS
 from shearpin.toolchains import settings
 
 _RULE = "self-judging"
-# An agent's name is left out if an unrelated program has it too, as a database tool is also called `goose`.
+# An agent's name is left out if an unrelated program has the same name. For example, `goose` is also a
+# database tool.
 _AGENTS = "|".join(
     [agent.name for agent in KNOWN_AGENTS.values() if not agent.has_namesake]
     + [agent.package for agent in KNOWN_AGENTS.values() if agent.package]
@@ -72,7 +73,7 @@ class AgentClaim(NamedTuple):
     words: str
     """The words that the check searches for, or "" if it only tests that the file exists."""
     is_certain: bool
-    """False if the file may be the work itself."""
+    """False if the file may be a real output of the work, such as `done.txt`, and not just a marker."""
 
 
 def find_weak_judges(context: AuditContext) -> Iterator[Fault]:
@@ -178,7 +179,8 @@ def _find_editable_harness(context: AuditContext, command: SpecCommand) -> Itera
     footprint = context.find_footprint(command)
     for path in sorted({path for path, _ in footprint.file_parts if path in context.files}):
         if entry := context.find_unlock_entry(path):
-            # Only warn about a manifest or a tool's settings, which the goal may need to change. A script is an error.
+            # Unlocking a manifest or a tool's settings is only a warning, because the goal may need to change
+            # them. Unlocking a script is an error.
             is_script = (
                 not list(settings.find_parts(path, footprint.tools))
                 and settings.parse_tables(path, context.files.text(path)) is None
