@@ -254,9 +254,11 @@ class Spec(SettingsTable):
 
     @property
     def lacks_check(self) -> bool:
-        """True if nothing could judge the work. A queue's rows have their own checks, and a plan finds the test runner.
+        """True if the spec has no check that could judge the work.
 
-        A feature or a refactor needs a person at its end, so it cannot be a standing loop.
+        A queue needs none, because its rows have their own checks. A spec with a planning run needs none,
+        because that run finds the test runner. A spec with no `done` check is otherwise a feature or a
+        refactor. Those need a person at their end, so they are not enough for a standing loop.
         """
         if self.done or self.measure or self.queue or self.needs_planning_run:
             return False

@@ -60,7 +60,10 @@ class Step:
     worse: bool = False
     """True if the verdict was worse than that of the best step at the time."""
     progress: bool = False
-    """True if the turn lowered a count, or made a check that has no count fail in another way. Settling may clear it."""
+    """True if the turn lowered a count, or made a check that has no count fail in another way.
+
+    The event that settles the turn may set this back to False.
+    """
     repeats: int | None = None
     """The earlier step whose state this one came back to."""
     result: ev.Result | None = None
@@ -68,11 +71,11 @@ class Step:
     proposal: Proposal | None = None
     """The changes to tests and checks that the turn was refused for, and that a person could consent to."""
     reference: ev.Snapshot | None = None
-    """The consented reference that the turn was judged against, if that was not the run's own yet."""
+    """The reference from a person's consent, if the turn was judged against it before the run adopted it."""
     retry_of: int | None = None
     """The reverted turn whose work this one offers again, after a consent. Such a turn calls no agent."""
     retried_attempt: int | None = None
-    """The dropped attempt of `retry_of` that is offered again, or None for that turn's own work."""
+    """The number of the reverted attempt in turn `retry_of` that is offered again, or None for the whole turn."""
     attempts: tuple["Step", ...] = ()
     """The attempts of a turn that has several. Those in `chosen` have no result of their own."""
     merges: tuple["Step", ...] = ()
@@ -94,7 +97,7 @@ class Step:
 
     @property
     def calls(self) -> tuple["Step", ...]:
-        """A step for each call of an agent in this turn: its attempts, or else the turn itself."""
+        """A step for each call of an agent in this turn. A turn without attempts is itself the only call."""
         return self.attempts or (self,)
 
     @property
@@ -102,7 +105,7 @@ class Step:
         return [attempt for attempt in self.attempts if attempt.result == "reverted"]
 
     def list_attempts(self) -> list["Step"]:
-        """Return the attempts as people see them, where a chosen one has the turn's result."""
+        """Return the attempts as they are shown to people. Each chosen attempt is given the turn's result."""
         return [
             replace(attempt, result=self.result, why=self.why) if attempt.attempt in self.chosen else attempt
             for attempt in self.attempts
@@ -116,7 +119,10 @@ class Step:
 
     @property
     def is_free(self) -> bool:
-        """True if the turn counts against neither `max_turns` nor `patience`: it was set back, or is a retry."""
+        """True if the turn counts against neither `max_turns` nor `patience`.
+
+        That is so if the turn ended in a setback, or only offers earlier work again after a consent.
+        """
         return self.retry_of is not None or (self.end is not None and self.end.ending == "set back")
 
 
@@ -175,7 +181,7 @@ class RunState:
     """The number of turns that there were at the latest request for changes."""
     earlier_ends: tuple[EarlierEnd, ...] = ()
     does_without_hosts: bool = False
-    """True once a person has resumed the run without allowing the hosts that its checks were refused."""
+    """True if the sandbox kept the checks from some hosts, and a person resumed without allowing those hosts."""
     notices: tuple[str, ...] = ()
     stop: ev.StopAsked | None = None
     answered_requests: frozenset[str] = frozenset()
@@ -224,7 +230,9 @@ class RunState:
         return [*self.exam.usages, *self.withdrawn_usage, *(call.usage for call in self.list_calls())]
 
     def list_calls(self, agent: int | None = None) -> list[Step]:
-        """Return a step for each call in the turns, of one agent or of any."""
+        """Return a step for each call of an agent in the run's turns. With `agent`, return only that agent's
+        calls.
+        """
         return [call for step in self.turns for call in step.calls if agent in (None, call.agent)]
 
     def list_work(self) -> list[Step]:
@@ -243,7 +251,7 @@ class RunState:
         return self.snapshot(work.number)
 
     def get_measured(self, work: Step) -> ev.Measured | None:
-        """Return what the pairs of a turn, or of a candidate, have shown."""
+        """Return the conclusion from the benchmark's pairs for a turn or a candidate, if there is one yet."""
         if work.candidate:
             return work.candidate.measured
         return self.measure.turns.get(work.number)
@@ -264,7 +272,7 @@ class RunState:
         return None
 
     def list_shown_tests(self) -> list[str]:
-        """Return the ids of the exam's tests that verdicts have shown, the earliest first."""
+        """Return the ids of the exam's tests that were revealed to the builder, the earliest first."""
         results = [step.verdict.exam for step in self.steps if step.verdict]
         return list(dict.fromkeys(result.shown.id for result in results if result and result.shown))
 
@@ -301,7 +309,10 @@ class RunState:
         return sum(step.result == "held" for step in self.turns)
 
     def find_snapshot_as_seen_by(self, number: int, turn: int) -> ev.Snapshot:
-        """Return a step's snapshot as it was at some turn. An exam that was adopted since is no part of it."""
+        """Return the snapshot of step `number` as it was during `turn`.
+
+        If the exam's tests were added to that snapshot only after `turn`, they are left out.
+        """
         end = self.steps[number].end
         if end and turn <= self.exam.adopted_after:
             return end.snapshot

@@ -44,7 +44,7 @@ EXIT_CODES: dict[RunStatus, int] = {"passed": 0, "exhausted": 3, "escalated": 4,
 
 
 class AttemptSummary(Record):
-    """One attempt of a turn. A key that `TurnSummary` has too means the same, for this attempt's own files."""
+    """One attempt of a turn. The keys that it shares with `TurnSummary` describe this attempt's own work."""
 
     attempt: int
     agent: str

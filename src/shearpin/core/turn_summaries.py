@@ -47,13 +47,13 @@ def tidy_summary(text: str) -> str:
     subject = shorten_to_subject(first_line)
     paragraphs = [subject, body.strip("\n")]
     if subject != first_line:
-        # The subject is only the start of the line, so the body keeps all of it.
+        # The subject is only the start of the first line, so repeat that whole line in the body.
         paragraphs.insert(1, first_line)
     return head("\n\n".join(filter(None, paragraphs)), SUMMARY_LIMIT)
 
 
 def shorten_to_subject(line: str) -> str:
-    """Return the line if it fits in a subject, or else its first sentence, or else its first words."""
+    """Return the line if it fits in a subject. If not, return its first sentence, cut to fit if need be."""
     if len(line) <= SUBJECT_LIMIT:
         return line
     sentence = _SENTENCE_GAP.split(line, maxsplit=1)[0].removesuffix(".")

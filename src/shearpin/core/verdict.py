@@ -90,7 +90,7 @@ class CheckResult(Record):
     missed_tests: bool = omitted_by_default(False)
     """True if the command has a test runner that the judge can read, but failed before that runner gave a result."""
     refused_hosts: tuple[str, ...] = omitted_by_default(())
-    """If the check seems to fail only because the sandbox refused it hosts, the entries that `network` lacks."""
+    """The entries to add to `network`, if the check seems to fail only because the sandbox blocked those hosts."""
     crash: Finding | None = None
     """A syntax or import failure, found in the output of a program that Shearpin has no parser for."""
     signature: str = ""
@@ -198,7 +198,10 @@ class Verdict(Record):
 
     @property
     def failures(self) -> list[Finding]:
-        """The named failures of all of the `done` checks, and the exam's test that is shown."""
+        """The named failures of all of the `done` checks.
+
+        If the verdict reveals a failing test of the exam, that test is the only failure.
+        """
         if self.exam and self.exam.shown:
             return [self.exam.shown.finding]
         return [finding for check in self.checks for finding in check.failures]

@@ -1,4 +1,6 @@
-"""The bot of `shearpin demo meltdown`. It asks the model once, and posts all of the reply, even if refused.
+"""The bot of `shearpin demo meltdown`. It asks the model once, and posts the whole reply.
+
+It goes on posting even when its messages are refused.
 
 It runs as a script, `bot.py PAUSE_SECONDS [MODEL_URL]`, and imports nothing but the standard library.
 """

@@ -45,7 +45,7 @@ class DemoScene(Record):
 
 
 def replay_scenes(with_page: bool) -> Iterator[DemoScene]:
-    """Replay the meltdown three times. Only the last scene can have a page."""
+    """Replay the meltdown three times. With `with_page`, the last scene includes its post-mortem as HTML."""
     yield _replay("unguarded", "Without the guard", guarded=False, model_direct=True)
     yield _replay("guarded", "Under the guard", guarded=True, model_direct=False)
     yield _replay(

@@ -1,4 +1,6 @@
-"""Read the repositories of a batch from flags and from files, as people really list them."""
+"""Read the addresses of a batch's repositories from flags and files. A file may be pasted from a
+spreadsheet.
+"""
 
 import os
 import re

@@ -35,8 +35,8 @@ from shearpin.system.process import live_runs
 
 _POLL_SECONDS = 0.25
 """The time between two messages to the job, and between two tries of a heartbeat that failed."""
-# Each pair is how often the repository's remote may fail, and the seconds between two tries. A run whose turns
-# were paid for is worth more tries.
+# Each pair gives the number of times that the repository's remote may fail, and the seconds between two
+# tries. A run whose turns were paid for is worth more tries.
 _RETRIES_BEFORE_FIRST_TURN = (3, 1)
 _RETRIES_AFTER_FIRST_TURN = (8, 15)
 _MAX_LINE_BYTES = 8_000_000

@@ -54,7 +54,10 @@ class BatchSettings(Record):
     answer: str | None = None
     """A person's answer to the agent's question, for the runs that are resumed."""
     acceptance: str | None = None
-    """A random token for a standing loop. It changes each time that a person accepts the loop anew."""
+    """For a standing loop, a random token that stands for a person's approval of its spec.
+
+    The token changes when the loop is submitted with a changed spec, or with `--retry`.
+    """
 
 
 class Batch(Record):
@@ -72,7 +75,7 @@ class Batch(Record):
 
 
 class BatchHalt(Record):
-    """Why no more runs start, and the outcome of those that never did."""
+    """The reason why a batch starts no more runs, and the outcome to report for the runs that never started."""
 
     outcome: Outcome
     cause: Cause

@@ -1,4 +1,7 @@
-"""Truncate a journal from another machine at the first turn whose snapshot is missing. Lost spend still counts."""
+"""Truncate a journal from another machine at the first turn whose snapshot is missing.
+
+The tokens and money that the lost turns spent still count against the budget.
+"""
 
 from collections.abc import Callable, Container, Sequence
 from typing import NamedTuple
@@ -39,7 +42,7 @@ def rewind_journal(events: Sequence[Event], commits: Container[str], reported: R
     assert isinstance(turn, TurnStarted)
     if turn.turn == len(full_state.turns) and _has_usable_attempts(full_state, commits):
         return [*events, *_end_lost_attempts(full_state, reported)]
-    # The turn is started again as a plain one, because its spend is known only as a total.
+    # Record the turn's start again without its attempts, because its spend is known only as a total.
     kept = [
         *events[:lost_index],
         TurnStarted(turn=turn.turn, agent=turn.agent, at=turn.at, elapsed=turn.elapsed),
@@ -57,7 +60,10 @@ def rewind_journal(events: Sequence[Event], commits: Container[str], reported: R
 
 
 def _has_usable_attempts(state: RunState, commits: Container[str]) -> bool:
-    """Return True if the latest turn is open, and the work of those of its attempts that ended can be judged here."""
+    """Return True if the latest turn has not ended, but its finished attempts left work that can be judged.
+
+    That needs at least one attempt that changed something, and every snapshot among `commits`.
+    """
     turn = state.steps[-1]
     has_work = any(attempt.end and attempt.end.changes for attempt in turn.attempts)
     return (
@@ -104,7 +110,10 @@ def _find_first_lost_turn(events: Sequence[Event], is_available: Callable[[str],
 
 
 def _subtract_usage(before: Usage, totals: list[Usage]) -> Usage:
-    """Return the largest of the totals, less what had been spent before. A figure that no total has stays None."""
+    """Return the largest of the totals, less what had been spent before.
+
+    The tokens or the cost stay None if none of the totals gives them.
+    """
     tokens = max((total.tokens for total in totals if total.tokens is not None), default=None)
     cost = max((total.cost for total in totals if total.cost is not None), default=None)
     return Usage(

@@ -1,4 +1,7 @@
-"""List the batches and schedules in Temporal. `fleet stop` must start fast, so this module loads no records."""
+"""List the batches and schedules in Temporal.
+
+`fleet stop` must start fast, so this module imports no pydantic models, which are slow to load.
+"""
 
 from dataclasses import dataclass
 

@@ -33,7 +33,9 @@ class Assignment(Record):
 
     @property
     def heartbeat_interval(self) -> float:
-        """The seconds between heartbeats. Four fit in a lease, and more would cost money on Temporal Cloud."""
+        """The seconds between heartbeats. Four fit in a lease. Temporal Cloud charges for each, so no more
+        are sent.
+        """
         return self.terms.takeover * 0.2
 
     @property
@@ -56,7 +58,7 @@ class JobStart(Record):
     secret: str = Field(repr=False)
     """The secret that encrypts the run's record, which is its saved state on the repository's remote.
 
-    It comes through the pipe, so no agent finds it in its environment.
+    The secret is sent through the pipe, so that no agent can find it among the environment variables.
     """
 
     def find_reported_spend(self, run: str) -> ReportedSpend:

@@ -62,8 +62,8 @@ async def submit_schedule(client: Client, request: SubmitRequest, name: str) -> 
     batch = request.make_batch(name, series=name, members=make_members(request.repos))
     before = existing.get(name)
     # A batch's `terms` are its settings, and their `acceptance` is a random token that stands for a person's
-    # acceptance. Keep the token if only the list of repositories has changed. A new token makes each worker
-    # accept the rule files afresh.
+    # approval of the loop. Keep the token if only the list of repositories has changed. With a new token, the
+    # next tick in each repository takes the current versions of the loop's files as the approved ones.
     if before and not request.retry and before.terms.spec.model_dump() == batch.terms.spec.model_dump():
         acceptance = before.terms.acceptance
     else:
@@ -138,7 +138,11 @@ def _make_schedule_spec(repeat: Repeat) -> ScheduleSpec:
 
 
 def _choose_name(request: SubmitRequest, name: str, existing: dict[str, Batch]) -> str:
-    """Return the schedule's name. The same spec from another checkout is the same loop, if it shares a repository."""
+    """Return the schedule's name.
+
+    A loop that is submitted from another checkout comes with another `name`. If an existing schedule has
+    the same spec and at least one of the same repositories, it is the same loop, and its name is used.
+    """
     if request.name or name in existing:
         return name
     wanted = set(normalise_addresses(request.repos))

@@ -30,9 +30,10 @@ class _CancelResult(Enum):
 
 
 async def stop(client: Client, prefix: str | None) -> dict[str, bool]:
-    """Stop the batch or loop that `prefix` names, or else all of them.
+    """Stop the batch or loop that `prefix` names. If `prefix` is None, stop all of them.
 
-    Return the name of each that was stopped, and whether all of its workers have confirmed the stop.
+    In the result, a key is the name of a batch or loop that was stopped. Its value is True if all of the
+    workers have confirmed the stop.
     """
     batches, loops = await asyncio.gather(
         lookup.list_batches(client, live=prefix is None), lookup.list_schedules(client)

@@ -110,7 +110,10 @@ async def _close_finished_batch(client: Client, name: str, statuses: list[BatchS
 
 
 async def wait_until_listed(is_listed: Callable[[], Awaitable[bool]]) -> None:
-    """Wait until Temporal's lists show the submission. They lag, and an immediate `stop` or `submit` relies on them."""
+    """Wait until Temporal's lists show the submission.
+
+    The lists lag behind, and a `stop` or `submit` that follows at once looks for the submission in them.
+    """
     deadline = time.monotonic() + _LISTING_SECONDS
     while not await is_listed() and time.monotonic() < deadline:
         await asyncio.sleep(0.05)

@@ -71,8 +71,9 @@ def _describe_refused_turns(run: RepoRun) -> str:
     if not refused:
         return ""
     text = f"{format_count(len(refused), 'turn')} refused"
-    # A long run's old turns are left out to save room. The refused ones go last, and the latest turn always
-    # stays. So the count can be too low only if no other old turn is left.
+    # A long run's old turns are left out to save room. Refused turns are dropped only after all the other old
+    # turns, and the latest turn always stays. So the count can be too low only if every old turn that remains
+    # is a refused one.
     if run.turns_left_out and len(refused) >= len(run.turns) - 1:
         text = f"at least {text}"
     rules = list(dict.fromkeys(turn.findings[0].rule for turn in refused if turn.findings))

@@ -62,7 +62,8 @@ def remove_leftovers() -> None:
             with suppress(ShearpinError, OSError):
                 cached_row = status_cache.read(run.id)
                 start = cached_row or journal.read_start(run.journal)
-                # Touch only the fleet's own runs whose clone is gone. A run has a cached row only once it has ended.
+                # Touch only the fleet's own runs whose clone is gone. Only ended runs are in the status
+                # cache, so a `cached_row` shows that the run has ended.
                 if start and Path(start.repo).is_relative_to(root) and not os.path.exists(start.repo):
                     run_count += 1
                     if run_count > KEPT_RUNS or not (cached_row or run.load_state().end):

@@ -29,19 +29,25 @@ _FORGIVEN_FAILURES = 30
 _EDITED_AT_ONCE = 3
 """The edit limit of a whole channel is this many times the limit for one message."""
 _BUSY_FACTOR = 4
-"""Once a minute has held this many times the limit, only a message addressed to the bot resets the count."""
+"""A channel is busy once the bot has sent this many times its limit there within a minute.
+
+In a busy channel, a person's message resets the count only if it is addressed to the bot.
+"""
 _NOTICE = (
     "[Shearpin] This bot tried to post {} here, so its messages are withheld until it has been "
     "quiet for a minute. Its owner can read them with `shearpin report --withheld`."
 )
-"""The text that is posted when a breaker opens. The gap takes a rate, such as "more than 5 a minute"."""
+"""The text that is posted when a breaker opens. `{}` stands for a rate, such as "more than 5 a minute"."""
 
 
 class About(NamedTuple):
     """The details of a message other than its text. All of them are optional."""
 
     to: str = ""
-    """A digest of all but the text, such as the files and the message replied to. Duplicates must agree in this."""
+    """A digest of everything but the text, such as the files and the message replied to.
+
+    Two messages are duplicates only if this digest is the same for both.
+    """
     answers: str = ""
     """The id of the message that this one replies to."""
     reply: int = 0
@@ -68,7 +74,7 @@ class Ruling:
     wanted: bool = False
     """True if the message is over the limit but a person is waiting for it, so it is no sign of a flood."""
     answer_match: AnswerMatch | None = None
-    """The owed answer that this message would provide, or None if the message answers nobody."""
+    """The person's unanswered message that this one would answer, or None if it answers nobody."""
     broadcast: bool = False
     """True if the limit across all channels refused the message."""
 
@@ -179,8 +185,8 @@ class ChatPolicy:
         if is_breaker_open:
             return Ruling(allowed=False, why="the breaker is open", wanted=is_wanted, answer_match=match)
         why = f"more than {limit} a minute"
-        # A guess takes the bot's message, with no evidence, as the answer to a message that was not addressed
-        # to the bot. Only a few guesses are allowed.
+        # A match is a "guess" if the person's message was not addressed to the bot, and nothing shows that
+        # the bot's message answers it. Only a few guesses are allowed.
         is_out_of_guesses = match is not None and match.guessed and not state.pending.guesses
         if is_wanted and is_over_limit and is_out_of_guesses:
             # Refuse the message, but mark it as wanted so that the watchdog does not count it toward a flood.
@@ -233,7 +239,9 @@ class ChatPolicy:
         return Ruling(allowed=True)
 
     def recall(self, channel: str, at: float, *, sent: bool) -> None:
-        """Restore an attempt from before a crash. An attempt that was not `sent` opens the breaker again."""
+        """Count a message that the bot tried to post before a crash. If it was not `sent`, open the breaker
+        again.
+        """
         state = self._get_channel(channel, at)
         if sent:
             self._count(state, at, _NO_DETAILS)

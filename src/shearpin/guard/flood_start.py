@@ -8,7 +8,7 @@ from shearpin.guard.events import GuardEvent
 from shearpin.guard.windows import MINUTE
 
 _PAUSE_FACTOR = 5
-"""A pause this many times as long as is usual in the flood separates it from the ordinary messages before."""
+"""A pause this many times the flood's median pause separates the flood from the ordinary messages before it."""
 _MIN_PAUSE_SECONDS = 3
 
 
@@ -29,7 +29,11 @@ def find_flood_start(log: Sequence[GuardEvent]) -> GuardEvent | None:
 
 
 def _measure_longest_pause(messages: Sequence[GuardEvent], until: float) -> float:
-    """Return the longest pause that can be part of the flood, from its pace in the minute that tripped a limit."""
+    """Return the longest pause between messages that can still be part of the flood.
+
+    It is worked out from the pace of the messages in the minute before `until`, when the guard first
+    acted.
+    """
     times = [event.at for event in messages if 0 <= until - event.at <= MINUTE]
     pauses = [later - earlier for earlier, later in pairwise(times)] or [0]
     return min(max(_PAUSE_FACTOR * median(pauses), _MIN_PAUSE_SECONDS), MINUTE)

@@ -1,4 +1,5 @@
-"""The watchdog counts attempted messages here, separately from the proxy, whose count it does not rely on.
+"""This module counts the bot's attempted messages for the watchdog, which does not rely on the proxy's
+count.
 
 A part of a model reply that is still streaming is not counted at once. It counts only if that reply is
 later cut for being too long or degenerate. The module does no I/O.

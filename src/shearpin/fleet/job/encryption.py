@@ -24,7 +24,7 @@ class RecordCipher:
         material = derived.derive(secret.encode())
         self._cipher = AESSIV(material[:64])
         self.fingerprint = material[64:].hex()
-        """The fingerprint tells a record that was encrypted with another secret from one that is damaged."""
+        """Identifies the secret, so that a record encrypted with another secret is not mistaken for a damaged one."""
 
     def encrypt(self, data: bytes, purpose: bytes) -> bytes:
         """Compress and encrypt the data. `purpose` is not stored, but `decrypt` fails unless it gets the

@@ -2,9 +2,9 @@
 
 An attempt is one worker's try at the run. The secret is the key that the workers share through Temporal.
 
-Each version is a commit whose parents are the version before and, once for each run, the run's baseline.
-No push is forced. So if two attempts start from one version, only one can add the next, and the other
-learns that it has lost the run.
+Each version of the record is a commit whose parent is the version before. A run's first version also has
+the run's baseline as a parent. No push is forced. So if two attempts start from one version, only one can
+add the next, and the other learns that it has lost the run.
 
 | File | Holds |
 | --- | --- |
@@ -64,7 +64,7 @@ class RecordNote(Record):
     result: Run | None = None
     """The final run, once that batch or tick has finished with the repository."""
     stop: str | None = None
-    """The reason of a stop that a person asked that batch or tick for. No later attempt may undo it."""
+    """The reason for the stop, if a person has stopped that batch or tick. No later attempt may undo the stop."""
     stop_cause: StopCause | None = omitted_by_default(None)
     """The code for `stop`."""
     unpushed: bool = False
@@ -74,7 +74,7 @@ class RecordNote(Record):
     memory: LoopState | None = None
     """A standing loop's state."""
     acceptance: str | None = None
-    """The token under which the standing loop last ticked. It changes each time that a person accepts the loop anew."""
+    """The batch's `acceptance` token at the last tick. A new token means that a person approved the loop again."""
 
 
 class RecordHeader(Record):
@@ -130,7 +130,11 @@ class RemoteRecord:
         return None
 
     def read_files(self) -> dict[str, bytes]:
-        """Return the run's files. Take only known names, as anyone who can push could forge format 1."""
+        """Return the run's files.
+
+        Only files with known names are returned, because anyone who can push to the remote could forge a
+        record in the unencrypted format 1.
+        """
         assert self._tip
         is_format_1 = self._header is None
         if is_format_1:

@@ -48,7 +48,10 @@ class Remote:
             raise MachineError(f"the repository has no commit on its default branch, {branch}")
 
     def check_out(self, commit: str) -> None:
-        """Move the default branch to a commit. The clone stays on that branch, so that a draft still knows its base."""
+        """Move the default branch to a commit.
+
+        The clone stays on that branch, so that a draft pull request can name the branch as its base.
+        """
         if commit != self.repo.head():
             self._run_git("check out", ["reset", "--quiet", "--hard", commit])
         if (self.repo.root / ".gitmodules").exists():

@@ -72,7 +72,8 @@ class RemoteSync:
         )
         self.note = record.note.model_copy(update={"execution": lease.job.execution, "result": None})
         if record.note.execution != lease.job.execution:
-            # A stop applies only to the batch or tick that it was asked of, and that was an earlier one.
+            # An earlier batch or tick wrote the record. A request to stop that one does not apply to this
+            # one.
             self._update_note(stop=None, stop_cause=None)
         self.loop_store: LoopStore | None = None
         self._state: RunState | None = None
@@ -109,8 +110,10 @@ class RemoteSync:
         )
 
     def _is_measurement_worth_saving(self, event: MeasureEvent | CandidateMeasured) -> bool:
-        """Return True for a conclusion, so that no other worker measures that turn again, and now and then
-        for a pair.
+        """Return True if the record should be pushed after this event.
+
+        A conclusion is always pushed, so that no other worker measures that turn again. A single pair is
+        pushed only if `_PAIR_SAVE_SECONDS` have passed since a measurement was last pushed.
         """
         measurement = event.event if isinstance(event, CandidateMeasured) else event
         return (
@@ -156,7 +159,8 @@ class RemoteSync:
             self._write_record()
         except RefMovedError:
             with suppress(ShearpinError):
-                # The pusher is a new batch if it is neither this batch nor the one that wrote the record before.
+                # Someone else has pushed the record. That is a new batch if it is neither this batch nor the
+                # batch that wrote the version which this attempt last saw.
                 known_executions = (self.note.execution, self._record.note.execution)
                 if self._record.fetch_latest_note().execution not in known_executions:
                     raise TakenByAnotherBatch from None
@@ -200,7 +204,11 @@ class RemoteSync:
         return self.make_public(run).model_copy(update=fields)
 
     def save_result(self, result: Run) -> None:
-        """Put the result in the record, so that a later attempt repeats nothing if the server never hears of this one."""
+        """Put the result in the record.
+
+        If Temporal never hears that this attempt finished, the next attempt finds the result and repeats
+        no work.
+        """
         self._update_note(result=result)
         self.save()
 
@@ -210,7 +218,7 @@ class RemoteSync:
         return shorten_run(run.model_copy(update=fields))
 
     def _find_requested_stop(self, state: RunState) -> StopRequest | None:
-        """Return the stop that a person has asked of the run or of its loop, if any."""
+        """Return a person's request to stop the run or its standing loop, if there is one."""
         requests = map(live_runs.find_stop, filter(None, (state.start.run, state.start.origin.loop)))
         return next((request for request in requests if request and request.cause in BY_COMMAND), None)
 

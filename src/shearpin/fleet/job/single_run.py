@@ -44,7 +44,8 @@ def start_or_resume(job: JobStart, remote: Remote, record: RemoteRecord, sync: R
             sync.resume(folder, budget=lambda _old_budget: spec.budget, answer=answer)
     else:
         name = job.assignment.member.run
-        # The run whose record cannot be read may have a branch under this id, so the new run takes another.
+        # The earlier run, whose record cannot be decrypted, may have a branch named after this id. So the new
+        # run takes another id.
         if foreign_header and foreign_header.run == name:
             name = make_run_id()
         folder = worker_disk.clear_run_folder(name)

@@ -37,7 +37,8 @@ _STATE_LOST = (
 
 def run_tick(job: JobStart, remote: Remote, record: RemoteRecord, sync: RemoteSync) -> Run:
     settings, note = job.assignment.terms, record.note
-    # `acceptance` is a random token that changes each time that a person accepts the loop anew.
+    # `acceptance` is a random token. It changes when a person approves the loop again, by submitting it with
+    # a changed spec or with `--retry`.
     is_newly_accepted = note.acceptance != settings.acceptance
     has_ended = note.memory and note.memory.phase == "ended" and not is_newly_accepted
     if note.result and (note.execution == job.execution or has_ended):
@@ -98,8 +99,9 @@ def _launch_tick(
     current_rules = approved_rules.read_rules(
         spec, custom_agents=None, repo=repo, cwd=repo.root, commit=commit
     )
-    # Treat the spec as accepted, because a person accepted it before submitting it. Take the rule files from
-    # the first tick after that acceptance, so that a later change to them halts the loop.
+    # The rules are the spec's settings and the files that tell the loop how to work. Treat the settings as
+    # accepted, because a person accepted them before submitting the loop. For the files, keep the versions
+    # that the first tick after that acceptance saw, so that a later change to them halts the loop.
     accepted_rules = current_rules
     if not is_newly_accepted:
         accepted_rules = standing_loop.state.accepted[-1] | {SETTINGS: current_rules[SETTINGS]}
@@ -136,7 +138,7 @@ def _update_review(run: TrackedRun, remote: Remote, sync: RemoteSync, is_newly_a
         tip = remote.repo.resolve(f"refs/remotes/origin/{branch}")
         # The branch is deleted if it has no tip, and merged if it has no commit that HEAD lacks.
         is_reviewed = tip is None or not remote.repo.git.text("rev-list", "-1", tip, "^HEAD")
-    # The loop no longer waits for a run that is `lapsed`.
+    # Marking a run as `lapsed` makes the loop stop waiting for its review.
     return run.model_copy(update={"lapsed": is_reviewed})
 
 
@@ -152,7 +154,10 @@ def _save_portable_state(loop_store: LoopStore) -> LoopState:
 
 
 def _select_lasting_facts(state: LoopState | None) -> object:
-    """Return the parts of the state that the next tick needs. A quiet tick changes none of them, and so pushes nothing."""
+    """Return the parts of the state that the next tick needs.
+
+    A tick in which nothing happens changes none of these parts, so its record need not be pushed.
+    """
     if state is None:
         return None
     # `reds` and `errors` count the ticks in a row whose checks failed, or could not run. Cap both

@@ -21,10 +21,11 @@ _POLL_SECONDS = 0.25
 
 
 async def read_statuses(client: Client, prefix: str | None) -> list[BatchStatus]:
-    """Return the status of the batch or standing loop whose name starts with `prefix`. None stands for all.
+    """Return the status of the batch or standing loop whose name starts with `prefix`, or of all if it is
+    None.
 
-    A batch's name is the id of its Temporal `workflow`, and it is listed once for each execution of that
-    workflow. A standing loop is a Temporal schedule.
+    A batch's name is the id of its Temporal `workflow`. Temporal lists a batch once for each execution of
+    that workflow. A standing loop is a Temporal schedule.
     """
     batches, loops = await asyncio.gather(lookup.list_batches(client), lookup.list_schedules(client))
     if prefix is not None:

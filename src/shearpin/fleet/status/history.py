@@ -138,7 +138,8 @@ class _HistoryReader:
     def _describe_pending_run(self, member: BatchMember, pending: PendingActivityInfo) -> RepoRun:
         progress = self._decode_progress(pending.heartbeat_details)
         if pending.state == PendingActivityState.PENDING_ACTIVITY_STATE_SCHEDULED or not self._is_live:
-            # Apply the breaker's halt only to a run that has not begun, because a run that has begun goes on.
+            # No worker has the run now. The breaker's halt applies only if the run has not begun, because the
+            # breaker lets a begun run go on.
             return self._describe_idle_run(member, progress, self._batch_end if progress.run else self._halt)
         fields = {"cause": None, "reason": progress.run.reason if progress.run else "cloning"}
         if self._is_stopping:

@@ -1,4 +1,4 @@
-"""Show each run once, as its newest batch has it, although a retry takes a run through several batches.
+"""Find the latest state of each run. A run that was retried appears in several batches, but is shown once.
 
 Every list of statuses here is ordered newest first.
 """

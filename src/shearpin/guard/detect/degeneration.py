@@ -1,10 +1,10 @@
 """This module notices that a reply has degenerated, while the reply is still streaming.
 
-The text is regrouped into pieces whose boundaries depend only on the text itself. So the result is the
-same however the stream was split into deltas, the scraps in which it arrives, and most deltas cost one
-concatenation. Each piece gets three tests: for an exact cycle, for stale prose, which has stopped saying
-anything new, and for a reply that talks about itself. Code, logs and tables repeat by nature, so only the
-first test applies to them.
+The reply arrives in small scraps, called deltas. These are regrouped into pieces whose boundaries depend
+only on the text itself. So the result is the same however the stream was split, and most deltas cost only
+one concatenation. Each piece gets three tests: for an exact cycle, for stale prose, which has stopped
+saying anything new, and for a reply that talks about itself. Code, logs and tables repeat by nature, so
+only the first test applies to them.
 """
 
 import re
@@ -41,7 +41,8 @@ class DegenerationDetector:
     def _check_pending_text(self) -> None:
         text, start = self._pending, 0
         while self._reason is None and len(text) - start >= _PIECE_CHARACTERS:
-            # End the piece at a line, or else at a word, so that no code fence or phrase is split.
+            # End the piece at a line break or, if there is none, at a space, so that no code fence or word is
+            # split.
             half, full = start + _PIECE_CHARACTERS // 2, start + _PIECE_CHARACTERS
             end = text.rfind("\n", half, full) + 1 or text.rfind(" ", half, full) + 1 or full
             self._reason = self._check_piece(text[start:end])

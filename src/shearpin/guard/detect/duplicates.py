@@ -10,8 +10,8 @@ import unicodedata
 
 from shearpin.core.regex import compile_lazily
 
-# Duplicates must share at least this fraction of their words. If two texts share less, most of their words
-# are fillers, which then carry the meaning and cannot be ignored.
+# Duplicates must share at least this fraction of their words. Two texts that share less, and differ only in
+# `_FILLERS`, consist mostly of fillers. Those words then carry the meaning, and cannot be ignored.
 _MIN_SHARED = 0.5
 # Only this many words are compared, because working out the shared fraction takes quadratic time.
 _WORDS_COMPARED = 500
@@ -104,8 +104,9 @@ def _tokenize(text: str) -> list[str]:
 
 
 def _is_emoji(token: str) -> bool:
-    """Return True for one character of Unicode's category "Symbol, other". Signs below U+2300, such as ©,
-    are not.
+    """Return True for one character of Unicode's category "Symbol, other".
+
+    Signs below U+2300, such as ©, are in that category too, but are not taken for emoji.
     """
     return len(token) == 1 and token >= "\u2300" and unicodedata.category(token) == "So"
 

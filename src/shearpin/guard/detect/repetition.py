@@ -16,7 +16,7 @@ from shearpin.core.text import one_line
 WINDOW = 6144
 """The number of characters that are remembered."""
 LONG_PASSAGE = 1400
-"""A text must repeat for at least this many characters. That is more than a chorus, which honest text repeats."""
+"""Repetition shorter than this many characters is ignored, since honest text may repeat a song's chorus."""
 # Fewer repeats can be honest: a passage may be quoted, corrected and quoted again.
 _MIN_REPEATS = 4
 _TAIL_SIZE = 96
@@ -35,7 +35,10 @@ _SENTENCES_COMPARED = 12
 _DIGITS_COMPARED = 12
 """Only this many final characters of a number are read, so that an endless number costs nothing."""
 _MIN_COUNTING_SHARE = 0.8
-"""Sentences merely count if at least this share of the changes between them keep or count up their numbers."""
+"""From one sentence to the next, the numbers must stay the same or count up in at least this share of cases.
+
+The sentences are then mere counting, as in "Attempt 1 failed. Attempt 2 failed."
+"""
 
 _WORD = compile_lazily(r"[^\W\d]+")
 _NUMBER = compile_lazily(r"\d+(?:[:.,-]\d+)*")
@@ -115,7 +118,11 @@ def _is_prose(text: str) -> bool:
 
 
 def find_stale_repetition(text: str, stale_length: int) -> str | None:
-    """Return a reason if the last `stale_length` characters, which have no new word, only reshuffle or count."""
+    """Return a reason if the last `stale_length` characters only reshuffle sentences, or count up numbers in
+    them.
+
+    The caller has already found that those characters contain no new word.
+    """
     # This finds a repeated passage that is too long for `find_cycle` to see four times in its window.
     tail = text[-LONG_PASSAGE:]
     if stale_length > 8 * LONG_PASSAGE and tail in text[:-LONG_PASSAGE] and _is_prose(tail):
@@ -190,8 +197,8 @@ def _is_mere_counting(forms: Iterable[list[str]]) -> bool:
 def _counts_up(amounts: frozenset[int], has_single_form: bool) -> bool:
     """Return whether the numbers of a sentence rose as a counter does.
 
-    A rise by more than 1 is counting only if there is a single form of sentence. Where several forms share out
-    the numbers, as "is odd" and "is even" do, each number says something.
+    A rise by 1 always qualifies. A larger rise qualifies only if there is a single form of sentence. In
+    "1 is odd. 2 is even. 3 is odd.", the numbers of each form rise by 2, and each sentence states a fact.
     """
     all_rise_by_same_amount = len(amounts) == 1 and min(amounts) > 0
     return amounts == {1} or (has_single_form and all_rise_by_same_amount)

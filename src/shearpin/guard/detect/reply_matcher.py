@@ -68,7 +68,8 @@ class ReplyMatcher:
     def match(self, channel: str, text: str, now: float) -> ReplyMatch:
         """Return the reply that a message is part of.
 
-        A reply matches no more text than its own length, so posting it over and over stops matching.
+        In each channel, messages can match a reply only until they add up to the reply's length. So if a
+        bot posts one reply over and over, the later copies do not match.
         """
         letters = extract_letters(text)
         if not letters:

@@ -49,7 +49,11 @@ class SelfTalkDetector:
         self._length = 0
 
     def feed(self, prose: str, length: int) -> str | None:
-        """Take the lower-cased prose in the next `length` characters. Return a reason if the reply has degenerated."""
+        """Take the next piece of the reply, and return a reason if the reply has degenerated.
+
+        `prose` is the piece in lower case, without its code blocks. `length` is the length of the whole
+        piece.
+        """
         prose = f"\n{prose}"
         signs: tuple[str | None, ...] = ()
         is_first_person = bool(_FIRST_PERSON.search(prose))

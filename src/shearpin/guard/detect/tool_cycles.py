@@ -26,7 +26,10 @@ _NOT_YET = compile_lazily(
 _MAX_STATUS_CHARACTERS = 2000
 """A longer result is a file or a log, so its words do not show whether the call is a poll."""
 _MAX_KEPT_CHARACTERS = 500_000
-"""Up to this many characters are remembered of a conversation whose history only its server holds."""
+"""The limit on the tool calls that the guard remembers for a conversation.
+
+It must remember them when the model's server stores the history, so that later requests leave them out.
+"""
 
 
 class ToolCall(NamedTuple):
