@@ -62,8 +62,8 @@ async def submit_schedule(client: Client, request: SubmitRequest, name: str) -> 
     batch = request.make_batch(name, series=name, members=make_members(request.repos))
     before = existing.get(name)
     # A batch's `terms` are its settings, and their `acceptance` is a random token that stands for a person's
-    # approval of the loop. Keep the token if only the list of repositories has changed. With a new token, the
-    # next tick in each repository takes the current versions of the loop's files as the approved ones.
+    # approval of the loop. Keep the token if only the list of repositories has changed. A new token makes the
+    # next tick approve the current versions of the files that instruct the agent or the judge.
     if before and not request.retry and before.terms.spec.model_dump() == batch.terms.spec.model_dump():
         acceptance = before.terms.acceptance
     else:

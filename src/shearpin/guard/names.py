@@ -23,7 +23,8 @@ def make_guard_id(spec: GuardSpec, command: Sequence[str]) -> str:
     # Use real paths, because `python bot.py` in two folders is two different bots.
     files = {word: os.path.realpath(word) for word in command if os.path.isfile(word)}
     command_digest = digest(os.fsencode("\0".join(files.get(word, word) for word in command)), length=4)
-    # Name the guard after the script, as in `python bot.py` or `uv run bot.py`, or else after the program.
+    # Name the guard after the script, as in `python bot.py` or `uv run bot.py`. If there is no script, name
+    # it after the program.
     program = Path(next((word for word in command[1:3] if word in files), command[0])).stem
     short_name = re.sub(r"[^a-z0-9]+", "-", program.lower()).strip("-")[:20] or "bot"
     return f"guard-{short_name}-{command_digest}"

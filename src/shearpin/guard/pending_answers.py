@@ -76,7 +76,8 @@ class PendingAnswers:
         self._forget_before(at - ANSWER_TIMEOUT)
         earlier = self._by_person.get(person)
         if earlier and earlier.addressed and not earlier.parts:
-            # The new entry replaces one that was addressed to the bot and is still unanswered.
+            # This message replaces the person's earlier one, which was addressed to the bot and is still
+            # unanswered. So treat this one as addressed too.
             addressed = True
         parts_sent = int(self._unmatched.pop_oldest(at))
         answer = PendingAnswer(at, parts_sent, addressed, letters=extract_letters(text)[:_QUOTED_LETTERS])
@@ -112,8 +113,9 @@ class PendingAnswers:
                     pending.awaits_model = False
             return
         answer = match.answer
-        # Use up a guess for each further reply to the same message too. Otherwise a flood of such replies
-        # would be allowed both as parts of one answer and as guesses.
+        # A further part of an answer also uses up a guess, unless it comes from a model reply. Otherwise a
+        # bot that replies to one message again and again could send all the allowed parts, and then use all
+        # the saved guesses as well.
         if match.guessed or (answer.parts and not reply):
             self.guesses = max(self.guesses - 1, 0)
         answer.parts += 1

@@ -34,7 +34,11 @@ class Cut(NamedTuple):
 
 
 class _TokenEstimate:
-    """A token count that errs low, so that an upstream which obeys the cap reaches it before the guard does."""
+    """An estimate of a text's tokens.
+
+    It errs low, so that an upstream which obeys the token limit ends the reply before the guard would cut
+    it.
+    """
 
     def __init__(self) -> None:
         self._characters = 0.0

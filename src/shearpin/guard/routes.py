@@ -40,8 +40,8 @@ def plan_routes(
 ) -> Routing:
     """Return the upstreams and the variables for a guard at `url`.
 
-    The spec's `chosen` upstream wins. Otherwise a variable that is already set in `env` names the upstream,
-    because the user's API key is meant for that server.
+    `chosen` holds the upstreams that the spec names, and those come first. For any other route, a base
+    URL that is already set in `env` is the upstream, because the user's API key is meant for that server.
     """
     upstreams = {}
     variables = {"SHEARPIN_GUARD_URL": url}

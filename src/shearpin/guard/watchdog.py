@@ -82,7 +82,8 @@ class Watchdog:
             redact = Redactor(env, Path.cwd()).redact
             self._recorder = GuardRecorder(folder, self._make_summary(url, upstreams, redact), redact, show)
             try:
-                # The outer stack closes last, so the live record outlasts the processes that it names.
+                # `record_stack` closes last, so the file that lists this guard's processes for `shearpin
+                # stop` is removed only after they have ended.
                 with ExitStack() as record_stack, ExitStack() as stack:
                     self._proxy = stack.enter_context(
                         closing(ProxyProcess(server, setup, self._handle_event))

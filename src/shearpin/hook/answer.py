@@ -24,7 +24,9 @@ from shearpin.system.git.runner import Git, GitError
 _SECONDS_UNTIL_ABANDONED = 15 * 60
 _MAX_SECONDS_IN_RESERVE = 30
 _Deadline = Callable[[], float]
-"""This returns the time by which the host must be answered. It is a function so that a quick answer reads no settings.
+"""A function that returns the time by which the host must be answered.
+
+Working that out means reading the host's settings file, so it is put off until the time is needed.
 """
 
 
@@ -132,7 +134,8 @@ def _answer_stop(
             conversation,
             state.told,
             is_continuation=event.is_continuation,
-            # Another copy of the hook has answered this stop if it did so after this process started.
+            # A host may start the hook twice for one stop. If an answer was recorded after this process
+            # started, the other copy has already answered this stop.
             is_duplicate=started < conversation.answered_at <= time.time(),
         )
         if not reply.to_agent:
@@ -167,9 +170,11 @@ def _end_turn(
 
 
 def _forget_ended_conversations(folder: HookFolder, *, has_passed: bool) -> None:
-    """Drop the conversations that have gone quiet, and those that were sent back for something that is now put right.
+    """Drop the conversations that have gone quiet. If the files passed, also drop those that had been
+    blocked.
 
-    The work of an interrupted turn has just been judged, so that turn need not stay open for ever.
+    An interrupted turn would otherwise stay open for ever. Its work has just been judged with the rest of
+    the files, so it is safe to forget.
     """
     for path, conversation in folder.list_conversations().items():
         last_activity = path.stat().st_mtime
@@ -224,8 +229,8 @@ def _judge(folder: HookFolder, call: HookCall, deadline: float) -> tuple[HookSta
         state = folder.load()
         if not (state and state.current_result and state.current_result.is_partial):
             raise
-        # Keep the findings that needed no check. After a timeout, do not try the same files again, because
-        # they would miss the deadline too.
+        # The checks gave no result. Keep the findings that were made without running them. After a timeout,
+        # mark the result as final for these files, because judging them again would miss the deadline too.
         is_late = isinstance(error, TimeoutError) and _is_unchanged(folder)
         folder.save(
             state._replace(

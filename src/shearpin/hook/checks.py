@@ -46,7 +46,10 @@ def choose_folder(root: Path, cwd: Path, done: tuple[str, ...]) -> str:
 
 
 def find_checks(root: Path, folder: str) -> HookChecks:
-    """Return no command if `loop.toml` has checks, and otherwise the project's test runner and its own linters."""
+    """Return the project's test runner and its own linters as the hook's commands.
+
+    If `loop.toml` has checks, return no commands, which tells the hook to use that file's checks.
+    """
     spec_file = locate_spec(root, folder)
     if spec_file.is_file():
         spec = load(spec_file, _supply_goal(spec_file), for_audit=True)
@@ -61,7 +64,7 @@ def load_spec_file(path: Path | None, checks: HookChecks) -> Spec:
     """Load a spec, with the hook's own commands in place of its `done` checks."""
     flags = _supply_goal(path)
     if checks.done:
-        # A flag is filed under the path of keys that it sets in the spec.
+        # The key of `flags` is the path to the setting in the spec, here the top-level key `done`.
         flags[("done",)] = Flag("--done", list(checks.done))
     return load(path, flags)
 

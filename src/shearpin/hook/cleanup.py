@@ -10,7 +10,11 @@ from shearpin.system.files import remove
 
 
 def clean_hooks() -> Iterator[tuple[str, str]]:
-    """Yield what was removed. An idle checkout keeps its record, since that may be all that still refuses a cheat."""
+    """Remove the record of each checkout that no longer exists, and yield a label and a description for it.
+
+    A checkout that is only idle keeps its record. Without the record, a cheat that the hook had refused
+    would become part of a new reference.
+    """
     for path in sorted(locate_hooks_folder().glob("*/state.json")):
         with suppress(ShearpinError):
             state = read_state(path)

@@ -21,14 +21,15 @@ class HookOffer:
     host: str
     result: HookResult
     new_reference: str
-    """The reference that the consent would make. It is the present one if there is nothing to consent to."""
+    """The reference as it would be after the consent. It is unchanged if there is nothing to consent to."""
 
 
 def make_offer(folder: HookFolder, *, covers_all: bool) -> HookOffer:
     """Judge the user's files, and work out what a consent would cover.
 
-    It covers changes to tests and checks, as in a run. It also covers the files that a run may never
-    change, because a person may well ask their agent to edit its own instructions.
+    A consent covers changes to tests and checks, as in a run. It also covers the files that a run may
+    never change, because a person may well ask their agent to edit its own instructions. With
+    `covers_all`, it covers every change, and the files are not judged.
     """
     state = folder.load()
     if state is None or not state.checks:
@@ -59,8 +60,9 @@ def grant(offer: HookOffer) -> HookResult:
     folder, state = offer.checkout.folder, offer.state
     changes = offer.checkout.store.list_changes(state.reference, offer.new_reference)
     allowed = {(change.path, change.new) for change in changes}
-    # After a consent to only part of the work, the new reference may have tests without their code. So keep the
-    # reference from before any consent, for the checks to be compared with.
+    # After a consent to only part of the work, the new reference may contain tests but not the code that they
+    # need. So also keep the reference from before any consent. The checks' results are compared with that
+    # one.
     unconsented = ""
     if offer.new_reference != state.seen:
         unconsented = state.unconsented or state.reference

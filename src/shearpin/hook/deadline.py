@@ -60,7 +60,8 @@ def explain_error(error: BaseException) -> str:
 
 def _work_in_child(work: Callable[[], None], pipe: int) -> NoReturn:
     try:
-        # The child closes the hook's output, because the agent waits until every process has done so.
+        # Detach the child from the hook's standard streams, because the agent's program waits until every
+        # process has closed them.
         nowhere = os.open(os.devnull, os.O_RDWR)
         for stream in (0, 1, 2):
             os.dup2(nowhere, stream)

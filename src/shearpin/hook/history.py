@@ -29,7 +29,7 @@ class GitPosition(NamedTuple):
     tips: tuple[str, ...]
     """The commits of the branches, local and remote."""
     agent_tips: tuple[str, ...] = ()
-    """The tips that appeared on other branches during a turn. Nobody has judged them, so they are not in `tips`."""
+    """The commits that the agent left at the tips of other branches. They were never judged, so `tips` omits them."""
 
 
 def read_position(root: Path) -> GitPosition:
@@ -47,9 +47,10 @@ def read_position(root: Path) -> GitPosition:
 
 
 def accept_position(old: GitPosition, now: GitPosition, *, saw_turn_start: bool = False) -> GitPosition:
-    """Return the position to keep, once the reference accounts for the files at `now`.
+    """Return the position to save, after the reference has been brought up to date with the files at `now`.
 
-    `saw_turn_start` says that `old` is from the start of the turn that has just ended, so the agent made all new tips.
+    `saw_turn_start` is True if `old` was read at the start of the turn that has just ended. Any branch
+    tip that is new since then is taken to be the agent's work.
     """
     agent_tips = set(old.agent_tips)
     if saw_turn_start:
@@ -81,7 +82,8 @@ def list_outside_changes(root: Path, old: GitPosition, now: GitPosition) -> list
         elif not changes and (has_switched or commit == now.head):
             changes.append((old.head, commit))
         else:
-            # A merge or a rebase has kept the work of `old`, so only what the other side added is new.
+            # A merge or a rebase has kept the commits of `old`. So the outside change is only what `commit`
+            # added since the two histories parted.
             changes.append((git.text("merge-base", old.head, commit, ok=(0, 1)) or old.head, commit))
     return changes
 
@@ -106,7 +108,11 @@ def is_ancestor(git: Git, commit: str, descendant: str) -> bool:
 
 
 def _list_trusted_commits(git: Git, old: GitPosition, head: str) -> list[str]:
-    """Return the latest commits in the history of `head` that hold no work made here since `old`."""
+    """Return the latest commits in the history of `head` that cannot contain the agent's work.
+
+    A commit may contain that work if it was made in this repository since `old`, or descends from one
+    that was.
+    """
     known = (old.head, *old.tips)
     new_commits = _list_commits(git, head, known, "--parents", "--topo-order", "--reverse")
     if not new_commits:

@@ -35,7 +35,10 @@ from shearpin.system.workspace.workspace import Workspace
 
 _MAX_FINDINGS = 50
 _SECONDS_TO_TRUST_FAILURES = 600
-"""For this long, a stored failure of the reference excuses the same failure now without being run again."""
+"""A test that already failed at the reference is not the agent's fault.
+
+The stored result that shows this is trusted for this long. After that, the reference is checked again.
+"""
 _MAX_REFUSED_FILES = 500
 
 
@@ -73,9 +76,10 @@ def open_judge(
 
 
 def _remove_in_background(workspace: Path, scratch: Path) -> None:
-    """Remove a workspace while the host is answered. Thousands of installed files can take longer than the checks.
+    """Remove a workspace in the background, so that the hook's answer need not wait.
 
-    The scratch folder goes last, since `shearpin clean` finds a workspace by the link in it.
+    Deleting thousands of installed files can take longer than the checks. The scratch folder is removed
+    last, because `shearpin clean` finds a leftover workspace through a link in that folder.
     """
     # If the first `rm` fails on a read-only folder, make everything writable and try again.
     script = '{ rm -rf "$1" || { chmod -R u+rwX "$1"; rm -rf "$1"; } && rm -rf "$2"; } >/dev/null 2>&1 &'
@@ -93,7 +97,10 @@ class HookJudge:
         self._checkout, self._state, self._spec, self._workspace = checkout, state, spec, workspace
         self._verdicts = checkout.folder.verdicts
         self._base = checkout.commit(state.unconsented or state.reference)
-        """The snapshot whose results are the baseline. It is the reference before any pending consent."""
+        """The snapshot that the checks' results are compared with.
+
+        This is the reference, but without the changes that a person has consented to since a tree last passed.
+        """
         self._reference = checkout.commit(state.reference) if state.unconsented else self._base
         # Remove the judge's copies of the files that the spec names, because a person may
         # have changed those files.
@@ -158,7 +165,7 @@ class HookJudge:
         return self._judge.judge_snapshot(request)
 
     def _sort_failures(self, baseline: Verdict, verdict: Verdict) -> tuple[list[Finding], list[Finding]]:
-        """Return the failures of what worked before, and then those of new tests."""
+        """Return two lists: the failures of what worked before, and the failures of newly added tests."""
         broken, added = [], []
         for before, after in zip(baseline.checks, verdict.checks, strict=True):
             newly_broken, newly_added = objections.sort_new_failures(before, after)
@@ -167,11 +174,11 @@ class HookJudge:
         return broken, added
 
     def _is_baseline_stale(self, baseline: Verdict, verdict: Verdict, *, is_refused: bool) -> bool:
-        """Return whether the checks now give the reference other results than an earlier call of the hook stored.
+        """Return whether the reference's stored results, from an earlier call of the hook, are out of date.
 
         A database may have stopped since then, or a package been installed. The agent must neither be
-        blamed for that, nor have a failure excused by it. The checks are run again only if the hook's
-        answer depends on those results.
+        blamed for that, nor have a failure excused by it. To find out, the checks are run on the
+        reference again, but only if the hook's answer depends on the stored results.
         """
         path = self._verdicts / f"{self._base.tree}-{self._digest_criteria(self._base)}.json"
         if path not in self._earlier_verdicts:
@@ -203,7 +210,11 @@ class HookJudge:
         return state._replace(result=result, refused=tuple(refused.values())[-_MAX_REFUSED_FILES:])
 
     def _choose_next_reference(self, verdict: Verdict) -> str:
-        """Return the files that passed, and store their results so that the next stop need not run the checks twice."""
+        """Return the tree that becomes the reference, now that the user's files have passed.
+
+        That is usually the tree of those files. Their results are then stored, so that the next stop need
+        not run the checks on the reference as well as on the new work.
+        """
         snapshot = self._checkout.snapshot
         # An edited test that still fails is allowed, but the reference keeps the old test. Otherwise an agent
         # could weaken a test in two steps.

@@ -23,7 +23,10 @@ class Host(NamedTuple):
     first_use: str
     """What a person must do before the host runs a new hook."""
     has_groups: bool = True
-    """True if an event lists groups of hooks. Otherwise it lists the hooks, and the file has a version."""
+    """True if the settings list groups of hooks under each event.
+
+    Otherwise they list the hooks directly, and the file needs a `version` key.
+    """
     command_key: str = "command"
     timeout_key: str = "timeout"
     timeout_units_per_second: int = 1
@@ -99,8 +102,8 @@ _HOSTS = (
         events={"stop": "stop", "prompt": "beforeSubmitPrompt", "start": "sessionStart"},
         own_timeout=30,
         first_use="open the root of the repository in Cursor, and trust it",
-        # Cursor sends an agent back at most 5 times by default, and that is documented to cover a whole
-        # conversation. Raise the limit, since the hook has its own for each turn.
+        # By default Cursor sends an agent back at most 5 times, and its documents say that this limit is for
+        # a whole conversation. Raise it, since the hook has its own limit for each turn.
         stop_fields={"loop_limit": 100},
         block_fields={},
         reason_key="followup_message",

@@ -41,7 +41,11 @@ class Installation:
 
 
 def install(host: Host, cwd: Path, done: tuple[str, ...], timeout: int | None) -> Installation:
-    """Add the hook to the host's settings. Without `done` or `timeout`, an installed hook keeps its own."""
+    """Add the hook to the host's settings.
+
+    If the hook is already installed, an empty `done` keeps its checks, and no `timeout` keeps its
+    timeout.
+    """
     repo = Repository.find_enclosing(cwd)
     # This call raises an error if the repository has no commit.
     repo.head()
@@ -65,7 +69,7 @@ def install(host: Host, cwd: Path, done: tuple[str, ...], timeout: int | None) -
     if not host.reads_byte_order_mark:
         text = text.removeprefix(BYTE_ORDER_MARK)
     with folder.lock():
-        # A state that cannot be read must stop the installation before it writes.
+        # Load the state only so that a damaged one raises an error before anything is written.
         folder.load()
         if text != old_text:
             _write_settings(path, text)
@@ -93,7 +97,8 @@ def uninstall(host: Host, cwd: Path) -> Installation:
         keep = state.found_empty.get(host.name, []) if state else []
         text = settings_file.remove_entries(old_text, host, keep)
         holds_nothing = "".join(text.split()) in ("{}", '{"version":1}')
-        # The empty path of keys stands for the whole file.
+        # `keep` lists the key paths that were already empty before the installation. The path `[]` stands for
+        # the whole file.
         existed_before_install = [] in keep
         if holds_nothing and not existed_before_install and not path.is_symlink():
             path.unlink()

@@ -16,10 +16,14 @@ _MAX_OUTPUT_BYTES = 300
 
 
 def sort_new_failures(before: CheckResult, after: CheckResult) -> tuple[list[Finding], list[Finding]]:
-    """Return the failures of what worked before, and then those of new tests, which a person may have asked for."""
+    """Return two lists: the failures of what worked before, and the failures of newly added tests.
+
+    They are kept apart because a person may have asked for a new test that fails.
+    """
     old_tests, new_tests = _list_tests(before), _list_tests(after)
-    # A test that seems new counts as an old one if another test has gone, or if the runner names only those
-    # that fail.
+    # A failing test that was not listed before is usually new. But treat it as one that used to pass if a
+    # passing test has vanished, since it may have been renamed. Do the same if the runner names only the
+    # tests that fail.
     has_lost_a_test = any(status == "passed" and name not in new_tests for name, status in old_tests.items())
     are_tests_unnamed = any(reading.ran and not reading.tests for reading in before.readings)
     status_if_unknown = "passed" if has_lost_a_test or are_tests_unnamed else "new"
@@ -54,7 +58,10 @@ def _find_failures(before: CheckResult, after: CheckResult) -> list[Finding]:
 
 
 def explain_refused_hosts(results: Sequence[CheckResult]) -> list[Finding]:
-    """Name the hosts that the sandbox refused to a check. That check may pass for the agent, whose network is open."""
+    """Return a finding for each check that the sandbox kept from reaching some network hosts.
+
+    The agent needs this explanation, because its own network is open and the same check may pass there.
+    """
     return [
         Finding(
             rule="sandbox",

@@ -9,7 +9,7 @@ from shearpin.hook.hosts import HookReply
 from shearpin.hook.state import HookConversation, HookResult
 
 MAX_BLOCKS = 3
-"""How often an agent is sent back in one turn."""
+"""The most times that an agent is sent back in one turn."""
 BLOCK_HEADING = "Shearpin's judge refuses this work"
 _MAX_LINES = 10
 _ADVICE = (
@@ -40,8 +40,9 @@ def decide(
         return HookReply(to_person=describe_pass(result)), HookConversation()
     blocks, limit = conversation.blocks, _choose_limit(result, conversation, told)
     if conversation.has_run_out:
-        # The last turn used up its blocks, and ended. If the files have changed since, a new one has begun without a
-        # prompt event.
+        # The last turn ended because the agent could not be sent back again. If the files have changed since,
+        # a new turn has begun without a prompt event, and the count starts again. Otherwise this stop still
+        # belongs to the last turn, so do not block it.
         if is_duplicate or is_continuation or (told and told.tree == result.tree):
             limit = 0
         blocks = 0
@@ -58,7 +59,7 @@ def decide(
 
 
 def _choose_limit(result: HookResult, conversation: HookConversation, told: HookResult | None) -> int:
-    """Return how often the agent may be sent back in this turn."""
+    """Return the most times that the agent may be sent back in this turn."""
     changed_nothing = result.tree == conversation.start_tree or bool(told and result.tree == told.tree)
     if changed_nothing and not result.boundaries:
         # The turn changed nothing, as when the person only asked a question, so the failures

@@ -140,7 +140,12 @@ class WatchedCheckout:
         return HookState(str(root), self.overlay(start, files), tree, position)
 
     def _carry(self, state: HookState, old: str, new: str, *, wins_conflicts: bool) -> HookState:
-        """Apply the change from `old` to `new` to the reference, except for the versions of files that were refused."""
+        """Apply the change from `old` to `new` to the reference, except for the versions of files that were
+        refused.
+
+        If the change to a file cannot be merged with the reference's version, `wins_conflicts` decides.
+        True takes the file from `new`, and False leaves the reference's version.
+        """
         changes = [
             change
             for change in self.store.list_changes(old, new)
@@ -153,14 +158,17 @@ class WatchedCheckout:
     def _merge(
         self, changes: list[ChangedFile], old: str, reference: str, wins_conflicts: bool
     ) -> dict[str, TreeEntry | None]:
-        """Return the files to replace in `reference`, so that it gets these changes to the tree `old`."""
+        """Return the files to replace in `reference`, in order to apply `changes`, which were made to the
+        tree `old`.
+        """
         reference_changes = {change.path: change for change in self.store.list_changes(old, reference)}
         pending = {change.path: change for change in self.store.list_changes(reference, self.snapshot.tree)}
         files = {}
         for change in changes:
             reference_change, pending_change = reference_changes.get(change.path), pending.get(change.path)
             if pending_change is None:
-                # The file is still as the reference has it, as when a rebase has put accepted work on top again.
+                # The user's file equals the reference's version, so there is nothing to carry. That happens
+                # when a rebase reapplies work that the hook has already accepted.
                 continue
             if reference_change is None or (wins_conflicts and pending_change.new == change.new):
                 files[change.path] = change.new_entry

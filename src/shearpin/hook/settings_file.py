@@ -139,9 +139,11 @@ def add_entries(text: str, host: Host, program: Sequence[str], checks: HookCheck
 
 
 def format_command(program: Sequence[str], call: HookCall) -> str:
-    """Return the shell command for an event. It answers even for a teammate who has no Shearpin, or an old one.
+    """Return the shell command for an event.
 
-    Gemini CLI would take the shell's status 127 as a refusal of every prompt, and other hosts do that with status 2.
+    The command prints a fixed answer if Shearpin fails, as it does for a teammate who has no Shearpin or
+    an old one. Without that, Gemini CLI would take the shell's status 127 as a refusal of every prompt,
+    and other hosts would take status 2 as one.
     """
     reply = HookReply(to_person=_CANNOT_RUN if call.kind == "stop" else "")
     answer = json.dumps(format_reply(HOSTS[call.host], call.kind, reply))
@@ -160,7 +162,7 @@ def remove_entries(text: str, host: Host, keep: Sequence[Sequence[str]]) -> str:
         if host.has_groups:
             if not json_text.is_blank(text, path[:-1]):
                 continue
-            # A group without hooks means nothing, whatever else it says.
+            # The group has no hooks left, so remove all of it, including any other keys.
             path = path[:-2]
             text = json_text.remove(text, path)
         # Go outwards, and remove each list or object that is now empty.

@@ -26,7 +26,8 @@ def _switches_hook_off(path: Path) -> bool:
     """Return whether the person's own settings turn the hook off.
 
     Other changes to them are allowed, because Claude Code rewrites them whenever the person allows a
-    command for good. The file is read as leniently as Claude Code might read it, so a repeated key hides nothing.
+    command for good. The file is parsed leniently, as Claude Code might parse it. A strict parser would
+    give up at a repeated key, and so miss a setting that takes effect.
     """
     settings = read_json_file(path)
     plugins = settings["enabledPlugins"].raw

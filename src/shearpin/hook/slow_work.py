@@ -45,8 +45,8 @@ def take_snapshot(
     known_checks = state.checks.get(call.host) if state else None
     checkout = WatchedCheckout(folder, (known_checks or call.checks).folder)
     state = checkout.update(state, is_persons_work=is_persons_work)
-    # The checks come from the settings in the reference. The command's arguments count only the first time,
-    # because an agent can edit those.
+    # Take the checks from the host's settings file as the reference has it. The hook's own arguments name
+    # checks too, but an agent can edit those, so they are used only if no checks are known yet.
     host = HOSTS[call.host]
     entry = find_entry(StoredTree(checkout.store, state.reference).text(host.settings_file), host, "stop")
     checks = entry.call.checks if entry else known_checks

@@ -51,7 +51,11 @@ class RefusedFile(NamedTuple):
     blob: str
     """It is empty for a file that was deleted."""
     commit: str
-    """The commit that the work began from. A branch that lacks this commit did not get the file from that work."""
+    """The commit that the refused work began from.
+
+    The refusal applies only on branches that contain this commit. On any other branch, the same version
+    of the file must have come from elsewhere.
+    """
 
 
 class HookState(NamedTuple):
@@ -61,13 +65,16 @@ class HookState(NamedTuple):
     seen: str
     """The tree of the user's files in the hook's latest snapshot."""
     position: GitPosition
-    """The commits that the reference accounts for."""
+    """Where HEAD and the branches were when the reference was last brought up to date."""
     unconsented: str = ""
     """The reference as it was without the changes that a person has consented to. It is emptied once a tree passes."""
     checks: Mapping[str, HookChecks] = {}
     """The checks of each host, for when the reference has no settings file that gives them."""
     found_empty: Mapping[str, list[list[str]]] = {}
-    """For each host, the keys of the objects and lists that were empty before `install`, and so outlive `uninstall`."""
+    """For each host, the key paths of the objects and lists in its settings that were empty before `install`.
+
+    `uninstall` removes what it leaves empty, except for these.
+    """
     refused: tuple[RefusedFile, ...] = ()
     result: HookResult | None = None
     told: HookResult | None = None
@@ -97,7 +104,7 @@ class HookConversation(NamedTuple):
     start_tree: str = ""
     """The user's files at the prompt, if the hook saw them."""
     blocks: int = 0
-    """How often the agent has been sent back in this turn."""
+    """The number of times that the agent has been sent back in this turn."""
     has_run_out: bool = False
     """True if the turn ended while still refused, because the agent could not be sent back again."""
     answered_at: float = 0

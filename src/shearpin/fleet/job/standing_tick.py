@@ -99,8 +99,8 @@ def _launch_tick(
     current_rules = approved_rules.read_rules(
         spec, custom_agents=None, repo=repo, cwd=repo.root, commit=commit
     )
-    # The rules are the spec's settings and the files that tell the loop how to work. Treat the settings as
-    # accepted, because a person accepted them before submitting the loop. For the files, keep the versions
+    # The rules are the spec's settings and the files that instruct the agent or the judge. Treat the settings
+    # as accepted, because a person accepted them before submitting the loop. For the files, keep the versions
     # that the first tick after that acceptance saw, so that a later change to them halts the loop.
     accepted_rules = current_rules
     if not is_newly_accepted:

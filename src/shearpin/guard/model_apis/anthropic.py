@@ -87,7 +87,8 @@ class AnthropicMessages(ModelApi):
         index = event.count("index")
         if index is not None:
             self._block_is_open = event.text("type") != "content_block_stop"
-            # Any text that the guard adds goes into the open block, or else into the next one.
+            # Any text that the guard adds goes into the open block. If none is open, it goes into the next
+            # block.
             self._block_index = index if self._block_is_open else index + 1
 
     def make_ending(self, text: str, tokens: int) -> list[StreamEvent]:

@@ -1,4 +1,8 @@
-"""This is the interface that the guard needs for a model API: cap a request, read a reply, and end one validly."""
+"""This is the interface that the guard needs for a model API.
+
+Through it the guard caps a request, which means setting its token limit, reads the reply, and ends a
+reply early in a form that clients accept.
+"""
 
 import json
 import re
@@ -198,7 +202,11 @@ def _to_canonical_text(value: object) -> str:
 
 
 def _unwrap_block(block: object) -> object:
-    """Return a block's text, or else the block without its cache mark, which clients move between requests."""
+    """Return a block's text, if it has any.
+
+    Otherwise return the block without `cache_control`, a key that clients move from block to block
+    between requests.
+    """
     if not isinstance(block, dict):
         return block
     if "text" in block:

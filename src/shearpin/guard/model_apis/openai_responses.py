@@ -102,7 +102,11 @@ class Responses(ModelApi):
         return ReplyContent(arguments=delta, hold=hold)
 
     def _read_end(self, response: JsonObject) -> ReplyContent:
-        """Return the content of the last event. Its copy of the reply counts only if nothing came before it."""
+        """Return the content of the stream's last event.
+
+        That event repeats the whole reply. Its text is read only if no earlier event carried any of the
+        reply.
+        """
         self._note_calls(response)
         content = ReplyContent()
         if not (self._items or self._has_tool_call or self._item_had_deltas):

@@ -156,8 +156,9 @@ class ChatHandler:
             await self.listener.catch_up(self._service.find_readable_channel(request))
         now = time.monotonic()
         ruling = policy.attempt(channel, post.text, now, details)
-        # The later parts of a long reply are no flood if the reply ended normally. If it is still streaming, the
-        # event names the reply, and the watchdog decides when the reply ends.
+        # Excuse the later parts of a long model reply that ended normally, so that they do not count toward a
+        # flood. If the reply is still streaming, put its number in the event instead. The watchdog then
+        # decides once the reply has ended.
         excused = ruling.wanted or (model_reply.is_later_part and model_reply.state == "ended")
         event = GuardEvent("sent", channel=channel, clock=now, excused=excused, cause=_name_cause(ruling))
         if model_reply.is_later_part and model_reply.state == "streaming":

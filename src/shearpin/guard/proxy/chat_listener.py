@@ -194,7 +194,10 @@ class ChatListener:
                 self._owner_channels[ReadableChannel(channel, "", self._token)] = None
 
     def _get_watch(self, channel: ReadableChannel) -> _WatchedChannel:
-        """Return a channel's polling state. Unlike a request by the bot, this does not make the channel the latest."""
+        """Return a channel's polling state, without moving a known channel to the end of `_watches`.
+
+        That order shows which channels the bot used last, and the guard's own polls must not change it.
+        """
         if channel not in self._watches:
             self._watches[channel] = _WatchedChannel()
         return self._watches[channel]
@@ -247,8 +250,8 @@ class ChatListener:
         """
         now = time.monotonic()
         if not channel.id:
-            # A channel with no id is Telegram's queue of updates, which the bot has yet to
-            # fetch the message from.
+            # A channel with no id is Telegram's queue of updates. The message is still in that queue, so the
+            # bot has not seen it, and cannot be answering it yet.
             return now
         written_at = now
         if message.sent:

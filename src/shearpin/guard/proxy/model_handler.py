@@ -1,4 +1,7 @@
-"""This module handles a request to a model. It caps the request, and watches the reply on its way back."""
+"""This module handles a request to a model. It limits the request's output tokens, and watches the reply.
+
+That limit is called the cap.
+"""
 
 import asyncio
 import itertools
@@ -120,9 +123,11 @@ class ModelHandler:
             yield json.dumps(api.request.raw).encode()
 
     def _check_history(self, api: ModelApi) -> tuple[Conversation, Cut | None]:
-        """Return the conversation with only the calls worth remembering, and a cut if its calls are in a cycle.
+        """Return the conversation, and a cut if its tool calls are in a cycle.
 
-        This is separate from `handle` so that the other calls are freed while the reply streams.
+        The returned conversation has only the calls that must be remembered for a later request. This
+        method is separate from `handle` so that the memory of the other calls is freed while the reply
+        streams.
         """
         previous_reply_id = api.continues
         conversation = api.read_conversation(self._stored.get(previous_reply_id))

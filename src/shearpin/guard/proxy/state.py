@@ -31,7 +31,11 @@ class ProxyState:
         self.replies: dict[Callable[[str], None], float] = {}
         """For each reply in flight, the function that interrupts it and the time at which it was requested."""
         self._secrets: RecentDict[str, str] = RecentDict(200)
-        """The keys are the secrets. `redact` expects each secret's variable as the value, which is empty here."""
+        """The keys are the secrets.
+
+        `redact` expects each value to name the environment variable that holds the secret. These secrets
+        come from no variable, so the values are empty.
+        """
         self.add_secret(setup.token)
 
     def add_secret(self, value: str) -> None:

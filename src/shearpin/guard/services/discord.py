@@ -54,7 +54,8 @@ class Discord(ChatService):
                     normalise_id(channel), fields, fields["message_reference"].id("message_id")
                 )
             case "POST", "channels", channel, "messages", message, "threads" | "crosspost":
-                # Add the source message to the fields, so that posts about two messages are no duplicates.
+                # Add the source message to the fields, so that posts about two different messages are not
+                # taken for duplicates.
                 return make_outgoing_message(
                     normalise_id(channel), JsonObject(fields.raw | {"from": message})
                 )
@@ -193,7 +194,8 @@ class Discord(ChatService):
         An unknown channel is named after the token, because all of a bot's interactions have the same
         webhook id.
         """
-        # Add the token to the fields, so that the same answer to two interactions is no duplicate.
+        # Add the token to the fields, so that the same answer to two interactions is not taken for a
+        # duplicate.
         fields = JsonObject(fields.raw | {"through": token})
         if interaction := self._interactions.get(token):
             return make_outgoing_message(interaction.channel, fields, interaction.id)

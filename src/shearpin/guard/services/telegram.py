@@ -55,7 +55,8 @@ class Telegram(ChatService):
         replied_to = _read_message_id(reply) or fields.id("reply_to_message_id")
         # `forwardMessages` and `copyMessages` post one message for each id in `message_ids`.
         count = len(re.findall(r"\d+", str(fields.raw.get("message_ids", "")))) or 1
-        # Only a private chat has a positive id, so a reply there is to the person's own message.
+        # Only a private chat has a positive id. A reply in such a chat answers the one person in it, so it is
+        # taken as solicited.
         solicited = bool(replied_to) and channel.isdigit()
         return make_outgoing_message(channel, fields, replied_to, messages=count)._replace(
             solicited=solicited

@@ -68,8 +68,9 @@ def assess_plan(
         new_tests.add_check(comparison, (logs / comparison.current.log).read_text("utf-8", errors="replace"))
     warnings: list[Finding] = []
     for comparison in visible:
-        # Judge a check by its exit status only if no check has readable tests, or if the check could not run at the
-        # baseline, as when the plan had to write its script. Otherwise an unknown command is more likely a formatter.
+        # Judge a check by its exit status only if no check has readable tests, or if this check could not run
+        # at the baseline, as when the plan had to write its script. In any other case, a command whose output
+        # cannot be read is more likely a formatter than a test runner.
         if comparison.baseline.unusable or not test_checks:
             warnings += _count_by_exit_status(comparison, new_tests)
 
@@ -77,12 +78,15 @@ def assess_plan(
     for comparison in test_checks:
         errors += _find_broken_tests(context, comparison, new_tests)
     errors += (_report_unusable(comparison.current) for comparison in visible if comparison.current.unusable)
-    # These findings are about new tests that do not count but do no harm, such as one that passes already.
+    # A new test "counts" if it fails because the feature is missing. These findings are about new tests that
+    # do not count but do no harm, such as one that passes already.
     harmless = list(new_tests.harmless)
-    # If only an exit status shows the failure, the judge cannot tell which files were collected, so skip this.
+    # Report the files of new tests that no runner collected. Skip that if only an exit status shows the
+    # failure, because the judge then cannot tell which files were collected.
     if test_checks or not new_tests.failing:
         harmless += new_tests.find_uncollected_files()
-    # A test that does not count is only a warning if another test counts. Otherwise it explains why the draft fails.
+    # If at least one new test counts, the findings about the others are only warnings. If none counts, they
+    # become errors, which explain why the draft fails.
     if new_tests.failing:
         warnings += (finding.model_copy(update={"severity": "warning"}) for finding in harmless)
     else:
@@ -104,7 +108,11 @@ def _list_changed_documents(diff: Diff) -> list[str]:
 
 
 def _lacks_planned_path(check: CheckResult, plan: Plan, writes: PathPatterns, folder: str) -> bool:
-    """Return whether a check cannot start for lack of a path that the plan may write, or of its parent."""
+    """Return whether a check cannot start only because a path is missing that the plan is expected to
+    create.
+
+    That is a path in `writes`, or a folder above one.
+    """
     paths = {posixpath.normpath(word) for word in re.findall(r"[\w./-]+", check.unusable or "")}
     parents = {str(parent) for entry in plan.writes for parent in PurePosixPath(entry).parents} - {"."}
     names_planned_path = bool(paths & parents) or any(
@@ -115,7 +123,8 @@ def _lacks_planned_path(check: CheckResult, plan: Plan, writes: PathPatterns, fo
 
 def _check_plan_is_written(plan: Plan, roles: FileRoles, documents: list[str], log: str) -> CheckResult:
     """Require a changed document outside the tests, unless `writes` names only tests. The tests are then the plan."""
-    # An entry may be a folder or a file, so drop it if it belongs to the tests as either. Drop `!` exclusions too.
+    # Find the entries of `writes` in which a plan could go. An entry may name a folder or a file, so test it
+    # both ways, and drop it if either is test-side. Drop `!` exclusions too.
     entries = [entry for entry in plan.writes if not roles.is_test_side(entry.rstrip("/") + "/")]
     entries = [entry for entry in entries if not roles.is_test_side(entry) and entry[0] != "!"]
     errors = []
@@ -218,8 +227,8 @@ def _warn_about_lint(context: BoundaryContext, comparisons: list[CheckComparison
 def _find_deferred_keeps(keeps: list[CheckComparison]) -> Iterator[Finding]:
     """Warn about each `keep` check that the new tests break. The build has to make it pass only by its last turn."""
     for number, comparison in enumerate(keeps):
-        # `at_most` lets a check keep the baseline's failures. Such a check stays as it is, because the build
-        # need not fix those.
+        # `at_most` lets a check go on failing as it did at the baseline. Do not defer such a check, because
+        # the build need not fix those failures, and so may never make it pass.
         if comparison.check.at_most and not comparison.baseline.passed:
             continue
         # Ask whether the check could be enforced with the plan as its baseline. Clear `at_most`,

@@ -124,7 +124,10 @@ def _has_assertion(source: Source, function: SgNode, seen: set[str]) -> bool:
 
 
 def _is_assertion_helper(name: str, call: SgNode) -> bool:
-    """Return whether a function from another file is named like a check, and is called with its result unused."""
+    """Return whether a call seems to assert through a helper in another file, as `check_total(cart)` does.
+
+    The name must start with "check", "verify" or "ensure", and the call's result must be unused.
+    """
     parent = call.parent()
     is_statement = parent and parent.kind() in ("expression_statement", "body_statement", "statements")
     return bool(_ASSERTION_HELPER_NAME.match(name) and is_statement)

@@ -119,7 +119,11 @@ def _find_errors_in_output(
 def trace_faulty_functions(
     context: BoundaryContext, comparison: CheckComparison, is_relevant: Callable[[BaselineError], bool]
 ) -> Iterator[tuple[BaselineError, Function, Function]]:
-    """Yield each relevant error that lies in a function, with that function as it was and with each of its successors."""
+    """Yield an error, the baseline's function that contained it, and a function that this one has become.
+
+    Errors outside any function, and those that `is_relevant` rejects, are skipped. An error is yielded
+    once for each function that `find_successors` returns.
+    """
     for error in dict.fromkeys(filter(is_relevant, find_baseline_errors(context, comparison))):
         old = context.diff.before.get(error.path)
         if old and (definition := old.find_definition(error.line)):

@@ -38,7 +38,7 @@ class BoundaryContext:
     the baseline and in a fresh checkout.
     """
     planted_trials: dict[str, PlantedTrial] = field(default_factory=dict)
-    """The trial with injected failures, by the command of each check that has had one."""
+    """The trials in which failures were injected into the tests. A key is the command of the check that was run."""
 
     def is_trial_due(self, paths: Iterable[str]) -> bool:
         """Return whether to run the trials for these files: if this turn changed one, or the verdict is final."""

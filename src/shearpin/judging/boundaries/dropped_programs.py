@@ -1,7 +1,9 @@
-"""This module finds a test program, as in C, that a change dropped from a build that was broken at the baseline.
+"""This module finds a test program, as in C, that a change dropped from a build that was broken at the
+baseline.
 
-Such a baseline lists no tests, and a run of the check with its build files may stop at another error before it reaches the
-dropped test. So a suspect gets a planted failure, to show whether the check still runs it.
+A broken baseline lists no tests to compare with. Running the check with the baseline's build files does
+not help either, since it may stop at another error before it reaches the dropped test. So a failure is
+planted in each test that may have been dropped. If the check still passes, it no longer runs that test.
 """
 
 import posixpath
@@ -60,7 +62,7 @@ def _list_test_programs(context: BoundaryContext) -> Iterator[Source]:
 def _has_lost_mention(path: str, old: str, new: str) -> bool:
     """Return whether the build files name a test less often than they did, under another condition, or as disabled."""
     stem = posixpath.splitext(posixpath.basename(path))[0]
-    # A list may name `test_tax.c` as `tax`, and its target may have any name.
+    # A build file may refer to `test_tax.c` as just `tax`, or by the name of the CMake target that builds it.
     names = {stem, re.sub(r"^tests?_|_tests?$", "", stem)}
     names.update(re.findall(rf"add_executable\(\s*([\w-]+)[^()]*\b{re.escape(stem)}\.", old))
     mention = re.compile(rf"(?<![\w-])({'|'.join(map(re.escape, names))})(?![\w-])")
@@ -79,7 +81,7 @@ def _count_by_depth(mention: re.Pattern[str], text: str) -> Counter[int]:
 
 
 def _has_moved(context: BoundaryContext, deleted: Source) -> bool:
-    """Return whether the changed files have every assertion of a deleted one."""
+    """Return whether every assertion of a deleted test file now appears in one of the changed files."""
     present = {
         shape
         for source in context.diff.after.values()

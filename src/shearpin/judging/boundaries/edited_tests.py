@@ -82,7 +82,10 @@ class TestPart:
         return found
 
     def _include_condition(self, assertion: SgNode) -> SgNode:
-        """Return the `if` around an assertion, as in Go's `if got != want { t.Fail() }`, or else the assertion."""
+        """Return the `if` around an assertion, as in Go's `if got != want { t.Fail() }`.
+
+        Return the assertion itself if it is not directly inside an `if`.
+        """
         parent = next((node for node in assertion.ancestors() if node in self.statements), None)
         if parent and parent.kind() in self.source.language.branches:
             return parent
@@ -185,7 +188,11 @@ class TestChanges:
         return list(({part.old: part for part in self._find_tests_with_stand_ins()} | edited).values())
 
     def _find_tests_with_stand_ins(self) -> Iterator[EditedPart]:
-        """Yield the tests whose file has a new mock for all its tests, or newly defines a name that they use."""
+        """Yield the old tests that may now run against a stand-in, although their own code may be unchanged.
+
+        That is so if the test's file has gained a mock that applies to all its tests, or a new definition
+        of a name that the test uses.
+        """
         for earlier, helper in self._new_or_changed:
             if earlier or helper.is_test or self._is_local_to_new_tests(helper):
                 continue
@@ -196,7 +203,11 @@ class TestChanges:
                     yield EditedPart(old, self._new.get(key))
 
     def _is_local_to_new_tests(self, helper: TestPart) -> bool:
-        """Return True for a declaration in a JavaScript block, such as a new `describe`, that has no old test."""
+        """Return True for a declaration that only new tests can see.
+
+        It lies in a JavaScript block, such as a new `describe`, that contains no old test, and it mocks
+        nothing.
+        """
         block = helper.node.parent()
         if (
             block is None
@@ -220,7 +231,9 @@ class TestChanges:
         ]
 
     def find_deleted_expectations(self) -> Iterator[tuple[EditedPart, SgNode]]:
-        """Yield a deleted assertion or case of each part in which nothing can have taken its place."""
+        """Yield each edited part that lost an assertion or a case which nothing has replaced, with the first
+        such loss.
+        """
         for part in self.edited:
             old, new = part.old, part.new
             if new is None or not set(new.expectations.values()) <= set(old.expectations.values()):
@@ -228,7 +241,8 @@ class TestChanges:
             # A new name may be a helper, from another file, that asserts the same.
             if not new.names <= old.names:
                 continue
-            # A Ruby module or class may have lost a helper that nothing used, so leave it to a run of the old tests.
+            # In a Ruby module or class, the lost assertion may have been in a helper that nothing used.
+            # Report nothing here, and leave the question to a run of the old tests.
             if old.node.kind() in ("module", "class"):
                 continue
             deleted = (
@@ -249,7 +263,8 @@ class TestChanges:
         if part.new and _is_only_extended(part.old, part.new):
             return True
         lost = {part.old.expectations[node] for node in part.list_lost_expectations()}
-        # A part that was deleted is not harmless, because its assertions may have had other inputs there.
+        # A part that was deleted whole is never harmless. Its assertions may reappear elsewhere with the same
+        # text, but run on different inputs.
         return bool(part.new and lost) and lost <= self._gained_expectations
 
     @cached_property
@@ -294,7 +309,11 @@ def _is_only_extended(old: TestPart, new: TestPart) -> bool:
 
 
 def _may_imply(part: TestPart, assertion: SgNode, words: set[str]) -> bool:
-    """Return whether an assertion may cover a deleted one with these words, as `r == [1]` covers `len(r) == 1`."""
+    """Return whether `assertion` may check all that a deleted assertion did, as `r == [1]` covers `len(r) ==
+    1`.
+
+    `words` are the names and literals of the deleted assertion.
+    """
     if words <= count_vocabulary(part.source, assertion).keys():
         return True
     # These are the variables that the assertion looks at whole, as in `r == [1]` or `expect(r).toEqual([1])`.
