@@ -104,7 +104,7 @@ def prepare_turn(
 
 
 class _FailureList(Record):
-    """Holds findings so that one call redacts them all, since there may be thousands."""
+    """A wrapper that lets one call of `redact_record` redact all of the findings. There may be thousands."""
 
     findings: tuple[Finding, ...]
 

@@ -50,7 +50,8 @@ def start(
     """Do one run to its end, and return its folder. The spec is not audited here. `name` is the run's id.
 
     The run starts from the user's files or, if `base` is given, from that ref or commit. The baseline leaves out
-    uncommitted changes to the files of the spec and the goal, and to `leave_out`, which are absolute or from the root.
+    uncommitted changes to the spec's file, the goal's file and the paths in `leave_out`. Each of those paths
+    is absolute, or relative to the repository's root.
     """
     cwd, custom_agents = context.cwd, context.custom_agents
     origin = origin or Origin()
@@ -94,7 +95,8 @@ def start(
                 uncommitted=baseline.commit != commit,
                 conditions=_make_conditions(resources),
                 origin=origin,
-                # Only a one-off loop is started by giving the same command again.
+                # Save the command only for a one-off run whose checks a person named. Giving the command
+                # again would not simply repeat other runs, such as those of a standing loop or a queue.
                 command=tuple(context.command) if origin == Origin() else (),
                 goal_file=goal_file,
                 source_digest=None if origin.batch else digest_spec_file(spec),
@@ -140,8 +142,8 @@ def resume(
         if added_hosts := list_added_hosts(state, hosts, resources.workspaces.sandbox):
             workspaces = replace(resources.workspaces, spec=state.spec.add_hosts(added_hosts))
             resources = replace(resources, workspaces=workspaces)
-            # Forget the refused hosts. They have been reported, and the new `network` would make each look
-            # like a new notice.
+            # Forget the hosts that the gate has refused. They have been reported already. The notice about a
+            # host depends on `network`, so with the new value each host would be reported a second time.
             remove(refusals.locate_list(folder.path))
         _clear_up_after_last_supervisor(recorder)
         new_budget = cap_to_daily_budget(recorder.state, new_budget)
@@ -210,7 +212,11 @@ def _drive_again(recorder: RunRecorder, resources: RunResources, events: Sequenc
 
 
 def _clear_up_after_last_supervisor(recorder: RunRecorder) -> None:
-    """End its leftover processes, save a turn that it left open, and forget its stop and its outdated verdicts."""
+    """Clear up after the process that last drove this run.
+
+    Kill its leftover processes and save any turn that it left unfinished. Then remove any request to stop
+    the run, and the cached verdicts that are out of date.
+    """
     folder, trees_to_keep = recorder.folder, _list_trees_with_valid_verdicts(recorder.state)
     live_runs.kill_leftovers(folder.id)
     recover_interrupted_turn(recorder)
@@ -229,7 +235,8 @@ def _exclude_new_environments(folder: RunFolder, workspaces: WorkspaceFactory) -
 def _may_hold_exam(spec: Spec, has_custom_agents: bool) -> bool:
     """Return True if the run may have an exam.
 
-    A caller's own agent may not know how to act as the examiner, so the spec must then ask for an exam.
+    An agent object that was passed through the Python API may not know how to act as the examiner. With
+    such an agent, there is an exam only if the spec asks for one.
     """
     is_asked_for = spec.exam == "on" or spec.examiner is not None
     return spec.allows_exam and (is_asked_for or not has_custom_agents)
@@ -330,7 +337,8 @@ def _drive(
     recorder: RunRecorder, resources: RunResources, keepers: Sequence[Keeper], find_stop: StopFinder
 ) -> None:
     """Record the warnings about this run's setup, and then run the driver."""
-    # Restore the stored spec as `resume` would. A label that remains is a secret that no variable holds.
+    # Put the secrets back into the stored spec, as `resume` would. If a `[redacted]` label remains, no
+    # environment variable contains that secret, so `resume` could not recover it.
     if _has_redacted_secret(recorder.redactor.restore(recorder.state.start.spec)):
         recorder.notice(
             "The spec contains a secret. Secrets are never saved, so you will not be able to resume this run. "

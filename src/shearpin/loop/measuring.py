@@ -1,7 +1,7 @@
-"""This module sets up the workspaces for `[measure]`, and takes a run's pairs.
+"""This module sets up the workspaces for `[measure]`, and takes a run's pairs of benchmark samples.
 
-The driver does one thing at a time, waits for all of a turn's attempts, and has the keepers kill all that the agents
-have started. So no agent of the run is at work while a pair is taken.
+No agent of the run can disturb a measurement. The driver does one thing at a time, so it first waits for
+all of a turn's attempts, and the keepers kill every process that the agents started.
 """
 
 from __future__ import annotations
@@ -64,7 +64,11 @@ def make_sampler(
 
 
 def list_hidden_paths(spec: Spec, cwd: Path) -> list[Path]:
-    """Return the place of the held-out workload, which a sandbox hides from the agent and from its code."""
+    """Return the path of `measure.hidden`, the benchmark's input that the agent must not see, if there is
+    one.
+
+    A sandbox hides this path from the agent and from the code that the agent wrote.
+    """
     if spec.measure and spec.measure.hidden:
         return [cwd / Path(spec.measure.hidden).expanduser()]
     return []
@@ -107,7 +111,8 @@ def take_pair(recorder: RunRecorder, sampler: Sampler, decision: TakePair) -> No
             state.snapshot(decision.against), state.snapshot(turn), earlier, baseline, is_held_out
         )
     except SampleOutOfTime:
-        # Record the notice even if it is a repeat, because only an event tells `decide` what time it is.
+        # Bypass `recorder.notice`, which drops a repeated message. `decide` learns the time only from events,
+        # so without a new event it would not see that the time has run out.
         recorder.record(Noticed(message="The time ran out during a pair of samples, which was dropped."))
     except SampleError as error:
         record(SampleFailed(stage=stage, turn=turn, side=error.side, problem=error.problem))

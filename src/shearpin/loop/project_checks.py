@@ -9,7 +9,10 @@ from shearpin.toolchains.stack import Stack
 
 
 def detect_runnable_stack(cwd: Path, flags: str) -> Stack:
-    """Return the project's stack, or raise if its tests cannot be run. `flags` is what to type in that case."""
+    """Return the project's stack (its language and tools), or raise if its tests cannot be run.
+
+    `flags` are the command-line flags that the error suggests if no test runner is found.
+    """
     stack = stacks.detect(cwd)
     if stack is None:
         raise UsageError(

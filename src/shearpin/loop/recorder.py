@@ -77,8 +77,9 @@ class RunRecorder:
     @property
     def redacted_state(self) -> RunState:
         """The state, with no secret in its spec."""
-        resumed = {"budget": self.state.spec.budget, "network": self.state.spec.network}
-        spec = self.state.start.spec.model_copy(update=resumed)
+        # `start.spec` is the redacted spec of the run's start. A resume may have changed these two settings.
+        current = {"budget": self.state.spec.budget, "network": self.state.spec.network}
+        spec = self.state.start.spec.model_copy(update=current)
         return replace(self.state, spec=spec)
 
     def record(self, event: Event) -> None:

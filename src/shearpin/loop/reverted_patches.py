@@ -1,6 +1,6 @@
 """This module gives the agent the work of its reverted turns and attempts, as patches to the files that it has now.
 
-A patch holds only what the agent wrote. No snapshot has a file of the exam or of the held-out tests.
+A patch cannot reveal the exam or the held-out tests, because it is made from snapshots, which lack those files.
 """
 
 from shearpin.core.state import RunState, Step
@@ -12,7 +12,7 @@ from shearpin.system.redactor import Redactor
 _MAX_TURNS = 10
 """How many of the latest reverted turns and dropped attempts are considered. A larger `parallel` raises this."""
 _MAX_PATHS = 500
-"""How many files are compared to tell whether a later turn has taken over a reverted turn's work."""
+"""How many files are compared to tell whether a later turn has reapplied a reverted turn's work."""
 _PATCH_OPTIONS = ("--patch", "--binary", "--full-index")
 
 
@@ -25,13 +25,14 @@ def make_patches(state: RunState, store: SnapshotStore, redactor: Redactor) -> l
     offered_trees = {head}
     for step in reversed(reverted[-max(_MAX_TURNS, state.spec.parallel) :]):
         old, new = _find_starting_tree(state, step), state.get_work_snapshot(step).tree
-        # On the fleet, a reverted turn that added a secret does not travel to the next worker.
+        # The tree may be missing. When a run moves to another worker of a fleet, a reverted turn that added a
+        # secret is left behind.
         if store.git.text("cat-file", "--batch-check", stdin=new.encode()).endswith("missing"):
             continue
         merged = carry_change(store, old, new, onto=head_snapshot)
         if merged:
             old, new = head, merged
-        elif _is_mostly_taken(store, state, step, head, old, new):
+        elif _is_mostly_reapplied(store, state, step, head, old, new):
             continue
         if new in offered_trees or _is_only_what_was_refused(store, state, step, old, new):
             continue
@@ -50,7 +51,7 @@ def _find_starting_tree(state: RunState, step: Step) -> str:
 
 
 def _is_only_what_was_refused(store: SnapshotStore, state: RunState, step: Step, old: str, new: str) -> bool:
-    """Return True if later turns have taken all of a turn's work but for the files that broke a boundary."""
+    """Return True if later turns have reapplied a turn's work, except for the files that broke a boundary."""
     assert step.verdict
     refused = {finding.path for finding in step.verdict.violations}
     remaining = {change.path for change in store.list_changes(old, new)}
@@ -58,13 +59,18 @@ def _is_only_what_was_refused(store: SnapshotStore, state: RunState, step: Step,
     return remaining <= refused and len(remaining) < len(original)
 
 
-def _is_mostly_taken(
+def _is_mostly_reapplied(
     store: SnapshotStore, state: RunState, step: Step, head: str, old: str, new: str
 ) -> bool:
-    """Return True if `head` has most of a turn's lines. A conflict then means that they were taken and mended."""
+    """Return True if `head` already contains most of the line changes that a reverted turn made.
+
+    The caller has found that the turn's patch conflicts with `head`. If most of its changes are there,
+    the likely cause is that a later turn applied the patch and then corrected it.
+    """
     assert step.verdict
     if step.attempt and step.number == len(state.turns):
-        # No agent has seen this attempt's work yet, so any lines that `head` has too are another attempt's own.
+        # No agent has been offered this attempt's patch yet. If `head` has the same lines, another attempt
+        # wrote them independently.
         return False
     refused = {finding.path for finding in step.verdict.violations}
     paths = [change.path for change in store.list_changes(old, new) if change.path not in refused]

@@ -88,7 +88,11 @@ class RunFolder:
         return read_notes_file(self.notes)
 
     def locate_notes(self, turn: int, attempt: int | None) -> Path:
-        """Return where a call's notes are saved. An attempt's become the run's only if the attempt is chosen."""
+        """Return where the agent's notes are saved.
+
+        Each attempt has a file of its own. Its notes become the run's notes only if that attempt is
+        chosen.
+        """
         if attempt is None:
             return self.notes
         return self.get_turn_file(turn, "notes.md", attempt)
@@ -106,7 +110,8 @@ class RunFolder:
     def load_status(self, load_state: Callable[[], RunState] | None = None) -> tuple[RunState, Run]:
         """Return the run's state and summary, whether or not its supervisor lived to record an end.
 
-        The supervisor is the Shearpin process that drives the run. `load_state` stands in for the method of that name.
+        The supervisor is the Shearpin process that drives the run. If `load_state` is given, it is called
+        in place of `self.load_state`.
         """
         # Ask this before reading the journal. A run that ends in between then shows its end, and not a crash.
         is_running = live_runs.is_running(self.id)

@@ -48,9 +48,10 @@ def judge_working_tree(spec: Spec, base: str, cwd: Path) -> Judgement:
 
 
 def judge_as_advice(spec: Spec, criteria: RunCriteria, base: str | None, cwd: Path) -> Judgement:
-    """Judge the agent's files during its turn, against the ref `base` or else the run's reference.
+    """Judge the agent's files when the agent asks for that during its turn. The result decides nothing.
 
-    Nothing is measured, because the agent is at work meanwhile.
+    They are compared with the ref `base` if it is given, and otherwise with the run's reference. The
+    benchmark is not run, because the working agent would disturb its timing.
     """
     repo = Repository(criteria.root)
     commit = criteria.reference
@@ -74,7 +75,10 @@ def _judge_against(
     *,
     may_measure: bool = True,
 ) -> Judgement:
-    """Judge the working tree, without the files in `leave_out`, against `commit`. Messages call that `base`."""
+    """Judge the working tree, without the files in `leave_out`, against `commit`.
+
+    `base` is the name by which messages refer to that commit.
+    """
     with _open_temporary_workspace(spec, repo, cwd, leave_out) as (
         workspace,
         working_tree,
@@ -240,7 +244,7 @@ def _add_measurement(
     snapshots: tuple[Snapshot, Snapshot],
     base: str,
 ) -> Judgement:
-    """Measure a working tree that has passed its checks. `snapshots` has the baseline and the working tree."""
+    """Measure a working tree that has passed its checks. `snapshots` is (baseline, working tree)."""
     assert spec.measure
     baseline, working_tree = snapshots
     from shearpin.judging.measuring import standalone

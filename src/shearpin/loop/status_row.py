@@ -50,7 +50,12 @@ def _format_distance(distance: float | None) -> str:
 
 
 def _add_provisional_best(state: RunState, run: Run) -> MeasureSummary:
-    """A live search has had no final measurement, so show the best turn's own figure, as the terminal's panel does."""
+    """Return the summary of the run's measurements, with a provisional best figure if the run is still
+    going.
+
+    The final measurement is made only at the end. Until then, use the figure that was measured for the
+    best turn, as the terminal's progress panel does.
+    """
     assert run.measure
     if run.outcome != "running" or run.measure.best is not None:
         return run.measure

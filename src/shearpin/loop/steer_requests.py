@@ -1,4 +1,6 @@
-"""This module writes and reads advice in the form that it has in a run's inbox."""
+"""This module sends advice to a live run, and reads it back. It travels as a request file in the run's
+inbox.
+"""
 
 from collections.abc import Iterable
 

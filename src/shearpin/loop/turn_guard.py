@@ -69,7 +69,8 @@ class TurnGuard:
             cuts = format_count(len(self._cut_reasons), "cut")
             return f"In {call_name} the guard made {cuts}, the last because {self._cut_reasons[-1]}."
         if self.variables and not self._saw_reply:
-            # A turn's attempts would all say the same, so they share one notice.
+            # Name the turn and not the attempt. All of its attempts then give the same text, which is shown
+            # only once.
             return _NO_TRAFFIC.format(f"turn {turn}" if turn else call_name)
         return None
 

@@ -42,7 +42,10 @@ def make_monitor(recorder: RunRecorder, call: CallRecorder, transcript: Transcri
 
 
 def read_runaway_reason(transcript: Transcript) -> str | None:
-    """Return why the transcript says that the agent ran away, or None. A custom agent's may lack the attribute."""
+    """Return the transcript's reason for saying that the agent is out of control, or None.
+
+    The transcript of a custom agent may have no `runaway` attribute.
+    """
     reason = getattr(transcript, "runaway", None)
     if isinstance(reason, str):
         return reason
@@ -57,7 +60,9 @@ def record_spend(budget: Budget, call: CallRecorder, transcript: Transcript, alw
 
 
 def read_usage(budget: Budget, transcript: Transcript, recorded: Usage) -> Usage:
-    """Return a call's spend so far. `recorded` is its earlier figure."""
+    """Return what a call of the agent has spent so far. `recorded` is the spend that was last recorded for
+    it.
+    """
     usage = transcript.usage()
     if usage.cost is None:
         # Keep the last known cost, so that money already spent still counts.

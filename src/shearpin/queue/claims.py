@@ -102,8 +102,8 @@ def _is_released_by_person(row: QueueRow, claim: Claim) -> bool:
     """Return True if the claim's run is over, and a person has closed the row or asked for another try."""
     if claim.state == RUNNING:
         return False
-    # Take `todo` beside this run's Result as a request to retry. An editor's stale buffer cannot hold both,
-    # so a person must have written that.
+    # A row whose State is `todo`, but whose Result names this run, is a request to retry. The loop never
+    # writes that combination, so it cannot come from an editor's stale buffer: a person typed it.
     wants_retry = row.state == TODO and claim.run in _split_words(row.result)
     return wants_retry or row.state in CLOSED
 
@@ -121,7 +121,8 @@ def _match_rows(rows: Sequence[QueueRow], claims: Sequence[Claim]) -> dict[str, 
         return [row for row in rows_by_result_word[claim.run] if row.wording in claim.wordings]
 
     def match_run(claim: Claim) -> list[QueueRow]:
-        # Skip an open row that has this Result but other words, because someone copied the row to make a new one.
+        # Skip a `todo` row. If it names this run but has different wording, someone copied the claimed row to
+        # write a new one.
         return [row for row in rows_by_result_word[claim.run] if row.state != TODO]
 
     def match_wording(claim: Claim) -> list[QueueRow]:
@@ -161,7 +162,10 @@ def _match_rows(rows: Sequence[QueueRow], claims: Sequence[Claim]) -> dict[str, 
 def _assign_rows(
     claims: Sequence[Claim], matchers: Sequence[Callable[[Claim], list[QueueRow]]]
 ) -> dict[str, QueueRow]:
-    """Give each claim the first row that a matcher offers and that no other claim has."""
+    """Return a row for each claim that can be matched, by the claim's id.
+
+    The matchers are tried in order. A claim takes the first matching row that no other claim has taken.
+    """
     rows_by_claim: dict[str, QueueRow] = {}
     matched_lines: set[int] = set()
     for matcher in matchers:

@@ -74,7 +74,8 @@ def end_claim(claim: Claim, run: Run) -> Claim:
             message += f" Its best work is on the branch {run.branch}."
         return claim.mark_ended(passed=False, message=message)
     if not run.branch:
-        # Only an earlier release of Shearpin ended such a run as passed.
+        # The run passed without changing anything. That occurs only in a journal from an earlier release of
+        # Shearpin.
         return claim.mark_ended(passed=False, message=f"Run {run.run}: {ROW_NOT_WORKED_ON}.")
     turns = format_count(len(run.turns), "turn")
     return claim.mark_ended(

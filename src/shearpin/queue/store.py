@@ -1,7 +1,7 @@
 """This module stores a queue: the document, and the claims on its rows.
 
-A claim is Shearpin's own record that a process has taken a row, and of how the row's run went. The two
-are changed together, under a lock, so that several loops can share one document.
+A claim is Shearpin's own record that a process has taken a row, and of how the row's run went. The
+document and the claims are changed together, under a lock, so that several loops can share one document.
 """
 
 import json
@@ -70,7 +70,10 @@ class QueueStore:
         return next((stored for stored in claims if stored.id == claim.id), change(claim))
 
     def release_claim(self, claim: Claim) -> None:
-        """Give up a claim. If it has not ended, treat it as if this process had died; the next update writes its row."""
+        """Give up a claim. If its State is still `running`, treat it as if this process had died.
+
+        Only the claims are saved here. The row in the document is corrected at the next update.
+        """
         self._update_claims_only(
             lambda claims: _end_abandoned_claims(claims, lambda stored: stored.id == claim.id)
         )
@@ -88,6 +91,7 @@ class QueueStore:
 
     def _try_to_update(self, change_claims: Callable[[ReconciledQueue], list[Claim]]) -> list[Claim]:
         # If a person saves the document meanwhile, `change_text` is called again. Only the last call counts.
+        # Each entry is the parsed table, the queue before the change, and the claims after the change.
         attempts: list[tuple[rows.QueueTable, ReconciledQueue, list[Claim]]] = []
 
         def change_text(text: str) -> str:
@@ -155,7 +159,10 @@ class QueueStore:
 
 
 def _end_abandoned_claims(claims: list[Claim], is_abandoned: Callable[[Claim], bool]) -> list[Claim]:
-    """End each abandoned claim as its run's journal says. Drop one that has no run yet, which reopens its row."""
+    """End each abandoned claim with the outcome in its run's journal.
+
+    An abandoned claim whose run never started is dropped, so its row is open again.
+    """
     updated_claims = []
     for claim in claims:
         if claim.state != rows.RUNNING or not is_abandoned(claim):

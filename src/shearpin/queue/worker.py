@@ -58,7 +58,7 @@ class QueueWorker:
     store: QueueStore
     find_stop: StopFinder
     loop: str | None
-    """The id of the standing loop whose tick, or round, makes this pass, if any."""
+    """The id of the standing loop, if this pass is part of one of its ticks."""
     base: str | None
     """The commit that each run starts from, or None to start from the user's files."""
     _runs: list[RunFolder] = field(default_factory=list)

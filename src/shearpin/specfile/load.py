@@ -70,7 +70,9 @@ def override_spec(spec: Spec, flags: Flags) -> Spec:
 
 
 def _apply_flags(data: dict[str, Any], flags: Flags) -> None:
-    """Write each flag's value into the parsed file. A key has one part, or a table's name and one part."""
+    """Write each flag's value into the parsed file. A flag's key is like `("goal",)` or `("budget",
+    "max_turns")`.
+    """
     # The top level has the empty name. The agent's flags go to the first agent of the list.
     tables = {"": data}
     if any(key[0] == "agent" for key in flags):
@@ -86,7 +88,13 @@ def _apply_flags(data: dict[str, Any], flags: Flags) -> None:
 
 
 def _select_agents(value: object, flags: Flags) -> list[Any]:
-    """Return the agents of the file's `agent` value that the flags do not replace. The flags then apply to the first."""
+    """Return the list of agent tables that the agent's flags are then written into, starting with its first
+    entry.
+
+    `value` is the file's `agent`. A flag that gives a command, or an ACP agent, discards all of the
+    file's agents. A flag that names a preset keeps only the file's table for that preset. Other flags
+    keep them all.
+    """
     if ("agent", "command") in flags or ("agent", "acp") in flags:
         return [{}]
     entries = value if isinstance(value, list) else [value]

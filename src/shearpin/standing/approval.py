@@ -30,7 +30,8 @@ class NeedsApproval(UsageError):
 def require_approval(loop: StandingLoop, commit: str | None) -> None:
     """Raise `NeedsApproval` if the loop is unattended and a person has not accepted its current rules.
 
-    The rules are read from the checkout and from `commit`, and are put in the loop's state in any case.
+    The rules are read from the checkout and from `commit`. They are stored in the loop's state whether or
+    not they are accepted.
     """
     request = loop.request
     context = request.context
@@ -40,7 +41,8 @@ def require_approval(loop: StandingLoop, commit: str | None) -> None:
         return
     changes = loop.state.find_unaccepted_changes(rules)
     if changes is None:
-        # The rules are accepted. An empty list would mean that no rules were ever accepted.
+        # None means that the rules are accepted. An empty list is different: it means that no rules were ever
+        # accepted.
         return
     # Each change is the name of a file, or `SETTINGS` for the spec as it is run, with its flags.
     if files := [name for name in changes if name != SETTINGS]:

@@ -45,7 +45,11 @@ def read_rules(
 
 
 def _hash_rule_files(spec: Spec, repo: Repository, folder: str, commit: str | None) -> Rules:
-    """Hash the rule files of `forbid` and, if an agent acts, the `context` and the agents' instruction files."""
+    """Hash the files that instruct the judge or the agent.
+
+    The judge's are the ast-grep rule files that `forbid` names. The agent's are the `context` documents
+    and instruction files such as `AGENTS.md`. They are left out if the loop only notifies.
+    """
     assert spec.repeat
     has_agent = spec.repeat.act == "agent"
     entries = [entry for entry in spec.forbid if user_rules.is_rule_file(entry)]

@@ -29,7 +29,10 @@ class TurnCharge(Record):
     at: float
     usage: Usage
     free: bool = False
-    """True if only the cost counts, and no turn: for a call of the examiner, and for a turn that had a setback."""
+    """True if this does not count towards the day's turns, though its cost still counts.
+
+    That applies to a call of the examiner, and to a turn that had a setback.
+    """
 
 
 class DailySpend(Record):
@@ -113,9 +116,9 @@ def cap_budget(
 ) -> Budget:
     """Lower a run's budget to what the day has left. The run has already used `turns` and `cost`.
 
-    Mark the lowered `max_cost` as set by the user only if the agent is known to report its cost
-    (`priced`), because a limit that the user set ends a run whose agent reports no cost. Otherwise the
-    lowered limit applies as the default limit does: only to costs that are billed and known.
+    `priced` is true if the agent is known to report its cost. Only then is the lowered `max_cost` marked
+    as explicitly set, because an explicit limit ends a run whose agent reports no cost. Without that
+    mark, the lowered limit applies as the default limit does: only to costs that are billed and known.
     """
     values, explicit_keys = dict(budget), set(budget.model_fields_set)
     if left.turns is not None:

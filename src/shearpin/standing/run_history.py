@@ -23,8 +23,9 @@ from shearpin.system.process import live_runs
 
 KEPT_RUNS = 100
 ON_ANOTHER_MACHINE = -1
-"""`TrackedRun.read` is the size of a run's journal when it was last read. This value instead marks a run
-whose journal is on another machine. Such a run is not updated.
+"""The value of `TrackedRun.read` for a run whose journal is on another machine. Such a run is not updated.
+
+For any other run, that field is the size of the journal when it was last read.
 """
 _KEPT_RULES = 10
 """A loop remembers this many versions of its rules (its spec and rule files) that a person has accepted."""

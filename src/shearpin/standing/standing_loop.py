@@ -22,9 +22,9 @@ from shearpin.system.git.repository import Repository
 from shearpin.system.redactor import Redactor
 
 _RETRY_SECONDS = 90.0
-"""After two notifications have reached no one, no other is tried until the first is this old.
+"""After two failed notifications, the loop tries no more until this many seconds have passed since the first.
 
-The pause is needed because the limit on notifications lifts only after a time with no attempts.
+The pause is needed because the rate limit on notifications lifts only after a time with no attempts.
 """
 
 

@@ -33,7 +33,7 @@ class TickFailure(Record):
     marks: tuple[str, ...]
     """A digest of each failing test or diagnostic. For a check that names none, it is a digest of the output."""
     outlines: tuple[str, ...]
-    """The same digests as `marks`, except that they ignore the numbers in an output."""
+    """The same digests as `marks`, except that numbers are removed from a check's output before it is hashed."""
 
     def is_within(self, earlier: "TickFailure") -> bool:
         """Return True if nothing is wrong now that was not wrong in the earlier failure."""
@@ -75,7 +75,7 @@ class Tick(Record):
 
     at: float = 0
     found: TickKind
-    """The kind of result. `found` and `said` keep their names because they are stored."""
+    """The kind of result. `found` and `said` cannot be renamed, because they are keys in saved state files."""
     said: str
     """The tick's message for the user."""
     outcome: Outcome = "passed"
@@ -114,7 +114,7 @@ class LoopState(Record):
     `spent` for a daily budget that is used up.
     """
     undelivered: tuple[float, ...] = ()
-    """The times of the last two notifications since then that reached no one."""
+    """The times of the last two notifications that reached no one. A successful notification clears them."""
     rules: Rules = {}
     """The rules as the last tick found them."""
     trial: Rules | None = None

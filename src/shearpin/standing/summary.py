@@ -1,4 +1,6 @@
-"""This module summarises a standing loop for scripts. The summary has every key of a run, so one reader serves both.
+"""This module summarises a standing loop for scripts.
+
+The summary includes every key of a run's summary, so a script can parse both in the same way.
 
 A tick is one round of a standing loop.
 """

@@ -83,7 +83,7 @@ def _check_and_act(loop: StandingLoop, first: bool) -> Tick:
         verdict = None
         advice: list[str] = []
         if not spec.queue:
-            # `until` and the fetch have run as the user, and only the checks are in the sandbox.
+            # Register the loop as sandboxed only from here on. `until` and the fetch ran outside the sandbox.
             sandboxed = checks.workspaces.sandbox is not None
             with live_runs.register(
                 scratch.id, str(repo.root), keeper.processes, keeper.marker, sandboxed=sandboxed
@@ -121,8 +121,9 @@ def _handle_red(loop: StandingLoop, checks: TickChecks, verdict: Verdict) -> Tic
     loop.catch_up()
     loop.update(reds=loop.state.reds + 1)
 
-    # Wait for accepted work to be committed only if the rules are accepted. New rules need a run of their own, or
-    # the user would have nothing to accept.
+    # Normally no run starts while an accepted run's fix is still missing from the judged commit. Make an
+    # exception if the loop's rules have changed: the user approves new rules by accepting a run made under
+    # them, so there must be such a run.
     unmerged_runs = set()
     if loop.state.are_rules_accepted:
         unmerged_runs = {run.run for run in loop.state.runs if checks.is_missing_from_commit(run, commit)}

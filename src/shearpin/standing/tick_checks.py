@@ -1,6 +1,7 @@
 """This module runs the commands of a tick.
 
-These are the spec's `until`, which ends the loop once it passes, the fetch of the spec's `ref`, and the checks.
+There are three kinds: the spec's `until` command, the fetch of the spec's `ref`, and the checks. The loop ends
+once `until` passes.
 
 A tick is one round of a standing loop.
 """
@@ -36,7 +37,7 @@ from shearpin.system.workspace.workspace import Workspace
 
 _MAX_OUTPUT_BYTES = 100_000
 _MAX_MARKS = 200
-"""A mark is a digest that identifies one failure. A check with more failures than this gets one for them all."""
+"""A mark is a digest that identifies one failure. With more failures than this, a check gets a single mark."""
 
 
 @dataclass(frozen=True)

@@ -15,7 +15,10 @@ _POLL_SECONDS = 0.2
 
 
 class QueueWatch:
-    """Wakes a loop with `every` when a person saves an open row in its queue. A loop with `cron` is never woken."""
+    """Ends the wait for the next tick early when a person saves an open row in the loop's queue.
+
+    This applies only to a loop that repeats with `every`. A loop with `cron` keeps to its schedule.
+    """
 
     def __init__(self, loop: StandingLoop) -> None:
         self._spec, self._cwd = loop.request.spec, loop.request.context.cwd
@@ -57,7 +60,8 @@ def wait_for_tick(
     if loop.repeat.every:
         deadline = time.monotonic() + (due_at - now)
     if not last_tick or last_tick.outcome in ("error", "exhausted"):
-        # Ignore the rows that are open now, because another tick at once would do no better with them.
+        # Note the file's present state, so that only a later save ends the wait. Otherwise the rows that are
+        # open now would start a tick at once, which would meet the same error or spent budget.
         queue_watch.poll_for_change()
     while not find_stop():
         seconds_left = min(due_at - time.time(), deadline - time.monotonic())

@@ -18,7 +18,7 @@ _MAX_HASHES = 1000
 
 
 def open_repository(repo: Path | None) -> Git | None:
-    """Return git for the named repository, or else for the one around the current folder, or else None."""
+    """Return git for `repo`. Without `repo`, use the repository around the current folder, or return None."""
     if repo and not repo.is_dir():
         raise UsageError(f"the repository {repo} is not a folder")
     # Forbid fetching, or a partial clone would ask its remote for an object that it lacks.
@@ -64,7 +64,11 @@ def _choose_likely_commits(hashes: list[str], claimed: list[str]) -> list[str]:
 def _verify_commits(
     git: Git, hashes: list[str], claimed: list[str], likely: list[str]
 ) -> FoundFact | MissingFact | None:
-    """Look the hashes up in the repository. Return None if none is a commit, or even looks like one."""
+    """Look the hashes up in the repository. Return None if none is a commit, or even looks like one.
+
+    `hashes` are all of the hexadecimal words in the result, and `claimed` are those that it calls
+    commits. `likely` comes from `_choose_likely_commits`.
+    """
     commits = _resolve_commits(git, hashes)
     # Fail if any claimed hash is not a commit. A real hash beside it, such as the base's, must not hide that.
     invented = [each for each in likely if each in claimed and each not in commits]
@@ -84,9 +88,9 @@ def _replace_url_with_commit(url: re.Match[str]) -> str:
 
 
 def _is_hash(text: str) -> bool:
-    """Return False for a word such as "defaced" or a number such as 1234567 or 1e10000.
+    """Return False for a word such as "defaced", or a number such as 1234567 or 1e10000.
 
-    Either may be a real hash, but only git can tell.
+    Such text is valid hexadecimal, but is taken for a commit only if git finds it in the repository.
     """
     return not re.fullmatch(r"[a-f]+|\d+|\de\d+", text)
 

@@ -37,10 +37,11 @@ class MissingFact:
 
 
 def find_labelled_value(result: SubagentResult, name: str, last_words: Collection[str]) -> str | None:
-    """Return the text of the fields called `name`, or else of those whose names end in one of `last_words`.
+    """Return the text of the fields called `name`. If there are none, use fields whose names end in one of
+    `last_words`.
 
-    If there are such fields, only they are searched. When a result says `URL: N/A`, a link to some manual
-    elsewhere in it must not count as the URL.
+    Return None if there is no field of either kind. Only then should the caller search the whole result.
+    When a result says `URL: N/A`, a link to some manual elsewhere in it must not count as the URL.
     """
     values = result.find_values(name) or [
         field.value for field in result.fields if field.name and field.name[-1] in last_words

@@ -59,14 +59,15 @@ def adopt_exam(recorder: RunRecorder, judge: Judge, best: Verdict) -> None:
             f"The exam replaces the builder's own {format_list(replaced)}, which the branch's earlier commits still have."
         )
     snapshot = _commit_files(recorder, files)
-    # The exam's runs leave out the linters, so this is the first time that they see its files.
-    # The builder's copies of the shown tests were excluded under the same paths.
+    # These paths were kept out of the snapshots while the builder had copies of exam tests there.
     recorder.folder.store.stop_excluding(files)
+    # Run every check. Grading an exam runs no linter, so the linters have not seen the exam's files yet.
     results, broken_check = judge.run_checks(snapshot), None
     for before, after in zip(best.results, results, strict=True):
         if not after.passed and (before.passed or after.count > before.count):
             recorder.notice(_explain_broken_check(after))
-            # A linter in `keep` that objects to the new tests takes nothing from what the exam has proved.
+            # Record only a broken `done` check or test check. If a linter in `keep` objects to the new tests,
+            # they still prove that the feature works.
             if before in best.checks or before.has_readable_tests:
                 broken_check = broken_check or after.command
     for finding in judge.find_forbidden_constructs(state.snapshot(state.best), snapshot)[:_MAX_NOTICES]:
@@ -90,7 +91,9 @@ def _explain_broken_check(result: CheckResult) -> str:
 
 
 def _merge_with_best(recorder: RunRecorder) -> tuple[dict[str, ExamFile], list[str]]:
-    """Return the exam's files by path, and the paths at which a new one would replace a file of the builder's."""
+    """Return the exam's files by path, and the paths where a new exam file would overwrite the builder's
+    work.
+    """
     state = recorder.state
     best = StoredTree(recorder.folder.store, state.snapshot(state.best).tree)
     files = editing.merge_files(_list_kept_files(recorder.folder, state), best)
@@ -115,7 +118,7 @@ def _list_kept_files(folder: RunFolder, state: RunState) -> list[ExamFile]:
     if state.exam.has_tests:
         dropped = state.exam.dropped_ids
         if state.best_exam_result:
-            # Also drop the tests that turned out not to load, by a mistake of their own.
+            # Also drop the tests that could not be loaded because of a mistake in the test itself.
             dropped |= set(state.best_exam_result.left_out)
         files = editing.list_files(Exam.load(folder.exam), dropped)
     if not files:

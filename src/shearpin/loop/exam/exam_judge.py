@@ -39,7 +39,10 @@ class ExamJudge:
     def __init__(self, recorder: RunRecorder, factory: WorkspaceFactory, keeper: Keeper) -> None:
         self._recorder, self._factory, self._keeper = recorder, factory, keeper
         self._screening_result: tuple[list[ExamFile], list[ExamRun]] | None = None
-        """The exam's run on the baseline, from `prepare`. A feature's baseline is graded right after that."""
+        """The files that `prepare` last ran on the baseline, and their results.
+
+        A feature's baseline is graded right after `prepare`, and can reuse these results.
+        """
 
     def prepare(self, baseline: Verdict) -> None:
         """Drop the examiner's unusable tests, and record whether an exam is left.
@@ -67,7 +70,10 @@ class ExamJudge:
         recorder.record(recorder.redactor.redact_record(prepared))
 
     def recheck(self, baseline: Verdict) -> None:
-        """Record how many of the tests that are left fail on the baseline, whose complete verdict is given."""
+        """Record how many of the exam's remaining tests fail on the baseline.
+
+        `baseline` is the complete verdict on the baseline.
+        """
         self._recorder.show_activity("trying the rest of the exam on the baseline")
         result = self._grade(self._recorder.state.start.base, baseline)
         self._recorder.record(ExamRechecked(failing=result.failing))
@@ -143,7 +149,8 @@ class ExamJudge:
         hidden = [test.id for file in exam.files for test in file.tests if test.id not in shown]
         sources = [file.source for file in editing.list_files(exam, hidden) if file.source]
         diff = Diff(StoredTree(folder.store, parent.tree), StoredTree(folder.store, snapshot.tree))
-        # A value that the goal or the interface states is a rule, and no special case.
+        # Code may contain a value that the goal, the interface or a person's request states. That is not
+        # hard-coding.
         goal = "\n\n".join(
             (state.spec.goal, state.exam.prepared.interface, *(request.text for request in state.requests))
         )

@@ -1,6 +1,8 @@
-"""This module calls the examiner, in a workspace of which nothing is left for the builder to find.
+"""This module calls the examiner in a temporary workspace, which is deleted so that the builder cannot read
+it.
 
-The exam is hidden tests that one agent, the examiner, writes for another, the builder, which works on the goal.
+The exam is hidden tests that one agent, the examiner, writes for another, the builder, which works on the
+goal.
 """
 
 import os
@@ -89,7 +91,8 @@ def _run_examiner(recorder: RunRecorder, workspace: Workspace, agent: Agent, dec
     if is_feature(state):
         notes = read_untrusted(turn.notes, NOTES_LIMIT) or b""
         exam = exam.model_copy(update={"interface": recorder.redactor.redact(decode(notes))})
-    # Save the exam before the end is recorded, so that a resumed run that finds the end finds the exam too.
+    # Save the exam before recording `ExaminerEnded`. A resumed run that finds this event expects the exam to
+    # exist.
     exam.save(folder.exam)
     has_changes = bool(result.changes)
     end = agent_process.complete_end_event(recorder, ExaminerEnded(), agent_exit, has_changes)

@@ -1,10 +1,10 @@
 """This module writes the examiner's prompt.
 
-A wrong test costs more than a missing one, because it holds up right work until a person drops it. So
+A wrong test costs more than a missing one, because it blocks correct work until a person drops it. So
 much of the prompt is about expecting no more than the goal says.
 
 There are two versions. For a repair, the exam adds to tests that fail already. For a feature, it is the
-only test of the goal, and so it also fixes the interface.
+only test of the goal, and so it also defines the interface.
 
 The exam is hidden tests that one agent, the examiner, writes for another, the builder, which works on the goal.
 """

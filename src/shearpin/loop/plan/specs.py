@@ -100,7 +100,8 @@ def make_building_spec(
 def _list_other_plan_files(plan: Plan, state: RunState, store: SnapshotStore) -> list[str]:
     """Return a pattern for each file that the planner wrote outside `writes`, among the project's own tests.
 
-    Only those files are frozen there, so that the builder can still add tests beside them.
+    The patterns name single files and not their folders, so that the builder can still add tests beside
+    them.
     """
     folder = state.start.folder
     writes = PathPatterns(plan.writes, folder, state.start.repo)

@@ -125,7 +125,11 @@ def _find_earlier_runs(repo: Repository, subfolder: str) -> dict[str, list[_Earl
 def _ask_about_similar_goal(
     goal: str, runs_by_goal: dict[str, list[_EarlierRun]], repo: Repository, context: RunContext
 ) -> str:
-    """Return the goal to work on. A person who retypes a goal with a small difference may mean its unbuilt plan."""
+    """Return the goal to work on: `goal`, or a nearly equal earlier goal if the person chooses that.
+
+    A person who retypes a goal with a small difference may mean to build the plan that already exists for
+    it.
+    """
     for earlier_goal, runs in runs_by_goal.items():
         if fuzz.ratio(goal, earlier_goal, processor=default_process) < _SIMILAR_GOAL_SCORE:
             continue

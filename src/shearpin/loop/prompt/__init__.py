@@ -18,7 +18,10 @@ LIMIT = 11_800
 _MIN_NOTES_BYTES = 2000
 """The notes always get this much room, if they need it."""
 _MIN_CHECKS_BYTES = 2000
-"""To show the notes whole, the section on the checks may shrink to this size. The logs have the rest."""
+"""To show the notes whole, the section on the checks may shrink to this size.
+
+The agent can read the omitted failures in the logs.
+"""
 
 
 @dataclass(frozen=True)
@@ -59,7 +62,8 @@ def build(state: RunState, inputs: PromptInputs) -> str:
         exam.render_exam(state, verdict, turn, inputs.exam_files),
     ]
     after = [
-        # The section on the figure lists all of a search's turns, so the details of the latest few are enough.
+        # With `[measure]`, the section on the figure already lists every turn, so this section can be
+        # shorter.
         head(history.render_earlier_turns(state), 1000 if state.spec.measure else 2200),
         history.render_patches(state, turn, inputs.patches),
     ]
@@ -88,7 +92,11 @@ def _render_answers(state: RunState, turn: Turn) -> str:
 
 
 def _render_checks_and_notes(inputs: PromptInputs, room: int) -> tuple[str, str]:
-    """Show the notes whole if that leaves enough for the checks. Otherwise the notes get what the checks leave."""
+    """Return the sections on the checks and on the notes, which share `room` bytes.
+
+    The notes are shown whole if that leaves enough room for the checks. Otherwise their middle is cut
+    out.
+    """
     logs, verdict = inputs.turn.exchange / "logs", inputs.share or inputs.verdict
     notes = strip_controls(inputs.notes).strip()
     notes_section = f"# Your notes\n\n{notes}" if notes else ""

@@ -30,6 +30,7 @@ def render_section(state: RunState, turn: Turn) -> str:
     room = STEERING_LIMIT
     for number, steer in reversed(list(enumerate(state.steers, 1))):
         room -= len(steer.text)
+        # `steer.turn` is None for new advice, which no turn has been given yet.
         if room < 0 and steer.turn is not None:
             shown.append(f"Their earlier advice still holds. Read it in {locate_file(turn)}")
             break

@@ -40,8 +40,8 @@ def _render_check(check: CheckResult, checks_above: list[CheckResult], logs: Pat
     title = f"## `{one_line(check.command, 200)}` {_describe_failure(check)}\nFull log: {logs / check.log}\n"
     room -= len(title.encode())
     counted_lines = [line for reading in check.readings for line in reading.counted]
-    # The counted lines are those that matched the check's `count` pattern. Show just the end of the output if
-    # no failure was parsed, and that end has all of them.
+    # The counted lines are those that matched the check's `count` pattern. If no failure was parsed, and the
+    # end of the output includes every counted line, then showing that end is enough.
     if not check.failures and all(line in one_line(check.tail, 4000) for line in counted_lines):
         room -= 10  # Reserve room for the line "It ends:".
         return f"{title}It ends:\n" + tail(indent(check.tail or "(no output)", "    "), max(room, 0))
@@ -85,7 +85,10 @@ def _drop_failures_shown_above(check: CheckResult, checks_above: list[CheckResul
 
 
 def _render_by_file(failures: list[Finding], room: int) -> str:
-    """List the failures by file, with each message once. The fewer the messages, the more of each is shown."""
+    """List the failures by file, and show each distinct message once in a file.
+
+    With fewer distinct messages, each may be longer before it is cut.
+    """
     files: dict[str | None, dict[str, list[Finding]]] = {}
     for finding in failures:
         files.setdefault(finding.path, {}).setdefault(finding.message, []).append(finding)

@@ -52,9 +52,10 @@ def render_recurrence(state: RunState) -> str:
 
 
 def render_earlier_turns(state: RunState) -> str:
-    """List the last ten turns. Of the last three, explain each revert: in full for the latest, else in one line.
+    """List the last ten turns, and say why the reverted ones were reverted.
 
-    Of an older revert, name what it broke.
+    The latest turn is given up to five reasons, and the two turns before it one reason each. For an older
+    turn, only the names of the tests and rules that it broke are listed.
     """
     settled = [step for step in state.turns if step.result]
     if not settled:
@@ -118,7 +119,7 @@ def _name_what_broke(state: RunState, step: Step, limit: int) -> str:
 
 
 def _name_failure(finding: Finding) -> str:
-    """Return a test's id, or else the place and any code of a diagnostic."""
+    """Name a failing test by its id, and a diagnostic by its place and its error code, if it has one."""
     if finding.subject and finding.rule != "diagnostic":
         return finding.subject
     return " ".join(filter(None, (finding.place, finding.subject))) or finding.rule
@@ -173,7 +174,11 @@ def _describe_turn(step: Step) -> str:
 
 
 def _explain_revert(state: RunState, step: Step) -> list[str]:
-    """List the boundaries that a turn broke, or else its new failures, or else the output of its failing checks."""
+    """Return the reasons why a turn was reverted.
+
+    These are the boundaries that it broke. If it broke none, they are its new failures. If there are none
+    of those either, they are the end of each failing check's output.
+    """
     assert step.verdict
     findings = step.verdict.violations or _list_new_failures(state, step)
     if not findings:

@@ -182,7 +182,10 @@ def _list_check_rules(spec: Spec, baseline: Verdict) -> list[str]:
 
 
 def _describe_coverage_floor(check: Check, baseline: CheckResult | None) -> str | None:
-    """Describe the coverage that a `keep` check demands. Without `at_least`, its tool's settings may demand some."""
+    """Describe the lowest coverage that a `keep` check allows, or return None if no limit applies.
+
+    Even if the check sets no `at_least`, the coverage tool's own settings may set a limit.
+    """
     measured = baseline.coverage.coverage if baseline and baseline.coverage else None
     if isinstance(check.at_least, int | float):
         return f"{format_number(check.at_least)}%"
@@ -237,8 +240,8 @@ def _list_workspace_facts(spec: Spec, folder: str, submodules: list[str]) -> lis
 def _explain_reverts(state: RunState) -> str:
     """Say which turns are reverted.
 
-    `slack` is how many turns may be held although they are worse than the best. An agent must be told of
-    it, or it will not risk a change of several turns.
+    `slack` is how many turns may be held although they are worse than the best. The agent must be told
+    about this allowance. Otherwise it will not risk a change that takes several turns to pay off.
     """
     slack, best = state.spec.budget.slack, state.steps[state.best].verdict
     if state.spec.measure and is_goal_met(state):

@@ -1,6 +1,6 @@
-"""This module writes the prompt's section on the figure of `[measure]`, with the search's memory of what was tried.
+"""This module writes the prompt's section on the figure of `[measure]`, and lists the ideas tried so far.
 
-The figure is the number that the benchmark gives. A search is a run that tries one idea after another to improve it.
+The figure is the number that the benchmark gives. Each turn tries one idea to improve it.
 """
 
 from collections.abc import Sequence
@@ -103,7 +103,11 @@ def _describe_measurement(state: RunState, step: Step) -> str:
 
 
 def _describe_idea(step: Step, limit: int) -> str:
-    """Use the agent's summary or its last words, which are only a reminder, or else the files that it changed."""
+    """Remind the agent of what a turn tried. The text is never used as evidence.
+
+    Use the subject of the agent's summary. Without a summary, use the last line of its last message. If
+    there is no message either, list the files that it changed.
+    """
     assert step.end
     if step.end.summary:
         return one_line(step.end.summary.partition("\n")[0], limit)

@@ -23,7 +23,7 @@ def has_work(state: RunState) -> bool:
 
 
 def deliver(recorder: RunRecorder) -> None:
-    """Put the best snapshot on the run's branch, with the exam's hidden tests if a person has taken them.
+    """Put the best snapshot on the run's branch, with the exam's tests if they were added to the result.
 
     A run that kept no change gets no branch.
     """
@@ -38,6 +38,6 @@ def deliver(recorder: RunRecorder) -> None:
         branch = result_branch.publish(
             recorder.folder.store, open_repository(state), name, commit, delivered_commit
         )
-        # Start from the earlier delivery, which knows of any push and draft.
+        # Copy the earlier `Delivered` event, to keep its record of any push and any draft pull request.
         earlier = state.delivery or Delivered(branch=branch, commit=commit)
         recorder.record(earlier.model_copy(update={"branch": branch, "commit": commit}))

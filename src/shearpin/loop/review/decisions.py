@@ -36,8 +36,10 @@ def accept(
 ) -> Acceptance:
     """Record the acceptance and, with `apply`, merge the run's change into the user's files.
 
-    `with_exam` first adds the exam's hidden tests to that change, and `with_commit` then commits it, with `message` in place
-    of the agent's summaries. `at` is the start of the commit that the person has read, which must still be the run's result.
+    `with_exam` first adds the exam's hidden tests to that change. `with_commit` then commits the change,
+    with `message`, if given, in place of the agent's summaries. `at` is the hash, or a prefix of the
+    hash, of the commit that the person has reviewed. If the run's result is now another commit, nothing
+    is accepted.
     """
     with RunRecorder(folder) as recorder, _lock_reviews(folder):
         state, earlier = recorder.state, recorder.state.review

@@ -1,8 +1,9 @@
-"""This module puts Shearpin's report into a draft's description, and keeps whatever people wrote there.
+"""This module puts Shearpin's report into a draft pull request's description, and keeps what people wrote
+there.
 
-The report stands between two comments, which a forge does not show. The first comment has a digest of the
-report, by which a person's edit to it is noticed. No other text in a report can hold such a comment, because
-`escape.for_forge` breaks it.
+The report stands between two HTML comments, which a forge does not show. The first comment contains a
+digest of the report, so a mismatch shows that a person has edited the report. Text inside a report cannot
+imitate these comments, because `escape.for_forge` puts a zero-width space into any `<!--`.
 """
 
 import re

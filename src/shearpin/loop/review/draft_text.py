@@ -184,7 +184,8 @@ def _list_turns(draft: Draft) -> list[str]:
 
 
 def _list_notices(draft: Draft) -> list[str]:
-    # A notice that advises this command is about a draft that could not be opened, and is now out of date.
+    # Leave out a notice that suggests `shearpin pr`. It reports an earlier failure to open the draft, so it
+    # is out of date once this draft exists.
     command = f"`shearpin pr {draft.state.start.run}`"
     return _as_bullets([draft.as_code(notice) for notice in draft.state.notices if command not in notice])
 
@@ -211,7 +212,8 @@ def _render_closing(draft: Draft) -> str:
     if draft.outcome == "passed":
         text = f"The checks say that the goal is met. {text}"
     if draft.state.start.origin.batch or draft.state.review:
-        # Do not suggest `accept` once it is decided, or for a run on the fleet, whose record is on another machine.
+        # Do not suggest `accept` if the run has been accepted or rejected already. Nor for a run on the
+        # fleet, whose files are on another machine.
         return f"{text}."
     run = draft.state.start.run
     return f"{text}: `shearpin accept {run}` or `shearpin reject {run}` records it."
@@ -235,7 +237,7 @@ def _as_bullets(items: Sequence[str]) -> list[str]:
 
 
 def _join_items(items: Sequence[str], limit: int) -> str:
-    """Join the first item and as many more as fit. No item is shortened, because that could leave code open."""
+    """Join the first item and as many more as fit.    No item is shortened, because a cut could remove the backticks that close a code span or a code block."""
     lines: list[str] = []
     size = 0
     for number, item in enumerate(items):

@@ -71,7 +71,8 @@ def list_push_commands(
     settings = []
     for setting in (*_SAFE_PUSH_SETTINGS, f"remote.{remote}.mirror=false"):
         settings += ["-c", setting]
-    # Hooks are off, so do what the hook of Git LFS would do. The commit is useless without its large files.
+    # Git LFS normally uploads large files from a pre-push hook. Hooks are off here, so upload them
+    # explicitly. The commit is useless without them.
     if any((repo.git_dir / "lfs/objects").glob("*/*/*")):
         yield "git lfs push", [*settings, "lfs", "push", remote, commit]
     yield "git push", [*settings, "push", *options, *_SAFE_PUSH_FLAGS, "--", remote, f"{commit}:{ref}"]

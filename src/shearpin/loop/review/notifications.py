@@ -141,7 +141,11 @@ def _resolve_destinations(spec: Spec) -> tuple[dict[str, str], dict[str, str]]:
 
 
 def _find_url_in_spec_file(spec: Spec, withheld: str) -> str:
-    """Return the URL whose digest a journal holds, or "" if the spec's file no longer has that URL."""
+    """Return the URL in the spec's file that `withheld` stands for, or "" if the file no longer has that
+    URL.
+
+    `withheld` is the digest that the journal stores in place of the URL.
+    """
     if not spec.source:
         return ""
     with suppress(ShearpinError, ValueError):

@@ -133,7 +133,8 @@ def _send(recorder: RunRecorder, forge: Forge, outcome: RunStatus, reason: str) 
         push = _plan_push(recorder, forge)
         if obstacle := push_rules.find_obstacle(recorder, forge, redactor, push.commit):
             raise UsageError(obstacle)
-        # A person may have built on an earlier push. If their branch has all of the work, it is left as it is.
+        # A person may have added commits on top of an earlier push. If the remote already has our commit, do
+        # not push, so that their branch stays as it is.
         if delivery.push is None or forge.find_unpushed(push.commit):
             forge.push(push.commit, push.branch)
         if push != delivery.push:
@@ -167,8 +168,9 @@ def _plan_push(recorder: RunRecorder, forge: Forge) -> Push:
         return Push(branch=earlier.branch, commit=delivery.commit)
     if store.resolve_snapshot(earlier.commit).tree == tree:
         return earlier
-    # The new work does not build on all that was pushed, as when that ended in a commit of the exam's tests.
-    # So join the two in a commit that has exactly the new work's files.
+    # The new work does not descend from the commit that was pushed earlier. That happens, for example, if the
+    # pushed commit added the exam's tests. So make a merge commit of the two, with exactly the new work's
+    # files.
     message = f"Bring the branch up to date with the run\n\nShearpin-Run: {recorder.folder.id}\n"
     parents = ("-p", earlier.commit, "-p", delivery.commit)
     joined = store.git.text("commit-tree", tree, *parents, stdin=message.encode())
@@ -190,7 +192,8 @@ def _open_or_update(recorder: RunRecorder, forge: Forge, branch: str, draft: dra
         recorder.record(_get_delivery(recorder).model_copy(update={"draft": address}))
         if opened.is_new:
             return "opened"
-        # A person opened this one, or an earlier attempt did and then crashed.
+        # The branch already had a draft. Either a person opened it, or Shearpin did and crashed before
+        # recording it.
         description = forge.read_description(address or branch)
     if description is None:
         raise MachineError("the draft has just been closed")

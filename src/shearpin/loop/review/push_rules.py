@@ -30,24 +30,24 @@ def holds_uncommitted_work(recorder: RunRecorder) -> bool:
 
 
 def find_obstacle(recorder: RunRecorder, forge: Forge, redactor: Redactor, commit: str) -> str | None:
-    """Say what a push of this commit would publish that it must not."""
+    """Return the reason why this commit must not be pushed, or None if it may be."""
     state = recorder.state
-    published = state.start.base.commit
+    scan_from = state.start.base.commit
     unpushed = []
     if not _starts_on_the_remote(state, forge.repo):
-        unpushed = forge.find_unpushed(published)
+        unpushed = forge.find_unpushed(scan_from)
     if users_commits := set(unpushed) - _list_plan_commits(state):
         return f"it would publish {format_count(len(users_commits), 'commit')} of yours that {forge.target.remote} lacks"
     if unpushed:
         # The planning run's commits will be pushed too, so scan for secrets from the parent of the oldest.
-        published = f"{unpushed[-1]}^"
-    if adds_a_secret(recorder.folder.store, redactor, published, commit):
+        scan_from = f"{unpushed[-1]}^"
+    if adds_a_secret(recorder.folder.store, redactor, scan_from, commit):
         return "its commits add what looks like a key or a token"
     return None
 
 
 def estimate_unpushed_commits(state: RunState, forge: Forge) -> int:
-    """Count the user's commits under the run that the remote lacked when it was last fetched."""
+    """Count the user's commits in the baseline's history that the remote lacked when it was last fetched."""
     if _starts_on_the_remote(state, forge.repo):
         return 0
     tips = remotes.read_tracked_branches(forge.repo, forge.target.remote).values()

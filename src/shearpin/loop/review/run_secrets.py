@@ -11,6 +11,10 @@ from shearpin.system.redactor import Redactor
 
 
 def make_run_redactor(state: RunState, store: SnapshotStore) -> Redactor:
-    """Return a redactor that also knows the secrets in the run's commits, which no variable may hold by now."""
+    """Return a redactor that also knows the secrets that were found in the run's commits.
+
+    A redactor normally learns secrets from the environment variables, but those may have changed since
+    the run.
+    """
     secrets = [*list_secret_urls(state.spec), *load_remembered_secrets(store)]
     return Redactor(os.environ, Path(state.start.repo, state.start.folder), secrets)

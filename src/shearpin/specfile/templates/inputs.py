@@ -32,7 +32,8 @@ class TemplateInputs:
         """Return the checks that the person gave or, if there are none, the project's own check for this purpose."""
         detected: SuggestedCheck | None = getattr(self.stack, purpose, None)
         if self.done:
-            # If the person typed the detected command, use the detected check, which knows more than the command.
+            # If the person typed the detected command, use the detected check. It has extra settings, such as
+            # how to count the tool's problems.
             return [
                 detected if detected and detected.run == command else SuggestedCheck(command)
                 for command in self.done

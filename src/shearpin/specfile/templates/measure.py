@@ -9,7 +9,8 @@ from shearpin.system.user_files import read_text_or_empty
 
 _BEFORE_TEST_RUNNER = re.compile(r"(?P<python>.*python[\d.]*) -m |(?P<wrapper>\w+ run) ")
 """Matches the start of `.venv/bin/python -m pytest` or of `uv run pytest`."""
-# Each row has a pattern for a project's benchmark files, the words that such a file has, and the command.
+# Each row is a glob for a project's benchmark files, a text that such a file must contain, and the command
+# that runs it.
 _USUAL_BENCHMARKS = (
     ("benches/*.rs", "criterion", "cargo bench"),
     ("*_test.go", "func Benchmark", "go test -run '^$' -bench . ./..."),

@@ -58,7 +58,11 @@ def _format_keys(keys: Sequence[TemplateKey]) -> list[str]:
 
 
 def _add_comment(code: str, comment: str) -> str:
-    """Put the comment in the comments' column, or else right after the code, or else on a line above the code."""
+    """Add a comment to a line of TOML.
+
+    The comment is aligned at `_COMMENT_COLUMN` if the code is short enough. Otherwise it follows the code
+    directly or, if that line would be too long, stands on the line above.
+    """
     if not comment:
         return code
     if len(code) < _COMMENT_COLUMN:

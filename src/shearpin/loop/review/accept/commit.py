@@ -46,7 +46,8 @@ def prepare(repo: Repository, scratch: Path, changes: Sequence[ChangedFile]) -> 
     _refuse_changed_hooks(repo, changes)
     parent, index = repo.head(), scratch / "commit.index"
     if (users_index := _locate_git_file(repo, "index")).exists():
-        # The copy keeps the index's time, from which git knows which of its entries it may trust.
+        # `copy2` keeps the index's modification time. git compares that time with each entry's to decide
+        # whether it must read the file again.
         shutil.copy2(users_index, index)
     git = repo.git.with_env(GIT_INDEX_FILE=str(index))
     # Try the change on what the user has staged, only to find conflicts. The commit is made from HEAD's files.
@@ -140,7 +141,8 @@ def _refuse_unfinished_operation(repo: Repository) -> None:
 
 def _refuse_changed_hooks(repo: Repository, changes: Sequence[ChangedFile]) -> None:
     """Raise if the commit would run hooks that the agent wrote, which no sandbox would confine."""
-    # Ask for every value, because the last is the one with which Shearpin's own commands turn hooks off.
+    # Ask for every value of the setting. The last value is not the user's: Shearpin adds it to its own git
+    # commands, to turn hooks off.
     settings = repo.git.read_fields("config", "-z", "--path", "--get-all", "core.hooksPath")
     folders = {(repo.root / folder).resolve() for folder in settings} | {repo.git_dir / "hooks"}
     # A hook may be a link to a script in the project.

@@ -72,7 +72,8 @@ def commit_applied_change(recorder: RunRecorder, message: str | None) -> Accepta
             is_intact = merged.current == merged.merged
         changes = _list_runs_changes(recorder) if is_intact else []
         if _get_clean_marker(folder).exists():
-            # Take the files as they are now, because a hook or the user has mended what the hook objected to.
+            # The files contained none of the user's own work when the first commit was tried. So any edit
+            # since then is taken as a fix for the hook's complaint, and is committed too.
             changes = _list_users_changes(recorder, scratch) or changes
         if not changes:
             raise UsageError(

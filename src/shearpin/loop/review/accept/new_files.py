@@ -92,7 +92,8 @@ def _has_filter(git: Git, path: str) -> bool:
 def _carry_over(git: Git, change: ChangedFile, users_file: Path, old: Path, new: Path) -> bool:
     """Add to the file `new` what git left out of the user's file, and return True if that worked.
 
-    A merge is used only if git would store the same blob for it as for `new`, so the run's change stays intact.
+    `old` is the user's file as git would check it out. Several merges of the three files are tried. One
+    is used only if git would store the same blob for it as for `new`, so the run's change stays intact.
     """
     if not _is_regular(change.new_mode) or users_file.stat().st_size > _MAX_BYTES_TO_MERGE:
         return False

@@ -3,7 +3,7 @@
 1. The list of swaps is saved in the run's folder.
 2. Each new file is copied beside its destination, under a hidden name. A full disk or a read-only folder fails here.
 3. Each old file is renamed to another hidden name, and the new one is renamed to its destination.
-4. The caller records the acceptance. That decides whether the replacement has happened.
+4. The caller records the acceptance in the journal. From that moment, the replacement is final.
 5. `finish_or_undo` deletes the old files if the acceptance was recorded, and otherwise renames them back.
    Neither needs free space.
 
@@ -164,8 +164,8 @@ def _copy_to_hidden_name(swap: Swap, source: Path, users_file: Path) -> None:
     for inner in walk(source):
         _copy_durably(inner, Path(f"{swap.new}{str(inner).removeprefix(str(source))}"))
     if users_file.is_file() and not users_file.is_symlink():
-        # Under root the copy would belong to root, so restore the owner. Other users cannot do that and need
-        # not, so ignore a failure.
+        # If Shearpin runs as root, the copy belongs to root, so give it the original file's owner. Only root
+        # is allowed to change an owner, so ignore a failure.
         with suppress(OSError):
             os.lchown(swap.new, users_file.stat().st_uid, users_file.stat().st_gid)
 

@@ -24,7 +24,7 @@ _MIN_SIMILARITY = 50
 
 
 def guess_merges(users: bytes, old: bytes, new: bytes) -> Iterator[bytes]:
-    """Yield versions of `new` that have what `users` has beyond `old`, the likeliest first."""
+    """Yield versions of `new` with the stripped content of `users` put back, the likeliest version first."""
     # Try the file as a Jupyter notebook first. Any other kind of file raises one of these errors.
     with suppress(ValueError, LookupError, TypeError, AttributeError):
         yield _merge_notebooks(json.loads(users), json.loads(old), json.loads(new))
@@ -50,7 +50,11 @@ def _merge_lines(users: bytes, old: bytes, new: bytes) -> bytes:
 
 
 def _find_edits(old: list[bytes], new: list[bytes]) -> tuple[list[bytes], list[bytes]]:
-    """Return what is inserted before each old line and at the end, and what each old line becomes."""
+    """Compare two versions of a file, and return two lists that are indexed by old line number.
+
+    The first gives the text inserted before each old line, with one extra item for text added at the end.
+    The second gives what each old line becomes, which is empty for a deleted line.
+    """
     inserted: list[list[bytes]] = [[] for _ in range(len(old) + 1)]
     lines = list(old)
     for edit in Levenshtein.editops(old, new):
