@@ -1,6 +1,6 @@
 """This module gives the agent the work of its reverted turns and attempts, as patches to the files that it has now.
 
-A patch cannot reveal the exam or the held-out tests, because it is made from snapshots, which lack those files.
+A patch cannot reveal the exam or the held-out tests. It is made from snapshots, which lack those files.
 """
 
 from shearpin.core.state import RunState, Step

@@ -88,8 +88,7 @@ def _apply_flags(data: dict[str, Any], flags: Flags) -> None:
 
 
 def _select_agents(value: object, flags: Flags) -> list[Any]:
-    """Return the list of agent tables that the agent's flags are then written into, starting with its first
-    entry.
+    """Return the tables of the agents to use. The caller writes the agent's flags into the first table.
 
     `value` is the file's `agent`. A flag that gives a command, or an ACP agent, discards all of the
     file's agents. A flag that names a preset keeps only the file's table for that preset. Other flags

@@ -33,7 +33,7 @@ class TickFailure(Record):
     marks: tuple[str, ...]
     """A digest of each failing test or diagnostic. For a check that names none, it is a digest of the output."""
     outlines: tuple[str, ...]
-    """The same digests as `marks`, except that numbers are removed from a check's output before it is hashed."""
+    """The same digests as `marks`, except that numbers are first removed from a check's output."""
 
     def is_within(self, earlier: "TickFailure") -> bool:
         """Return True if nothing is wrong now that was not wrong in the earlier failure."""
@@ -75,7 +75,7 @@ class Tick(Record):
 
     at: float = 0
     found: TickKind
-    """The kind of result. `found` and `said` cannot be renamed, because they are keys in saved state files."""
+    """The kind of result. `found` and `said` cannot be renamed, because saved state files use them."""
     said: str
     """The tick's message for the user."""
     outcome: Outcome = "passed"

@@ -1,7 +1,7 @@
 """This module runs the commands of a tick.
 
-There are three kinds: the spec's `until` command, the fetch of the spec's `ref`, and the checks. The loop ends
-once `until` passes.
+There are three kinds: the spec's `until` command, the fetch of the spec's `ref`, and the checks. The loop
+ends once `until` passes.
 
 A tick is one round of a standing loop.
 """
@@ -37,7 +37,7 @@ from shearpin.system.workspace.workspace import Workspace
 
 _MAX_OUTPUT_BYTES = 100_000
 _MAX_MARKS = 200
-"""A mark is a digest that identifies one failure. With more failures than this, a check gets a single mark."""
+"""A mark is a digest that identifies one failure. A check with more failures gets one mark in all."""
 
 
 @dataclass(frozen=True)

@@ -37,11 +37,11 @@ class MissingFact:
 
 
 def find_labelled_value(result: SubagentResult, name: str, last_words: Collection[str]) -> str | None:
-    """Return the text of the fields called `name`. If there are none, use fields whose names end in one of
-    `last_words`.
+    """Return the text of the fields called `name`, or None if the result has no such field.
 
-    Return None if there is no field of either kind. Only then should the caller search the whole result.
-    When a result says `URL: N/A`, a link to some manual elsewhere in it must not count as the URL.
+    If no field has exactly that name, fields whose names end in one of `last_words` count too. The caller
+    searches the whole result only after None. When a result says `URL: N/A`, a link to some manual
+    elsewhere in it must not count as the URL.
     """
     values = result.find_values(name) or [
         field.value for field in result.fields if field.name and field.name[-1] in last_words

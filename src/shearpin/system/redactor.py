@@ -38,12 +38,20 @@ class Redactor:
         self._modified_times: dict[Path, int] = {}
 
     def redact(self, text: str) -> str:
-        """Return the text with its secrets replaced. Where output was truncated, drop the words beside the gap too."""
+        """Return the text with its secrets replaced.
+
+        Where the middle of some output was cut out, the words on each side of the gap are dropped too.
+        Either could be part of a secret, which would no longer be recognised.
+        """
         self._refresh()
         return redaction.redact(redaction.drop_cut_words(text), self._secrets)
 
     def freeze(self) -> Callable[[str], str]:
-        """Return a quicker `redact` for a page's many short texts. It keeps the present secrets, and rereads no file."""
+        """Return a quicker `redact`, for a web page with many short texts.
+
+        It knows only the secrets that are known now, and does not check the files for new ones at each
+        call.
+        """
         self._refresh()
         secrets = dict(self._secrets)
         return lambda text: redaction.redact(redaction.drop_cut_words(text), secrets)
@@ -54,7 +62,11 @@ class Redactor:
         return redaction.find(text, self._secrets)
 
     def redact_host(self, host: str) -> str:
-        """Return a host's name in lower case, without its secrets. Many clients put it in lower case themselves."""
+        """Return a host name in lower case, with its secrets replaced.
+
+        Secrets are matched in lower case too, because many clients convert a host name before they look
+        it up.
+        """
         self._refresh()
         secrets = {secret.lower(): variable for secret, variable in self._secrets.items()}
         # The known formats are removed first, because some are recognised only by their capitals.

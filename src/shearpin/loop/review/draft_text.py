@@ -237,7 +237,10 @@ def _as_bullets(items: Sequence[str]) -> list[str]:
 
 
 def _join_items(items: Sequence[str], limit: int) -> str:
-    """Join the first item and as many more as fit.    No item is shortened, because a cut could remove the backticks that close a code span or a code block."""
+    """Join the first item and as many more as fit.
+
+    No item is shortened, because a cut could remove the backticks that close a code span or a code block.
+    """
     lines: list[str] = []
     size = 0
     for number, item in enumerate(items):

@@ -1,6 +1,6 @@
 """This module finds out which TCP ports a job, such as a check, connects to. It polls the system's connections.
 
-A connection is certainly the job's if one of the job's processes is seen to hold it. A short connection
+A connection is certainly the job's if a poll finds it open in one of the job's processes. A short connection
 is seen only after it has closed, while Linux keeps it in the list for a minute with no owner. Such a
 connection is possibly the job's. A connection that ends with a reset leaves the list at once.
 """

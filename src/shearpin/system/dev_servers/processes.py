@@ -67,7 +67,10 @@ class ProcessScanner:
         return any(f"{path}/".startswith(f"{self._checkout}/") for path in paths)
 
     def _runs_project_program(self, process: psutil.Process) -> bool:
-        """Return True if the process's script, or else its executable, is one of the checkout's own files."""
+        """Return True if the process runs one of the checkout's own files, and not an installed program.
+
+        The file is the script on its command line or, if there is none, its executable.
+        """
         words = process.cmdline()
         scripts = (word for word in words if word.endswith(_SCRIPT_SUFFIXES) and not word.startswith("-"))
         program = Path(os.path.normpath(os.path.join(process.cwd(), next(scripts, process.exe()))))

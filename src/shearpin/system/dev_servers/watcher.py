@@ -6,9 +6,9 @@ files, so a check that uses it says nothing about the snapshot that is being jud
 A TCP port counts as used if the check is seen to hold a connection to it. Short connections have no known
 owner. They count if they appear during two runs of the check, and do not appear while no check runs.
 
-A Unix socket counts as used if the check's command names it, or if the check connects to a stand-in that
-the sandbox puts in its place. If the real socket then proves not to be a dev server's, the check runs
-again and reaches the real socket.
+A Unix socket counts as used if the check's command names it. To notice other uses, the sandbox replaces the
+socket with a stand-in, a dummy socket that only notes connections. If the check connects to the stand-in but
+the real socket proves not to be a dev server's, the check runs again and reaches the real socket.
 """
 
 import os
@@ -83,7 +83,8 @@ class DevServerWatcher:
                 continue
             if port in certain:
                 return result, servers[port]
-            # The connections may be another client's. If they stop while no check runs, run the check again.
+            # The connections may be another client's. If they stop while no check runs, run the check again
+            # to see whether they come back.
             if is_quiet(port, seconds):
                 traffic = PortTraffic({port})
                 result = job(traffic.poll)

@@ -28,8 +28,8 @@ OBJECTS_ONLY_OPTIONS = (
 def fetch_latest_commit(repo: Repository, ref: str, previous_commit: str | None, run: Runner) -> str:
     """Return the commit that `ref` names now.
 
-    `previous_commit` is the commit that was fetched last time. No ref points to that commit, so git must
-    be told to offer it to the remote, or the remote would send its history again.
+    `previous_commit` is the commit that was fetched last time. No ref points to that commit, so git would not
+    tell the remote that we have it, and the remote would send its history again. This function prevents that.
     """
     remote_ref = remotes.split_remote_ref(repo, ref)
     if remote_ref is None:
@@ -53,7 +53,8 @@ def fetch_latest_commit(repo: Repository, ref: str, previous_commit: str | None,
     latest_commit = match[1]
     tips = []
     if previous_commit and repo.resolve(previous_commit):
-        # Once any tip is named, git offers only the named ones, so name all the refs too.
+        # With `--negotiation-tip`, git tells the remote only about the named commits. So name all of the refs
+        # too.
         tips = [previous_commit, "refs/*"]
     tip_options = [f"--negotiation-tip={tip}" for tip in tips]
     run_git("fetch", *OBJECTS_ONLY_OPTIONS, *tip_options, "--", remote, latest_commit)

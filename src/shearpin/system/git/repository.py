@@ -185,7 +185,8 @@ class Repository:
 
     def _list_unwatched(self, index: IndexListing) -> list[str]:
         """List the files marked assume-unchanged or skip-worktree. `git status` hides the user's edits to them."""
-        # Skip a skip-worktree file (tag `S` or `s`) that is absent. A sparse checkout omits it, which is no deletion.
+        # Leave out a skip-worktree file (tag `S` or `s`) that is not on the disk. A sparse checkout has
+        # omitted it, and the user has not deleted it.
         return [
             path
             for tag, path in index.list_unwatched()

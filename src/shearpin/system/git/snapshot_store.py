@@ -81,7 +81,7 @@ class SnapshotStore:
         (path / "info").mkdir(exist_ok=True)
         (path / "info/exclude").write_bytes(repo.read_ignore_rules())
         (path / "info/attributes").write_bytes(repo.read_attribute_rules())
-        # Save the user's refs for each checkout's stub `.git`, since a check may
+        # Save the user's refs. Each workspace gets a minimal `.git` folder with these refs, since a check may
         # use `git describe` or `origin/main`.
         refs = ("refs/heads", "refs/tags", "refs/remotes")
         (path / "user-refs").write_bytes(repo.git("for-each-ref", "--format=%(objectname) %(refname)", *refs))
@@ -147,7 +147,10 @@ class SnapshotStore:
         write_durably(file, b"\n".join(lines))
 
     def select_ignored_at_baseline(self, paths: list[str]) -> set[str]:
-        """Return the paths that the baseline's rules ignore. An agent may add to those rules, but not lift them."""
+        """Return the paths that the baseline's `.gitignore` files ignore.
+
+        Saved copies of those files are used, so that an agent cannot un-ignore a path by editing them.
+        """
         return select_ignored(Git.for_private_directory(self.path, self._ignore_files_folder), paths)
 
     def commit(self, tree: str, parent: str, message: str) -> Snapshot:

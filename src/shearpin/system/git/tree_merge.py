@@ -30,7 +30,9 @@ def carry_change(store: SnapshotStore, old_tree: str, new_tree: str, onto: Snaps
 
 
 def merge_file(store: SnapshotStore, ours: ChangedFile, theirs: ChangedFile) -> TreeEntry | None:
-    """Merge two changes to one file. Return None for a conflict, or unless both leave a regular file."""
+    """Merge two changes to one file. Return None if they conflict, or if either result is not a regular
+    file.
+    """
     if not {ours.new_mode, theirs.new_mode} <= {FILE_MODE, EXECUTABLE_MODE}:
         return None
     with tempfile.TemporaryDirectory(dir=store.path) as folder:

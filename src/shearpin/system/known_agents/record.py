@@ -65,15 +65,18 @@ class KnownAgent:
     model_hosts: tuple[str, ...] = ()
     """The hosts of the agent's own model service and of its login, written as entries of `network`.
 
-    An agent that works with many providers lists `CHOSEN_PROVIDER`. Clouds, and servers that the user's
-    variables name, are found without being listed.
+    An agent that works with many providers lists `CHOSEN_PROVIDER`. There is no need to list a cloud's
+    hosts, or a server that the user's environment variables name. Shearpin works those out itself.
     """
     telemetry_hosts: tuple[str, ...] = ()
     """The hosts to which the agent only reports its usage. `network` refuses them without telling the user."""
     test_switches: tuple[str, ...] = ()
     """For an agent that runs no command by itself, the flags that make it run the tests. Any one is enough."""
     test_command_flags: tuple[str, ...] = ()
-    """For such an agent, the flags that `init` writes and the audit advises. The test command follows them."""
+    """For such an agent, the flags that go before the test command.
+
+    `shearpin init` writes them into the spec, and the audit recommends them.
+    """
 
     @property
     def logins(self) -> tuple[UserPath, ...]:

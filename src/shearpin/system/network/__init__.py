@@ -7,9 +7,9 @@ and makes the allowed connections for it. So a gate that fails leaves the networ
     proxy       serves a program that honours the proxy variables
     direct      serves any other program, on Linux, through sockets that `namespace` makes
     outbound    makes the real connections that `allow_list` permits, through the user's own proxy if there is one
-    refusals    tells the user of the hosts that the gate has put in a job's `refusal_log`
+    refusals    tells the user which hosts were refused, as the gate logged them through `refusal_log`
     registries  lists the hosts that the entry `registries` stands for
 
-The gate starts with no site packages, so the modules that it loads may import only the standard library, each
-other and `core.network_entries`.
+The gate's Python starts without `site-packages`, so the modules that it loads may import only the standard
+library, each other and `core.network_entries`.
 """

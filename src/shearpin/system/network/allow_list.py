@@ -10,7 +10,8 @@ from shearpin.core.network_entries import NetworkEntry, parse_address
 
 REGION = "{region}"
 """In a host that Shearpin itself lists, this stands for a cloud's region."""
-# This matches `us-east-1` and `europe-west4`. It must not match `s3-us-west-2`, under which anyone can own a name.
+# This matches `us-east-1` and `europe-west4`. It must not match `s3-us-west-2`, because anyone can create an
+# S3 bucket, and so control a host name, in that domain.
 _REGION = r"[a-z]{2,}(-[a-z]+)+-?\d+"
 
 

@@ -23,7 +23,7 @@ from shearpin.system.network.proxy import HttpProxy
 from shearpin.system.network.relay import Connection, Relay
 
 PROXY_ADDRESS = ("127.0.8.8", 808)
-"""Where the job finds the proxy. No job may listen on so low a port, so this is never in the way of its servers."""
+"""Where the job finds the proxy. No job may listen below port 1024, so this cannot clash with its servers."""
 _USUAL_PORTS = (22, 80, 443)
 """For a host that is allowed on any port, the gate listens on these at once, and on others when it sees a request."""
 _NAME_SERVER = ("127.0.0.1", 53)
@@ -51,6 +51,7 @@ class DirectAccess:
         self._any_port_hosts: dict[str, str] = {}
         """The hosts that are allowed on any port, by address. The gate opens a port when it sees a request for it."""
         self._sees_requests = False
+        """True if a raw socket shows the gate the job's connection requests (SYN packets)."""
         self._forwarded_ports: set[int] = set()
         self._users_ports: set[int] = set()
         self._scanned_at = float("-inf")
@@ -65,7 +66,8 @@ class DirectAccess:
         name_server = make_socket(socket.AF_INET, socket.SOCK_DGRAM, _NAME_SERVER)
         self._tasks.append(asyncio.create_task(self._answer_lookups(name_server)))
         for family in (socket.AF_INET, socket.AF_INET6):
-            # A kernel may have no IPv6, and a security policy may forbid raw sockets. The network is closed without them.
+            # A kernel may have no IPv6, and a security policy may forbid raw sockets. Raw sockets only watch
+            # packets, so the network stays closed even without them.
             with suppress(OSError):
                 raw_socket = make_socket(family, socket.SOCK_RAW)
                 asyncio.get_running_loop().add_reader(raw_socket, self._read_packets, raw_socket)
@@ -157,6 +159,7 @@ class DirectAccess:
             await asyncio.sleep(0)
 
     async def _look_up(self, written: str) -> str | None:
+        """Return the address to give the job for a name as the job wrote it, or None for "no such name"."""
         host = normalise_host(written)
         if host == LOOPBACK:
             return "127.0.0.1"

@@ -1,4 +1,4 @@
-"""This module is the gate: the process that starts one sandboxed job, serves its connections, and exits as it does.
+"""This module is the gate: it starts one sandboxed job, serves its connections, and exits with its status.
 
 A job is a command such as an agent or a check. Shearpin starts the gate in the job's place, so the gate is stopped
 with it. If the gate dies, the job has no network. On Linux, the program that sandboxes the job is bubblewrap.
@@ -35,9 +35,11 @@ _WANTED_DESCRIPTORS = 10_240
 
 
 def main() -> None:
-    # The first argument is the folder from which `gate_command.py` has had Shearpin imported.
+    # `sys.argv[1]` is the folder that contains the `shearpin` package. `gate_command.py` has already added it
+    # to `sys.path`.
     settings, argv = json.loads(sys.argv[2]), sys.argv[3:]
-    # The gate's output is the job's, so asyncio must print nothing about a connection that fails.
+    # The gate shares its output streams with the job, so asyncio must print nothing about a connection that
+    # fails.
     logging.disable()
     allow_list = AllowList(NetworkEntry(*entry) for entry in settings["entries"])
     outbound = Outbound(allow_list, RefusalLog(Path(settings["log"])), os.environ)
@@ -100,7 +102,7 @@ def _run_beside_proxy(argv: Sequence[str], outbound: Outbound) -> int:
 
 
 async def _wait(job: subprocess.Popen[bytes], relay: Relay) -> int:
-    # Raise the limit only now, so that the job keeps the user's own.
+    # Raise the limit on open files only after the job has started, so that the job inherits the user's limit.
     _, hard_limit = resource.getrlimit(resource.RLIMIT_NOFILE)
     with suppress(ValueError, OSError):
         resource.setrlimit(resource.RLIMIT_NOFILE, (min(hard_limit, _WANTED_DESCRIPTORS), hard_limit))
@@ -110,8 +112,9 @@ async def _wait(job: subprocess.Popen[bytes], relay: Relay) -> int:
 
 
 def _point_at_proxy(env: Mapping[str, str], host: str, port: int) -> dict[str, str]:
-    """Return the job's variables, with the gate as every proxy. The job then never sees the password of the
-    user's proxy.
+    """Return the job's variables, with every proxy variable pointing at the gate.
+
+    The job then never sees the password of the user's proxy.
     """
     names = ["http_proxy", "https_proxy", "HTTP_PROXY", "HTTPS_PROXY"]
     names += [name for name in env if re.fullmatch(_PROXY_VARIABLE, name) and env[name]]

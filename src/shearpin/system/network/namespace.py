@@ -49,7 +49,10 @@ class JobNamespace:
         self._receive()
 
     def make_socket(self, family: int, kind: int, address: tuple[str, int] | None = None) -> socket.socket:
-        """Return a socket that is bound to `address`, if one is given. A raw socket receives what `packets` picks out."""
+        """Return a socket inside the job's namespace, bound to `address` if one is given.
+
+        A raw socket receives only the TCP packets that pass the filter in `packets.py`.
+        """
         self._channel.send(json.dumps(["socket", family, kind, address]).encode())
         descriptors = self._receive()
         if not descriptors:
@@ -59,7 +62,11 @@ class JobNamespace:
         return made
 
     def hold_requests(self, address: str) -> None:
-        """Make the closed ports of an IPv4 address answer nothing, so that the gate has time to listen on one."""
+        """Stop the closed ports of an IPv4 address from refusing connections.
+
+        A client's request then goes unanswered, which gives the gate time to start listening on that
+        port.
+        """
         self._channel.send(json.dumps(["hold", address]).encode())
         self._receive()
 
@@ -131,9 +138,10 @@ def _make_every_address_local(family: int) -> None:
 
 
 def _hold_requests(address: str) -> None:
-    """Do what `ip route add ADDRESS dev lo` does.
+    """Do what `ip route add ADDRESS dev lo` does, so that closed ports at this address send no reset.
 
-    Linux delivers packets by such a route, but a closed port sends a reset only if the route is of the type `local`.
+    Packets still arrive by this route. But Linux sends a reset from a closed port only if the route is of
+    the type `local`, and this one is not.
     """
     addresses = {_RTA_DST: socket.inet_aton(address), _RTA_PREFSRC: socket.inet_aton("127.0.0.1")}
     _add_route(socket.AF_INET, _RTN_UNICAST, addresses)

@@ -34,7 +34,10 @@ class Outbound:
         return dict(this_machine.read_hosts_file())
 
     def require_allowed(self, written: str, port: int) -> str:
-        """Return the normalised host if the job may reach it. Otherwise log that, and raise."""
+        """Return the normalised host if the job may reach it. Otherwise log the refusal, and raise.
+
+        `written` is the host as the job wrote it.
+        """
         host = normalise_host(written)
         if not host:
             raise ValueError("that is no host")
@@ -83,8 +86,9 @@ class Outbound:
             return [host]
         found = await asyncio.get_running_loop().getaddrinfo(host, port, type=socket.SOCK_STREAM)
         addresses = list(dict.fromkeys(str(address[0]) for *_, address in found))
-        # Whoever owns a name can point it at this machine or at a cloud's metadata service. Follow it there only
-        # if the user has named its port, has mapped it in /etc/hosts, or has allowed that address too.
+        # Whoever owns a name can point it at this machine or at a cloud's metadata service. Connect to such
+        # an address only if `network` lists this exact name with its port, if /etc/hosts has the name, or if
+        # `network` allows the address too.
         if NetworkEntry(host, port) in self.allow_list.entries or host in self.hosts_file:
             return addresses
         safe_addresses = [address for address in addresses if self._may_follow(address, port)]

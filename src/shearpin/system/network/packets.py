@@ -32,7 +32,7 @@ _LOAD_HEADER_OFFSET = {socket.AF_INET: (0xB1, 0, 0, 0), socket.AF_INET6: (0x01, 
 class TcpPacket(NamedTuple):
     source: str
     destination: str | None
-    """A raw IPv6 socket is not told this."""
+    """This is None for IPv6, because a raw IPv6 socket does not receive the IP header."""
     segment: bytes
     """The packet from its TCP header on."""
 

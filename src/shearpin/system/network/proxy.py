@@ -73,9 +73,11 @@ class HttpProxy:
             )
 
     async def _connect(self, request: ProxyRequest) -> tuple[Connection, str | None]:
-        """Connect to the request's server, and return the connection with None.
+        """Connect to the request's server or, if the request must go through the user's proxy, to that
+        proxy.
 
-        If the user's proxy must get the request instead, connect to that, and return its login header in place of None.
+        Return the connection and the header that logs in to the user's proxy. The header is None unless
+        the request is to be written to that proxy.
         """
         outbound, port = self._outbound, request.port
         host = normalise_host(request.host) or ""
@@ -161,7 +163,11 @@ async def _copy_exactly(source: Connection, destination: Connection, count: int)
 
 
 async def _copy_chunks(client: Connection, server: Connection) -> None:
-    """Copy a body that comes in chunks. Its framing is written anew, so that the server must read it as this did."""
+    """Copy a body that comes in chunks.
+
+    Each chunk's size line is written anew, so that the server cannot disagree with this proxy about where
+    the body ends.
+    """
     size = None
     while size != 0:
         digits = (await client.reader.readuntil(b"\r\n")).partition(b";")[0].strip()

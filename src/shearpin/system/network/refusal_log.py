@@ -1,7 +1,7 @@
 """This module writes and reads the log of the connections that one sandboxed command (the job) was refused.
 
-A line has the host as the job spelt it, with its port if that is known. That may hold a secret, so the log stays
-in the workspace, and only until the job ends.
+A line has the host as the job spelt it, with its port if that is known. A name may contain a secret, so
+the log stays in the workspace, and only until the job ends.
 """
 
 from contextlib import suppress
@@ -23,7 +23,7 @@ class RefusalLog:
         if target in self._written or len(self._written) >= _MAX_REFUSALS_PER_JOB:
             return
         self._written.add(target)
-        # On a full disk the connection is still refused.
+        # Ignore a failure to write, as on a full disk. The connection is refused whether or not it is logged.
         with suppress(OSError), self._path.open("a") as file:
             file.write(f"{target}\n")
 

@@ -1,7 +1,8 @@
-"""This module keeps a run's list of the hosts that the sandbox refused, and tells the user how to allow each.
+"""This module keeps a run's list of the hosts that the sandbox refused, and tells the user how to allow
+each.
 
-A line of the list says whose sandboxed command (job) asked, and then, after a tab, the entry of `network` that would
-allow the host.
+Each line of the list has two fields, with a tab between them. The first says who asked, such as "the
+agent". The second is the entry of `network` that would allow the host.
 """
 
 import json
@@ -38,7 +39,10 @@ def locate_list(run_folder: Path) -> Path:
 def record_refusals(
     run_folder: Path, asker: str, targets: Iterable[NetworkEntry], allowed: AllowList, redactor: Redactor
 ) -> tuple[str, ...]:
-    """Add one job's refusals to the run's list. Return the entries that would allow those without a secret."""
+    """Add one job's refusals to the run's list, and return the entries of `network` that would allow them.
+
+    A host whose name contains a secret is listed in redacted form, and is not returned.
+    """
     # An agent works without the hosts to which it sends telemetry, so their refusal is not worth a message.
     telemetry = AllowList(
         NetworkEntry(host) for agent in KNOWN_AGENTS.values() for host in agent.telemetry_hosts
@@ -58,7 +62,10 @@ def record_refusals(
 
 
 def _suggest_entry(target: NetworkEntry, allowed: AllowList) -> str:
-    """Leave out the port of a web server, unless the host is an address or is already allowed on some port."""
+    """Return the entry of `network` that would allow a refused connection.
+
+    Port 80 or 443 is left out, unless the host is an address or is already allowed on some other port.
+    """
     host, port = target
     is_new_name = host != LOOPBACK and not parse_address(host) and not allowed.list_ports(host)
     if is_new_name and port in (80, 443):

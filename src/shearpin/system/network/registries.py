@@ -20,7 +20,8 @@ PUBLIC_HOSTS = (
     *("rubygems.org", "index.rubygems.org", "packagist.org", "repo.packagist.org"),
     *("api.nuget.org", "globalcdn.nuget.org", "repo.hex.pm", "pub.dev"),
 )
-# This matches the names of the variables that move a registry, such as `PIP_INDEX_URL` and `npm_config_registry`.
+# This matches the names of the variables that point a tool at another registry, such as `PIP_INDEX_URL` and
+# `npm_config_registry`.
 _MIRROR_VARIABLE = (
     r"(?i)(PIP|UV)_((EXTRA_)?INDEX_URL|(DEFAULT_)?INDEX|FIND_LINKS)|(P?NPM_CONFIG|YARN|BUN_CONFIG)_(@.*:)?REGISTRY"
     r"|YARN_NPM_REGISTRY_SERVER|COREPACK_NPM_REGISTRY|PIPENV_PYPI_MIRROR|PDM_PYPI_URL|GOPROXY|GOSUMDB"
@@ -67,7 +68,7 @@ def list_registry_entries(env: Mapping[str, str], home: Path) -> list[NetworkEnt
 
 
 def _list_settings_files(env: Mapping[str, str], home: Path) -> list[Path]:
-    # Map each first part of a path in `_SETTINGS_FILES` to its folder. That of an absolute path is empty.
+    # Map the first part of each path in `_SETTINGS_FILES` to a folder. For `/etc/pip.conf`, that part is "".
     folders = {"XDG_CONFIG_HOME": f"{home}/.config", "CARGO_HOME": f"{home}/.cargo", "~": str(home), "": "/"}
     folders |= {name: value for name, value in env.items() if os.path.isabs(value)}
     parts = (template.removeprefix("$").partition("/") for template in _SETTINGS_FILES)

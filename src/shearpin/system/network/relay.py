@@ -40,7 +40,9 @@ class Relay:
         """The connections on which the job may have sent something that has not been passed on yet."""
 
     async def serve(self, listener: socket.socket, handle: Handler) -> None:
-        """Start to give each connection to `handle`. A connection that fails ends alone."""
+        """Start passing each new connection to `handle`. An error on one connection does not affect the
+        others.
+        """
 
         async def accept(reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
             client = Connection(reader, writer)
@@ -85,7 +87,7 @@ class Relay:
         self._sending.discard(client)
 
     async def flush(self) -> None:
-        """Wait a little for what the job sent just before it exited."""
+        """Wait briefly, so that what the job sent just before it exited still reaches the servers."""
         with suppress(TimeoutError):
             async with asyncio.timeout(_FLUSH_SECONDS):
                 # A new connection takes a few rounds of the event loop to reach its handler.

@@ -59,7 +59,10 @@ def parse_netstat_ports(table: str) -> set[int]:
 
 
 def parse_socket_paths(table: str) -> set[Path]:
-    """Read the table of Linux or macOS. In both, a line has numbers and words, and then perhaps a path."""
+    """Return the paths in a table of Unix sockets, from `/proc/net/unix` or from macOS's `netstat`.
+
+    In both, a line is a series of numbers and words, and ends with a path if the socket has one.
+    """
     paths = set(re.findall(_SOCKET_PATH, table, re.MULTILINE))
     return {Path(os.path.realpath(path)) for path in paths}
 

@@ -30,7 +30,8 @@ _REPLY_TIMEOUT_SECONDS = 20
 _MAX_FINAL_READS = 64
 """How many more times a job's output is read after the job has ended."""
 _CANNOT_START_STATUS = 127  # A shell gives the same status for a command that it cannot find.
-# Python runs this line to start the keeper. The arguments from the fourth on are import paths.
+# Python runs this line to start the keeper. `sys.argv[1:4]` are the socket's descriptor, the marker and the
+# lease. The remaining arguments are import paths.
 _BOOT = "import sys; sys.path += sys.argv[4:]; from shearpin.system.process.keeper_main import main; main()"
 
 KillReason = Literal["timed out", "stopped", "cancelled", "lost"]
@@ -60,7 +61,7 @@ class Keeper:
         self.marker = make_marker()
         """The name of a variable that every job inherits, by which the job's processes can be found."""
         self.run_marker = run_marker or self.marker
-        """A marker that all keepers of a run share. Each still needs its own, to kill only its own job."""
+        """A second marker, shared by all keepers of a run. `marker` identifies only this keeper's job."""
         self.job_count = 0
         """The number of jobs started so far."""
         self._is_stop_requested = is_stop_requested

@@ -149,8 +149,8 @@ def kill_leftovers(run: str) -> None:
 def mark_stopped(run: str, note: str = "") -> None:
     """Write a run's stop file, unless it exists already. For a guard, this file is its latch.
 
-    The note is the cause of a stop by command, or the message of a guard's watchdog. An empty note means
-    `shearpin stop`.
+    `note` says what stopped the run. It is a key of `BY_COMMAND`, or a message from a guard's watchdog,
+    or empty for a plain `shearpin stop`.
     """
     with suppress(FileExistsError), open(_locate_stop_file(run), "x", encoding="utf-8") as file:
         file.write(note)
@@ -210,7 +210,8 @@ def release() -> bool:
 def release_guard(guard: str) -> bool:
     """Lift one guard's latch, and return whether it was set.
 
-    The time of the release is saved, so that an earlier stop word does not kill the guard again.
+    The time of the release is saved. A guard can be stopped by a word that someone posts in the chat, and
+    a message from before the release must not stop it again.
     """
     try:
         os.replace(_locate_stop_file(guard), _locate_released_file(guard))

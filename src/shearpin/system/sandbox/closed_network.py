@@ -1,7 +1,7 @@
 """This module closes the ways out of a bubblewrap sandbox that an empty network namespace leaves open.
 
-Those are Unix sockets, which may lead to a proxy or to the system's resolver. The module also makes the job ask
-the gate, the process that makes its connections, to look up names. `system/network` explains the gate.
+Those are Unix sockets, which may lead to a proxy or to the system's resolver. The module also sends the
+job's DNS lookups to the gate, the process that makes its connections. `system/network` explains the gate.
 """
 
 import os
@@ -24,7 +24,7 @@ _SEARCH_DEPTH = 3
 def build_mounts(layout: list[Mount], allow_list: AllowList, storage: Path) -> list[Mount]:
     """Return the mounts to add to a job's `layout`. The files that they show are written in `storage`."""
     added = [Mount(resolve_path(folder), "hide") for folder in _RESOLVER_FOLDERS]
-    # The kernel's table lacks a socket that a container's host has mounted here, so the usual folder is searched too.
+    # Search `/run` too. Inside a container, the kernel's table omits a socket that was mounted from the host.
     for path in {*this_machine.list_unix_sockets(), *_find_sockets("/run", _SEARCH_DEPTH)}:
         # A socket stays open in a place that `writable` names. One in a private folder cannot be reached anyway.
         enclosing = find_innermost(layout, path)

@@ -128,7 +128,7 @@ class Confinement:
     def prepare_folders(self, settings: Sequence[Path] = ()) -> list[Path]:
         """Set up a job's private folders, and return them. `settings` are the folders of the job's agent.
 
-        Folders that are new to the run are tried in one batch, which costs a start of the sandbox.
+        If some folders are new to the run, the sandbox is started once to test whether they can be overlaid.
         """
         return self._make_private([*self._sandbox.temporary_folders, *self._sandbox.caches, *settings])
 
@@ -173,8 +173,8 @@ class Confinement:
             Mount(workspace_dir, "write"),
             Mount(resolve_path(objects), "read"),
         ]
-        # Mount both `tree`, which holds the checkout, and the storage. A job cannot replace a mount point with
-        # a link, and Shearpin itself would follow a link at either path.
+        # Make mount points of `tree`, which holds the checkout, and of the storage. Otherwise a job could
+        # replace either folder with a link, which Shearpin would then follow outside the sandbox.
         layout += [Mount(workspace_dir / "tree", "write"), Mount(self._storage, "hide")]
         layout = [mount for mount in layout if not any(map(mount.path.is_relative_to, hidden))]
         return layout + [Mount(path, "hide") for path in hidden]
@@ -203,7 +203,9 @@ class Confinement:
         return private_paths
 
     def _decide_privacy(self, path: Path) -> bool:
-        """Return True unless the path is shared, protected or hidden. Make a private folder's path if it is missing."""
+        """Return True unless the path is shared, protected or hidden. If it is private and missing, create
+        it.
+        """
         enclosing = mounts.find_innermost(self._fixed_mounts, path)
         if (
             self._sandbox.is_shared(path)
@@ -236,7 +238,10 @@ class Confinement:
                 self._private_mounts[folder.path] = copies.prepare(folder, mount_points - {folder.path})
 
     def _is_empty_cache(self, folder: PrivateFolder) -> bool:
-        """Such a cache has nothing to show, so it gets no overlay, which would slow the start of every job."""
+        """Return True for a cache with no files and no saved downloads.
+
+        Such a cache needs no overlay, and each overlay slows the start of every job.
+        """
         if folder.path not in self._sandbox.caches or folder.saved:
             return False
         return os.access(folder.path, os.R_OK) and not os.listdir(folder.path)

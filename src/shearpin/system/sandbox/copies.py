@@ -1,9 +1,8 @@
-"""This module makes a private folder without an overlay file system: small entries are copied, and
-large ones are read-only.
+"""This module makes a private folder without an overlay file system.
 
-A private folder shows a job the user's files, but keeps the job's writes from reaching them. The copies
-go in `folder.changes`, which is mounted over the user's folder. A cache also gets the downloads of
-earlier runs, from `folder.saved`.
+A private folder shows a job the user's files, but keeps the job's writes from reaching them. Here, small
+entries are copied, and large ones are mounted read-only. The copies go in `folder.changes`, which is
+mounted over the user's folder. A cache also gets the downloads of earlier runs, from `folder.saved`.
 """
 
 import os

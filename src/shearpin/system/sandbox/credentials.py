@@ -55,8 +55,8 @@ _TOKEN_VARIABLE = re.compile(
 )
 # This matches the value of a GitHub or GitLab token, such as `ghp_...` or `glpat-...`.
 _FORGE_TOKEN = re.compile(r"(gh[pousr]_|github_pat_|glpat-)[\w.-]{20,}")
-# A forge's token is not hidden for its value alone if the variable's name matches this pattern, because the
-# token is then needed to install packages from the forge's registry.
+# A variable is normally hidden if its value looks like a forge's token. That does not apply if its name
+# matches this pattern, because the token is then needed to install packages from the forge's registry.
 _PACKAGE_VARIABLE = re.compile(
     r"NPM|NODE_AUTH|YARN|PIP_|UV_|POETRY|CARGO|BUNDLE|MAVEN|GRADLE|GPR_|PACKAGE|PKG|REGISTRY"
 )

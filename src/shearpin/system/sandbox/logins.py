@@ -15,7 +15,7 @@ from shearpin.system.sandbox.mounts import resolve_path
 
 _MAX_LOGIN_BYTES = 1_000_000
 _WHOLE_FILE = ""
-"""Every valid login counts as having an account of this name, so that only an invalid login has no accounts."""
+"""`_list_accounts` includes this dummy name for every valid login, so an empty set means an invalid one."""
 
 
 _SYNCHRONISING = threading.Lock()
@@ -32,7 +32,7 @@ class SharedLogin:
             self._write_private_file(self._last_synced)
 
     def synchronise(self) -> None:
-        """Copy the login that changed over the other. If both changed, the user's login wins."""
+        """Copy whichever of the two files has changed to the other. If both changed, the user's file wins."""
         # After a failure, as on a full disk, the next call tries again.
         with _SYNCHRONISING, suppress(OSError):
             user_login = read_untrusted(self._user_file, _MAX_LOGIN_BYTES)
@@ -62,7 +62,11 @@ class SharedLogin:
 
 
 def _list_accounts(text: bytes) -> set[str]:
-    """Return `_WHOLE_FILE` and the keys of a login's nested JSON objects. Return an empty set for an invalid login."""
+    """Return the names of the accounts in a login file, or an empty set if the file is not a valid login.
+
+    An account is a top-level key whose value is an object, such as `openai` in `{"openai": {"key":
+    "…"}}`. The set for a valid file also includes `_WHOLE_FILE`.
+    """
     try:
         login = json.loads(text)
     except (ValueError, RecursionError):

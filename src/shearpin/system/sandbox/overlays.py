@@ -5,7 +5,7 @@ private folder has a storage folder in the workspace, with these entries:
 
     changes    what jobs wrote
     original   a link to the user's folder
-    saved      for a cache, a link to the downloads of earlier runs, which show where the user's folder has nothing
+    saved      for a cache, a link to the downloads of earlier runs; the user's files take priority over these
     work       for the kernel's use
     merged     where `mount` puts the result
 """
@@ -56,7 +56,10 @@ class PrivateFolder:
 
 @dataclass
 class OverlaySupport:
-    """What trying has shown to work on this machine. A run's workspaces share it, so each folder is tried once."""
+    """Which overlays work on this machine, as found by trying them.
+
+    A run's workspaces share this record, so that a folder that works is tried only once.
+    """
 
     method: Method | None = None
     paths: set[Path] = field(default_factory=set)

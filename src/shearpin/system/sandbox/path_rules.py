@@ -22,7 +22,10 @@ class PathRule(NamedTuple):
 
 
 def build_rules(mounts: Iterable[Mount]) -> list[PathRule]:
-    """Return the rules, each folder before what is in it. The last rule over a path wins, and with none it is read-only."""
+    """Return the rules, with each folder before what is in it.
+
+    Of the rules that cover a path, the last one wins. A path that no rule covers is read-only.
+    """
     by_path = {mount.path: _ACCESS[mount.mode] for mount in mounts}
     rules: list[PathRule] = []
     for path, access in sorted(by_path.items()):
@@ -42,7 +45,8 @@ def find_access(rules: Sequence[PathRule], path: Path) -> Access:
 def list_pinned_paths(rules: Sequence[PathRule]) -> list[Path]:
     """Return the writable folders that may not be renamed or removed.
 
-    A rule holds for a path, so a job could escape it by renaming a folder on the way, or swap that folder for a link.
+    A rule applies to a path, and not to the file itself. So a job could escape a rule by renaming one of
+    the path's parent folders, or by replacing that folder with a link.
     """
     folders = {folder for rule in rules for folder in (rule.path, *rule.path.parents)}
     return sorted(folder for folder in folders if find_access(rules, folder) == "write" and folder.is_dir())

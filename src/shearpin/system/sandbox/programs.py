@@ -17,8 +17,8 @@ Kind = Literal["bubblewrap", "Seatbelt", "srt"]
 _PROGRAM_NAMES: dict[Kind, str] = {"bubblewrap": "bwrap", "Seatbelt": seatbelt.PROGRAM, "srt": "srt"}
 # This fails unless the job can write in its first folder, cannot write in the second, and cannot read the file.
 _TRIAL = 'touch "$1/a" && ! touch "$2/a" 2> /dev/null && ! grep -qs secret "$3"'
-# This script opens a terminal and kills a child, as tests and agents do. It tries the least usual rules of
-# the Seatbelt profile.
+# This script opens a terminal and kills a child, as tests and agents do. It checks that the least usual rules
+# of the Seatbelt profile still allow such work.
 _ORDINARY_WORK = "import os, subprocess; os.openpty(); subprocess.Popen(['/bin/sleep', '9']).kill()"
 
 

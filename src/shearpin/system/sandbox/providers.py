@@ -34,7 +34,8 @@ def _build_agent_provider(agent: KnownAgent) -> CredentialProvider:
 
 PROVIDERS = (
     *map(_build_agent_provider, KNOWN_AGENTS.values()),
-    # Unlike other tokens of GitHub's, this one is meant for a model service, so the agents that use it get it.
+    # Other GitHub tokens are hidden from every job. This one is for Copilot's model service, so an agent that
+    # uses that service is given it.
     CredentialProvider("github copilot", (), "COPILOT_GITHUB_TOKEN"),
     CredentialProvider(
         "aws",

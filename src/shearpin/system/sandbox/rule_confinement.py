@@ -1,10 +1,11 @@
-"""This module applies the sandbox to one workspace with Seatbelt or `srt`, which cannot show one folder at another's path.
+"""This module applies the sandbox to one workspace with Seatbelt or `srt`.
 
-So no folder is private. The folders that bubblewrap would make private are treated as follows:
+Unlike bubblewrap, these programs can only allow or deny a path. They cannot mount another folder in its
+place, so a job cannot have a private version of a folder. Instead:
 
     temporary folders    are shared with the user, apart from what the policy hides or protects in them
-    caches               are read-only, and variables give a new cache in the workspace to each tool that can fill one
-    an agent's settings  are shared with the user, apart from the files that say what the agent runs
+    caches               are read-only; variables such as PIP_CACHE_DIR point tools at new ones in the workspace
+    an agent's settings  are shared with the user, but the files that say what the agent runs are read-only
 """
 
 import os
@@ -29,7 +30,8 @@ _CACHE_VARIABLES = (
     # Copilot CLI unpacks itself here, and cannot start if that fails.
     "COPILOT_PKG_CACHE_HOME",
 )
-# These are replaced only if the user has set them. Otherwise the cache may be in the project, as Yarn's packages are.
+# These variables are redirected only if the user has set them. When one is unset, its tool may keep the cache
+# inside the project, as Yarn does with its packages, and that must go on working.
 _MOVED_CACHE_VARIABLES = (
     *("MYPY_CACHE_DIR", "RUFF_CACHE_DIR", "PYTHONPYCACHEPREFIX"),
     *("NPM_CONFIG_CACHE", "YARN_CACHE_FOLDER"),

@@ -87,7 +87,11 @@ def build_profile(rules: Sequence[PathRule], closed: UsersServices | None) -> st
 
 
 def _open_folders_on_the_way(rules: Sequence[PathRule]) -> Iterable[str]:
-    """Let a program look at each hidden folder above a path that it may use. Some tools list those above the project."""
+    """Let a job pass through each hidden folder that has a visible path inside it.
+
+    A folder above a writable path may also be listed, because some tools list the project's parent
+    folders.
+    """
     above_visible = {folder for rule in rules if rule.access != "none" for folder in rule.path.parents}
     above_writable = {folder for rule in rules if rule.access == "write" for folder in rule.path.parents}
     for folder in sorted(above_visible):
