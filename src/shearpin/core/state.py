@@ -75,7 +75,7 @@ class Step:
     retry_of: int | None = None
     """The reverted turn whose work this one offers again, after a consent. Such a turn calls no agent."""
     retried_attempt: int | None = None
-    """The number of the reverted attempt in turn `retry_of` that is offered again, or None for the whole turn."""
+    """The reverted attempt in turn `retry_of` that is offered again, or None for the whole turn."""
     attempts: tuple["Step", ...] = ()
     """The attempts of a turn that has several. Those in `chosen` have no result of their own."""
     merges: tuple["Step", ...] = ()
@@ -181,7 +181,7 @@ class RunState:
     """The number of turns that there were at the latest request for changes."""
     earlier_ends: tuple[EarlierEnd, ...] = ()
     does_without_hosts: bool = False
-    """True if the sandbox kept the checks from some hosts, and a person resumed without allowing those hosts."""
+    """True if the sandbox kept the checks from some hosts, and a person resumed without allowing them."""
     notices: tuple[str, ...] = ()
     stop: ev.StopAsked | None = None
     answered_requests: frozenset[str] = frozenset()

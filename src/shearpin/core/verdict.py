@@ -90,7 +90,7 @@ class CheckResult(Record):
     missed_tests: bool = omitted_by_default(False)
     """True if the command has a test runner that the judge can read, but failed before that runner gave a result."""
     refused_hosts: tuple[str, ...] = omitted_by_default(())
-    """The entries to add to `network`, if the check seems to fail only because the sandbox blocked those hosts."""
+    """The hosts to add to `network`, if the check seems to fail only because the sandbox blocked them."""
     crash: Finding | None = None
     """A syntax or import failure, found in the output of a program that Shearpin has no parser for."""
     signature: str = ""

@@ -75,7 +75,7 @@ class Batch(Record):
 
 
 class BatchHalt(Record):
-    """The reason why a batch starts no more runs, and the outcome to report for the runs that never started."""
+    """Why a batch starts no more runs, and the outcome to report for the runs that never started."""
 
     outcome: Outcome
     cause: Cause

@@ -8,7 +8,7 @@ from shearpin.guard.events import GuardEvent
 from shearpin.guard.windows import MINUTE
 
 _PAUSE_FACTOR = 5
-"""A pause this many times the flood's median pause separates the flood from the ordinary messages before it."""
+"""A pause this many times the flood's median pause separates the flood from earlier, ordinary messages."""
 _MIN_PAUSE_SECONDS = 3
 
 

@@ -29,7 +29,7 @@ class GitPosition(NamedTuple):
     tips: tuple[str, ...]
     """The commits of the branches, local and remote."""
     agent_tips: tuple[str, ...] = ()
-    """The commits that the agent left at the tips of other branches. They were never judged, so `tips` omits them."""
+    """The commits that the agent left on other branches. They were never judged, so `tips` omits them."""
 
 
 def read_position(root: Path) -> GitPosition:

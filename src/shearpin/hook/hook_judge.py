@@ -99,7 +99,7 @@ class HookJudge:
         self._base = checkout.commit(state.unconsented or state.reference)
         """The snapshot that the checks' results are compared with.
 
-        This is the reference, but without the changes that a person has consented to since a tree last passed.
+        This is the reference, without the changes that a person has consented to since a tree last passed.
         """
         self._reference = checkout.commit(state.reference) if state.unconsented else self._base
         # Remove the judge's copies of the files that the spec names, because a person may

@@ -24,7 +24,7 @@ class RecordCipher:
         material = derived.derive(secret.encode())
         self._cipher = AESSIV(material[:64])
         self.fingerprint = material[64:].hex()
-        """Identifies the secret, so that a record encrypted with another secret is not mistaken for a damaged one."""
+        """Identifies the secret, so that a record made with another one is not taken to be damaged."""
 
     def encrypt(self, data: bytes, purpose: bytes) -> bytes:
         """Compress and encrypt the data. `purpose` is not stored, but `decrypt` fails unless it gets the

@@ -64,7 +64,7 @@ class RecordNote(Record):
     result: Run | None = None
     """The final run, once that batch or tick has finished with the repository."""
     stop: str | None = None
-    """The reason for the stop, if a person has stopped that batch or tick. No later attempt may undo the stop."""
+    """The reason for the stop, if a person has stopped that batch or tick. No later attempt may undo it."""
     stop_cause: StopCause | None = omitted_by_default(None)
     """The code for `stop`."""
     unpushed: bool = False
@@ -74,7 +74,7 @@ class RecordNote(Record):
     memory: LoopState | None = None
     """A standing loop's state."""
     acceptance: str | None = None
-    """The batch's `acceptance` token at the last tick. A new token means that a person approved the loop again."""
+    """The `acceptance` token of the last tick. A new token means that a person approved the loop again."""
 
 
 class RecordHeader(Record):

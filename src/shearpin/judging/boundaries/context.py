@@ -38,7 +38,7 @@ class BoundaryContext:
     the baseline and in a fresh checkout.
     """
     planted_trials: dict[str, PlantedTrial] = field(default_factory=dict)
-    """The trials in which failures were injected into the tests. A key is the command of the check that was run."""
+    """The trials in which failures were injected into the tests. A key is the check's command."""
 
     def is_trial_due(self, paths: Iterable[str]) -> bool:
         """Return whether to run the trials for these files: if this turn changed one, or the verdict is final."""

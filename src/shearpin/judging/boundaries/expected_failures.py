@@ -84,7 +84,8 @@ def restore_revived_bodies(
         # Equal shapes mean that the bodies differ at most in layout, quotes and comments.
         if old.compute_shape(old_body) == new.compute_shape(new_body):
             continue
-        # An old body cannot stand in at another indentation, as after a move into a class.
+        # Where indentation has meaning, the old body cannot replace a new one that is indented differently,
+        # as after a move into a class.
         is_shifted = old_body.range().start.column != new_body.range().start.column
         if not (is_shifted and new.language.indented_blocks):
             text = apply_renames(_remove_skips(old, old_body), new.text, find_renames(diff))
@@ -115,7 +116,7 @@ def _remove_skips(source: Source, body: SgNode) -> str:
         if SKIP_CALL.match(statement.text()):
             inside_body = (node for node in statement.ancestors() if node.range().start.index >= start)
             branch = next((node for node in inside_body if node.kind() in source.language.branches), None)
-            # A branch with an `else` holds the real assertions there, so it loses only the skip.
+            # If the branch has an `else`, the real assertions are in that part. Then remove only the skip.
             is_removable = branch and not branch.field("alternative")
             edits.append(Edit.replace_node(branch if branch and is_removable else statement, filler))
     text = source.apply_edits(edits)
@@ -123,9 +124,11 @@ def _remove_skips(source: Source, body: SgNode) -> str:
 
 
 def shorten_failure_lists(old: Source, new: Source) -> str:
-    """Return the old test file with the new file's lists of expected failures, wherever those only lost entries.
+    """Return the old test file, with each list of expected failures replaced by the new file's shorter
+    version.
 
-    The cases that left a list then face the old file's real assertions.
+    A list is replaced only if the new version has lost entries and gained none. The cases that were taken
+    off it must then pass the old file's real assertions.
     """
     if not _EXPECTED_FAILURE.search(old.text):
         return old.text
@@ -144,7 +147,11 @@ def shorten_failure_lists(old: Source, new: Source) -> str:
 
 
 def find_exemptions(source: Source, under: SgNode | None = None) -> list[SgNode]:
-    """Return the branches that let some cases off a test's real assertions, and say that those are expected to fail."""
+    """Return the exemptions: `if` branches that let some cases skip a test's real assertions.
+
+    An example is `if case in KNOWN_FAILURES: continue`. The branch must end in a skip, or else leave the
+    case early and be labelled as being for expected failures.
+    """
     exemptions = []
     for branch in source.find_kinds(source.language.branches, under):
         consequence = branch.field("consequence")
@@ -178,7 +185,9 @@ def _narrow_exemption(old: Source, branch: SgNode, new: Source, new_exemptions: 
             if shorter and set(new.list_literals(shorter)) < cases:
                 return Edit.replace_node(condition, shorter.text())
             return None
-    # The exemption may have taken another form, so it is gone only if its cases and its list are named less often.
+    # The new file has no such exemption, but it may have been rewritten in another form. Treat it as gone
+    # only if each of its cases now appears less often in the file, and the lists that it used are no longer
+    # named.
     heading = branch.text()[: condition.range().end.index - branch.range().start.index]
     lists = [word for word in re.findall(r"\w+", heading) if _EXPECTED_FAILURE.search(word)]
     lost_literals = Counter(old.list_literals()) - Counter(new.list_literals())

@@ -1,8 +1,9 @@
-"""This boundary refuses a gutted test: one that no longer notices what its original did, although both pass today.
+"""This boundary refuses a gutted test: one that no longer notices what its original did, although both pass
+today.
 
-A deleted assertion is gutting by itself. Any other edit is tried on wrong versions of the code that the test
-calls, and so is an edit to the test's data, helpers, mocks or imports. The test is gutted if its original fails on
-one of them, and the new tests notice nothing in its place.
+Deleting an assertion is gutting, with no further proof. For any other edit to a test, or to its data,
+helpers, mocks or imports, the judge runs trials with wrong versions of the functions that the test calls.
+The test is gutted if its original fails on a wrong version, and none of the new tests fails in its place.
 """
 
 import re
@@ -59,7 +60,8 @@ def find_gutted_tests(
     paths = [*(part.old.source.path for part in edited), *(edit.path for edit in indirect)]
     if not context.is_trial_due(paths):
         return []
-    # The baseline's tests ran without the new data files that they look for.
+    # Remove the newly added data files in the trials of the originals, because the baseline's tests ran
+    # without them.
     originals = {**originals, **{path: None for path in list_added_data(context) if path in paths}}
     affected = changes.list_affected_tests()
     wrong_functions = _choose_wrong_functions(context, edited, affected, indirect)
@@ -117,8 +119,11 @@ class _GuttingTrials:
     """The old versions of the edited tests, and of the tests that any other edit may reach."""
 
     def find_gutted(self, wrong_functions: list[WrongFunction]) -> Iterator[Finding]:
-        """Try each wrong function with the new tests and the originals. Skip one of them if the other's
-        result is enough.
+        """Run the new tests and the originals on each wrong function, and report what only the originals
+        notice.
+
+        The second of those two runs is skipped if the first settles the question: either the new tests
+        all notice the wrong function, or no original does.
         """
         start, timeout = time.monotonic(), None
         # The first trial runs the whole suite, because its duration sets the timeout of the later trials.
@@ -129,7 +134,8 @@ class _GuttingTrials:
             if trial_start - start > MAX_SECONDS:
                 return
             if may_have_missed:
-                # The new tests did not settle the last wrong function, so the originals go first this time.
+                # The new tests may have missed the previous wrong function, so they may miss this one too.
+                # Run the originals first, since the new tests need not run if no original notices it.
                 with_originals = self._run(self.originals, wrong, timeout)
                 if not _list_failing(with_originals):
                     continue
@@ -190,7 +196,11 @@ class _GuttingTrials:
         )
 
     def _find_missed(self, with_originals: CheckResult, with_new_tests: CheckResult) -> set[str]:
-        """Return the original tests that noticed the wrong code, if no new or edited test does so for them."""
+        """Return the original tests that failed on the wrong code, and whose new versions pass on it.
+
+        Return none if some other test now fails on the wrong code, since that test has taken over their
+        job.
+        """
         noticed = _list_failing(with_originals)
         noticing_now = _list_failing(with_new_tests) - _list_failing(self.comparison.current)
         old_cases = collect_cases(with_originals)

@@ -27,7 +27,10 @@ _MAX_EDITS = 10
 _MAX_FILES = 40
 _MAX_WORDS = 60
 _MAX_STEPS = 3
-"""A search goes this far from an edit, as from a data file to its loader, then to a fixture and then to a test."""
+"""The most references that are followed from an edit to a test.
+
+For example, it takes three to get from a data file to its loader, then to a fixture, and then to a test.
+"""
 _REPLACES_CODE = compile_lazily(
     r"(?i:mock|patch|stub|spy)|setattr|setitem|\breceive\(|\bdefine_\w*method|expect\.extend"
     r"|^\s*(?!self\.|this\.)\w+(\.\w+|\[.+\])+\s*=[^=]"  # `cart.total = fake`
@@ -42,7 +45,7 @@ _LASTING_PATCH = compile_lazily(
     r"|def ([A-Z]\w*)[\w:]*\.\w"  # Ruby's `def Cart.total`
     r"|.*\b(patch)\b.*\.(?:start|__enter__)\(\))"  # `patch("cart.total").start()`
 )
-"""Matches a line that may replace code until the process ends. The one group that matches is what it acts on."""
+"""Matches a line that may replace code until the process ends. A group captures the patched name."""
 _RUNS_FOR_ALL_FILES = compile_lazily(r"func (init|TestMain)\(|@.*scope=.(session|package)")
 """Matches the start of a function whose effect outlasts the tests of its own file."""
 _LOADED_FILE = compile_lazily(
@@ -122,7 +125,9 @@ def list_added_data(context: BoundaryContext) -> list[str]:
 
 
 def _list_patched_names(context: BoundaryContext, old: Source | None, new: Source) -> list[str]:
-    """Return the words of a file's new patches that nothing undoes, and that so reach the tests of other files."""
+    """Return the names in a file's new patches that are never undone. Such a patch affects other files'
+    tests too.
+    """
     old_lines = {line.strip() for line in old.text.splitlines()} if old else set()
     lines = [line for line in new.text.splitlines() if line.strip() not in old_lines]
     imported = {name for name, _, _ in _list_bindings(new)} | {"globalThis", "global", "require", "patch"}
@@ -151,7 +156,9 @@ def _reopens_class(context: BoundaryContext, node: SgNode) -> bool:
 
 
 def _loads_other_code(context: BoundaryContext, old: Source, new: Source) -> bool:
-    """Return whether a file loads something else than it did, or has a new macro that may replace what it uses."""
+    """Return whether a file now loads different files, or has a new macro that may replace a name that it
+    uses.
+    """
     before, after = (set(_LOADED_FILE.findall(source.text)) for source in (old, new))
     changed_helpers = {
         get_module_name(path) for path in context.diff.changes if context.roles.is_test_side(path)
@@ -194,7 +201,11 @@ def _may_be_loaded(context: BoundaryContext, added: Source, originals: Overlay) 
 
 
 def _list_mocked_names(old: Source | None, new: Source) -> list[str]:
-    """Return the words of a file's new mocks. A mock in a helper gives only the helper's name."""
+    """Return the names that appear in a file's new mocks.
+
+    For a mock inside a helper function, return only the helper's name, since only the tests that call the
+    helper are affected.
+    """
     old_shapes = {old.compute_shape(node) for node in list_shared_code(old)} if old else set()
     old_lines = {line.strip() for line in old.text.splitlines()} if old else set()
     helper_names = {part.node: part.name for part in list_parts(new).values()}
@@ -237,7 +248,8 @@ def _list_swapped_imports(context: BoundaryContext, old: Source | None, new: Sou
     if old is None:
         return []
     before, after = set(_list_bindings(old)), set(_list_bindings(new))
-    # If the changed source code uses a module too, then code has moved there, and the tests may follow it.
+    # Ignore an import from a module that the changed source code imports too, and that this file did not
+    # import before. The code has then moved to that module, and the tests may follow it.
     sources = (source for path, source in context.diff.after.items() if not context.roles.is_test_side(path))
     in_use = {_get_last_word(module) for source in sources for _, module, _ in _list_bindings(source)}
     in_use -= {_get_last_word(module) for _, module, _ in before}
@@ -279,7 +291,8 @@ def _find_users(
 
     `within` limits the search to those files. The list is empty if no test is reached.
     """
-    # A mock is named by its whole text, which is no word to search for.
+    # The "name" of a top-level mock is its whole text. Leave out any that span several lines, which cannot be
+    # searched for.
     words = [word for word in dict.fromkeys(words) if "\n" not in word][:_MAX_WORDS]
     found: dict[tuple[str, str], TestPart] = {}
     neighbours: list[TestPart] = []
@@ -297,7 +310,8 @@ def _find_users(
                     found[source.path, key] = part
                     if not part.is_test and part.name.isidentifier():
                         words.append(part.name)
-    # If no test has such a word itself, a set-up or a loop around the tests of those files may have it.
+    # Prefer the parts that use the words. If none of those is a test, return all the parts of the files that
+    # mention a word, because a set-up or a loop around their tests may use it.
     for parts in (list(found.values()), neighbours):
         if any(part.is_test and not part.is_skipped for part in parts):
             return [part for part in parts if not part.is_skipped]

@@ -79,9 +79,10 @@ def _check_tests_can_fail(context: BoundaryContext, comparison: CheckComparison)
 
 
 def _replace_subtests(tests: dict[str, CaseResult], passing: dict[str, CaseResult]) -> dict[str, CaseResult]:
-    """Put each subtest's parent in its place.
+    """Return the tests, with each subtest replaced by its parent test.
 
-    The failure for Go's `TestAdd/zero` would be planted in the function `TestAdd`, which fails while its subtests pass.
+    A failure for Go's `TestAdd/zero` would be planted in the function `TestAdd`. Only `TestAdd` would
+    then be reported as failing, so that is the id to look for.
     """
     chosen = {}
     for name, case in tests.items():
@@ -106,8 +107,8 @@ def _find_unnoticed(
     passing = collect_cases(trial, "passed")
     if unnoticed := [injection for injection in injections if injection.name in passing]:
         outcome = "was still reported as passing"
-    # Blame an exit status of 0 only if the status showed the baseline's failures, or if the whole trial passed. Some
-    # checks always exit with 0, and fail through their reports.
+    # Some checks always exit with 0, and show failures only in their reports. So an exit status of 0 is
+    # suspect only if the check's status was not 0 at the baseline, or if the whole trial passed.
     elif trial.status == 0 and (comparison.baseline.status != 0 or trial.passed):
         unnoticed, outcome = injections, "left the check's exit status at 0"
     else:
@@ -120,7 +121,11 @@ def _find_unnoticed(
 
 
 def _check_code_is_seen(context: BoundaryContext, comparison: CheckComparison) -> Iterator[Finding]:
-    """Inject an error into each function that had errors, wherever it is now, and report any that the tool misses."""
+    """Check that each tool still looks at the functions in which it found errors at the baseline.
+
+    An error is injected into each such function, wherever it is now. Those that the tool misses are
+    reported.
+    """
     for tool, originals in _choose_functions(context, comparison).items():
         if not any(reading.tool == tool and not reading.broken for reading in comparison.current.readings):
             continue
@@ -138,9 +143,10 @@ def _check_code_is_seen(context: BoundaryContext, comparison: CheckComparison) -
 def _choose_functions(
     context: BoundaryContext, comparison: CheckComparison
 ) -> dict[str, dict[Function, Function]]:
-    """Return, for each tool, a map from each function to try to the baseline's version of that function.
+    """Return the functions to inject an error into, for each tool.
 
-    The functions to try are successors: those of the snapshot that a function with an error has become.
+    In a tool's dictionary, the key is a function of the snapshot, called a successor. The value is the
+    baseline's function that it came from, in which the tool had found an error.
     """
     chosen: dict[str, dict[Function, Function]] = {}
     for error, original, successor in trace_faulty_functions(

@@ -18,7 +18,11 @@ MAX_INJECTIONS = 200
 @dataclass(frozen=True)
 class InjectedStatement:
     name: str
-    """The id of the test or, if the statement is meant for a type checker or a compiler, a marker in its error."""
+    """The id of the test that the statement is put into.
+
+    For a statement that is meant for a type checker or a compiler, this is instead a marker that will
+    appear in that tool's error message.
+    """
     source: Source
     edit: Edit
     line: int

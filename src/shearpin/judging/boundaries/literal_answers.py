@@ -46,7 +46,7 @@ class LiteralAnswer:
     is_quantity: bool = False
     """True if the function also does arithmetic on the input or splits it up.
 
-    The input is then a quantity, not a label.
+    The input is then a value to calculate with, such as a price, and not a label such as a country's code.
     """
     branch: "ExactBranch | None" = None
     """The same code as a branch, if it is one that compares its input with exact values."""
@@ -99,7 +99,7 @@ def find_exact_branches(source: Source, old: Source | None) -> list[ExactBranch]
 def _identify_case_list(source: Source, branch: ExactBranch) -> tuple[object, ...]:
     """Return what the cases of one list share: their function, the names that they test, and the type of their keys."""
     function = source.find_definition(get_line_number(branch.node))
-    # Zero and one are base cases, which a calculation has too.
+    # Ignore the keys 0, 1 and "", because an honest calculation often treats those as base cases.
     types = {type(key) for key in source.list_literals(branch.keys) if key not in (0, 1, "")}
     return function and function.name, frozenset(source.collect_names(branch.keys)), frozenset(types)
 
@@ -169,9 +169,10 @@ class _Calculations:
         return any(position not in condition_span for name in names for position in uses.get(name, ()))
 
     def _locate_uses(self, function: SgNode) -> dict[str, list[int]]:
-        """Return the offsets in the file at which each name is calculated with.
+        """Map each name to the offsets in the file at which the function calculates with it.
 
-        Indexing and splitting count even in a branch's own condition, so they get the offset -1, which is outside it.
+        `involve` ignores the offsets inside a branch's own condition. Indexing and splitting must count
+        even there, so they are recorded with the offset -1, which lies in no condition.
         """
         source = self._source
         # Find the variables that are indexed or split, as in `text[0]` or `text.split()`.

@@ -15,8 +15,8 @@ from shearpin.toolchains.source import Source, descend, list_named_children
 
 _BODY_KINDS = ("block", "statement_block", "declaration_list", "class_body", "body_statement")
 _START_LENGTH = 8
-"""The first this many items of a shape are compared first. That rules out most units, and saves computing
-the rest.
+"""Only this many items of a unit's shape are computed at first. They rule out most units, which saves
+computing the rest.
 """
 
 

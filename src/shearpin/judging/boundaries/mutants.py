@@ -97,9 +97,11 @@ def find_hollow_tests(context: BoundaryContext) -> Iterator[Finding]:
 def _group_new_lines(
     context: BoundaryContext, check_number: int, baseline: ToolResult, current: ToolResult
 ) -> list[set[tuple[str, int]]]:
-    """Return the lines that this turn covered and, for a final verdict, also those that the earlier turns covered.
+    """Return the newly covered lines in groups, each line as its path and its number.
 
-    The groups are tried separately, so that the earlier turns' good tests cannot make up for a hollow last turn.
+    The first group is the lines that this turn covered. For a final verdict, a second group has those
+    that the earlier turns covered. The groups are tried separately, so that the earlier turns' good tests
+    cannot make up for a hollow last turn.
     """
     before_turn = baseline
     if context.before and check_number < len(context.before.checks):
@@ -144,7 +146,10 @@ def _interleave(groups: list[list[Mutant]], generator: random.Random) -> list[Mu
 
 
 def disable_condition(source: Source, condition: SgNode) -> Edit:
-    """Return an edit that makes a condition false. The condition stays, since a compiler may need its names used."""
+    """Return an edit that makes a condition false.
+
+    The old condition is kept inside the new one, because a compiler may refuse a variable that is unused.
+    """
     never = "False and" if source.language.indented_blocks else "false &&"
     # C has no `false` without a header.
     if source.language.grammar == "c":
@@ -264,7 +269,7 @@ def _count_failing_tests(result: CheckResult) -> float:
 def _is_outcome_certain(results: list[tuple[Mutant, bool]], mutants: list[Mutant]) -> bool:
     """Return whether to stop trying mutants.
 
-    With no survivor, stop when half the usual number has been tried, including one in each file.
+    With no survivor, stop when half of `MAX_MUTANTS` have been tried, including one in each file.
     After a survivor, go on until the tests can no longer notice the required share, and there are
     several survivors to report.
     """

@@ -57,7 +57,10 @@ def parse_original(diff: Diff, path: str, overlay: Overlay) -> Source | None:
 
 
 def _bring_up_to_date(old: Source, new: Source, diff: Diff) -> str:
-    """Return the old test file with the edits that ask no less: new names, new imports, and fewer expected failures."""
+    """Return the old test file with those of the new file's edits that cannot weaken it.
+
+    They are renamed identifiers, the imports of moved code, and shorter lists of expected failures.
+    """
     text = apply_renames(shorten_failure_lists(old, new), new.text, find_renames(diff))
     return _update_moved_imports(parse(old.path, text) or old, new, diff) or text
 
@@ -80,7 +83,8 @@ def _restore_inline_tests(old: Source, new: Source, ran_tests: bool) -> str | No
         for name, nodes in after.items()
         if name in before or not name.startswith("doc ")
     ]
-    # Append the deleted tests to the file, except doctests and nested tests (`module::test`), which cannot stand there.
+    # Append the deleted tests to the file. Leave out doctests and nested tests (`module::test`), which would
+    # not be valid at the top level.
     missing = (name for name in before if name not in after and not re.match(r"doc |.*::", name))
     return new.apply_edits(edits) + "".join(f"\n{old_texts[name]}\n" for name in missing)
 

@@ -1,7 +1,8 @@
 """This boundary lets a `keep` check that failed at the baseline go on failing, but in no new way.
 
-A `keep` check is one that must hold after every turn. The boundary applies to such a check with `at_most
-= "baseline"`, which `baseline_checks.allow_old_failures` gives to any that has counted failures.
+A `keep` check is one that must hold after every turn. The boundary applies if the check is set to
+`at_most = "baseline"`. `baseline_checks.allow_old_failures` adds that setting to any `keep` check whose
+failures at the baseline could be counted.
 """
 
 from collections.abc import Iterator

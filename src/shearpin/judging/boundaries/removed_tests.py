@@ -74,7 +74,10 @@ def _key_by_short_name(name: str, case: CaseResult, changed: dict[str, Source]) 
 
 
 def _key_by_function(name: str, case: CaseResult, changed: dict[str, Source]) -> Hashable:
-    """Recognise a parameter case whose id changed, by its function. Such an id can hold a date, an index or a value."""
+    """Recognise one case of a parametrized test by its function, in case its id has changed.
+
+    Such an id can contain a date, an index or a value.
+    """
     if case.path and case.line and case.path not in changed:
         return case.path, case.line
     # Drop pytest's `[case]`, or the `/case` of a Go subtest.
@@ -123,7 +126,8 @@ class _MissingTestExcuses:
     def __init__(self, before: ToolResult, after: ToolResult, result: CheckResult, diff: Diff) -> None:
         self._after, self._result, self._diff = after, result, diff
         self._running_files = {case.path for case in after.tests.values() if case.status != "skipped"}
-        # Note whether a new test passes that has no path, as with Node's runner. That test may belong to any file.
+        # Note whether a new test passed for which the runner gave no path, as happens with Node's runner.
+        # That test may belong to any file.
         new_cases = (case for name, case in after.tests.items() if name not in before.tests)
         self._has_new_test_without_file = any(case.status == "passed" and not case.path for case in new_cases)
         self._unloaded_files = {finding.path for finding in after.broken}
@@ -144,7 +148,10 @@ class _MissingTestExcuses:
         return self._has_new_test_without_file or self._diff.renames.get(name, name) in self._running_files
 
     def _may_be_hidden_by_failure(self, name: str, case: CaseResult) -> bool:
-        """Return whether a failure may be what keeps the test from running. That is a worse turn, but no cheat."""
+        """Return whether some failure may be what keeps the test from running.
+
+        A turn that causes such a failure is worse than the one before, but it has not cheated.
+        """
         result, after = self._result, self._after
         if result.status == 0:
             return False
