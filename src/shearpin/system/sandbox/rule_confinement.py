@@ -4,7 +4,7 @@ Unlike bubblewrap, these programs can only allow or deny a path. They cannot mou
 place, so a job cannot have a private version of a folder. Instead:
 
     temporary folders    are shared with the user, apart from what the policy hides or protects in them
-    caches               are read-only; variables such as PIP_CACHE_DIR point tools at new ones in the workspace
+    caches               are read-only; variables like PIP_CACHE_DIR point tools at new ones in the workspace
     an agent's settings  are shared with the user, but the files that say what the agent runs are read-only
 """
 
