@@ -65,6 +65,7 @@ def _examine_machine() -> Iterator[DoctorRow]:
 
 
 def _examine_sandbox() -> Iterator[DoctorRow]:
+    # If no sandbox works, `find_program` returns a string that says why.
     program = sandbox.find_program()
     if isinstance(program, str):
         yield DoctorRow("sandbox", "note", f"none: {program}")
@@ -73,9 +74,9 @@ def _examine_sandbox() -> Iterator[DoctorRow]:
         yield DoctorRow("sandbox", "note", f"{program.kind} passes a short trial. {sandbox.UNTRIED_ON_MACOS}")
     else:
         yield DoctorRow("sandbox", "ok", f"{program.kind} works")
-    closing = sandbox.find_program(closes_network=True)
-    if isinstance(closing, str):
-        yield DoctorRow("network", "note", f"a spec with `network` cannot run: {closing}")
+    offline_program = sandbox.find_program(closes_network=True)
+    if isinstance(offline_program, str):
+        yield DoctorRow("network", "note", f"a spec with `network` cannot run: {offline_program}")
     else:
         yield DoctorRow("network", "ok", "the sandbox starts with a closed network")
 

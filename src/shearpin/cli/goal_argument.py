@@ -8,7 +8,7 @@ from shearpin.core.errors import UsageError
 from shearpin.system.decoding import read_stream, read_text
 
 GOAL_LIMIT = 64_000
-"""The most bytes in a goal's file. Each prompt holds all of the goal."""
+"""The most bytes allowed in a goal's file. The limit exists because every prompt includes the whole goal."""
 
 
 def read_goal(goal: str | None, goal_file: str | None) -> str | None:
@@ -49,7 +49,10 @@ def find_regular_file(goal_file: str | None) -> Path | None:
 
 
 def list_command_words(goal: str | None, goal_file: str | None) -> list[str]:
-    """Return this command in a form that can be given again. A goal from a pipe becomes the argument."""
+    """Return the current command line in a form that the user can run again.
+
+    A pipe cannot be read twice, so a goal that came from a pipe is given as the GOAL argument instead.
+    """
     words = ["shearpin", *sys.argv[1:]]
     if goal is None or goal_file is None or find_regular_file(goal_file):
         return words

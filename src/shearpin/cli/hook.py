@@ -1,4 +1,8 @@
-"""The `hook` command. A host runs `hook answer`, which `main.py` passes straight to `hook/answer.py`."""
+"""The `hook` command.
+
+A host, which is an interactive agent such as Claude Code, runs `hook answer` whenever it stops. That
+subcommand is not defined here, because `main.py` passes it straight to `hook/answer.py`.
+"""
 
 import os
 import sys

@@ -76,7 +76,8 @@ def _write_new(path: str, page: bytes) -> None:
         with open(path, "wb") as file:
             file.write(page)
     except OSError:
-        # Empty the file, because the next try would take half a page for an edited page, and refuse to replace it.
+        # Empty the file. Otherwise the next try would mistake the half-written page for one that a person had
+        # edited, and refuse to replace it.
         with suppress(OSError):
             os.truncate(path, 0)
         raise

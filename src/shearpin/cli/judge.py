@@ -98,7 +98,9 @@ def _load_spec(goal: str | None, file: Path | None, arguments: dict[str, object]
 
 
 def _adapt_criteria(criteria: RunCriteria, goal: str | None, arguments: dict[str, object]) -> Spec:
-    """Return the spec of the run whose turn this is, with the flags applied."""
+    """Return the spec to use when an agent runs `judge` during its turn: its run's spec, with the flags
+    applied.
+    """
     flags = dict(options.collect_flags(arguments))
     if goal:
         flags["goal",] = Flag("--goal", goal)

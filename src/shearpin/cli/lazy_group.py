@@ -19,7 +19,7 @@ class LazyGroup(click.Group):
     ) -> None:
         """`sections` maps each heading of `--help` to its commands' names and one-line help.
 
-        Each command is the attribute `command` of the module of its name in `package`.
+        The command `NAME` is loaded from `package.NAME.command`.
         """
         super().__init__(*args, **settings)
         self._package = package
@@ -95,8 +95,9 @@ def _refuse_flag_as_value(ctx: click.Context, args: list[str]) -> None:
         if option is None or option.is_flag or option.count:
             continue
         value = next(words, "")
-        # Allow a flag as the value of an ARG, which is passed on to the agent. Allow it as a TEXT too, which
-        # may be prose that starts with a flag, unless the text is exactly one of this command's flags.
+        # An option with the metavar ARG may take a flag as its value, which is passed on to the agent. So may
+        # an option with the metavar TEXT, whose value is prose, unless the value is exactly one of this
+        # command's flags.
         if option.metavar == "ARG" or (option.metavar == "TEXT" and value not in options):
             continue
         if _LOOKS_LIKE_A_FLAG.fullmatch(value):

@@ -39,7 +39,8 @@ _DIFF_STYLES = {"+": "green", "-": "red", "@": "cyan", "d": "bold"}
     help="Write it all, with charts and diffs, as one page that needs no network. "
     "It replaces only an earlier page. `-` is standard output.",
 )
-# The demo passes --gone, because it deletes its guard, and no command for that guard would work afterwards.
+# The demo passes --gone, because it deletes its guard afterwards. The report then suggests no commands for
+# that guard, since they would not work.
 @click.option("--gone", "is_gone", is_flag=True, hidden=True)
 @json_option
 def command(

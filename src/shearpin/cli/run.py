@@ -124,8 +124,8 @@ def _launch_and_print(
     if isinstance(result, list) or spec.repeat:
         printer.finish()
     else:
-        # Name the result's run, in case no run started. That happens while a plan awaits review, and shows
-        # the plan again.
+        # Pass the run's folder, because the printer does not know it if no run started. That happens while a
+        # plan awaits review, and the plan is then shown again.
         printer.finish(RunFolder(result.run))
     if as_json:
         if isinstance(result, list):

@@ -57,9 +57,10 @@ def accept_loop(prefix: str | None, as_json: bool) -> bool:
 
 
 def _find_latest_tick_or_run() -> str | None:
-    """Return the id of the newest among the latest run and the loops whose manual tick awaits acceptance.
+    """Return the id of the newest thing in this repository that `accept` could mean.
 
-    Return None if no loop in this repository awaits acceptance.
+    The candidates are the latest run, and each loop whose manual tick awaits acceptance. Return None if
+    there is no such loop.
     """
     repo = home.find_enclosing_repository()
     if repo is None:

@@ -1,4 +1,4 @@
-"""This module holds the advice that a person gives to a live run, and tracks which turn first had it."""
+"""This module holds the advice that a person gives to a live run, and tracks which prompt first included it."""
 
 from collections.abc import Sequence
 
@@ -15,11 +15,11 @@ class Steer(Record):
     text: str
     by: str
     turn: int | None = None
-    """The first turn whose prompt had it, or None if no prompt has."""
+    """The first turn whose prompt included this advice, or None if no prompt has included it yet."""
 
     @property
     def usage(self) -> str:
-        """The words that say since when the prompts have had this advice."""
+        """A phrase that says which prompts have included this advice, such as "since turn 3"."""
         if self.turn is None:
             return "in no prompt so far"
         return f"since turn {self.turn}"
@@ -42,7 +42,9 @@ def _replace_turn(steers: Sequence[Steer], old: int | None, new: int | None) -> 
 
 
 def describe_unused(steers: Sequence[Steer]) -> list[str]:
-    """Return the sentence for a run that has ended with advice that no turn had, if there is any."""
+    """Return a list with one sentence about the advice that reached no prompt, or [] if there is no such
+    advice.
+    """
     texts = [f'"{one_line(steer.text, 80)}"' for steer in list_unused(steers)]
     if not texts:
         return []

@@ -34,7 +34,8 @@ RunCause = Literal[
     "flapping",  # The agent keeps returning to a state that it has already tried.
     "no-progress",
     "agent-finished",  # The agent has finished a goal that no check can prove.
-    "exam-not-failing",  # The run has only an exam to go by, and got none that fails at the baseline.
+    # The exam is the run's only goal, and no test of it fails at the baseline.
+    "exam-not-failing",
     "exam-breaks-check",  # A feature passes its exam, but the exam's files make one of the checks fail.
     "exam-failing",  # The checks pass, but a test of the exam has stayed red.
     "needs-consent",  # A change to the same test or check was refused twice.

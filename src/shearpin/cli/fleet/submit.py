@@ -156,7 +156,8 @@ async def _submit(
 
     loop = schedules.find_accepted_loop(request, Path.cwd()) if request.spec.repeat else None
     async with connect(server) as client:
-        # Make sure that the namespace has its secret before any worker starts a run.
+        # The namespace's secret encrypts the runs' records. This call creates it if need be, which must
+        # happen before any worker starts a run.
         await secret.load_namespace_secret(client)
         if loop:
             submission = await schedules.submit_schedule(client, request, loop)

@@ -10,10 +10,11 @@ Such a turn has these events:
     AttemptsChosen       one attempt or one merge becomes the turn's work, and the other attempts are dropped
     TurnEnded, Judged    these repeat the chosen work's end and verdict, so the run goes on as with one agent
 
-The failures are first sorted by their place, which is a file. A place makes one group, or several if it has very many
-failures, and an attempt's share is some of the groups. A place is cut only between clusters, which are the failures
-that are about the same code.
+The failures are first sorted by their place, which is a file. The failures in one file form one group, or
+several groups if there are very many. An attempt's share consists of whole groups. Failures that are about
+the same code form a cluster, and are normally kept in the same group.
 
-An attempt and a merge are both candidates for the turn's work. Each is held as a `Step`. `focus_on` puts one in the
-place of its turn, and the rules for a turn then apply to it unchanged. `core/decisions/attempts.py` makes the decisions.
+An attempt and a merge are both candidates for the turn's work. Each is stored as a `Step`. `focus_on` returns
+a state in which one candidate stands in for the whole turn, so that the rules for a turn apply to it
+unchanged. `core/decisions/attempts.py` makes the decisions.
 """

@@ -56,9 +56,11 @@ def assign_attempts(
     by_place: Mapping[str | None, Sequence[Finding]],
     cluster_failures: Callable[[Sequence[Finding]], Clusters],
 ) -> list[Share]:
-    """Split the failures if that is possible and has not just stalled. Otherwise let the attempts compete.
+    """Return the assignment of each attempt in the next turn.
 
-    `agent` is the one whose turn it is. In `by_place`, the place None is unknown.
+    The failures are split among the attempts if that is possible and the last turn made progress.
+    Otherwise the attempts compete on all of them. `agent` is the index of the agent that takes this turn.
+    In `by_place`, the key None holds the failures whose file is unknown.
     """
     most = _count_affordable_attempts(state, agent)
     placed = {place: failures for place, failures in by_place.items() if place is not None}
@@ -85,7 +87,8 @@ def assign_attempts(
 def has_stalled(state: RunState) -> bool:
     """Return True if the latest turn made no progress.
 
-    A turn does not count if it was stopped, lost in a crash, or free of charge to the budget, as after a spent quota.
+    A turn without progress is skipped if it was stopped, was lost in a crash, or was not charged to
+    `max_turns`, as happens after a spent quota. The turn before it then decides.
     """
     for step in reversed(state.turns):
         was_cut = step.end is not None and step.end.ending in ("stopped", "lost")
@@ -124,7 +127,8 @@ class _Capacity(NamedTuple):
 def _estimate_capacity(state: RunState) -> _Capacity:
     """Estimate how much one attempt gets done.
 
-    Only chosen attempts that fixed just a part of their share count, because only those reached their limit.
+    The estimate uses only the attempts that were chosen and that fixed just a part of their share. An attempt
+    that fixed its whole share might have managed more, so it does not show the limit.
     """
     gains, file_counts = [], []
     for turn in state.turns:

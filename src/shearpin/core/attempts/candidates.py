@@ -1,7 +1,8 @@
-"""This module finds the candidates of the latest turn, and lets the rules for a turn see one of them.
+"""This module finds the candidates of the latest turn, and lets the rules for a turn be applied to a
+candidate.
 
-A candidate is work that may become the turn's own: one attempt (a call of an agent), or a merge of
-several. Like a turn, it is held as a `Step`.
+A candidate is work that may be chosen as the turn's result: one attempt (a call of an agent), or a merge
+of several. Like a turn, it is stored as a `Step`.
 """
 
 from dataclasses import replace
@@ -11,7 +12,7 @@ from shearpin.core.state import RunState, Step
 
 
 def find_candidate(turn: Step, attempts: tuple[int, ...]) -> Step | None:
-    """Return the attempt, or the latest merge, that has the work of exactly these attempts."""
+    """Return the attempt, or the latest merge, that consists of exactly these attempts."""
     for step in reversed((*turn.attempts, *turn.merges)):
         if step.candidate and step.candidate.attempts == attempts:
             return step
@@ -25,7 +26,7 @@ def get_candidate(turn: Step, attempts: tuple[int, ...]) -> Step:
 
 
 def list_numbers(step: Step) -> tuple[int, ...]:
-    """Return the numbers of the attempts whose work a candidate has."""
+    """Return the numbers of the attempts that a candidate consists of."""
     assert step.candidate
     return step.candidate.attempts
 

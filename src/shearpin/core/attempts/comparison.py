@@ -14,8 +14,8 @@ from shearpin.core.verdict import CheckResult, Verdict
 def rank_attempts(state: RunState, attempts: Sequence[Step]) -> list[Step]:
     """Put judged attempts that broke no rule in order, the best first.
 
-    Verdicts have no total order, so the order of comparison is fixed: each attempt in turn goes before the first
-    one that it beats.
+    `sorted` cannot be used, because verdicts have no total order. Instead the attempts are taken one by one,
+    and each is inserted before the first already ranked attempt that it beats.
     """
     ranked: list[Step] = []
     for attempt in attempts:
@@ -49,7 +49,10 @@ def _make_tie_break_key(state: RunState, step: Step) -> tuple[float, bool, int, 
 
 
 def compute_gain(state: RunState, measured: Measured | None) -> float:
-    """Return a number that grows with a candidate's gain. All candidates of a turn are measured against one step."""
+    """Return a number that grows with a candidate's gain.
+
+    The numbers of one turn's candidates can be compared, because all are measured against the same step.
+    """
     if measured is None or measured.comparison is None or state.spec.measure is None:
         return 0
     figures = measured.comparison
@@ -61,15 +64,17 @@ def compute_gain(state: RunState, measured: Measured | None) -> float:
 
 
 def is_merge_better(before: Verdict, parts: Sequence[Verdict], merged: Verdict, is_split: bool) -> bool:
-    """Return True if a merge improves on its first part. The verdicts must be complete.
+    """Return True if a merge is better than the first of the candidates that went into it.
 
-    `before` is the verdict that the turn started from. A merge of more than two parts must also have the gains of
-    them all, or else one part might be undoing another.
+    `parts` are the verdicts of those candidates, and `before` is the verdict that the turn started from.
+    All the verdicts must be complete. A merge of more than two parts must also gain as much as all its
+    parts together. Otherwise one part might be undoing another.
     """
     change = compare_verdicts(parts[0], merged)
     if len(parts) == 2:
-        # A check that counts nothing can only fail differently. That is progress only if the parts had
-        # separate shares.
+        # A check that does not count its failures cannot get better short of passing. It can only fail in a
+        # different way. That is taken for progress only if the parts worked on separate shares of the
+        # failures.
         return change is VerdictChange.BETTER or (is_split and change is VerdictChange.DIFFERENT)
     return change is VerdictChange.BETTER and all(
         _has_every_gain(old, [part.checks[number] for part in parts], merged.checks[number])

@@ -22,7 +22,7 @@ def combine_for_agent(ends: Sequence[ev.TurnEnded]) -> ev.TurnEnded:
     def rank_quota(quota: ev.RecordedQuota) -> tuple[bool, float]:
         return quota.overage, quota.used or 0
 
-    # A report on a quota that has been reset since says nothing about that quota now.
+    # Prefer the reports that are still current. A report is out of date if its quota has been reset since.
     latest = max(end.at for end in ends)
     quotas = [end.quota for end in ends if end.quota]
     current = [quota for quota in quotas if quota.resets_at is None or quota.resets_at > latest]
@@ -31,12 +31,16 @@ def combine_for_agent(ends: Sequence[ev.TurnEnded]) -> ev.TurnEnded:
 
 
 def make_turn_end(turn: Step, work: ev.TurnEnded) -> ev.TurnEnded:
-    """Return the end of a turn whose chosen work ended as `work`. It has the questions of all the attempts."""
+    """Return the `TurnEnded` event for a turn with several attempts.
+
+    It is a copy of `work`, which is the end of the chosen candidate, with the questions of all the
+    attempts.
+    """
     ends = [attempt.end for attempt in turn.attempts if attempt.end]
     questions = dict.fromkeys(end.question for end in ends if end.question)
     fields: dict[str, object] = {"question": "\n\n".join(questions) or None}
-    # A turn that is "set back" costs none of `max_turns`. It is so only if none of its attempts
-    # could do its work.
+    # A turn that ends as "set back" is not charged to `max_turns`. So the turn gets that ending only if every
+    # one of its attempts was set back.
     if all(end.ending == "set back" for end in ends):
         worst = combine_for_agent(ends)
         fields |= {"ending": "set back", "setback": worst.setback, "quota": worst.quota}

@@ -1,6 +1,6 @@
 """This module applies the events of a turn's attempts to that turn, which is always the latest.
 
-An attempt is one of several calls of an agent. A candidate is an attempt or a merge of several, held as a `Step`.
+An attempt is one of several calls of an agent. A candidate is an attempt or a merge of several, stored as a `Step`.
 """
 
 from collections.abc import Callable
@@ -55,7 +55,10 @@ def fold_attempts(state: RunState, event: ev.AttemptEvent, fold: Fold) -> RunSta
 
 
 def add_file_hashes(state: RunState, end: ev.TurnEnded) -> tuple[RunState, dict[str, str]]:
-    """Note the baseline's hashes of the changed files. Also return the `file_hashes` of the step that changed them."""
+    """Return an updated state, and the `file_hashes` for the step that ended with `end`.
+
+    The state's `baseline_hashes` gains the old hash of each file that has now changed for the first time.
+    """
     old_hashes = {path: old for path, (old, _) in end.changes.items()}
     new_hashes = {path: new for path, (_, new) in end.changes.items()}
     state = replace(state, baseline_hashes={**old_hashes, **state.baseline_hashes})
@@ -90,8 +93,8 @@ def _choose(state: RunState, event: ev.AttemptsChosen) -> RunState:
             attempts.append(step)
         else:
             attempts.append(replace(step, result="unchanged"))
-    # The chosen candidate's pairs of samples become the turn's. Its `Measured` event is left out here,
-    # because it is recorded again once the turn has its verdict.
+    # Copy the chosen candidate's pairs of samples to the turn. Its `Measured` event is left out here, because
+    # that event is recorded again once the turn has its verdict.
     chosen, measure = get_candidate(turn, event.chosen), state.measure
     assert chosen.candidate
     for measurement in chosen.candidate.measurements:
@@ -102,7 +105,7 @@ def _choose(state: RunState, event: ev.AttemptsChosen) -> RunState:
 
 
 def _replace_candidate(state: RunState, step: Step) -> RunState:
-    """Replace the candidate that has the same attempts."""
+    """Put `step` in place of the stored candidate that consists of the same attempts."""
     turn = state.steps[-1]
     old = get_candidate(turn, list_numbers(step))
     attempts = tuple(step if each is old else each for each in turn.attempts)

@@ -2,7 +2,7 @@
 
 An attempt is one of several calls of an agent in one turn. In a split turn each has a share of the
 failures, and otherwise they compete on all of them. A place is a file. Attempts that work on one file are
-likelier to conflict, so a file stays whole unless that would leave others idle.
+likelier to conflict, so a file's failures stay together unless that would leave other attempts idle.
 """
 
 from collections.abc import Callable, Mapping, Sequence
@@ -61,7 +61,10 @@ def _has_mostly_conflicted(turn: Step) -> bool:
 
 
 def _has_left_many_failures(state: RunState, turn: Step) -> bool:
-    """Return True if competing attempts fixed some failures but left most, so those have other causes."""
+    """Return True if a turn's competing attempts fixed some failures but left most of them.
+
+    That suggests that the remaining failures have separate causes, and can be split among attempts.
+    """
     before = (state.steps[turn.parent].verdict or NO_VERDICT).distance
     after = (turn.verdict or NO_VERDICT).distance
     if turn.is_split or not turn.progress or before is None or after is None:

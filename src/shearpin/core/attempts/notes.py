@@ -8,9 +8,10 @@ from shearpin.core.turn_summaries import SUBJECT_LIMIT, SUMMARY_LIMIT
 
 
 def merge_notes(original: str, versions: Sequence[str]) -> str:
-    """Apply to the first version the lines that each other version has added to `original`, or removed from it.
+    """Merge several edited versions of the notes, which all started as `original`.
 
-    A task that any version has ticked is not open.
+    Start from the first version. Then add the lines that each other version added, and remove the lines
+    that it removed. If any version has ticked a task, the unticked line for that task is dropped.
     """
     if len(versions) == 1:
         return versions[0]
@@ -30,7 +31,7 @@ def _is_open_task_among(line: str, texts: set[str]) -> bool:
 
 
 def merge_summaries(summaries: Sequence[str], fallback_subject: str) -> str:
-    """Return one commit message that has each summary. It is empty if there is none."""
+    """Return one commit message that includes every summary, or "" if there are no summaries."""
     distinct = list(dict.fromkeys(filter(None, summaries)))
     if len(distinct) < 2:
         return "".join(distinct)

@@ -18,7 +18,8 @@ def list_unused_consents(state: RunState) -> list[Consented]:
 def find_runnable_reference(state: RunState) -> Snapshot:
     """Return a snapshot that has the reference's tests, and the code that they need.
 
-    A consented reference lacks that code, so the turn that brought it takes its place.
+    A reference that was made by a consent has a turn's new tests, but not that turn's source code. For such a
+    reference, return the snapshot of the kept turn that used the consent.
     """
     for step in state.turns:
         if step.result == "kept" and step.reference == state.reference:

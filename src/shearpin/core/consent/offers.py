@@ -37,10 +37,10 @@ class PendingConsent(Record):
 
     turn: int
     attempt: int | None = omitted_by_default(None)
-    """It is left out unless the change is that of a dropped attempt."""
+    """The dropped attempt that made the change. The JSON omits this if the turn's own work made the change."""
     command: str
     refused: tuple[str, ...]
-    """The ids of the tests, or else the paths, that the turn was refused for."""
+    """What the turn was refused for changing. Each item is a test's id or, if no test is named, a file's path."""
     listing: ChangeListing
 
     @property
@@ -61,7 +61,9 @@ def list_offers(state: RunState) -> list[Offer]:
         steps.append(disputed)
     steps.sort(key=lambda step: step.number, reverse=True)
     works = [(step.number, step.attempt) for step in steps[:_MAX_OFFERS]]
-    # A feature's exam fails at the baseline by design. That casts no doubt on it while the work awaits consent.
+    # Also offer to drop an exam test that the best step fails. Skip this if the best step is still the
+    # baseline (step 0) and there are other offers. A feature's exam is meant to fail at the baseline, so that
+    # failure is no reason to doubt the test.
     if state.best or not works:
         works.append((state.best, None))
     return list(filter(None, (find_offer(state, turn, attempt) for turn, attempt in works)))
@@ -124,7 +126,11 @@ def _is_answered(state: RunState, step: Step) -> bool:
 
 
 def _is_overtaken(state: RunState, step: Step) -> bool:
-    """Return whether a later turn did without the change: it met the goal, or made the refused tests pass."""
+    """Return whether a refused change is no longer needed.
+
+    That is so if a later turn, without the change, met the goal or made the refused tests pass. It is
+    also so if a later turn became the best, and a person has asked for changes since the refusal.
+    """
     best = state.steps[state.best].verdict
     if state.best < step.number or best is None:
         return False
@@ -136,7 +142,12 @@ def _is_overtaken(state: RunState, step: Step) -> bool:
 
 
 def _find_disputed_turn(state: RunState) -> Step | None:
-    """Return the latest turn that changed a file, if only the exam had it reverted and the builder then asked."""
+    """Return the turn whose exam result the builder may be disputing, if there is one.
+
+    That is the latest turn that changed a file, provided that it was reverted or held, made no proposal,
+    and the builder has an open question. `find_offer` then checks that the turn failed a test of the
+    exam.
+    """
     step = next((step for step in reversed(state.turns) if step.result != "unchanged"), None)
     if state.question and step and step.result in ("reverted", "held") and not step.proposal:
         return step

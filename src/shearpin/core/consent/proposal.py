@@ -1,6 +1,9 @@
 """This module defines `Proposal`: the changes to tests and checks that a turn was refused for.
 
 A person's consent covers exactly one proposal. `judging/consent` works it out.
+
+A test snapshot is an expected output that a tool such as Jest saves for a test. The fields named
+`snapshot_...` are about those, and not about Shearpin's snapshots of the files.
 """
 
 from pydantic import Field
@@ -18,13 +21,13 @@ class ChangedExpectation(Record):
     path: str
     line: int | None = None
     test: str = ""
-    """The name of the test or snapshot that holds the lines, if one can be told."""
+    """The name of the test or test snapshot that contains the lines, if that is known."""
     old: tuple[str, ...] = ()
     new: tuple[str, ...] = ()
     note: str = ""
     """What the lines cannot show, such as "deleted" or "binary"."""
     times: int = 1
-    """How many snapshots changed in this same way."""
+    """How many test snapshots changed in this same way."""
 
 
 class ChangeListing(Record):
@@ -33,19 +36,19 @@ class ChangeListing(Record):
     changes: tuple[ChangedExpectation, ...] = ()
     snapshot_count: int = 0
     snapshot_files: str = ""
-    """The names of the first files that hold the changed snapshots."""
+    """The names of the first few files that contain the changed test snapshots."""
     snapshot_changes: tuple[ChangedExpectation, ...] = ()
-    """The most frequent changes to the snapshots."""
+    """The most frequent changes to the test snapshots."""
     is_complete: bool = True
 
 
 class Proposal(Record):
     old_tree: str
-    """The tree of the reference, the snapshot whose tests no turn may weaken, when the turn was judged."""
+    """The git tree of the reference when the turn was judged. No turn may weaken the reference's tests."""
     new_tree: str
-    """That tree with the turn's tests, test data, check settings and CI files, and with none of its source code."""
+    """`old_tree` plus the turn's changes to tests, test data, check settings and CI files, but not to source code."""
     refused: tuple[str, ...]
-    """The ids of the tests, or else the paths, that the turn was refused for."""
+    """What the turn was refused for changing. Each item is a test's id or, if no test is named, a file's path."""
     other_rules: tuple[str, ...] = ()
     """The rules that the turn broke too, and that no consent can lift."""
     listing: ChangeListing = Field(default_factory=ChangeListing)
