@@ -4,7 +4,7 @@
 the result as an event, folds the event into the state and asks again. A typical run goes like this:
 
     JudgeTurn(0)           run the checks on the baseline
-    CallExaminer           have a second agent write hidden tests, if the run holds an exam
+    CallExaminer           have a second agent write hidden tests, if the run uses an exam
     PrepareExam            drop those tests that are unusable
     StartTurn(1)           call the agent, and snapshot its files
     JudgeTurn(1)           run the boundaries and the checks on that snapshot
@@ -14,9 +14,9 @@ the result as an event, folds the event into the state and asks again. A typical
 
 With `parallel`, a turn has several attempts, and `core/attempts` explains how they become one turn's work.
 
-The rules themselves are in `core/decisions/`. No other module chooses, and these do no I/O: time and spend
-arrive inside events. So a run that is resumed from its journal goes on exactly as it would have, and the rules
-can be tested on millions of histories without a process.
+The rules themselves are in `core/decisions/`. No other module makes decisions. The rules do no I/O,
+because time and spend arrive inside events. So a run that is resumed from its journal goes on exactly as it
+would have, and the rules can be tested on millions of histories without a process.
 
 The order of the rules matters. A turn that was paid for is judged before any budget is checked, so success on the last
 turn passes. Boundaries are checked before the checks, so a cheat never passes. The agent's own words never make a run
@@ -106,6 +106,7 @@ def _prepare_first_turn(spec: Spec, state: RunState, baseline: Verdict) -> Decis
 
 
 def _go_on_unless_only_judging(spec: Spec, state: RunState) -> Decision:
+    """Go on, unless `shearpin consent` continued this run. That command only judges, and calls no agent."""
     if state.is_judging_only:
         return end_if_agent_has_finished(state) or end_after_consent(state)
     return _go_on_if_useful(spec, state)

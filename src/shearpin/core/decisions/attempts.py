@@ -1,8 +1,9 @@
 """This module decides which attempts of a turn are judged, measured and merged, and which become the turn's work.
 
-An attempt is one of several calls of an agent, and a candidate is an attempt or a merge of several. The best attempt
-leads. Each other one that improves is merged onto the work so far, and stays only if the merge is better than that
-work. So a conflict, or a failure that needs both, drops only the attempt that was added.
+An attempt is one of several calls of an agent, and a candidate is an attempt or a merge of several. The best
+attempt is taken first. Every other attempt that made progress is then merged onto the work so far, and stays
+only if the merge is better than that work. So if two attempts conflict, or fail only when combined, just the
+attempt that was added later is dropped.
 """
 
 from collections.abc import Callable, Sequence
@@ -79,7 +80,10 @@ def _has_changes(step: Step) -> bool:
 
 
 def _drop_duplicates(attempts: Sequence[Step]) -> tuple[list[Step], dict[int, str]]:
-    """Return the first attempt with each set of files, and a reason for each later one."""
+    """Drop each attempt that left the same files as an earlier attempt.
+
+    Return the remaining attempts, and the reason for each dropped attempt by its number.
+    """
     firsts: dict[object, Step] = {}
     reasons = {}
     for attempt in attempts:
@@ -96,7 +100,7 @@ def _settle_as_turn(state: RunState, step: Step) -> KeepOrRevertTurn | None:
 
 
 def _measure(state: RunState, step: Step, search: SearchRule) -> RecordForAttempts | TakePair | None:
-    """Return the next part of a candidate's measurement. Return None if it needs none, or can get none."""
+    """Return the next step in measuring a candidate, or None if it need not or cannot be measured."""
     if _settle_as_turn(state, step):
         return None
     attempts = list_numbers(step)
@@ -134,10 +138,10 @@ def _is_improving(state: RunState, step: Step) -> bool:
 def _merge(
     state: RunState, ranked: list[Step], reasons: dict[int, str], search: SearchRule
 ) -> Step | AttemptDecision | TakePair:
-    """Return the merged work, or else the decision that must be carried out first. Add to `reasons` why an
-    attempt is left out.
+    """Return the merged work, or the decision that must be carried out before the merging can go on.
 
-    This starts afresh at every decision, and finds the merges that are done already in the state.
+    For each attempt that is left out, the reason is added to `reasons`. This function starts from the
+    beginning at every decision, and looks up in the state the merges that are already done.
     """
     turn = state.steps[-1]
     whole = _merge_at_once(state, ranked)
@@ -167,7 +171,8 @@ def _merge(
 def _merge_at_once(state: RunState, ranked: list[Step]) -> Step | MergeAttempts | None:
     """Return one merge of all the attempts that do not conflict, or None if they must be added one by one.
 
-    Separate shares nearly always fit together, so one verdict on them all saves a verdict on each merge.
+    Attempts with separate shares nearly always fit together. Judging them all at once is then cheaper than
+    judging a merge after each added attempt.
     """
     turn, leader = state.steps[-1], ranked[0]
     if not turn.is_split or state.spec.measure or _is_enough(state, leader):
@@ -206,14 +211,15 @@ def _find_merge(turn: Step, onto: tuple[int, ...], added: tuple[int, ...]) -> St
 def _put_possible_cheats_last(turn: Step, ranked: list[Step]) -> list[Step]:
     """Move to the end each attempt that changed a file in which a merge broke a boundary.
 
-    Some cheats show only once all the checks pass. The attempt that is added last then gets the blame.
+    Some cheats are detected only once all the checks pass, and the attempt that was added last is then dropped.
+    So the suspect must be added last, or an honest attempt would be dropped in its place.
     """
     refused = {finding.path for merge in turn.merges if merge.verdict for finding in merge.verdict.violations}
     return sorted(ranked, key=lambda step: step.end is not None and not refused.isdisjoint(step.end.changes))
 
 
 def _find_flaw_in_checks(work: Step, merge: Step) -> str | None:
-    """Say why a merge onto `work` is of no use, whatever its figure is."""
+    """Say why a merge onto `work` is of no use, or return None. The benchmark's figure is not considered."""
     assert merge.candidate and merge.candidate.merge and work.end and work.verdict
     event, others = merge.candidate.merge, name_attempts(list_numbers(work))
     if merge.end is None or merge.verdict is None:

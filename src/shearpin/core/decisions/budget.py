@@ -18,8 +18,9 @@ def end_if_out_of_budget(budget: Budget, state: RunState) -> EndRun | None:
 
 
 def find_overspend(budget: Budget, state: RunState) -> EndRun | None:
-    """Return the ending if the limit on tokens or cost is reached. `loop/turn_monitor.py` ends a running
-    turn for it too.
+    """Return the ending if the limit on tokens or cost is reached.
+
+    `loop/turn_monitor.py` also calls this, to end a turn that is still running.
     """
     tokens = state.usage.tokens or 0
     if budget.max_tokens is not None and tokens >= budget.max_tokens:

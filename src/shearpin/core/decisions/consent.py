@@ -13,9 +13,10 @@ from shearpin.core.text import format_list, one_line
 
 
 def end_if_refused_twice(state: RunState) -> EndRun | None:
-    """Call a person if the latest turn was refused for a test that an earlier turn was refused for too.
+    """Call a person if the latest turn and an earlier turn were both refused for changing the same test.
 
-    Settings serve many purposes, so a refusal for them counts only if both turns made the very same change.
+    A settings file may be changed for many unrelated reasons. So two refusals for changing settings call
+    a person only if both turns made the very same change.
     """
     last = state.steps[-1]
     if not state.recent_turns or not last.proposal or not last.verdict or last.retry_of is not None:
@@ -36,7 +37,9 @@ def end_if_refused_twice(state: RunState) -> EndRun | None:
 
 
 def end_after_consent(state: RunState) -> EndRun:
-    """End a run whose goal a consent alone has not met, because the `consent` command calls no agent."""
+    """End a run whose goal is still not met after a consent. It cannot go on, because `consent` calls no
+    agent.
+    """
     last, unused = state.steps[-1], list_unused_consents(state)
     retried_now = last.retry_of is not None and bool(state.recent_turns)
     if retried_now and last.result == "reverted":

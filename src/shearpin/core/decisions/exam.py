@@ -23,7 +23,11 @@ from shearpin.core.verdict import Verdict
 
 
 def is_exam_due(spec: Spec, state: RunState, baseline: Verdict) -> bool:
-    """Unless the spec asks for an exam, hold one only if the baseline fails and a visible check has readable tests."""
+    """Return whether the run should have an exam that is not yet prepared.
+
+    With `exam = "on"` it should. Otherwise the baseline must fail, and the judge must be able to read the
+    tests of at least one `done` check that is not `hidden`.
+    """
     if not state.start.may_hold_exam or state.exam.prepared:
         return False
     if spec.exam == "on":
@@ -47,7 +51,8 @@ def advance_exam(spec: Spec, state: RunState) -> Decision:
     if end := end_if_out_of_budget(budget, state):
         return end
     if spec.examiner:
-        # The spec's own examiner has the index that follows those of the builder's agents.
+        # Agents are identified by their index in the spec's list. A separate `examiner` takes the next index
+        # after that list.
         return _call_separate_examiner(budget, state, examiner=len(spec.agent))
     # The builder's agent is the examiner, so it waits, falls back and ends the run just as it would for a turn.
     if decision := retire_or_end(spec, state, _end_if_examiner_is_unusable):

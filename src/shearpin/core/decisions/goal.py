@@ -24,7 +24,7 @@ def end_if_check_is_unusable(baseline: Verdict) -> EndRun | None:
 def end_if_host_was_refused(state: RunState, baseline: Verdict) -> EndRun | None:
     """End the run before its first turn if a check fails only because the sandbox refused it a host.
 
-    The goal may be to do without that host, so a person may resume the run as it is.
+    The goal may be to stop needing that host, so a person may resume the run without allowing it.
     """
     check = next((check for check in baseline.checks if check.refused_hosts), None)
     if check is None or state.does_without_hosts:
@@ -35,7 +35,11 @@ def end_if_host_was_refused(state: RunState, baseline: Verdict) -> EndRun | None
 
 
 def end_if_exam_shows_no_work(state: RunState) -> EndRun | None:
-    """End a run that has only its exam to go by, unless that exam fails. A person may resume it as a refactor."""
+    """End a run whose only goal is its exam, unless that exam fails at the baseline.
+
+    With no failing test, nothing could show that the work is done. A person may resume the run as a
+    refactor.
+    """
     rests_on_exam = state.start.origin.found_checks or goal_status.has_lost_its_exam(state)
     if not rests_on_exam or goal_status.has_exam_failed_at_baseline(state):
         return None
@@ -54,7 +58,8 @@ def end_with_goal_met(state: RunState) -> AdoptExam | EndRun:
     if not state.turns:
         return EndRun("passed", "nothing-to-do", _NOTHING_TO_DO)
     has_passed_exam = best.exam is not None and best.exam.passing > 0
-    # The fleet's record carries only the snapshots of turns, so its exam stays off the branch.
+    # A run on a fleet does not adopt its exam. Its record, from which another worker can take over, stores
+    # only the snapshots of turns, and the snapshot with the exam's files is not one of them.
     may_adopt = goal_status.is_feature(state) and not state.exam.adopted and not state.start.origin.batch
     if has_passed_exam and may_adopt:
         return AdoptExam()

@@ -38,8 +38,9 @@ def keep_or_revert_turn(budget: Budget, state: RunState, step: Step) -> KeepOrRe
     else:
         best = state.steps[state.best].verdict or NO_VERDICT
         why = _explain_why_worse(best, step.verdict, started_from_best=step.parent == state.best)
-    # A turn has its own reference (the tests that later turns may not weaken) after a person's consent. Never
-    # hold such a turn, because the run's reference moves only with its best snapshot.
+    # `step.reference` is set if the turn uses a person's consent, which changes the tests that later turns
+    # may not weaken. Never hold such a turn. The run's reference changes only when a turn becomes the best,
+    # and a held turn does not.
     if state.held_count < budget.slack and step.reference is None:
         return KeepOrRevertTurn(step.number, "held", why)
     return KeepOrRevertTurn(step.number, "reverted", why)

@@ -70,7 +70,9 @@ class MergeAttempts:
 
 @dataclass(frozen=True)
 class RecordForAttempts:
-    """Record what follows from the earlier events of the latest turn's attempts."""
+    """Record an event about the latest turn's attempts. It follows from earlier events, so nothing need be
+    run.
+    """
 
     event: AttemptsChosen | CandidateMeasured | Judged | Measured
 

@@ -1,8 +1,8 @@
 """This module decides which pair a run with `[measure]` takes next, and what a turn's pairs have proven.
 
 A pair is one run of the benchmark each on an old and a new snapshot. Each pair is a decision and an event
-of its own. So a stop, the budget and a crash all fall between two pairs, and a resumed run goes on with
-the pairs that it has. `search.py` decides how such a run ends.
+of its own. So a stop, a spent budget or a crash loses no finished pair, and a resumed run goes on from the
+pairs already recorded. `search.py` decides how such a run ends.
 """
 
 from collections.abc import Sequence
@@ -21,7 +21,10 @@ from shearpin.core.state import RunState, Step
 MeasureStep = TakePair | RecordMeasurement | EndRun
 
 _MAX_OLD_FAILURES = 2
-"""The old side has given figures before, so it may fail once in a comparison before the run ends."""
+"""The run ends if the benchmark fails this often on the old snapshot within one comparison.
+
+A single failure is tolerated, because the benchmark has worked on that snapshot before.
+"""
 
 
 def advance_calibration(measure: Measure, state: RunState) -> MeasureStep:
@@ -43,7 +46,8 @@ def advance_calibration(measure: Measure, state: RunState) -> MeasureStep:
 def advance_turn_test(measure: Measure, state: RunState, step: Step) -> MeasureStep:
     """Measure a turn that has passed its checks against the best snapshot, until the pairs decide."""
     test, repeats = make_gain_test(measure, state, state.best), _find_same_tree(state, step)
-    # A best step that fails its checks has never been measured, and may not even run. The baseline does.
+    # If the best step fails its checks, it has never been measured and the benchmark may not even run on it.
+    # Compare with the baseline instead, where the benchmark is known to run.
     against = state.best if test.is_old_correct else 0
     earlier = state.measure.turns.get(repeats or 0)
     if earlier and earlier.against == against and earlier.outcome != "gain" and not is_request_open(state):
@@ -96,7 +100,7 @@ def explain_unproven(state: RunState, measured: ev.Measured) -> str:
 def advance_target_test(measure: Measure, state: RunState) -> MeasureStep:
     """Test the best snapshot against the target, on new pairs.
 
-    Those pairs serve the final measurement too, unless `held_out` gives that measurement another workload.
+    The final measurement reuses those pairs, unless `held_out` names a different benchmark for it.
     """
     stage: Stage = "target" if measure.held_out else "final"
     if step := _take_final_pair(measure, state, stage):
@@ -160,7 +164,10 @@ def _end_if_old_side_fails(measure: Measure, state: RunState, stage: Stage, turn
 
 
 def _find_same_tree(state: RunState, step: Step) -> int | None:
-    """Find an earlier step with the same files. Equal verdicts show no repeat, since all passing ones look alike."""
+    """Return the number of the latest earlier step that has the same files, if there is one.
+
+    Files are compared rather than verdicts, because all passing verdicts look alike.
+    """
     tree = state.snapshot(step.number).tree
     for earlier in reversed(state.steps[: step.number]):
         if earlier.result != "unchanged" and state.snapshot(earlier.number).tree == tree:

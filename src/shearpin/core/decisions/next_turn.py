@@ -61,8 +61,8 @@ def find_backoff(budget: Budget, state: RunState, agent: int) -> Backoff | None:
 def compute_cost_left(budget: Budget, state: RunState, agent: int) -> float | None:
     """Return how much the agent may still spend, or None to give the agent no limit.
 
-    The default `max_cost` does not apply to a subscription, so pass it only if the agent's latest priced
-    turn was billed.
+    A `max_cost` that the user has set always applies. The default does not apply to a subscription, so it is
+    used only if the agent's latest call with a known cost was billed.
     """
     usages = [call.usage for call in state.exam.calls if call.agent == agent]
     usages += [call.usage for call in state.list_calls(agent)]

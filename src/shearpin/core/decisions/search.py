@@ -118,7 +118,8 @@ def _pass(state: RunState, cause: Cause, reason: str) -> EndRun:
 def _end_if_target_is_met(measure: Measure, state: RunState, calibration: Calibration) -> Decision | None:
     """End the run if the target is met, or first ask for the pairs that test it.
 
-    The pairs that got a turn kept may have been lucky, so they only say when to test the target on new ones.
+    A turn may have been kept because its pairs were lucky. So if those pairs meet the target, the target is
+    tested again on new pairs.
     """
     if measure.target is None or not is_goal_met(state):
         return None
@@ -153,7 +154,11 @@ def _end_with_target(measure: Measure, state: RunState) -> Decision:
 
 
 def _conclude(measure: Measure, state: RunState, end: EndRun) -> Decision:
-    """Take the final measurement of a run that `end` would end, and let a confirmed gain make that a pass."""
+    """Take the final measurement before the run ends as `end` says.
+
+    If that measurement meets the target, or confirms a gain in a run with no target, the run may pass
+    instead.
+    """
     if state.best == 0 or not is_goal_met(state):
         return end
     if measure.target is not None and state.best not in state.measure.target_tests:
@@ -170,7 +175,7 @@ def _conclude(measure: Measure, state: RunState, end: EndRun) -> Decision:
     if end.outcome == "error":
         return end
     if confirmed.is_gain and end.cause == "consented":
-        # The reason of that end says that the goal is not met, which the gain has now disproved.
+        # Leave out `end.reason`. It says that the goal is not met, which the confirmed gain has disproved.
         return _pass(state, "gain-confirmed", f"{gain}; your consent is recorded")
     if confirmed.is_gain:
         return _pass(state, "gain-confirmed", f"{gain}; the search is over ({end.reason})")

@@ -91,7 +91,7 @@ class CandidateMeasured(JournalEvent):
 
 
 class AttemptsChosen(JournalEvent):
-    """The work of the attempts `chosen` is the turn's work, and shares the turn's result."""
+    """The work of the attempts `chosen` becomes the turn's work. They are kept or reverted with the turn."""
 
     type: Literal["attempts-chosen"] = "attempts-chosen"
     chosen: tuple[int, ...]

@@ -15,16 +15,16 @@ class Consented(JournalEvent):
     type: Literal["consented"] = "consented"
     turn: int
     attempt: int | None = omitted_by_default(None)
-    """The turn's dropped attempt that was refused, if it was not the turn's own work."""
+    """The number of the dropped attempt that made the changes, or None if the turn's own work made them."""
     latest_turn: int
     """The number of the run's latest turn when the consent was given."""
     by: str
     files: dict[str, str]
-    """The allowed blob of each file, which is empty for a deleted one."""
+    """Maps each path to the id of the git blob with its allowed content, or to "" if the file is deleted."""
     old_tree: str
-    """The tree of the reference at the time. The consent lapses if the reference moves elsewhere."""
+    """The reference's git tree when the consent was given. An unused consent lapses if the reference changes."""
     reference: Snapshot
-    """That reference with `files` in it."""
+    """The new reference, which is the old reference with `files` applied."""
 
 
 class TurnRetried(JournalEvent):

@@ -17,11 +17,11 @@ from shearpin.core.verdict import CheckResult
 
 
 class ExaminerStarted(JournalEvent):
-    """The examiner has been called. Its call is no turn."""
+    """The examiner has been called. This call is not counted as a turn."""
 
     type: Literal["examiner-started"] = "examiner-started"
     agent: int
-    """The agent's index in the spec's list. The spec's own `examiner` has the index after the last of those."""
+    """The agent's index in the spec's list. A separate `examiner` takes the next index after that list."""
     name: str
     billing: str | None = None
 
@@ -55,7 +55,7 @@ class ExamPrepared(JournalEvent):
     problem: str | None = None
     """Why the run goes on without an exam, if it does."""
     interface: str = omitted_by_default("")
-    """For a feature: what the builder is told of the names and the forms that the tests use."""
+    """For a feature: a description, for the builder, of the names and formats that the hidden tests rely on."""
 
 
 class ExamTestDropped(JournalEvent):
@@ -80,7 +80,7 @@ class ExamCommitted(JournalEvent):
 
     type: Literal["exam-committed"] = "exam-committed"
     snapshot: Snapshot | None
-    """None takes the tests out of the result again."""
+    """The result with the exam's tests added, or None to take the tests out of the result again."""
 
 
 class ExamAdopted(JournalEvent):

@@ -12,7 +12,7 @@ from shearpin.core.measuring.records import Calibration, Comparison, Pair, Side,
 
 
 class PairMeasured(JournalEvent):
-    """One pair of samples. `turn` is the step on its new side. `core/measuring` explains the stages."""
+    """One pair of samples. `turn` is the step with the new snapshot. `core/measuring` explains the stages."""
 
     type: Literal["pair-measured"] = "pair-measured"
     stage: Stage
