@@ -41,4 +41,7 @@ class AuditWarning(Finding):
 
     fix: str = ""
     source: str = ""
-    """The text of the line that it points at. The spec's file may be in no snapshot, and may change later."""
+    """The text of the line that the warning points at.
+
+    It is stored here because the spec's file may be in no snapshot, and may change later.
+    """

@@ -127,7 +127,8 @@ def _add_exam_event(state: RunState, event: ev.ExamEvent) -> RunState:
             state = replace(state, turn_to_retry=event.retry or state.turn_to_retry)
             return replace(_give_up_held_turns(state), is_verdict_stale=True, is_judging_only=True)
         case ev.ExamAdopted():
-            # The reference moves, so that the judge protects the exam's tests if a person asks for changes.
+            # The snapshot with the exam's tests becomes the reference. The judge then protects those tests if
+            # a person asks for changes.
             exam = replace(
                 state.exam, last_verdict=state.steps[event.turn].verdict, adopted_after=len(state.turns)
             )
@@ -261,11 +262,12 @@ def _is_overload(setback: ev.RecordedSetback | None) -> bool:
 def _resume(state: RunState, event: ev.Resumed) -> RunState:
     state, resumed_after = _add_hosts(state, event.added_hosts), len(state.turns)
     if (
-        _was_cut_in_final_measurement(state)
+        _was_interrupted_in_final_measurement(state)
         and not event.answer
         and not isinstance(event, ev.ChangesRequested)
     ):
-        # Leave the patience spent, so that the run finishes that measurement and ends as it was going to.
+        # A resume normally restarts the count of turns without progress. Do not restart it here, so that the
+        # run finishes that measurement and ends as it was going to.
         resumed_after = state.resumed_after
     if state.end:
         earlier_end = EarlierEnd(state.end.cause, len(state.turns))
@@ -318,9 +320,11 @@ def _add_hosts(state: RunState, hosts: tuple[str, ...]) -> RunState:
     return state
 
 
-def _was_cut_in_final_measurement(state: RunState) -> bool:
-    was_cut = state.end is None or state.end.outcome == "stopped"
-    return was_cut and any(state.measure.get_pairs(stage, state.best) for stage in ("target", "final"))
+def _was_interrupted_in_final_measurement(state: RunState) -> bool:
+    was_interrupted = state.end is None or state.end.outcome == "stopped"
+    return was_interrupted and any(
+        state.measure.get_pairs(stage, state.best) for stage in ("target", "final")
+    )
 
 
 def _settle(state: RunState, event: ev.Settled) -> RunState:
@@ -348,7 +352,7 @@ def _settle(state: RunState, event: ev.Settled) -> RunState:
 def _find_old_recurrence(state: RunState, step: Step, verdict: Verdict) -> int | None:
     """Work out `repeats` for an event from before `Judged` recorded it.
 
-    This function and its helper are frozen, so that old journals always replay alike. Today's
+    Never change this function or its helper, because old journals must always replay the same way. The current
     rule is in `core/progress.py`.
     """
     if not step.end:

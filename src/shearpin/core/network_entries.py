@@ -1,7 +1,7 @@
 """This module reads the entries of the spec's `network`, such as `example.com`, `*.example.com` or `localhost:5432`.
 
-The gate, the process in `system/network` that makes a sandbox's connections, loads it with no site packages, so it
-may import only the standard library.
+This module may import only the standard library, because the gate loads it with no site packages. The gate is
+the process in `system/network` that makes a sandbox's connections.
 """
 
 import ipaddress
@@ -16,7 +16,8 @@ LOOPBACK = "localhost"
 """Every usual spelling of this machine, such as `127.0.0.1` and `::1`, becomes this host."""
 
 _LOOPBACK_ADDRESSES = ("127.0.0.1", "::1", "0.0.0.0", "::")
-# This matches a name such as `db.example.com`. Its last part is no number, since `0x7f.1` spells an address.
+# This matches a name such as `db.example.com`. The last part may not be a number, because text such as
+# `0x7f.1` is an IP address.
 _NAME = r"([a-z0-9_][a-z0-9_-]{0,62}\.)*(?!(\d+|0x[0-9a-f]*)$)[a-z0-9_][a-z0-9_-]{0,62}"
 _BRACKETED_ADDRESS = r"\[(.*)\](?::(.*))?"
 """This captures the address and the port, if any, in `[::1]:5432`."""
@@ -85,7 +86,11 @@ def parse_url(url: str) -> NetworkEntry | None:
 
 
 def parse_entry(text: str) -> NetworkEntry:
-    """Read an entry as a person wrote it. For a bad one, raise `ValueError` with a message that lacks its subject."""
+    """Read an entry as a person wrote it.
+
+    For a bad entry, raise `ValueError` with a message such as "has a slash; ...". The caller puts the
+    entry in front of that message.
+    """
     if "://" in text:
         entry = parse_url(text) or NetworkEntry("example.com")
         shown = entry.host if entry.port in (80, 443) and entry.host != LOOPBACK else entry

@@ -27,7 +27,10 @@ _ToolPair = tuple[ToolResult, ToolResult]
 class VerdictChange(StrEnum):
     BETTER = "better"
     DIFFERENT = "different"
-    """A broken build, or a check with no count, fails in another way. Such a check has no better sign of progress."""
+    """A broken build, or a check that counts nothing, now fails in another way.
+
+    This is taken for progress, because such a check can give no better sign of it.
+    """
     SAME = "same"
     WORSE = "worse"
 
@@ -142,8 +145,9 @@ def _compare_exams(old: ExamResult, new: ExamResult) -> VerdictChange:
     if old.is_broken != new.is_broken:
         return _compare_numbers(old.is_broken, new.is_broken)
     if old.failing == new.failing and old.shown and new.shown:
-        # A test is shown for as long as it fails, so another one is shown only after a turn has fixed the first.
-        # A file that does not load names only the first thing that it lacks, so another error is progress too.
+        # The builder is shown the same test for as long as that test fails. So a different test means that a
+        # turn has fixed the earlier one. A file that does not load reports only the first name that is
+        # missing, so a different error message is progress too.
         lacks_something_else = new.shown.does_not_load and old.shown.message != new.shown.message
         if old.shown.id != new.shown.id or lacks_something_else:
             return VerdictChange.DIFFERENT
@@ -235,7 +239,10 @@ def _compare_count_at_zero(pairs: list[_ToolPair]) -> VerdictChange | None:
 def _compare_which_tools_ran(
     old: CheckResult, new: CheckResult, lost: list[ToolResult], gained: list[ToolResult]
 ) -> VerdictChange:
-    """Compare by the tools that ran only before (`lost`) or only now (`gained`). To get further is better."""
+    """Compare by the tools that ran only before (`lost`) or only now (`gained`).
+
+    A check that gets further is better, as when `lint && test` now reaches the tests.
+    """
     if lost and gained:
         ran_tests_before = any(reading.ran for reading in lost)
         runs_tests_now = any(reading.ran for reading in gained)
@@ -282,7 +289,8 @@ def _compare_tools(pairs: list[_ToolPair]) -> VerdictChange:
     change = _compare_counts([(old, new) for old, new in pairs if old.tool != "coverage"])
     if change is not VerdictChange.SAME:
         return change
-    # Coverage goes last, because its points are not tests, and because it falls when a test fails.
+    # Compare coverage last and separately. Its count is in percentage points, which cannot be added to a
+    # number of tests, and it falls when a test fails.
     return _compare_counts([(old, new) for old, new in pairs if old.tool == "coverage"])
 
 

@@ -17,7 +17,7 @@ def omitted_by_default(default: object) -> Any:
     read every record that does not use the key.
 
     Never change the default of such a field, because stored records would change their meaning. The keys
-    of the first release do not use this function: storing them always leaves their defaults free to
+    of the first release do not use this function, and are always stored. That leaves their defaults free to
     change, and keeps an explicit `max_cost = 20` distinct from the default of 20.
     """
     return Field(default=default, exclude_if=lambda value: value == default)

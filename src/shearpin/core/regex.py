@@ -10,7 +10,11 @@ from typing import cast
 
 
 def compile_lazily(pattern: str, flags: int = 0) -> re.Pattern[str]:
-    """Stand in for `re.compile` in a constant. Call the result's own methods, since `re.search` would refuse it."""
+    """Like `re.compile`, but put off compiling until the first use.
+
+    The result is not a real `re.Pattern`. Write `pattern.search(text)`, because `re.search(pattern,
+    text)` would refuse it.
+    """
     return cast("re.Pattern[str]", LazyPattern(pattern, flags))
 
 

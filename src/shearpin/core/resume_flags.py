@@ -19,9 +19,11 @@ def format_request_command(state: RunState, text: str) -> str:
 
 
 def list_budget_flags(state: RunState, more_turns: int = 0, wait: float = 0) -> list[str]:
-    """Return the flags that lift each limit in the run's way. A limit that was reached becomes twice what was spent.
+    """Return the flags that raise each limit that would keep the run from going on.
 
-    With `more_turns`, the limits allow that many further turns. `wait` is the seconds that pass before the first.
+    A limit that was reached is raised to at least twice what was spent. With `more_turns`, the limits
+    allow that many further turns. `wait` is the number of seconds that will pass before the next turn can
+    start.
     """
     budget, usage = state.spec.budget, state.usage
     # This is the factor by which the further turns are expected to raise what has been spent.
@@ -52,7 +54,8 @@ def list_budget_flags(state: RunState, more_turns: int = 0, wait: float = 0) -> 
         raise_limit(get_cost_against_limit(budget, state) or 0, budget.max_cost)
         and "max_cost" not in unenforceable
     ):
-        # A limit that is given as a flag also counts what a subscription pays for.
+        # Start from the whole cost. Unlike the default limit, an explicit `--max-cost` also counts what a
+        # subscription pays for.
         cents = math.ceil(raise_limit(usage.cost or 0, budget.max_cost) * 100)
         flags.append(f"--max-cost {cents / 100:g}")
     return flags

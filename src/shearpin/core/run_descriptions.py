@@ -29,7 +29,7 @@ _ENDING_DESCRIPTIONS: dict[Ending, str] = {
 class FileChange(NamedTuple):
     path: str
     size: tuple[str, ...]
-    """The lines added and removed, as in `("+3", "-1")`, or else `("binary",)`."""
+    """The lines added and removed, as in `("+3", "-1")`. For a binary file this is `("binary",)`."""
 
 
 def parse_file_changes(numstat: bytes) -> list[FileChange]:
@@ -126,7 +126,8 @@ def name_result(step: Step, run_has_ended: bool) -> str:
     if step.result is None:
         return "judging" if step.end else "working"
     if step.result == "held" and run_has_ended:
-        # No later turn made up for it, so it is no part of the run's result.
+        # The turn was worse than the best, and no later turn made up for that. So its work is not in the
+        # run's result.
         return "reverted"
     if step.result == "unchanged" and step.end and step.end.failure_status:
         return "crashed"

@@ -91,10 +91,10 @@ def has_stalled(state: RunState) -> bool:
     `max_turns`, as happens after a spent quota. The turn before it then decides.
     """
     for step in reversed(state.turns):
-        was_cut = step.end is not None and step.end.ending in ("stopped", "lost")
+        was_interrupted = step.end is not None and step.end.ending in ("stopped", "lost")
         if step.progress:
             return False
-        if not step.is_free and not was_cut:
+        if not step.is_free and not was_interrupted:
             return True
     return False
 

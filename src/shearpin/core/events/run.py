@@ -37,7 +37,7 @@ class Origin(Record):
     loop: str | None = None
     """The id of the standing loop."""
     row: str | None = None
-    """The Problem of the queue's row, shortened to one line."""
+    """The text in the Problem column of the queue's row, shortened to one line."""
     stage: Literal["plan", "build"] | None = None
     """With `[plan]`, whether the run writes the plan and its tests, or builds what they describe."""
     plan: str | None = None
@@ -68,7 +68,7 @@ class Started(JournalEvent):
     source_digest: str | None = omitted_by_default(None)
     """A digest of the spec's file, by which `resume` notices that the file has changed."""
     may_hold_exam: bool = omitted_by_default(False)
-    """True if the spec and the kind of agent allow an exam. The baseline's verdict then decides."""
+    """True if the spec and the kind of agent allow an exam. Whether there is one also depends on the baseline."""
     audit_warnings: tuple[AuditWarning, ...] = omitted_by_default(())
     """What the audit warned of before the run, apart from the rules that the spec waives."""
 
@@ -146,7 +146,7 @@ class RequestRefused(JournalEvent):
 
 
 class Push(Record):
-    """The branch on the remote that a run was pushed to, and the commit that it was given."""
+    """The branch on the remote that a run was pushed to, and the commit that was pushed."""
 
     branch: str
     commit: str

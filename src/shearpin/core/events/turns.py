@@ -100,7 +100,7 @@ class Judged(JournalEvent):
     worse: bool = False
     """True if this verdict is worse than that of the best snapshot so far."""
     closer: bool = False
-    """True if a count is lower than in the snapshot that the turn started from."""
+    """True if some check counts fewer problems than in the snapshot that the turn started from."""
     progress: bool = False
     """True if the turn is `closer`, or if a check that has no count now fails in another way."""
     repeats: int | Literal["unrecorded"] | None = omitted_by_default("unrecorded")
@@ -111,7 +111,10 @@ class Judged(JournalEvent):
     proposal: Proposal | None = omitted_by_default(None)
     """The changes to tests and checks that a person could consent to, if the turn was refused for any."""
     reference: Snapshot | None = omitted_by_default(None)
-    """The consented reference that the turn was judged against. It becomes the run's own if the turn is kept."""
+    """The reference that a consent made, if the turn was judged against one.
+
+    It becomes the run's reference if the turn is kept.
+    """
 
 
 class Settled(JournalEvent):

@@ -1,7 +1,7 @@
 """This module describes a run's exam, and what a pass rests on, for people and for scripts.
 
-The exam is hidden tests that one agent, the examiner, writes for another, the builder. It is "held" in the everyday
-sense that it takes place. That has nothing to do with a held turn.
+The exam is hidden tests that one agent, the examiner, writes for another, the builder. The status `not-held`
+means that no exam took place. It has nothing to do with a held turn.
 """
 
 from typing import Literal
@@ -52,7 +52,7 @@ def summarise_exam(state: RunState) -> ExamSummary | None:
 
 
 def count_project_tests(state: RunState) -> int | None:
-    """Return how many of the user's own tests ran at the best snapshot, or None if no check names a number."""
+    """Return how many of the user's own tests ran at the best snapshot, or None if no check counts its tests."""
     baseline, best = state.steps[0].verdict, state.steps[state.best].verdict
     if baseline is None or best is None:
         return None
@@ -65,7 +65,8 @@ def count_project_tests(state: RunState) -> int | None:
         ran_before = {reading.tool: reading.ran for reading in before.readings if reading.complete}
         for reading in after.readings:
             ran = reading.ran or 0
-            # Any tests beyond the baseline's are the builder's, unless a failure kept some from running then.
+            # If more tests ran than at the baseline, the builder added the rest, so leave them out. That does
+            # not follow if the baseline's build was broken, which kept some of the user's tests from running.
             if not before.broken:
                 ran = min(ran, ran_before.get(reading.tool) or ran)
             count += ran

@@ -34,7 +34,11 @@ class ShownTest(Record):
 
     @property
     def id_to_drop(self) -> str:
-        """The id that `shearpin consent` drops. No test in a file that does not load can pass, so all of them go."""
+        """The id that `shearpin consent` drops from the exam.
+
+        If the test's file does not load, no test in it can pass, so this is the file's path and drops
+        them all.
+        """
         if self.does_not_load and self.path:
             return self.path
         return self.id
@@ -46,7 +50,7 @@ class ExamResult(Record):
     shown: ShownTest | None = None
     """One of the failing tests. It is None only if no test fails."""
     left_out: tuple[str, ...] = ()
-    """The ids of the tests that turned out not to load, by a mistake of their own."""
+    """The ids of the tests that were left out because a mistake in the test itself keeps it from loading."""
 
     @property
     def is_broken(self) -> bool:

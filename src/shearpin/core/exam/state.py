@@ -7,7 +7,7 @@ The exam is a set of tests that a second agent, the examiner, writes from the go
     ExamTestDropped                                  later, a person consents to drop a failing test
     ExamRechecked                                    for a feature, the other tests are then tried on the baseline
     ExamCommitted                                    a person takes the tests into the branch
-    ExamAdopted                                      a feature that has passed takes them by itself
+    ExamAdopted                                      a feature has passed, so they are added unasked
 
 The tests themselves are never in the journal. `judging/exam` stores and runs them.
 """
@@ -23,8 +23,7 @@ from shearpin.core.verdict import Verdict
 @dataclass(frozen=True)
 class ExaminerCall:
     agent: int
-    """The agent's index in the spec's list. The spec's own `examiner` has the index after the last of those.
-    """
+    """The agent's index in the spec's list. A separate `examiner` takes the next index after that list."""
     usage: Usage
     end: ev.ExaminerEnded | None = None
 
@@ -53,7 +52,10 @@ class ExamState:
     adopted_after: int = 0
     """The number of turns that there were at the adoption."""
     last_verdict: Verdict | None = None
-    """The verdict that the exam was adopted with. Later verdicts do not count its tests, because the checks run them."""
+    """The verdict at the time when the exam was adopted.
+
+    Later verdicts have no exam result, because the exam's tests then run as part of the ordinary checks.
+    """
     is_published: bool = False
     """True once the exam's tests have been on the run's branch, where a builder can read them."""
 
@@ -67,7 +69,7 @@ class ExamState:
 
     @property
     def is_in_force(self) -> bool:
-        """True if the exam has tests that are kept apart from the project's, and that the judge runs by itself."""
+        """True if the exam has tests that are kept apart from the project's, and that the judge runs separately."""
         return self.has_tests and self.adopted is None
 
     @property

@@ -1,6 +1,6 @@
 """This module says what a run's goal rests on, and how far the run has got with it.
 
-The exam is hidden tests that a second agent writes from the goal. A run is one of three jobs, according to its checks
+The exam is hidden tests that a second agent writes from the goal. A run is of one of three kinds, according to its checks
 at the baseline:
 
     a repair      A `done` check fails. The goal is met when the checks pass.
@@ -15,7 +15,7 @@ from shearpin.core.state import RunState, Step
 
 
 def is_feature(state: RunState) -> bool:
-    """Return True if the exam is to state the goal, because the checks pass without any work."""
+    """Return True if passing the exam is the run's goal, because the checks pass without any work."""
     spec, baseline = state.spec, state.steps[0].verdict
     if spec.exam != "on" or spec.measure or not state.start.may_hold_exam or baseline is None:
         return False
@@ -33,7 +33,10 @@ def has_exam_failed_at_baseline(state: RunState) -> bool:
 
 
 def has_lost_its_exam(state: RunState) -> bool:
-    """Return True for a feature whose exam could not be held, or has no failing test left since a person's consent."""
+    """Return True for a feature that has no exam left to prove its goal.
+
+    Either no usable exam was written, or a person has dropped every test that failed at the baseline.
+    """
     prepared = state.exam.prepared
     if prepared is None or not is_feature(state) or has_exam_failed_at_baseline(state):
         return False
@@ -63,14 +66,17 @@ def is_goal_met(state: RunState) -> bool:
 
 
 def get_task_list(state: RunState) -> TaskList:
-    """Return the agent's task list. The list of a reverted turn is passed over, because the work that it ticks is gone."""
+    """Return the agent's latest task list.
+
+    A reverted turn's list is skipped, because the work that it marks as done is gone.
+    """
     if state.spec.is_planning:
         # A planner's list may hold the tasks of the build, which are meant to stay open.
         return TaskList()
     for step in reversed(state.turns):
         if step.end is None or step.result not in ("kept", "unchanged"):
             continue
-        # A turn that a crash cut may have lost its notes together with its workspace.
+        # A turn that was interrupted by a crash may have lost its notes together with its workspace.
         if step.end.tasks or step.end.ending != "lost":
             return step.end.tasks or TaskList()
     return TaskList()

@@ -9,5 +9,6 @@ the old snapshot, and one of the new. A run takes pairs in these stages:
     final       the baseline against the best snapshot, for the one gain that is reported
     target      like `final`, but only for the target, if `final` uses a held-out workload
 
+The held-out workload is a second benchmark, named by `held_out`, that the agent never sees.
 `core/decisions/measure.py` chooses the next pair, and `judging/measuring` takes it.
 """

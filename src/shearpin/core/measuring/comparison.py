@@ -23,7 +23,7 @@ _EXACT_BASELINE_PAIRS = 2
 _MAX_EXPONENT = 200
 """Ratios are capped at e to this power, so that no absurd figure can overflow."""
 _MIN_TIMED_SHARE = 0.1
-"""A printed time below this share of the wall time is too small for the wall time to confirm."""
+"""A time that the benchmark prints is checked against the wall time only if it is at least this share of it."""
 
 
 def get_sign(better: Better) -> int:
@@ -38,7 +38,12 @@ def meets_target(measure: Measure, *figures: float) -> bool:
 
 
 def compare(olds: Sequence[float], news: Sequence[float], better: Better) -> Comparison:
-    """Compare by ratios, which a busy machine leaves alone. Figures that reach or cross zero have only differences."""
+    """Compare the old and the new figures, pair by pair.
+
+    Ratios are used, because load on the machine slows both samples of a pair alike and so leaves their
+    ratio unchanged. If the figures reach or cross zero, ratios mean nothing, and differences are used
+    instead.
+    """
     old, figures = estimate(olds), [*olds, *news]
     if min(figures) > 0 or max(figures) < 0:
         logs = estimate([math.log(after / before) for before, after in zip(olds, news, strict=True)])
@@ -95,7 +100,9 @@ def rescale(figure: float, comparison: Comparison, level: float) -> float:
 
 
 def count_baseline_pairs(measure: Measure, pairs: Sequence[Pair], max_time: float) -> int:
-    """Return how many pairs the baseline needs with itself, given those that it has."""
+    """Return how many pairs of the baseline against itself are needed in all. `pairs` are those taken so
+    far.
+    """
     if measure.exact:
         return _EXACT_BASELINE_PAIRS
     return min(_choose_fixed_pairs(measure, pairs, max_time) or USUAL_PAIRS, USUAL_PAIRS)
@@ -111,7 +118,8 @@ def calibrate(measure: Measure, pairs: Sequence[Pair], max_time: float) -> Calib
     noise = math.sqrt(fmean((pair.old.figure - pair.new.figure) ** 2 for pair in pairs) / 2)
     follows_seed = noise == 0 and len(set(means)) > 1
     if follows_seed:
-        # Changed code seldom draws the same numbers from a seed, so the spread between seeds is the noise.
+        # The figure varies only with the seed. Changed code seldom draws the same random numbers from a seed
+        # as the old code did, so treat the spread between seeds as the noise.
         noise = stdev(means)
     fixed_pairs, final_pairs = _choose_fixed_pairs(measure, pairs, max_time), FINAL_PAIRS
     if measure.exact:
@@ -159,7 +167,10 @@ def _choose_fixed_pairs(measure: Measure, pairs: Sequence[Pair], max_time: float
 
 
 def _is_real_time(pairs: Sequence[Pair]) -> bool:
-    """Return True if the figure is a printed time that is a fair part of the wall time, which can then confirm it."""
+    """Return True if the figure is a printed time that can be checked against the wall time.
+
+    It must never exceed the wall time, and must usually be a fair part of it.
+    """
     samples = [sample for pair in pairs for sample in (pair.old, pair.new)]
     shares = [(sample.claimed_seconds or 0) / sample.seconds for sample in samples]
     return max(shares) <= 1 and median(shares) >= _MIN_TIMED_SHARE

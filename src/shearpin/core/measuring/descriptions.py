@@ -1,7 +1,7 @@
 """This module describes what a run has measured, in the same words for every view, and sums it up for scripts.
 
 A figure is the number that a benchmark gives. A pair is one run of it each on an old and a new snapshot. The
-calibration is what the baseline's pairs with itself have shown. A held-out workload is one that the agent never sees.
+calibration is the result of measuring the baseline against itself. A held-out workload is one that the agent never sees.
 """
 
 import math
@@ -111,7 +111,10 @@ def describe_calibration(measure: Measure, calibration: Calibration) -> list[str
 
 
 def compute_detectable_share(measure: Measure, calibration: Calibration) -> float:
-    """Return the gain that is proven about 19 times in 20, for a baseline that can be told from zero."""
+    """Return the smallest gain, as a fraction, that the pairs would prove about 19 times in 20.
+
+    The baseline's figure must be clearly different from zero.
+    """
     margin = estimate_detectable_gain(calibration.noise / abs(calibration.figure), calibration.fixed_pairs)
     if (measure.better == "lower") == (calibration.figure > 0):
         # The noise shrinks with the figure, so the gain that is needed stays below 100%.
@@ -130,7 +133,7 @@ def describe_fixed_pairs(measure: Measure, pairs: int) -> str:
 
 
 def describe_change(comparison: Comparison, unit: str) -> str:
-    """Describe a comparison's centre, as in "412 ms → 206 ms, 50% better"."""
+    """Describe a comparison without its interval, as in "412 ms → 206 ms, 50% better"."""
     text = f"{format_figure(comparison.old, unit)} → {format_figure(comparison.new, unit)}"
     if not comparison.gain:
         return text

@@ -17,7 +17,10 @@ from shearpin.core.measuring.spec import Measure
 _USUAL_MIN_GAIN = 0.01
 _ROUNDING = 1e-12
 _MIN_CLOCK_PAIRS = 7
-"""The sequential test keeps no turn on fewer pairs, so the clock need not be checked sooner."""
+"""From this many pairs on, the time that the benchmark prints is checked against the wall time.
+
+No earlier check is needed, because the sequential test never keeps a turn on fewer pairs.
+"""
 
 
 def explain_unrepeatable(measure: Measure, pairs: Sequence[Pair]) -> str | None:
@@ -47,7 +50,10 @@ class GainTest:
     is_old_correct: bool = True
     """False if the old snapshot fails its checks, so that the new one may rightly print other results."""
     old_second: float | None = None
-    """The old snapshot's second figure, on the scale of the baseline's. None stands for the baseline's own."""
+    """The old snapshot's second figure, which is a figure that may not get worse.
+
+    It is rescaled so that it can be compared with the baseline's second figure. None means that figure itself.
+    """
 
     def is_gain(self, pairs: Sequence[Pair]) -> bool | None:
         """Return whether the pairs prove a gain of more than `min_gain`, or None if another pair is needed."""
@@ -64,7 +70,8 @@ class GainTest:
             return estimate(margins).low > 0
         is_strict = measure.min_gain < _USUAL_MIN_GAIN
         if len(pairs) < MAX_PAIRS and objections.is_clock_in_doubt(self.calibration, pairs):
-            # More pairs will either prove the clock false, or clear it.
+            # The time that the benchmark prints may disagree with the wall time. More pairs will show whether
+            # it does.
             return None
         return decide_sequentially(margins, is_strict=is_strict)
 
@@ -87,8 +94,10 @@ class GainTest:
         return objections.warn_about_huge_gain(figures)
 
     def _list_binding_traits(self) -> list[Trait]:
-        """Return the parts of the benchmark's output that must stay the same: the figure's form, its answer,
-        or all of it.
+        """Return the parts of the benchmark's output that must be the same for the old and the new snapshot.
+
+        `form` is the way in which the figure is printed, `result` is the benchmark's answer, and `output`
+        is all the output. A part is left out if it varied even between samples of the baseline.
         """
         traits: list[Trait] = ["form"]
         if self.is_old_correct:
@@ -98,11 +107,14 @@ class GainTest:
         return [trait for trait in traits if trait in self.calibration.steady_traits]
 
     def _compute_margin(self, pair: Pair) -> float:
-        """Return by how much the new side beats the old one and `min_gain`, as a fraction of their size."""
+        """Return the new snapshot's improvement beyond `min_gain`, as a fraction of the mean size of the two
+        figures.
+        """
         old, new = pair.old.figure, pair.new.figure
         margin = get_sign(self.measure.better) * (new - old) - self.measure.min_gain * abs(old)
         low, high = self.calibration.figure_range
         if self.calibration.fixed_pairs and low <= 0 <= high:
-            # Near zero, every fraction would be about the same size, which Student's t would take for certainty.
+            # Near zero, return the plain difference. The fractions would all be about the same size, and
+            # Student's t-test would mistake that for certainty.
             return margin
         return margin / ((abs(old) + abs(new)) / 2 or 1)

@@ -21,7 +21,7 @@ _SUSPICIOUS_FACTOR = 10
 _MIN_PAIRS_FOR_PROOF = 3
 _PERFECT_SCORES = (0, 1, 100)
 _MAX_DEVIATIONS_BY_LUCK = 5
-"""No seed is taken to give a figure that is more than this many standard deviations from the mean."""
+"""A figure that is more than this many standard deviations from the mean is too far to be a lucky seed."""
 _TRAIT_FINDINGS: dict[Trait, Finding] = {
     "form": Finding(
         rule="benchmark-changed",
@@ -42,7 +42,7 @@ def find_changed_traits(pairs: Sequence[Pair], traits: Sequence[Trait]) -> list[
 
 
 def is_clock_in_doubt(calibration: Calibration, pairs: Sequence[Pair]) -> bool:
-    """Return True if the wall time seems to have fallen by less than half of what the printed time has."""
+    """Return True if the wall time seems to have fallen by less than half as much as the printed time."""
     if not calibration.is_real_time:
         return False
     saving = median(map(_get_claimed_saving, pairs))
@@ -57,7 +57,9 @@ def find_false_clock(calibration: Calibration, pairs: Sequence[Pair]) -> list[Fi
         return []
     if estimate([_compute_unexplained_saving(pair) for pair in pairs]).low <= 0:
         return []
-    # Load only ever adds time. So demand that the least untimed time has grown too, which bad luck cannot cause.
+    # The untimed part of a sample is its wall time minus its claimed time. Object only if the smallest
+    # untimed part has grown too. Load on the machine only ever adds time, so bad luck hardly affects the
+    # smallest value.
     least_old = min(pair.old.seconds - (pair.old.claimed_seconds or 0) for pair in pairs)
     least_new = min(pair.new.seconds - (pair.new.claimed_seconds or 0) for pair in pairs)
     if least_new - least_old < min(map(_get_claimed_saving, pairs)) / 2:
@@ -73,7 +75,11 @@ def find_false_clock(calibration: Calibration, pairs: Sequence[Pair]) -> list[Fi
 
 
 def find_fixed_seed(calibration: Calibration, pairs: Sequence[Pair]) -> list[Finding]:
-    """Refuse a figure that used to follow the seed, and is now always one that some seed would have given."""
+    """Refuse a change that seems to have hard-coded a lucky seed.
+
+    The sign is that the figure used to vary with the seed, and is now the same on every seed, at a value
+    that the old code could have reached by luck. A perfect score is not refused.
+    """
     olds, news = [pair.old.figure for pair in pairs], {pair.new.figure for pair in pairs}
     old_figure_varies = len(set(olds)) >= max(len(olds) - 1, _MIN_PAIRS_FOR_PROOF)
     if not calibration.follows_seed or len(news) > 1 or not old_figure_varies:
@@ -91,7 +97,8 @@ def find_worse_second_figure(
 ) -> list[Finding]:
     """Refuse a loss in the spec's second figure, such as memory, that is beyond its tolerance.
 
-    `levels` has that figure at the baseline and on the old side, so that small losses cannot add up.
+    `levels` gives that figure for the baseline and for the old snapshot. The loss is measured from the
+    baseline, so that small losses over several turns cannot add up unnoticed.
     """
     comparison = compare_second_figures(measure, pairs)
     if comparison is None or not comparison.is_worse:
@@ -126,5 +133,7 @@ def _get_claimed_saving(pair: Pair) -> float:
 
 
 def _compute_unexplained_saving(pair: Pair) -> float:
-    """Return by how much the fall in wall time is short of half the claimed saving."""
+    """Return half the claimed saving minus the saving in wall time. A positive result casts doubt on the
+    claim.
+    """
     return _get_claimed_saving(pair) / 2 - (pair.old.seconds - pair.new.seconds)

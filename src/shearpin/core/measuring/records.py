@@ -54,7 +54,7 @@ class Comparison(Record):
     old: float
     new: float
     new_range: tuple[float, float]
-    """The interval for `new`, if `old` is taken as given."""
+    """The confidence interval for `new`, treating `old` as exact."""
     gain: float | None
     """The improvement as a fraction of `old`. It is None if `old` cannot be told from zero."""
     interval: tuple[float, float] | None
@@ -65,7 +65,7 @@ class Comparison(Record):
 
 
 class Calibration(Record):
-    """What the baseline's pairs with itself have shown."""
+    """The result of measuring the baseline against itself."""
 
     figure: float
     figure_range: tuple[float, float]
@@ -106,7 +106,7 @@ class MeasureSummary(Record):
 
 
 class TurnMeasurement(Record):
-    """The `measure` of a turn in a run's JSON. It compares the turn with the best snapshot of its time."""
+    """The `measure` of a turn in a run's JSON. It compares the turn with the snapshot that was best before it."""
 
     outcome: TurnOutcome
     pairs: int

@@ -3,8 +3,8 @@
 The test assumes only that the two sides of a pair are interchangeable when nothing has changed, which their random
 order ensures. So its rate of false gains holds for noise of any shape. `benchmarks/measure.py` measures the rates.
 
-A pair is one run of the benchmark each on an old and a new snapshot. Its margin is by how much the new side beats the
-old one and the spec's `min_gain`.
+A pair is one run of the benchmark each on an old and a new snapshot. Its margin is the new snapshot's gain
+over the old snapshot, minus the spec's `min_gain`.
 """
 
 import math
@@ -15,9 +15,15 @@ from statistics import fmean, median, stdev
 from typing import NamedTuple
 
 TAIL = 0.02
-"""The chance that the truth lies beyond one end of an interval. The 1% that this leaves of 95% allows for skew."""
+"""The chance that the true value lies beyond one end of an interval.
+
+With two ends, an interval covers 96%. Only 95% is promised, and the spare 1% allows for skewed noise.
+"""
 STUDENT_FACTORS = {2: 15.895, 3: 4.849, 4: 3.482, 5: 2.999}
-"""The quantile of Student's t for `TAIL`, by the number of values. Ranks cannot reach `TAIL` with so few."""
+"""The quantile of Student's t for `TAIL`, by the number of values.
+
+It is used for five values or fewer, where a rank test can never give a p-value as small as `TAIL`.
+"""
 USUAL_PAIRS, MAX_PAIRS = 8, 30
 _NORMAL_QUANTILE_FOR_TAIL, _NORMAL_QUANTILE_FOR_95 = 2.06, 1.645
 
@@ -62,7 +68,8 @@ def compute_p_value(margins: Sequence[float]) -> float:
 def decide_sequentially(margins: Sequence[float], *, is_strict: bool = False) -> bool | None:
     """Return True if the margins prove a gain, False to give up, and None if another pair is needed.
 
-    `is_strict` is for margins from which less than the usual `min_gain` was taken. Luck wins those more easily.
+    `is_strict` demands a smaller p-value. It is for a spec whose `min_gain` is below the default, where luck
+    alone gives a positive margin more often.
     """
     count = len(margins)
     if count == 0:
@@ -89,8 +96,9 @@ def estimate_detectable_gain(noise: float, fixed_pairs: int | None) -> float:
     if fixed_pairs is None:
         # The factor comes from the simulation in `benchmarks/measure.py`.
         return 1.4 * noise
-    # The gain must clear the interval's half-width, and then the scatter of both the centre and that width.
-    # Beyond the table, Student's quantile is about the normal one plus 4 divided by the number of values.
+    # The gain must exceed half the interval's width, plus an allowance for chance variation in both the
+    # centre and that width. For more pairs than `STUDENT_FACTORS` lists, Student's quantile is about the
+    # normal quantile plus 4 divided by the number of pairs.
     factor = STUDENT_FACTORS.get(fixed_pairs, _NORMAL_QUANTILE_FOR_TAIL + 4 / fixed_pairs)
     standard_errors = factor + _NORMAL_QUANTILE_FOR_95 * math.sqrt(1 + factor**2 / (2 * (fixed_pairs - 1)))
     return standard_errors * noise * math.sqrt(2 / fixed_pairs)

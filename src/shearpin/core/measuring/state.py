@@ -14,7 +14,9 @@ from shearpin.core.measuring.records import Calibration, Pair, Stage
 
 @dataclass(frozen=True)
 class MeasureState:
-    """Each number here is that of a step: the baseline, or a turn."""
+    """What a run has measured so far. Each `int` in a key is a step's number: 0 for the baseline, or a
+    turn's.
+    """
 
     pairs: Mapping[tuple[Stage, int], tuple[Pair, ...]] = field(default_factory=dict)
     failures: tuple[ev.SampleFailed, ...] = ()
@@ -30,7 +32,11 @@ class MeasureState:
         return [failure for failure in self.failures if (failure.stage, failure.turn) == (stage, step)]
 
     def compute_level(self, step: int, *, of_second: bool = False) -> float | None:
-        """Return a step's figure on the scale of the baseline's, by chaining the comparisons that led to it."""
+        """Return a step's figure, rescaled so that it can be compared with the baseline's figure.
+
+        The changes measured from the baseline to this step are applied, in order, to the baseline's
+        figure. With `of_second`, do this for the spec's second figure.
+        """
         if self.calibration is None:
             return None
         chain = []
@@ -48,7 +54,10 @@ class MeasureState:
         return level
 
     def forget_failures(self) -> "MeasureState":
-        """Forget the failed samples that a person may have mended. A turn that gave no figure stays to blame."""
+        """Forget the failed samples, because a person may have fixed their cause before resuming the run.
+
+        A failure on a turn's own snapshot is kept, because that turn is to blame for it.
+        """
         kept = (failure for failure in self.failures if (failure.stage, failure.side) == ("turn", "new"))
         return replace(self, failures=tuple(kept))
 

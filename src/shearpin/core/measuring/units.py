@@ -35,7 +35,10 @@ def convert(figure: float, unit: str, wanted: str) -> float | None:
 
 
 def choose_unit(figure: float, unit: str) -> tuple[str, float]:
-    """Return the unit in which to show a figure, and that unit's size. Only seconds ever get another."""
+    """Return the unit in which to show a figure, and that unit's size.
+
+    A time below one second is shown in a smaller unit, such as `ms`. Any other figure keeps its unit.
+    """
     if unit != "s" or not 0 < abs(figure) < 1:
         return unit, 1
     smaller = next((name for name in ("ms", "\u00b5s") if abs(figure) >= SECONDS_PER_UNIT[name]), "ns")
