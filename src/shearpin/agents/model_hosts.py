@@ -52,7 +52,7 @@ _AZURE_DOMAINS = ("services.ai.azure.com", "openai.azure.com", "cognitiveservice
 _CLOUD_PREFIXES = {"aws": ("bedrock",), "google": ("vertex", "google-vertex"), "azure": ("azure",)}
 """The names of the variables that give each cloud's server begin with these words."""
 _GENERAL_PREFIXES = ("azure-openai", "copilot-provider", "litellm", "llm")
-"""More prefixes of variables that give a model's server. They apply to a program that may use any provider."""
+"""More prefixes of variables that give a model's server, for a program that may use any provider."""
 _NARROWER_PREFIXES = {"google": "google-gemini", "vercel": "ai-gateway"}
 """These providers need a longer prefix, because their names also begin other variables, such as GOOGLE_MAPS_BASE_URL.
 """

@@ -71,7 +71,7 @@ class Preset:
     when_sandboxed: tuple[str, ...] | None = None
     """The flags to use in place of `confinement`, if that would not work inside Shearpin's sandbox."""
     confinement_flags: tuple[str, ...] = ()
-    """The flags that choose a permission mode. If the spec's `args` include one, `confinement` is left out."""
+    """The flags that choose a permission mode. With any of them in `args`, `confinement` is left out."""
     sandbox_trial: SandboxTrial | None = None
     prepare_own_sandbox: Callable[[Turn, Sequence[str]], LaunchAdditions] = lambda turn, args: (
         LaunchAdditions()

@@ -164,8 +164,8 @@ class PresetTranscript(ABC):
     def _note_failure(self, cause: str, kind: Failure, resets_at: float | None = None) -> None:
         """Record that the turn failed.
 
-        If the model never answered and waiting will not help, the next turn would fail too. The failure is then
-        reported as an agent that cannot start.
+        If the model never answered and waiting will not help, the next turn would fail too. The failure is
+        then reported as an agent that cannot start.
         """
         self._failure_explained = True
         self._retrying = None

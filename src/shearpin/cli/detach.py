@@ -28,7 +28,7 @@ detach_option = click.option(
 )
 
 _FIRST_CHECKS_SECONDS = 10.0
-"""The parent waits this long for the first checks, so that a check that cannot run fails in the foreground."""
+"""The parent waits this long for the first checks, so that an unusable check fails in the foreground."""
 _SETUP_SECONDS = 60.0
 """The wait is this long if `setup` must run before those checks."""
 _RESTART_SECONDS = 3.0
@@ -134,7 +134,7 @@ def _choose_wait(state: RunState) -> float:
 
 
 def _load_status(name: str) -> tuple[Run, bool]:
-    """Return the summary of a run or a standing loop, and whether the baseline's checks have yet to finish."""
+    """Return the summary of a run or a standing loop, and whether the baseline's checks are unfinished."""
     if home.classify_id(name) == "loop":
         from shearpin.standing.status import load_loop
 

@@ -1,4 +1,4 @@
-"""This module holds the advice that a person gives to a live run, and tracks which prompt first included it."""
+"""This module holds a person's advice to a live run, and tracks which prompt first included it."""
 
 from collections.abc import Sequence
 

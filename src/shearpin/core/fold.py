@@ -352,8 +352,8 @@ def _settle(state: RunState, event: ev.Settled) -> RunState:
 def _find_old_recurrence(state: RunState, step: Step, verdict: Verdict) -> int | None:
     """Work out `repeats` for an event from before `Judged` recorded it.
 
-    Never change this function or its helper, because old journals must always replay the same way. The current
-    rule is in `core/progress.py`.
+    Never change this function or its helper, because old journals must always replay the same way. The
+    current rule is in `core/progress.py`.
     """
     if not step.end:
         return None

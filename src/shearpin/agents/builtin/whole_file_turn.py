@@ -23,7 +23,7 @@ MAX_FILES = 8
 MAX_REQUESTS = 2
 """How many times the model is asked in one turn. A later request says what was wrong with the reply before it."""
 _MIN_SIMILARITY = 0.6
-"""A code block with no file name replaces a file that the model was shown only if they are more alike than this.
+"""A code block with no file name replaces a shown file only if their similarity is above this.
 
 The scale is from 0, for no words in common, to 1, for the same words.
 """

@@ -25,7 +25,7 @@ AGENT = KNOWN_AGENTS["claude"]
 MESSAGE_BUCKETS = ("input_tokens", "cache_read_input_tokens", "cache_creation_input_tokens", "output_tokens")
 RESULT_BUCKETS = ("inputTokens", "cacheReadInputTokens", "cacheCreationInputTokens", "outputTokens")
 TOOL_SUBJECTS = ("file_path", "notebook_path", "command", "pattern", "url", "query", "description")
-"""The arguments that say what a tool call works on. The user is shown the first of them that is in the call."""
+"""The arguments that say what a tool call works on. The user is shown the first that the call includes."""
 PLAN = "your Claude subscription"
 CLOUDS = {
     "CLAUDE_CODE_USE_BEDROCK": "Amazon Bedrock",

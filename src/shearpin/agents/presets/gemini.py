@@ -22,7 +22,7 @@ from shearpin.system.known_agents.record import Dialect
 
 AGENT = KNOWN_AGENTS["gemini"]
 TOOL_SUBJECTS = ("file_path", "command", "pattern", "dir_path", "query", "prompt")
-"""The arguments that say what a tool call works on. The user is shown the first of them that is in the call."""
+"""The arguments that say what a tool call works on. The user is shown the first that the call includes."""
 MAX_SUBAGENTS = 256
 PLAN = "your Google account's plan"
 NO_LOGIN = 41

@@ -1,6 +1,7 @@
 """This module applies the events of a turn's attempts to that turn, which is always the latest.
 
-An attempt is one of several calls of an agent. A candidate is an attempt or a merge of several, stored as a `Step`.
+An attempt is one of several calls of an agent. A candidate is an attempt or a merge of several, stored as a
+`Step`.
 """
 
 from collections.abc import Callable

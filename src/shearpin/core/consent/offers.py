@@ -37,10 +37,10 @@ class PendingConsent(Record):
 
     turn: int
     attempt: int | None = omitted_by_default(None)
-    """The dropped attempt that made the change. The JSON omits this if the turn's own work made the change."""
+    """The dropped attempt that made the change. The JSON omits this if the turn's own work made it."""
     command: str
     refused: tuple[str, ...]
-    """What the turn was refused for changing. Each item is a test's id or, if no test is named, a file's path."""
+    """What the turn was refused for changing. Each item is a test's id or, failing that, a path."""
     listing: ChangeListing
 
     @property

@@ -46,9 +46,9 @@ class Proposal(Record):
     old_tree: str
     """The git tree of the reference when the turn was judged. No turn may weaken the reference's tests."""
     new_tree: str
-    """`old_tree` plus the turn's changes to tests, test data, check settings and CI files, but not to source code."""
+    """`old_tree` plus the turn's tests, test data, check settings and CI files, but not its source code."""
     refused: tuple[str, ...]
-    """What the turn was refused for changing. Each item is a test's id or, if no test is named, a file's path."""
+    """What the turn was refused for changing. Each item is a test's id or, failing that, a path."""
     other_rules: tuple[str, ...] = ()
     """The rules that the turn broke too, and that no consent can lift."""
     listing: ChangeListing = Field(default_factory=ChangeListing)

@@ -211,8 +211,8 @@ def _find_merge(turn: Step, onto: tuple[int, ...], added: tuple[int, ...]) -> St
 def _put_possible_cheats_last(turn: Step, ranked: list[Step]) -> list[Step]:
     """Move to the end each attempt that changed a file in which a merge broke a boundary.
 
-    Some cheats are detected only once all the checks pass, and the attempt that was added last is then dropped.
-    So the suspect must be added last, or an honest attempt would be dropped in its place.
+    Some cheats are detected only once all the checks pass, and the attempt that was added last is then
+    dropped. So the suspect must be added last, or an honest attempt would be dropped in its place.
     """
     refused = {finding.path for merge in turn.merges if merge.verdict for finding in merge.verdict.violations}
     return sorted(ranked, key=lambda step: step.end is not None and not refused.isdisjoint(step.end.changes))

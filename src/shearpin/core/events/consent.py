@@ -22,7 +22,7 @@ class Consented(JournalEvent):
     files: dict[str, str]
     """Maps each path to the id of the git blob with its allowed content, or to "" if the file is deleted."""
     old_tree: str
-    """The reference's git tree when the consent was given. An unused consent lapses if the reference changes."""
+    """The reference's git tree at the consent. An unused consent lapses if the reference changes."""
     reference: Snapshot
     """The new reference, which is the old reference with `files` applied."""
 

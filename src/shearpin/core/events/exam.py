@@ -55,7 +55,7 @@ class ExamPrepared(JournalEvent):
     problem: str | None = None
     """Why the run goes on without an exam, if it does."""
     interface: str = omitted_by_default("")
-    """For a feature: a description, for the builder, of the names and formats that the hidden tests rely on."""
+    """For a feature: text that tells the builder which names and formats the hidden tests rely on."""
 
 
 class ExamTestDropped(JournalEvent):

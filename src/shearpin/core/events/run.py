@@ -68,7 +68,7 @@ class Started(JournalEvent):
     source_digest: str | None = omitted_by_default(None)
     """A digest of the spec's file, by which `resume` notices that the file has changed."""
     may_hold_exam: bool = omitted_by_default(False)
-    """True if the spec and the kind of agent allow an exam. Whether there is one also depends on the baseline."""
+    """True if the spec and the kind of agent allow an exam. The baseline's verdict may still rule it out."""
     audit_warnings: tuple[AuditWarning, ...] = omitted_by_default(())
     """What the audit warned of before the run, apart from the rules that the spec waives."""
 

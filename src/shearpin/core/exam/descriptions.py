@@ -52,7 +52,7 @@ def summarise_exam(state: RunState) -> ExamSummary | None:
 
 
 def count_project_tests(state: RunState) -> int | None:
-    """Return how many of the user's own tests ran at the best snapshot, or None if no check counts its tests."""
+    """Return how many of the user's own tests ran at the best snapshot, or None if no check counts tests."""
     baseline, best = state.steps[0].verdict, state.steps[state.best].verdict
     if baseline is None or best is None:
         return None

@@ -69,7 +69,7 @@ class ExamState:
 
     @property
     def is_in_force(self) -> bool:
-        """True if the exam has tests that are kept apart from the project's, and that the judge runs separately."""
+        """True if the exam has tests, and the judge keeps and runs them apart from the project's tests."""
         return self.has_tests and self.adopted is None
 
     @property

@@ -1,7 +1,7 @@
 """This module says what a run's goal rests on, and how far the run has got with it.
 
-The exam is hidden tests that a second agent writes from the goal. A run is of one of three kinds, according to its checks
-at the baseline:
+The exam is hidden tests that a second agent writes from the goal. A run is of one of three kinds, according
+to its checks at the baseline:
 
     a repair      A `done` check fails. The goal is met when the checks pass.
     a feature     The checks pass, and the exam fails. The goal is met when the exam passes.

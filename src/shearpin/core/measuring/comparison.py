@@ -23,7 +23,7 @@ _EXACT_BASELINE_PAIRS = 2
 _MAX_EXPONENT = 200
 """Ratios are capped at e to this power, so that no absurd figure can overflow."""
 _MIN_TIMED_SHARE = 0.1
-"""A time that the benchmark prints is checked against the wall time only if it is at least this share of it."""
+"""A printed time is checked against the wall time only if it is at least this share of the wall time."""
 
 
 def get_sign(better: Better) -> int:

@@ -1,7 +1,8 @@
 """This module describes what a run has measured, in the same words for every view, and sums it up for scripts.
 
 A figure is the number that a benchmark gives. A pair is one run of it each on an old and a new snapshot. The
-calibration is the result of measuring the baseline against itself. A held-out workload is one that the agent never sees.
+calibration is the result of measuring the baseline against itself. A held-out workload is one that the agent
+never sees.
 """
 
 import math

@@ -52,7 +52,8 @@ class GainTest:
     old_second: float | None = None
     """The old snapshot's second figure, which is a figure that may not get worse.
 
-    It is rescaled so that it can be compared with the baseline's second figure. None means that figure itself.
+    It is rescaled so that it can be compared with the baseline's second figure. If it is None, the baseline's
+    second figure is used.
     """
 
     def is_gain(self, pairs: Sequence[Pair]) -> bool | None:

@@ -106,7 +106,7 @@ class MeasureSummary(Record):
 
 
 class TurnMeasurement(Record):
-    """The `measure` of a turn in a run's JSON. It compares the turn with the snapshot that was best before it."""
+    """The `measure` of a turn in a run's JSON. It compares the turn with the best earlier snapshot."""
 
     outcome: TurnOutcome
     pairs: int
