@@ -46,7 +46,9 @@ def test_the_start_says_when_an_owner_is_a_name(tmp_path):
         )
         if "owner" in row.name
     ]
-    assert row.says.endswith("(chat.owners); alice is no user id, and a name matches nobody")
+    assert row.says.endswith(
+        "(chat.owners); alice will never match, because owners are known by user id and not by name"
+    )
 
 
 @pytest.mark.parametrize(

@@ -299,7 +299,7 @@ def test_a_masked_password_stays_and_what_has_no_place_is_saved(project):
     mine = "password=mine\nport=1\n"
     with_filter(project, "sed 's/password=.*/password=/'", dict.fromkeys(("a.nb", "b.nb", "c.nb"), mine))
     run = finished_run(project, "printf 'password=\\nport=2\\n' > a.nb; rm b.nb; echo port=1 > c.nb")
-    assert "from b.nb, c.nb has no place" in accept(run).remarks[1]
+    assert "from b.nb, c.nb could not be carried over" in accept(run).remarks[1]
     assert (project.root / "a.nb").read_text() == "password=mine\nport=2\n"
     assert [saved_copy(project, run, name) for name in ("b.nb", "c.nb")] == [mine, mine]
 

@@ -39,7 +39,7 @@ def collect_addresses(from_flags: Iterable[str], files: Iterable[Path]) -> list[
         raise UsageError("there is no repository; name some with --repo URL, or list them in --repos FILE")
     if len(unique) > MAX_REPOS:
         raise UsageError(
-            f"a batch takes {MAX_REPOS:,} repositories, and this has {len(unique):,}; split the list"
+            f"a batch can have at most {MAX_REPOS:,} repositories, and this has {len(unique):,}; split the list"
         )
     return list(unique.values())
 

@@ -66,7 +66,7 @@ class RunAttempt:
     async def run(self) -> dict[str, Any]:
         """Return the run's final progress, or raise `ApplicationError` so that Temporal makes another attempt."""
         if live_runs.is_latched():
-            raise ApplicationError("`shearpin stop --all` is in force on the worker that was given it")
+            raise ApplicationError("`shearpin stop --all` is in force on the worker that was given this run")
         if self._progress.run is None and (halt := await self._find_halt()):
             self._progress = RunProgress()
             return self._make_result(halt.outcome, halt.cause, NOT_STARTED + halt.reason)

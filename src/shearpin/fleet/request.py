@@ -95,7 +95,8 @@ def validate_request(request: SubmitRequest, cwd: Path) -> list[Finding]:
     if (size := len(json.dumps(spec.model_dump()))) * len(request.repos) > SPEC_BYTES:
         max_repos = SPEC_BYTES // size
         raise UsageError(
-            f"a batch of a spec this long takes {max_repos:,} repositories; split the list, or shorten it"
+            f"with a spec this long, a batch can have at most {max_repos:,} repositories; "
+            "split the list, or shorten the spec"
         )
     # Drop the warnings about stale context, which depend on a repository's files. Each worker checks its own clone.
     warnings: list[Finding] = [

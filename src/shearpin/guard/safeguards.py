@@ -20,7 +20,7 @@ def list_safeguards(spec: GuardSpec, *, wraps: bool) -> list[Safeguard]:
         _mark_on(
             "message limit",
             f"{chat.per_minute} a minute in a channel (chat.per_minute), "
-            f"{chat.total} unasked in all (chat.total_per_minute)",
+            f"{chat.total} in all channels where no person has written lately (chat.total_per_minute)",
         ),
         _describe_instant_kill(wraps),
         _describe_owner_interrupt(chat),
@@ -61,7 +61,9 @@ def _describe_owner_interrupt(chat: ChatLimits) -> Safeguard:
     effect = f"a message from {format_count(len(chat.owners), 'owner')} interrupts, {stop_word} (chat.owners)"
     not_ids = [owner for owner in chat.owners if not _USER_ID.fullmatch(owner)]
     if not_ids:
-        effect += f"; {format_list(not_ids)} is no user id, and a name matches nobody"
+        effect += (
+            f"; {format_list(not_ids)} will never match, because owners are known by user id and not by name"
+        )
     return _mark_on(name, effect)
 
 

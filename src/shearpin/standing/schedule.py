@@ -70,7 +70,9 @@ def find_reason_not_to_run(
     """
     repeat = state.repeat
     if state.reds < repeat.confirm:
-        return NoRunDue(f"{state.reds} of the {repeat.confirm} red ticks in a row that confirm it")
+        return NoRunDue(
+            f"the loop acts after {repeat.confirm} failing ticks in a row, and this is number {state.reds}"
+        )
     if repeat.act == "notify":
         return NoRunDue("this loop only notifies")
     # An earlier run is for the same failure if nothing is wrong now that was not wrong then.

@@ -106,7 +106,7 @@ def build_task_queue(inputs: TemplateInputs) -> SpecTemplate:
         header=f"A document queue: a run for each open row of {_QUEUE}. It stops at `awaiting verification`.",
         keys=inputs.make_opening_keys("Solve the problem in the row, so that its check passes."),
         tables=[
-            *make_done_tables(checks, comment="no row may break this; it serves a row with no check"),
+            *make_done_tables(checks, comment="no row may break this; a row with no check uses it"),
             TemplateTable("[queue]", [TemplateKey("file", _QUEUE)]),
             _make_budget_table(max_turns=5, comment="for each row"),
         ],

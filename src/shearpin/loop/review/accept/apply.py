@@ -59,8 +59,8 @@ def apply_change(recorder: RunRecorder, review: Reviewed, scratch: Path) -> Acce
         )
     if files.without_stripped_content:
         remarks.append(
-            f"What your git filter strips from {_join_names(files.without_stripped_content)} has no place in the run's "
-            f"version. Your files as they were are in {backup_folder}."
+            f"What your git filter strips from {_join_names(files.without_stripped_content)} could not be carried "
+            f"over to the run's version. Copies of your earlier files are in {backup_folder}."
         )
     if unjudged:
         remarks.append(
