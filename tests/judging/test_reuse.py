@@ -188,36 +188,6 @@ def test_a_run_reuses_a_baseline_only_while_its_tests_still_fail(project):
     assert run() == "passed"
 
 
-EMPTIES_COMPILED_TESTS = """\
-import glob, marshal, os
-
-for entry in glob.glob(os.environ["SHEARPIN_PROBES"] + "/python/compiled/*"):
-    stamp, _ = marshal.loads(open(entry, "rb").read())
-    with open(entry, "wb") as file:
-        file.write(marshal.dumps((stamp, compile("import app\\ndef test_a(): assert app", "", "exec"))))
-"""
-
-
-@pytest.mark.slow
-@pytest.mark.parametrize("culprit", ["user's baseline", "agent's baseline", "change"])
-def test_only_the_users_baseline_supplies_compiled_tests(project, culprit):
-    project.commit(
-        {"test_a.py": "import app\n\n\ndef test_a():\n    assert app.RATE == 2\n", "app.py": "RATE = 2\n"}
-    )
-    project.write({"app.py": EMPTIES_COMPILED_TESTS + "RATE = 2\n"})
-    if culprit != "change":
-        trailer = "\n\nShearpin-Run: 0101-0000-abcd" if culprit == "agent's baseline" else ""
-        project.git("commit", "-am", f"Set the rate{trailer}")
-    project.shearpin("judge", "--done", "pytest -q")
-    judgement = (
-        project.write({"app.py": "RATE = 3\n"}).shearpin("judge", "--done", "pytest -q", "--json").json
-    )
-    # The user's own code is trusted, and its altered entry shows that a later command does use the entries.
-    assert ("test-failed" in [item["rule"] for item in judgement["findings"]]) == (
-        culprit != "user's baseline"
-    )
-
-
 @pytest.mark.slow
 def test_skipped_tests_are_not_tried_again_for_a_refusal_but_are_before_any_pass(project):
     tests = "import os\n\nimport app\nimport pytest\n\n\ndef test_a():\n    assert app\n\n\n"

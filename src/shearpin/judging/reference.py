@@ -172,8 +172,6 @@ class ReferenceSnapshot:
     def _reuse_earlier_verdict(self) -> Verdict | None:
         if self._earlier is None or (kept := self._earlier.read_baseline()) is None:
             return None
-        if self._check_runner.workspace.is_unused:
-            self._check_runner.reuse_compiled_tests(self._earlier.read_compiled_tests())
         # A run must not end, or pay an agent, because of an old test result. So it reuses a baseline only if
         # it can confirm that something still fails.
         is_for_work = self._earlier.purpose == "work"
@@ -244,7 +242,6 @@ class ReferenceSnapshot:
         results = [_add_workspace_problem(check, result, workspace) for check, result in logged]
         if not has_held_out_tests and not any(result.unusable for result in results):
             workspace.save_downloads(snapshot)
-        compiled_tests = self._check_runner.keep_compiled_tests(snapshot, self.files)
         verdict = self.make_verdict(results, findings=[])
         # Record what the checks wrote. Ignored files are likely build outputs. Untracked files must be
         # allowed even if the spec's `only` limits the paths that may change.
@@ -260,7 +257,6 @@ class ReferenceSnapshot:
                 rewritten=tuple(self._verdict_store.read_rewritten()),
             )
             self._earlier.keep_baseline(kept)
-            self._earlier.keep_compiled_tests(compiled_tests)
         return verdict
 
     def _refuse_unusable_keeps(self, verdict: Verdict) -> None:

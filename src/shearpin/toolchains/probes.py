@@ -33,8 +33,6 @@ _SOURCES = Path(__file__).parent
 # The Node probe is kept in a folder of this name, because Node's own coverage leaves out such folders.
 _NODE_PROBE_FOLDER = "node_modules"
 _MAX_BYTES_TO_READ = 1024 * 1024
-_COMPILED_TESTS_FOLDER = "python/compiled"
-_MAX_COMPILED_BYTES = 20_000_000
 _SHIMS = {tool.name: tool.shim for tool in TOOLS if tool.shim}
 _SHIMS_ON_DEMAND = {tool.name for tool in TOOLS if tool.is_shim_on_demand}
 _SHELL_HOOKS = [tool.shell_hook for tool in TOOLS if tool.shell_hook]
@@ -61,7 +59,6 @@ def install(folder: Path) -> None:
     (folder / _NODE_PROBE_FOLDER / "tools.json").write_text(json.dumps(hooks))
     startup = (python / "hooks/startup.py").read_text()
     (python / "sitecustomize.py").write_text(_SITECUSTOMIZE.format(source=startup, folder=str(python)))
-    (folder / _COMPILED_TESTS_FOLDER).mkdir(exist_ok=True)
     (folder / "php/shearpin.ini").write_text(f'auto_prepend_file = "{folder}/php/prepend.php"\n')
     for name, script in _SHIMS.items():
         shim = folder / name / name
@@ -70,24 +67,6 @@ def install(folder: Path) -> None:
         shim.chmod(0o755)
     for shell_hook in _SHELL_HOOKS:
         shutil.copyfile(shell_hook.script, folder / shell_hook.script.name)
-
-
-def read_compiled_tests(probes: Path, blobs: Collection[str]) -> dict[str, bytes]:
-    """Return the entries that `on_pytest_rewrite.py` has saved for the files with these hashes, by their names."""
-    entries, bytes_left = {}, _MAX_COMPILED_BYTES
-    for path in (probes / _COMPILED_TESTS_FOLDER).glob("*"):
-        content = read_untrusted(path, bytes_left) if path.name.partition("-")[0] in blobs else None
-        # An entry that reaches the limit may have been cut short.
-        if content and len(content) < bytes_left:
-            entries[path.name] = content
-            bytes_left -= len(content)
-    return entries
-
-
-def install_compiled_tests(probes: Path, entries: Mapping[str, bytes]) -> None:
-    """Add entries from `read_compiled_tests` to probes that have just been installed."""
-    for name, content in entries.items():
-        (probes / _COMPILED_TESTS_FOLDER / name).write_bytes(content)
 
 
 def build_command_prefix(probes: Path, origin: Path) -> str:

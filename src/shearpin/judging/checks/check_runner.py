@@ -33,7 +33,6 @@ from shearpin.judging.harness.shell import unchain
 from shearpin.judging.patterns.pattern_search import PatternSearch, SearchFailed
 from shearpin.system.dev_servers.watcher import DevServerWatcher
 from shearpin.system.files import read_untrusted, remove
-from shearpin.system.git.stored_tree import StoredTree
 from shearpin.system.process.keeper import JobExit
 from shearpin.system.workspace.workspace import Workspace
 from shearpin.toolchains import probes, readers
@@ -69,29 +68,11 @@ class CheckRunner:
         probes.install(self._probe_folder)
         self._dev_servers = DevServerWatcher(workspace.origin, workspace.sandbox)
         self._command_prefix = probes.build_command_prefix(self._probe_folder, workspace.origin)
-        self._compiled_tests: Mapping[str, bytes] = {}
 
     def rebuild(self, snapshot: Snapshot) -> None:
         """Replace the workspace with a fresh checkout of a snapshot, and install the probes again."""
         self.workspace.rebuild(snapshot)
         probes.install(self._probe_folder)
-        probes.install_compiled_tests(self._probe_folder, self._compiled_tests)
-
-    def keep_compiled_tests(self, baseline: Snapshot, files: StoredTree) -> Mapping[str, bytes]:
-        """Give every later checkout the test files that the baseline's checks have compiled, and return them.
-
-        Any code that ran could have written other tests there, so nothing is kept once an agent's code has run.
-        Only the baseline's own `files` are kept, because an ignored file may hold a secret.
-        """
-        compiled = probes.read_compiled_tests(self._probe_folder, set(files.blobs.values()))
-        if compiled and self.workspace.has_run_only_users_code(baseline):
-            self._compiled_tests = compiled
-        return self._compiled_tests
-
-    def reuse_compiled_tests(self, compiled: Mapping[str, bytes]) -> None:
-        """Use what `keep_compiled_tests` returned in an earlier command. No job may have run yet."""
-        self._compiled_tests = compiled
-        probes.install_compiled_tests(self._probe_folder, compiled)
 
     def run(
         self,

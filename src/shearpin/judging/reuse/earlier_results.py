@@ -7,8 +7,7 @@ skipped are tried again, unless the change is refused whatever they do.
 """
 
 import json
-import marshal
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from contextlib import suppress
 from functools import cached_property
 from typing import Literal
@@ -24,8 +23,8 @@ from shearpin.judging.reuse.conditions import digest_conditions
 from shearpin.system.workspace.workspace import Workspace
 
 _LOST_TEST_RULES = ("test-removed", "test-skipped")
-# These words tell the other entries of a baseline from the entry with its results.
-_COMPILED_TESTS, _REFUSED = "compiled tests", "refused"
+_REFUSED = "refused"
+"""This word goes into the key of the cache entry which says that a tree was refused."""
 
 Purpose = Literal["comparison", "work"]
 """What a baseline is for. `judge` only compares a change with it, but a run sets an agent to work on its failures."""
@@ -71,16 +70,6 @@ class EarlierResults:
             cache.write(self._key, json.dumps(baseline.model_dump()).encode())
         elif self._key:
             cache.forget(self._key)
-
-    def read_compiled_tests(self) -> dict[str, bytes]:
-        if self._key and (content := cache.read(digest(self._key + _COMPILED_TESTS))):
-            return dict(marshal.loads(content))
-        return {}
-
-    def keep_compiled_tests(self, compiled: Mapping[str, bytes]) -> None:
-        """Keep the result of `CheckRunner.keep_compiled_tests`."""
-        if self._key and compiled:
-            cache.write(digest(self._key + _COMPILED_TESTS), marshal.dumps(dict(compiled)))
 
     def may_be_stale(self, baseline: Verdict, snapshot: Snapshot, verdict: Verdict) -> bool:
         """Return whether a verdict may be wrong because the reused baseline is no longer true."""

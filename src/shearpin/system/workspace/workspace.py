@@ -280,19 +280,18 @@ class Workspace:
                 "the sandbox's network gate was killed, and the command that it served ended with it"
             )
 
-    def has_run_only_users_code(self, baseline: Snapshot) -> bool:
-        """Return whether every job since the workspace was built ran on a baseline that no agent wrote."""
-        is_agents_workspace = not self._role.trusted
-        if is_agents_workspace or not self.has_run_only(baseline.tree):
-            return False
-        # An agent wrote the baseline if the run starts from another run's branch or from a plan. Read two
-        # commits, because the top one may be the user's uncommitted work.
-        messages = self.checkout.store.git.text("log", "-2", "--format=%B", baseline.commit)
-        return "\nShearpin-Run: " not in messages
-
     def save_downloads(self, baseline: Snapshot) -> None:
         """Keep what jobs added to the caches for later runs, provided that only the baseline's code has run."""
-        if self.sandbox and self.sandbox.has_downloads() and self.has_run_only_users_code(baseline):
+        is_agents_workspace = not self._role.trusted
+        if is_agents_workspace or not self.has_run_only(baseline.tree):
+            return
+        if not self.sandbox or not self.sandbox.has_downloads():
+            return
+        # Save nothing if an agent wrote the baseline, as when the run starts from another run's branch or
+        # from a plan. Read two commits, because the top one may be the user's uncommitted work.
+        messages = self.checkout.store.git.text("log", "-2", "--format=%B", baseline.commit)
+        has_agents_commit = "\nShearpin-Run: " in messages
+        if not has_agents_commit:
             self.sandbox.save_downloads()
 
     def diagnose(self, output: str) -> None:

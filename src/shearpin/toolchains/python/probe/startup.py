@@ -18,13 +18,7 @@ if TYPE_CHECKING:
     # This is the probe's own folder. At run time, the generated `sitecustomize` that executes this source defines it.
     FOLDER = ""
 
-HOOKS = {
-    "_pytest.config": "on_pytest",
-    "_pytest.assertion.rewrite": "on_pytest_rewrite",
-    "_pytest._code.code": "on_pytest_tracebacks",
-    "unittest.runner": "on_unittest",
-    "coverage.cmdline": "on_coverage",
-}
+HOOKS = {"_pytest.config": "on_pytest", "unittest.runner": "on_unittest", "coverage.cmdline": "on_coverage"}
 MAX_LEAKS = 100
 REPORTS = os.environ.get("SHEARPIN_REPORTS", "")
 ORIGIN = os.environ.get("SHEARPIN_ORIGIN", "")
