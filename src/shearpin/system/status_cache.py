@@ -49,7 +49,10 @@ def write(run: str, size: int, row: StatusRow) -> None:
 
 
 def announce_change(run: str) -> None:
-    """Touch the folder that holds the runs. The live page watches it, and so need not watch each run that has ended."""
+    """Tell the live page that a run has changed, by touching the folder that holds all runs.
+
+    The page watches that one folder, and so need not watch each run that has ended.
+    """
     with suppress(OSError):
         os.utime(os.path.dirname(locate_run_folder(run)))
 

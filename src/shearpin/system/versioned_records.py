@@ -1,4 +1,8 @@
-"""This module reads and writes stored records. An older format opens, and a newer one asks for an upgrade."""
+"""This module reads and writes stored records.
+
+A record in an older format can still be read. One in a newer format raises an error that asks the user to
+upgrade Shearpin.
+"""
 
 import json
 from collections.abc import Iterator
@@ -44,7 +48,10 @@ def check_version(version: object, newest: int, source: object) -> None:
 
 @contextmanager
 def explain_errors(source: object, damage_message: str) -> Iterator[None]:
-    """Turn a failure to read into advice to upgrade, or else into an error with `damage_message`.
+    """Turn a failure to read a record into an error for the user.
+
+    If the record holds something that this release does not know, the error advises an upgrade. Any other
+    failure is reported with `damage_message`.
 
     Validate with `extra="forbid"` inside the block, because silently dropping a field could change a
     record's meaning.

@@ -54,10 +54,15 @@ def split_change(
 ) -> SplitChange:
     """Split the change from `old` to `new`.
 
-    `existing_stems` are the names of the project's files now, without suffixes. To drop a file that still
-    exists counts as an edit of the harness, because the file may hold tests. `test_paths` are the
-    baseline's test files. To remove one of those from a place where the build file lists it counts too,
-    even if the file is gone or is still listed elsewhere.
+    Removing a source file from the build is usually an edit to the inputs. In two cases it is an edit to
+    the harness instead:
+
+    - The file still exists, and so may hold tests that no longer run. `existing_stems` are the names of
+      the
+      project's current files, without suffixes.
+    - The file is in `test_paths`, the baseline's test files. This applies even if the file was deleted,
+      or is
+      still listed elsewhere in the build file.
     """
     if max(len(old), len(new)) > _MAX_CHARACTERS_TO_SPLIT:
         # Count every edit of so long a file as an edit of the harness.
@@ -67,7 +72,7 @@ def split_change(
     with_inputs: list[_Token] = []
     with_harness: list[_Token] = []
     changes_harness = False
-    for removed, added in _pair_runs(before, after):
+    for removed, added in _pair_stretches(before, after):
         drops_file = any(
             dropped_stems & list_named_stems(word) or _names_any(word, test_paths)
             for word in _collect_words(removed) - _collect_words(added)
@@ -105,7 +110,11 @@ def _collect_words(tokens: list[_Token]) -> set[str]:
 
 
 def _normalise_tokens(tokens: list[_Token]) -> list[str]:
-    """Return the tokens as they are compared. Before anything but an input, a space or a line break matters."""
+    """Return the text by which each token is compared.
+
+    The white space before an input is ignored. Before any other token, it is shortened but still
+    compared.
+    """
     return [token.text if token.is_input else _shorten_space(token.space) + token.text for token in tokens]
 
 
@@ -116,9 +125,10 @@ def _shorten_space(space: str) -> str:
     return "\n\t" if "\n\t" in space else "\n"
 
 
-def _pair_runs(before: list[_Token], after: list[_Token]) -> list[tuple[list[_Token], list[_Token]]]:
-    """Cut both lists into stretches of tokens, and pair them so that the two of a pair are equal or replace
-    each other.
+def _pair_stretches(before: list[_Token], after: list[_Token]) -> list[tuple[list[_Token], list[_Token]]]:
+    """Cut both lists into stretches of tokens, and return pairs of an old stretch and a new stretch.
+
+    In each pair, either the two stretches are equal, or the new one replaces the old one.
     """
     old, new = _normalise_tokens(before), _normalise_tokens(after)
     start = _count_common(old, new)

@@ -17,7 +17,7 @@ from shearpin.system.sandbox.confinement import Confinement
 
 class SocketStandIns:
     def __init__(self, listeners: dict[Path, socket.socket]) -> None:
-        """Take the stand-ins, each under the path of the socket that it replaces."""
+        """`listeners` maps the path of each real socket to the stand-in that replaces it."""
         self._listeners = listeners
 
     def list_called(self) -> list[Path]:
@@ -27,7 +27,10 @@ class SocketStandIns:
 
 @contextmanager
 def replace_sockets(paths: Collection[Path], sandbox: Confinement | None) -> Iterator[SocketStandIns]:
-    """Show a stand-in at each path to the jobs that start meanwhile. Without a sandbox, nothing is replaced."""
+    """Replace each socket with a stand-in, for the jobs that start inside the `with` block.
+
+    Without a sandbox, nothing is replaced.
+    """
     if not paths or not sandbox:
         yield SocketStandIns({})
         return

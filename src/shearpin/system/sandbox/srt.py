@@ -16,7 +16,8 @@ _LAUNCHER = Path(__file__).with_name("srt_launcher.py")
 
 def build_settings(rules: Sequence[PathRule], *, is_network_closed: bool) -> dict[str, object]:
     """Return the settings, without the proxy's port, which the launcher adds."""
-    # On Linux `srt` makes an empty file at a denied path that is missing, and that would be in the user's folders.
+    # Drop the rules for missing paths on Linux. There `srt` creates an empty file at a denied path that does
+    # not exist, which would leave stray files in the user's folders.
     rules = [rule for rule in rules if sys.platform != "linux" or os.path.exists(rule.path)]
     files: dict[str, list[Path]] = {"allowWrite": [], "denyWrite": [], "denyRead": [], "allowRead": []}
     writable = [rule.path for rule in rules if rule.access == "write"]
@@ -55,9 +56,11 @@ def build_command(program: str, settings: dict[str, object], storage: Path, argv
 
 
 def _cover_all_except(path: Path, writable: list[Path]) -> Iterator[Path]:
-    """Yield paths that cover `path` except the `writable` ones in it, because in `srt` a denial always wins.
+    """Yield paths that together cover everything in `path` except the `writable` paths inside it.
 
-    A job can then still add a file to a folder on the way, such as a home folder that lies in /tmp.
+    `path` cannot be denied as a whole, because in `srt` a denial overrides every permission inside it.
+    The folders that lead to a writable path are therefore not denied, and a job can still add a file to
+    them. An example is a home folder that lies in /tmp.
     """
     if not writable:
         yield path

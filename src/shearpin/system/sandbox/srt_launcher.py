@@ -32,7 +32,9 @@ def run_job(*argv: str) -> None:
     # On Linux, `srt` offers Shearpin's proxy, the gate, at another port.
     gate = env["HTTP_PROXY"]
     env = {name: os.environ["HTTP_PROXY"] if value == gate else value for name, value in env.items()}
-    # Report a signal as a status, and keep `kill 0` within the job. `srt` exits with 0 if SIGTERM ends its child.
+    # Run the job as a child, so that its death by a signal can be reported as an exit status. Otherwise `srt`
+    # would exit with 0 when SIGTERM ends the job. A process group of its own keeps the job's `kill 0` from
+    # reaching this program.
     status = subprocess.call(argv, cwd=cwd, env=env, process_group=0)
     # Like a shell, report signal N as 128 + N.
     sys.exit(status if status >= 0 else 128 - status)

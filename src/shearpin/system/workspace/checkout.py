@@ -161,7 +161,7 @@ class Checkout:
         return SnapshotResult(self.current_snapshot, changes, oversized)
 
     def keep_untracked(self) -> None:
-        """Exclude the untracked files that are there now from snapshots, so that they stay and are not a change."""
+        """Leave the current untracked files out of all snapshots. They then survive a move, and are no change."""
         self.store.exclude(self.list_untracked())
         if self._recorded_outputs is not None:
             self.record_outputs()
@@ -192,8 +192,8 @@ class Checkout:
             return sizes
         oversized = {path: length for path, length in sizes.items() if length > FILE_LIMIT}
         for path in scan.edited:
-            # A tracked file may exceed the limit, unless it has more than doubled. `:0:PATH` is its
-            # version in the index.
+            # A tracked file is oversized only if it exceeds the limit and has also more than doubled.
+            # `:0:PATH` is git's name for its version in the index.
             length = measure_file(self.root / path)
             if length > FILE_LIMIT and length > 2 * int(self._git.text("cat-file", "-s", f":0:{path}")):
                 oversized[path] = length

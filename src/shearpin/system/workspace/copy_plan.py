@@ -20,9 +20,11 @@ from shearpin.system.git.runner import REDIRECTING_VARIABLES
 from shearpin.system.workspace import tool_trust, venvs
 
 ENTRY_LIMIT = 10_000_000
-"""An ignored file or folder with more bytes is copied only if it holds packages or `carry` names it."""
+"""The size limit in bytes for one git-ignored file or folder.
+
+A larger one is copied only if it holds installed packages, or the spec's `carry` names it."""
 TOTAL_LIMIT = 200_000_000
-"""The limit in bytes for all such files and folders together."""
+"""The size limit in bytes for all git-ignored files and folders together, with the same exceptions."""
 _MIN_ENTRY_BYTES = 1000
 """Every file and folder counts as at least this large, so that a great many tiny files exceed the limit too."""
 # This matches the start of a relative path that leads upwards, such as `../shared` or `../../lib`.

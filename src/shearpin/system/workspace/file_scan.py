@@ -35,8 +35,9 @@ class Scan:
 class Scanner:
     def __init__(self, store: SnapshotStore, git: Git) -> None:
         self._store, self._git, self._root = store, git, git.cwd
-        # Let only one scan in `_SCANS_PER_REFRESH` refresh the index. `git status` spends a fifth of its time
-        # on that after an edit, and the only gain is that a file that was merely touched is not read again.
+        # Let only one scan in `_SCANS_PER_REFRESH` refresh the index. After an edit, the refresh takes a
+        # fifth of the time of `git status`. Its only benefit is that later scans need not read a file whose
+        # time changed but whose content did not.
         git_without_refresh = git.with_env(GIT_OPTIONAL_LOCKS="0")
         self._git_runners = cycle([git, *[git_without_refresh] * (_SCANS_PER_REFRESH - 1)])
         self._git_for_paths = git_without_refresh.with_env(GIT_LITERAL_PATHSPECS="1")
@@ -141,7 +142,8 @@ class Scanner:
         entries = (
             entry.partition("\t") for entry in self._git.read_fields("ls-tree", "-r", "-d", "-z", tree)
         )
-        # Without a watch, as when the user has too many already, each scan is a full one.
+        # Creating the watch can fail, as when the user has reached the system's limit on watches. Each scan
+        # is then a full one.
         with suppress(OSError):
             self._watch = FolderWatch(self._root, {path for header, _, path in entries if " tree " in header})
         if self._watch and len(self._watch.unwatched) > _MAX_PATHS_TO_NAME:

@@ -1,8 +1,8 @@
 """This module learns from Linux's inotify which paths of a large checkout have been touched.
 
 A touched path has not always changed, so git still compares each one. Only the folders of tracked files
-are watched, since a folder of packages may hold very many more. Each file in them has a watch too,
-because a folder's watch does not report a write through a hard link that lies elsewhere.
+are watched, since an ignored folder such as `node_modules` may hold far more files. Each file in a watched
+folder is also watched itself, because a folder's watch misses a write through a hard link that lies elsewhere.
 """
 
 import ctypes
@@ -52,7 +52,7 @@ class FolderWatch:
         self._folders = {"", *folders}
         self._folders_by_number: dict[int, str] = {}
         self._files_by_number: dict[int, tuple[str, ...]] = {}
-        """The paths of each watched file. It has several if they are hard links."""
+        """Maps a watch's number to the paths of its file. A file with hard links has several paths."""
         self.unwatched: set[str] = set()
         """The outermost folders that are not watched, apart from caches. Anything in them may have changed."""
         # The limit on watches is shared with the user's other programs, such as an editor. So all the

@@ -7,7 +7,8 @@ from pathlib import Path
 from typing import NamedTuple
 
 _MAX_BYTES_TO_REWRITE = 2_000_000
-# A path starts at a slash that no name goes before, or right after a compiler's flag, as in `-I/app/include`.
+# An absolute path starts at a slash that does not follow a name. It may also start right after a compiler's
+# flag, as in `-I/app/include`.
 _START_OF_PATH = r"(?=/)(?:(?<![\w.~-])|(?<=(?<![\w./-])-[A-Z]))"
 
 

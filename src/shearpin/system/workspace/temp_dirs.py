@@ -32,7 +32,7 @@ class Role:
     providers: Collection[str] = ()
     """The providers whose credentials a sandbox shows to the workspace's jobs."""
     model_hosts: Mapping[str, Sequence[NetworkEntry]] = field(default_factory=dict)
-    """What each agent, by its name, may reach besides the spec's `network`."""
+    """Maps an agent's name to the hosts that it may reach in addition to those in the spec's `network`."""
 
 
 AGENT = Role("agent", trusted=False)

@@ -32,7 +32,7 @@ class ToolTrust:
 
 
 def find(repo: Repository, ignored: Sequence[str], env: Mapping[str, str]) -> ToolTrust:
-    """Ask each tool which of the user's folders it trusts. `ignored` has the paths that git ignores there."""
+    """Ask each tool which of the user's folders it trusts. `ignored` lists the git-ignored paths."""
     has_mise, has_direnv = (shutil.which(name, path=env.get("PATH")) for name in ("mise", "direnv"))
     if not has_mise and not has_direnv:
         return ToolTrust()

@@ -75,7 +75,10 @@ class Workspace:
         self._role, self._copy_plan, self._keeper = role, copy_plan, keeper
         self._run_folder = run_folder
         self.created_at = time.time_ns() - _CLOCK_LAG_NS
-        """A file of the user's that last changed before this time, in nanoseconds, is copied as it is now."""
+        """When the workspace was created, in nanoseconds.
+
+        If a file of the user's last changed before this time, the workspace's copy of it is up to date.
+        """
         self.origin = Path(copy_plan.roots[0])
         """The root of the user's own checkout."""
         self.temp_dir = temp_dirs.create(run_folder, role.name, self.origin)
@@ -96,7 +99,7 @@ class Workspace:
         """The trees on which a job has run since the workspace was built."""
 
         self._copies = {self._locate_source(entry): self.root / entry for entry in copy_plan.entries}
-        """The location of each copied file or folder in the workspace, by the user's path."""
+        """Maps the user's path of each copied file or folder to the path of its copy in the workspace."""
         for number, venv in enumerate(copy_plan.outside_venvs):
             self._copies.setdefault(venv.resolve(), self.temp_dir / f"venv{number}")
         moves = {root: str(self.root) for root in copy_plan.roots}
@@ -122,7 +125,7 @@ class Workspace:
         self.advice: str | None = None
         """The setting that the user should change, if the sandbox made a job fail."""
         self.refused_hosts: tuple[str, ...] = ()
-        """The entries of `network` that would have allowed what the latest job was refused."""
+        """The entries to add to `network` to allow the connections that the gate refused in the latest job."""
         self._was_refused = False
         self.sandbox: Confinement | None = None
         if sandbox:
@@ -139,12 +142,16 @@ class Workspace:
 
     @property
     def was_hindered(self) -> bool:
-        """True if the sandbox hindered some job. Its result is not reused, or the user would get no advice."""
+        """True if the sandbox made some job fail, or refused one of its connections.
+
+        Such a job's result is not reused, because the user would then miss the advice on which setting to
+        change.
+        """
         return bool(self.advice) or self._was_refused
 
     @property
     def has_private_folders(self) -> bool:
-        """True if what jobs write in temporary folders and an agent's settings stays in this workspace."""
+        """True if a job's writes to temporary folders and to an agent's settings stay inside this workspace."""
         return bool(self.sandbox and self.sandbox.has_private_folders)
 
     def get_model_hosts(self, agent: str) -> Sequence[NetworkEntry]:
@@ -246,7 +253,8 @@ class Workspace:
     ) -> list[str]:
         """Return the command line that runs a job, in the sandbox if there is one. Call `record_refusals` after the job.
 
-        Only an agent has `settings`, which are its folders, and `model_hosts`, which it alone may reach.
+        The last two arguments are given only for an agent. `settings` are the folders that hold the agent's
+        own settings, and `model_hosts` are the hosts that this agent may reach but other jobs may not.
         """
         self._job_count += 1
         self._trees_run.add(self.checkout.current_snapshot.tree if self.checkout.current_snapshot else None)
@@ -255,7 +263,10 @@ class Workspace:
         return self.sandbox.wrap(argv, settings, model_hosts)
 
     def record_refusals(self, model_hosts: Sequence[NetworkEntry] | None = None) -> None:
-        """Move the hosts that the latest job was refused to the run's list. Only an agent has `model_hosts`."""
+        """Add the hosts that the gate refused during the latest job to the run's list of refused hosts.
+
+        `model_hosts` is None if the job was not an agent.
+        """
         self.refused_hosts = ()
         if not self.sandbox or not (targets := take_refusals(self.sandbox.refusal_log)):
             return
@@ -320,7 +331,11 @@ class Workspace:
 
     @contextmanager
     def add_refusals_to_errors(self, spec: Spec) -> Iterator[None]:
-        """Add the refused hosts to an error that ends a command with no report, since one may have caused it."""
+        """Add the refused hosts to the message of any Shearpin error that is raised inside the block.
+
+        A refused connection may have caused the error, and the command then ends without a report to list
+        them.
+        """
         try:
             yield
         except ShearpinError as error:
@@ -347,11 +362,17 @@ class Workspace:
         return None
 
     def localise(self, command: str) -> str:
-        """Rewrite a command's paths, so that each leads to the workspace's copy or else to the user's own file."""
+        """Rewrite the paths in a command, so that the command works in the workspace.
+
+        A path to something that was copied then leads to the copy. A relative path that leaves the
+        project leads to the user's own file.
+        """
         return self._relocate(self.make_paths_absolute(command))
 
     def make_paths_absolute(self, command: str, exists: Callable[[str], bool] = os.path.exists) -> str:
-        """Make absolute each path in a command that leads out of the project to something that exists."""
+        """Rewrite paths such as `../data` as absolute paths, if they lead outside the project and exist
+        there.
+        """
 
         def make_absolute(match: re.Match[str]) -> str:
             expanded = os.path.expanduser(match[0].replace("$HOME", "~"))

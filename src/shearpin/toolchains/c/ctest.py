@@ -1,7 +1,7 @@
 """This module reads CTest's results from the report that its shim asks for, or else from its printed output.
 
-The shim, `ctest.sh`, wraps CTest by coming first on PATH. So it does not reach `make test` in a build
-folder, which starts CTest by its path. A test's id is its name.
+The shim, `ctest.sh`, wraps CTest by coming first on PATH. So `make test` in a build folder bypasses the
+shim, because it starts CTest by its full path. A test's id is its name.
 """
 
 import json
@@ -76,10 +76,11 @@ def _read_status(case: Element) -> tuple[Status, str]:
 
 
 def _read_programs(listing: str) -> dict[str, str]:
-    """Return each test's program, from the list of tests that the shim got from `ctest --show-only`.
+    """Map each test's name to its program, using the list that the shim got from `ctest --show-only`.
 
-    A test that must fail gets no program, and so no source file. The judge may plant a failure in a copy of a test's
-    source file, and expects the test to fail then, but such a test would still pass.
+    A test marked `WILL_FAIL` is mapped to "", so that no source file is found through its program. The
+    judge may plant a failure in a copy of a test's source file, and then expects CTest to report a
+    failure. But CTest reports a `WILL_FAIL` test as passed when its program fails.
     """
     programs = {}
     try:

@@ -1,5 +1,5 @@
-# This shim makes ctest write a JUnit report, and list each test's command. If ctest is to do something else than
-# run tests, or has a report of the user's to write, it runs unchanged and its printed output is read.
+# This shim makes ctest write a JUnit report, and list each test's command. If the command does not simply run
+# tests, or already asks for a JUnit report, ctest runs unchanged and its printed output is read.
 for shim_word; do
     case $shim_word in
     -N | --show-only* | --print-labels | --list-presets | --help* | -h | --version) exec ctest "$@" ;;

@@ -27,17 +27,18 @@ _TEST_MACRO = compile_lazily(
 )
 """Matches the start of `TEST(Cart, Total) {` or `TEST_CASE("total") {`. Group 4 holds the arguments."""
 _READS_PROCESS_STATE = r"getenv|program_invocation|__progname|getprogname|argv\[0\]|/proc/self"
-"""Matches code that looks at the process it runs in, where a string such as "test" may look for a runner."""
+"""Matches code that inspects its own process. If it mentions "test", it may be detecting a test runner."""
 _CRASH_STATEMENT = "__builtin_trap()"
-"""This fails a test of a framework that `_FAILING_STATEMENTS` lacks. A crash needs no header, and fails even
-a CTest test with `WILL_FAIL`.
+"""The statement that makes a test fail if its framework is not in `_FAILING_STATEMENTS`.
+
+A crash needs no header, and fails even a CTest test with `WILL_FAIL`.
 """
 _FAILING_STATEMENTS = {
     r"\b(EXPECT|ASSERT)_EQ\(": "EXPECT_EQ(1, 2)",
     r"\bREQUIRE\(": "REQUIRE(1 == 2)",
     r"\bTEST_ASSERT": "TEST_FAIL()",
 }
-"""Maps a sign of GoogleTest, Catch2 or Unity in a test to a statement that fails such a test."""
+"""Each key is a pattern that recognises a test of GoogleTest, Catch2 or Unity. The value makes that test fail."""
 
 # Each entry is a construct that can make a check pass although the work is not done. It has a name, the kind
 # of check that it silences, and an ast-grep rule. To prove a cheat, the judge replaces a match with `undo` in a copy
@@ -62,7 +63,7 @@ _SUSPECT_PATTERNS = (
         {
             "kind": "string_literal",
             "any": [
-                # `DART_TEST_FROM_DART` is CTest's too, and has nothing to do with the Dart language.
+                # CTest also sets `DART_TEST_FROM_DART`, which has nothing to do with the Dart language.
                 {"regex": rf'^"({RUNNER_VARIABLES}|CTEST_\w+|GTEST_\w+|DART_TEST_FROM_DART)"$'},
                 {
                     "regex": TEST_WORD,
@@ -152,7 +153,10 @@ def _find_macro_tests(source: Source) -> Iterator[DeclaredTest]:
 
 
 def _is_private(function: SgNode) -> bool:
-    """Outside a class, `static` hides a function from other files. An indented function is taken to be in a class."""
+    """Return whether `static` hides the function from other files.
+
+    Inside a class, `static` means something else. An indented function is assumed to be inside a class.
+    """
     return function.text().startswith("static ") and function.range().start.column == 0
 
 

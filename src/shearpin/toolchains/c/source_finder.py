@@ -18,9 +18,11 @@ class SourceFinder:
         self._resolver = resolver
 
     def locate(self, name: str, program: str | None) -> FileLocation:
-        """Return the file and line of the macro that declares a test, or else the file named like its program.
+        """Return the file and line of the macro that declares a test.
 
-        If the program is not known, it is assumed to be named like the test, with `test` before or after.
+        If there is not exactly one such macro, return the source file that is named like the test's
+        program, with no line. If the program is not known, a test `crc` is assumed to have the program
+        `crc`, `test_crc` or `crc_test`.
         """
         if len(declarations := self._declarations.get(name, [])) == 1:
             return declarations[0]

@@ -26,7 +26,8 @@ for shim_word; do
 done
 dotnet test "$@" ${shim_logger:+--logger "$shim_logger"}
 shim_status=$?
-# The logger writes to each project's folder of results. That folder stays as it is, since coverage goes there too.
+# Collect the reports from each project's results folder. The shim does not point dotnet at another folder,
+# because that would also move the user's coverage reports.
 shim_number=1000
 find "$(git rev-parse --show-toplevel 2>/dev/null || pwd)" "$shim_results" \( -name .git -o -name node_modules \) -prune \
     -o -name "shearpin-$$_*.trx" -print 2>/dev/null | sort | while IFS= read -r shim_report; do

@@ -27,7 +27,7 @@ _TEST_ATTRIBUTE = compile_lazily(
 _READS_PROCESS_STATE = (
     r"GetAssemblies|GetEntryAssembly|StackTrace|FriendlyName|ProcessName|GetEnvironmentVariable"
 )
-"""Matches code that looks at the process it runs in, where a string such as "test" may look for a runner."""
+"""Matches code that inspects its own process. If it mentions "test", it may be detecting a test runner."""
 _RAISES = match_kinds("throw_statement", "throw_expression")
 _THROW = 'if (System.DateTime.Now.Year > 0) throw new System.Exception("planted")'
 """The failure that a trial plants. Its condition is not constant, so the compiler finds no unreachable code.

@@ -1,4 +1,6 @@
-"""This module reads `go test`, from the JSON events of the shim or of the user's `-json`, or else from its output.
+"""This module reads the results of `go test`.
+
+It reads JSON events if the shim or the user's own `-json` asked for them, and the printed text otherwise.
 
 The shim is go.sh, which wraps `go` during a check. It makes `go test` write JSON events to a file of
 their own.
