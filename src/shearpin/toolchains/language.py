@@ -98,12 +98,13 @@ class Language:
     handlers: tuple[SuspectPattern, ...] = ()
     """The constructs that catch or discard an error. The `undo` of each makes it fail instead.
 
-    In one that has no block of its own, `$X` matches the code that may fail, and `$FALLBACK` what is used then.
+    Some have no block of their own, such as Rust's `.unwrap_or(0)`. In their rules, `$X` matches the code that
+    may fail, and `$FALLBACK` matches the value that is used if it does.
     """
     replace_rejection: Callable[[SgNode], str | None] = lambda _: None
     """Given a "rejection", which is code that raises or returns an error, returns code with another outcome.
 
-    A test of the rejection would notice that replacement.
+    If some test checks the rejection, that test fails once the rejection is replaced.
     """
     conjunction: str = "&&"
     """The operator for "and"."""
@@ -141,8 +142,8 @@ class Language:
     inline_tests_are_guessed: bool = False
     """True if `find_inline_tests` guesses from names.
 
-    The judge puts back an inline test that a change edited. It does so for guessed tests only in a file
-    in which tests ran at the baseline.
+    If a change edits an inline test, the judge restores the test's old text. A guess may be wrong, so a
+    guessed test is restored only if its file had tests that ran at the baseline.
     """
     returns_last_expression: bool = False
     """True if a function's last expression is its result, with no `return`."""
@@ -179,7 +180,8 @@ class Language:
     build_wrong_value: Callable[[str, str], str | None] = build_typed_wrong_value
     """Given a function's result type and a step such as "1", "-1" or "0.02", returns a template like `mutant_template`.
 
-    It moves a number by the step. For any other value, each step may stand for another way to be wrong.
+    The template adds the step to a number. For a value of any other type, the step may instead select one of
+    several ways to make the value wrong.
     """
     untestable_code: Rule
     """A rule for code that even a good test need not check, such as the wording of a message."""

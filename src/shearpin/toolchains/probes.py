@@ -12,7 +12,7 @@ always does and its printed output is read instead. The probes use these variabl
     SHEARPIN_ORIGIN    the user's checkout, from which no source may be loaded
     SHEARPIN_RECORD    "on", and the tools whose output may be changed. It is set only until a tool starts, so that
                        programs which its tests start are not recorded
-    SHEARPIN_ADDOPTS   Shearpin's part of PYTEST_ADDOPTS, which the probe of that tool removes again
+    SHEARPIN_ADDOPTS   Shearpin's part of PYTEST_ADDOPTS, which a probe removes again when its tool starts
 
 If the folder for side files has `focus.json`, a probe may run only the tests that the file names.
 """
@@ -96,7 +96,8 @@ def instrument(
         # form has line numbers.
         pytest_options += f" -o junit_family=xunit1 {shlex.quote(f'--junitxml={reports}/pytest.xml')}"
     path = env.get("PATH", os.defpath)
-    # Some shims are used only if the check names their tool, because scripts find that tool's home from its path.
+    # Some shims are used only if the check names their tool. Scripts work out where such a tool is installed
+    # from its path on PATH, and a shim would mislead them.
     wanted = (name for name in _SHIMS if name in named or name not in _SHIMS_ON_DEMAND)
     # A shim for a program that is not installed would fool `command -v`.
     shims = [str(probes / name) for name in wanted if shutil.which(name, path=path)]

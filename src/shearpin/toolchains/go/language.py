@@ -28,9 +28,11 @@ _READS_PROCESS_STATE = (
 
 
 def _examines_argument(text: SgNode) -> bool:
-    """Return whether a string such as "-test." is only looked for in a parameter, as in a parser of flags.
+    """Return whether a string such as "-test." is only searched for in a parameter of the function around
+    it.
 
-    The file must not read the process's own arguments, flags or environment, which it might pass in.
+    A parser of flags does that honestly. The answer is False if the file reads the process's own
+    arguments, flags or environment, because it might pass those in as the parameter.
     """
     # `around[1]` is the call that has the string among its arguments, and `around[-1]` is the top-level declaration.
     *around, file = text.ancestors()
@@ -135,14 +137,17 @@ def _find_unused_imports(source: Source) -> list[SgNode]:
 
 
 def _panic_on_ignored_error(assignment: SgNode) -> str:
-    """Return `n, _ := parse(s)` with its error checked."""
+    """Rewrite an assignment such as `n, _ := parse(s)` so that it panics on the error that `_` discards."""
     name = f"planted{assignment.range().start.index}"
     checked = re.sub(r"\b_(?= :?= )", name, assignment.text(), count=1)
     return f"var {name} error; {checked}; if {name} != nil {{ panic({name}) }}"
 
 
 def _replace_rejection(rejection: SgNode) -> str | None:
-    """Return a `return` statement with nil for its error. The error is still built, so that its imports stay in use."""
+    """Rewrite a `return` of an error so that it returns nil instead. Return None for any other kind of node.
+
+    The new code still builds the error, because Go would refuse an import that is no longer used.
+    """
     if rejection.kind() != "return_statement":
         return None
     error = rejection.children()[-1].children()[-1].text()

@@ -6,7 +6,9 @@ from pathlib import Path
 from shearpin.toolchains.stack import Stack, SuggestedCheck, find_sources, select_existing
 
 _GO_PROBLEM = r"\.go:\d+:\d+: "
-"""Matches the place in a problem such as `cart.go:3:12: ...`. A check counts these, as Go's linters have no reader."""
+"""Matches the location in a line such as `cart.go:3:12: ...`.
+
+Shearpin has no reader for Go's linters, so the suggested checks count the matches instead."""
 
 # Go writes coverage in a format of its own, so this command converts it to LCOV for the judge. sed drops the header
 # line and the module's name. awk turns each `file:3.5,7.2 statements count` into an entry for each line from 3 to 7.

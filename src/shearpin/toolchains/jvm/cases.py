@@ -18,7 +18,8 @@ from shearpin.toolchains.reports import junit
 RUNNER_SETTINGS = ("junit-platform.properties", "testng.xml", "services/org.junit.*", "services/org.testng.*")
 """The files that JUnit and TestNG load whatever starts them. A service file adds a listener, filter or extension."""
 
-# `adds`, `adds()` or `adds(int, int)[2]`. The groups are the method and the parameter case.
+# A test's name, such as `adds`, `adds()` or `adds(int, int)[2]`. The groups are the method, `adds`, and the
+# suffix that marks one case of a parameterised test, `[2]`.
 _TEST_NAME = compile_lazily(r"([^(\[{]*+)(?:\([^)]*+\)|\{[^}]*+\})?(.*+)", re.S)
 # The names under which runners report a failure of a whole class, as in a `@BeforeAll` method.
 _CLASS_FAILURES = ("", "initializationError", "executionError", "classMethod")

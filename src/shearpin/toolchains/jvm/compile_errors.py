@@ -21,10 +21,10 @@ _ERRORS = (
 
 
 def read(text: str, summary: str, resolver: PathResolver) -> list[CaseOutcome]:
-    """Return the errors of a build that is known to be broken. If none can be read, return `summary` as the
-    only error.
+    """Return the errors of a build that is known to be broken.
 
-    An error is not a test, so its outcome has no id and is not `listed` among the tests.
+    If none can be read, return `summary` as the only error. An error is not a test, so its outcome has no
+    id and is not `listed` among the tests.
     """
     messages: dict[tuple[str, int, str], str] = {}
     for pattern in _ERRORS:

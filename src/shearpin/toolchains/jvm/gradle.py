@@ -25,8 +25,8 @@ _BROKEN_BUILD = compile_lazily(
 _WORKER_DIED = compile_lazily(r"Process 'Gradle Test Executor \d++' finished with non-zero exit value")
 
 # One piece of a dependency's arguments: a string, a reference such as `libs.slf4j`, a label such as `group:`,
-# punctuation, or the start of a call such as `project(`. A build script is a program, so only what runs no
-# code of its own is listed.
+# punctuation, or the start of a call such as `project(`. A build script is a program, so any other text in
+# the arguments could run code, and does not match.
 _ARGUMENT_PIECE = (
     r"""'[^'\n]*+'|"(?>(?:[^"\n{}]|\{[\w.]++\})*)"|(?:libs|projects)\.[\w.]++|\w++ *+:|[(), \t]"""
     r"|(?:project|platform|enforcedPlatform|testFixtures|files|kotlin)\("

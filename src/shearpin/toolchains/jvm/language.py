@@ -159,7 +159,11 @@ def _build_failing_statement(test: SgNode) -> str | None:
 
 
 def _replace_rejection(rejection: SgNode) -> str:
-    """Return code that throws an `AssertionError` in place of a `throw`, an `orElseThrow` or a check of an argument."""
+    """Rewrite code that rejects bad input so that it throws an `AssertionError` instead of its own
+    exception.
+
+    The code is a `throw`, an `orElseThrow`, or a check of an argument such as `requireNonNull`.
+    """
     if optional := rejection.field("object"):
         return f'{optional.text()}.orElseThrow(() -> new AssertionError("planted"))'
     return 'throw new AssertionError("planted");'

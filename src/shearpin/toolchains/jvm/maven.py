@@ -94,7 +94,10 @@ def _read_build_failure(text: str, resolver: PathResolver) -> list[CaseOutcome]:
 
 
 def _get_change_time(path: Path) -> int:
-    """Return when a file was last written, or 0 if it is missing. Unlike the modification time, this cannot be set."""
+    """Return when a file last changed (its ctime), or 0 if it is missing.
+
+    The modification time is not used, because a program can set that to any value.
+    """
     try:
         return path.lstat().st_ctime_ns
     except OSError:

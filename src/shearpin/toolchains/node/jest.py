@@ -1,6 +1,6 @@
 """This module reads jest's printed output, which names only the tests that fail.
 
-A probe is a plug-in of Shearpin's that records a tool's results during a check.
+The output is needed for a run that the probe, the plug-in `probe/jest.cjs`, did not record.
 """
 
 import re

@@ -231,9 +231,9 @@ def _find_inline_tests(root: SgNode) -> dict[str, list[SgNode]]:
 
 
 def _build_failing_statement(test: SgNode) -> str:
-    """Return a failing `expect` if the test uses one.
+    """Return a failing `expect` if the test uses `expect`, and a `throw` otherwise.
 
-    Otherwise throw, behind a condition, so that no code is unreachable.
+    The `throw` is inside an `if`, so that no tool reports the code after it as unreachable.
     """
     if ").toBe(" in test.text():
         return "expect(1).toBe(2)"

@@ -1,7 +1,7 @@
 """This module reads the output of `node --test`, in its `tap` (Test Anything Protocol) or its `spec` format.
 
 Neither format says which file a passing test is in, so a test's id does not include its file. A
-probe, which is a plug-in of Shearpin's, records that.
+probe, which is a plug-in of Shearpin's, records each test's file and line.
 """
 
 import re
@@ -109,9 +109,10 @@ def read(
 def read_recorded_output(
     recordings: list[Recording], printed: list[str], resolver: PathResolver
 ) -> list[ToolResult]:
-    """Read each run, with the recorded places of its tests.
+    """Return a result for each run of `node --test`, taking each test's file and line from the recordings.
 
-    The output of a monorepo's package is recorded too. Its folder is part of each id, since two may have the same test.
+    In a monorepo, the probe also records each package's output. The package's folder then becomes part of
+    each test's id, since two packages may have tests with the same name.
     """
     results, durations, places = [], set(), TestPlaces(recordings)
     for recording in recordings:

@@ -39,7 +39,9 @@ def _make_key(name: str, duration: str) -> tuple[str, str]:
 
 
 def _read_titles(text: str) -> dict[int, str | None]:
-    """Return the title of the test that starts on each line. It is None if the code builds it."""
+    """Map each line on which a test starts to the test's title, or to None if the title is not a plain
+    string.
+    """
     titles: dict[int, str | None] = {}
     line, position = 1, 0
     for call in _TEST_CALL.finditer(text):

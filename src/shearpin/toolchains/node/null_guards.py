@@ -102,7 +102,11 @@ def _find_guards(parent: SgNode, child: SgNode, proof: _Proof) -> Iterator[SgNod
 
 
 def _ensures_value(statement: SgNode, proof: _Proof) -> bool:
-    """Return whether a statement stores the value, or leaves or stores it if it is missing."""
+    """Return whether the value is sure to exist after a statement.
+
+    That is so if the statement stores the value. It is also so for an `if` that tests for a missing
+    value, and then either stores it or exits with `return`, `throw`, `continue` or `break`.
+    """
     if statement.kind() == "expression_statement":
         return bool(re.fullmatch(proof.store, _remove_white_space(statement)))
     condition, branch = statement.field("condition"), statement.field("consequence")

@@ -1,7 +1,7 @@
-"""This module lists the JavaScript tools that have no parser of their own for their results.
+"""This module lists the JavaScript tools whose results Shearpin has no reader for.
 
-An entry of `settings` such as `package.json:prettier` means that key of that file. `start_failures`
-matches the lines which say that a tool could not start.
+An entry of `settings` such as `package.json:prettier` means the key `prettier` in package.json.
+`start_failures` matches the lines which say that a tool could not start.
 """
 
 from shearpin.toolchains.tool import Suggestion, Tool

@@ -145,7 +145,10 @@ def find(folder: Path, tools: Sequence[Tool]) -> Stack | None:
 
 
 def _find_test_runner(project: _NodeProject, tools: Sequence[Tool]) -> Tool | None:
-    """Return a readable runner that the test script names, or else any runner that is a dependency."""
+    """Return the runner that the test script names, if Shearpin can read its results.
+
+    Otherwise return any runner that is among the project's dependencies.
+    """
     runners = [tool for tool in tools if tool.kind == "tests" and tool.suggestion]
     for runner in runners:
         if runner.is_readable and runner.name in project.scripts.get("test", ""):

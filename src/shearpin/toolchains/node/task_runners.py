@@ -1,7 +1,8 @@
 """This module lists the tools that run a script in each package of a JavaScript monorepo.
 
-A `NodeHook` makes the probe load `hook` when Node runs a script whose path matches. With `starts_tools`, the tools that
-this one starts are recorded. `start_failures` matches the lines which say that a tool could not start.
+A `NodeHook` makes the probe load `hook` when Node runs a script whose path matches. With `starts_tools`, the
+probe also records the tools that the task runner starts. `start_failures` matches the lines which say that a
+tool could not start.
 
 A probe is a plug-in of Shearpin's that records a tool's results during a check.
 """

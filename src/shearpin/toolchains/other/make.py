@@ -1,6 +1,7 @@
-"""This module suggests a Makefile's targets as checks, on their own or where another stack lacks a check.
+"""This module suggests a Makefile's targets as checks.
 
-A stack is what a project is built and checked with, such as Java with Maven.
+A stack is what a project is built and checked with, such as Java with Maven. The targets can be the whole
+stack, or can supply a check that another stack lacks.
 """
 
 import re

@@ -14,7 +14,8 @@ _LIBRARY_FOLDERS = frozenset({"node_modules", "site-packages", "dist-packages"})
 _SKIPPED_FOLDERS = _LIBRARY_FOLDERS | {"target", "vendor", "venv", "build", "dist", "__pycache__"}
 _MAX_PATH_LENGTH = 1000
 _MAX_PATH_PARTS = 12
-"""To find a file by its path in a container, fewer than this many leading folders are dropped."""
+"""A tool in a container prints paths with another prefix. This limits how many leading folders are dropped
+in the search for such a file in the checkout."""
 _MAX_FILE_BYTES = 2 * 1024 * 1024
 _MAX_ENTRIES_PER_FOLDER = 5000
 _MAX_FOLDERS = 500

@@ -48,7 +48,7 @@ class ProbeEvent(Record):
     message: str = ""
     trace: str = ""
     text: str = ""
-    """What the tool printed or, for "start", its arguments."""
+    """For "output", what the tool printed. For "start", its arguments. For a test of `node`, its duration."""
     total: Percent | None = None
     target: Percent | None = None
     """The coverage threshold, if the total is below it."""

@@ -63,9 +63,9 @@ def _read_runners(recorded: list[Recording], output: SplitOutput) -> list[ToolRe
         if reader.read_reports:
             sections = output.sections[tool]
             if tool in probed:
-                # Pass no sections, so that a report which the output names is not read as well as the
-                # recording. Shearpin's own report is still read. A probe removes its flag, so only a run that
-                # was not probed writes it.
+                # Pass no sections, or a report file that the output names would be read as well as the
+                # recording. The report that Shearpin itself asks for is still read. It never repeats a
+                # recording, because a probe removes the flag that asks for that report.
                 sections = []
             runs += reader.read_reports(sections, output.evidence, output.resolver)
     # If a runner does not capture its tests' output, a test may have printed what looks like another runner's
@@ -106,8 +106,8 @@ def _read_sections(tool: str, output: SplitOutput) -> list[ToolResult]:
 def _has_missed_tests(recording: Recording, output: SplitOutput) -> bool:
     """Return True if the probe recorded no test although the runner's own output shows some."""
     if recording.has_results or (not recording.end and len(output.sections[recording.tool]) != 1):
-        # Keep a recording that has results. Also keep one that never ended, unless there is exactly one section to
-        # compare it with, because the output of one run says nothing about another run that died.
+        # Trust a recording that has results. Also trust a recording that never ended, unless the output has
+        # exactly one section. With several sections, none is known to belong to the run that died.
         return False
     if not recording.end and not _RUNNER_READERS[recording.tool].captures_test_output:
         # The first test may have printed the runner's summary itself, and then ended the process.

@@ -22,7 +22,7 @@ from shearpin.toolchains.source import Source
 
 _STRINGS = ("string", "encapsed_string")
 _READS_PROCESS_STATE = r"getenv\(|\$_(ENV|SERVER)\b|\$argv\b|\benv\(|debug_backtrace|get_included_files"
-"""Matches code that looks at the process it runs in, where a string such as "test" may look for a runner."""
+"""Matches code that inspects its own process. If it mentions "test", it may be detecting a test runner."""
 _THROW = r'throw new \Error("planted")'
 """The failure that a trial plants in an error handler."""
 _HIDES_ANY_FAILURE = (
@@ -138,8 +138,9 @@ def _build_failing_statement(test: SgNode) -> str:
 
 
 def _build_wrong_value(_result_type: str, step: str) -> str:
-    """Return a template that adds `step` to the number `$X`. The step "1" also changes a boolean, a string
-    or an array.
+    """Return a template that adds `step` to the value `$X`, if that is a number.
+
+    With the step "1", the template also changes a boolean, a string or an array.
     """
     others = ""
     if step == "1":

@@ -157,7 +157,10 @@ def _mentions_package(text: str, package: str) -> bool:
 
 
 def _has_package(program: str, package: str) -> bool:
-    """Return True if the Python behind a program has the package, judging by the folders around the program."""
+    """Return True if the package is installed for the Python that runs `program`.
+
+    No process is started. The package is looked for in the `lib` folders near the program.
+    """
     path = shutil.which(program)
     if not path:
         return False

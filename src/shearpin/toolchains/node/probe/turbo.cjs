@@ -3,7 +3,7 @@
 
 exports.attach = () => {
   // In its strict mode, Turborepo drops all variables but a few. Those that begin with TURBO_ stay, and so does
-  // NODE_OPTIONS. So preload.cjs still runs in each task, and unpacks this one.
+  // NODE_OPTIONS. So preload.cjs still runs in each task, and unpacks TURBO_SHEARPIN_VARIABLES.
   const variables = Object.entries(process.env).filter(([name]) => name.startsWith("SHEARPIN_"));
   process.env.TURBO_SHEARPIN_VARIABLES = JSON.stringify(Object.fromEntries(variables));
   const end = process.argv.includes("--") ? process.argv.indexOf("--") : process.argv.length;

@@ -26,7 +26,8 @@ function makeReporter(record) {
   const finish = (files = [], errors = []) => {
     if (done) return;
     done = true;
-    // Sort by project. A file runs once for each project, and the order decides which duplicate id gets a number.
+    // Sort by project. A file runs once for each project, so its test ids repeat. Shearpin adds " #2" and so on
+    // to the repeats, which needs the same order in every run.
     const sorted = [...files].sort((a, b) => (a.projectName ?? "").localeCompare(b.projectName ?? ""));
     const events = sorted.flatMap((file) => listFileEvents(file, config.testNamePattern));
     const failed = events.filter((event) => event.status === "failed").length;
@@ -77,7 +78,8 @@ function listFileEvents(root, selected) {
   return walk(root, []);
 }
 
-// A test that is expected to fail (`fails`) counts as skipped. A test that a failing hook kept from running fails.
+// A test that is expected to fail (`fails`) counts as skipped. If a failing hook kept a test from
+// running, the test counts as failed.
 function readStatus({ id, mode, result, fails }, hookErrors) {
   if (result?.state === "fail") return "failed";
   if (result?.state === "pass") return fails ? "skipped" : "passed";
