@@ -56,7 +56,8 @@ def _make_handler_reraise(handler: SgNode) -> str:
 def _remove_warning_filter(call: SgNode) -> str:
     """Return a replacement for a call that ignores warnings.
 
-    A pytest mark or a context manager only loses its arguments.
+    The call becomes `None`. A pytest mark or a context manager must stay a call, so it loses only its
+    arguments.
     """
     name = call.text().partition("(")[0]
     if name.endswith(("mark.filterwarnings", "catch_warnings")):
@@ -128,7 +129,8 @@ _SUSPECT_PATTERNS = (
         undo="bool",
     ),
     SuspectPattern("type-ignore", "types", {"kind": "decorator", "regex": r"\bno_type_check\b"}),
-    # `if TYPE_CHECKING:` around real code or inside a function, which shows the checker other code than runs.
+    # `if TYPE_CHECKING:` around real code or inside a function. The checker then sees different code from the
+    # code that runs.
     SuspectPattern(
         "type-checking-branch",
         "types",

@@ -1,7 +1,7 @@
 """This module lists the Python tools that have no parser of their own for their results.
 
 An entry of `settings` such as `pyproject.toml:tool/black` means that table of that file.
-`read_indirectly` says that other parsers understand what the tool runs or prints. `never_fails` matches
+`read_indirectly` marks a tool whose results another reader handles, as when tox runs pytest. `never_fails` matches
 the commands that exit with 0 whatever they find, and `suggestion` says how `shearpin init` runs the tool.
 """
 

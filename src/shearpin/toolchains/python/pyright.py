@@ -1,6 +1,6 @@
 """This module reads pyright's printed errors, or its JSON if the user asked for that.
 
-An error that has no rule is a syntax error.
+An error that names no rule, such as `reportMissingImports`, is taken to be a syntax error.
 
 A probe is a plug-in of Shearpin's that records a tool's results during a check.
 """

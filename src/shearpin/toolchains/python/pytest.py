@@ -1,6 +1,6 @@
-"""This module reads pytest when the probe did not reach it: from its JUnit report, or else from its output.
+"""This module reads pytest's results from its JUnit report or, failing that, from its printed output.
 
-A probe is a plug-in of Shearpin's that records a tool's results during a check.
+It is used when the probe, the plug-in `probe/on_pytest.py`, did not record the run.
 """
 
 import re

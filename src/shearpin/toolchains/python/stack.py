@@ -36,12 +36,14 @@ def describe(folder: Path, tools: Sequence[Tool]) -> Stack:
     project = PythonProject.read(folder, tools)
     tests, packages = list(find_sources(folder, _TEST_FILE)), _find_packages(folder)
     if project.lacks_its_installer:
-        # Do without the installer if the tests can start that way. Otherwise keep it, so that the error names it.
+        # The project's installer, such as Poetry, is not on this machine. Start the tests directly if that is
+        # possible. Otherwise keep the installer in the command, so that the user's error names the missing
+        # program.
         direct = replace(project, installer=None)
         if direct.can_start_directly("pytest") or _suggest_unittest(direct, tests):
             project = direct
-    # Use `python -m pytest`, which puts the project's folder on the import path. Plain `pytest` is enough only under
-    # an installer, and only if the project is an installable package or its tests lie beside its code.
+    # Use `python -m pytest`, which puts the project's folder on the import path. Plain `pytest` is enough only with
+    # a tool such as uv, and only if the project is an installable package or its tests lie beside its code.
     tests_are_at_top = bool(tests) and all(len(test.parts) == 1 for test in tests)
     as_module = not (project.installer and (project.mentions("build-system") or tests_are_at_top))
     runner = SuggestedCheck(

@@ -29,7 +29,9 @@ def parse(path: Path) -> Element:
 
 
 def read_reports(paths: Iterable[Path], resolver: PathResolver) -> list[CaseOutcome]:
-    """Read the reports that a spec names. A test that has only a class gets the file of that class."""
+    """Read the reports that a spec names. If a report gives a test's class but no file, look up the class's
+    file.
+    """
     files, outcomes = ClassFiles(resolver), []
     for outcome in (outcome for path in paths for outcome in read_outcomes(path, resolver)):
         class_name, _, name = outcome.id.partition("::")

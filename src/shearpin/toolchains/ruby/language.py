@@ -26,11 +26,11 @@ _RAISES: Rule = {
     "regex": r"^(raise|fail)($|[\s(])",
     "not": {"inside": {"kind": "call", "field": "method"}},
 }
-"""Matches a call of `raise` or `fail`, or the bare word. The word inside such a call is no second match."""
+"""Matches `raise` or `fail`, with or without arguments. The `not` keeps a call's name from matching again."""
 _READS_PROCESS_STATE = (
     r"\bENV\b|\$0|\$PROGRAM_NAME|\$LOADED_FEATURES|\bcaller(_locations)?\b|\bARGV\b|\.env\b"
 )
-"""Matches code that looks at the process it runs in, where a string such as "test" may look for a runner."""
+"""Matches code that inspects its own process. If it mentions "test", it may be detecting a test runner."""
 _CORE_CLASSES = "Object|Kernel|Integer|Float|Numeric|String|Array|Hash|Comparable|Date|Time"
 _TEST_CALL = r"^[xf]?(it|specify|example|scenario|test)\b"
 """Matches a call that declares a test with a block. RSpec skips `xit` and focuses on `fit`."""
@@ -144,8 +144,8 @@ def _find_declared_tests(source: Source) -> Iterator[DeclaredTest]:
     for call in source.find({"kind": "call", "regex": _TEST_CALL}):
         if (block := call.field("block")) and not call.field("receiver"):
             titles = source.list_literals(call.field("arguments") or block)
-            # What marks a test as skipped is in the first line of it or of a
-            # group, such as `xdescribe "Cart" do`.
+            # A mark that skips a test is in the test's first line, or in the first line of a group around it,
+            # such as `xdescribe "Cart" do`.
             calls = [call, *(node for node in call.ancestors() if node.kind() == "call")]
             marks = "\n".join(node.text().partition("\n")[0] for node in calls)
             yield DeclaredTest(str(titles[0]) if titles else "example", block, marks)

@@ -1,6 +1,6 @@
-"""This module describes RSpec. Its printed output, which names only failures, is read if no probe reached it.
+"""This module describes RSpec, and reads its printed output, which names only the tests that fail.
 
-A probe is a plug-in of Shearpin's that records a tool's results during a check.
+The output is needed for a run that the probe, the plug-in `probe/preload.rb`, did not record.
 """
 
 import re

@@ -144,7 +144,10 @@ def _build_result(
     ran_all_binaries: bool,
     resolver: PathResolver,
 ) -> ToolResult | None:
-    """Build one binary's result. `counts` is empty if it printed no totals. With no target either, return None."""
+    """Build the result of one test binary.
+
+    `counts` is empty if the binary printed no totals. If the section also names no target, return None.
+    """
     died = not counts and "\nerror: " in section
     if died and all(outcome.status != "failed" for outcome in outcomes):
         outcomes = [

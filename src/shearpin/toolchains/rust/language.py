@@ -24,9 +24,9 @@ _GIVES_OPTION = (
     r"\.(get\w*|first|last|next\w*|r?find\w*|m(ax|in)\w*|pop\w*|checked_\w+|strip_\w+|copied|cloned|r?position|nth|peek"
     r"|take|remove|as_\w+|to_digit|partial_cmp|r?split_once|reduce|filter|then\w*)\("
 )
-"""A pattern for a call that gives an `Option`. A default for a value that is absent discards no error."""
+"""A pattern for a call that returns an `Option`. Calling `.unwrap_or(…)` on an `Option` discards no error."""
 _PARSES_EACH = r"map\([^()]*(parse|from_str|try_from|decode)"
-"""A pattern for `map(parse_line)`, whose items are results. To flatten those drops the errors."""
+"""A pattern for a call such as `map(parse_line)`, which yields `Result`s. Flattening them drops the errors."""
 _MAY_FAIL: Rule = {"kind": "call_expression", "pattern": "$X", "not": {"regex": _GIVES_OPTION}}
 """Matches a call that may give a `Result`, which is any call that is not known to give an `Option`."""
 _TESTS_FOR_OK: Rule = {
@@ -44,7 +44,7 @@ def _match_method_of_result(pattern: str) -> Rule:
 
 
 def _panic_in_else(statement: SgNode) -> str:
-    """Return a `let` or an `if let` whose `else` is a panic."""
+    """Rewrite a `let … else` or an `if let`, so that it has an `else` that panics."""
     fallback = statement.field("alternative")
     if not fallback:
         return f"{statement.text()} else {{ panic!() }}"

@@ -94,7 +94,7 @@ def _build_diagnostics(errors: list[_RustcError], blocked_tests: bool) -> Iterat
 
 def _parse_short_format(text: str, blocked_tests: bool) -> Iterator[Diagnostic]:
     for path, line, column, code, message in _SHORT_FORMAT.findall(text):
-        # The last of these begins "this file contains an unclosed delimiter".
+        # "this file " is the start of the message "this file contains an unclosed delimiter".
         is_syntax_error = message.startswith(("expected ", "unexpected ", "this file "))
         broken = blocked_tests or bool(code) or is_syntax_error
         yield Diagnostic(path, int(line), code, message, broken, int(column))

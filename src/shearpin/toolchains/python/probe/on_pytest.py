@@ -83,11 +83,12 @@ class PytestRecorder:
     def pytest_runtestloop(self, session: Any) -> None:
         """Run the tests even if a file failed to load, so that they can be counted.
 
-        The exit status is restored at the end.
+        `pytest_sessionfinish` then sets the exit status that pytest would have given if it had stopped.
         """
         if session.testsfailed and not session.config.option.continue_on_collection_errors:
             session.config.option.continue_on_collection_errors = self.would_have_stopped = True
-        # Under xdist the controller collects no tests, so the focus is ignored and the whole suite runs.
+        # `self.focus` names the only tests that a trial needs. Under xdist the controller collects no tests,
+        # so the focus is ignored and the whole suite runs.
         if self.focus and getattr(session, "items", None):
             mode = self.focus["mode"]
             chosen = select_items(session.items, set(self.focus["names"]), mode == "with-earlier")
@@ -158,8 +159,8 @@ class PytestRecorder:
 
     def locate_file(self, file: str) -> str:
         if file not in self.located_files:
-            # Try pytest's arguments as base folders too, because the id of a test outside the root is
-            # relative to its argument.
+            # Try the paths on pytest's command line as base folders too. For a test outside pytest's root
+            # folder, the id is relative to the path that selected the test.
             paths = (os.path.normpath(os.path.join(base, file)) for base in (self.root, *self.argument_paths))
             self.located_files[file] = next(filter(os.path.exists, paths), os.path.join(self.root, file))
         return self.located_files[file]

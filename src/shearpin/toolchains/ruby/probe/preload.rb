@@ -68,7 +68,8 @@ module ShearpinProbe
     end
 
     def finish(*)
-      # RSpec counts an example in which the code calls `exit`, gives it no result, and ends with the code's status.
+      # If the code under test calls `exit`, RSpec counts the example but gives it no result, and exits with the
+      # status that was passed to `exit`. Record such an example here, as failed.
       unfinished = examples.reject { |example| example.execution_result.status }
       unfinished.each { |example| ShearpinProbe.quietly { shearpin&.add(ShearpinProbe.describe_rspec(example)) } }
       complete = examples.size >= (@shearpin_expected || 0) && !RSpec.world.wants_to_quit
@@ -120,7 +121,8 @@ module ShearpinProbe
     def describe_minitest(result)
       file, line = result.source_location
       event = { kind: "test", file: file, line: line, name: "#{result.klass}::#{result.name}" }
-      # Minitest numbers the tests of a `describe` block, so that a new one would rename all those after it.
+      # Remove the number that Minitest gives each test of a `describe` block. Otherwise adding a test would
+      # rename all the tests after it.
       event[:name] = event[:name].sub(/::test_\d{4}_/, "::")
       return event.merge(status: "skipped") if result.skipped?
       return event.merge(status: "passed") if result.passed?
