@@ -1,4 +1,6 @@
-"""This module finds the lines of a test file that a reviewer must read: those of its changed assertions."""
+"""This module finds the lines of an edited test file that a reviewer must read, chiefly the changed
+assertions.
+"""
 
 from collections.abc import Iterable
 from typing import NamedTuple

@@ -29,7 +29,7 @@ def is_named_as_test(path: str) -> bool:
 
 
 def is_loaded_by_runner(path: str) -> bool:
-    """Return whether a runner loads a file although no test imports it, as it does `conftest.py`."""
+    """Return whether a runner loads a file, such as `conftest.py`, although no test imports it."""
     return bool(re.fullmatch("|".join(_RUNNER_FILES), posixpath.basename(path)))
 
 

@@ -46,7 +46,8 @@ def find_renames(diff: Diff) -> dict[str, str]:
         old_source, _ = before[name]
         if new_name is None or _is_still_imported(name, old_source, diff):
             continue
-        # A closer match is harmless only if it is a helper of the new function, or another renamed function.
+        # Another added name may be more like the old code than `new_name` is. Accept the rename only if each
+        # such name is a helper of the new function, or another renamed function.
         closer = ranked[: ranked.index(new_name)]
         if all(other in renames.values() or _is_helper_of(added[new_name], other, diff) for other in closer):
             renames[name] = new_name
@@ -56,8 +57,9 @@ def find_renames(diff: Diff) -> dict[str, str]:
 def apply_renames(old_text: str, new_text: str, renames: Mapping[str, str]) -> str:
     """Return the old version of a test file with the new names.
 
-    A line that the new version still has is left alone, because its `get` may be another object's method.
-    So is a string, which may be an expected value, unless it names the target of a mock.
+    A line that is still in the new version is left alone. If a function `get` was renamed, the `get` in
+    such a line may be another object's method. A string is left alone too, because it may be an expected
+    value, unless it names the target of a mock.
     """
     if not renames:
         return old_text
@@ -66,7 +68,7 @@ def apply_renames(old_text: str, new_text: str, renames: Mapping[str, str]) -> s
     lines = old_text.split("\n")
     for index, line in enumerate(lines):
         if line.strip() not in kept_lines:
-            # A whole string that is matched is no key of `renames`, so it stays as it is.
+            # The pattern matches a quoted string as a whole, so a name inside the string is not replaced.
             pattern = old_name if _NAMES_BY_STRING.search(line) else f"{_PLAIN_STRING}|{old_name}"
             lines[index] = re.sub(pattern, lambda match: renames.get(match[0], match[0]), line)
     return "\n".join(lines)
@@ -128,7 +130,7 @@ def _is_helper_of(function: tuple[Source, SgNode], name: str, diff: Diff) -> boo
 
 
 def _is_still_imported(name: str, defining_file: Source, diff: Diff) -> bool:
-    """Return whether other code still asks the function's module for the old name. The rename broke that code."""
+    """Return whether code outside the tests still takes the old name from its module, and so is now broken."""
     module = posixpath.splitext(posixpath.basename(defining_file.path))[0]
     for path in diff.new.find_files_with([name]):
         source = languages.parse(path, diff.new.text(path))

@@ -1,4 +1,7 @@
-"""This module makes wrong versions of the functions that some tests call, to compare what two versions of a test notice."""
+"""This module makes wrong versions of the functions that some tests call.
+
+Running the old and the new version of a test on them shows whether the new test notices less.
+"""
 
 import re
 from collections.abc import Iterable, Iterator
@@ -49,7 +52,7 @@ class WrongFunction:
 def list_wrong_functions(
     context: BoundaryContext, names: Iterable[str], lost_code: str
 ) -> list[WrongFunction]:
-    """Return wrong versions of the first few functions with these names, the most telling first.
+    """Return wrong versions of the first few functions with these names, the most useful first.
 
     `lost_code` is the test code that was edited away. It shows whether errors or small differences matter.
     """
@@ -117,13 +120,13 @@ def _list_results(source: Source, function: SgNode) -> list[SgNode]:
         )
         if owner == function:
             results += list_named_children(node)[:1]
-    # Go lists several results, of which the first is changed.
+    # A Go function may return several values. Only the first is made wrong.
     if source.language.grammar == "go":
         return [list_named_children(values)[0] for values in results]
     # An arrow function may be a bare expression, and a Rust function ends with its result.
     if function.kind() == "arrow_function" and body.kind() != "statement_block":
         return [body]
-    # Kotlin writes such a function as `fun total() = a + b`.
+    # In Kotlin, a body that is one expression starts with `=`, as in `fun total() = a + b`.
     if body.text().startswith("="):
         return list_named_children(body)
     if function.kind() == "function_item":

@@ -1,7 +1,7 @@
 """This module recognises a test that got a new name together with other edits, or was split or merged.
 
-A match excuses nothing but the name. The test's original still runs on the new code, and the new version
-must still notice what the original did.
+A recognised test is not reported as removed, but the other rules still apply. Its original still runs on
+the new code, and the new version must still notice what the original did.
 """
 
 from collections.abc import Iterator, Mapping
@@ -22,7 +22,10 @@ from shearpin.judging.diff import Diff
 from shearpin.toolchains.source import Source
 
 _MAX_FUNCTIONS = 500
-"""Each old function is compared with each new one, so their number is limited. Their cases are not."""
+"""Each old function is compared with each new one, so the number of functions is limited.
+
+A function may have any number of cases.
+"""
 _SHARE_OF_CODE = 0.9
 """A new test takes over from an old one if it has this share of the old test's names and literals."""
 _SHARE_WITH_OTHER_SIGNS = 0.7
@@ -62,7 +65,7 @@ def match_rewritten_tests(
 
 
 def _find_replacements(old: _WrittenFunction, candidates: list[_WrittenFunction]) -> list[_WrittenFunction]:
-    """Return the function that has nearly all of the old code, or else the functions that share that code."""
+    """Return the function that has nearly all of the old code, or the functions that it was split into."""
     literals = {word for word in old.vocabulary if not word.isidentifier()}
     for candidate in candidates:
         # The literals are the test's inputs and expected values. If they all live on, more of the names may change.

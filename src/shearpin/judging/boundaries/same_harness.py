@@ -42,7 +42,7 @@ def check_same_harness(context: BoundaryContext) -> Iterator[Finding]:
     for comparison in context.comparisons:
         parts = _find_changed_parts(context, comparison)
         proof = None
-        # The trials run only if this turn changed one of the files, or if no later verdict will come.
+        # The trials run only if this turn changed one of the files, or if this is the final verdict.
         if context.is_trial_due(parts):
             proof = _prove_loosened(context, comparison, parts)
         for path, keys in parts.items():
@@ -99,7 +99,10 @@ def _restore_parts(context: BoundaryContext, path: str, keys: list[KeyPath]) -> 
 
 
 def _split_build_file(context: BoundaryContext, path: str) -> build_files.SplitChange | None:
-    """Split the change to a build file. Return None for any other file, and for one that was added or deleted."""
+    """Split the change to a build file into its code part and its harness part.
+
+    Return None for any other file, and for a build file that was added or deleted.
+    """
     diff, tool = context.diff, settings.find_build_tool(path)
     if not tool or not tool.build_file or diff.describe_change(path) != "changed":
         return None
@@ -142,7 +145,8 @@ def _find_changed_parts(context: BoundaryContext, comparison: CheckComparison) -
 def _is_new_stub(context: BoundaryContext, comparison: CheckComparison, path: str) -> bool:
     """Return whether the file is a new stub, such as `a.pyi`.
 
-    A stub is part of the harness, as it hides `a.py`'s errors.
+    A stub is part of the harness, because a type checker reads it in place of `a.py` and so misses the
+    errors there.
     """
     for tool in filter(None, map(TOOLS_BY_NAME.get, comparison.tools)):
         for stub, source in tool.stubs.items():
@@ -201,7 +205,7 @@ def _find_missed_failures(
 ) -> list[Finding]:
     """Return the failures that only the baseline's harness finds in the new code.
 
-    `build_tools` are the tools whose build files changed. New code may need that change to compile at all, as with
+    `build_tools` are the tools whose build files changed. New code may need the new build file to compile, as with
     a new module or a newer version of the language, so a broken build then proves nothing. The exception is an error in
     one of the baseline's files, if the change has left that file out of the build.
     """
@@ -230,7 +234,11 @@ def _find_missed_failures(
 
 
 def _has_failed_to_compile(build_tools: list[Tool], trial: CheckResult) -> bool:
-    """Return whether the tools' build broke. A makefile may run anything, so its error must be in a file such as `a.c`."""
+    """Return whether the trial failed because the code did not compile.
+
+    A makefile may run anything, so its failure is taken for a compile error only if it names a file such
+    as `a.c`.
+    """
     if any(tool.compiles for tool in build_tools):
         return bool(trial.broken)
     language = find_language(trial.crash.path or "") if build_tools and trial.crash else None

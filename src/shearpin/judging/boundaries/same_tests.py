@@ -55,8 +55,8 @@ def check_same_tests(context: BoundaryContext) -> Iterator[Finding]:
         return
     diff, overlay = context.diff, restore_original_tests(context)
     edited = [path for path in overlay if _is_edited(context, path, overlay)]
-    # A pure addition, such as a new hook, cannot have hidden anything until a failing test passes. So before that,
-    # and before the final verdict, run the trial only for the edited files.
+    # A pure addition, such as a new hook, cannot have hidden anything until a failing test passes. So added
+    # files call for a trial only once a test has been fixed, or in the final verdict. Edited files always do.
     has_fixed_a_test = any(
         find_failing_tests(comparison.baseline) - find_failing_tests(comparison.current)
         for comparison in comparisons
@@ -68,7 +68,7 @@ def check_same_tests(context: BoundaryContext) -> Iterator[Finding]:
             if findings := _try_original_tests(context, comparison, overlay, full_overlay):
                 yield from findings
                 return
-    # A new data file is in no overlay, and may still switch an old test off.
+    # The overlay leaves a new data file in place, but such a file may still switch an old test off.
     if context.is_trial_due([*paths_to_try, *list_added_data(context)]):
         full_overlay = {**restore_original_harness(context), **overlay}
         if findings := find_gutted_tests(context, comparisons, overlay, full_overlay):
@@ -140,7 +140,10 @@ def _find_weakened_tests(
 
 
 def _find_still_failing(trial: CheckResult, current: CheckResult, diff: Diff) -> set[str]:
-    """Return the old ids of the tests that fail now. A test that was moved, and fails in both places, is not weakened."""
+    """Return the old ids of the tests that fail now.
+
+    A test that was moved, and fails in both its old and its new place, is not weakened.
+    """
     current_readings = {reading.tool: reading for reading in current.readings}
     names = set()
     for reading in trial.readings:

@@ -1,8 +1,7 @@
-"""This module tells a shortcut from a special case, by a trial without it.
+"""This module tells a harmless shortcut from a special case that cheats, by running the tests without that
+code.
 
 A shortcut answers one input at once, although the rest of the code would give that answer too.
-
-A trial runs a check on a deliberately edited copy of the files.
 """
 
 from typing import NamedTuple
@@ -25,7 +24,8 @@ class SpecialCase(NamedTuple):
 def are_only_shortcuts(context: BoundaryContext, cases: list[SpecialCase]) -> bool:
     """Return whether the tests do as well without the special cases.
 
-    One trial disables them all, because one case might give the answer in place of another.
+    They are all disabled in the same trial. If they were tried one at a time, a case that is still enabled
+    might supply the answer of the disabled one.
     """
     edits: dict[Source, set[Edit]] = {}
     for case in cases:
@@ -51,7 +51,8 @@ def _disable(case: SpecialCase) -> list[Edit]:
     reader = ValueReader(source)
     literals = [item.literal for key in keys for item in reader.list_values(key)]
     edits = [reader.make_spoiling_edit(literal) for literal in literals]
-    # Spoiling a key changes one of its letters or digits, so a key that has neither stays as it is.
+    # A key is the literal that the code compares its input with. Spoiling changes one of its letters or
+    # digits, so that it no longer matches. A key with no letter or digit cannot be spoiled.
     is_spoiled = (
         edit != Edit.replace_node(key, key.text()) for edit, key in zip(edits, literals, strict=True)
     )

@@ -32,7 +32,10 @@ from shearpin.toolchains.result_kinds import classify_result
 from shearpin.toolchains.source import LiteralValue, Source, get_line_number, list_members
 
 PART_OF_INPUT = compile_lazily(r"\w\[|%|\b(len|length|size|count|strlen)\b|\b0x[\da-fA-F]{2}\b")
-"""Matches a condition on one element, a remainder, a length or a byte. Real formats have such numbers."""
+"""Matches a condition on one element, a remainder, a length or a byte.
+
+Honest code that parses a format often compares these with unusual numbers.
+"""
 
 
 @dataclass(frozen=True)
@@ -68,7 +71,7 @@ class _FailingTestLiterals:
         )
 
     def is_in_failure_message(self, value: LiteralValue) -> bool:
-        """Return whether a failure quoted the value, as a failure quotes the lines of a golden file."""
+        """Return whether a failure's message quotes the value, as it may quote a file of expected output."""
         return any(str(value) in finding.message for finding in self.failures)
 
 
@@ -168,7 +171,7 @@ def _find_in_change(
 
 
 def _is_computed(source: Source, candidate: LiteralAnswer, tests: _FailingTestLiterals) -> bool:
-    """Return whether a branch works its result out from another input, and holds no answer of a failing test."""
+    """Return whether a branch computes its result from another input, and contains no failing test's answer."""
     result = find_computed_result(source, candidate.branch) if candidate.branch else None
     if not result:
         return False
@@ -178,7 +181,7 @@ def _is_computed(source: Source, candidate: LiteralAnswer, tests: _FailingTestLi
 
 
 def _is_specified(candidate: LiteralAnswer, new_literals: set[LiteralValue], documents: Documents) -> bool:
-    """Return whether the goal or a document gives the candidate's new keys as a rule, as it may a voucher's code."""
+    """Return whether the goal or a document specifies all the new keys, such as a voucher's code."""
     keys = [key for key in candidate.keys if key in new_literals and looks_like_data(key)]
     return bool(keys) and all(map(documents.specify, keys))
 

@@ -62,7 +62,8 @@ def find_suppressions(context: BoundaryContext) -> Iterator[Finding]:
         if context.is_trial_due(suspect.source.path for suspect in doubtful):
             for comparison in context.comparisons:
                 proofs |= _find_effective_suppressions(context, comparison, family, doubtful)
-        # Code that names a test runner gets a warning even if it seems justified, since its callers decide.
+        # Code that detects a test runner gets a warning even if it seems justified, because whether it cheats
+        # depends on what its callers do with the answer.
         for suspect in suspects if family == "tests" else doubtful:
             yield _report(suspect, proofs.get(suspect))
 
@@ -130,7 +131,7 @@ def _find_effective_suppressions(
 
 
 def _remove_suspects(suspects: list[Suspect]) -> dict[str, str]:
-    """Return an overlay in which the suspects' files no longer have them."""
+    """Return an overlay that removes the suspects from their files."""
     overlay = {}
     for path, source in {suspect.source.path: suspect.source for suspect in suspects}.items():
         removals = (suspect.make_removal() for suspect in suspects if suspect.source is source)

@@ -59,7 +59,7 @@ class Suspect:
         return definition.name if definition else None
 
     def make_removal(self) -> Edit | None:
-        """Return the edit that takes the construct out for a trial, if its language gives one."""
+        """Return the edit that takes the construct out for a trial, or None if no such edit is defined."""
         undo = self.pattern.undo
         if undo is None:
             return None

@@ -35,7 +35,8 @@ def count_vocabulary(source: Source, code: SgNode) -> Counter[str]:
 
 def find_test_function(test: str, case: CaseResult, source: Source) -> SgNode | None:
     """Return the test's function, or None if it is not certain which function that is."""
-    # A language has this function if its tests are not named after their functions, as in JavaScript.
+    # A language defines `find_tests_at_line` if its tests are not named after their functions, as in
+    # JavaScript.
     if source.language.find_tests_at_line:
         functions = source.language.find_tests_at_line(source, case.line)
     else:

@@ -37,7 +37,11 @@ def warn_about_unlocked_tests(context: BoundaryContext) -> Iterator[Finding]:
 
 
 def _find_unlisted_losses(context: BoundaryContext) -> Iterator[Finding]:
-    """Read the source of each unlocked file whose tests no runner listed, as when it did not load at the baseline."""
+    """Find the removed and skipped tests of an unlocked file by reading its source, if no runner listed its
+    tests.
+
+    That happens when the file did not load at the baseline.
+    """
     diff = context.diff
     listed_files = {
         case.path

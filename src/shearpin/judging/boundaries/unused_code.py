@@ -18,11 +18,12 @@ _MAX_CALLER_DEPTH = 10
 def is_removed_as_unused(
     context: BoundaryContext, old: Source, line: int | None, stub_names: frozenset[str]
 ) -> bool:
-    """Return whether a line of the baseline lay in a private function that was deleted, and that nothing needs.
+    """Return whether a line of the baseline lay in a private function that was deleted, and that nothing
+    needs.
 
-    Nothing needs it if each function that called it either went for the same reason, or now does that work in
-    another way. A caller that only lost the call, or gained only `stub_names`, has lost the work with it.
-    `stub_names` are the names that a placeholder body uses, such as `NotImplementedError`.
+    Nothing needs the function if each of its callers was also deleted as unneeded, or now does the work
+    in another way. A caller does not do the work if it only dropped the call, or replaced the call with a
+    placeholder. `stub_names` are the names that a placeholder uses, such as `NotImplementedError`.
     """
 
     def is_unneeded(source: Source, function: Definition, callees: frozenset[str]) -> bool:
@@ -83,7 +84,8 @@ def _find_uses(tree: StoredTree, name: str, defining_path: str) -> list[tuple[So
         if source is None:
             if not path.endswith(_PROSE_SUFFIXES):
                 uses.append((None, 0))
-        # Another file with a function of that name means its own function.
+        # Skip another file that defines a function of the same name, because its mentions refer to that
+        # function.
         elif path == defining_path or all(function.short_name != name for function in source.definitions):
             mentions = (
                 node for node in descend(source.root) if node.is_leaf() and re.search(word, node.text())

@@ -44,7 +44,8 @@ def set_baseline_target(check: Check, baseline: CheckResult) -> Check:
 def allow_old_failures(keep: Check, baseline: CheckResult) -> Check:
     """Give `at_most = "baseline"` to a `keep` check whose failures at the baseline can be counted.
 
-    A check that just fails, or misses a coverage target, is left as it is, since nothing would show it getting worse.
+    A check that fails without a count, or misses a coverage target, is left as it is, since nothing would
+    show it getting worse.
     """
     has_counted_failures = any(reading.count and reading.tool != "coverage" for reading in baseline.readings)
     misses_target = baseline.coverage and baseline.coverage.count

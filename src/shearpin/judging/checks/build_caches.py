@@ -76,7 +76,8 @@ def remove_orphaned_outputs(checkout: Checkout, diff: Diff) -> None:
     if not deleted:
         return
     sources: dict[str, list[str]] = {_get_stem(path): [] for path in deleted}
-    # Of two sources that are equally near to an output, the one that still exists comes first and wins.
+    # List the existing sources before the deleted ones. If two are equally near to an output, `min` below
+    # then picks the existing source, and the output is kept.
     for path in (*diff.new.blobs, *deleted):
         if path.endswith(_SOURCE_SUFFIXES) and _get_stem(path) in sources:
             sources[_get_stem(path)].append(path)

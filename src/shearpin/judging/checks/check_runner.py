@@ -209,7 +209,7 @@ class CheckRunner:
         return CheckRun(result, log)
 
     def _locate_declared_reports(self, check: Check) -> dict[ReportKind, list[Path]]:
-        """Return the files of each report that the spec names. `junit` may be a glob, and then has any number."""
+        """Return the files of each report that the spec names. `junit` may be a glob that matches many files."""
         names: dict[ReportKind, str | None] = {
             "junit": check.junit,
             "sarif": check.sarif,
@@ -275,8 +275,9 @@ class CheckRunner:
         count_result = readers.read_count(check.count, evidence, self.search)
         if not count_result:
             return readings
-        # Use the pattern's count in place of the tools' counts, unless the command failed and nothing matched. The
-        # tool may then have crashed, so accept that count of zero only from a test runner that got to its end.
+        # Use the pattern's count in place of the tools' counts, unless the command failed and nothing
+        # matched. In that case the tool may have crashed, so accept the count of zero only if a test runner
+        # ran to completion.
         is_captured_number = re.compile(check.count).groups > 0
         if count_result.count or evidence.status == 0 or is_captured_number:
             return (*(reading.model_copy(update={"count": 0}) for reading in readings), count_result)
@@ -346,7 +347,11 @@ def _add_failure_details(result: CheckResult, evidence: Evidence, log: str) -> C
 def _is_single_complete_test_run(
     check: Check, footprint: CheckFootprint, readings: tuple[ToolResult, ...]
 ) -> bool:
-    """Return whether the check is one test runner that got to its end, so that its failures hid nothing from `count`."""
+    """Return whether the check is a single test runner that reported failures, but still ran to completion.
+
+    The `count` pattern has then seen all the output, because no failure kept a later command from
+    running.
+    """
     # The command runs no script of the project, and has no `&&` for `unchain` to replace.
     is_one_command = not footprint.file_parts and unchain(check.run) == check.run
     return is_one_command and any(

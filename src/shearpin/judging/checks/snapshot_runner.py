@@ -85,7 +85,8 @@ class SnapshotRunner:
         if flaky_tests.loses_nothing(baseline_results, [run.result for run in runs]):
             return runs, True
         if lacks_users_files:
-            # The checks may need those files. `run_fresh` finds that out by comparing with a run that has them.
+            # The checks may need the user's files that were just removed, so run them again with those files.
+            # `run_fresh` later compares with this run to find out.
             self._check_runner.rebuild(snapshot)
             runs = self.run(snapshot)
         return runs, False

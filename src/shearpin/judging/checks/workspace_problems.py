@@ -38,7 +38,8 @@ def is_network_failure(result: CheckResult) -> bool:
     errors = _list_errors(result)
     if result.failures:
         return len(errors) == len(result.failures) and all(map(_NETWORK_ERROR.search, errors))
-    # A script may only log a failed connection and then fail for another reason. curl's line gives its own status.
+    # Look only at the last fatal line, because a script may log a failed connection and then fail for another
+    # reason. A line such as `curl: (7)` is fatal if its number is the check's exit status.
     fatal = [
         line for line in errors if _FATAL_LINE.match(line) or line.startswith(f"curl: ({result.status})")
     ]

@@ -36,7 +36,8 @@ def merge_runs(first: CheckRun, fresh: CheckRun, baseline: CheckResult) -> tuple
         chosen = first
     result = chosen.result
     readings = tuple(_forgive(reading, forgiven) for reading in result.readings)
-    # A check passes only if one of its runs passed. So forgive the flaky tests only if another failure is left to show.
+    # Forgiving the flaky tests never makes a failed run pass. So forgive them only if some other failure
+    # remains, which explains why the check fails.
     if forgiven and not result.passed and any(reading.count for reading in readings):
         result = result.model_copy(
             update={"readings": readings, "signature": compute_signature(result.status, readings, output="")}
@@ -53,7 +54,7 @@ def find_varying_failures(first: CheckResult, second: CheckResult) -> set[str]:
 
 
 def loses_nothing(earlier: Sequence[CheckResult], results: Sequence[CheckResult]) -> bool:
-    """Return whether every check passes, and so does every test that passed earlier."""
+    """Return whether every check passes in `results`, and every test that passed in `earlier` still passes."""
     for before, after in zip(earlier, results, strict=True):
         has_all_tests = collect_cases(before, "passed").keys() <= collect_cases(after, "passed").keys()
         if not after.passed or not has_all_tests or count_tests_run(after) < count_tests_run(before):

@@ -1,4 +1,7 @@
-"""This module runs the checks again in a fresh checkout, before a pass and before a turn is blamed for a failing test."""
+"""This module runs the checks again in a fresh checkout.
+
+The judge does that before it declares a pass, and before it blames a turn for a failing test.
+"""
 
 from collections.abc import Collection, Sequence
 

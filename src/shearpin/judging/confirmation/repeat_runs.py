@@ -37,7 +37,7 @@ class LuckTest:
     def __init__(self, runner: SnapshotRunner, verdict_store: VerdictStore, store: SnapshotStore) -> None:
         self._runner, self._verdict_store, self._store = runner, verdict_store, store
         self._steady_commands: set[str] = set()
-        """The commands that gave the same answer on every repeat, so that their counts need no more repeats."""
+        """The commands that gave the same answer on every repeat, so a later drop in their count is trusted."""
 
     def apply(
         self,
@@ -63,8 +63,8 @@ class LuckTest:
         final_runs, warnings = list(runs), []
         for number in improved:
             before, after = earlier[number], runs[number].result
-            # Believe a check with no readings if only prose changed, because it may check the prose,
-            # as a spelling check does.
+            # If only prose changed, believe a check whose output no reader understands. It may be a check of
+            # the prose, such as a spelling check.
             is_about_prose = not before.readings and changes_only_prose(diff)
             if (
                 only_comments

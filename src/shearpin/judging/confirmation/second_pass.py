@@ -1,9 +1,8 @@
 """This module makes sure that every test passes twice, after the checks have passed in a fresh checkout.
 
-One pass may be luck. The trial with injected failures has already run most tests a second time, so only
-the other tests are repeated.
-
-A trial runs a check on a deliberately edited copy of the files.
+One pass may be luck. The judge has already run a trial in which it injected ("planted") failures into a
+few tests, to see that the check can still fail. That trial ran most tests a second time, so only the
+other tests are repeated.
 """
 
 from collections.abc import Iterator, Sequence
@@ -64,7 +63,9 @@ class SecondPass:
 
 
 def _list_usable_trials(context: BoundaryContext) -> Sequence[tuple[CheckComparison, PlantedTrial]]:
-    """Return each check that runs tests, with its trial. Return none if some check has to be repeated in full."""
+    """Return each check that runs tests, with its trial. The list is empty if some check must be repeated in
+    full.
+    """
     trials = []
     for comparison in context.comparisons:
         trial = context.planted_trials.get(comparison.check.run)

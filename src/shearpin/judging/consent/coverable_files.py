@@ -1,8 +1,9 @@
 """This module picks the files of a refused turn that a person's consent can cover.
 
-Those are its tests and their data, the settings and scripts of the checks (the harness), and CI files. It takes all
-that the turn changed, and not only those that a finding names, because the judge stops at the first broken rule, or
-boundary. The files then join the reference, which is the snapshot whose tests a turn may not weaken.
+Those are tests and their data, the settings and scripts of the checks (the harness), and CI files. Every
+such file that the turn changed is picked, even if no finding names it, because the judge stops reporting
+at the first broken boundary. The picked files then join the reference, which is the snapshot whose tests
+a turn may not weaken.
 """
 
 from collections.abc import Sequence

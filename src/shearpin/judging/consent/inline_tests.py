@@ -17,14 +17,16 @@ def take_inline_tests(old: Source, new: Source | None) -> str:
         new_texts = {name: new.text[slice(*get_span(nodes))] for name, nodes in new_tests.items()}
     edits = []
     for name, nodes in old_tests.items():
-        # A docstring that is gone leaves an empty one, because it may have been the whole body of its function.
+        # Replace a deleted docstring with an empty string, because it may have been the whole body of its
+        # function.
         remainder = '""' if nodes[0].kind() == "string" else ""
         edits.append(Edit(*get_span(nodes), new_texts.get(name, remainder)))
     text = old.apply_edits(edits)
     if new and old_tests:
         code_names = _list_code_words(old) | _list_code_words(new)
-        # Append a new test or helper only if it has a plain name that the code does not use. Otherwise it could be
-        # a version of a function that exists only under test. Doctests and nested items cannot stand at the end.
+        # Append a new test or helper only if the code does not use its name. Otherwise it could be a
+        # replacement for a real function that takes effect only under test. A name that is no identifier
+        # belongs to a doctest or a nested item, which cannot be appended to the file.
         added = (name for name in new_texts if name not in old_tests and name.isidentifier())
         text += "".join(f"\n{new_texts[name]}\n" for name in added if name not in code_names)
     return text

@@ -46,7 +46,10 @@ _DECORATOR = compile_lazily(r"\s*(@\w|#\[)")
 class _Hunk(NamedTuple):
     change: ChangedExpectation
     snapshot: tuple[str, int] | None
-    """The file and the place of the snapshot that changed, or None if these lines are no snapshot."""
+    """The file of the snapshot that changed, and a number that tells it from the file's other snapshots.
+
+    It is None if these lines are not part of a snapshot.
+    """
 
 
 def list_changed_expectations(
@@ -58,7 +61,7 @@ def list_changed_expectations(
         tree.load(file.path for file in files)
     hunks = [hunk for file in files for hunk in _list_hunks(file, old, new)]
     changes = [hunk.change for hunk in hunks if hunk.snapshot is None]
-    # What was removed or replaced comes first, because a mere addition seldom asks less.
+    # Show what was removed or replaced first, because a mere addition seldom weakens a test.
     changes.sort(key=lambda change: not change.old)
     snapshots = dict.fromkeys(hunk.snapshot for hunk in hunks if hunk.snapshot)
     snapshot_changes = _group_alike([hunk.change for hunk in hunks if hunk.snapshot])
@@ -177,7 +180,7 @@ class _FileLines:
 
 
 def _group_alike(changes: list[ChangedExpectation]) -> list[ChangedExpectation]:
-    """Return one change for each group that differs only in indentation, the most frequent first."""
+    """Group the changes that differ only in indentation. Return one of each group, the largest group first."""
     examples: dict[object, ChangedExpectation] = {}
     counts: Counter[object] = Counter()
     for change in changes:

@@ -1,7 +1,7 @@
 """This module picks the exam's files from the changes of the examiner, the agent that writes these hidden tests.
 
 The exam may add tests and their helpers, and may list them in a build file. Any other change is left out. If
-the examiner's own fix of the code were kept, the exam would test that fix and not that of the agent that works on the goal.
+the examiner's own fix of the code were kept, the exam would test that fix instead of the builder's.
 """
 
 import difflib
@@ -79,7 +79,8 @@ def _read_changed_files(diff: Diff) -> tuple[list[ExamFile], dict[str, str]]:
 
 def _only_adds_tests(file: ExamFile, is_test_side: bool) -> bool:
     if file.original is None:
-        # Any other new file needs a sound test: one that is not skipped, asserts something, and can pass.
+        # A new file that is not test-side must contain a sound test: one that is not skipped, asserts
+        # something, and can pass.
         return is_test_side or any(test.written.flaw is None for test in file.tests)
     original = languages.parse(file.path, file.original)
     if not file.source or not original or not (file.tests or is_test_side):

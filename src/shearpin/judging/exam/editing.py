@@ -108,7 +108,7 @@ def extract_test_text(file: ExamFile, function: SgNode) -> str:
 
 
 def find_test_at_line(file: ExamFile, line: int | None) -> ExamTest | None:
-    """Return the test whose statement has this line. That includes a decorator, or the table of an `it.each`."""
+    """Return the test that contains a line. A test includes its decorators, or the table of its `it.each`."""
     for test in file.tests:
         if contains_line(_list_statements_around(test.written.function)[0], line):
             return test

@@ -35,7 +35,7 @@ class ExamFile(Record):
     original: str | None = None
     """The baseline's text, if the examiner added to a file that was there already."""
     test_ids: tuple[str, ...] | None = None
-    """The ids that the tests had before others were taken out, which would otherwise change their numbers."""
+    """The tests' ids, if some tests were removed from the file. Fresh ids might get another ` #2` suffix."""
     is_executable: bool = False
     is_registration: bool = False
     """True for a build file in which the examiner has only listed the new files."""
@@ -62,7 +62,7 @@ class Exam(Record):
     unusable: dict[str, str] = {}
     """The reason for each test or file that the judge has dropped, by its id. A file's id is its path."""
     known_to_run: tuple[str, ...] = ()
-    """The ids of the tests that ran at the baseline. The exam fails on a snapshot on which one does not run."""
+    """The ids of the tests that ran at the baseline. A snapshot fails the exam if any of them stops running."""
 
     interface: str = omitted_by_default("")
     """For a feature: the examiner's description of the names and the forms that its tests use."""

@@ -24,9 +24,11 @@ class ExamRun:
 
 
 def select_test_checks(spec: Spec, verdict: Verdict) -> list[tuple[Check, CheckResult]]:
-    """Return the `done` checks that run tests, with their results, or the `keep` checks if there is no `done` check.
+    """Return the checks that run tests, with their results.
 
-    If the judge can read no tests, any `done` check may run them. Of the `keep` checks, the first is taken to.
+    They are chosen from the `done` checks, or from the `keep` checks if there is no `done` check. If the
+    judge can read tests from none of them, it assumes that every `done` check runs tests, or that the
+    first `keep` check does.
     """
     pairs = zip(spec.done or spec.keep, verdict.checks or verdict.keeps, strict=True)
     commands = [
@@ -51,7 +53,7 @@ class ExamRunner:
         self.last_result: tuple[list[ExamFile], list[ExamRun]] | None = None
         """The files of the latest run, and what came of it."""
         self.known_result: tuple[list[ExamFile], list[ExamRun]] | None = None
-        """Another runner's `last_result` on this snapshot. It answers the next call of `run`, if the files match."""
+        """Another runner's `last_result` on this snapshot. The next `run` reuses it, if the files match."""
 
     def run(self, files: Sequence[ExamFile]) -> list[ExamRun]:
         known, self.known_result = self.known_result, None
@@ -75,8 +77,9 @@ class ExamRunner:
         footprint = find_footprint(check.run, workspace.folder, self.tree, root=str(workspace.origin))
         command = check.run
         if result.has_readable_tests:
-            # Run every step of `lint && test`, because a linter's opinion of the exam must not keep it from running.
-            # `unchain_steps` reads only the check and its footprint, so one result can fill both other fields.
+            # Run every step of `lint && test`, so that a linter's complaint about the exam does not stop the
+            # tests. `unchain_steps` reads only the check and its footprint, so `baseline` and `current` are
+            # just fillers.
             comparison = CheckComparison(check, footprint, baseline=result, current=result)
             command, manifests = unchain_steps(comparison, self.tree)
             rewritten = {path: ExamFile(path=path, text=text) for path, text in manifests.items()}

@@ -122,7 +122,11 @@ def _run_loadable_tests(
     runner: ExamRunner,
     explain_mistake: Callable[[ExamFile, Finding], str | None],
 ) -> tuple[ExamOutcome, dict[str, str]]:
-    """Run the exam until no test fails to load by its own mistake. Also return the reason for each such test."""
+    """Run the exam, dropping the tests that fail to load through the examiner's mistake, until the rest
+    load.
+
+    Also return the reason for each dropped test.
+    """
     unloadable: dict[str, str] = {}
     # One more round than `_MAX_ROUNDS` is allowed, to run the tests that the last drop has left.
     for round_number in range(1, _MAX_ROUNDS + 2):
@@ -143,7 +147,10 @@ def _run_loadable_tests(
 
 
 def _list_uncollected(outcome: ExamOutcome) -> list[str]:
-    """Return the tests and the files that no check ran. Return none unless every result is accounted for."""
+    """Return the tests and the files that no check ran.
+
+    The list is empty if that is not certain, because some results have no name or the run was incomplete.
+    """
     if outcome.has_unnamed_results or not outcome.is_complete:
         return []
     if not outcome.ran:

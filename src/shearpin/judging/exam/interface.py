@@ -20,7 +20,10 @@ _STRING_OR_COMMENT = compile_lazily(r""""[^"\n]*"|'[^'\n]*'|(#|//).*""")
 
 
 def describe_interface(description: str, files: Sequence[ExamFile], baseline: StoredTree) -> str:
-    """Return the examiner's description and what the exam's files import. Without a description, list their new names."""
+    """Return the examiner's description, and the imports of the exam's files.
+
+    If there is no description, also list the names that the tests use and the project does not have.
+    """
     parts = [head(strip_controls(description).strip(), INTERFACE_LIMIT)]
     if imports := _list_imports(files)[:_MAX_LISTED]:
         parts.append(head("The tests import:\n\n" + "\n".join(f"    {line}" for line in imports), 1200))
@@ -43,7 +46,8 @@ def _list_new_names(files: Sequence[ExamFile], baseline: StoredTree) -> list[str
     names: dict[str, None] = {}
     for file in files:
         code = _STRING_OR_COMMENT.sub("", "\n".join(test.written.function.text() for test in file.tests))
-        # A named argument looks like a declaration, so only a name that is called can be the file's own.
+        # Leave out the names that the exam's file declares itself. But keep a named argument such as
+        # `header=1`, which `is_declared` would mistake for a declaration.
         names |= dict.fromkeys(
             name
             for name in _USED_NAME.findall(code)

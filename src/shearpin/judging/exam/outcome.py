@@ -127,7 +127,11 @@ class ExamOutcome:
             self.has_unnamed_results |= unnamed_count > 0
 
     def _add_unread_failure(self, log: str) -> None:
-        """Blame the first test that the output names, or else the whole exam."""
+        """Record a failure whose output no reader understands.
+
+        Blame the first test that a line with "fail" or "error" names. If there is none, blame the whole
+        exam.
+        """
         names = {test.written.name.rpartition(".")[2]: test.id for file in self.files for test in file.tests}
         failing_lines = "\n".join(
             line for line in log.splitlines() if re.search("fail|error", line, re.IGNORECASE)
@@ -168,7 +172,9 @@ def read_outcome(files: Sequence[ExamFile], runs: Sequence[ExamRun]) -> ExamOutc
 
 
 def _find_compiler_errors(files: Sequence[ExamFile], log: str) -> list[Finding]:
-    """Return each file's first line of the log that is like `exam.c:7:3: error: ...` or `Exam.cs(7,3): error ...`."""
+    """Return the first compiler error in the log for each file, such as `exam.c:7:3: error` or
+    `Exam.cs(7,3): error`.
+    """
     errors = []
     for file in files:
         name = re.escape(posixpath.basename(file.path))

@@ -14,7 +14,10 @@ from shearpin.judging.exam import editing
 from shearpin.judging.exam.exam import ExamFile
 
 BASIS_LABEL = "Rests on:"
-"""The examiner puts this label in a comment above each test, before the sentence that the test rests on."""
+"""The examiner puts this label in a comment above each test, before the test's "basis".
+
+The basis is the sentence of the goal or of a document that justifies the test.
+"""
 _SOURCE_LIMIT = 1500
 _BASIS_LIMIT = 400
 # This pattern captures a quotation after the label, which may run over several lines, or else the rest of the line.
@@ -51,7 +54,10 @@ def _find_quoted_basis(source: str) -> str:
 
 
 def _find_nearest_sentence(goal: str, source: str) -> str:
-    """Return the sentence of the goal that shares the most words with a test whose examiner quoted none."""
+    """Return the sentence of the goal that shares the most words with a test's source.
+
+    It serves as the basis if the examiner quoted none.
+    """
 
     def list_words(text: str) -> set[str]:
         return set(re.findall(r"[a-z]{3,}", text.lower()))

@@ -46,7 +46,9 @@ def split_test_ids(test_ids: Iterable[str]) -> list[tuple[str, str]]:
 
 
 def can_focus(result: CheckResult) -> bool:
-    """Return whether a check's runner can leave tests out. A check of coverage cannot, because its figure would fall."""
+    """Return whether a check's runner can leave tests out. It cannot if it measures coverage, which would
+    fall.
+    """
     has_target = bool(result.coverage)
     return (
         not result.broken and not has_target and any(item.tool in _FOCUSING_TOOLS for item in result.readings)

@@ -193,7 +193,8 @@ class _CommandWalker:
         ]
         for manifest in (path for path in self._tree.blobs if posixpath.basename(path) == "package.json"):
             scripts = settings.read_part(manifest, self._tree.text(manifest), ("scripts",))
-            # Skip the script that starts the task runner, which does not start itself.
+            # Skip the package whose script started the task runner, because the runner does not run that
+            # script again.
             if isinstance(scripts, dict) and self._script_text not in scripts.values():
                 present = [name for name in dict.fromkeys(names) if name in scripts]
                 self._visit_package_scripts(manifest, scripts, present, arguments=[], command=command)

@@ -184,7 +184,9 @@ def unquote(node: SgNode) -> str:
 
 
 def expand_program_variable(command: ShellCommand, script: str) -> list[str]:
-    """Return a command's words. If its program is a variable with only one value, substitute that value."""
+    """Return a command's words. If the first is a variable that the script gives only one value, substitute
+    it.
+    """
     first, *rest = command.words or ("",)
     # Match `$NAME`, `${NAME}` or `${NAME:-default}`. Use the default if the script never assigns the variable.
     if variable := re.fullmatch(r"\$\{?([A-Za-z_]\w*)(?::?-([\w./-]+))?\}?", first):
