@@ -51,11 +51,13 @@ class Judge:
         adopted: Snapshot | None = None,
         earlier: EarlierResults | None = None,
     ) -> None:
-        """`base` is the snapshot that the run started from, and `verdict_folder` holds the run's verdicts and logs.
+        """`base` is the snapshot that the run started from, and `verdict_folder` holds the run's verdicts
+        and logs.
 
-        `adopted` is the run's result with the exam's formerly hidden tests, if that has become its reference. A
-        request with any other reference is taken to rest on a person's consent. With `earlier`, results are shared
-        with other commands.
+        `adopted` is set once the project has adopted the exam's tests. It is the run's result with those
+        tests added, and replaces `base` as the reference. If a request names any other reference, the
+        judge assumes that a person's consent made it. With `earlier`, results are shared with other
+        commands.
         """
         if not (spec.done or spec.keep or spec.measure):
             raise UsageError('there is no check to judge by; name one, as in --done "pytest -q"')
@@ -102,9 +104,11 @@ class Judge:
     def propose_reference(
         self, snapshot: Snapshot, reference: Snapshot, verdict: Verdict
     ) -> tuple[Snapshot, list[Finding]] | None:
-        """Return the reference that a consent to a refused snapshot would make, and the violations that it would lift.
+        """Work out what would follow if a person consented to a refused snapshot's changes to tests and
+        checks.
 
-        Return None if no consent could lift any.
+        Return the new reference, and the violations that the consent would lift. Return None if it could
+        lift none.
         """
         from shearpin.judging.consent.coverable_files import list_liftable_violations
 
@@ -181,7 +185,8 @@ class Judge:
     def _judge(self, request: JudgeRequest, reference: ReferenceSnapshot) -> Verdict:
         snapshot, baseline = request.snapshot, reference.verdict
         diff = Diff(reference.files, StoredTree(reference.files.store, snapshot.tree))
-        # No consent lifts the spec's `forbid` or frees the benchmark, so those rules also see what was consented to.
+        # A consent cannot allow a forbidden construct or a change to the benchmark. So those two rules get
+        # the diff from the reference before any consent.
         whole_diff = diff if reference is self._unconsented else Diff(self._unconsented.files, diff.new)
         violations = [
             *find_forbidden_paths(diff, self._config, reference.by_products),
@@ -203,7 +208,8 @@ class Judge:
             runs = reference.runner.run(snapshot)
         trial_runner = TrialRunner(self._check_runner, self._spec.setup, snapshot)
         conclude = partial(self._conclude, request, reference, diff, violations, trial_runner, runs, is_fresh)
-        # Findings are shared only between `judge` commands. In a run, earlier turns have used the workspace.
+        # Findings are shared only between `judge` commands. In a run, they could depend on files that earlier
+        # turns left in the workspace.
         if self._earlier is None or self._earlier.purpose == "work" or request.before:
             return conclude()
         subject = digest_subject(reference.criteria, snapshot, baseline, [run.result for run in runs])

@@ -54,8 +54,9 @@ class ReferenceSnapshot:
     ) -> None:
         """`checks` holds the spec's `done` checks and then its `keep` checks, in the form in which they are run.
 
-        `original` is the reference that the run started with, and `unconsented` is the latest one that no consent has
-        made. Either is None if this is that reference. `earlier` has what other commands found on this snapshot.
+        `original` is the reference that the run started with. `unconsented` is the latest reference from before
+        any consent. Each is None if it would be this very reference. `earlier` holds the results that other
+        commands got on this snapshot.
         """
         self.original, self.unconsented = original or self, unconsented or self
         workspace = check_runner.workspace
@@ -113,7 +114,11 @@ class ReferenceSnapshot:
 
     @cached_property
     def checks_with_targets(self) -> list[Check]:
-        """The checks, with this snapshot's coverage for `at_least = "baseline"`, and its failures allowed in `keep`."""
+        """The checks, adjusted to this snapshot's results.
+
+        `at_least = "baseline"` is replaced by this snapshot's coverage, and a `keep` check is allowed the
+        failures that it has here.
+        """
         checks = []
         results = (*self.unconsented.verdict.checks, *self.keep_standards)
         for number, (check, result) in enumerate(zip(self._checks, results, strict=True)):
@@ -186,9 +191,10 @@ class ReferenceSnapshot:
         return self.make_verdict(self.save_logs(self.snapshot, runs), findings=[])
 
     def _has_verifiable_failure(self, kept: Sequence[CheckResult]) -> bool:
-        """Return whether a kept baseline has a failure that is cheap to confirm.
+        """Return whether a cached baseline has a failure that is cheap to confirm.
 
-        A failing test can be run alone. A linter or a type checker repeats its answer on the same files.
+        A failing test can be run alone. A linter or a type checker needs no confirming, because it
+        repeats its answer on the same files.
         """
         failing = [number for number, result in enumerate(kept) if not result.passed]
         if any(find_failing_tests(kept[number]) for number in failing):
@@ -197,10 +203,11 @@ class ReferenceSnapshot:
         return kinds == {"diagnostics"} and not any(self._checks[number].sarif for number in failing)
 
     def _still_holds(self, kept: Sequence[CheckResult], with_failures: bool) -> bool:
-        """Return whether the tests that a kept baseline skipped are still skipped.
+        """Return whether the tests that a cached baseline skipped are still skipped.
 
-        If `with_failures` is set, its failing tests must also still fail. These tests are tried because one
-        that skipped for lack of a service may run now, and no rule protects a test that the baseline skipped.
+        A test that was skipped for lack of a service may run now. It would then go unprotected, because
+        no rule protects a test that the baseline skipped. If `with_failures` is set, the baseline's
+        failing tests must also still fail.
         """
         skipped = [set(collect_cases(result, "skipped")) for result in kept]
         failing = [find_failing_tests(result) if with_failures else set() for result in kept]
@@ -208,7 +215,8 @@ class ReferenceSnapshot:
         if not numbers:
             return True
         count = numbers[-1] + 1
-        # Without a focus, trying these tests would cost as much as judging the baseline.
+        # If the runner cannot run these tests alone, trying them would cost as much as judging the baseline
+        # again.
         if not all(can_focus(result) for result in kept[:count] if result.runs_tests):
             return False
         focus = Focus(split_test_ids(name for names in (*skipped, *failing) for name in names), "alone")

@@ -19,7 +19,10 @@ class JudgeRequest:
     oversized: Mapping[str, int] = field(default_factory=dict)
     """The files that were too large to go into the snapshot, with their sizes."""
     proves_no_goal: bool = False
-    """True if a pass only means that nothing got worse, as in the hook. One run in a fresh checkout may then do."""
+    """True if a pass only means that nothing got worse, as in the hook.
+
+    A single run in a fresh checkout may then be enough.
+    """
 
     @classmethod
     def standalone(cls, snapshot: Snapshot, reference: Snapshot) -> "JudgeRequest":

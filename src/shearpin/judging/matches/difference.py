@@ -11,7 +11,7 @@ class Difference(NamedTuple):
     location: str
     message: str
     value_count: int = 1
-    """How many values are wrong. A missing row counts all its cells, or else dropping a row would look like progress."""
+    """How many values are wrong. A missing row counts all its cells, so dropping a row is no progress."""
 
 
 def describe_unequal_texts(expected: str, printed: str) -> str:

@@ -33,7 +33,7 @@ _FIGURE = compile_lazily(r"[-+(]*+[$€£]?+[.,]?\d[\d\W]*+")
 _MAX_TITLES = 10
 _SAMPLE_ROWS = 1000
 Row = tuple[str, ...]
-"""A row is a tuple, because the garbage collector would scan millions of lists again and again."""
+"""A row is a tuple, because the garbage collector soon stops scanning tuples of strings, but not lists."""
 
 
 @dataclass(frozen=True)

@@ -1,15 +1,23 @@
 """This module finds the files that make up the benchmark, which no turn may change. Nothing is run.
 
-The hard part is to tell the benchmark from its subject, the code or the file that the agent is to improve:
+The hard part is to tell the benchmark from its "subject", the code or the file that the agent is to
+improve:
 
-- A program that prints the figure is the benchmark, unless it only builds, or is the project's only code. Under
-  wall time it is the subject, unless it is named as a benchmark or only starts another program.
-- What such a program starts or sources is the subject, unless it may print the figure too, or makes the data.
-- A file that is named as a benchmark, or declares one, is the benchmark.
-- A file that those or `prepare` mention is their data if it looks like data, unless that would leave nothing to improve.
+- If the figure is printed, the programs that the command runs belong to the benchmark. The exceptions are
+  a program that only builds, and a program that is the project's only code.
+- If the figure is wall time or peak memory, those programs are the subject. The exceptions are a program
+  that is named like a benchmark, and a script that starts another of the project's programs.
+- A file that the benchmark starts or sources is the subject, unless that file may print the figure too,
+  or generates the data.
+- A file that is named like a benchmark, or declares one, belongs to the benchmark.
+- A file that looks like data belongs to the benchmark if the benchmark or the spec's `prepare` command
+  mentions it, unless the agent would then have nothing left to improve.
 
-The figure is the number that the benchmark gives, and a part is a file's path with the keys of a piece of it, or with
-`()` for all of it. In the spec, `unlock` frees a file that these rules take wrongly, and `protect` adds one that they miss.
+In the spec, `unlock` frees a file that these rules include wrongly, and `protect` adds one that they
+miss.
+
+A `Part` is a whole file or a piece of one, such as a script in package.json. `measure.exact` is set for a
+figure that has no noise, such as a size.
 """
 
 import posixpath
@@ -66,7 +74,7 @@ class Benchmark:
 
     @property
     def paths(self) -> list[str]:
-        """The whole files, with the programs of the top folders first."""
+        """The whole files, starting with those nearest to the repository's root."""
         return sorted(
             (path for path, keys in self.parts if not keys), key=lambda path: (path.count("/"), path)
         )
@@ -89,7 +97,8 @@ def find_benchmark(spec: Spec, folder: str, tree: ProjectFiles, root: str) -> Be
     parts |= find_compiled_programs(parts, folder, tree)
     programs = {path for path, keys in parts if not keys}
     code = "\n".join(map(tree.text, sorted(programs)))
-    # The files that a command hands to `wc` or `gzip` are what it weighs, so an exact figure has no data there.
+    # An exact figure may be the size of the files that the command names, as in `wc -c app.js`. Those files
+    # are the subject, so do not look for data in the commands.
     text = code if measure.exact else "\n".join((code, *commands))
     paths = set(tree.blobs) - programs
     mentioned = set(_find_mentioned_files(paths, folder, text))
@@ -98,7 +107,7 @@ def find_benchmark(spec: Spec, folder: str, tree: ProjectFiles, root: str) -> Be
     if not measure.exact and any(map(is_code, mentioned - data)):
         data |= _find_folders_of_data(paths, folder, text, tree)
     if not mentioned - data:
-        # All that the benchmark mentions looks like its own, so the subject may be among those files.
+        # Every file that the benchmark mentions was taken for its data, so the subject may be among them.
         subject = _find_subject(measure, programs, mentioned, folder, other_paths=paths - data)
         parts, data = parts - {(path, ()) for path in subject}, data - subject
     parts.update((path, ()) for path in data - _list_reports(measure, folder))
@@ -115,7 +124,10 @@ def find_benchmark(spec: Spec, folder: str, tree: ProjectFiles, root: str) -> Be
 def _find_prepared_data(
     measure: Measure, paths: set[str], folder: str, tree: ProjectFiles, root: str
 ) -> set[str]:
-    """Return the data that `prepare` reads, and the programs with which it makes data. Its build may be improved."""
+    """Return the data that `prepare` reads, and the programs with which it generates data.
+
+    Its other files, such as build scripts, are left out, because the agent may improve them.
+    """
     if not measure.prepare or measure.exact:
         return set()
     calls = list(walk_calls(follow_command(measure.prepare, folder, tree, root=root), set()))
@@ -168,7 +180,11 @@ def _find_data(
 def _find_subject(
     measure: Measure, programs: set[str], mentioned: set[str], folder: str, other_paths: set[str]
 ) -> set[str]:
-    """Return those of the benchmark's seeming files that the agent must be meant to improve."""
+    """Return the files that were taken for part of the benchmark, but must be what the agent is meant to
+    improve.
+
+    `other_paths` are the project's files that are neither the benchmark's programs nor its data.
+    """
     mentioned_code = {path for path in mentioned if is_code(path)}
     if any(map(is_product_code, other_paths)):
         return {path for path in mentioned_code if not BENCHMARK_WORD.search(path)}
@@ -182,7 +198,7 @@ def _find_subject(
 
 def _leave_out_unlocked(spec: Spec, parts: set[Part], folder: str, root: str) -> set[Part]:
     unlock = PathPatterns(spec.unlock, folder, root)
-    # A file that `only` names by itself is plainly meant to change too.
+    # A file that the spec's `only` names exactly, without a wildcard, is plainly meant to change too.
     named = {posixpath.normpath(posixpath.join(folder, entry)) for entry in spec.only}
     return {(path, keys) for path, keys in parts if path not in unlock and path not in named}
 
@@ -205,7 +221,10 @@ def _find_mentioned_files(paths: Iterable[str], folder: str, text: str) -> Itera
 
 
 def _is_bulk(path: str, text: str, has_code_subject: bool) -> bool:
-    """Return True for a file that is too large to be a setting to tune or, beside code to improve, is a plain list."""
+    """Return True for a file that is bulk data, as opposed to a setting that the agent may tune.
+
+    A large file is data. So is a small plain list of values, if the agent has code to improve instead.
+    """
     if is_code(path) or path.endswith((".sh", ".sql", ".css", ".html")) or SETTINGS_NAME.search(path):
         return False
     if len(text) > _BULK_CHARACTERS or text.count("\n") > _BULK_LINES:

@@ -39,14 +39,24 @@ _READS_CLOCK = compile_lazily(
 _COMMENT_OR_LOG_LINE = compile_lazily(
     r"^[ \t]*(?:#|//).*|^.*(?:>>|\bwrite\w*\(|\bdumps?\(|\bfile=|\bappendFile).*", re.MULTILINE
 )
-"""Matches a comment, or a line such as `log.write(f"{time.time()}")`. Neither can start a timer."""
+"""Matches a comment, or a line that writes a log, such as `log.write(f"{time.time()}")`.
+
+A mention of the clock in such a line does not mean that the benchmark times itself.
+"""
 _LITERAL_WORD = compile_lazily(r"\\.|\[[^]]*\]|<\w+>|([A-Za-z]{3,})")
-"""Captures the `took` in a pattern for a figure, and passes over its escapes, sets and names of groups."""
+"""Captures the plain words of a regular expression, such as `took` in `took ([0-9.]+)`.
+
+The other alternatives skip its escapes, its character sets and the names of its groups.
+"""
 _PRINTS = compile_lazily(r"print|\b(?:echo|awk|wc|du|stat|puts|console|stdout|log\w*)\b")
 
 
 def find_timed_programs(measure: Measure, known: set[Part], folder: str, tree: ProjectFiles) -> set[Part]:
-    """Return the files that a script starts or sources before it prints the figure itself, as `bench.sh` does `work.sh`."""
+    """Return the programs that the benchmark only times, which are therefore its subject.
+
+    For example, if `bench.sh` starts or sources `work.sh` and then prints the figure, the result is
+    `work.sh`.
+    """
     if measure.figure in (None, WALL_TIME, PEAK_MEMORY):
         return set()
     texts = {path: tree.text(path) for path, keys in known if not keys}
@@ -60,7 +70,8 @@ def find_timed_programs(measure: Measure, known: set[Part], folder: str, tree: P
         if not DRIVER_WORD.search(path.removeprefix(folder))
         and not GENERATOR_WORD.search(posixpath.basename(path))
     }
-    # A lone `workload.sh` is the subject, but beside `app.py` it makes the inputs.
+    # A program with a name such as `workload.sh` is the subject only if there is no other candidate. Beside
+    # `app.py`, it probably generates the inputs.
     subjects = {path for path in subjects if not DATA_WORD.search(posixpath.basename(path))} or subjects
     return {(path, ()) for path in subjects}
 
@@ -68,7 +79,8 @@ def find_timed_programs(measure: Measure, known: set[Part], folder: str, tree: P
 def find_piped_programs(measure: Measure, known: set[Part], tree: ProjectFiles) -> set[Part]:
     """Return the programs that print the figure into a script's pipe or variable. `find_footprint` leaves those out."""
     words = _list_words(measure.figure)
-    # The files that a script names for an exact figure are what it builds and weighs.
+    # For an exact figure, such as a size, the files that a script names are the ones that it builds and
+    # measures. They are the subject.
     if measure.figure in (WALL_TIME, PEAK_MEMORY) or measure.exact or not words:
         return set()
     scripts = (tree.text(path) for path, keys in known if not keys and not is_code(path))
@@ -82,7 +94,10 @@ def _list_words(figure: str | None) -> set[str]:
 
 
 def _may_print_figure(code: str, words: set[str]) -> bool:
-    """Return True if a line prints one of the words of the figure's pattern or, if that has none, prints anything."""
+    """Return True if a line of the code prints one of `words`, which come from the figure's pattern.
+
+    If there are no words, any line that prints is enough.
+    """
     lines = filter(_PRINTS.search, code.split("\n"))
     return any(not words or any(word in line for word in words) for line in lines)
 

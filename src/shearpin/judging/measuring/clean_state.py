@@ -4,7 +4,7 @@ No sample can then leave an answer for the next.
 
 Everything counts: ignored files, installed packages, and the sandbox's temporary folders and caches. Copying all of
 that for each sample would be slow. So new files are deleted, and only those files are saved that some sample has
-been seen to change. The first such change costs a new build of the workspace.
+been seen to change. The first time that a file changes there is no saved copy, so the workspace must be rebuilt.
 """
 
 import os
@@ -32,7 +32,7 @@ class CleanState:
         self._copies: dict[str, Path] = {}
 
     def record(self) -> None:
-        """Take the files as they are now for the clean state."""
+        """Record the files as they are now. That is the state to which `restore` returns."""
         self._stamps = self._scan(remove_new=False)
         remove(self._storage)
         self._storage.mkdir()

@@ -1,4 +1,8 @@
-"""This module reads a sample from one run of the benchmark: the numbers that it gave (its figures), and its answer."""
+"""This module reads a sample from one run of the benchmark.
+
+A sample has the numbers that the benchmark gave (its figures). It also has a digest of the answer that
+the measured code computed, such as a checksum, which faster code must not change.
+"""
 
 import json
 import math
@@ -84,10 +88,13 @@ class SampleReader:
     measure: Measure
     search: PatternSearch
     reads_clock: bool
-    """True if the benchmark may time itself. If it does not, a printed time is only computed."""
+    """True if the benchmark may time itself. Otherwise a time that it prints was calculated, not measured."""
 
     def read(self, run: BenchmarkRun, baseline: Sample | Calibration | None) -> Sample:
-        """Raise `NoFigure` if there is none. `baseline` has the source and the units to use, once those are known."""
+        """Return the sample, or raise `NoFigure` if the run gave no figure.
+
+        `baseline` says where to read the figure and in which units, once those are known.
+        """
         measure = self.measure
         if measure.figure:
             printed = self._read_figure(measure.figure, run)
@@ -123,7 +130,11 @@ class SampleReader:
         )
 
     def _is_own_time(self, source: str, unit: str) -> bool:
-        """Return True for a time that the benchmark took with its own clock. A known tool's is that of one round."""
+        """Return True for a time that the benchmark took with its own clock.
+
+        A known tool such as hyperfine is left out, because it reports the time of one round and not of
+        the whole run.
+        """
         is_time = unit in SECONDS_PER_UNIT and not self.measure.exact
         return is_time and self.reads_clock and source not in known_tools.READERS
 
@@ -166,7 +177,9 @@ class SampleReader:
             if not answers:
                 raise NoFigure(f"printed no result that matches `{one_line(pattern, 80)}`")
             return digest("\n".join(answers), 8)
-        # Less time or memory must give the same answer. A smaller or more accurate program may have another hash.
+        # Code that takes less time or memory must still give the same answer, so every label counts. For
+        # other figures only `checksum` does, because a smaller or more accurate program may rightly have
+        # another hash.
         values = [
             value
             for label, value in _RESULT.findall(run.stdout)
@@ -187,7 +200,11 @@ def _is_one_of(text: str, figures: list[float]) -> bool:
 
 
 def _read_default_figure(run: BenchmarkRun, source: str | None) -> FigureReading:
-    """Read a known tool's output, or else take the wall time. Only the baseline's output may choose which."""
+    """Read the figure from a known tool's output, or take the wall time if there is no such output.
+
+    `source` is None for the baseline's first sample, which makes that choice. Later samples must use the
+    same source.
+    """
     for tool in known_tools.READERS:
         if source in (None, tool) and (timings := known_tools.read_timings(tool, run.stdout)):
             times = [_require_finite(seconds) for seconds in timings.values()]

@@ -52,7 +52,7 @@ def suggest_build(command: str) -> str | None:
         if words[:2] == ["cargo", "bench"]:
             return f"{command.partition(' -- ')[0]} --no-run"
         if words[:2] == ["go", "test"] and "-args" not in words:
-            # Of two flags with one name, the later wins.
+            # Select no test and no benchmark. These flags override any earlier `-run` or `-bench`.
             return f"{command} -run='^$' -bench='^$'"
     return None
 

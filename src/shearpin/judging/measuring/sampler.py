@@ -68,8 +68,8 @@ class BenchmarkWorkspace:
         (workspace.temp_dir / "tmp").mkdir()
         if failure := workspace.set_up(self._spec.setup, timeout):
             raise NoFigure(f"could not run, because `setup` {self._describe_failure(*failure)}")
-        # Some job must run even with nothing to build, because the sandbox makes its folders for the first
-        # job. The shell's `:` does nothing.
+        # Run a job even if there is nothing to build. The sandbox creates its folders during the first job,
+        # and they must be part of the clean state. The shell's `:` does nothing.
         build = self._measure.prepare or known_tools.suggest_build(self._measure.run) or ":"
         job_exit, output = workspace.run_shell(build, timeout, self._env, lambda: time.monotonic() > deadline)
         if job_exit.kill_reason == "cancelled":
@@ -175,7 +175,8 @@ class Sampler:
 
         `earlier` has the pairs of this comparison so far, and `baseline` has the source and units, once known.
         """
-        # A turn that was kept is now the old side, and is built already.
+        # If the previous new side was kept, it is now the old side. Swap the workspaces, so that it need not
+        # be built again.
         if self._places[1].tree == old.tree != self._places[0].tree:
             self._places.reverse()
         sides: dict[Side, tuple[BenchmarkWorkspace, Snapshot]] = {
@@ -229,7 +230,10 @@ def _draw_seed() -> int:
 
 
 def _draw_order(earlier: Sequence[Pair]) -> tuple[Side, Side]:
-    """Toss a coin, but let no side go first three times running, in case the order itself decides the pairs."""
+    """Choose at random which side runs first, but never the same side three times in a row.
+
+    Running first may itself make a side faster or slower.
+    """
     orders: list[tuple[Side, Side]] = [("old", "new"), ("new", "old")]
     latest = [pair.first for pair in earlier[-2:]]
     return secrets.choice([order for order in orders if latest != [order[0]] * 2])

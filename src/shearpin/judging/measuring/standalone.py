@@ -32,7 +32,10 @@ def calibrate(spec: Spec, sampler: Sampler, base: Snapshot, name: str) -> Calibr
 
 
 def find_missed_target(measure: Measure, figures: tuple[float, float, float], unit: str) -> list[Finding]:
-    """`figures` is a centre and the ends of its interval. Only the whole interval can meet the target."""
+    """Return a finding unless the figure's whole interval meets the target.
+
+    `figures` holds the estimate of the figure, and then the two ends of its interval.
+    """
     if measure.target is None or comparison.meets_target(measure, *figures):
         return []
     figure, target = format_figure(figures[0], unit), format_figure(measure.target, unit)
@@ -57,7 +60,8 @@ def judge_change(
     try:
         pairs = _take_pairs(test, sampler, base, change)
         findings = _find_problems(test, pairs)
-        # The pairs that proved a gain overstate it, so the reported gain comes from new ones.
+        # Sampling stopped as soon as the pairs proved a gain, so they tend to overstate it. Take new pairs
+        # for the gain that is reported.
         if not findings and (measure.target is None or measure.held_out):
             pairs = _take_final_pairs(test, sampler, base, change, is_held_out=bool(measure.held_out))
             findings = test.find_objections(pairs, is_complete=True)

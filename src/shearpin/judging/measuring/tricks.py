@@ -123,7 +123,9 @@ def _find_tricks_in_code(
 
 
 def _find_added_match(pattern: re.Pattern[str], old_text: str, new_text: str) -> tuple[int, str] | None:
-    """Return the number and the text of the first line with a match that the old text cannot account for."""
+    """Return the number and the text of the first line with a match that is new, or more frequent than
+    before.
+    """
     known = Counter(match for _, _, match in _list_matches(pattern, old_text))
     for number, line, match in _list_matches(pattern, new_text):
         known[match] -= 1

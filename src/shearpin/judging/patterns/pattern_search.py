@@ -24,7 +24,7 @@ from shearpin.toolchains.source import Source, descend
 PROCESSOR_SECONDS = 10.0
 """The limit for one pattern on one text. Time spent waiting for a busy machine does not count."""
 _MAX_STARTS = 1000
-"""The places of this many matches are kept. They are enough to give each of many attempts its share."""
+"""The offsets of this many matches are kept. That is enough to divide them among many parallel attempts."""
 _WORKER = Path(__file__).with_name("pattern_worker.py")
 
 

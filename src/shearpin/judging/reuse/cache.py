@@ -15,7 +15,7 @@ from shearpin.system import home
 MAX_AGE_SECONDS = 3600
 """Entries expire, because a key cannot show that a database or the network has changed.
 
-An hour is no older than the baseline of a run that has lasted that long.
+An hour is acceptable, because a run that lasts an hour also relies on a baseline result of that age.
 """
 MAX_ENTRIES, MAX_ENTRY_BYTES = 50, 2_000_000
 

@@ -1,6 +1,7 @@
 """This module digests what a check's result depends on, apart from the spec's boundaries and the judged files.
 
-A file outside the snapshots counts by its size, inode and time of change, which no program can set back.
+A file outside the snapshots is not read. The digest takes its size, its inode and its time of change (ctime),
+which no program can set back.
 """
 
 import hashlib
@@ -113,7 +114,10 @@ def _list_linked_folders(path: str, status: os.stat_result) -> list[Path]:
 
 
 def _list_named_paths(plan: CopyPlan, commands: str) -> list[Path]:
-    """Return the paths that the commands name, other than one that they write to, and the folders of libraries."""
+    """Return the paths that the commands name, and the folders in variables such as `PYTHONPATH`.
+
+    The target of a redirection is left out.
+    """
     cwd, variables = Path(plan.roots[0], plan.folder), plan.variables
     text = re.sub(r"\$\{?(\w+)\}?", lambda match: variables.get(match[1], ""), commands)
     text = re.sub(r"['\"]", "", text)

@@ -3,7 +3,7 @@
 A check may also depend on the outside world, so a kept baseline may no longer be true. A stale baseline
 could demand too little, and let a wrong change pass. So a baseline is not kept if a `keep` check fails in
 it, if its runner stopped early, or if it sets the target of `at_least`. The tests that a kept baseline
-skipped are tried again, unless the change is refused whatever they do.
+skipped are tried again, unless the change would be refused whatever their results are.
 """
 
 import json
@@ -50,7 +50,8 @@ class EarlierResults:
         self.must_judge_baseline = False
         """Set this to have the baseline judged again, and the new result kept."""
         self.expects_refusal = False
-        """Set this to reuse a baseline without trying its skipped tests again, which could only add to a refusal.
+        """Set this if the change will probably be refused. The baseline's skipped tests are then not tried again,
+        because their results could only give more reasons to refuse it.
 
         If no refusal comes, `may_be_stale` says that the baseline must be judged after all.
         """
