@@ -21,7 +21,10 @@ FOLLOWED_TOOLS = select_tool_names(lambda tool: tool.settings or tool.runs_as_mo
 
 
 def find_parts(path: str, tools: Iterable[str]) -> Iterator[KeyPath]:
-    """Yield the parts of a file that the tools would load as settings, or would run instead of their own code."""
+    """Yield the key path of each part of a file that one of the tools loads as settings.
+
+    The whole file is yielded if it could run in place of a tool's own code, as a `pytest.py` could.
+    """
     for tool in filter(None, map(TOOLS_BY_NAME.get, tools)):
         # A file such as `pytest.py` or `sitecustomize.py`, at the top or in `src`, can replace or patch the tool.
         shadowing = rf"(^|^src/)(_?{tool.name}(\.py$|/)|(site|user)customize\.py$)"

@@ -15,7 +15,7 @@ from shearpin.toolchains.language import Language, Rule, SuspectPattern, match_k
 LiteralValue = str | float
 _PUNCTUATION = frozenset(",;()[]{}")
 _WRAPPER_KINDS = ("parenthesized_expression", "formal_parameters", "empty_statement", "line_continuation")
-"""The nodes that a formatter may add or remove, so that only their children are part of a shape."""
+"""The nodes that a formatter may add or remove. A shape leaves them out, and keeps only their children."""
 _BLOCKS = (
     *("block", "statement_block", "statement_list", "compound_statement", "constructor_body"),
     *("statements", "body_statement", "block_body"),
@@ -269,8 +269,8 @@ class Source:
 
     @cached_property
     def literals_outside_tests(self) -> set[LiteralValue]:
-        """The values of the literals outside the file's inline tests, such as those that Rust keeps beside
-        its code.
+        """The values of the file's literals, without those in inline tests such as Rust's `#[cfg(test)]`
+        modules.
         """
         nodes = self.find_kinds((*self.language.strings, *self.language.numbers))
         return {

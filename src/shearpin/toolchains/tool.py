@@ -38,7 +38,11 @@ class RunnerReader:
     read_reports: Callable[[list[str], Evidence, PathResolver], list[ToolResult]] | None = None
     """Reads the report files that the runner wrote. It gets the runner's sections only if no probe reached the runner."""
     read_recorded_output: Callable[[list[Recording], list[str], PathResolver], list[ToolResult]] | None = None
-    """Reads recordings that hold what the runner printed, and those of its sections that no recording holds."""
+    """Reads a runner whose probe records the printed text, as Node's does.
+
+    The arguments are the recordings and the runner's sections of the output. A section is read only if no
+    recording covers the same run.
+    """
     shuffles_tests: bool = False
     """The runner may run tests in any order, so tests that share a name are numbered by their places in the file."""
     captures_test_output: bool = True
@@ -145,7 +149,10 @@ class Tool:
     shim: Path | None = None
     """A shell script that wraps the program during a check, by coming first on PATH under the program's name."""
     is_shim_on_demand: bool = False
-    """The shim is used only if the check names the program, because scripts find the tool's home from its path."""
+    """True if the shim is used only when the check's command names the program.
+
+    Scripts work out where such a tool is installed from its place on PATH, and a shim would mislead them.
+    """
     build_errors: tuple[str, ...] = ()
     """Patterns for an error that keeps the tests from running. The groups are the file, the line and the message."""
     start_failures: tuple[str, ...] = ()
@@ -181,7 +188,10 @@ class Tool:
     plugin_flags: Mapping[str, str] = field(default_factory=dict)
     """Maps the start of a flag to the other tool that the flag brings into the run, as `--cov` brings coverage."""
     interpreter_subcommands: Mapping[str, str] = field(default_factory=dict)
-    """Maps a subcommand to the interpreter whose arguments follow it, as Python's follow `coverage run`."""
+    """Maps a subcommand to an interpreter, if the words after the subcommand are read as that interpreter's.
+
+    For example, `coverage run -m pytest` is read as `python -m pytest`.
+    """
     runs_package_scripts: bool = False
     """The tool's arguments name scripts, which it runs in each package of a monorepo."""
     started_from_code: str | None = None

@@ -1,4 +1,4 @@
-"""This module builds expressions that have the type of a function's result, and another value.
+"""This module builds expressions that have the same type as a function's result, but a different value.
 
 In a copy of the code, the judge makes a function return such a wrong value, to see whether the tests notice.
 """
@@ -14,7 +14,7 @@ _FRACTION_TYPE = compile_lazily(r"(?i)float|double")
 
 
 def build_typed_wrong_value(result_type: str, step: str) -> str | None:
-    """Return a template for a language like Go or Java, or None for a type that cannot be changed so.
+    """Return a template for a language like Go or Java, or None if this step cannot change the type's value.
 
     In the template, `$X` stands for the expression that gives the right value. `step` is the amount to
     add to a number, such as "1", "-1" or "0.02". The caller tries several steps. A boolean or a string

@@ -28,7 +28,10 @@ _PACE_STEPS = 6
 
 
 class Outlook(NamedTuple):
-    """Advice on going on, with all that the `resume` command needs in order to agree with it."""
+    """Advice on whether and how to continue a run.
+
+    `sentence` is shown to the person. The other fields build a `resume` command that follows that advice.
+    """
 
     sentence: str
     purpose: str = "go on"
@@ -166,7 +169,8 @@ def _estimate_more_budget(state: RunState, run: Run) -> Outlook:
             "The plan is not finished. Read what is still failing below before you give it more budget."
         )
 
-    # Measure the pace from the earliest of the latest steps that was the best in its time.
+    # Measure the pace over the last few steps. Start from the first of them that was the best so far when it
+    # was kept.
     steps = state.steps[-_PACE_STEPS:]
     first = steps[-1]
     for step in steps:
@@ -242,12 +246,12 @@ def list_next_commands(state: RunState, run: Run, has_work: bool) -> list[tuple[
         return commands
     if run.review != "pending":
         return commands
-    ways_on = list_consent_commands(state)
-    if command := _suggest_way_on(state, run, has_work):
-        ways_on.append(command)
-    if ways_on and live_runs.is_latched():
+    continuations = list_consent_commands(state)
+    if command := _suggest_continuation(state, run, has_work):
+        continuations.append(command)
+    if continuations and live_runs.is_latched():
         commands.append(("shearpin release", "lift `stop --all`, or nothing can go on"))
-    commands += ways_on
+    commands += continuations
     if has_work:
         purpose = "apply it to your files"
         if state.start.origin.stage == "plan":
@@ -261,8 +265,8 @@ def list_next_commands(state: RunState, run: Run, has_work: bool) -> list[tuple[
     return commands
 
 
-def _suggest_way_on(state: RunState, run: Run, has_work: bool) -> tuple[str, str] | None:
-    """Return the command that takes the run further, with its purpose."""
+def _suggest_continuation(state: RunState, run: Run, has_work: bool) -> tuple[str, str] | None:
+    """Return the command that continues the run, with its purpose."""
     if run.cause == "nothing-to-do" and not run.exam and not run.measure and state.start.command:
         command = shlex.join([*state.start.command, "--exam", "on"])
         if state.start.folder:
@@ -296,7 +300,9 @@ def _suggest_resume(state: RunState, run: Run) -> tuple[str, str]:
 
 
 def _list_host_flags(state: RunState) -> list[str]:
-    """Return the flags that allow the hosts without which the run could not take its first turn."""
+    """If refused hosts kept the run from taking its first turn, return the `--network` flags that allow
+    them.
+    """
     baseline = state.steps[0].verdict
     if state.turns or state.does_without_hosts or baseline is None:
         return []

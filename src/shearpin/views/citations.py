@@ -15,7 +15,9 @@ from shearpin.views.html import patches
 from shearpin.views.html.patches import PatchFile, PatchLine, TreePair
 
 _RULES_ABOUT_CHANGES = ("test-edited", "harness-changed", "harness-loosened", "test-weakened")
-"""These rules can only mean a change. If one names an unchanged line, it means the lines removed above that."""
+"""A finding of one of these rules is always about a change.
+
+If such a finding names an unchanged line, the change is the removal of the lines just above that line."""
 _END_OF_TABLE = re.compile(r"\[|\s*\},?\s*$")
 """Matches the next heading of a TOML or INI file, such as `[tool.ruff]`, or the end of an object in JSON."""
 
@@ -96,7 +98,9 @@ def _split_into_changes(lines: list[PatchLine]) -> Iterator[list[PatchLine]]:
 
 
 def _choose_replacements(lines: list[PatchLine]) -> list[PatchLine]:
-    """Return the changes in which a line was lost or, if the file only grew, all changes."""
+    """Return the lines of each change that removes or replaces a line. If there is none, return all added
+    lines.
+    """
     changes = list(_split_into_changes(lines))
     with_losses = [change for change in changes if change and change[0].kind == "removed"]
     return [line for change in with_losses or changes for line in change]

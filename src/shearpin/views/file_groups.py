@@ -43,7 +43,8 @@ class FileGroups:
         return "Other files"
 
     def rank(self, path: str) -> tuple[int, bool]:
-        """Return a key to sort by. The exam's tests, which a second agent wrote from the goal, lead, because they say
-        what was built.
+        """Return the key by which to sort a path.
+
+        Within their group, the exam's tests come first, because they describe what was built.
         """
         return GROUPS.index(self.classify(path)), path not in self._exam_files

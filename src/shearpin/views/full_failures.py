@@ -1,6 +1,10 @@
-"""This module completes a run's lists of failures. The journal has only the first ones, and the judge's folder all.
+"""This module completes a run's lists of failures.
 
-A reading is one tool's counts and failures within a check's result. A check's `signature` is a digest of how it fails.
+The journal records only the first few failures of a check. The verdicts in the judge's folder list them
+all.
+
+A reading is one tool's counts and failures within a check's result. A check's `signature` is a digest of
+how it fails.
 """
 
 import os
@@ -54,7 +58,8 @@ def _restore_reading(reading: ToolResult, whole: ToolResult) -> ToolResult:
     failures = list(reading.failures)
     for failure in whole.failures[len(failures) :]:
         if failure.rule == "test-failed" and failure.subject:
-            # Take only the test's name, because its message may quote a secret that only the run knew of.
+            # Take only the test's name. Its message may quote a secret that was in the run's environment,
+            # which this process cannot redact.
             failure = failure.model_copy(update={"message": ""})
         failures.append(failure)
     return reading.model_copy(update={"failures": tuple(failures)})

@@ -89,7 +89,11 @@ def format_overview(guard: GuardSummary, *, suggest_report: bool = True, period:
 
 
 def describe_traffic(route: RouteTraffic, period: str = "") -> str:
-    """Describe a route's requests. They are not logged, so they cannot cover a longer `period` as other counts do."""
+    """Describe how many requests a route has had.
+
+    Requests are not logged, so the count covers only the time since the guard's latest start. The text
+    says so if the other counts cover a longer `period`.
+    """
     traffic = format_count(route.requests, "request") if route.requests else "no traffic"
     if period:
         return f"{traffic} since the latest start"
@@ -97,7 +101,11 @@ def describe_traffic(route: RouteTraffic, period: str = "") -> str:
 
 
 def format_release_command(guard: GuardSummary) -> str:
-    """Return the command that lets a latched guard start. One that names the guard does not lift `stop --all`."""
+    """Return the command that lets a latched guard start.
+
+    After `stop --all` that is a plain `shearpin release`, because releasing one guard does not lift that
+    latch.
+    """
     if live_runs.is_latched():
         return "shearpin release"
     return f"shearpin release {guard.run}"

@@ -23,7 +23,11 @@ class WordMatcher:
         self._seconds_left = seconds
 
     def find_changes(self, hunk: list[PatchLine], texts: Mapping[int, str]) -> dict[int, list[range]]:
-        """Return the changed characters of each line that has a counterpart. Both mappings go by index in the hunk."""
+        """Return the ranges of changed characters in each line that replaces, or is replaced by, another
+        line.
+
+        The keys of `texts` and of the result are indexes into `hunk`.
+        """
         changes = {}
         for old, new in _pair_lines(hunk, texts):
             began = time.process_time()
@@ -73,7 +77,9 @@ def _compare(old: str, new: str, is_thorough: bool) -> tuple[list[range], list[r
 
 
 def _list_differences(old: list[str], new: list[str], is_thorough: bool) -> list[tuple[range, range]]:
-    """Return the indexes of each stretch of old pieces that differs, with those of the pieces in its place."""
+    """Return a pair for each difference: a range of indexes in `old`, and the range in `new` that replaces
+    it.
+    """
     if is_thorough and max(len(old), len(new)) <= _MAX_PIECES:
         opcodes = SequenceMatcher(None, old, new).get_opcodes()
         return [

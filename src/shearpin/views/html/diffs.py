@@ -86,7 +86,7 @@ class DiffRenderer:
     ) -> list[PageDiff]:
         """Render a diff for each pair. The diffs share the limits, so one huge file does not crowd out the rest.
 
-        `cited` has, by path, the lines that are shown even if they did not change.
+        `cited` maps a path to the lines that findings are about. These are shown even if they did not change.
         """
         all_files = [self._list_files(trees) for trees in pairs]
         file_limits = divide_fairly([len(files) for files in all_files], MAX_FILES)

@@ -14,7 +14,7 @@ _MAX_STEPS = 4
 
 
 def chart_figure(chart: TurnChart, state: RunState) -> TurnChart | None:
-    """Return the chart of the distance, with the figure in the distance's place."""
+    """Return a copy of the run's distance chart that plots the benchmark's figure instead of the distance."""
     points = {point.step: point for point in measure.list_points(state)}
     if not points or state.spec.measure is None:
         return None

@@ -19,7 +19,11 @@ _MAX_MINUTES = 5
 def render_guard_page(
     guard: GuardSummary, log: Sequence[GuardEvent], redact: Redact, is_gone: bool = False
 ) -> bytes:
-    """`is_gone` is for a guard that will be deleted before anyone reads the page, so that no command would work."""
+    """Return the page's HTML.
+
+    Pass `is_gone` if the guard's records will be deleted before anyone reads the page. The page then
+    suggests no commands, because none would work.
+    """
     return render("guard.html", redact, **gather_guard_values(guard, log, is_gone))
 
 

@@ -15,7 +15,11 @@ _CHARACTERS_AROUND = 80
 
 
 def shorten_line(text: str, changes: Sequence[range], is_wholly_new: bool) -> tuple[Markup, bool]:
-    """Return the line's markup, and whether any changed text is left out. `is_wholly_new` means no counterpart."""
+    """Return the line's markup, and whether any changed text is left out.
+
+    `is_wholly_new` is True for an added or removed line that has no similar line on the other side of the
+    diff. All of such a line counts as changed.
+    """
     wanted = [range(len(text) if is_wholly_new else 2 * _CHARACTERS_AROUND)]
     for change in changes:
         start, stop = max(change.start - _CHARACTERS_AROUND, 0), change.stop + _CHARACTERS_AROUND

@@ -25,7 +25,7 @@ def render(template: str, redact: Redact, **values: object) -> bytes:
 
 
 def fill(template: Template, redact: Redact, values: dict[str, object]) -> str:
-    """Fill a template of `make_environment`, or of an overlay of it."""
+    """Fill a template of `make_environment`, or of a Jinja environment that is derived from it."""
     _redact.set(cache(redact))
     style = read_style()
     # The Content Security Policy allows this one style sheet, by its hash, and nothing else.

@@ -62,7 +62,7 @@ class TurnSection:
     refusals: list[CitedFinding]
     """The broken boundaries for which the turn was reverted."""
     breakages: list[Breakage]
-    """What a turn that was reverted for being worse made fail."""
+    """The new failures that the turn caused, if it made the checks worse."""
     attempts: Sequence["TurnSection"] = ()
 
 
@@ -158,7 +158,7 @@ def _build_turn_sections(
 
 
 def _cite_refusals(state: RunState, step: Step, diffs: DiffRenderer, limit: int) -> list[CitedFinding]:
-    """Return the boundaries that a turn was refused for. The first `limit` get the lines that broke them."""
+    """Return the boundaries that a turn was refused for. Only the first `limit` get an excerpt of the diff."""
     if not step.verdict or not is_refused(step):
         return []
     if step.attempt in state.steps[step.number].chosen:

@@ -18,7 +18,7 @@ from shearpin.views.tally import is_refused
 _OFF_SCALE_FACTOR = 3
 """A distance this many times the largest kept distance would flatten the chart, so it is drawn off the scale."""
 _MIN_REFERENCE_DISTANCE = 5
-"""A largest kept distance below this counts as this, so that a small distance is never off the scale."""
+"""`_OFF_SCALE_FACTOR` is applied to at least this distance, so that a small distance is never off the scale."""
 _MAX_TURN_LABELS = 9
 LEGEND = {
     "baseline": "baseline",
@@ -60,7 +60,11 @@ class TurnChart:
     best: str
     """The SVG path of the best distance so far."""
     best_rises: bool
-    """True if the best distance ever rises. Fixing an earlier check counts as better even if the sum goes up."""
+    """True if the best distance ever rises.
+
+    That can happen because checks are compared in order. A turn that improves an earlier check is better, even
+    if the total distance goes up.
+    """
     turns: list[AxisTick]
     distances: list[AxisTick]
     legend: dict[str, str]

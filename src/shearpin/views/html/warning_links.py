@@ -68,15 +68,19 @@ def link_warnings(
 
 
 def _mark_rows(file_diff: FileDiff, lines: list[PatchLine], anchor: str) -> str | None:
-    """Mark a file's rows that show these lines, and return the id of the row of the first line that it has."""
+    """Mark the rows of a file's diff that show these lines as cited.
+
+    Return the HTML id of the first row that was marked, or None if the diff shows none of the lines.
+    """
     places: dict[str, list[tuple[list[DiffRow], int]]] = {}
     for rows in file_diff.passages:
         for index, row in enumerate(rows):
             places.setdefault(row.line.text, []).append((rows, index))
     target = None
     for line in lines:
-        # Match by number on the line's own side. The other side differs once a person's consent, or added hidden
-        # tests, move the snapshot that turns are compared with.
+        # Compare only one line number: the old one for a removed line, and otherwise the new one. The other
+        # number may differ, because the warning may come from a diff against another snapshot than the
+        # baseline. That happens after a person's consent, or after the exam's tests are adopted.
         for rows, index in places.get(line.text, ()):
             row = rows[index]
             if row.number == line.number and (row.kind == "removed") == (line.kind == "removed"):
