@@ -29,7 +29,10 @@ def list_ancestors(state: RunState, number: int) -> list[Step]:
 
 
 def get_own_tree(state: RunState, number: int) -> str:
-    """Return the files as a step left them, without an exam that was added later. An open turn has changed none."""
+    """Return the git tree that a step left, without any exam tests that were adopted afterwards.
+
+    For a turn that has not ended, return the tree that it started from.
+    """
     step = state.steps[number]
     if step.end is None:
         return state.snapshot(step.parent).tree
@@ -62,7 +65,11 @@ class LineHistory:
         self._read_edits = cache(partial(_read_edits, store))
 
     def find_turn(self, step: int, path: str, line: int, is_removal: bool) -> int | None:
-        """Return the turn that wrote a line of a step's file or, with `is_removal`, removed the lines above it."""
+        """Return the number of the turn that wrote a line. `path` and `line` refer to the files after
+        `step`.
+
+        With `is_removal`, return instead the turn that removed the lines just above that line.
+        """
         for turn in list_ancestors(self._state, step)[:-1]:
             assert turn.end
             if turn.end.changes and path not in turn.end.changes:

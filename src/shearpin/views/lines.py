@@ -88,7 +88,11 @@ def format_finding(finding: Finding, indent: int) -> Text:
 
 
 def format_turn(state: RunState, step: Step, run_has_ended: bool = False) -> list[Text]:
-    """Return a turn's line, a line for each of the first boundaries, tests or checks that it broke, and its attempts."""
+    """Return the lines that show a turn.
+
+    The first gives its result. The next name the first few boundaries, tests or checks that it broke.
+    Then come the lines of its attempts.
+    """
     lines = [_format_result(f"Turn {step.number}", step, run_has_ended), *_format_broken(state, step)]
     for attempt in step.list_attempts():
         line = _format_result(f"  Attempt {attempt.attempt}", attempt, run_has_ended)

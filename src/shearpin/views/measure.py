@@ -21,7 +21,10 @@ _OFF_SCALE_FACTOR = 3
 
 
 class FigurePoint(NamedTuple):
-    """A step's figure, on the scale of the baseline's. `low` and `high` show the noise around it."""
+    """A step's figure, rescaled so that it can be compared with the baseline's figure.
+
+    `low` and `high` are the ends of the range of noise around it.
+    """
 
     step: int
     result: str
@@ -31,7 +34,9 @@ class FigurePoint(NamedTuple):
 
 
 def list_points(state: RunState) -> list[FigurePoint]:
-    """Return the baseline, and each settled turn that has an honest figure."""
+    """Return a point for the baseline, and for each settled turn whose measurement finished and was not
+    refused.
+    """
     calibration = state.measure.calibration
     if calibration is None:
         return []
@@ -59,7 +64,8 @@ def choose_range(state: RunState, points: list[FigurePoint]) -> tuple[float, flo
     ]
     if state.spec.measure and state.spec.measure.target is not None:
         kept.append(state.spec.measure.target)
-    # Take the kept figures to span at least a quarter of the baseline's, so that small gains hide no ordinary loss.
+    # Treat the range of the kept figures as at least a quarter of the baseline's figure. Otherwise, in a run
+    # with only small gains, an ordinary loss would be off the chart.
     reach = _OFF_SCALE_FACTOR * (max(max(kept) - min(kept), abs(points[0].figure) / 4) or 1)
     values = [value for point in points for value in (point.low, point.figure, point.high)]
     shown = kept + [value for value in values if abs(value - points[0].figure) <= reach]

@@ -18,7 +18,11 @@ _BAR_WIDTH = 30
 
 
 def format_post_mortem(guard: GuardSummary, log: Sequence[GuardEvent], is_gone: bool) -> Iterator[Text]:
-    """`is_gone` is for a guard that will be deleted before anyone reads this, so that no command would work."""
+    """Yield the post-mortem's lines.
+
+    Pass `is_gone` if the guard's records will be deleted before anyone reads the lines, as in the demo.
+    No command is then suggested, because none would work.
+    """
     report, guard = build_post_mortem(log), prepare_summary(guard, log, is_gone)
     yield from format_overview(guard, suggest_report=False, period=describe_period(log))
     yield format_line()
@@ -45,7 +49,9 @@ def format_post_mortem(guard: GuardSummary, log: Sequence[GuardEvent], is_gone: 
 
 
 def prepare_summary(guard: GuardSummary, log: Sequence[GuardEvent], is_gone: bool) -> GuardSummary:
-    """Return the summary that heads a post-mortem. Its counts cover the whole log, as all that follows does."""
+    """Return the summary that heads a post-mortem. Like the rest of the post-mortem, it counts the whole
+    log.
+    """
     return guard.with_counts_of(log).model_copy(update={"latched": guard.latched and not is_gone})
 
 

@@ -17,7 +17,7 @@ class TracedWarning:
     finding: Finding
     citation: Citation | None
     steps: list[int]
-    """The numbers of the steps that brought it. The baseline is step 0."""
+    """The numbers of the steps that caused the warning. The baseline is step 0."""
 
 
 def trace_warnings(state: RunState, store: SnapshotStore, finder: CitationFinder) -> list[TracedWarning]:
@@ -31,14 +31,18 @@ def trace_warnings(state: RunState, store: SnapshotStore, finder: CitationFinder
             turns = _find_turns_of_lines(history, step, citation)
         steps = turns or [_find_first_step(state, step, finding)]
         if citation and citation.lines and finding.rule == "test-edited" and finding.line:
-            # Name the line that is shown first, which the judge cannot do for a test that was deleted.
+            # Point the warning at the first line of its excerpt. For a deleted test, the judge could not name
+            # that line itself.
             finding = finding.model_copy(update={"line": citation.lines[0].number})
         traced.append(TracedWarning(finding, citation, steps))
     return traced
 
 
 def _find_judged_step(state: RunState, finding: Finding) -> int:
-    """Return the step whose files the warning is about. That is the best, unless the warning is an earlier one."""
+    """Return the number of a step whose verdict contains the warning.
+
+    The best step is preferred, and then the earliest.
+    """
     for step in (state.steps[state.best], *state.steps):
         if step.verdict and finding in step.verdict.findings:
             return step.number
@@ -57,7 +61,11 @@ def _find_turns_of_lines(history: LineHistory, step: int, citation: Citation) ->
 
 
 def _find_first_step(state: RunState, number: int, finding: Finding) -> int:
-    """Return the step since which every verdict on the way to this step has had the warning, at whatever line."""
+    """Return the step at which a warning first appeared.
+
+    Walk back from step `number` through its ancestors, for as long as their verdicts contain the warning.
+    Its line is ignored, because lines move.
+    """
     identity = finding.rule, finding.path, finding.message
     for step in list_ancestors(state, number)[1:]:
         findings = step.verdict.findings if step.verdict else ()

@@ -1,6 +1,6 @@
 """This package is the live page of `shearpin serve`.
 
-The server only reads the state folder. Each action is a `shearpin` command in a session of its own, so nothing
+The server only reads the state folder. Each action is a `shearpin` command in a process session of its own, so nothing
 depends on the server staying alive. A view is the list of everything, or the report of one run, standing loop or guard.
 It is rendered here, in parts, and the page's script asks for each part again whenever that has changed.
 
@@ -10,5 +10,5 @@ It is rendered here, in parts, and the page's script asks for each part again wh
     entries.py    one line of that list
     parts.py      the parts of the other views, of which `reports.py` renders the large ones
     choices.py    what a person can do now
-    actions.py    the command for each of those
+    actions.py    the `shearpin` command that carries out each choice
 """

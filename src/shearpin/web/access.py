@@ -1,7 +1,8 @@
 """This module decides who may use the page. A sandboxed agent can reach loopback, so being local proves nothing.
 
-The secret is only ever in memory: the server's, and the page's script's. It travels in a header, because a cookie
-would go to every port of the host. An address holds a key, which can be exchanged for the secret once.
+A request must therefore carry a random secret. The secret is never stored in a file: only the server and the
+page's script hold it, in memory. It travels in a header, because a browser would send a cookie to every port of
+the host. The address that a person opens contains a key, which can be exchanged for the secret once.
 """
 
 import ctypes

@@ -23,7 +23,9 @@ _SUCCESS_MESSAGES = {
     "resume": "The run goes on.",
     "consent": "Your consent is recorded, and the work is being judged again.",
 }
-"""The commands for these actions detach, and what they print is meant for a terminal."""
+"""What the page shows after each of these actions, in place of the command's own output.
+
+These commands go on in the background, and what they print is meant for a terminal."""
 
 
 class LineComment(Record):
@@ -33,7 +35,7 @@ class LineComment(Record):
     code: str = ""
     is_removed: bool = False
     turn: int | None = None
-    """The turn whose own diff has the line, or None for the whole change."""
+    """The turn in whose diff the comment was made, or None if it was made in the diff of the whole change."""
 
 
 class ActionRequest(Record):

@@ -1,4 +1,7 @@
-"""This module says what a person can do with a run or a standing loop now. The commands have the last word."""
+"""This module says what a person can do with a run or a standing loop now.
+
+It only decides which forms the page shows. The command behind a form may still refuse.
+"""
 
 from dataclasses import dataclass, field
 
@@ -20,7 +23,7 @@ class Choices:
     """True if the run has ended, and can still be continued or rejected."""
     can_resume: bool = False
     commit: str | None = None
-    """The result, if there is one to accept."""
+    """The commit of the run's result, if there is one to accept."""
     offers: list[Offer] = field(default_factory=list)
     budget_flags: str = ""
     """The flags that the run needs in order to take another turn."""
@@ -41,7 +44,10 @@ def list_choices(state: RunState, run: Run) -> Choices:
 
 
 def can_accept_loop(name: str) -> bool:
-    """Return True if a standing loop's one tick by `run --once`, which started no run, awaits a person's acceptance."""
+    """Return True if a standing loop awaits a person's acceptance of its trial tick.
+
+    That is a single tick, made by `run --once`, that started no run.
+    """
     state = LoopStore(name).read()
     return state is not None and state.trial is not None and not live_runs.is_running(name)
 
@@ -51,8 +57,9 @@ def read_loop_revision(name: str) -> str:
 
 
 def explain_unconfined(with_leftovers: bool = False) -> str:
-    """Return why the page takes no accept and no consent now, or nothing if it does take them.
+    """Return why the page now refuses to accept a result or to record a consent, or "" if it allows both.
 
+    It refuses while a job runs without a sandbox, because such a job could act as the user on the page.
     `with_leftovers` also looks for processes that an ended run has left behind.
     """
     names = live_runs.list_unconfined(with_leftovers)

@@ -67,7 +67,9 @@ class FollowedRun:
 
 
 _followed: dict[tuple[str, int], FollowedRun] = {}
-"""The runs in memory, the latest to be used last. The key has the journal's inode, which a fleet may replace."""
+"""The runs in memory, from the least to the most recently used.
+
+A key is the run's id and the inode of its journal, because a fleet may replace the journal with a new file."""
 _followed_lock = threading.Lock()
 
 

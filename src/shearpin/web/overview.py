@@ -1,4 +1,4 @@
-"""This module renders the list of every run, standing loop and guard, with what waits for a person first."""
+"""This module renders the list of every run, standing loop and guard. Entries that need a person come first."""
 
 import time
 from functools import lru_cache
@@ -37,8 +37,9 @@ def load_overview(catalogue: Catalogue, limit: int = FIRST_LIMIT, seconds: float
 
 @lru_cache(2)
 def _render(catalogue: Catalogue, _revision: int, unread: int, is_latched: bool, limit: int) -> str:
-    """Render the list. `_revision` is only part of the cache's key, and `is_latched` means that `stop --all`
-    is in force.
+    """Render the list.
+
+    `_revision` is used only as part of the cache's key. `is_latched` means that `stop --all` is in force.
     """
     members: dict[str, list[ListEntry]] = {group: [] for group in _TITLES}
     for entry in catalogue.list_entries():

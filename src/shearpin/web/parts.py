@@ -40,8 +40,10 @@ def load_report(reports: ReportProcess, name: str) -> Part:
 
 @lru_cache(16)
 def _stamp_report(name: str, _files: object) -> object:
-    """Return what a run's report depends on. `_files` is only the cache's key, so this runs when the run's
-    files change.
+    """Return the stamp of a run's report.
+
+    `_files` is used only as part of the cache's key, so the run is loaded again only when its files
+    change.
     """
     _, run, revision = load_run(name)
     return revision, run.outcome, len(run.steers)

@@ -36,7 +36,7 @@ class Part(NamedTuple):
 
 
 def render(template: str, redact: Redact | None = None, /, **values: object) -> str:
-    """Fill a template. Of one that extends a whole report, return only the body."""
+    """Fill a template. If the result is a whole HTML document, return only the contents of its `<body>`."""
     markup = page.fill(
         _make_environment().get_template(template), redact or _make_redactor().freeze(), values
     )

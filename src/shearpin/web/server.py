@@ -141,7 +141,8 @@ class PageServer:
 def _listen(port: int) -> list[socket.socket]:
     """Listen on both loopback addresses.
 
-    Browsers and `ssh -L` try `::1` first for `localhost`, so a job that held that port there would be sent the key.
+    Browsers and `ssh -L` try `::1` first for `localhost`. If the server left that address free, a job could listen
+    on it at the same port, and would be sent the key.
     """
     sockets = [socket.create_server(("127.0.0.1", port))]
     try:
@@ -187,7 +188,10 @@ async def _act(request: web.Request) -> web.Response:
 
 
 def _find_name(request: web.Request) -> str:
-    """Return the id that a request names. It must be a whole one, since it becomes a path and an argument."""
+    """Return the id that a request names.
+
+    It must exactly match an existing id, since it becomes part of a path and of a command line.
+    """
     name = request.match_info["name"]
     if name not in home.list_ids(home.classify_id(name)) or name.startswith("-"):
         raise UsageError(f"There is no run {one_line(name, 80)}.")

@@ -15,7 +15,8 @@
     return element;
   }
 
-  // The secret. It is only ever in memory, so a new or reloaded tab asks the other tabs and the holder for it.
+  // The secret. It is only ever in memory, so a new or reloaded tab asks the other tabs for it, and
+  // also the holder, which is the service worker in holder.js.
 
   let secret = document.body.dataset.secret;
   delete document.body.dataset.secret;
@@ -150,7 +151,9 @@
 
   // Updating in place, so that the focus, the scroll position, typed text and whatever is unfolded all stay
 
+  // The browser or this script sets these attributes, so an update leaves them alone.
   const OWN_ATTRIBUTES = new Set(["open", "tabindex", "data-loaded"]);
+  // An "added" node was made by this script, and is not in the server's markup. An update keeps it.
   const isAdded = (node) => node.dataset?.added !== undefined;
 
   function update(element, markup) {
@@ -305,7 +308,7 @@
 
   // Actions
 
-  // After these, the run takes no more words.
+  // After these actions, no more text can be sent to the run's agent.
   const CLOSING_ACTIONS = new Set(["accept", "reject"]);
   let isActing = false;
 
