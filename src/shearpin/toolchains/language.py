@@ -98,8 +98,8 @@ class Language:
     handlers: tuple[SuspectPattern, ...] = ()
     """The constructs that catch or discard an error. The `undo` of each makes it fail instead.
 
-    Some have no block of their own, such as Rust's `.unwrap_or(0)`. In their rules, `$X` matches the code that
-    may fail, and `$FALLBACK` matches the value that is used if it does.
+    Some have no block of their own, such as Rust's `.unwrap_or(0)`. In their rules, `$X` matches the code
+    that may fail, and `$FALLBACK` matches the value that is used if it does.
     """
     replace_rejection: Callable[[SgNode], str | None] = lambda _: None
     """Given a "rejection", which is code that raises or returns an error, returns code with another outcome.

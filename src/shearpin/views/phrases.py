@@ -42,7 +42,7 @@ def describe_own_distance(step: Step) -> str:
 
 
 def describe_attempt(state: RunState, attempt: Step) -> str:
-    """Describe an attempt's task. If the run has several agents, also name the agent that made the attempt."""
+    """Describe an attempt's task. If the run has several agents, also name the attempt's agent."""
     if len(state.spec.agent) > 1:
         return f"{state.get_agent_name(attempt.agent)}: {describe_assignment(attempt)}"
     return describe_assignment(attempt)

@@ -151,7 +151,7 @@ def _format_changed_files(state: RunState, store: SnapshotStore) -> list[Text]:
 
 
 def _format_summaries(state: RunState) -> list[Text]:
-    """Quote the summaries of the kept turns: the latest few in full, and only the subject of each earlier one."""
+    """Quote the kept turns' summaries: the latest few in full, and only the subjects of the others."""
     summaries = list_kept_summaries(state)
     lines = []
     for summary in summaries[:-_MAX_WHOLE_SUMMARIES]:

@@ -1,6 +1,6 @@
 """This package is the live page of `shearpin serve`.
 
-The server only reads the state folder. Each action is a `shearpin` command in a process session of its own, so nothing
+The server only reads the state folder. Each action is a `shearpin` command in a session of its own, so nothing
 depends on the server staying alive. A view is the list of everything, or the report of one run, standing loop or guard.
 It is rendered here, in parts, and the page's script asks for each part again whenever that has changed.
 

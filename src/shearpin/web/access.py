@@ -1,8 +1,9 @@
 """This module decides who may use the page. A sandboxed agent can reach loopback, so being local proves nothing.
 
 A request must therefore carry a random secret. The secret is never stored in a file: only the server and the
-page's script hold it, in memory. It travels in a header, because a browser would send a cookie to every port of
-the host. The address that a person opens contains a key, which can be exchanged for the secret once.
+page's script hold it, in memory. It travels in a header, because a browser would send a cookie to every
+port of the host. The address that a person opens contains a key, which can be exchanged for the secret
+only once.
 """
 
 import ctypes

@@ -44,9 +44,9 @@ def list_choices(state: RunState, run: Run) -> Choices:
 
 
 def can_accept_loop(name: str) -> bool:
-    """Return True if a standing loop awaits a person's acceptance of its trial tick.
+    """Return True if a person can now accept a standing loop itself.
 
-    That is a single tick, made by `run --once`, that started no run.
+    That is so after a single tick with `run --once`, if the tick left no run to accept instead.
     """
     state = LoopStore(name).read()
     return state is not None and state.trial is not None and not live_runs.is_running(name)

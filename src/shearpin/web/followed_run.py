@@ -69,7 +69,8 @@ class FollowedRun:
 _followed: dict[tuple[str, int], FollowedRun] = {}
 """The runs in memory, from the least to the most recently used.
 
-A key is the run's id and the inode of its journal, because a fleet may replace the journal with a new file."""
+A key is the run's id and the inode of its journal, because a fleet may replace the journal with a new file.
+"""
 _followed_lock = threading.Lock()
 
 

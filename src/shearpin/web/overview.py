@@ -1,4 +1,7 @@
-"""This module renders the list of every run, standing loop and guard. Entries that need a person come first."""
+"""This module renders the list of every run, standing loop and guard.
+
+The entries that wait for a person come first.
+"""
 
 import time
 from functools import lru_cache

@@ -141,8 +141,8 @@ class PageServer:
 def _listen(port: int) -> list[socket.socket]:
     """Listen on both loopback addresses.
 
-    Browsers and `ssh -L` try `::1` first for `localhost`. If the server left that address free, a job could listen
-    on it at the same port, and would be sent the key.
+    Browsers and `ssh -L` try `::1` first for `localhost`. If the server left that address free, a job could
+    listen on it at the same port, and would be sent the key.
     """
     sockets = [socket.create_server(("127.0.0.1", port))]
     try:

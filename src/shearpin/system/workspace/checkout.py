@@ -161,7 +161,10 @@ class Checkout:
         return SnapshotResult(self.current_snapshot, changes, oversized)
 
     def keep_untracked(self) -> None:
-        """Leave the current untracked files out of all snapshots. They then survive a move, and are no change."""
+        """Leave the current untracked files out of all snapshots.
+
+        `move` then keeps these files, and they are not reported as a change.
+        """
         self.store.exclude(self.list_untracked())
         if self._recorded_outputs is not None:
             self.record_outputs()

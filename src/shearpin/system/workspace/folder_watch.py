@@ -2,7 +2,7 @@
 
 A touched path has not always changed, so git still compares each one. Only the folders of tracked files
 are watched, since an ignored folder such as `node_modules` may hold far more files. Each file in a watched
-folder is also watched itself, because a folder's watch misses a write through a hard link that lies elsewhere.
+folder is also watched itself, because a folder's watch misses a write through a hard link elsewhere.
 """
 
 import ctypes

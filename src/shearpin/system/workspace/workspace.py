@@ -125,7 +125,7 @@ class Workspace:
         self.advice: str | None = None
         """The setting that the user should change, if the sandbox made a job fail."""
         self.refused_hosts: tuple[str, ...] = ()
-        """The entries to add to `network` to allow the connections that the gate refused in the latest job."""
+        """The entries to add to `network` to allow the connections that the latest job was refused."""
         self._was_refused = False
         self.sandbox: Confinement | None = None
         if sandbox:
@@ -151,7 +151,7 @@ class Workspace:
 
     @property
     def has_private_folders(self) -> bool:
-        """True if a job's writes to temporary folders and to an agent's settings stay inside this workspace."""
+        """True if a job's writes to temporary folders and to an agent's settings stay in this workspace."""
         return bool(self.sandbox and self.sandbox.has_private_folders)
 
     def get_model_hosts(self, agent: str) -> Sequence[NetworkEntry]:

@@ -2,9 +2,9 @@
 # flag in any script wins over Gradle's variables and properties, but not over an init script, and Gradle finds those in
 # its user home. Everything else in the new home is a link into the user's own, so that settings and downloads stay in use.
 #
-# The exception is `caches`. It is a real folder, in which only `modules-2`, the downloads, is a link. If `caches`
-# itself were a link, Gradle could neither compile a Kotlin script nor start its configuration cache. `caches` is
-# kept for the next check, which then starts faster.
+# The exception is `caches`. It is a real folder, in which only `modules-2`, the downloads, is a link. If
+# `caches` itself were a link, Gradle could neither compile a Kotlin script nor start its configuration cache.
+# `caches` is kept for the next check, which then starts faster.
 make_gradle_home() (
     real_home=${GRADLE_USER_HOME:-$HOME/.gradle}
     mkdir -p "$1/caches" "$real_home" && cd "$real_home" && mkdir -p caches/modules-2 wrapper jdks || exit

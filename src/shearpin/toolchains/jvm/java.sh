@@ -1,6 +1,6 @@
 # This shim records the tests that JUnit's consoles run. Any other program runs unchanged.
-# `shim_console` becomes JUnit's version, 4 or 5, once an argument names a console. `shim_previous` is the previous
-# argument, if that is an option which takes a value.
+# `shim_console` becomes JUnit's version, 4 or 5, once an argument names a console. `shim_previous` is the
+# previous argument, if that is an option which takes a value.
 shim_console= shim_previous= shim_classes=${CLASSPATH:-.} shim_own_reports=
 for shim_word; do
     case $shim_console:$shim_previous:$shim_word in
@@ -20,7 +20,7 @@ stop_probing
 
 if [ $shim_console = 5 ]; then
     [ -n "$shim_own_reports" ] || exec java "$@" "--reports-dir=$shim_folder"
-    # The console accepts only one folder for reports. So keep the user's folder, and copy the new reports from it.
+    # The console accepts only one folder for reports. So keep the user's, and copy new reports from it.
     java "$@"
     shim_status=$?
     find "$shim_own_reports" -name 'TEST-*.xml' -newer "$shim_folder/cwd" -exec cp {} "$shim_folder" \; 2>/dev/null

@@ -1,8 +1,9 @@
-"""This module lists the Python tools that have no parser of their own for their results.
+"""This module lists the Python tools that have no reader of their own for their results.
 
-An entry of `settings` such as `pyproject.toml:tool/black` means that table of that file.
-`read_indirectly` marks a tool whose results another reader handles, as when tox runs pytest. `never_fails` matches
-the commands that exit with 0 whatever they find, and `suggestion` says how `shearpin init` runs the tool.
+An entry of `settings` such as `pyproject.toml:tool/black` means the table `tool.black` in pyproject.toml.
+`read_indirectly` marks a tool whose results another reader handles, as when tox runs pytest.
+`never_fails` matches the commands that exit with 0 whatever they find, and `suggestion` says how
+`shearpin init` runs the tool.
 """
 
 from shearpin.toolchains.tool import Suggestion, Tool

@@ -42,8 +42,9 @@ def describe(folder: Path, tools: Sequence[Tool]) -> Stack:
         direct = replace(project, installer=None)
         if direct.can_start_directly("pytest") or _suggest_unittest(direct, tests):
             project = direct
-    # Use `python -m pytest`, which puts the project's folder on the import path. Plain `pytest` is enough only with
-    # a tool such as uv, and only if the project is an installable package or its tests lie beside its code.
+    # Use `python -m pytest`, which puts the project's folder on the import path. Plain `pytest` is enough
+    # only with an installer such as uv, and only if the project is an installable package or its tests lie
+    # beside its code.
     tests_are_at_top = bool(tests) and all(len(test.parts) == 1 for test in tests)
     as_module = not (project.installer and (project.mentions("build-system") or tests_are_at_top))
     runner = SuggestedCheck(

@@ -26,7 +26,7 @@ _GIVES_OPTION = (
 )
 """A pattern for a call that returns an `Option`. Calling `.unwrap_or(…)` on an `Option` discards no error."""
 _PARSES_EACH = r"map\([^()]*(parse|from_str|try_from|decode)"
-"""A pattern for a call such as `map(parse_line)`, which yields `Result`s. Flattening them drops the errors."""
+"""A pattern for calls like `map(parse_line)`, which yield `Result`s. Flattening them drops the errors."""
 _MAY_FAIL: Rule = {"kind": "call_expression", "pattern": "$X", "not": {"regex": _GIVES_OPTION}}
 """Matches a call that may give a `Result`, which is any call that is not known to give an `Option`."""
 _TESTS_FOR_OK: Rule = {

@@ -158,7 +158,7 @@ def _build_turn_sections(
 
 
 def _cite_refusals(state: RunState, step: Step, diffs: DiffRenderer, limit: int) -> list[CitedFinding]:
-    """Return the boundaries that a turn was refused for. Only the first `limit` get an excerpt of the diff."""
+    """Return the boundaries that a turn was refused for. Only the first `limit` get an excerpt."""
     if not step.verdict or not is_refused(step):
         return []
     if step.attempt in state.steps[step.number].chosen:

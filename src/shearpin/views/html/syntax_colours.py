@@ -41,7 +41,7 @@ class _LexerTimeout(BaseException):
 
 
 class Highlighter:
-    """Colours source code. Text stays plain if its lexer takes too long, as some lexers hang on certain input."""
+    """Colours source code. Some lexers hang on certain input, so text stays plain if one takes too long."""
 
     def __init__(self, seconds: float) -> None:
         self._seconds_left = seconds

@@ -18,7 +18,7 @@ from shearpin.views.tally import is_refused
 _OFF_SCALE_FACTOR = 3
 """A distance this many times the largest kept distance would flatten the chart, so it is drawn off the scale."""
 _MIN_REFERENCE_DISTANCE = 5
-"""`_OFF_SCALE_FACTOR` is applied to at least this distance, so that a small distance is never off the scale."""
+"""`_OFF_SCALE_FACTOR` is applied to at least this distance, so that small ones stay on the scale."""
 _MAX_TURN_LABELS = 9
 LEGEND = {
     "baseline": "baseline",
@@ -62,8 +62,8 @@ class TurnChart:
     best_rises: bool
     """True if the best distance ever rises.
 
-    That can happen because checks are compared in order. A turn that improves an earlier check is better, even
-    if the total distance goes up.
+    That can happen because checks are compared in order. A turn that improves an earlier check is better,
+    even if the total distance goes up.
     """
     turns: list[AxisTick]
     distances: list[AxisTick]

@@ -17,8 +17,8 @@ class Reporter {
   }
 
   onRunComplete(_, run) {
-    // Sort by project. A file runs once for each project, so its test ids repeat. Shearpin adds " #2" and so on
-    // to the repeats, which needs the same order in every run.
+    // Sort by project. A file runs once for each project, so its test ids repeat. Shearpin adds " #2" and
+    // so on to the repeats, which needs the same order in every run.
     const project = (file) => file.displayName?.name ?? "";
     const files = [...run.testResults].sort((a, b) => project(a).localeCompare(project(b)));
     const complete = !run.wasInterrupted && files.length >= run.numTotalTestSuites;

@@ -11,7 +11,7 @@ exports.attach = (record, testFile) => {
   // The runner announces each result on a private stream, which inherits this method.
   Readable.prototype.emit = function (type, test) {
     if (type === "test:pass" || type === "test:fail") {
-      // Drop the line if a function in another file declared the test, because it is then a line of that file.
+      // Drop the line if a function in another file declared the test, since it is then a line of that file.
       const line = spellings.includes(test?.file) ? test.line : null;
       events.push({ kind: "test", name: String(test?.name), text: String(test?.details?.duration_ms), path: testFile, line });
     }

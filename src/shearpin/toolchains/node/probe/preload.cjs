@@ -51,8 +51,8 @@ function stopProbing() {
   if (userOptions) process.env.PYTEST_ADDOPTS = userOptions;
 }
 
-// Return a function that appends events to a recording. The default `id` starts with the time in nanoseconds, as
-// the Python probe's file names do, so that recordings sort by age.
+// Return a function that appends events to a recording. The default `id` starts with the time in nanoseconds,
+// as the Python probe's file names do, so that recordings sort by age.
 function makeRecorder(tool, id = `${Date.now()}000000-${process.pid}`) {
   const name = `${id}.${tool}.events`;
   // Replace any lone half of a surrogate pair, as a truncated name may have, because that is not valid in JSON.

@@ -26,8 +26,8 @@ function makeReporter(record) {
   const finish = (files = [], errors = []) => {
     if (done) return;
     done = true;
-    // Sort by project. A file runs once for each project, so its test ids repeat. Shearpin adds " #2" and so on
-    // to the repeats, which needs the same order in every run.
+    // Sort by project. A file runs once for each project, so its test ids repeat. Shearpin adds " #2" and
+    // so on to the repeats, which needs the same order in every run.
     const sorted = [...files].sort((a, b) => (a.projectName ?? "").localeCompare(b.projectName ?? ""));
     const events = sorted.flatMap((file) => listFileEvents(file, config.testNamePattern));
     const failed = events.filter((event) => event.status === "failed").length;

@@ -40,7 +40,7 @@
         touch("$folder/stops-early");
     }
 
-    // PHPUnit writes only one JUnit report. If the user asks for one too, copy Shearpin's to their path at the end.
+    // PHPUnit writes only one JUnit report. If the user asks for one too, they get a copy at the end.
     if ($wanted = $take($arguments, '--log-junit')) {
         $wanted = $resolve($cwd, $wanted);
     } elseif (preg_match('/<(?:junit\s+outputFile|log\s+type="junit"\s+target)="([^"]+)"/', $settings, $match)) {

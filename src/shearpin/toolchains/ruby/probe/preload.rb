@@ -68,8 +68,8 @@ module ShearpinProbe
     end
 
     def finish(*)
-      # If the code under test calls `exit`, RSpec counts the example but gives it no result, and exits with the
-      # status that was passed to `exit`. Record such an example here, as failed.
+      # If the code under test calls `exit`, RSpec counts the example but gives it no result, and exits with
+      # the status that was passed to `exit`. Record such an example here, as failed.
       unfinished = examples.reject { |example| example.execution_result.status }
       unfinished.each { |example| ShearpinProbe.quietly { shearpin&.add(ShearpinProbe.describe_rspec(example)) } }
       complete = examples.size >= (@shearpin_expected || 0) && !RSpec.world.wants_to_quit
