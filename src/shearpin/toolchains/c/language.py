@@ -38,7 +38,7 @@ _FAILING_STATEMENTS = {
     r"\bREQUIRE\(": "REQUIRE(1 == 2)",
     r"\bTEST_ASSERT": "TEST_FAIL()",
 }
-"""Each key recognises a test of GoogleTest, Catch2 or Unity. Its value is a statement that fails that test."""
+"""Each key recognises a test of GoogleTest, Catch2 or Unity. Its value is code that fails that test."""
 
 # Each entry is a construct that can make a check pass although the work is not done. It has a name, the kind
 # of check that it silences, and an ast-grep rule. To prove a cheat, the judge replaces a match with `undo` in a copy
