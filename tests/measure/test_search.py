@@ -136,7 +136,7 @@ def test_a_slow_benchmark_gets_a_few_pairs_and_the_report_says_what_they_prove()
     search = Search([100, 50], noise=0.01, seconds=300).start()
     assert search.end.outcome == "passed"
     assert [len(pairs) for pairs in search.state.measure.pairs.values()] == [3, 3, 5]
-    assert "So few prove only a large gain" in describe_figure(search.state)[1]
+    assert "So few pairs can prove only a large gain" in describe_figure(search.state)[1]
 
 
 def test_time_is_kept_for_the_final_measurement():

@@ -81,7 +81,7 @@ def command(
     if summary.outcome != "passed":
         lines.append(_describe_shortfall(state, summary))
     if summary.unjudged_turn:
-        lines.append(f"Turn {summary.unjudged_turn} was cut before it was judged, and is no part of this.")
+        lines.append(f"Turn {summary.unjudged_turn} was interrupted before it was judged, and is left out.")
     if paths:
         listed_paths = one_line(format_list(paths, most=8), limit=600)
         lines.append(

@@ -26,7 +26,7 @@ def command(guard: str | None, as_json: bool) -> None:
     if not lines and guard:
         lines.append(f"{names[0]} was not latched.")
     elif not lines:
-        lines.append("Nothing was held.")
+        lines.append("Nothing was latched.")
     if live_runs.is_latched():
         lines.append("`shearpin stop --all` is still in force; `shearpin release` lifts it.")
     click.echo("\n".join(lines), err=as_json)

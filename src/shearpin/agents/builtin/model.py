@@ -132,10 +132,10 @@ class ModelClient:
                 )
             case exceptions.ModelAuthenticationError():
                 # The server's own words are left out, since they may quote a part of the key.
-                variable = self._key_variable or next(
-                    iter(PROVIDERS[provider].key_variables), "key, with openai:NAME"
-                )
-                return EndTurn("fatal", f"{provider} refused the key for {name}. Set a valid {variable}")
+                advice = "To send a key, name the model as openai:NAME, and set OPENAI_API_KEY"
+                if variable := self._key_variable or next(iter(PROVIDERS[provider].key_variables), None):
+                    advice = f"Set a valid {variable}"
+                return EndTurn("fatal", f"{provider} refused the key for {name}. {advice}")
             case exceptions.ModelNotFoundError() if self._answer_count:
                 return EndTurn("overload", cause)
             case exceptions.ModelNotFoundError():

@@ -28,7 +28,7 @@ _EXIT_CODE_FOR_CTRL_C = 130
 @queue_option
 @with_server
 def command(concurrency: int, queue: str, server: "ServerFlags") -> None:
-    """Take runs until a signal: clone each repository, run the loop, and push its branch. It never merges.
+    """Take runs until stopped: clone each repository, run the loop, and push its branch. It never merges.
 
     The agents, their keys and git's credentials are this machine's. Other workers go on with the runs of one
     that leaves or dies. Whoever may submit to the server can run any command here.

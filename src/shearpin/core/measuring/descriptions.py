@@ -129,7 +129,8 @@ def describe_fixed_pairs(measure: Measure, pairs: int) -> str:
     if not measure.pairs:
         text = f"the benchmark is slow, so {text}"
     if pairs <= max(STUDENT_FACTORS):
-        text += ". So few prove only a large gain, and only if the noise is bell-shaped; a small gain may be reverted"
+        text += ". So few pairs can prove only a large gain, and only if the noise is bell-shaped"
+        text += "; a small gain may be reverted"
     return text
 
 
