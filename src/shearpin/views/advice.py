@@ -53,7 +53,9 @@ def list_remarks(state: RunState, run: Run) -> list[str]:
     if outlook := _find_outlook(state, run):
         remarks.append(outlook.sentence)
     if run.unjudged_turn:
-        remarks.append(f"Turn {run.unjudged_turn} was cut. Its work is saved, and `resume` judges it first.")
+        remarks.append(
+            f"Turn {run.unjudged_turn} was interrupted. Its work is saved, and `resume` judges it first."
+        )
     return remarks + describe_unused(state.steers)
 
 

@@ -78,7 +78,7 @@ def _build_arguments(name: str, request: ActionRequest) -> list[str]:
         _refuse_if_outdated(name, request, read_loop_revision(name))
         return ["accept", name]
     if kind != "run":
-        raise UsageError(f"{name} is a {kind}, and only a run takes that")
+        raise UsageError(f"{name} is a {kind}, and this action works only on a run")
     if action == "steer":
         return ["steer", name, f"--message={_compose_message(request)}"]
     if action == "accept":

@@ -133,8 +133,8 @@ class ModelClient:
             case exceptions.ModelAuthenticationError():
                 # The server's own words are left out, since they may quote a part of the key.
                 advice = "To send a key, name the model as openai:NAME, and set OPENAI_API_KEY"
-                if variable := self._key_variable or next(iter(PROVIDERS[provider].key_variables), None):
-                    advice = f"Set a valid {variable}"
+                if key_name := self._key_variable or next(iter(PROVIDERS[provider].key_variables), None):
+                    advice = f"Set a valid {key_name}"
                 return EndTurn("fatal", f"{provider} refused the key for {name}. {advice}")
             case exceptions.ModelNotFoundError() if self._answer_count:
                 return EndTurn("overload", cause)
