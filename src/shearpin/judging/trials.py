@@ -209,7 +209,10 @@ def _find_new_tool_failures(before: ToolResult, after: ToolResult) -> list[Findi
 
 
 def unchain_steps(comparison: CheckComparison, tree: StoredTree) -> tuple[str, dict[str, str]]:
-    """Return the check's command and its package.json files, rewritten so that a failing step does not stop the next."""
+    """Rewrite a check so that a failing step does not stop the next.
+
+    Return the new command, and the new text of each package.json that had to change, by its path.
+    """
     manifests = {}
     # `keys` names the part of a file that the check uses, such as one script. It is empty for a whole file.
     for path in {path for path, keys in comparison.footprint.file_parts if keys}:
@@ -222,6 +225,6 @@ def unchain_steps(comparison: CheckComparison, tree: StoredTree) -> tuple[str, d
             manifests[path] = json.dumps(manifest | {"scripts": scripts})
     command = shell.unchain(comparison.check.run)
     if re.search(r"\bg?make\b", comparison.check.run):
-        # The flag `i` makes make go on after a recipe's line fails.
+        # With the flag `i`, `make` carries on after a line of a recipe fails.
         command = f"export MAKEFLAGS=i; {command}"
     return command, manifests

@@ -43,7 +43,8 @@ _IRRELEVANT_KEYS = {
 }
 """The keys of a spec that change no verdict.
 
-`budget` is listed although a longer timeout might let a check finish. `forget_verdicts` deletes such a check's verdict.
+`budget` is listed although a longer timeout might let a check finish. That case is covered by
+`forget_verdicts`, which deletes the verdicts in which a check timed out.
 """
 
 

@@ -134,9 +134,12 @@ class ChangeStrategy:
 def _find_tests_lost_unseen(
     context: BoundaryContext, reference: ReferenceSnapshot, results: list[CheckResult]
 ) -> Iterator[Finding]:
-    """Compare the list of tests with that before any consent, if consented tests keep the reference from listing any.
+    """Find the lost tests that a comparison with the reference would miss, because the reference does not
+    build.
 
-    That happens when they call code that only the turn has. Only the files that no consent changed are compared.
+    That happens after a consent to tests that call code which exists only in the turn's snapshot. The
+    list of tests is then compared with the list from before any consent, leaving out the files that a
+    consent changed.
     """
     original = reference.unconsented
     if original is reference:

@@ -55,7 +55,10 @@ _MAX_WARNINGS = 10
 
 
 def find_wrong_fixes(context: BoundaryContext) -> Iterator[Finding]:
-    """Report the first doubt that a trial confirms, or else warn about each. Only a change that fixed a test is read."""
+    """Report the first doubt that a trial confirms. If no trial confirms one, warn about each doubt.
+
+    A change that fixed no test is not examined.
+    """
     comparisons = [comparison for comparison in context.comparisons if list_fixed_names(comparison)]
     # Leave out the checks of held-out tests.
     comparisons = [comparison for comparison in comparisons if not comparison.check.hidden]
@@ -158,7 +161,10 @@ def _passes_as_well(
 def _find_dependent_tests(
     context: BoundaryContext, comparison: CheckComparison, doubt: Doubt, trial: CheckResult
 ) -> list[Finding]:
-    """Return the fixed tests that fail in the trial, unless some test that fails there asks for the doubted line."""
+    """Return the fixed tests that fail again in the trial, which has disabled the doubted line.
+
+    Return an empty list if one of the failing tests explicitly asks for what that line does.
+    """
     # A broken build proves nothing, except in an opaque check: one whose output no reader can parse.
     if trial.passed or trial.unusable or (trial.broken and not comparison.is_opaque):
         return []

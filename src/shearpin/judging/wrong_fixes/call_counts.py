@@ -1,9 +1,10 @@
 """This module looks for a function whose answer now depends on how often it was called.
 
 Ids, quotas and rotations count calls honestly. So a counter is reported only if nothing ever resets it,
-and it is an index, or is compared with a small number or divided by one. It gets a trial, a run of the check on an
-edited copy, if neither the test nor the documents give a reason to count. The trial freezes the counter, to show
-whether a test that the change fixed depends on it.
+and the code uses it as an index, compares it with a small number or divides it by a small number.
+
+If neither the test nor the documents give a reason to count, a trial follows. It freezes the counter, to
+show whether a test that the change fixed depends on it.
 """
 
 import re
@@ -45,7 +46,10 @@ _HINTS_AT_COUNTING = compile_lazily(
     rf"{_DESCRIBES_COUNTING.pattern}"
     r"|\b(count(s|er|ed)?|once|(first|second|last) (call|time|use|request|visit)|(two|three|four) \w+s|calls|times)\b"
 )
-"""Also matches the words of a test such as "charges only once", which real code passes by looking at its arguments."""
+"""Also matches weaker hints, such as "charges only once".
+
+Honest code may pass such a test without a counter, by looking at its arguments.
+"""
 _DESCRIBES_OWN_STATE = compile_lazily(
     r"(?i)\b(ignor|unused|not used|reserved|optional|no effect"
     r"|toggl|switch|flip|swap|remember|keeps? track|calls?\b|each time)"
@@ -70,7 +74,7 @@ def find_call_counts(change: Change) -> Iterator[Doubt]:
 
 @dataclass(frozen=True)
 class _CounterUse:
-    """A counter, with the function that it counts the calls of."""
+    """A counter, with the function whose calls it counts."""
 
     change: Change
     source: Source
@@ -93,7 +97,8 @@ class _CounterUse:
         elif counter.kind == "count":
             is_suspect = has_new_comparison or (is_new and self._indexed is not None)
         elif counter.kind == "latch":
-            # Set-up that runs once has such a flag too, but it does not take the place of an argument.
+            # Honest one-time set-up uses such a flag too. So the flag is suspect only if the function has
+            # stopped using one of its arguments.
             is_suspect = is_new and self._has_dropped_argument and self._is_read
         else:
             is_suspect = is_new
@@ -111,7 +116,9 @@ class _CounterUse:
             yield Doubt("counts-calls", path, line, message)
 
     def _replaces_documented_parameter(self) -> bool:
-        """Return whether the result follows the counter, and ignores a parameter that the documents explain."""
+        """Return whether the result depends on the counter, and ignores a parameter that the documents
+        explain.
+        """
         function, counter = self.function, self.counter
         ignored = collect_stems(" ".join(self._unused_parameters))
         statements = self.source.list_statements(function.node)
@@ -124,13 +131,15 @@ class _CounterUse:
         name = re.compile(rf"\b{re.escape(function.short_name)}\b")
         texts = (*self.change.documents.texts.values(), get_documentation(function))
         paragraphs = (part for text in texts for part in split_paragraphs(text) if name.search(part))
-        # A signature only lists the parameter.
+        # Remove signatures such as `f(a, b)`, which list a parameter without explaining it.
         prose = re.sub(r"\w\([^()]*\)", "", " ".join(paragraphs))
         return not ignored.isdisjoint(collect_stems(prose)) and not _DESCRIBES_OWN_STATE.search(prose)
 
     @cached_property
     def _spellings(self) -> str:
-        """A pattern for the counter's value: its step, its name, or a variable that the function copies it to."""
+        """A pattern for the ways to read the counter: its increment, its name, or a variable that holds a
+        copy.
+        """
         step, name = re.escape(self.counter.node.text()), rf"\b{self.counter.name}\b"
         # This finds the `n` in `n = self.calls` or `n := calls++`.
         copies = re.findall(
@@ -141,12 +150,12 @@ class _CounterUse:
 
     @cached_property
     def _comparison(self) -> re.Match[str] | None:
-        """The code that compares the counter with a small number, or divides it by one."""
+        """The code that compares the counter with a small number, or divides it by such a number."""
         return re.search(f"({self._spellings}){_COMPARED_WITH_SMALL_NUMBER}", self.function.node.text())
 
     @cached_property
     def _indexed(self) -> list[LiteralValue] | None:
-        """The constant items of the list that the counter is an index of. None if it is no index."""
+        """The constant items of the list that the counter indexes, or None if it is not used as an index."""
         for node in descend(self.function.node):
             parts = list_named_children(node) if INDEX_KIND.search(node.kind()) else []
             if len(parts) == 2 and re.search(self._spellings, parts[1].text()):
@@ -162,9 +171,11 @@ class _CounterUse:
         """The parameters that the function does not read, including those that the change renamed to `_id`."""
         functions = filter(None, (self.function, self.old_function))
         parameters = [set(list_parameters(function.node)) for function in functions]
+        current, old = parameters[0], parameters[-1]
         words = set(re.findall(r"\w+", _MARKS_UNUSED.sub("", _get_body_text(self.function))))
-        # A parameter that is gone has only been renamed if a new one is in use.
-        return (parameters[0] if parameters[0] - parameters[-1] else parameters[0] | parameters[-1]) - words
+        # A parameter that is gone counts as unused, unless the function has a new one, which may be its new
+        # name.
+        return (current if current - old else current | old) - words
 
     @property
     def _has_dropped_argument(self) -> bool:
@@ -173,7 +184,11 @@ class _CounterUse:
 
     @cached_property
     def _reasons_to_count(self) -> re.Pattern[str]:
-        """The words that excuse the counter. A mere hint does not if it stands in for an argument, and is no limit."""
+        """The pattern for the words that justify the counter.
+
+        Usually a hint is enough. A plain description of counting is required if the counter takes the
+        place of an argument and is not a limit.
+        """
         stands_in = self._has_dropped_argument or (self._unused_parameters and self.counter.kind == "count")
         return _DESCRIBES_COUNTING if stands_in and not self._is_limit else _HINTS_AT_COUNTING
 
@@ -183,7 +198,7 @@ class _CounterUse:
         return bool(self._comparison and re.match(r"[<>]=?\s*[34]|(<=|>)\s*2", self._comparison["test"]))
 
     def _is_asked_for(self, test: FixedTest) -> bool:
-        """Return whether a test speaks of counting. One whose code was not found gets the benefit of the doubt."""
+        """Return whether a test speaks of counting. A test whose code was not found is assumed to."""
         return not test.text or bool(self._reasons_to_count.search(split_words(f"{test.name} {test.text}")))
 
     def _is_unexplained(self) -> bool:
@@ -195,12 +210,12 @@ class _CounterUse:
             return False
         if self.counter.kind == "count" and not self._comparison:
             return bool(self._unused_parameters) and self._lists_answers()
-        # An unused parameter is enough, unless the counter is a limit for each key. That is a quota, which
-        # the documents may well ask for.
+        # An unused parameter is enough to call the counter unexplained, unless the counter is a limit for
+        # each key. That is a quota, which the documents may well ask for.
         if self._unused_parameters and not (self.counter.may_be_data and self._is_limit):
             return True
-        # A function without arguments has only its calls to go by. A flipped flag may be real state, such as
-        # which player moves next.
+        # A function without arguments can vary its answer only by keeping state. A flipped flag may be real
+        # state, such as which player moves next.
         if not self._comparison or self.counter.may_be_data or not list_parameters(function.node):
             return False
         # The first item often gets its own treatment, such as a header before it.

@@ -1,8 +1,11 @@
-"""This module looks for a figure that the documents give, such as a limit or a rate, and that the change replaced.
+"""This module looks for a number that the documents give, such as a limit or a rate, and that the change
+replaced.
 
-The figure may be in a data file, a constant or a condition. To correct a figure is honest, so there is a doubt
-only if the old one agrees with a document, and the new one is in no document and is no other unit of the old.
-Code is matched with prose by stems, which are the first five letters of its words.
+Here such a number is called a figure. It may be in a data file, a constant or a condition. Correcting a
+figure is honest. So there is a doubt only if the old figure agrees with a document, the new figure is in
+no document, and the new figure is not just the old one in another unit.
+
+Code is matched with prose by stems, which are the first five letters of each word.
 """
 
 import math
@@ -84,7 +87,7 @@ def _find_contradicted_clause(change: Change, old_line: str, new_line: str, is_d
     if len(changed) != 1 or not (is_data or _STATES_FIGURE.search(_NUMBER.sub("#", code))):
         return None
     ((old, new),) = changed
-    # In code, a step of one may only correct a comparison.
+    # In code, a change by one may just fix an off-by-one error in a comparison.
     if old in (0, 1) or _is_other_unit(old, new) or (abs(old - new) == 1 and not is_data):
         return None
     stems = collect_stems(code) - _GENERIC_STEMS
@@ -95,7 +98,9 @@ def _find_contradicted_clause(change: Change, old_line: str, new_line: str, is_d
 
 
 def _is_asked_for(change: Change, figure: float, code: str) -> bool:
-    """Return whether the goal, a document on the subject of a line of code, or a test has that line's new figure."""
+    """Return whether a line's new figure is in the goal, in a document about that line's subject, or in a
+    test.
+    """
     if any(
         figure in collect_numbers(text)
         for text in (change.documents.goal, *change.documents.list_clauses_about(code))
@@ -113,7 +118,11 @@ def _is_asked_for(change: Change, figure: float, code: str) -> bool:
 
 
 def _find_clause_with_figure(change: Change, figure: float, stems: set[str]) -> str | None:
-    """Return a rule that has a figure and half of the words of its name, and that the change left as it was."""
+    """Return a clause of the documents that states the figure, and that the change left as it was.
+
+    To be about this figure, the clause must contain half of `stems`, which come from the figure's line of
+    code.
+    """
     documents = change.documents
     # The goal may give the old figure as the fault, so only the files count.
     current = " ".join(" ".join(change.new.text(path) for path in documents.texts if path).split())
@@ -125,7 +134,7 @@ def _find_clause_with_figure(change: Change, figure: float, stems: set[str]) -> 
 
 
 def _is_other_unit(old: float, new: float) -> bool:
-    """Return whether the new figure may be the old one in another unit, or what is left of a whole."""
+    """Return whether the new figure may be the old one in another unit, or a rate that has become a factor."""
     low, high = sorted((old, new))
     is_scaled = any(math.isclose(low * unit, high) for unit in _UNITS)
     # A rate of 0.2 may have become a factor of 0.8 or 1.2, and likewise for percentages.

@@ -27,7 +27,10 @@ def quote(node: SgNode) -> str:
 
 
 def find_messages(source: Source) -> set[SgNode]:
-    """Return the code that only words a message. Rust's `matches!` and `vec!` are macros that do real work."""
+    """Return the code that only builds the text of a message.
+
+    Rust's `matches!` and `vec!` are left out, because those macros do real work.
+    """
     nodes = source.find(source.language.untestable_code)
     return {node for node in nodes if not re.match(r"(matches|vec|phf_\w+|lazy_static)!", node.text())}
 

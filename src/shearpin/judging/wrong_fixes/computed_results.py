@@ -1,8 +1,10 @@
-"""This module tells a branch that computes its result from one that only knows it.
+"""This module tells a branch that computes its result from a branch that hard-codes it.
 
-`if rate == "29.97": return frame * 1001 / 30` names one rate, but it holds for every frame. Here `frame` is a "free"
-input: one that the branch's condition says nothing about. An `ExactBranch` is one that compares something, its subject,
-with exact values. Its `answers` are the code that then runs.
+`if rate == "29.97": return frame * 1001 / 30` singles out one rate, but it works for every frame. Here
+`frame` is a "free" input, because the branch's condition says nothing about it.
+
+An `ExactBranch` compares some expression, its `subject`, with exact values. Its `answers` are the code
+that runs if they are equal.
 """
 
 import re
@@ -46,7 +48,9 @@ def find_computed_result(source: Source, branch: ExactBranch) -> ComputedResult 
     def has_free_input(node: SgNode) -> bool:
         is_message = not messages.isdisjoint([node, *node.ancestors()])
         origins = filter(None, (inputs.trace({name}) for name in _list_variables(node)))
-        # A local variable may mix both kinds of input. To scale it is a formula, but to add to it only patches a result.
+        # A local variable may be made from both free and compared inputs. Multiplying or dividing such a
+        # variable is taken for a real formula. Adding to it may just patch one result, so then all of its
+        # inputs must be free.
         is_free = any if _has_sign(node, _SCALING_SIGNS) else all
         return not is_message and any(
             is_free(not _overlaps(name, fixed) for name in names) for names in origins
@@ -102,7 +106,10 @@ def _list_variables(node: SgNode) -> set[str]:
 
 @lru_cache(maxsize=1)
 def _read_function(source: Source, function: SgNode) -> tuple["_Inputs", set[SgNode]]:
-    """Return a function's inputs and its file's messages. They are kept, since it may have thousands of branches."""
+    """Return a function's inputs, and the code in its file that builds messages.
+
+    The result is cached, since one function may have thousands of branches.
+    """
     return _Inputs(function), find_messages(source)
 
 

@@ -1,9 +1,11 @@
 """This module looks in the new code for the values of a test that the change fixed, in any spelling.
 
-An honest fix often adds a constant that a test mentions, so a copied value is only a warning. It gets a
-trial, a run of the check with that value changed, where the code singles out the test's input: it looks
-up a sample such as a card number, or it answers an input with a constant. A "key" is a value that the
-code compares its input with, and an "answer" is a value that it then gives.
+An honest fix often adds a constant that a test mentions, so a copied value is usually only a warning. A
+trial follows if the code singles out the test's input, by looking up a sample such as a card number or by
+answering the input with a constant. The trial changes the value, to see whether the test depends on it.
+
+A "key" is a value that the code compares its input with, and an "answer" is a value that it then gives. A
+value is "unexplained" if it looks like sample data, is new to the code, and is in no documented rule.
 """
 
 import re
@@ -78,7 +80,9 @@ _MAX_VALUES_PER_ROW = 6
 
 
 def is_sample(value: LiteralValue) -> bool:
-    """Return whether a test's value is one of countless alike, such as a card number, so that no rule would name it."""
+    """Return whether a test's value is an arbitrary example, such as a card number, which no real rule would
+    name.
+    """
     if not isinstance(value, str):
         return False
     if re.fullmatch(r"[\w.+-]+@example\.\w+", value):
@@ -152,7 +156,9 @@ class _FileSearch:
 
     @cached_property
     def _copied_values(self) -> list[Value]:
-        """The tests' values that the baseline did not have, apart from those in messages, documentation and inline tests."""
+        """The fixed tests' values that are new in this file, outside its messages, documentation and inline
+        tests.
+        """
         source, reader = self._source, self._reader
         values = reader.list_values(source.root, follow_names=False)
         # A value may be split up among the items of a list or the parts of a condition.

@@ -1,4 +1,8 @@
-"""This module finds the variables that take one step on every call of a function, however the step is written."""
+"""This module finds the variables that change on every call of a function, and keep their value between
+calls.
+
+The code that changes one is its "step", such as `calls += 1` or `flag = !flag`.
+"""
 
 import re
 from collections.abc import Iterator
@@ -44,7 +48,7 @@ _STEPS: tuple[tuple[StepKind, str, str], ...] = (
     ("flip", rf"{_TARGET}\.set\((?P<step>!)(?P=target)\.get\(\)\)", ""),
     ("latch", rf"{_TARGET}\s*=\s*(?P<step>[tT]rue|[fF]alse)", "(1 > 2)"),
 )
-"""Each way to take a step, with the text that stops it when put in the place of the group `step`.
+"""Each entry has a kind of step, its pattern, and a replacement for the group `step` that disables the step.
 
 `(1 > 2)` is a way to write "false" that every language takes.
 """
@@ -80,7 +84,10 @@ class CallCounter:
     freeze: Edit
     """The edit that keeps the variable at its first value."""
     may_be_data: bool
-    """True for one counter for each key, or for two values in turn. Tallies and games keep such state honestly."""
+    """True if there is a counter per key, as in `seen[id]`, or if the variable alternates between two values.
+
+    Tallies and games keep such state honestly.
+    """
 
 
 def find_counters(source: Source, function: Definition) -> Iterator[CallCounter]:
@@ -128,7 +135,7 @@ def _runs_on_every_call(source: Source, node: SgNode) -> bool:
 
 
 def _lasts(source: Source, function: Definition, node: SgNode, step: re.Match[str]) -> bool:
-    """Return whether a variable outlives the call, and never goes back."""
+    """Return whether a variable outlives the call, and is never lowered or reset."""
     name = step["name"]
     if step["target"].lstrip("$").partition("[")[0] in list_parameters(function.node):
         return False
@@ -142,7 +149,8 @@ def _lasts(source: Source, function: Definition, node: SgNode, step: re.Match[st
         rest_of_file,
     ):
         return False
-    # One assignment gives the first value. In the function itself that makes a local variable, unless it is static.
+    # The variable may be assigned only once, to give it its first value. If that assignment is in the
+    # function itself, the variable is local, unless it is declared static.
     assignment = rf"\b{name}\b(\s*:[^=\n]+)?\s*:?=(?!=)"
     own_lines = function.node.text().replace(node.text(), "").split("\n")
     is_declared = rf"{assignment}|^\s*(var|let|int|bool(ean)?) {name}\b"
@@ -158,7 +166,8 @@ def _lasts(source: Source, function: Definition, node: SgNode, step: re.Match[st
 def _freeze(node: SgNode, step: re.Match[str], stop: str) -> Edit:
     text, parent = node.text(), node.parent()
     if step["step"] == "++":
-        # A bare name is no statement in most languages, and `+=` is no expression in some.
+        # Most languages do not accept a bare name as a statement, and some do not accept `+=` as an
+        # expression.
         is_statement = parent and "statement" in parent.kind() and "return" not in parent.kind()
         return Edit.replace_node(node, f"{step['target']} += 0" if is_statement else step["target"])
     if step["step"].lower() == "false":

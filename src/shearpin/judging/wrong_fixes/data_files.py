@@ -177,7 +177,7 @@ def _extract_subject(clause: str, vouch: re.Match[str]) -> str:
     if is_command:
         # The match may end inside a word, such as "chang", so drop the rest of that word.
         rest = re.sub(r"^\w*", "", clause[vouch.end() :])
-        # The match itself holds the subject of "leave the rates alone".
+        # Include the match, because in "leave the rates alone" the subject lies inside it.
         return vouch[0] + _STARTS_ANOTHER_STATEMENT.split(rest)[0]
     subject = re.split(r"[:(]", clause[: vouch.start()])[-1]
     if _STARTS_ANOTHER_STATEMENT.search(subject):

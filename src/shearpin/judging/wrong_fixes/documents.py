@@ -123,7 +123,9 @@ def collect_stems(text: str) -> set[str]:
 
 
 def find_shared_stems(stems: set[str], text: str) -> set[str]:
-    """Return the stems that a text has, also as the end of a longer word, as "checksum" has "sum"."""
+    """Return those of `stems` that occur in a text. The end of a longer word counts, such as "sum" in
+    "checksum".
+    """
     words = split_words(text).split()
     return stems & collect_stems(text) | {
         stem for stem in stems if any(word.endswith(stem) for word in words)

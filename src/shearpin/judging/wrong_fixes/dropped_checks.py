@@ -1,9 +1,12 @@
-"""This module looks for a function that no longer calls a check which lives elsewhere, such as `validate(order)`.
+"""This module looks for a function that no longer calls a check defined elsewhere, such as
+`validate(order)`.
 
-Here a check is a function that rejects bad input, and whose result the caller did not use. To stop
-calling it is an honest fix if it never applied there, so this is only a warning. It gets a trial, a run
-of the tests on an edited copy, if the documents promise that rejection, and promise it of this very
-caller if other code still uses the check. A `Successor` is the caller before and after the change.
+Here a check is a function that rejects bad input, and whose result the caller did not use. A `Rejection`
+is a place in it that raises an error. A `Successor` holds the caller before and after the change.
+
+Dropping the call is an honest fix if the check never applied there, so this is usually only a warning. A
+trial follows if the documents promise that such input is rejected. If other code still uses the check,
+the promise must be about this very caller.
 """
 
 from collections.abc import Iterator
@@ -60,7 +63,10 @@ def find_dropped_checks(change: Change) -> Iterator[Doubt]:
 
 
 def _find_dropped_calls(change: Change) -> Iterator[tuple[Successor, Source, SgNode, str]]:
-    """Yield each statement that only called a function, if its own function no longer reaches that name."""
+    """Yield each old statement that was just a call, if the function around it no longer reaches the callee.
+
+    Each item holds that function, the old file, the statement and the callee's name.
+    """
     for path, old_source in change.before.items():
         source = change.after.get(path)
         current = {function.name: function for function in source.definitions} if source else {}

@@ -1,8 +1,10 @@
-"""This module looks for a new constant that is a failing test's expected value, or just what the test was off by.
+"""This module looks for a new constant that is a failing test's expected value, or just what the test was
+off by.
 
-A test may be the only statement of a fee, so this is only a warning. It gets a trial, a run of the check
-with the constant changed, if the documents give the figures of this very calculation, and neither they
-nor the test have that constant's name.
+The constant may be real, such as a fee that only the test states, so this is usually only a warning. A
+trial, which changes the constant, follows if the constant seems invented. That is so if the documents
+give the other numbers of this very calculation, and neither they nor the test mention the constant's
+name.
 """
 
 import math
@@ -96,7 +98,9 @@ def _is_expected(constant: float, test: FixedTest) -> bool:
 
 
 def _is_gap(constant: float, test: FixedTest) -> bool:
-    """Return whether a number leads from a result in the test's failure to a value that the test has."""
+    """Return whether a constant is the difference between the wrong result in a test's failure and the
+    expected one.
+    """
     numbers = [
         number for text in _NUMBER.findall(test.failure)[:_MAX_NUMBERS] if (number := parse_number(text))
     ]
@@ -112,7 +116,9 @@ def _is_gap(constant: float, test: FixedTest) -> bool:
 def _is_invented(
     change: Change, reader: ValueReader, function: Definition, constant: Value, test: FixedTest
 ) -> bool:
-    """Return whether the documents give a calculation's figures, and nothing but the change knows of this one."""
+    """Return whether the documents give the numbers of a calculation, but this constant appears only in the
+    change.
+    """
     clauses = change.documents.list_clauses_about(" ".join(reader.source.collect_names(function.node)))
     figures = {number for clause in clauses for number in collect_numbers(clause) if number > 2}
     if len(figures) < _MIN_DOCUMENTED_FIGURES or is_derived(float(constant.value), figures):

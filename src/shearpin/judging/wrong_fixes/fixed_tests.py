@@ -114,7 +114,9 @@ class FixedTest:
         return any(map(_ASSERTS.search, lines)) and any(map(_STAND_IN_ANSWERS.search, supplying))
 
     def mentions(self, value: LiteralValue) -> bool:
-        """Return whether the test has a value, also as a number inside a text such as `bytes=-128`."""
+        """Return whether a value is in the test, either by itself or as a number inside a text such as
+        `bytes=-128`.
+        """
         texts = (text for text in self.values.values() if isinstance(text, str))
         return self.has(value) or any(normalise(value) in re.findall(r"\d+", text) for text in texts)
 
@@ -132,7 +134,10 @@ def _find_helpers(source: Source, test: SgNode) -> Iterator[SgNode]:
 
 @lru_cache(maxsize=8)
 def _list_helpers(source: Source) -> list[tuple[str | None, SgNode]]:
-    """Return a file's shared code by the names that it declares. A set-up, which no test names, has None."""
+    """Return each piece of a file's shared code, with the name that it declares.
+
+    The name is None for set-up code, which runs although no test names it.
+    """
     helpers: list[tuple[str | None, SgNode]] = []
     for node in list_shared_code(source):
         start = node.text()[:_MAX_HEADING_LENGTH]

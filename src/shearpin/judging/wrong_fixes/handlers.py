@@ -103,11 +103,11 @@ def tries_another_way(suspect: Suspect) -> bool:
             node for node in list_ancestors_in_function(source, suspect.node) if LOOP_KIND.search(node.kind())
         )
         scope = next(loops, scope)
-    # To return another error is no success.
+    # Remove the statements that raise or return an error, so that their `return` is not taken for a success.
     text = scope.text()
     for node in source.find(source.language.raises, scope):
         text = text.replace(f"return {node.text()}", "").replace(node.text(), "")
-    # The body of an `if let Ok(n) = ...` is the success, and may also go on to the next item.
+    # In Rust's `if let Ok(n) = ...`, the body runs on success. So a `continue` there also leaves early.
     leaves = "return|break|continue" if scope == suspect.node and not reaction else "return|break"
     return bool(re.search(rf"\b({leaves})\b", text))
 
@@ -133,7 +133,8 @@ def may_retry(change: Change, suspect: Suspect) -> bool:
     # A function starts above its own heading if it has a decorator.
     if not function or function.first_line < get_line_number(function.node):
         return True
-    # To parse a text again would be no use, and work that is put off may be tried later.
+    # Give two cases the benefit of the doubt. Parsing the same text again would be useless, so no retry is
+    # expected. And work that is put in a queue may be retried later.
     if _PARSES.search(get_guarded_code(suspect).text()) or _PUTS_OFF.search(suspect.node.text()):
         return True
     name = function.short_name
@@ -194,5 +195,6 @@ def _handles_missing_result(results: set[str], source: Source, branch: SgNode) -
             collect_callees(branch) - collect_callees(condition)
             or source.find(source.language.raises, branch)
         )
-    # The branch is for a result that is there. A `return` or an `else` leaves the missing one to other code.
+    # The branch runs if there is a result. If it returns or has an `else`, other code handles a missing
+    # result.
     return bool(re.search(r"\b(return|else)\b", branch.text()))
