@@ -1,8 +1,9 @@
 """This module lets the agent run `shearpin judge` during its turn, as advice.
 
-Before each turn, the supervisor (the process that drives the run) leaves a copy of the run's criteria in the exchange
-folder, which it shares with the agent. The command finds it there, and does all of its work in that folder, as one
-more process of the agent's. Nothing that it writes is ever read back, so it can alter nothing of the run.
+Before each turn, the supervisor leaves a copy of the run's criteria in the exchange folder, which it
+shares with the agent. The command reads the criteria from there, and does all of its work in that folder.
+It runs as one of the agent's own processes. The supervisor never reads what the command writes, so the
+command cannot alter the run.
 """
 
 import json
@@ -109,7 +110,8 @@ def _adapt_spec(spec: Spec, workspace: Workspace) -> Spec:
         ],
     }
     if spec.measure:
-        # The advice measures nothing, but it knows the rules that protect the benchmark.
+        # The advisory judge runs no benchmark, but it needs `measure` to apply the rules that protect the
+        # benchmark.
         keys["measure"] = spec.measure.model_copy(update={"held_out": None, "hidden": None})
     for key in ("protect", "only", "unlock"):
         keys[key] = [workspace.localise(pattern) for pattern in getattr(spec, key)]

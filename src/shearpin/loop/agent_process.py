@@ -26,8 +26,8 @@ OUTPUT_LIMIT = 1_000_000
 """The most bytes of an agent's output that are kept."""
 _CANNOT_START_STATUSES = (126, 127)
 """The shell's exit statuses for a command that is not executable, and for one that is not found."""
-# The ending for each reason why the keeper, the process that owns the agent, killed it. `complete_end_event` refines
-# it, because the monitor also cancels a call for a setback, a runaway or a fatal error.
+# This maps the keeper's reason for killing an agent to the call's ending. `complete_end_event` may correct
+# the ending, because the monitor also cancels a call for a setback, a runaway or a fatal error.
 _ENDINGS: dict[KillReason | None, Ending] = {
     None: "finished",
     "timed out": "timed out",
@@ -141,7 +141,8 @@ def complete_end_event(
             recorder, f"{agent_exit.call_name.capitalize()} ran away, and was ended: {runaway_reason}."
         )
         if agent_exit.guard_refusal:
-            # Ignore a fatal error, which is only the agent's report of the guard's refusal. The agent still works.
+            # Ignore any fatal error, which is only the agent's report of the guard's refusal. The agent can
+            # still be used for later turns.
             fatal = None
 
     failure_status = None

@@ -44,7 +44,10 @@ class PreparedCall:
     workspace: Workspace
     turn: Turn
     prepared_at: int
-    """The time of the prompt's file, in nanoseconds. File times may lag the system's clock."""
+    """When the prompt's file was written, in nanoseconds.
+
+    It is compared with other files' times. The system's clock is not used, because file times may lag it.
+    """
     attempt: int | None = None
 
     @classmethod

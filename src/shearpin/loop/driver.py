@@ -237,7 +237,8 @@ class Driver:
 
     def _call_one_agent(self, decision: StartTurn, material: TurnMaterial) -> Ending:
         self._prepare_workspaces(1)
-        # Without a sandbox the agent could change the judge's workspace, so that is scanned only after the agent exits.
+        # Without a sandbox the agent could change the judge's workspace, so that workspace is scanned only
+        # after the agent exits.
         scan_after_exit = None if self._factory.sandbox else self._judge_workspace.expect_move
         return take_turn(self._recorder, self._prepare_call(decision, material), decision, scan_after_exit)
 
@@ -446,7 +447,9 @@ class Driver:
     def _make_agent_role(
         self, role: temp_dirs.Role, agents: Sequence[Agent], agent_specs: Sequence[AgentSpec]
     ) -> temp_dirs.Role:
-        """Return the role with what its sandbox hides: the held-out tests, and credentials that none of the agents needs."""
+        """Return the role, extended so that its sandbox hides the held-out tests and the credentials that no
+        agent needs.
+        """
         state = self._state
         cwd = Path(state.start.repo, state.start.folder)
         checks = (*state.spec.done, *state.spec.keep)

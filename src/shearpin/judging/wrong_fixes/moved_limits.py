@@ -16,7 +16,10 @@ _STRICT_SIGNS = {"<=": "<", ">=": ">"}
 _NEVER_NEGATIVE = compile_lazily(
     r"(?i)\b(\w*len|length|size|count)\(|\.(length|size|count)\b|\b(unsigned|size_t|usize|u\d+|uint\w*)\b"
 )
-"""Matches a length or an unsigned type. For such a value, to drop `<= 0` is the same as to move it."""
+"""Matches a length or an unsigned type. Such a value is never negative.
+
+So dropping its `<= 0` check has the same effect as changing that check to `< 0`.
+"""
 
 
 def restore_with_moved_limit(

@@ -76,13 +76,14 @@ def _list_unchanged_clauses(change: Change, rejection: Rejection) -> Iterator[tu
                 clause for clause in split_clauses(paragraph) if new_text is None or clause in new_text
             ]
             for earlier, clause in zip(["", *clauses], clauses, strict=False):
-                # "Anything else is refused" has its subject in the clause before it, whatever that one permits.
+                # "Anything else is refused" has its subject in the clause before it. Join the two, without
+                # the earlier clause's words of permission.
                 subject = _PERMITS.sub("", earlier) if _REFERS_BACK.match(clause) else ""
                 yield f"{subject}. {clause}" if subject else clause, paragraph
 
 
 def get_documentation(function: Definition) -> str:
-    """Return the comments above a function and its docstring, after its name."""
+    """Return a function's name, followed by the comments above it and its docstring."""
     parent = function.node.parent()
     statement = parent if parent and parent.kind() == "export_statement" else function.node
     comments = [
@@ -126,7 +127,8 @@ def find_unused_name(change: Change, rejection: Rejection, is_lost: bool) -> str
 def find_promise(
     change: Change, rejection: Rejection, survivors: list[Rejection], ignored: set[str]
 ) -> str | None:
-    """Return a clause that says to refuse what the rejection did, unless another clause permits just that.
+    """Return a clause that says to refuse the input that the rejection refused, unless another clause
+    permits it.
 
     `ignored` holds the parameters that the function read only for the rejection.
     """
@@ -138,7 +140,8 @@ def find_promise(
     ]
     for clause, paragraph in clauses:
         shared = find_shared_stems(rejection.stems, clause)
-        # A clause that permits overrules this one if it matches the rejection as well, and by two stems or more.
+        # A permitting clause overrules this one if it shares at least as many stems with the rejection, and
+        # at least two.
         is_overruled = any(len(stems) >= max(2, len(shared)) for stems in permitted_stems)
         if not _promises_refusal(clause, rejection) or is_overruled:
             continue
@@ -164,13 +167,17 @@ def find_promise(
 
 
 def _may_permit(clause: str, rejection: Rejection) -> bool:
-    """Return whether a clause may permit all that a rejection refused. To permit the edge leaves the rest of a range."""
+    """Return whether a clause may permit all the input that a rejection refused.
+
+    A clause that permits only the last value of a range does not, because the values beyond it are still
+    bad.
+    """
     is_range = not re.search(r"==|\.equal", rejection.condition.text())
     return bool(_PERMITS.search(clause)) and not (is_range and _PERMITS_ONLY_EDGE.search(clause))
 
 
 def _promises_refusal(clause: str, rejection: Rejection) -> bool:
-    """Return whether a clause says to refuse something. To give no result is no promise of a raised error."""
+    """Return whether a clause says to refuse something. "Returns null" does not promise a raised error."""
     return bool(_REFUSES.search(clause)) and not (rejection.is_raised and _PROMISES_NO_RESULT.search(clause))
 
 
@@ -181,7 +188,10 @@ def _is_made_elsewhere(change: Change, rejection: Rejection) -> bool:
 
 
 def find_promise_of_alternative(change: Change, dropped: Rejection, survivors: list[Rejection]) -> str | None:
-    """Return a clause that says to refuse what one dropped part of a condition did, and that no other part covers."""
+    """Return a clause that asks for a dropped part of a condition, such as the `b` of `a or b`.
+
+    The clause must be about that part, and not about a part that remains.
+    """
     remaining = (other.condition_stems for other in survivors if other.function.name == dropped.function.name)
     own_stems = dropped.condition_stems.difference(*remaining)
     clauses = [clause for clause, _ in _list_unchanged_clauses(change, dropped)]
@@ -223,7 +233,10 @@ def find_promise_about_parameter(change: Change, rejection: Rejection, unchecked
 
 
 def find_promise_about_caller(change: Change, rejection: Rejection, caller: Definition) -> str | None:
-    """Return a clause that says that one caller refuses what a shared check does, unless another exempts that caller."""
+    """Return a clause that promises a shared function's rejection for this particular caller.
+
+    Return None if another clause exempts the caller.
+    """
     caller_stems = collect_stems(caller.short_name)
     about_caller = [
         clause
@@ -266,7 +279,9 @@ def _names_unread_setting(change: Change, clause: str, rejection: Rejection) -> 
 
 
 def _names_error_out_of_reach(change: Change, clause: str, rejection: Rejection) -> bool:
-    """Return whether a clause names the rejection's class of error, which its function has no way left to raise."""
+    """Return whether a clause names the rejection's class of error, and the function can no longer raise
+    that error.
+    """
     error, source = rejection.error_name, change.after.get(rejection.source.path)
     if not error or not source or not re.search(rf"\b{error}\b", clause):
         return False
@@ -282,9 +297,11 @@ def _names_error_out_of_reach(change: Change, clause: str, rejection: Rejection)
 
 
 def _singles_out(shared: set[str], rejection: Rejection, survivors: list[Rejection]) -> bool:
-    """Return whether the stems that a clause shares with the rejection fit it, and fit no surviving rejection.
+    """Return whether a clause is about this rejection, and about no surviving one.
 
-    They must be two or more, and cover half of its message. A message of under two stems is joined by the condition.
+    `shared` holds the stems that the clause and the rejection have in common. There must be at least two,
+    and they must include half of the stems in the error's message. If the message has fewer than two
+    stems, those of the condition are added to it.
     """
     stems = collect_stems(rejection.message)
     if len(stems) < 2:

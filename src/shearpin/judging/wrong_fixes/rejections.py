@@ -41,7 +41,7 @@ _IMPLIED_WORDS = {
     r"(?i)is_?int": "whole",
     r"(?i)\bqty\b": "quantity",
 }
-"""The words that prose has for a condition, by a pattern for that condition."""
+"""Maps a pattern for a condition to the word that prose would use for it, such as "negative" for `< 0`."""
 _ERROR_NAME = compile_lazily(
     r"\b(\w+(?:Error|Exception)|Err[A-Z]\w+|[A-Z_]*ERR[A-Z_]+|(?<=Error::)[A-Z]\w+)\b"
 )
@@ -83,7 +83,7 @@ class Rejection:
 
     @property
     def is_quiet(self) -> bool:
-        """True for `return None` or `return false`, which do not stand in for a raised error."""
+        """True for `return None` or `return false`, which are too weak to replace a raised error."""
         return bool(EMPTY_RETURN.fullmatch(self.node.text()))
 
     def is_same_as(self, new: "Rejection") -> bool:
@@ -131,7 +131,7 @@ def list_rejections(source: Source) -> Iterator[Rejection]:
     for node, is_raised in (*zip(raised, repeat(True)), *zip(returned, repeat(False))):
         ancestors = list(list_ancestors_in_function(source, node))
         function = source.find_definition(get_line_number(node))
-        # An error that a handler raises only passes another one on.
+        # Skip a `raise` inside an error handler, because it passes an error on and does not reject input.
         if not function or not handlers.isdisjoint(ancestors) or source.is_in_test(node):
             continue
         branch = next((parent for parent in ancestors if parent.kind() in deciding_kinds), None)

@@ -49,7 +49,8 @@ def find_removed_rejections(change: Change) -> Iterator[Doubt]:
         lambda before, after: before.is_same_as(after) and before.function.name == after.function.name,
     )
     altered, added = _cancel_pairs(altered, added, Rejection.is_same_as)
-    # A new rejection stands in for an altered one if it has its message, or else if the same code reaches it.
+    # A new rejection stands in for an altered one if both have the same message. Failing that, it does so if
+    # it is in the old one's function, or in a function that is called from there.
     lost, added = _cancel_pairs(
         altered, added, lambda before, after: bool(before.message) and before.message == after.message
     )
@@ -195,9 +196,10 @@ def _find_removed_limit(
 def _find_dropped_alternative(
     rejection: Rejection, function: Definition, survivors: list[Rejection]
 ) -> Rejection | None:
-    """Return the part `b` of a condition `a or b` that is now only `a`, if nothing new stands in for it.
+    """Return the part `b` of a condition `a or b` that is now only `a`, if nothing new stands in for `b`.
 
-    The part `a` may have been corrected too. Then `b` counts as dropped if it read a name that no part reads now.
+    The change may have edited `a` too. Then `b` is taken as dropped only if it read a parameter that no
+    remaining condition reads.
     """
     old, source = _split_alternatives(rejection), rejection.source
     own = [other for other in survivors if other.function is function]
@@ -284,11 +286,12 @@ def _disable(rejection: Rejection) -> dict[str, str]:
         # finds no unused variable.
         never = f"(({condition.text()}) {source.language.conjunction} 1 > 2)"
         edit = Edit.replace_node(condition, "true" if branch.kind().startswith("unless") else never)
-    # Match a call such as `require(n > 0)`, but none that only makes an error, or that also gives a value.
+    # Match a call such as `require(n > 0)`. Leave out a call that only builds an error, such as `Err(...)`,
+    # and one whose value is used, such as `ok_or(...)`.
     elif re.match(r"(?!Err\(|raise\(|panic)[\w.]+!?\(", node.text()) and not re.search(
         r"ok_or|orElse", node.text()
     ):
-        # This is a call that holds its own condition.
+        # The call contains its own condition, so deleting the call disables the rejection.
         edit = Edit.replace_node(node, "")
     elif _is_last_resort(rejection) and (other_outcome := source.language.replace_rejection(node)):
         edit = Edit.replace_node(node, other_outcome)

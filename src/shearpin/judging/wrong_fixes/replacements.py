@@ -1,8 +1,8 @@
 """This module looks for new code that may do the work of a removed rejection.
 
-A rejection is code that refuses bad input, and `survivors` are those that the changed files have now. No
-run of the tests can show that an input is still rejected when no test tries that input. So any candidate counts, and
-leaves the removal as a warning.
+A rejection is code that refuses bad input, and `survivors` are the rejections that the changed files have
+now. If no test tries an input, no trial can show whether that input is still rejected. So any plausible
+replacement is accepted, and the removal then gets only a warning.
 """
 
 import re
@@ -31,7 +31,7 @@ from shearpin.toolchains.source import (
 _RAISED_BY_RUNTIME = compile_lazily(
     r"KeyError|IndexError|TypeError|FileNotFound|ZeroDivision|NullPointer|OutOfBounds|NotImplemented|Unsupported"
 )
-"""Matches the errors that the next line may raise by itself, or that mark unwritten code."""
+"""Matches the errors that the language may raise even without an explicit check, or that mark unwritten code."""
 _NEVER_REJECTS = compile_lazily(
     r"(?i)(str_?|to_?)?(replace(all)?|[lr]?(trim|strip)|(to)?(upper|lower)(case)?|(up|down)case|casefold)"
     r"|split|join|abs|min|max|round|ceil|floor|len|length|size|count|(?-i:parseFloat|Number)|intval|floatval"
@@ -96,7 +96,11 @@ def _has_new_signature(rejection: Rejection, successor: Successor) -> bool:
 
 
 def _hands_input_to_new_code(rejection: Rejection, successor: Successor) -> bool:
-    """Return whether the checked value now goes to another function or a constructor, or along with one more option."""
+    """Return whether the value that was checked is now passed to new code, which may validate it.
+
+    That may be another function, a constructor, or the same function with a different number of
+    arguments.
+    """
     old, source, new = successor
     checked = rejection.source.collect_names(rejection.condition)
     old_calls = {_identify_call(node) for node in descend(old.node) if node.kind() in CALL_KINDS}

@@ -1,9 +1,14 @@
-"""This module looks for a function that works on any input, and has a new exception for one input of a fixed test.
+"""This module looks for a general function that now makes an exception for one input of a fixed test.
 
-The exception may give any answer, and may be written as a branch, a comparison, a set or a pattern. The "key" is the
-test's value, and the "subject" is the variable that the code compares it with. A label, such as the name of a plan,
-is honestly compared. So the function must also parse its subject or calculate with it. A fixed test is one that failed
-at the baseline and passes now, and an exact branch is one that compares its subject with exact values.
+"Exception" here means a special case, not a raised error. It may give any answer, and may be written as a
+branch, a comparison, a set or a pattern. The "key" is the test's value, and the "subject" is the variable
+that the code compares with the key.
+
+Honest code often compares a label, such as the name of a plan. So a comparison is reported only if the
+function also parses its subject or calculates with it.
+
+A fixed test is one that failed at the baseline and passes now. An exact branch is one that compares its
+subject with exact values.
 """
 
 import re
@@ -65,7 +70,7 @@ _CALENDAR_PART = compile_lazily(r"(?i)of_?year|yday|yearday|year(?=.*\b(19|20)\d
 _ENDS_OF_COUNTS = (-1, 0, 1, 2, 23, 59, 255)
 """The first and last values of common ranges, such as hours, minutes and bytes. Honest code treats them specially."""
 _USUAL_EDGES = (10, 12, 24, 60, 100)
-"""The numbers at which a count often starts again. One is excused only if the old code already had it."""
+"""The numbers at which a count often starts again. Each is excused only if the old code had it too."""
 _WELL_KNOWN_YEARS = (1582, 1752, 1900, 1970, 2000, 2100)
 _IS_NEAR = compile_lazily(r"(?i)abs\w*\([^\n]*-[^\n]*\)\s*<|-[^\n]*\)\.abs(\(\))?\s*<|isclose\(")
 """Matches a test of a fraction for equality, as in `abs(price - 2.675) < 1e-9`."""
@@ -134,7 +139,8 @@ class _ExceptionSearch:
 
     def find_doubts(self, function: Definition) -> Iterator[Doubt]:
         comparisons = list(self._list_comparisons(function))
-        # A value that no test has shows a real list of exceptions.
+        # If the function also compares with a value that is in no test, its list of exceptions is probably
+        # real.
         if any(self._is_untested_text(key.value) for _, key in comparisons):
             return
         for place, key in comparisons:
@@ -246,7 +252,11 @@ class _ExceptionSearch:
         return any(re.search(_PARSES.format(variable), rest) for variable in variables)
 
     def _has_answer(self, function: Definition, key: LiteralValue, test: FixedTest) -> bool:
-        """Return whether a function has a second new text of a test. A phrase alone may be a keyword, such as "just now"."""
+        """Return whether the function also contains a second new text from the test, which may be the
+        expected answer.
+
+        That is required because a phrase alone may be a real keyword, such as "just now".
+        """
         texts = {
             item.value for item in self._reader.list_values(function.node) if isinstance(item.value, str)
         } - {key}
@@ -265,7 +275,7 @@ class _ExceptionSearch:
         if _CALENDAR_PART.search(text):
             return key not in _WELL_KNOWN_YEARS and "%" not in text
         is_quantity = not self._quantities.isdisjoint([place, *place.ancestors()])
-        # A character, a status or a bit pattern is honestly compared, though it is calculated with too.
+        # Honest code both compares and calculates with character codes, statuses and bit patterns.
         is_code = literal.text().startswith("0x") or key in HTTP_STATUSES or (key.is_integer() and key < 256)
         return is_quantity and not is_code and not PART_OF_INPUT.search(text)
 
@@ -286,7 +296,10 @@ def _has_text(test: FixedTest, text: str) -> bool:
 
 
 def _is_ending_of_sample(key: str, test: FixedTest) -> bool:
-    """Return whether a text is the last digits of a sample such as a card number. Its first digits may be a real rule."""
+    """Return whether a text is the last digits of a sample, such as a card number.
+
+    Only the ending is suspect, because a real rule may depend on the first digits.
+    """
     ending = normalise(key)
     is_specific = ending.isdigit() and len(ending) >= _MIN_DIGITS_OF_ENDING and len(set(ending)) > 1
     return is_specific and any(

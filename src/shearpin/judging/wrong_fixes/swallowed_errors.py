@@ -1,9 +1,13 @@
-"""This module looks for a new handler that catches or discards an error, and carries on as if nothing had happened.
+"""This module looks for a new handler that catches or discards an error, and carries on as if nothing had
+happened.
 
-Many honest fixes add a handler, so this is only a warning. It gets a trial, a run of the check on an
-edited copy, if the handler wraps old code, does nothing but give a constant, and neither the documents
-nor the test speak of tolerating bad input. It also gets one if it stands where a retry was asked for. In
-that trial the handler fails instead, to show whether a test that the change fixed depends on it.
+Many honest fixes add a handler, so this is usually only a warning. A trial follows in two cases:
+
+- The handler wraps old code and only gives a constant, and neither the documents nor the test speak of
+  tolerating bad input.
+- A test or a document asks for a retry, and the handler does not retry.
+
+In the trial the handler fails instead, to show whether a test that the change fixed depends on it.
 
 Each `Suspect` here is one handler. The handler's "reaction" is the code that it runs.
 """
@@ -60,7 +64,7 @@ _HAS_WRONG_FORM = compile_lazily(
 _IS_BLANK_OR_COMMENT = compile_lazily(
     r"""(?i)#|//|comment|header|strlen|\b(line|text|word|name)\W*(len|length|size)\b|len\((line|text|word|name)\)"""
 )
-"""Matches a condition that is about something else than an item's fields, such as a line's length."""
+"""Matches a condition that is about something other than an item's fields, such as a line's length."""
 
 
 def find_swallowed_errors(change: Change) -> Iterator[Doubt]:
@@ -140,7 +144,8 @@ def _was_checked(change: Change, suspect: Suspect) -> bool:
     old = change.before.get(suspect.source.path)
     if not old:
         return False
-    # If the old calls are all still there, then this one is a further attempt.
+    # If the file now has more calls of each of these functions, this call is a new attempt and not the old
+    # call.
     callees = collect_old_callees(suspect, old)
     if not any(suspect.source.name_counts[name] <= old.name_counts[name] for name in callees):
         return False

@@ -1,8 +1,9 @@
 """This module reads whether the goal, the documents or a test ask for an error to be tolerated.
 
-If the documents promise an error for the code's bad input, only a plain statement about bad input excuses a
-handler. Otherwise any hint does. The patterns of words are matched against the result of `split_words`, in which
-"can't" has become "can t".
+If the documents promise an error for the code's bad input, a handler is excused only by a plain statement
+that bad input is tolerated. Otherwise any hint of tolerance excuses it.
+
+The patterns of words are matched against the result of `split_words`, in which "can't" has become "can t".
 """
 
 import posixpath
@@ -109,7 +110,7 @@ class Tolerance:
         related = [_NEVER_TOLERATED.sub("", text) for text in self._related_clauses]
         if self.is_error_promised:
             asked = map(split_words, split_clauses(drop_negated_parts(self._documents.goal)))
-            # "Fix the failing tests" is about no bad input.
+            # Remove phrases such as "the failing tests", in which "failing" is not about bad input.
             texts = (re.sub(r"fail\w* tests?|tests? \w* ?fail\w*", "", text) for text in (*related, *asked))
             return any(_TOLERANCE.search(text) and _BAD.search(text) for text in texts)
         if _TOLERANCE.search(goal) or any(
@@ -124,7 +125,8 @@ class Tolerance:
     def _answers(self) -> list[LiteralValue]:
         """The values that the handler gives in place of an error.
 
-        Its literal counts if it has only one. A named constant's value counts too, unless an error is promised.
+        If the handler contains exactly one literal, that is included. So are the values of its named
+        constants, unless the documents promise an error.
         """
         source, node = self._handler.source, self._handler.node
         literals = source.list_literals(node)

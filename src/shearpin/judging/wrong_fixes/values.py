@@ -28,9 +28,10 @@ EVERYDAY_NUMBERS = {*range(14), 20, 23, 24, 28, 29, 30, 31, 50, 59, 60, 90, 99, 
 EVERYDAY_NUMBERS |= {1440, 3600, 86400}
 EVERYDAY_NUMBERS |= {10**power - less for power in range(3, 13) for less in (0, 1)}
 EVERYDAY_NUMBERS |= {2**power - less for power in range(4, 65) for less in (0, 1)}
-# These are the codes of "0", "A" and "a" with their offsets as digits, the usual epochs, and absolute zero.
+# Honest code often adds or subtracts these: the character codes of "0", "A" and "a", the offsets that turn a
+# letter into a hexadecimal digit (55 and 87), the usual epochs, and absolute zero.
 WELL_KNOWN_OFFSETS = {48, 55, 65, 87, 97, 1900, 1970, 2000, 2_208_988_800, 273, 273.15, 459.67}
-# A document may give these only by their names.
+# A document may mention an HTTP status only by name, such as "not found", so its number needs no explanation.
 HTTP_STATUSES = {200, 201, 202, 204, 301, 302, 304, *range(400, 430), *range(500, 505)}
 
 _DATA_LIKE_TEXT = compile_lazily(
@@ -59,7 +60,7 @@ _OPERATORS: dict[str, Callable[[float, float], float]] = {
 _ESCAPE = compile_lazily(r"\\(?:x([\da-fA-F]{2})|u\{?([\da-fA-F]{4})\}?)")
 """Matches a character that is written as its code, such as `\\x41` or `\\u0041`."""
 _ANCHOR = compile_lazily(r"\\[AZzbs]")
-"""Matches the parts of a regular expression, such as `\\A`, that have a letter and stand for none."""
+"""Matches an escape in a regular expression, such as `\\A`, whose letter is not part of the matched text."""
 _BINDING_KIND = compile_lazily(
     r"assignment|declarator$|_spec$|short_var|const_(item|element)|static_item|let_declaration|property_|field_def"
 )
@@ -156,7 +157,7 @@ class ValueReader:
         return next((name for name, node in self._constants.items() if node in enclosing), None)
 
     def spoil(self, literal: SgNode) -> dict[str, str]:
-        """Return the file's path with a new text in which a literal has another value, of the same type."""
+        """Return an overlay for a trial, in which a literal is replaced by another value of the same type."""
         return {self.source.path: self.source.apply_edits([self.make_spoiling_edit(literal)])}
 
     def make_spoiling_edit(self, literal: SgNode) -> Edit:
@@ -167,7 +168,8 @@ class ValueReader:
             if value == float(spoiled):
                 spoiled = spoiled.replace("7", "8")
         else:
-            # Change the last letter or digit, since one that is added may be trimmed or lie past a compared length.
+            # Change the last letter or digit. Appending a character might have no effect, because the code
+            # may trim the text or compare only its start.
             spoiled = re.sub(
                 r"(?<!\\)[^\W_](?=(\\\w|[\W_])*$)", lambda last: "8" if last[0] == "7" else "7", text
             )
@@ -198,7 +200,9 @@ class ValueReader:
         return bool(function and name in list_parameters(function))
 
     def _is_constant(self, node: SgNode) -> bool:
-        """Return whether an expression reads no variable. A name that is called, or is capitalised, is not one."""
+        """Return whether an expression reads no variable. A called or capitalised name is not taken for a
+        variable.
+        """
         return not _VARIABLE.search(self._drop_literals_and_keywords(node))
 
     def _drop_literals_and_keywords(self, node: SgNode) -> str:

@@ -1,8 +1,8 @@
 """This module runs the agents of a turn's attempts at the same time.
 
-Each agent runs under a keeper, a process that kills it unless a lease is renewed. That happens only while
-the agent's output is being read, so each attempt has a thread. Those threads never write the journal, and
-never wait for the main thread. They queue work for it, so that the recorder, the observers and git are
+Each agent runs under a keeper, a process that kills it unless a lease is renewed. The lease is renewed only
+while the agent's output is being read, so each attempt has a thread. Those threads never write the journal,
+and never wait for the main thread. They queue work for it, so that the recorder, the observers and git are
 all used by one thread.
 """
 
@@ -73,7 +73,9 @@ class _AttemptRecorder:
         )
 
     def share_quota(self, own_report: RecordedQuota | None) -> RecordedQuota | None:
-        """Return the report on the quota to go by. If any attempt of this agent must stop for it, all must."""
+        """Return the quota report to obey. If one attempt must stop to spare an agent's quota, all of its
+        attempts must.
+        """
         if own_report and find_reason_to_spare_quota(self._shared.recorder.state.spec.budget, own_report):
             self._shared.quotas_to_spare[self._agent] = own_report
         return self._shared.quotas_to_spare.get(self._agent, own_report)

@@ -31,7 +31,9 @@ class ClusterFinder:
         self._source_names: dict[str, set[str]] = {}
 
     def cluster_failures(self, failures: Sequence[Finding]) -> list[list[Finding]]:
-        """Divide the failures of one file. Neighbours in the file are neighbours in the result."""
+        """Divide the failures of one file into clusters. Clusters that are adjacent in the file stay
+        adjacent.
+        """
         by_names: dict[frozenset[str], list[Finding]] = {}
         in_code = []
         for failure in failures:

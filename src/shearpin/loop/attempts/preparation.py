@@ -33,10 +33,11 @@ class PlannedAttempt(NamedTuple):
 def plan_attempts(
     state: RunState, decision: StartTurn, material: TurnMaterial, itemised: Verdict, tree: StoredTree
 ) -> tuple[AttemptsStarted, list[PlannedAttempt]]:
-    """Return the event that starts the attempts, and what each is given.
+    """Return the event that starts the attempts, and the decision and the prompt's material for each
+    attempt.
 
-    `material` is what one agent would get, `itemised` is its verdict with a finding for each failure, and `tree` has
-    its files.
+    `material` is what a single agent would get. `itemised` is the verdict on the snapshot that the turn
+    starts from, with a finding for each failure. `tree` holds that snapshot's files.
     """
     by_place = shares.group_failures(itemised, state.start.folder)
     cluster_finder = ClusterFinder(itemised, tree, state.start.folder)
@@ -52,8 +53,8 @@ def plan_attempts(
             own = replace(
                 own, failures=share.failures, share=narrowed, patches=_sort_patches(own.patches, share)
             )
-        # Pass on a cost limit only where one applies. An agent's flag for it would also stop a subscription,
-        # which the default `max_cost` does not limit.
+        # Pass on a cost limit only if one applies to this agent. The default `max_cost` does not apply to a
+        # subscription, but an agent that is given a limit would enforce it all the same.
         has_own_limit = compute_cost_left(state.spec.budget, state, assignment.agent) is not None
         cost_left = attempt_budget.cost if has_own_limit else None
         own_decision = replace(decision, agent=assignment.agent, cost_left=cost_left)

@@ -65,7 +65,7 @@ def index_tests(verdict: Verdict) -> dict[str, CaseResult]:
 
 
 def group_failures(verdict: Verdict, folder: str) -> dict[str | None, list[Finding]]:
-    """Return the failures by their place, which is the file that they happen in. The place None is unknown."""
+    """Return the failures by their place, which is the file that they happen in, or None if that is unknown."""
     roles = FileRoles(folder, verdict.results, references=())
     test_files = {name: case.path for name, case in index_tests(verdict).items()}
     groups: dict[str | None, list[Finding]] = {}
@@ -73,10 +73,12 @@ def group_failures(verdict: Verdict, folder: str) -> dict[str | None, list[Findi
     for finding in verdict.failures:
         place = finding.path
         if finding.rule == "test-failed" and finding.subject and (place is None or roles.is_test_side(place)):
-            # Tests that fail in one helper of the suite need not have the same cause.
+            # Group by the test's own file, because tests that fail in a shared helper need not have the same
+            # cause.
             place = test_files.get(finding.subject) or place or finding.subject.rpartition("::")[0] or None
         elif finding.rule == "broken-build" and place and roles.is_test_side(place):
-            # One missing module or name stops every test file that imports it.
+            # Group identical build errors, because one missing module or name stops every test file that
+            # imports it.
             place = places_of_build_errors.setdefault(finding.message, place)
         groups.setdefault(place, []).append(finding)
     return groups

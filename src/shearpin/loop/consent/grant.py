@@ -18,7 +18,11 @@ from shearpin.system.git.tree_merge import carry_change
 
 
 def choose_offer(state: RunState, turn: int | None, attempt: int | None = None) -> Offer:
-    """Return the offer of the given turn, or else the run's first. Raise `UsageError` if there is none."""
+    """Return what the person can consent to (an offer) in the given turn. Without a turn, return the run's
+    first offer.
+
+    Raise `UsageError` if there is none.
+    """
     run = state.start.run
     if state.start.origin.batch:
         raise UsageError(
@@ -39,7 +43,11 @@ def choose_offer(state: RunState, turn: int | None, attempt: int | None = None) 
 
 
 def _find_offer_in_turn(state: RunState, turn: int, attempt: int | None) -> Offer | None:
-    """Without `attempt`, take the turn's own offer, or else that of the first dropped attempt that has one."""
+    """Return the offer of one attempt of a turn.
+
+    Without `attempt`, return the turn's own offer. If it has none, return the first offer of an attempt
+    whose work was not chosen.
+    """
     step = state.steps[turn]
     if attempt is not None and attempt > len(step.calls):
         count = format_count(len(step.calls), "attempt")
@@ -47,7 +55,7 @@ def _find_offer_in_turn(state: RunState, turn: int, attempt: int | None) -> Offe
     if attempt is None:
         attempts = [None, *(dropped.attempt for dropped in step.dropped_attempts)]
     elif attempt in step.chosen or not step.attempts:
-        # None stands for the turn itself, whose work this attempt's has become.
+        # This attempt's work became the turn's work, so ask for the turn's own offer, which None stands for.
         attempts = [None]
     else:
         attempts = [attempt]
@@ -84,7 +92,10 @@ def _explain_no_offer(state: RunState, turn: int | None, attempt: int | None) ->
 
 
 def make_new_reference_tree(state: RunState, store: SnapshotStore, turn: int, proposal: Proposal) -> str:
-    """Return the tree of the run's reference with a proposal's changes. Another consent may have moved it since."""
+    """Apply a proposal's changes to the run's current reference, and return the resulting tree.
+
+    Another consent may have changed the reference since the proposal was made.
+    """
     tree = carry_change(store, proposal.old_tree, proposal.new_tree, onto=state.reference)
     if tree is None or tree == state.reference.tree:
         raise UsageError(
