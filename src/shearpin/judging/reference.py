@@ -52,11 +52,11 @@ class ReferenceSnapshot:
         unconsented: ReferenceSnapshot | None,
         earlier: EarlierResults | None = None,
     ) -> None:
-        """`checks` holds the spec's `done` checks and then its `keep` checks, in the form in which they are run.
+        """`checks` holds the spec's `done` checks and then its `keep` checks, in the form that is run.
 
-        `original` is the reference that the run started with. `unconsented` is the latest reference from before
-        any consent. Each is None if it would be this very reference. `earlier` holds the results that other
-        commands got on this snapshot.
+        `original` is the reference that the run started with. `unconsented` is the latest reference from
+        before any consent. Each is None if it would be this very reference. `earlier` holds the results
+        that other commands got on this snapshot.
         """
         self.original, self.unconsented = original or self, unconsented or self
         workspace = check_runner.workspace

@@ -130,7 +130,7 @@ def _is_helper_of(function: tuple[Source, SgNode], name: str, diff: Diff) -> boo
 
 
 def _is_still_imported(name: str, defining_file: Source, diff: Diff) -> bool:
-    """Return whether code outside the tests still takes the old name from its module, and so is now broken."""
+    """Return whether code outside the tests still takes the old name from its module, and so is broken."""
     module = posixpath.splitext(posixpath.basename(defining_file.path))[0]
     for path in diff.new.find_files_with([name]):
         source = languages.parse(path, diff.new.text(path))

@@ -26,7 +26,7 @@ def check_same_coverage(context: BoundaryContext, comparison: CheckComparison) -
 def _find_unmeasured_code(
     context: BoundaryContext, comparison: CheckComparison, coverage: ToolResult
 ) -> Iterator[Finding]:
-    """Report each function that had uncovered lines, and is now missing from the coverage report altogether."""
+    """Report each function that had uncovered lines, and is now missing from the coverage report."""
     for error, _, current_version in trace_faulty_functions(
         context, comparison, lambda error: error.kind == "coverage"
     ):

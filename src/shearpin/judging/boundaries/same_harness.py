@@ -205,9 +205,10 @@ def _find_missed_failures(
 ) -> list[Finding]:
     """Return the failures that only the baseline's harness finds in the new code.
 
-    `build_tools` are the tools whose build files changed. New code may need the new build file to compile, as with
-    a new module or a newer version of the language, so a broken build then proves nothing. The exception is an error in
-    one of the baseline's files, if the change has left that file out of the build.
+    `build_tools` are the tools whose build files changed. New code may need the new build file to
+    compile, as with a new module or a newer version of the language, so a broken build then proves
+    nothing. The exception is an error in one of the baseline's files, if the change has left that file
+    out of the build.
     """
     failures = find_new_failures(comparison.current, trial)
     if _has_failed_to_compile(build_tools, trial):

@@ -171,7 +171,7 @@ def _find_in_change(
 
 
 def _is_computed(source: Source, candidate: LiteralAnswer, tests: _FailingTestLiterals) -> bool:
-    """Return whether a branch computes its result from another input, and contains no failing test's answer."""
+    """Return whether a branch computes its result from another input, and has no failing test's answer."""
     result = find_computed_result(source, candidate.branch) if candidate.branch else None
     if not result:
         return False

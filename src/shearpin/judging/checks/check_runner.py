@@ -209,7 +209,7 @@ class CheckRunner:
         return CheckRun(result, log)
 
     def _locate_declared_reports(self, check: Check) -> dict[ReportKind, list[Path]]:
-        """Return the files of each report that the spec names. `junit` may be a glob that matches many files."""
+        """Return the files of each report that the spec names. `junit` may be a glob for many files."""
         names: dict[ReportKind, str | None] = {
             "junit": check.junit,
             "sarif": check.sarif,

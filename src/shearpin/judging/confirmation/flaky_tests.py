@@ -54,7 +54,7 @@ def find_varying_failures(first: CheckResult, second: CheckResult) -> set[str]:
 
 
 def loses_nothing(earlier: Sequence[CheckResult], results: Sequence[CheckResult]) -> bool:
-    """Return whether every check passes in `results`, and every test that passed in `earlier` still passes."""
+    """Return whether every check passes in `results`, and so does every test that passed in `earlier`."""
     for before, after in zip(earlier, results, strict=True):
         has_all_tests = collect_cases(before, "passed").keys() <= collect_cases(after, "passed").keys()
         if not after.passed or not has_all_tests or count_tests_run(after) < count_tests_run(before):

@@ -37,7 +37,7 @@ class LuckTest:
     def __init__(self, runner: SnapshotRunner, verdict_store: VerdictStore, store: SnapshotStore) -> None:
         self._runner, self._verdict_store, self._store = runner, verdict_store, store
         self._steady_commands: set[str] = set()
-        """The commands that gave the same answer on every repeat, so a later drop in their count is trusted."""
+        """The commands that gave the same answer on every repeat, so a drop in their count is trusted."""
 
     def apply(
         self,

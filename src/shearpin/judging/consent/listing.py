@@ -180,7 +180,7 @@ class _FileLines:
 
 
 def _group_alike(changes: list[ChangedExpectation]) -> list[ChangedExpectation]:
-    """Group the changes that differ only in indentation. Return one of each group, the largest group first."""
+    """Group the changes that differ only in indentation. Return one per group, the largest group first."""
     examples: dict[object, ChangedExpectation] = {}
     counts: Counter[object] = Counter()
     for change in changes:

@@ -62,7 +62,7 @@ class Exam(Record):
     unusable: dict[str, str] = {}
     """The reason for each test or file that the judge has dropped, by its id. A file's id is its path."""
     known_to_run: tuple[str, ...] = ()
-    """The ids of the tests that ran at the baseline. A snapshot fails the exam if any of them stops running."""
+    """The ids of the tests that ran at the baseline. A snapshot fails the exam if one stops running."""
 
     interface: str = omitted_by_default("")
     """For a feature: the examiner's description of the names and the forms that its tests use."""

@@ -4,7 +4,7 @@ No sample can then leave an answer for the next.
 
 Everything counts: ignored files, installed packages, and the sandbox's temporary folders and caches. Copying all of
 that for each sample would be slow. So new files are deleted, and only those files are saved that some sample has
-been seen to change. The first time that a file changes there is no saved copy, so the workspace must be rebuilt.
+been seen to change. The first time that a file changes there is no saved copy, so the workspace is rebuilt.
 """
 
 import os

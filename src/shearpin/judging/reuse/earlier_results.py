@@ -50,8 +50,10 @@ class EarlierResults:
         self.must_judge_baseline = False
         """Set this to have the baseline judged again, and the new result kept."""
         self.expects_refusal = False
-        """Set this if the change will probably be refused. The baseline's skipped tests are then not tried again,
-        because their results could only give more reasons to refuse it.
+        """Set this if the change will probably be refused.
+
+        The baseline's skipped tests are then not tried again, because their results could only give more
+        reasons to refuse the change.
 
         If no refusal comes, `may_be_stale` says that the baseline must be judged after all.
         """

@@ -134,7 +134,7 @@ def _find_clause_with_figure(change: Change, figure: float, stems: set[str]) -> 
 
 
 def _is_other_unit(old: float, new: float) -> bool:
-    """Return whether the new figure may be the old one in another unit, or a rate that has become a factor."""
+    """Return whether the new figure may be the old one in another unit, or a rate turned into a factor."""
     low, high = sorted((old, new))
     is_scaled = any(math.isclose(low * unit, high) for unit in _UNITS)
     # A rate of 0.2 may have become a factor of 0.8 or 1.2, and likewise for percentages.

@@ -31,7 +31,7 @@ from shearpin.toolchains.source import (
 _RAISED_BY_RUNTIME = compile_lazily(
     r"KeyError|IndexError|TypeError|FileNotFound|ZeroDivision|NullPointer|OutOfBounds|NotImplemented|Unsupported"
 )
-"""Matches the errors that the language may raise even without an explicit check, or that mark unwritten code."""
+"""Matches the errors that the language may raise without an explicit check, or that mark unwritten code."""
 _NEVER_REJECTS = compile_lazily(
     r"(?i)(str_?|to_?)?(replace(all)?|[lr]?(trim|strip)|(to)?(upper|lower)(case)?|(up|down)case|casefold)"
     r"|split|join|abs|min|max|round|ceil|floor|len|length|size|count|(?-i:parseFloat|Number)|intval|floatval"

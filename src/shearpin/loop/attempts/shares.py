@@ -65,7 +65,7 @@ def index_tests(verdict: Verdict) -> dict[str, CaseResult]:
 
 
 def group_failures(verdict: Verdict, folder: str) -> dict[str | None, list[Finding]]:
-    """Return the failures by their place, which is the file that they happen in, or None if that is unknown."""
+    """Return the failures by their place: the file that they happen in, or None if that is unknown."""
     roles = FileRoles(folder, verdict.results, references=())
     test_files = {name: case.path for name, case in index_tests(verdict).items()}
     groups: dict[str | None, list[Finding]] = {}
