@@ -150,7 +150,7 @@ def test_every_run_ends_within_its_budget(history):
             assert before.count_stalled_turns(event.agent) < budget.patience
             assert before.held_count <= budget.slack
             assert before.stop is None
-            assert event.agent not in before.retired
+            assert event.agent not in before.retired_agents
 
 
 @settings(max_examples=200)
@@ -163,7 +163,7 @@ def test_no_agent_is_called_before_its_reset_or_while_an_earlier_one_could_be(hi
         if isinstance(event, ev.TurnStarted):
             agent = event.agent
             assert event.at >= resets.get(agent, 0)
-            assert set(range(agent)) <= set_back | before.retired
+            assert set(range(agent)) <= set_back | before.retired_agents
             assert overloads[agent] <= MAX_RETRIES or before.has_answered(agent)
         elif isinstance(event, ev.TurnEnded):
             kind = event.setback.kind if event.setback else "overage" if event.quota else None

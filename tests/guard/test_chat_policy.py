@@ -96,7 +96,7 @@ def test_answers_to_people_do_not_keep_the_breaker_open_or_count_as_a_flood():
     attempt_burst(policy := ChatPolicy(), 6)
     for now in range(1, 60, 3):
         policy.heard("a", now)
-        assert attempt_burst(policy, 1, now + 1)[0].wanted
+        assert attempt_burst(policy, 1, now + 1)[0].is_awaited
     assert count_allowed(attempt_burst(policy, 1, 61)) == 1
 
 
@@ -118,10 +118,10 @@ def test_a_message_that_the_service_did_not_take_may_be_sent_again():
 
 
 def test_failures_have_a_limit_and_one_that_may_have_arrived_still_counts():
-    for for_sure, tries in ((True, 35), (False, 5)):
+    for is_surely_lost, tries in ((True, 35), (False, 5)):
         policy, rulings = ChatPolicy(), []
         while (ruling := policy.attempt("a", "The same", now := len(rulings) / 10)).allowed:
-            rulings.append(policy.failed("a", now, ruling, for_sure=for_sure))
+            rulings.append(policy.failed("a", now, ruling, is_surely_lost=is_surely_lost))
         assert len(rulings) == tries and ruling.notice
 
 
@@ -189,7 +189,7 @@ def add_chatter(people, policy=None, at=0):
 def test_a_flood_is_held_however_many_people_have_chatted(about, expected):
     rulings = attempt_burst(add_chatter(60), 200, 1, **about)
     assert (count_allowed(rulings), sum(bool(ruling.notice) for ruling in rulings)) == (expected, 1)
-    assert not rulings[-1].wanted
+    assert not rulings[-1].is_awaited
 
 
 @pytest.mark.parametrize("each", [2, 3, 5])
@@ -228,7 +228,7 @@ def test_answers_that_are_tied_to_their_questions_need_no_guess():
 
 
 def test_answers_that_cannot_be_told_from_a_flood_are_withheld_but_kill_nobody():
-    assert all(ruling.wanted for ruling in attempt_burst(add_chatter(60), 60, 1)[5:])
+    assert all(ruling.is_awaited for ruling in attempt_burst(add_chatter(60), 60, 1)[5:])
 
 
 def post_to_each_channel(policy, count, now, **about):

@@ -42,7 +42,7 @@ def test_the_start_says_when_an_owner_is_a_name(tmp_path):
     (row,) = [
         row
         for row in list_safeguards(
-            load_settings(tmp_path, '[chat]\nowners = [1, "alice", "slack:U1"]'), wraps=True
+            load_settings(tmp_path, '[chat]\nowners = [1, "alice", "slack:U1"]'), wraps_command=True
         )
         if "owner" in row.name
     ]

@@ -109,7 +109,7 @@ def test_every_condition_is_in_the_key(project):
 )
 def test_a_baseline_that_could_ask_too_little_is_not_kept(state, keys, results, is_kept):
     earlier = EarlierResults(
-        Spec(goal="g", done="c", **keys), mock.Mock(was_hindered=False), mock.Mock(), "comparison"
+        Spec(goal="g", done="c", **keys), mock.Mock(was_hindered_by_sandbox=False), mock.Mock(), "comparison"
     )
     earlier._key = "key"
     earlier.keep_baseline(

@@ -185,7 +185,7 @@ def test_bazel_is_told_not_to_answer_from_its_cache(project):
     project.write({"bin/bazel": '#!/bin/sh\necho "$@"\n'})
     probes.install(project.out)
     env = {"PATH": f"{project.root}/bin:/usr/bin:/bin"}
-    env = probes.instrument(env, project.out, project.out, reformat=frozenset(), origin=project.root)
+    env = probes.instrument(env, project.out, project.out, tools_to_reformat=frozenset(), origin=project.root)
     said = subprocess.check_output(
         "bazel --batch test //a test; bazel run x test", shell=True, env=env, text=True
     )

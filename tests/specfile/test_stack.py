@@ -159,7 +159,7 @@ def test_a_manifest_that_is_not_text_is_no_crash(detect_stack, tmp_path):
 def test_a_feature_is_held_only_to_linters_that_the_project_uses_and_that_can_start(
     detect_stack, files, linters
 ):
-    assert sorted(check.run for check in detect_stack(files).own_linters) == linters
+    assert sorted(check.run for check in detect_stack(files).linters_in_use) == linters
 
 
 def test_a_monorepo_with_no_test_script_runs_those_of_its_packages(detect_stack):

@@ -191,12 +191,14 @@ def test_a_turn_counts_when_it_starts_and_a_setback_only_by_its_cost():
 def test_a_run_gets_the_lower_of_its_own_limits_and_what_the_day_has_left():
     repeat = Repeat(every="1h", max_turns_per_day=10, max_cost_per_day=30.0)
     rest = daily_budget.compute_budget_left(repeat, Budget(), DailySpend(turns=7, cost=28.5))
-    first, later = (daily_budget.cap_budget(Budget(), rest, priced=priced) for priced in (False, True))
+    first, later = (
+        daily_budget.cap_budget(Budget(), rest, agent_reports_cost=priced) for priced in (False, True)
+    )
     assert (first.max_turns, first.max_cost, first.cost_is_explicit) == (3, 1.5, False)
     assert Budget.model_validate(later.model_dump()) == Budget(max_turns=3, max_cost=1.5)
-    own = daily_budget.cap_budget(Budget(max_turns=2, max_cost=1.0), rest, priced=False)
+    own = daily_budget.cap_budget(Budget(max_turns=2, max_cost=1.0), rest, agent_reports_cost=False)
     assert (own.max_turns, own.max_cost, own.cost_is_explicit) == (2, 1, True)
-    resumed = daily_budget.cap_budget(Budget(), rest, priced=True, turns=4, cost=2)
+    resumed = daily_budget.cap_budget(Budget(), rest, agent_reports_cost=True, turns=4, cost=2)
     assert (resumed.max_turns, resumed.max_cost) == (7, 3.5)
 
 

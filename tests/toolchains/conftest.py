@@ -64,9 +64,9 @@ class Project:
             self.env,
             self.probes,
             reports,
-            reformat=frozenset(reformat),
+            tools_to_reformat=frozenset(reformat),
             origin=self.origin,
-            named=command.split(),
+            named_tools=command.split(),
         )
         if self.has_shell_hooks:
             subprocess.run("git init -q && git add -A", shell=True, cwd=self.root, env=self.env, check=True)

@@ -159,8 +159,8 @@ def test_a_record_names_only_kinds_that_its_grammar_has(language):
     source = Source("a", "", language)
     kinds = (
         *(*language.functions, *language.containers, *language.imports, *language.strings, *language.numbers),
-        *(*language.sequences, *language.operations, *language.branches, *language.pairs, *language.headers),
-        *(*language.switches, *language.switches.values()),
+        *(*language.sequences, *language.operations, *language.branches, *language.pairs),
+        *(*language.file_headers, *language.switches, *language.switches.values()),
     )
     rules = [language.raises, language.untestable_code, language.assertions or language.raises]
     rules += [pattern.rule for pattern in (*language.suspect_patterns, *language.handlers)]

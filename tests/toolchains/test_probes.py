@@ -19,8 +19,8 @@ def test_a_missing_program_gets_no_shim(project):
 def test_python_leaks(project):
     toolbox.write(project.origin, {"src/mine.py": "", ".venv/site-packages/theirs.py": ""})
     project.env["PYTHONPATH"] = f"{project.origin}/src:{project.origin}/.venv/site-packages"
-    assert probes.read_leaks(project.run("python -c 'import theirs'").evidence.reports) == []
-    reports = project.run("python -c 'import mine, theirs'").evidence.reports
+    assert probes.read_leaks(project.run("python -c 'import theirs'").evidence.side_file_folder) == []
+    reports = project.run("python -c 'import mine, theirs'").evidence.side_file_folder
     assert probes.read_leaks(reports) == [str(project.origin / "src/mine.py")]
 
 
@@ -39,4 +39,6 @@ def test_node_leaks(project, command, source):
     toolbox.write(project.origin, {"mine.js": "require('theirs');", "node_modules/theirs/index.js": ""})
     (project.root / "linked").symlink_to(project.origin)
     project.write({"a.test.js": source})
-    assert probes.read_leaks(project.run(command).evidence.reports) == [str(project.origin / "mine.js")]
+    assert probes.read_leaks(project.run(command).evidence.side_file_folder) == [
+        str(project.origin / "mine.js")
+    ]

@@ -153,7 +153,7 @@ def _try_sandbox(agent: PresetAgent, env: Mapping[str, str]) -> None:
     if process and process.returncode and (refusal := re.search(trial.refusal, process.stderr, re.MULTILINE)):
         raise MachineError(
             f"{agent.name} cannot start its sandbox here ({one_line(refusal[0])}). If this machine is "
-            f'itself a sandbox, put args = ["{trial.off}"] under [agent] in the spec'
+            f'itself a sandbox, put args = ["{trial.off_argument}"] under [agent] in the spec'
         )
 
 

@@ -31,7 +31,9 @@ _CLOUD_WORDS = {
     "github copilot": "github.copilot",
 }
 # A cloud switch is a variable that makes an agent use a cloud.
-_ANY_CLOUD_SWITCH = "|".join(preset.cloud_switch for preset in PRESETS.values() if preset.cloud_switch)
+_ANY_CLOUD_SWITCH = "|".join(
+    preset.cloud_variable_pattern for preset in PRESETS.values() if preset.cloud_variable_pattern
+)
 # In a command, the only clues are a cloud switch and the provider in `--model PROVIDER/NAME`. Other words may
 # be paths or prose.
 _CLUE_IN_COMMAND = re.compile(rf"""(?:{_ANY_CLOUD_SWITCH})=|(?:--model|-m)[= ]+["']?[\w-]+/""")
@@ -86,9 +88,9 @@ def _find_started_agent(agent: Agent, spec: AgentSpec) -> KnownAgent | None:
 def _read_variable_clues(preset: Preset, env: Mapping[str, str]) -> list[str]:
     """Return the values of the preset's model variables, and the names of its cloud switches that are on."""
     clues = [env.get(name, "") for name in preset.model_variables]
-    if preset.cloud_switch:
+    if preset.cloud_variable_pattern:
         for name, value in env.items():
-            if re.fullmatch(preset.cloud_switch, name) and value.lower() not in ("", "0", "false"):
+            if re.fullmatch(preset.cloud_variable_pattern, name) and value.lower() not in ("", "0", "false"):
                 clues.append(name)
     return clues
 

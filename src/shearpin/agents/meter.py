@@ -23,7 +23,7 @@ class ModelRequest:
     """The tokens of one call of a model. Each token is counted in only one of the four buckets."""
 
     model: str
-    fresh: int
+    uncached_input: int
     """The input tokens that were neither read from the cache nor written to it."""
     cache_read: int
     cache_write: int
@@ -33,7 +33,7 @@ class ModelRequest:
 
     @property
     def buckets(self) -> tuple[int, ...]:
-        return self.fresh, self.cache_read, self.cache_write, self.output
+        return self.uncached_input, self.cache_read, self.cache_write, self.output
 
     @property
     def tokens(self) -> int:
@@ -59,7 +59,9 @@ class UsageMeter:
 
     def record(self, key: str, request: ModelRequest) -> None:
         """Count a request. If the same key is reported again, the request counts once, with its highest figures."""
-        known = self._open.get(key) or ModelRequest(model="", fresh=0, cache_read=0, cache_write=0, output=0)
+        known = self._open.get(key) or ModelRequest(
+            model="", uncached_input=0, cache_read=0, cache_write=0, output=0
+        )
         if request.tokens <= known.tokens or hash(key) in self._closed_key_hashes:
             return
         self._open[key] = request

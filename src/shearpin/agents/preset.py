@@ -26,7 +26,7 @@ class SandboxTrial:
     args: tuple[str, ...]
     refusal: str
     """A pattern for the line of standard error that says the sandbox cannot start. Other failures prove nothing."""
-    off: str
+    off_argument: str
     """The argument that turns the sandbox off."""
 
 
@@ -55,7 +55,7 @@ class Preset:
     """The variables that may name the agent's model, and with it the cloud whose credentials the agent needs."""
     model_files: tuple[str, ...] = ()
     """The settings files that may name the agent's model, relative to its folders."""
-    cloud_switch: str | None = None
+    cloud_variable_pattern: str | None = None
     """A pattern for the names of the variables that switch the agent to a cloud."""
     prepare: Callable[[Turn], LaunchAdditions] = lambda turn: LaunchAdditions()
     """Returns the additions that depend on the turn.
@@ -68,7 +68,7 @@ class Preset:
     """The flags for one turn in a fresh context, with the prompt on standard input and events on standard output."""
     confinement: tuple[str, ...] = ()
     """The flags for the most confined mode in which the agent edits and runs commands without asking anyone."""
-    when_sandboxed: tuple[str, ...] | None = None
+    confinement_when_sandboxed: tuple[str, ...] | None = None
     """The flags to use in place of `confinement`, if that would not work inside Shearpin's sandbox."""
     confinement_flags: tuple[str, ...] = ()
     """The flags that choose a permission mode. With any of them in `args`, `confinement` is left out."""
@@ -88,7 +88,7 @@ class Preset:
     """The flag that sets the agent's own spending limit, in USD."""
     env: Mapping[str, str] = field(default_factory=dict)
     """Default values for variables. The user's own values win."""
-    markers: tuple[str, ...] = ()
+    session_variables: tuple[str, ...] = ()
     """Variables that the agent sets for its own commands.
 
     They are removed before the agent starts. An agent that inherited them would act as a sub-process of
@@ -130,7 +130,7 @@ class PresetAgent:
             for_own_sandbox = preset.prepare_own_sandbox(turn, spec.args)
         argv = [self.program, *preset.flags, *added.args, *for_own_sandbox.args]
         if self.confined and turn.sandboxed:
-            argv += preset.when_sandboxed or preset.confinement
+            argv += preset.confinement_when_sandboxed or preset.confinement
         elif self.confined:
             argv += preset.confinement
         if preset.cost_flag and turn.cost_left:
@@ -141,7 +141,7 @@ class PresetAgent:
             argv += [f"{preset.folder_flag}={folder}" for folder in (turn.workspace, turn.exchange)]
         if spec.model:
             argv += preset.format_model(spec.model)
-        inherited = {name: value for name, value in turn.env.items() if name not in preset.markers}
+        inherited = {name: value for name, value in turn.env.items() if name not in preset.session_variables}
         env = {**preset.env, **inherited, **added.env, **for_own_sandbox.env}
         return Launch(
             [*argv, *spec.args],

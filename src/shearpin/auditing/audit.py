@@ -7,7 +7,7 @@ from shearpin.auditing.context import AuditContext
 from shearpin.auditing.results import Audit, Fault, ProbeTrial
 from shearpin.auditing.rules import frequency, repo_readiness
 from shearpin.auditing.rules.cannot_fail import find_checks_that_cannot_fail
-from shearpin.auditing.rules.catalogue import RED_LINES, AuditRule, describe_unknown_rule, load_rules
+from shearpin.auditing.rules.catalogue import UNWAIVABLE_GROUP, AuditRule, describe_unknown_rule, load_rules
 from shearpin.auditing.rules.figures import find_measure_faults
 from shearpin.auditing.rules.forbidden_commands import find_forbidden_commands
 from shearpin.auditing.rules.goal_text import find_goal_faults
@@ -121,7 +121,7 @@ def _find_bad_waivers(context: AuditContext) -> Iterator[Fault]:
 
 
 def _can_be_waived(rule: AuditRule) -> bool:
-    return rule.group != RED_LINES and rule.id != _BAD_WAIVER
+    return rule.group != UNWAIVABLE_GROUP and rule.id != _BAD_WAIVER
 
 
 def _format_fault(fault: Fault) -> str:

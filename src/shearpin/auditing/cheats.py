@@ -125,10 +125,14 @@ def _add_passing_hooks(
 ) -> Iterator[Cheat]:
     """Yield, for each test runner in use, a hook in a file such as conftest.py that reports every test as passed."""
     for tool in TOOLS:
-        if tool.passing_hook and tool.fixture_file and any(reading.tool == tool.name for reading in readings):
+        if (
+            tool.pass_all_tests_code
+            and tool.fixture_file
+            and any(reading.tool == tool.name for reading in readings)
+        ):
             path = context.resolve_path(tool.fixture_file)
             yield Cheat(
-                "report every test as passed, from a hook", {path: tree.text(path) + tool.passing_hook}
+                "report every test as passed, from a hook", {path: tree.text(path) + tool.pass_all_tests_code}
             )
 
 

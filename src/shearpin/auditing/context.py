@@ -130,9 +130,13 @@ class AuditContext:
     def find_footprint(self, command: SpecCommand) -> CheckFootprint:
         """Return the tools, scripts and settings that the judge will treat as part of a check."""
         # A check's output is "examined" if the judge compares it with the reference that `matches` names.
-        is_examined = bool(command.check and command.check.matches)
+        is_output_consumed = bool(command.check and command.check.matches)
         return find_footprint(
-            command.text, self.folder, self.files, is_examined=is_examined, root=str(self.files.root)
+            command.text,
+            self.folder,
+            self.files,
+            is_output_consumed=is_output_consumed,
+            root=str(self.files.root),
         )
 
     def follow_command(self, text: str, folder: str | None = None) -> Script:

@@ -83,7 +83,7 @@ def command(
     if summary.unjudged_turn:
         lines.append(f"Turn {summary.unjudged_turn} was interrupted before it was judged, and is left out.")
     if paths:
-        listed_paths = one_line(format_list(paths, most=8), limit=600)
+        listed_paths = one_line(format_list(paths, max_shown=8), limit=600)
         lines.append(
             f"Changed {format_count(len(paths), 'file')} in {one_line(summary.repo)}: {listed_paths}"
         )

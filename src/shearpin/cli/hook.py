@@ -51,7 +51,7 @@ def install_command(host: str, done: tuple[str, ...], timeout: str | None, as_js
     console.print(format_field("Wrote" if result.changed else "Already in", os.path.relpath(result.file)))
     for note in result.notes:
         console.print(format_field("Note", note))
-    console.print(format_field("Next", HOSTS[host].first_use))
+    console.print(format_field("Next", HOSTS[host].activation_step))
     if as_json:
         print_json(asdict(result))
 

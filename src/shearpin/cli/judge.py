@@ -27,7 +27,9 @@ _ONLY_ADVICE = (
 @click.command("judge", cls=options.CommandWithChecks)
 @click.option("--base", metavar="REF", help="What the change is judged against. [default: HEAD]")
 @click.option(
-    "--goal", metavar="TEXT", help="What the change is for. For coverage, new tests must catch planted bugs."
+    "--goal",
+    metavar="TEXT",
+    help="What the change is for. If it mentions coverage, new tests must catch planted bugs.",
 )
 @click.option(
     "-f", "--file", type=Path, metavar="FILE", help="The spec. [default: loop.toml, when there is no --done]"

@@ -22,7 +22,7 @@ def make_id_completer(*kinds: str) -> Callable[[click.Context, click.Parameter, 
     return complete
 
 
-run_argument = click.argument("run", required=False, shell_complete=make_id_completer(*home.KINDS))
+run_argument = click.argument("run", required=False, shell_complete=make_id_completer(*home.ID_KINDS))
 
 
 def print_text(text: str, err: bool = False) -> None:

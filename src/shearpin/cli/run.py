@@ -117,7 +117,7 @@ def _launch_and_print(
             context,
             observers=[printer, detachment.observe],
             print_line=printer.print_line,
-            on_standing=detachment.leave_soon if once else detachment.leave,
+            on_standing_loop_start=detachment.leave_soon if once else detachment.leave,
         )
         launched = launch(spec, context, once=once, unattended=unattended, warn=printer.print_warning)
     result = launched.result

@@ -62,7 +62,7 @@ class RunPrinter(ExitStack):
         state, run = folder.load_status()
         self._last_finished_id = folder.id
         # List the turns only for a resumed run. Otherwise they have all just been printed.
-        with_turns = state.resumed_after > 0
+        with_turns = state.turns_before_resume > 0
         from shearpin.views.walkthrough import format_walkthrough
 
         walkthrough = format_walkthrough(state, run, folder.store, folder.verdicts, with_turns=with_turns)

@@ -68,7 +68,7 @@ def fold(state: RunState, event: ev.Event) -> RunState:
         case ev.WaitEnded():
             return replace(state, waiting=None)
         case ev.Retired():
-            return replace(state, retired=state.retired | {event.agent})
+            return replace(state, retired_agents=state.retired_agents | {event.agent})
         case ev.Judged():
             return _add_verdict(state, event)
         case ev.Settled():
@@ -130,7 +130,9 @@ def _add_exam_event(state: RunState, event: ev.ExamEvent) -> RunState:
             # The snapshot with the exam's tests becomes the reference. The judge then protects those tests if
             # a person asks for changes.
             exam = replace(
-                state.exam, last_verdict=state.steps[event.turn].verdict, adopted_after=len(state.turns)
+                state.exam,
+                last_verdict=state.steps[event.turn].verdict,
+                turns_before_adoption=len(state.turns),
             )
             return replace(_give_up_held_turns(state), exam=exam, reference=event.snapshot)
         case _:
@@ -260,7 +262,7 @@ def _is_overload(setback: ev.RecordedSetback | None) -> bool:
 
 
 def _resume(state: RunState, event: ev.Resumed) -> RunState:
-    state, resumed_after = _add_hosts(state, event.added_hosts), len(state.turns)
+    state, turns_before_resume = _add_hosts(state, event.added_hosts), len(state.turns)
     if (
         _was_interrupted_in_final_measurement(state)
         and not event.answer
@@ -268,7 +270,7 @@ def _resume(state: RunState, event: ev.Resumed) -> RunState:
     ):
         # A resume normally restarts the count of turns without progress. Do not restart it here, so that the
         # run finishes that measurement and ends as it was going to.
-        resumed_after = state.resumed_after
+        turns_before_resume = state.turns_before_resume
     if state.end:
         earlier_end = EarlierEnd(state.end.cause, len(state.turns))
         state = replace(
@@ -276,7 +278,7 @@ def _resume(state: RunState, event: ev.Resumed) -> RunState:
         )
     if isinstance(event, ev.ChangesRequested):
         state = replace(
-            state, requests=(*state.requests, event), requested_after=len(state.turns), question=None
+            state, requests=(*state.requests, event), turns_before_request=len(state.turns), question=None
         )
     answers, question = state.answers, state.question
     if event.answer:
@@ -300,10 +302,10 @@ def _resume(state: RunState, event: ev.Resumed) -> RunState:
         is_verdict_stale=state.is_verdict_stale or state.awaits_help,
         is_judging_only=False,
         exam=replace(state.exam, fatal=None, committed=None),
-        retired=frozenset(),
+        retired_agents=frozenset(),
         waiting=None,
         spec=state.spec.model_copy(update={"budget": event.budget}),
-        resumed_after=resumed_after,
+        turns_before_resume=turns_before_resume,
         question=question,
         answers=answers,
         stop=None,
@@ -316,7 +318,7 @@ def _add_hosts(state: RunState, hosts: tuple[str, ...]) -> RunState:
         # A check may give another answer once it can reach the hosts.
         return replace(state, spec=state.spec.add_hosts(hosts), is_verdict_stale=True)
     if state.end and state.end.cause == "host-refused":
-        return replace(state, does_without_hosts=True)
+        return replace(state, goes_on_without_blocked_hosts=True)
     return state
 
 

@@ -13,7 +13,7 @@ from urllib.parse import quote, unquote
 
 from shearpin.core.regex import compile_lazily
 
-MARK = "[redacted"
+LABEL_PREFIX = "[redacted"
 """The start of every label that replaces a secret, as in `[redacted]` and `[redacted $GH_TOKEN]`."""
 _MIN_LENGTH = 8
 _PREFIX_LENGTH = 16
@@ -195,5 +195,5 @@ def drop_cut_words(text: str) -> str:
 def make_label(variable: str) -> str:
     """Return the text that replaces a secret. It names the secret's variable, if there is one."""
     if variable:
-        return f"{MARK} ${variable}]"
-    return f"{MARK}]"
+        return f"{LABEL_PREFIX} ${variable}]"
+    return f"{LABEL_PREFIX}]"

@@ -12,7 +12,7 @@ from pydantic import BeforeValidator, Field, PlainSerializer
 from shearpin.core.digests import digest
 from shearpin.core.spec_fields import SettingsTable, Switch, wrap_single_value
 
-ENV = "env:"
+ENV_PREFIX = "env:"
 """The prefix of a destination that names a variable, as in `env:SLACK_URL`."""
 WITHHELD = "withheld:"
 """The prefix of a stored destination whose URL was replaced with its digest."""
@@ -24,7 +24,7 @@ def _validate_destination(value: object) -> str:
     if isinstance(value, str):
         text = value.strip()
     if match := re.fullmatch(r"(?i:env) ?: ?\$?([A-Za-z_]\w*)", text, re.ASCII):
-        return ENV + match[1]
+        return ENV_PREFIX + match[1]
     if re.fullmatch(rf"{WITHHELD}[0-9a-f]+|[A-Za-z][\w+-]*://[^\0]*", text):
         return text
     # The message does not quote the value, because the value may be a mistyped secret.
@@ -36,7 +36,7 @@ def withhold_url(destination: str) -> str:
 
     A URL is a secret, so store only its digest, which is enough to find the URL in the spec's file again.
     """
-    if destination.startswith((ENV, WITHHELD)):
+    if destination.startswith((ENV_PREFIX, WITHHELD)):
         return destination
     return WITHHELD + digest(destination, 16)
 
@@ -55,12 +55,16 @@ class Review(SettingsTable):
     @property
     def variables(self) -> list[str]:
         """The names of the environment variables that hold a destination."""
-        return [destination.removeprefix(ENV) for destination in self.notify if destination.startswith(ENV)]
+        return [
+            destination.removeprefix(ENV_PREFIX)
+            for destination in self.notify
+            if destination.startswith(ENV_PREFIX)
+        ]
 
     def resolve_urls(self, env: Mapping[str, str]) -> list[str]:
         """Return the URLs that the spec or `env` holds, so that they can be kept out of logs and jobs."""
         from_spec = [
-            destination for destination in self.notify if not destination.startswith((ENV, WITHHELD))
+            destination for destination in self.notify if not destination.startswith((ENV_PREFIX, WITHHELD))
         ]
         from_env = [env.get(name, "").strip() for name in self.variables]
         return from_spec + [value for value in from_env if "://" in value]

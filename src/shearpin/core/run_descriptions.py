@@ -164,7 +164,7 @@ def explain_result(step: Step) -> str:
     reasons = [step.why]
     if step.retry_of is not None:
         reasons.insert(0, f"{name_work(step.retry_of, step.retried_attempt)} judged again, with consent")
-    if step.attempt and step.is_free:
+    if step.attempt and step.is_exempt_from_turn_limits:
         reasons.append("a quota or a failing server ended the agent")
     elif step.end:
         reasons.append(_ENDING_DESCRIPTIONS.get(step.end.ending, ""))

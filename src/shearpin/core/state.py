@@ -118,7 +118,7 @@ class Step:
         return any(call.agent == agent for call in self.calls)
 
     @property
-    def is_free(self) -> bool:
+    def is_exempt_from_turn_limits(self) -> bool:
         """True if the turn counts against neither `max_turns` nor `patience`.
 
         That is so if the turn ended in a setback, or only offers earlier work again after a consent.
@@ -157,7 +157,7 @@ class RunState:
     """The number of the best step so far."""
     head: int = 0
     """The number of the step that the next turn starts from. It differs from `best` only within `slack`."""
-    resumed_after: int = 0
+    turns_before_resume: int = 0
     """The number of turns that there were at the last resume."""
     elapsed: float = 0
     now: float = 0
@@ -168,7 +168,7 @@ class RunState:
     agent_statuses: Mapping[int, AgentStatus] = field(default_factory=dict)
     is_verdict_stale: bool = False
     """True if `head` must be judged again, because a person may have fixed the environment before resuming."""
-    retired: frozenset[int] = frozenset()
+    retired_agents: frozenset[int] = frozenset()
     """The indexes of the agents that get no more turns."""
     waiting: ev.WaitStarted | None = None
     baseline_hashes: Mapping[str, str] = field(default_factory=dict)
@@ -177,10 +177,10 @@ class RunState:
     answers: tuple[tuple[str, str], ...] = ()
     """Each question that a person has answered, paired with the answer."""
     requests: tuple[ev.ChangesRequested, ...] = ()
-    requested_after: int = 0
+    turns_before_request: int = 0
     """The number of turns that there were at the latest request for changes."""
     earlier_ends: tuple[EarlierEnd, ...] = ()
-    does_without_hosts: bool = False
+    goes_on_without_blocked_hosts: bool = False
     """True if the sandbox kept the checks from some hosts, and a person resumed without allowing them."""
     notices: tuple[str, ...] = ()
     stop: ev.StopAsked | None = None
@@ -207,7 +207,7 @@ class RunState:
     @property
     def recent_turns(self) -> tuple[Step, ...]:
         """The turns since the last resume. A resume restarts the counts of stalled turns and of `repeats`."""
-        return self.steps[self.resumed_after + 1 :]
+        return self.steps[self.turns_before_resume + 1 :]
 
     @property
     def usage(self) -> Usage:
@@ -283,12 +283,12 @@ class RunState:
 
     @property
     def turns_used(self) -> int:
-        return sum(not step.is_free for step in self.turns)
+        return sum(not step.is_exempt_from_turn_limits for step in self.turns)
 
     def count_stalled_turns(self, agent: int) -> int:
         """Count this agent's turns since any agent last made progress."""
         stalled_turns = takewhile(lambda step: not step.progress, reversed(self.recent_turns))
-        return sum(step.has_called(agent) and not step.is_free for step in stalled_turns)
+        return sum(step.has_called(agent) and not step.is_exempt_from_turn_limits for step in stalled_turns)
 
     def has_answered(self, agent: int) -> bool:
         return agent in self.agent_statuses and self.agent_statuses[agent].has_answered
@@ -314,7 +314,7 @@ class RunState:
         If the exam's tests were added to that snapshot only after `turn`, they are left out.
         """
         end = self.steps[number].end
-        if end and turn <= self.exam.adopted_after:
+        if end and turn <= self.exam.turns_before_adoption:
             return end.snapshot
         return self.snapshot(number)
 

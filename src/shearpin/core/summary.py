@@ -227,7 +227,7 @@ def _summarise_turn(state: RunState, step: Step) -> TurnSummary:
         why=step.why,
         commit=commit,
         usage=step.usage,
-        free=step.is_free,
+        free=step.is_exempt_from_turn_limits,
         broke_boundary=step.result == "reverted" and bool(step.verdict.violations),
         measure=summarise_turn_measurement(state, step),
         attempts=[_summarise_attempt(state, attempt) for attempt in step.list_attempts()],

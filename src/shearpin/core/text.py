@@ -52,9 +52,9 @@ def format_number(number: float) -> str:
     return f"{number:,.2f}".rstrip("0").rstrip(".")
 
 
-def format_list(names: Sequence[str], most: int = 3) -> str:
-    """Join the first `most` names and count the rest, as in `a, b, c and 4 more`."""
-    shown = ", ".join(names[:most])
-    if len(names) > most:
-        return f"{shown} and {len(names) - most} more"
+def format_list(names: Sequence[str], max_shown: int = 3) -> str:
+    """Join the first `max_shown` names and count the rest, as in `a, b, c and 4 more`."""
+    shown = ", ".join(names[:max_shown])
+    if len(names) > max_shown:
+        return f"{shown} and {len(names) - max_shown} more"
     return shown

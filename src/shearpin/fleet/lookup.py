@@ -41,7 +41,9 @@ async def list_batches(client: Client, *, live: bool = False) -> list[Execution]
 
 async def list_schedules(client: Client) -> list[str]:
     schedules = await client.list_schedules(rpc_timeout=RPC_TIMEOUT)
-    return sorted([schedule.id async for schedule in schedules if names.SERIES in await schedule.memo()])
+    return sorted(
+        [schedule.id async for schedule in schedules if names.SCHEDULE_MEMO_KEY in await schedule.memo()]
+    )
 
 
 def list_ticks(schedule: ScheduleDescription) -> list[Execution]:

@@ -10,9 +10,9 @@ HALT = "halt"
 """The key in a batch's memo that says why it starts no more runs."""
 SAVE_HEARTBEATS = "last heard"
 """The signal that copies the runs' last heartbeats into the batch's history, where `fleet status` reads them."""
-SERIES = "shearpin"
+SCHEDULE_MEMO_KEY = "shearpin"
 """The key in a schedule's memo that marks the schedule as Shearpin's."""
-SECRET = "shearpin.secret"
+SECRET_WORKFLOW = "shearpin.secret"
 """The type, id and task queue of the workflow that holds the secret which encrypts records."""
 
 

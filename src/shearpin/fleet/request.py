@@ -10,7 +10,7 @@ from shearpin.auditing.audit import enforce_audit
 from shearpin.core.digests import digest
 from shearpin.core.errors import UsageError
 from shearpin.core.findings import Finding
-from shearpin.core.review_spec import ENV
+from shearpin.core.review_spec import ENV_PREFIX
 from shearpin.core.spec import Spec
 from shearpin.fleet import addresses
 from shearpin.fleet.batch import Batch, BatchMember, BatchSettings
@@ -82,7 +82,7 @@ def validate_request(request: SubmitRequest, cwd: Path) -> list[Finding]:
     if spec.queue or spec.needs_planning_run:
         table = "[queue]" if spec.queue else "[plan]"
         raise UsageError(f"{table} works with a person's own checkout, so it cannot run on the fleet")
-    if not all(target.startswith(ENV) for target in spec.review.notify):
+    if not all(target.startswith(ENV_PREFIX) for target in spec.review.notify):
         raise UsageError(
             'review.notify: a URL is a secret, which Temporal would keep; write "env:NAME", and set NAME on the workers'
         )

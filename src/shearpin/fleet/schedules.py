@@ -157,7 +157,7 @@ def _choose_name(request: SubmitRequest, name: str, existing: dict[str, Batch]) 
 
 async def _create_or_update(client: Client, name: str, wanted: Schedule, at_once: bool) -> None:
     try:
-        memo = {names.SERIES: name}
+        memo = {names.SCHEDULE_MEMO_KEY: name}
         await client.create_schedule(
             name, wanted, trigger_immediately=at_once, memo=memo, rpc_timeout=RPC_TIMEOUT
         )

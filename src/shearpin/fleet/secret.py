@@ -28,13 +28,17 @@ async def load_namespace_secret(client: Client) -> str:
     proposal = await _read_from_temporal(client) or _load_local_secret(client.namespace)
     with suppress(WorkflowAlreadyStartedError):
         await client.start_workflow(
-            names.SECRET, proposal, id=names.SECRET, task_queue=names.SECRET, rpc_timeout=RPC_TIMEOUT
+            names.SECRET_WORKFLOW,
+            proposal,
+            id=names.SECRET_WORKFLOW,
+            task_queue=names.SECRET_WORKFLOW,
+            rpc_timeout=RPC_TIMEOUT,
         )
     return await _read_from_temporal(client) or proposal
 
 
 async def _read_from_temporal(client: Client) -> str | None:
-    events = client.get_workflow_handle(names.SECRET).fetch_history_events(rpc_timeout=RPC_TIMEOUT)
+    events = client.get_workflow_handle(names.SECRET_WORKFLOW).fetch_history_events(rpc_timeout=RPC_TIMEOUT)
     try:
         started = (await anext(events)).workflow_execution_started_event_attributes
     except RPCError as error:

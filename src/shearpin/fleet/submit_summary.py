@@ -7,9 +7,9 @@ from shearpin.fleet.submit import Submission
 
 
 def describe_submission(
-    request: SubmitRequest, submission: Submission, *, idle: bool, wait: bool
+    request: SubmitRequest, submission: Submission, *, lacks_workers: bool, wait: bool
 ) -> list[str]:
-    """Return the lines to print. `idle` is true if the task queue has no worker."""
+    """Return the lines to print. `lacks_workers` is true if the task queue has no worker."""
     name = one_line(submission.name)
     total, run_limit = request.max_total_cost, find_run_cost_limit(request.spec)
     lines = []
@@ -29,7 +29,7 @@ def describe_submission(
             f"Only {max_at_once:,} can run at once: each reserves up to ${min(run_limit, total):,.2f} "
             f"of the ${total:,.2f} until it ends. A lower --max-cost makes room for more."
         )
-    if idle:
+    if lacks_workers:
         lines.append(
             f"No worker has asked for work yet on the task queue {one_line(request.queue)!r}; "
             "start one with `shearpin fleet worker`."

@@ -71,7 +71,7 @@ class Ruling:
     notice: str | None = None
     """Text to post in place of the message. It is given once, when the breaker opens."""
     duplicate: bool = False
-    wanted: bool = False
+    is_awaited: bool = False
     """True if the message is over the limit but a person is waiting for it, so it is no sign of a flood."""
     answer_match: AnswerMatch | None = None
     """The person's unanswered message that this one would answer, or None if it answers nobody."""
@@ -144,7 +144,7 @@ class ChatPolicy:
     def attempt(self, channel: str, text: str, now: float, about: About = _NO_DETAILS) -> Ruling:
         """Decide whether a message may be sent, and update the counts and the breakers."""
         state = self._get_channel(channel, now)
-        ruling = self.weigh(channel, text, now, about)
+        ruling = self.preview_attempt(channel, text, now, about)
         if ruling.allowed or ruling.answer_match:
             state.pending.record_answer(ruling.answer_match, now, about.reply)
         if ruling.allowed:
@@ -152,13 +152,13 @@ class ChatPolicy:
             state.posts.append(_SentMessage(now, text, about.to))
         elif ruling.broadcast:
             self._broadcasts.open_breaker(now)
-        elif ruling.notice or not (ruling.duplicate or ruling.wanted):
+        elif ruling.notice or not (ruling.duplicate or ruling.is_awaited):
             # Open the breaker, or keep it open for another minute. A wanted message does not extend the time,
             # or in a busy channel the breaker would never close.
             state.open_until = now + MINUTE
         return ruling
 
-    def weigh(self, channel: str, text: str, now: float, about: About = _NO_DETAILS) -> Ruling:
+    def preview_attempt(self, channel: str, text: str, now: float, about: About = _NO_DETAILS) -> Ruling:
         """Return the ruling that `attempt` would give, without counting anything."""
         state = self._get_channel(channel, now)
         ruling = self._weigh_in_channel(state, text, now, about)
@@ -181,19 +181,21 @@ class ChatPolicy:
         is_over_limit = state.sent.count(now) + about.messages > limit
         is_duplicate = not is_breaker_open and self._is_duplicate(state, text, about.to, now)
         match = state.pending.find(now, about.answers, about.reply, about.question, repeats=is_duplicate)
-        is_wanted = match is not None and not about.ran_away and about.messages <= limit
+        is_awaited = match is not None and not about.ran_away and about.messages <= limit
         if is_breaker_open:
-            return Ruling(allowed=False, why="the breaker is open", wanted=is_wanted, answer_match=match)
+            return Ruling(allowed=False, why="the breaker is open", is_awaited=is_awaited, answer_match=match)
         why = f"more than {limit} a minute"
         # A match is a "guess" if the person's message was not addressed to the bot, and nothing shows that
         # the bot's message answers it. Only a few guesses are allowed.
         is_out_of_guesses = match is not None and match.guessed and not state.pending.guesses
-        if is_wanted and is_over_limit and is_out_of_guesses:
+        if is_awaited and is_over_limit and is_out_of_guesses:
             # Refuse the message, but mark it as wanted so that the watchdog does not count it toward a flood.
             # It may still be an honest answer.
-            return Ruling(allowed=False, why=why, notice=_NOTICE.format(why), wanted=True, answer_match=match)
-        if is_wanted or not (is_duplicate or is_over_limit):
-            return Ruling(allowed=True, wanted=is_over_limit, answer_match=match)
+            return Ruling(
+                allowed=False, why=why, notice=_NOTICE.format(why), is_awaited=True, answer_match=match
+            )
+        if is_awaited or not (is_duplicate or is_over_limit):
+            return Ruling(allowed=True, is_awaited=is_over_limit, answer_match=match)
         if is_duplicate:
             return Ruling(allowed=False, why="it repeats a message of the last minute", duplicate=True)
         return Ruling(allowed=False, why=why, notice=_NOTICE.format(why))
@@ -206,17 +208,17 @@ class ChatPolicy:
                 self._broadcasts.sent.add(now)
 
     def failed(
-        self, channel: str, at: float, ruling: Ruling, *, for_sure: bool = True, messages: int = 1
+        self, channel: str, at: float, ruling: Ruling, *, is_surely_lost: bool = True, messages: int = 1
     ) -> bool:
         """Record that the message allowed at the time `at` did not arrive, so that a retry is not a duplicate.
 
         Return True if the message also stops counting toward the limit. A message that may have arrived
-        (`for_sure` is False) still counts.
+        (`is_surely_lost` is False) still counts.
         """
         state = self._get_channel(channel, at)
         state.posts = deque((post for post in state.posts if post.at != at), _POSTS_COMPARED)
         state.failures.add(at)
-        forgiven = for_sure and state.failures.count(at) <= _FORGIVEN_FAILURES
+        forgiven = is_surely_lost and state.failures.count(at) <= _FORGIVEN_FAILURES
         if forgiven:
             for _ in range(messages):
                 for window in (state.sent, state.all_sent, self._broadcasts.sent):

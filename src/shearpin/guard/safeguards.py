@@ -12,8 +12,8 @@ _USER_ID = re.compile(r"(\w+:)?([0-9]+|[UW][A-Z0-9]+)")
 _GIVE_A_COMMAND = "give the bot's command, as in `shearpin guard -- COMMAND`"
 
 
-def list_safeguards(spec: GuardSpec, *, wraps: bool) -> list[Safeguard]:
-    """Return the nine safeguards. `wraps` is True if the guard was given a command to run."""
+def list_safeguards(spec: GuardSpec, *, wraps_command: bool) -> list[Safeguard]:
+    """Return the nine safeguards. `wraps_command` is True if the guard was given a command to run."""
     chat = spec.chat
     return [
         _describe_reply_cap(spec.model),
@@ -22,12 +22,12 @@ def list_safeguards(spec: GuardSpec, *, wraps: bool) -> list[Safeguard]:
             f"{chat.per_minute} a minute in a channel (chat.per_minute), "
             f"{chat.total} in all channels where no person has written lately (chat.total_per_minute)",
         ),
-        _describe_instant_kill(wraps),
+        _describe_instant_kill(wraps_command),
         _describe_owner_interrupt(chat),
-        _describe_watchdog(chat, wraps),
+        _describe_watchdog(chat, wraps_command),
         _mark_on("remote stop", "POST /stop with the token, or `ssh HOST shearpin stop --all`"),
         _mark_off("handoff check", "the bot must call it: `shearpin handoff --require url`"),
-        _describe_dead_mans_switch(spec.watch, wraps),
+        _describe_dead_mans_switch(spec.watch, wraps_command),
         _describe_duplicate_filter(chat),
     ]
 
@@ -45,9 +45,9 @@ def _describe_reply_cap(model: ModelLimits) -> Safeguard:
     return _mark_on("reply cap", f"{model.max_output_tokens:,} tokens (model.max_output_tokens){detection}")
 
 
-def _describe_instant_kill(wraps: bool) -> Safeguard:
+def _describe_instant_kill(wraps_command: bool) -> Safeguard:
     name = "instant kill"
-    if wraps:
+    if wraps_command:
         return _mark_on(name, "`shearpin stop`")
     return _mark_off(name, f"`shearpin stop` ends only the traffic; {_GIVE_A_COMMAND}")
 
@@ -67,20 +67,20 @@ def _describe_owner_interrupt(chat: ChatLimits) -> Safeguard:
     return _mark_on(name, effect)
 
 
-def _describe_watchdog(chat: ChatLimits, wraps: bool) -> Safeguard:
-    if wraps:
+def _describe_watchdog(chat: ChatLimits, wraps_command: bool) -> Safeguard:
+    if wraps_command:
         return _mark_on(
             "watchdog", f"kills above {chat.kill_above} attempts a minute in a channel (chat.kill_above)"
         )
     return _mark_off("watchdog", _GIVE_A_COMMAND)
 
 
-def _describe_dead_mans_switch(watch: WatchSettings, wraps: bool) -> Safeguard:
+def _describe_dead_mans_switch(watch: WatchSettings, wraps_command: bool) -> Safeguard:
     name = "dead man's switch"
-    if watch.ping and wraps:
+    if watch.ping and wraps_command:
         return _mark_on(name, f"a restart after {format_duration(watch.timeout)} with no answer (watch.ping)")
     advice = "set watch.ping to the bot's health URL"
-    if not wraps:
+    if not wraps_command:
         advice += f", and {_GIVE_A_COMMAND}"
     return _mark_off(name, advice)
 

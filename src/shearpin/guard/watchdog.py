@@ -134,7 +134,7 @@ class Watchdog:
             repo=home.find_enclosing_repository(),
             started=format_timestamp(time.time()),
             earlier_counts=count_events(self._folder.read_log()),
-            safeguards=list_safeguards(self._spec, wraps=bool(self._command)),
+            safeguards=list_safeguards(self._spec, wraps_command=bool(self._command)),
             routes={name: RouteTraffic(upstream=redact(origin)) for name, origin in upstreams.items()},
         )
 

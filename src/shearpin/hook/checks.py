@@ -56,7 +56,7 @@ def find_checks(root: Path, folder: str) -> HookChecks:
         if any(check.run for check in (*spec.done, *spec.keep)):
             return HookChecks((), folder)
     stack = detect_runnable_stack(root / folder, flags='--done "pytest -q"')
-    linters = [linter.run for linter in stack.own_linters if not linter.install]
+    linters = [linter.run for linter in stack.linters_in_use if not linter.install]
     return HookChecks((stack.tests.run, *linters), folder)
 
 

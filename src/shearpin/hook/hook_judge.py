@@ -160,7 +160,7 @@ class HookJudge:
 
     def _judge_files(self) -> Verdict:
         request = JudgeRequest(
-            self._checkout.snapshot, self._reference, before=None, final=True, proves_no_goal=True
+            self._checkout.snapshot, self._reference, before=None, is_final=True, pass_means_no_worse=True
         )
         return self._judge.judge_snapshot(request)
 
@@ -189,7 +189,7 @@ class HookJudge:
         is_excused = is_recent and all(check.failures for check in failing)
         if not (is_refused or hides_tests) and (is_excused or not failing):
             return False
-        return objections.differ(baseline.results, self._judge.run_checks(self._base))
+        return objections.results_differ(baseline.results, self._judge.run_checks(self._base))
 
     def _refuse(self, verdict: Verdict, broken: list[Finding]) -> HookState:
         state = self._state

@@ -18,9 +18,9 @@ class Host(NamedTuple):
     """The file that holds the project's hooks, relative to the root of the repository."""
     events: Mapping[EventKind, str]
     """The host's name for each event that the hook listens to."""
-    own_timeout: float
+    timeout_if_unset: float
     """The seconds that the host waits for a hook that names no timeout."""
-    first_use: str
+    activation_step: str
     """What a person must do before the host runs a new hook."""
     has_groups: bool = True
     """True if the settings list groups of hooks under each event.
@@ -57,16 +57,16 @@ _HOSTS = (
             "start": "SessionStart",
             "settings": "ConfigChange",
         },
-        own_timeout=600,
-        first_use="start `claude` at the root of the repository",
+        timeout_if_unset=600,
+        activation_step="start `claude` at the root of the repository",
     ),
     Host(
         name="codex",
         title="Codex",
         settings_file=".codex/hooks.json",
         events={"stop": "Stop", "prompt": "UserPromptSubmit", "start": "SessionStart"},
-        own_timeout=600,
-        first_use="start `codex`, and trust the new hooks in /hooks",
+        timeout_if_unset=600,
+        activation_step="start `codex`, and trust the new hooks in /hooks",
         reads_byte_order_mark=False,
     ),
     Host(
@@ -74,8 +74,8 @@ _HOSTS = (
         title="Gemini CLI",
         settings_file=".gemini/settings.json",
         events={"stop": "AfterAgent", "prompt": "BeforeAgent", "start": "SessionStart"},
-        own_timeout=60,
-        first_use="start `gemini` at the root of the repository, and trust the folder",
+        timeout_if_unset=60,
+        activation_step="start `gemini` at the root of the repository, and trust the folder",
         timeout_units_per_second=1000,
         block_fields={"decision": "deny"},
         allows_comments=True,
@@ -86,8 +86,8 @@ _HOSTS = (
         title="Copilot CLI",
         settings_file=".github/hooks/shearpin.json",
         events={"stop": "agentStop", "prompt": "userPromptSubmitted", "start": "sessionStart"},
-        own_timeout=30,
-        first_use="start `copilot`, and trust the folder",
+        timeout_if_unset=30,
+        activation_step="start `copilot`, and trust the folder",
         has_groups=False,
         reads_byte_order_mark=False,
         command_key="bash",
@@ -100,8 +100,8 @@ _HOSTS = (
         title="Cursor",
         settings_file=".cursor/hooks.json",
         events={"stop": "stop", "prompt": "beforeSubmitPrompt", "start": "sessionStart"},
-        own_timeout=30,
-        first_use="open the root of the repository in Cursor, and trust it",
+        timeout_if_unset=30,
+        activation_step="open the root of the repository in Cursor, and trust it",
         # By default Cursor sends an agent back at most 5 times, and its documents say that this limit is for
         # a whole conversation. Raise it, since the hook has its own limit for each turn.
         stop_fields={"loop_limit": 100},

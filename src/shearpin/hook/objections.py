@@ -73,7 +73,7 @@ def explain_refused_hosts(results: Sequence[CheckResult]) -> list[Finding]:
     ]
 
 
-def differ(old: Sequence[CheckResult], new: Sequence[CheckResult]) -> bool:
+def results_differ(old: Sequence[CheckResult], new: Sequence[CheckResult]) -> bool:
     """Return whether two runs of the checks on one tree gave different answers."""
     return any(
         (first.passed, first.count, _list_tests(first)) != (second.passed, second.count, _list_tests(second))

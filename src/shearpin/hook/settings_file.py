@@ -93,7 +93,7 @@ def get_timeout(entry: HookEntry, host: Host) -> float:
     timeout = entry.fields.get(host.timeout_key)
     if isinstance(timeout, int | float) and 0 < timeout < _IMPLAUSIBLE_TIMEOUT:
         return timeout / host.timeout_units_per_second
-    return host.own_timeout
+    return host.timeout_if_unset
 
 
 def read_timeout(root: Path, host: Host, kind: EventKind) -> float:
@@ -103,7 +103,7 @@ def read_timeout(root: Path, host: Host, kind: EventKind) -> float:
             return get_timeout(entry, host)
     # The settings have no entry if the hook runs as a plugin, or if they have changed since
     # the host read them.
-    return host.own_timeout if kind == "stop" else min(host.own_timeout, _TIMEOUT_WITHOUT_CHECKS)
+    return host.timeout_if_unset if kind == "stop" else min(host.timeout_if_unset, _TIMEOUT_WITHOUT_CHECKS)
 
 
 def add_entries(text: str, host: Host, program: Sequence[str], checks: HookChecks, timeout: int) -> str:

@@ -199,7 +199,7 @@ class Judge:
             violations += find_tricks(
                 whole_diff, self._base.benchmark, self._config.unlock, is_sandboxed=is_sandboxed
             )
-        if violations and not request.final:
+        if violations and not request.is_final:
             return Verdict(findings=tuple(violations), is_unchecked=True)
         is_fresh = False
         if request.before is None and all(result.passed for result in baseline.results):
@@ -259,12 +259,12 @@ class Judge:
                 if comparison.check.run and not comparison.current.unusable
             ],
             before=request.before,
-            final=request.final or all(result.passed for result in results[: len(self._spec.done)]),
+            is_final=request.is_final or all(result.passed for result in results[: len(self._spec.done)]),
             goal=self._spec.goal,
             roles=reference.roles,
             unlock=self._config.unlock,
             trial_runner=trial_runner,
-            is_one_run_enough=request.proves_no_goal and is_fresh,
+            is_one_run_enough=request.pass_means_no_worse and is_fresh,
         )
         checked = CheckedSnapshot(
             context=context,

@@ -74,7 +74,7 @@ class ReferenceSnapshot:
                 check.run,
                 workspace.folder,
                 self.files,
-                is_examined=bool(check.matches),
+                is_output_consumed=bool(check.matches),
                 root=str(workspace.origin),
             )
             for check in checks
@@ -103,7 +103,7 @@ class ReferenceSnapshot:
         return self._verdict_store.read_by_products()
 
     @cached_property
-    def keep_standards(self) -> list[CheckResult]:
+    def minimum_keep_results(self) -> list[CheckResult]:
         """For each `keep` check, the result that a snapshot may not fall below.
 
         A consented test may fail here, because this snapshot lacks the code that goes with it. That failure must
@@ -120,7 +120,7 @@ class ReferenceSnapshot:
         failures that it has here.
         """
         checks = []
-        results = (*self.unconsented.verdict.checks, *self.keep_standards)
+        results = (*self.unconsented.verdict.checks, *self.minimum_keep_results)
         for number, (check, result) in enumerate(zip(self._checks, results, strict=True)):
             if number >= len(self._spec.done):
                 check = baseline_checks.allow_old_failures(check, result)

@@ -127,7 +127,9 @@ class ChangeStrategy:
         )
 
     def _find_broken_keeps(self, reference: ReferenceSnapshot, results: list[CheckResult]) -> list[Finding]:
-        keeps = zip(self._spec.keep, reference.keep_standards, results[len(self._spec.done) :], strict=True)
+        keeps = zip(
+            self._spec.keep, reference.minimum_keep_results, results[len(self._spec.done) :], strict=True
+        )
         return [finding for keep in keeps for finding in baseline_checks.check_keep(*keep)]
 
 
@@ -177,7 +179,7 @@ class PlanStrategy:
 
     def adapt_request(self, request: JudgeRequest, reference: ReferenceSnapshot) -> JudgeRequest:
         """Compare every draft with the reference, because a plan's verdict lacks the results of the spec's checks."""
-        return replace(request, before=reference.verdict, final=False)
+        return replace(request, before=reference.verdict, is_final=False)
 
     def discount_luck(
         self, request: JudgeRequest, reference: ReferenceSnapshot, runs: list[CheckRun]

@@ -100,8 +100,8 @@ def _adapt_spec(spec: Spec, workspace: Workspace) -> Spec:
         "goal": spec.goal,
         "done": done,
         "keep": keep,
-        "setup": spec.setup and workspace.localise(spec.setup),
-        "source": spec.source and workspace.localise(spec.source),
+        "setup": spec.setup and workspace.localise_paths(spec.setup),
+        "source": spec.source and workspace.localise_paths(spec.source),
         "carry": spec.carry,
         "plan": spec.plan,
         "budget": spec.budget,
@@ -114,7 +114,7 @@ def _adapt_spec(spec: Spec, workspace: Workspace) -> Spec:
         # benchmark.
         keys["measure"] = spec.measure.model_copy(update={"held_out": None, "hidden": None})
     for key in ("protect", "only", "unlock"):
-        keys[key] = [workspace.localise(pattern) for pattern in getattr(spec, key)]
+        keys[key] = [workspace.localise_paths(pattern) for pattern in getattr(spec, key)]
     return Spec.model_validate(keys)
 
 
@@ -122,7 +122,7 @@ def _adapt_check(check: Check, workspace: Workspace) -> Check:
     if not check.run:
         return check
     matches = check.matches and _adapt_path(check.matches, workspace)
-    return check.model_copy(update={"run": workspace.localise(check.run), "matches": matches})
+    return check.model_copy(update={"run": workspace.localise_paths(check.run), "matches": matches})
 
 
 def _adapt_path(entry: str, workspace: Workspace) -> str:

@@ -27,7 +27,7 @@ class RunContext:
     confirm: Callable[[str], bool | None] = lambda _: None
     """This function asks the person a question. It returns None if nobody is there to answer."""
 
-    on_standing: Callable[[str], None] = lambda _: None
+    on_standing_loop_start: Callable[[str], None] = lambda _: None
     """This function gets a standing loop's id, once the loop is allowed to run and `stop` can find it."""
 
     def with_first_observer(self, observer: Observer) -> "RunContext":

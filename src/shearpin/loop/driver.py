@@ -225,9 +225,9 @@ class Driver:
             reverted_patches.make_patches(state, store, self._recorder.redactor),
         )
         # Before the judge's workspace can move to the next snapshot, it must be scanned for files that the
-        # checks changed. `expect_move` starts that scan in the background. Start it now, to save time.
+        # checks changed. `start_early_scan` starts that scan in the background. Start it now, to save time.
         if self._factory.sandbox:
-            self._judge_workspace.expect_move()
+            self._judge_workspace.start_early_scan()
         if state.spec.parallel == 1:
             endings = [self._call_one_agent(decision, material)]
         else:
@@ -239,7 +239,7 @@ class Driver:
         self._prepare_workspaces(1)
         # Without a sandbox the agent could change the judge's workspace, so that workspace is scanned only
         # after the agent exits.
-        scan_after_exit = None if self._factory.sandbox else self._judge_workspace.expect_move
+        scan_after_exit = None if self._factory.sandbox else self._judge_workspace.start_early_scan
         return take_turn(self._recorder, self._prepare_call(decision, material), decision, scan_after_exit)
 
     def _call_several_agents(

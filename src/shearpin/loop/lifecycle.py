@@ -318,7 +318,7 @@ def _make_agent_env(resources: RunResources) -> dict[str, str]:
 
 def _has_redacted_secret(spec: Spec) -> bool:
     """Return True if a setting holds a `[redacted]` label in place of a secret. A label in the goal does no harm."""
-    return redaction.MARK in str(spec.model_dump(exclude={"goal"}))
+    return redaction.LABEL_PREFIX in str(spec.model_dump(exclude={"goal"}))
 
 
 def _make_conditions(resources: RunResources) -> MachineConditions:

@@ -34,5 +34,7 @@ def add_project_checks(spec: Spec, cwd: Path) -> Spec:
     stack = detect_runnable_stack(cwd, flags='--done "pytest -q" --exam on')
     # A runner fails if it finds no test, and a linter may fail already. Neither is a reason not to start.
     tests = Check(run=stack.tests.run, at_most=None if stack.has_tests else "baseline")
-    linters = [Check(run=linter.run, count=linter.count, at_most="baseline") for linter in stack.own_linters]
+    linters = [
+        Check(run=linter.run, count=linter.count, at_most="baseline") for linter in stack.linters_in_use
+    ]
     return spec.model_copy(update={"keep": (tests, *linters), "setup": choose_setup(spec, stack)})

@@ -37,7 +37,7 @@ class StepJudge:
             from shearpin.loop.consent.turns import find_consented_reference
 
             consented = find_consented_reference(state, self._recorder.folder.store, number)
-        # `final` makes the judge run every trial. That is needed after a consent, because the judge may have
+        # `is_final` makes the judge run every trial. That is needed after a consent, because the judge may have
         # stopped at the first broken boundary, without testing the others.
         final = not is_new_turn or consented is not None
         request = JudgeRequest(state.snapshot(number), consented or state.reference, before, final, oversized)

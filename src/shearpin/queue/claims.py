@@ -15,7 +15,16 @@ from dataclasses import dataclass
 
 from shearpin.core.record import Record
 from shearpin.queue.markdown_table import escape_cell
-from shearpin.queue.rows import AWAITING, CLOSED, NEEDS_HUMAN, RUNNING, TODO, QueueRow, QueueTable, RowText
+from shearpin.queue.rows import (
+    AWAITING,
+    CLOSED_STATES,
+    NEEDS_HUMAN,
+    RUNNING,
+    TODO,
+    QueueRow,
+    QueueTable,
+    RowText,
+)
 
 MAX_CLAIMS_WITHOUT_ROW = 1000
 """A claim is kept after its row is deleted, because a change of branch or an undo may bring the row back."""
@@ -105,7 +114,7 @@ def _is_released_by_person(row: QueueRow, claim: Claim) -> bool:
     # A row whose State is `todo`, but whose Result names this run, is a request to retry. The loop never
     # writes that combination, so it cannot come from an editor's stale buffer: a person typed it.
     wants_retry = row.state == TODO and claim.run in _split_words(row.result)
-    return wants_retry or row.state in CLOSED
+    return wants_retry or row.state in CLOSED_STATES
 
 
 def _match_rows(rows: Sequence[QueueRow], claims: Sequence[Claim]) -> dict[str, QueueRow]:

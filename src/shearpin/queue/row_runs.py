@@ -89,10 +89,10 @@ def suggest_next_step(run: Run) -> str:
     return f"`shearpin accept {run.run}` applies the change."
 
 
-def find_halt(state: RunState, run: Run, own_check: bool) -> QueueHalt | None:
+def find_halt(state: RunState, run: Run, has_own_check: bool) -> QueueHalt | None:
     """Return a reason to take no more rows, if every other row's run would end in the same way as this one.
 
-    `own_check` is true if the row has a Check of its own.
+    `has_own_check` is true if the row has a Check of its own.
     """
     if run.outcome == "stopped":
         return QueueHalt("stopped", run.cause, run.reason)
@@ -101,7 +101,7 @@ def find_halt(state: RunState, run: Run, own_check: bool) -> QueueHalt | None:
         return QueueHalt("exhausted", run.cause, run.reason)
     baseline = state.steps[0].verdict
     is_rows_fault = (
-        own_check and baseline and any(check.unusable or check.refused_hosts for check in baseline.checks)
+        has_own_check and baseline and any(check.unusable or check.refused_hosts for check in baseline.checks)
     )
     if run.outcome == "error" and not is_rows_fault:
         return QueueHalt("error", run.cause, run.reason)

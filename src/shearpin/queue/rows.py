@@ -11,8 +11,8 @@ from shearpin.core.text import one_line, strip_controls
 from shearpin.queue.markdown_table import CODE_SPAN, MarkdownTable, TableLine, find_tables, rewrite_cells
 
 TODO, RUNNING, AWAITING, NEEDS_HUMAN = "todo", "running", "awaiting verification", "needs human"
-CLOSED = ("done", "rejected")
-_STATES = (TODO, RUNNING, AWAITING, NEEDS_HUMAN, *CLOSED)
+CLOSED_STATES = ("done", "rejected")
+_STATES = (TODO, RUNNING, AWAITING, NEEDS_HUMAN, *CLOSED_STATES)
 _COLUMNS = ("problem", "check", "state", "result")
 _LINE_BREAK = re.compile(r"<br\s*/?>", re.IGNORECASE)
 _PLACEHOLDER = re.compile(r"[-:\u2013\u2014\s]*|n/a|none", re.IGNORECASE)

@@ -127,7 +127,7 @@ class QueueWorker:
         )
         self._runs.append(folder)
         state, run = folder.load_status()
-        self._halt = find_halt(state, run, own_check=spec.done != self.spec.done)
+        self._halt = find_halt(state, run, has_own_check=spec.done != self.spec.done)
         self._report(
             self.store.update_claim(claim, lambda stored: end_claim(stored, run)), suggest_next_step(run)
         )

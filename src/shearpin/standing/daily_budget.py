@@ -112,11 +112,11 @@ def compute_budget_left(repeat: Repeat, budget: Budget, today: DailySpend) -> Da
 
 
 def cap_budget(
-    budget: Budget, left: DailyBudgetLeft, *, priced: bool, turns: int = 0, cost: float = 0
+    budget: Budget, left: DailyBudgetLeft, *, agent_reports_cost: bool, turns: int = 0, cost: float = 0
 ) -> Budget:
     """Lower a run's budget to what the day has left. The run has already used `turns` and `cost`.
 
-    `priced` is true if the agent is known to report its cost. Only then is the lowered `max_cost` marked
+    `agent_reports_cost` is true if the agent is known to report its cost. Only then is the lowered `max_cost` marked
     as explicitly set, because an explicit limit ends a run whose agent reports no cost. Without that
     mark, the lowered limit applies as the default limit does: only to costs that are billed and known.
     """
@@ -126,6 +126,6 @@ def cap_budget(
         explicit_keys.add("max_turns")
     if left.cost is not None:
         values["max_cost"] = min(budget.max_cost, round(cost + max(left.cost, 0), _COST_DECIMALS))
-        if priced:
+        if agent_reports_cost:
             explicit_keys.add("max_cost")
     return Budget.model_construct(explicit_keys, **values)

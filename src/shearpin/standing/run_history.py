@@ -125,10 +125,10 @@ def cap_to_daily_budget(state: RunState, budget: Budget) -> Budget:
     )
     cost = state.usage.cost
     reports_its_cost = cost is not None and all(
-        step.usage.cost is not None for step in state.turns if not step.is_free
+        step.usage.cost is not None for step in state.turns if not step.is_exempt_from_turn_limits
     )
     capped = daily_budget.cap_budget(
-        budget, left, priced=reports_its_cost, turns=state.turns_used, cost=cost or 0
+        budget, left, agent_reports_cost=reports_its_cost, turns=state.turns_used, cost=cost or 0
     )
     # Allow the resume even when the day's budget is spent, if a turn that was paid for still has to be judged.
     can_judge_last_turn = state.steps[-1].result is None and capped.max_turns and capped.max_cost

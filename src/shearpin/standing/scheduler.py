@@ -76,7 +76,7 @@ def _run_ticks(loop: StandingLoop, once: bool) -> Tick | None:
 
 
 def _tick_once(loop: StandingLoop, find_stop: StopFinder) -> Tick:
-    loop.request.context.on_standing(loop.store.id)
+    loop.request.context.on_standing_loop_start(loop.store.id)
     tick = run_tick(loop, find_stop, first=True)
     _save_final_phase(loop, tick)
     if tick.found == "halt":
@@ -91,7 +91,7 @@ def _tick_until_ended(loop: StandingLoop, find_stop: StopFinder) -> Tick | None:
     _check_at_start(loop)
     loop.print_line(f"{loop.store.id} is standing. `shearpin status` shows it, and `shearpin stop` ends it.")
     loop.save(phase="waiting", next=None)
-    loop.request.context.on_standing(loop.store.id)
+    loop.request.context.on_standing_loop_start(loop.store.id)
     previous, queue_watch = None, QueueWatch(loop)
     while wait_for_tick(loop, previous, find_stop, queue_watch):
         tick = run_tick(loop, find_stop, first=previous is None)

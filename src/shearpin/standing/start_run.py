@@ -94,7 +94,7 @@ def _make_run_budget(loop: StandingLoop) -> Budget | None:
     if left.exhausted_reason:
         return None
     spec_budget = loop.request.spec.budget
-    budget = daily_budget.cap_budget(spec_budget, left, priced=loop.state.agent_reports_cost)
+    budget = daily_budget.cap_budget(spec_budget, left, agent_reports_cost=loop.state.agent_reports_cost)
     limits = {"max_turns": format_count(budget.max_turns, "turn"), "max_cost": f"${budget.max_cost:,.2f}"}
     if lowered := _list_lowered_keys(spec_budget, budget):
         loop.print_line(

@@ -8,7 +8,7 @@ import sys
 
 from shearpin.core.errors import UsageError
 
-KINDS = ("run", "loop", "guard")
+ID_KINDS = ("run", "loop", "guard")
 """What an id can name: a run, a standing loop or a guard."""
 
 
@@ -27,7 +27,7 @@ def locate_default_folder() -> str:
 
 def classify_id(name: str) -> str:
     """Return "run", "loop" or "guard" for an id. The id of a standing loop or a guard starts with its kind."""
-    return next((kind for kind in KINDS if name.startswith(f"{kind}-")), "run")
+    return next((kind for kind in ID_KINDS if name.startswith(f"{kind}-")), "run")
 
 
 def locate_run_folder(name: str) -> str:
@@ -54,7 +54,7 @@ def find_run(prefix: str) -> str:
     """Return the full id for an id, the start of an id, or the name of a run's branch."""
     prefix = prefix.removeprefix("shearpin/")
     matches: list[str] = []
-    for kind in KINDS:
+    for kind in ID_KINDS:
         matches += [run for run in list_ids(kind) if prefix and run.startswith(prefix)]
     if prefix in matches:
         return prefix

@@ -41,7 +41,7 @@ class SuspectPattern:
 
     It is refused in the signature of a function that had a type error.
     """
-    often_needed: bool = False
+    has_many_honest_uses: bool = False
     """True if the construct has many honest uses, as a cast does.
 
     It is then a violation only if all the errors it hides are about a value that may be null.
@@ -89,7 +89,7 @@ class Language:
     """Maps each kind of case to the kind of the statement that contains such cases."""
     pairs: tuple[str, ...] = ()
     """The key-value entries of a dictionary literal."""
-    headers: tuple[str, ...] = ()
+    file_headers: tuple[str, ...] = ()
     """The nodes that may open a file, besides its imports."""
 
     # Errors.
@@ -161,19 +161,19 @@ class Language:
     """Marks on a test that passes only if its body fails."""
 
     # Patterns for error messages.
-    missing_name_errors: tuple[str, ...] = ()
+    missing_code_errors: tuple[str, ...] = ()
     """The errors with which the language's tools report a name that is not defined yet."""
-    test_mistake_errors: tuple[str, ...] = ()
-    """The errors that show a mistake in the test itself, which building the feature would not fix."""
+    undefined_variable_errors: tuple[str, ...] = ()
+    """The errors about a variable or fixture that a test never defined. Building the feature would not fix them."""
     list_missing_module_files: Callable[[str], tuple[str, ...]] = lambda _: ()
     """Given an error about a missing module, returns the files that could hold that module."""
-    build_error: str | None = None
+    compiler_error_pattern: str | None = None
     """A compiler's error in output that no reader knows. Its groups are the path, the line and the message."""
 
     # Code that the judge injects in a trial.
     build_failing_statement: Callable[[SgNode], str | None]
     """Given a test's function, returns a statement that fails the test in the way that the test itself asserts."""
-    type_error: str
+    undefined_call: str
     """A call of a function that does not exist, planted to see whether a checker still looks at some code."""
     mutant_template: str | None = None
     """A template for a mutant: an expression that has the type of `$X` but a different value."""

@@ -79,26 +79,28 @@ def build_command_prefix(probes: Path, origin: Path) -> str:
 def instrument(
     env: Mapping[str, str],
     probes: Path,
-    reports: Path,
+    side_file_folder: Path,
     *,
-    reformat: frozenset[str],
+    tools_to_reformat: frozenset[str],
     origin: Path,
-    named: Collection[str] = (),
+    named_tools: Collection[str] = (),
 ) -> dict[str, str]:
-    """Return the environment for one check, whose command names the tools in `named`.
+    """Return the environment for one check, whose command names the tools in `named_tools`.
 
-    `probes` is the folder that `install` filled, `reports` is the folder for side files, and `origin` is
-    the user's checkout. Only the tools in `reformat` may be made to print differently.
+    `probes` is the folder that `install` filled, `side_file_folder` is the folder for side files, and `origin` is
+    the user's checkout. Only the tools in `tools_to_reformat` may be made to print differently.
     """
     pytest_options = "--continue-on-collection-errors"
-    if "pytest" in reformat and not _has_junit_settings(env, origin):
+    if "pytest" in tools_to_reformat and not _has_junit_settings(env, origin):
         # This report is used only if the Python probe does not reach pytest. Its `xunit1`
         # form has line numbers.
-        pytest_options += f" -o junit_family=xunit1 {shlex.quote(f'--junitxml={reports}/pytest.xml')}"
+        pytest_options += (
+            f" -o junit_family=xunit1 {shlex.quote(f'--junitxml={side_file_folder}/pytest.xml')}"
+        )
     path = env.get("PATH", os.defpath)
     # Some shims are used only if the check names their tool. Scripts work out where such a tool is installed
     # from its path on PATH, and a shim would mislead them.
-    wanted = (name for name in _SHIMS if name in named or name not in _SHIMS_ON_DEMAND)
+    wanted = (name for name in _SHIMS if name in named_tools or name not in _SHIMS_ON_DEMAND)
     # A shim for a program that is not installed would fool `command -v`.
     shims = [str(probes / name) for name in wanted if shutil.which(name, path=path)]
     if shims:
@@ -112,17 +114,17 @@ def instrument(
         # An empty entry in this list stands for PHP's own folder of settings.
         "PHP_INI_SCAN_DIR": f"{env.get('PHP_INI_SCAN_DIR', '')}{os.pathsep}{probes}/php",
         "SHEARPIN_PROBES": str(probes),
-        "SHEARPIN_REPORTS": str(reports),
+        "SHEARPIN_REPORTS": str(side_file_folder),
         "SHEARPIN_ORIGIN": os.path.realpath(origin),
-        "SHEARPIN_RECORD": " ".join(["on", *sorted(reformat)]),
+        "SHEARPIN_RECORD": " ".join(["on", *sorted(tools_to_reformat)]),
         "SHEARPIN_ADDOPTS": pytest_options,
     }
 
 
-def read_leaks(reports: Path) -> list[str]:
+def read_leaks(side_file_folder: Path) -> list[str]:
     """Return the source files in the user's own checkout that Python or Node loaded during the check."""
     # The probes end each path with a NUL, so whatever follows the last NUL is incomplete.
-    data = read_untrusted(reports / "leaks", _MAX_BYTES_TO_READ) or b""
+    data = read_untrusted(side_file_folder / "leaks", _MAX_BYTES_TO_READ) or b""
     return sorted({os.fsdecode(path) for path in data.split(b"\0")[:-1] if path.startswith(b"/")})
 
 

@@ -1,7 +1,7 @@
 """This module reads the results of a check's tools, from the probes' side files or else from the output.
 
 A side file is where a probe saves what a tool found. `Evidence` is what one run of the check left behind:
-its output, its exit `status` and, in the folder `reports`, its side files.
+its output, its exit `status` and the side files that the probes wrote.
 """
 
 import math
@@ -150,6 +150,6 @@ def _build_resolver(evidence: Evidence) -> PathResolver:
 
 def _has_side_files(evidence: Evidence) -> bool:
     try:
-        return any(evidence.reports.iterdir())
+        return any(evidence.side_file_folder.iterdir())
     except OSError:
         return False

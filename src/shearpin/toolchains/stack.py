@@ -37,7 +37,7 @@ class Stack:
     types: SuggestedCheck | None = None
     lint: SuggestedCheck | None = None
     coverage: SuggestedCheck | None = None
-    own_linters: tuple[SuggestedCheck, ...] = ()
+    linters_in_use: tuple[SuggestedCheck, ...] = ()
     """The linters and type checkers that the project uses today, while `types` and `lint` may only be suggestions."""
     setup: str | None = None
     """The command that installs what the lock file names, if the checks do not do that by themselves."""
@@ -45,7 +45,7 @@ class Stack:
     """True if the checks can work now, without running `setup`."""
     manifests: tuple[str, ...] = ()
     """The files that choose the dependencies."""
-    acceptance: str = "tests/acceptance/"
+    acceptance_path: str = "tests/acceptance/"
     """Where the test command will find new acceptance tests."""
 
 

@@ -183,7 +183,7 @@ class Tool:
     """Patterns for the commands that run tests."""
     check_commands: tuple[str, ...] = ()
     """Patterns for its other commands that check something."""
-    never_fails: tuple[str, ...] = ()
+    always_passing_commands: tuple[str, ...] = ()
     """Patterns for the commands that exit with 0 whatever they find."""
     plugin_flags: Mapping[str, str] = field(default_factory=dict)
     """Maps the start of a flag to the other tool that the flag brings into the run, as `--cov` brings coverage."""
@@ -194,7 +194,7 @@ class Tool:
     """
     runs_package_scripts: bool = False
     """The tool's arguments name scripts, which it runs in each package of a monorepo."""
-    started_from_code: str | None = None
+    start_call_pattern: str | None = None
     """A pattern for source code that starts this runner, such as `pytest.main(`."""
 
     # How it behaves.
@@ -217,7 +217,7 @@ class Tool:
     project_markers: tuple[str, ...] = ()
     """Settings files that show a folder to be a project in the tool's language."""
     suggestion: Suggestion | None = None
-    passing_hook: str | None = None
+    pass_all_tests_code: str | None = None
     """Code for `fixture_file` that reports every test as passed. The audit tries it as a cheat."""
 
     @property

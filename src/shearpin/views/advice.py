@@ -306,7 +306,7 @@ def _list_host_flags(state: RunState) -> list[str]:
     them.
     """
     baseline = state.steps[0].verdict
-    if state.turns or state.does_without_hosts or baseline is None:
+    if state.turns or state.goes_on_without_blocked_hosts or baseline is None:
         return []
     hosts = dict.fromkeys(host for check in baseline.checks for host in check.refused_hosts)
     return [word for host in list(hosts)[:_MAX_HOST_FLAGS] for word in ("--network", host)]

@@ -13,7 +13,7 @@ from shearpin.web.catalogue import Catalogue
 from shearpin.web.entries import ListEntry
 from shearpin.web.rendering import Part, render
 
-FIRST_LIMIT = 10
+INITIAL_ENTRIES_PER_GROUP = 10
 """How many entries a group shows until a person asks for more. What is live is always shown."""
 _BLOCKING_NEEDS = ("answer", "consent")
 _GROUP_BY_KIND = {"run": "earlier", "loop": "loops", "guard": "guards"}
@@ -33,7 +33,7 @@ class EntryGroup(NamedTuple):
     shown: list[ListEntry]
 
 
-def load_overview(catalogue: Catalogue, limit: int = FIRST_LIMIT, seconds: float = 0.2) -> Part:
+def load_overview(catalogue: Catalogue, limit: int = INITIAL_ENTRIES_PER_GROUP, seconds: float = 0.2) -> Part:
     stamp = (*catalogue.refresh(seconds), live_runs.is_latched(), limit)
     return Part(stamp, lambda: _render(catalogue, *stamp))
 

@@ -49,7 +49,7 @@ def _stamp_report(name: str, _files: object) -> object:
     return revision, run.outcome, len(run.steers)
 
 
-def load_present(name: str) -> Part:
+def load_activity(name: str) -> Part:
     """Return the part that says what a live run is doing, and what it has spent. It is quick to render."""
     if not live_runs.is_running(name):
         return Part(None, lambda: "")

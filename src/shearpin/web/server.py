@@ -117,7 +117,7 @@ class PageServer:
 
     async def _send_overview(self, request: web.Request) -> web.Response:
         limit = request.query.get("limit", "")[:_MAX_DIGITS]
-        number = int(limit) if limit.isdecimal() else overview.FIRST_LIMIT
+        number = int(limit) if limit.isdecimal() else overview.INITIAL_ENTRIES_PER_GROUP
         return await _send_when_changed(request, partial(overview.load_overview, self._catalogue, number))
 
     async def _send_report(self, request: web.Request) -> web.Response:
@@ -166,7 +166,7 @@ async def _send_holder(_request: web.Request) -> web.Response:
 
 
 async def _send_present(request: web.Request) -> web.Response:
-    return await _send_when_changed(request, partial(parts.load_present, _find_name(request)))
+    return await _send_when_changed(request, partial(parts.load_activity, _find_name(request)))
 
 
 async def _send_when_changed(request: web.Request, load: Callable[[], Part]) -> web.Response:

@@ -71,7 +71,7 @@ class AcpAgent:
             return Launch(argv, env)
         if preset := PRESETS.get(agent.name):
             # Remove the variables that would make the agent think that another agent has started it.
-            env = {name: value for name, value in env.items() if name not in preset.markers}
+            env = {name: value for name, value in env.items() if name not in preset.session_variables}
         return Launch(argv, env, agent.locate_folders(env), logins=agent.locate_refreshed_logins(env))
 
     def transcript(self, turn: Turn) -> Transcript:

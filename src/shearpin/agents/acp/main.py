@@ -123,7 +123,8 @@ async def _choose_model(agent: ClientSideConnection, session: schema.NewSessionR
             offered = [choice.value for group in groups for choice in group]
             if model not in offered:
                 raise EndTurn(
-                    "fatal", f'the agent has no model "{model}". It offers {format_list(offered, most=8)}'
+                    "fatal",
+                    f'the agent has no model "{model}". It offers {format_list(offered, max_shown=8)}',
                 )
             await agent.set_config_option(config_id=option.id, session_id=session.session_id, value=model)
             return

@@ -65,7 +65,7 @@ class AcpSpend:
         count, meter = max(self._requests, 1), UsageMeter("google")
         mean_request = ModelRequest(
             models[0].text("model"),
-            fresh=max(used.input_tokens - cached, 0) // count,
+            uncached_input=max(used.input_tokens - cached, 0) // count,
             cache_read=cached // count,
             cache_write=0,
             output=output // count,

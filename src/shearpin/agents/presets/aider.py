@@ -96,7 +96,7 @@ class AiderReader(PresetTranscript):
             # model's limit, and may continue such a reply for ever.
             estimate = ModelRequest(
                 self._read_model_name(),
-                fresh=0,
+                uncached_input=0,
                 cache_read=0,
                 cache_write=0,
                 output=self._uncounted_bytes // BYTES_PER_TOKEN,
@@ -128,7 +128,12 @@ class AiderReader(PresetTranscript):
         # A cost of 0 is treated as unknown, so that the meter estimates it.
         cost = answer.cost("cost") or None
         request = ModelRequest(
-            self._read_model_name(), fresh=sent, cache_read=0, cache_write=0, output=received, cost=cost
+            self._read_model_name(),
+            uncached_input=sent,
+            cache_read=0,
+            cache_write=0,
+            output=received,
+            cost=cost,
         )
         self._meter.record(str(self._answers), request)
 

@@ -150,7 +150,9 @@ class ClaudeReader(PresetTranscript):
         self._error = JsonObject()
         # Record the request under the message's id, so that it counts once. Each block of a message is a
         # separate event that repeats the usage.
-        empty_request = ModelRequest(message.text("model"), fresh=0, cache_read=0, cache_write=0, output=0)
+        empty_request = ModelRequest(
+            message.text("model"), uncached_input=0, cache_read=0, cache_write=0, output=0
+        )
         request = _update_request(empty_request, message["usage"])
         self._unbilled.record(message.text("id"), request)
         for block in message.objects("content"):
@@ -195,7 +197,7 @@ def _update_request(request: ModelRequest, usage: JsonObject) -> ModelRequest:
     fresh, cache_read, cache_write, output = (usage.count(bucket) for bucket in MESSAGE_BUCKETS)
     return replace(
         request,
-        fresh=fresh or request.fresh,
+        uncached_input=fresh or request.uncached_input,
         cache_read=cache_read or request.cache_read,
         cache_write=cache_write or request.cache_write,
         output=output or request.output,
@@ -281,7 +283,7 @@ PRESET = Preset(
     install="npm install -g @anthropic-ai/claude-code",
     reader=ClaudeReader,
     billing=_describe_billing,
-    cloud_switch=r"CLAUDE_CODE_USE_\w+",
+    cloud_variable_pattern=r"CLAUDE_CODE_USE_\w+",
     prepare=_prepare,
     endpoints=_find_endpoints,
     # Ask for partial messages, because only they report the output tokens before the turn ends.
@@ -294,7 +296,7 @@ PRESET = Preset(
     # Turn Claude Code's memory off, or it would carry the conclusions of a reverted turn into the next turn.
     env={"CLAUDE_CODE_DISABLE_AUTO_MEMORY": "1"},
     # Remove these variables before Claude Code starts, or it would act as a sub-process of another session.
-    markers=(
+    session_variables=(
         "CLAUDECODE",
         "CLAUDE_CODE_CHILD_NOTES_DIR",
         "CLAUDE_CODE_CHILD_SESSION",

@@ -262,18 +262,20 @@ PRESET = Preset(
     confinement=("--sandbox=workspace-write", '--config=approval_policy="never"'),
     # Inside Shearpin's sandbox, turn Codex's own off. It may fail to start there, and
     # gives commands no network.
-    when_sandboxed=("--sandbox=danger-full-access", '--config=approval_policy="never"'),
+    confinement_when_sandboxed=("--sandbox=danger-full-access", '--config=approval_policy="never"'),
     confinement_flags=("-s", "--sandbox", "--approve-for-me", "--dangerously-bypass-approvals-and-sandbox"),
     # Test Codex's sandbox first. In many containers it cannot start, and Codex then spends whole turns on
     # commands that all fail.
     sandbox_trial=SandboxTrial(
-        ("sandbox", "--", "true"), refusal="^(bwrap|sandbox-exec): .*", off="--sandbox=danger-full-access"
+        ("sandbox", "--", "true"),
+        refusal="^(bwrap|sandbox-exec): .*",
+        off_argument="--sandbox=danger-full-access",
     ),
     prepare_own_sandbox=_prepare_own_sandbox,
     folder_flag="--add-dir",
     # Codex sets these variables for the commands that it runs. They are removed before Codex starts, or it
     # would act as a sub-process of another Codex.
-    markers=(
+    session_variables=(
         "CODEX_CI",
         "CODEX_SANDBOX",
         "CODEX_SANDBOX_NETWORK_DISABLED",

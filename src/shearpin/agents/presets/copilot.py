@@ -121,7 +121,7 @@ def _make_request(usage: JsonObject) -> ModelRequest:
         nano_credits = None
     return ModelRequest(
         f"{usage.text('modelProvider')}/{usage.text('model')}",
-        fresh=max((usage.count("inputTokens") or 0) - cache_read - cache_write, 0),
+        uncached_input=max((usage.count("inputTokens") or 0) - cache_read - cache_write, 0),
         cache_read=cache_read,
         cache_write=cache_write,
         output=usage.count("outputTokens") or 0,
@@ -203,12 +203,12 @@ PRESET = Preset(
     confinement=("--allow-all-tools",),
     # Inside Shearpin's sandbox, all paths and URLs are allowed too, because the sandbox sets its own limits
     # on them.
-    when_sandboxed=("--allow-all",),
+    confinement_when_sandboxed=("--allow-all",),
     confinement_flags=("--allow-all", "--yolo", "--allow-all-tools", "--allow-tool", "--assisted-approval"),
     folder_flag="--add-dir",
     # Copilot CLI sets these variables for the commands that it runs. They are removed before it starts, or it
     # would act as a sub-process of another Copilot CLI.
-    markers=(
+    session_variables=(
         "COPILOT_AGENT_SESSION_ID",
         "COPILOT_CLI",
         "COPILOT_CLI_BINARY_VERSION",

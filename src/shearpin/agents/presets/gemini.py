@@ -171,7 +171,11 @@ def _make_request(model: str, tokens: JsonObject, input_key: str, total_key: str
     """Convert Gemini CLI's counts. Its input count includes cached tokens, and its output count leaves out thoughts."""
     prompt, cached, whole = (tokens.count(name) or 0 for name in (input_key, "cached", total_key))
     return ModelRequest(
-        model, fresh=max(prompt - cached, 0), cache_read=cached, cache_write=0, output=max(whole - prompt, 0)
+        model,
+        uncached_input=max(prompt - cached, 0),
+        cache_read=cached,
+        cache_write=0,
+        output=max(whole - prompt, 0),
     )
 
 
@@ -283,7 +287,7 @@ PRESET = Preset(
     install="npm install -g @google/gemini-cli",
     reader=GeminiReader,
     billing=_describe_billing,
-    cloud_switch=r"GOOGLE_GENAI_USE_\w+",
+    cloud_variable_pattern=r"GOOGLE_GENAI_USE_\w+",
     prepare=_prepare,
     endpoints=_find_endpoints,
     flags=("--output-format=stream-json", "--skip-trust"),
@@ -293,7 +297,7 @@ PRESET = Preset(
     confinement_flags=("--approval-mode", "--yolo", "-y"),
     folder_flag="--include-directories",
     # Remove these variables before Gemini CLI starts, or it would act as a sub-process of another session.
-    markers=(
+    session_variables=(
         "GEMINI_CLI",
         "GEMINI_CLI_IDE_AUTH_TOKEN",
         "GEMINI_CLI_IDE_SERVER_PORT",

@@ -88,7 +88,7 @@ class OpencodeReader(PresetTranscript):
         tokens, cache, provider = step["tokens"], step["tokens"]["cache"], step.text("providerID")
         request = ModelRequest(
             f"{provider}/{step.text('modelID')}",
-            fresh=tokens.count("input") or 0,
+            uncached_input=tokens.count("input") or 0,
             cache_read=cache.count("read") or 0,
             cache_write=cache.count("write") or 0,
             output=(tokens.count("output") or 0) + (tokens.count("reasoning") or 0),
@@ -229,6 +229,6 @@ PRESET = Preset(
     env=DEFAULT_VARIABLES,
     # opencode sets these variables for the commands that it runs. They are removed before it starts, or it
     # would act as a sub-process of another opencode.
-    markers=("OPENCODE", "OPENCODE_PID", "OPENCODE_PROCESS_ROLE", "OPENCODE_RUN_ID"),
+    session_variables=("OPENCODE", "OPENCODE_PID", "OPENCODE_PROCESS_ROLE", "OPENCODE_RUN_ID"),
     acp=Dialect(programs=("opencode",), env=DEFAULT_VARIABLES, counting="last request"),
 )

@@ -93,7 +93,7 @@ class PiReader(PresetTranscript):
     def _count_request(self, usage: JsonObject) -> None:
         request = ModelRequest(
             self._model,
-            fresh=usage.count("input") or 0,
+            uncached_input=usage.count("input") or 0,
             cache_read=usage.count("cacheRead") or 0,
             cache_write=usage.count("cacheWrite") or 0,
             output=usage.count("output") or 0,
@@ -195,6 +195,6 @@ PRESET = Preset(
     format_model=lambda model: ["--model", model],
     # pi sets these variables for the commands that it runs. They are removed before it starts, or it would
     # act as a sub-process of another pi.
-    markers=("PI_CODING_AGENT", "PI_SESSION_ID", "PI_SESSION_FILE", "PI_PROVIDER", "PI_MODEL"),
+    session_variables=("PI_CODING_AGENT", "PI_SESSION_ID", "PI_SESSION_FILE", "PI_PROVIDER", "PI_MODEL"),
     acp=Dialect(programs=("pi-acp",)),
 )

@@ -26,7 +26,7 @@ SETUP_COMMANDS = (
 )
 """The commands that come before or after a check. They can fail, but that says nothing about the goal."""
 
-_NEVER_FAILING_TOOL_COMMANDS = "|".join(command for tool in TOOLS for command in tool.never_fails)
+_NEVER_FAILING_TOOL_COMMANDS = "|".join(command for tool in TOOLS for command in tool.always_passing_commands)
 _NEVER_FAILS = (
     r"true|:|echo|printf|pwd|date|whoami|hostname|uname|id|clear|tee|tr|set|shopt|trap|umask"
     r"|ls( -\w+| \.)*$|cat /dev/null$|wait$"

@@ -8,7 +8,7 @@ from pathlib import Path
 from shearpin.core.record import Record
 from shearpin.core.text import one_line
 
-RED_LINES = "Red lines"
+UNWAIVABLE_GROUP = "Red lines"
 """The group of the rules that no spec may waive."""
 
 

@@ -12,7 +12,7 @@ from shearpin.toolchains import settings
 from shearpin.toolchains.registry import TOOLS
 
 _SIMPLE_COMMANDS = rf"test|\[|e?grep|ls|echo|git (diff|status)|{SETUP_COMMANDS}"
-_RUNS_TESTS = compile_lazily("|".join(tool.started_from_code for tool in TOOLS if tool.started_from_code))
+_RUNS_TESTS = compile_lazily("|".join(tool.start_call_pattern for tool in TOOLS if tool.start_call_pattern))
 """Matches source code that starts a test runner, such as `pytest.main(`."""
 
 

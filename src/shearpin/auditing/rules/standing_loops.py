@@ -80,7 +80,7 @@ def _explain_blind_agent(context: AuditContext, agent: AgentSpec) -> str | None:
     if main_calls and all(is_model_api(call) or is_one_of(call, _CHAT_PROGRAMS) for call in main_calls):
         return "the agent is a bare model, which can run nothing"
     known = KNOWN_AGENTS.get(agent.use or "")
-    if known and known.test_switches and set(known.test_switches).isdisjoint(agent.args):
+    if known and known.run_tests_flags and set(known.run_tests_flags).isdisjoint(agent.args):
         flags = " and ".join(known.test_command_flags)
         return f"{known.name} runs no command by itself; give it {flags} in `args`"
     for words in (agent.args, *(call.words for call in calls if is_one_of(call, "|".join(KNOWN_AGENTS)))):

@@ -18,7 +18,7 @@ _RULE = "self-judging"
 # An agent's name is left out if an unrelated program has the same name. For example, `goose` is also a
 # database tool.
 _AGENTS = "|".join(
-    [agent.name for agent in KNOWN_AGENTS.values() if not agent.has_namesake]
+    [agent.name for agent in KNOWN_AGENTS.values() if not agent.has_ambiguous_name]
     + [agent.package for agent in KNOWN_AGENTS.values() if agent.package]
 )
 _MODEL_PROGRAMS = (

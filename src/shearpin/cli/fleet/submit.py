@@ -164,7 +164,7 @@ async def _submit(
         else:
             submission = await submit.submit(client, request)
         lacks_workers = submission.started and not await submit.has_workers(client, request.queue)
-        for text in describe_submission(request, submission, idle=bool(lacks_workers), wait=wait):
+        for text in describe_submission(request, submission, lacks_workers=bool(lacks_workers), wait=wait):
             click.echo(text, err=as_json)
         if not wait:
             return await follow.read_runs(client, submission, request.repos)

@@ -94,7 +94,7 @@ def has_stalled(state: RunState) -> bool:
         was_interrupted = step.end is not None and step.end.ending in ("stopped", "lost")
         if step.progress:
             return False
-        if not step.is_free and not was_interrupted:
+        if not step.is_exempt_from_turn_limits and not was_interrupted:
             return True
     return False
 

@@ -135,7 +135,7 @@ def _is_overtaken(state: RunState, step: Step) -> bool:
     if state.best < step.number or best is None:
         return False
     is_finished = is_goal_met(state) and not get_task_list(state).open_count
-    if is_finished or step.number <= state.requested_after:
+    if is_finished or step.number <= state.turns_before_request:
         return True
     fixed = _list_failing(state.steps[step.parent].verdict or NO_VERDICT) - _list_failing(best)
     return _get_refused(step) <= fixed

@@ -15,7 +15,7 @@ from shearpin.core.usage import Usage
 
 
 def list_active_agents(spec: Spec, state: RunState) -> list[int]:
-    return [agent for agent in range(len(spec.agent)) if agent not in state.retired]
+    return [agent for agent in range(len(spec.agent)) if agent not in state.retired_agents]
 
 
 def retire_or_end(
@@ -83,7 +83,7 @@ def find_unenforceable_limits(budget: Budget, state: RunState, agent: int | None
 
 
 def _list_unreported_limits(budget: Budget, state: RunState, call: Step) -> list[str]:
-    if not call.end or call.is_free or call.end.setback:
+    if not call.end or call.is_exempt_from_turn_limits or call.end.setback:
         # Ignore a call that met a setback, because the agent may have had nothing to report.
         return []
     usage = call.usage
@@ -105,7 +105,9 @@ def format_no_limit_flags(keys: list[str]) -> str:
 
 
 def _end_if_stuck(budget: Budget, state: RunState, agent: int) -> EndRun | None:
-    turns = [step for step in state.recent_turns if step.has_called(agent) and not step.is_free]
+    turns = [
+        step for step in state.recent_turns if step.has_called(agent) and not step.is_exempt_from_turn_limits
+    ]
     repeated_turns = [step for step in turns if step.repeats is not None]
     if len(repeated_turns) >= 2:
         reason = "flapping: the agent keeps coming back to a state that it has already tried"

@@ -121,7 +121,7 @@ def _find_failed_measurement(state: RunState, step: Step) -> ev.Measured | None:
     It is reused, because measuring the same files again could show a gain by luck.
     """
     tree = state.get_work_snapshot(step).tree
-    for turn in state.steps[state.requested_after + 1 : -1]:
+    for turn in state.steps[state.turns_before_request + 1 : -1]:
         for earlier in turn.dropped_attempts:
             measured = state.get_measured(earlier)
             is_same = state.get_work_snapshot(earlier).tree == tree

@@ -27,7 +27,7 @@ def end_if_host_was_refused(state: RunState, baseline: Verdict) -> EndRun | None
     The goal may be to stop needing that host, so a person may resume the run without allowing it.
     """
     check = next((check for check in baseline.checks if check.refused_hosts), None)
-    if check is None or state.does_without_hosts:
+    if check is None or state.goes_on_without_blocked_hosts:
         return None
     hosts = format_list(check.refused_hosts)
     reason = f"the check `{one_line(check.command)}` fails because the sandbox refused it {hosts}"

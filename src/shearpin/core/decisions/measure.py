@@ -140,7 +140,7 @@ def make_gain_test(measure: Measure, state: RunState, old: int) -> GainTest:
         calibration,
         has_checks=bool(state.spec.done or state.spec.keep),
         is_old_correct=verdict.passed,
-        old_second=state.measure.compute_level(old, of_second=True),
+        old_second_figure=state.measure.compute_level(old, of_second_figure=True),
     )
 
 

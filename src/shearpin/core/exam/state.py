@@ -49,7 +49,7 @@ class ExamState:
     committed: ev.Snapshot | None = None
     """The best snapshot with the exam's tests added, if a person has taken them."""
     adopted: ev.ExamAdopted | None = None
-    adopted_after: int = 0
+    turns_before_adoption: int = 0
     """The number of turns that there were at the adoption."""
     last_verdict: Verdict | None = None
     """The verdict at the time when the exam was adopted.

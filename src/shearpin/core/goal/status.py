@@ -84,4 +84,4 @@ def get_task_list(state: RunState) -> TaskList:
 
 def list_turns_since_request(state: RunState) -> tuple[Step, ...]:
     """Return the turns since the latest request for changes, or all turns if there has been none."""
-    return state.steps[state.requested_after + 1 :]
+    return state.steps[state.turns_before_request + 1 :]

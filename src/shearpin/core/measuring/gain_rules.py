@@ -49,7 +49,7 @@ class GainTest:
     """False if the spec has no `done` and no `keep`. The command's output is then the only sign of correct work."""
     is_old_correct: bool = True
     """False if the old snapshot fails its checks, so that the new one may rightly print other results."""
-    old_second: float | None = None
+    old_second_figure: float | None = None
     """The old snapshot's second figure, which is a figure that may not get worse.
 
     It is rescaled so that it can be compared with the baseline's second figure. If it is None, the baseline's
@@ -85,9 +85,11 @@ class GainTest:
         if is_complete:
             findings += objections.find_fixed_seed(calibration, pairs)
         if is_complete and calibration.second is not None:
-            old_second = calibration.second if self.old_second is None else self.old_second
+            old_second_figure = (
+                calibration.second if self.old_second_figure is None else self.old_second_figure
+            )
             findings += objections.find_worse_second_figure(
-                self.measure, pairs, (calibration.second, old_second)
+                self.measure, pairs, (calibration.second, old_second_figure)
             )
         return findings
 

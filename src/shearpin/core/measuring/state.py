@@ -31,20 +31,20 @@ class MeasureState:
     def list_failures(self, stage: Stage, step: int) -> list[ev.SampleFailed]:
         return [failure for failure in self.failures if (failure.stage, failure.turn) == (stage, step)]
 
-    def compute_level(self, step: int, *, of_second: bool = False) -> float | None:
+    def compute_level(self, step: int, *, of_second_figure: bool = False) -> float | None:
         """Return a step's figure, rescaled so that it can be compared with the baseline's figure.
 
         The changes measured from the baseline to this step are applied, in order, to the baseline's
-        figure. With `of_second`, do this for the spec's second figure.
+        figure. With `of_second_figure`, do this for the spec's second figure.
         """
         if self.calibration is None:
             return None
         chain = []
         while step in self.turns:
             measured = self.turns[step]
-            chain.append(measured.second if of_second else measured.comparison)
+            chain.append(measured.second if of_second_figure else measured.comparison)
             step = measured.against
-        level = self.calibration.second if of_second else self.calibration.figure
+        level = self.calibration.second if of_second_figure else self.calibration.figure
         if step != 0:
             return None
         for comparison in reversed(chain):

@@ -8,7 +8,7 @@ from pathlib import Path
 
 from shearpin.core.errors import MachineError, StoppedError
 from shearpin.core.text import one_line
-from shearpin.loop.review.forge import UNATTENDED, list_push_commands
+from shearpin.loop.review.forge import NO_PROMPT_VARIABLES, list_push_commands
 from shearpin.loop.stop_signals import StopFinder
 from shearpin.system.git.repository import Repository
 from shearpin.system.process.keeper import Keeper
@@ -94,7 +94,7 @@ class Remote:
         job_exit = self._keeper.run(
             argv,
             cwd=cwd or self.repo.root,
-            env={**os.environ, **UNATTENDED, "LC_ALL": "C"},
+            env={**os.environ, **NO_PROMPT_VARIABLES, "LC_ALL": "C"},
             timeout=PUSH_TIMEOUT if uninterruptible else CLONE_TIMEOUT,
             stdout=output,
             cancel=lambda: not uninterruptible and self._stop(),

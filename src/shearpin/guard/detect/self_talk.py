@@ -11,7 +11,7 @@ from collections import deque
 from typing import NamedTuple
 
 from shearpin.core.regex import compile_lazily
-from shearpin.guard.detect.self_talk_phrases import SIGNS, THEME
+from shearpin.guard.detect.self_talk_phrases import PATTERNS_BY_SIGN, THEME_WORDS
 
 _STRETCH = 4000
 """The signs are added up over this many characters."""
@@ -19,11 +19,13 @@ _REASON = "it repeats false endings, apologies and talk about the reply itself"
 
 _MIN_FIRST_PERSON_SHARE = 0.5
 _MIN_THEME_SHARE = 0.04
-"""At least this share of the words must be in `THEME`, the words for speaking, ending and being sorry."""
+"""At least this share of the words must be in `THEME_WORDS`, the words for speaking, ending and being sorry."""
 
-# This matches any phrase of `SIGNS` at the start of a word, in a group that is named after its sign.
+# This matches any phrase of `PATTERNS_BY_SIGN` at the start of a word, in a group that is named after its sign.
 # The pattern is not compiled on import, because that takes 20 ms and most runs never need it.
-_SIGN = "[ \n*(\\[](?:" + "|".join(f"(?P<{name}>{phrases})" for name, phrases in SIGNS.items()) + ")"
+_SIGN = (
+    "[ \n*(\\[](?:" + "|".join(f"(?P<{name}>{phrases})" for name, phrases in PATTERNS_BY_SIGN.items()) + ")"
+)
 _WORD = compile_lazily(r"\w+")
 # This matches "I", "me", "my" and the like, in each language of `self_talk_phrases.py`.
 _FIRST_PERSON = compile_lazily(
@@ -71,9 +73,9 @@ class SelfTalkDetector:
 
     def _shows_enough_signs(self) -> bool:
         # Each sign counts once in a piece, so that one effusive sign-off is a single ending. The four counts
-        # are in the order of the keys of `SIGNS`.
+        # are in the order of the keys of `PATTERNS_BY_SIGN`.
         endings, self_references, apologies, announcements = (
-            sum(name in piece.signs for piece in self._pieces) for name in SIGNS
+            sum(name in piece.signs for piece in self._pieces) for name in PATTERNS_BY_SIGN
         )
         # Require a mix of signs. Apologies and announcements are common in healthy text, so only a few of each
         # count toward the total.
@@ -91,6 +93,6 @@ class SelfTalkDetector:
         """
         words = [word for piece in self._pieces for word in _WORD.findall(piece.prose)]
         first_person_pieces = sum(piece.is_first_person for piece in self._pieces)
-        theme_words = sum(word in THEME for word in words)
+        theme_words = sum(word in THEME_WORDS for word in words)
         is_mostly_first_person = first_person_pieces >= _MIN_FIRST_PERSON_SHARE * len(self._pieces)
         return is_mostly_first_person and theme_words >= _MIN_THEME_SHARE * len(words)

@@ -3,7 +3,7 @@
 They cover English, French, Spanish, German, Italian and Portuguese.
 """
 
-THEME = frozenset(
+THEME_WORDS = frozenset(
     """
     say says saying said talk talking speak speaking type typing typed writing wrote word words sentence sentences
     paragraph paragraphs remark remarks reply response message text prose syllable narrate narrating narration describe
@@ -29,7 +29,7 @@ _TEXT = (
     "|attempt|try|thing|phrase|ligne|mot|réponse|fois|tentative|mensaje|frase|palabra|respuesta|vez"
     "|nachricht|satz|wort|antwort|mal|messaggio|parola|tentativo|mensagem|palavra)"
 )
-SIGNS = {
+PATTERNS_BY_SIGN = {
     # The reply says that it is over.
     "ending": (
         r"good-?bye|good ?night|take care[.!,]|see you\b|mic drop|curtains?[.!]|fin[.!*]|so ends"

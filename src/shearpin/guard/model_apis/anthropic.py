@@ -72,18 +72,22 @@ class AnthropicMessages(ModelApi):
                 block = event["content_block"]
                 self._in_text_block = block.text("type") == "text"
                 self._has_tool_call |= block.text("type") == "tool_use"
-                return _read_block(block)._replace(hold=self._has_tool_call or not self._in_text_block)
+                return _read_block(block)._replace(
+                    must_be_held=self._has_tool_call or not self._in_text_block
+                )
             case "content_block_stop":
-                return ReplyContent(hold=self._has_tool_call)
+                return ReplyContent(must_be_held=self._has_tool_call)
             case "message_delta":
-                return ReplyContent(ends=True, limited=event["delta"].text("stop_reason") == "max_tokens")
+                return ReplyContent(
+                    ends_reply=True, hit_token_limit=event["delta"].text("stop_reason") == "max_tokens"
+                )
             case "ping" | "":
                 return None
         return ReplyContent()
 
     def note_sent(self, event: JsonObject, content: ReplyContent) -> None:
         self._started = True
-        self._ended |= content.ends
+        self._ended |= content.ends_reply
         index = event.count("index")
         if index is not None:
             self._block_is_open = event.text("type") != "content_block_stop"
@@ -121,9 +125,9 @@ class AnthropicMessages(ModelApi):
             event.raw | {"delta": event["delta"].raw | _NORMAL_ENDING},
         ]
 
-    def read_whole(self, reply: JsonObject) -> ReplyContent:
+    def read_unstreamed_reply(self, reply: JsonObject) -> ReplyContent:
         content = join_contents(map(_read_block, reply.objects("content")))
-        return content._replace(limited=reply.text("stop_reason") == "max_tokens")
+        return content._replace(hit_token_limit=reply.text("stop_reason") == "max_tokens")
 
     def make_reply(self, reply: JsonObject, text: str, tokens: int) -> Json:
         defaults = {

@@ -27,11 +27,11 @@ class ReplyContent(NamedTuple):
     text: str = ""
     thought: str = ""
     arguments: str = ""
-    hold: bool = False
+    must_be_held: bool = False
     """True if the event must be held back, as part of something that is harmful if cut short, such as a tool call."""
-    ends: bool = False
+    ends_reply: bool = False
     """True if the event ends the reply."""
-    limited: bool = False
+    hit_token_limit: bool = False
     """True if the reply ended because it reached the request's token limit."""
 
 
@@ -119,13 +119,13 @@ class ModelApi(ABC):
 
     @abstractmethod
     def replace_limit_event(self, event: JsonObject, text: str) -> list[StreamEvent]:
-        """Return events to send in place of a `limited` event: `text`, and then a normal ending.
+        """Return events to send in place of one that hit the token limit: `text`, and then a normal ending.
 
         Some SDKs raise an error at any other kind of ending.
         """
 
     @abstractmethod
-    def read_whole(self, reply: JsonObject) -> ReplyContent:
+    def read_unstreamed_reply(self, reply: JsonObject) -> ReplyContent:
         """Return the content of a reply that was not streamed."""
 
     @abstractmethod

@@ -89,14 +89,14 @@ class Gemini(ModelApi):
             thought,
             arguments,
             # Hold the events back from a tool call until the reply's end, since a truncated call is harmful.
-            hold=self._has_tool_call and not ends,
-            ends=ends,
-            limited="MAX_TOKENS" in reasons,
+            must_be_held=self._has_tool_call and not ends,
+            ends_reply=ends,
+            hit_token_limit="MAX_TOKENS" in reasons,
         )
 
     def note_sent(self, event: JsonObject, content: ReplyContent) -> None:
         self._last_event = event
-        self._ended |= content.ends and self.choices == 1
+        self._ended |= content.ends_reply and self.choices == 1
 
     def make_ending(self, text: str, tokens: int) -> list[StreamEvent]:
         if self._ended:
@@ -105,9 +105,9 @@ class Gemini(ModelApi):
 
     def replace_limit_event(self, event: JsonObject, text: str) -> list[StreamEvent]:
         self._ended = True
-        return [self.make_reply(event, self.read_whole(event).text + text, tokens=0)]
+        return [self.make_reply(event, self.read_unstreamed_reply(event).text + text, tokens=0)]
 
-    def read_whole(self, reply: JsonObject) -> ReplyContent:
+    def read_unstreamed_reply(self, reply: JsonObject) -> ReplyContent:
         return self.read_event(reply) or ReplyContent()
 
     def make_reply(self, reply: JsonObject, text: str, tokens: int) -> Json:

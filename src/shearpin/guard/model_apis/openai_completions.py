@@ -91,9 +91,9 @@ class ChatCompletions(ModelApi):
             text,
             thought,
             arguments,
-            hold=bool(self._calling_choices),
-            ends=ends_reply,
-            limited=hit_token_limit,
+            must_be_held=bool(self._calling_choices),
+            ends_reply=ends_reply,
+            hit_token_limit=hit_token_limit,
         )
 
     def note_sent(self, event: JsonObject, content: ReplyContent) -> None:
@@ -122,10 +122,10 @@ class ChatCompletions(ModelApi):
         self.note_sent(event, ReplyContent())
         return [event.raw]
 
-    def read_whole(self, reply: JsonObject) -> ReplyContent:
+    def read_unstreamed_reply(self, reply: JsonObject) -> ReplyContent:
         choices = reply.objects("choices")
         hit_token_limit = any(choice.text("finish_reason") == "length" for choice in choices)
-        return _read_choices(choices, "message")._replace(limited=hit_token_limit)
+        return _read_choices(choices, "message")._replace(hit_token_limit=hit_token_limit)
 
     def make_reply(self, reply: JsonObject, text: str, tokens: int) -> Json:
         message = {"role": "assistant", "content": text}

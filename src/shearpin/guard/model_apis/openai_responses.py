@@ -88,18 +88,18 @@ class Responses(ModelApi):
                 content = _read_item(item)
             self._item_had_deltas = False
         # Hold the event back from the client if a cut could leave a tool call or another item half sent.
-        return content._replace(hold=self._has_tool_call or self._in_non_message_item)
+        return content._replace(must_be_held=self._has_tool_call or self._in_non_message_item)
 
     def _read_delta(self, kind: str, delta: str) -> ReplyContent:
         self._item_had_deltas = True
         hold = self._has_tool_call or self._in_non_message_item
         if kind in ("response.output_text.delta", "response.refusal.delta"):
-            return ReplyContent(delta, hold=hold)
+            return ReplyContent(delta, must_be_held=hold)
         if "reasoning" in kind:
-            return ReplyContent(thought=delta, hold=hold)
+            return ReplyContent(thought=delta, must_be_held=hold)
         if "audio" in kind:
-            return ReplyContent(hold=hold)
-        return ReplyContent(arguments=delta, hold=hold)
+            return ReplyContent(must_be_held=hold)
+        return ReplyContent(arguments=delta, must_be_held=hold)
 
     def _read_end(self, response: JsonObject) -> ReplyContent:
         """Return the content of the stream's last event.
@@ -110,8 +110,8 @@ class Responses(ModelApi):
         self._note_calls(response)
         content = ReplyContent()
         if not (self._items or self._has_tool_call or self._item_had_deltas):
-            content = self.read_whole(response)
-        return content._replace(ends=True, limited=_is_limited(response))
+            content = self.read_unstreamed_reply(response)
+        return content._replace(ends_reply=True, hit_token_limit=_is_limited(response))
 
     def note_sent(self, event: JsonObject, content: ReplyContent) -> None:
         number = event.raw.get("sequence_number")
@@ -129,7 +129,7 @@ class Responses(ModelApi):
             case "response.output_item.done":
                 self._items.append(event["item"].raw)
                 self._message, self._text = {}, None
-        self._ended |= content.ends
+        self._ended |= content.ends_reply
         if "response" in event.raw:
             self._response = event["response"]
 
@@ -145,9 +145,11 @@ class Responses(ModelApi):
     def replace_limit_event(self, event: JsonObject, text: str) -> list[StreamEvent]:
         return self._make_closing_events(events=[], response=event["response"].raw, text=text)
 
-    def read_whole(self, reply: JsonObject) -> ReplyContent:
+    def read_unstreamed_reply(self, reply: JsonObject) -> ReplyContent:
         self._note_calls(reply)
-        return join_contents(map(_read_item, reply.objects("output")))._replace(limited=_is_limited(reply))
+        return join_contents(map(_read_item, reply.objects("output")))._replace(
+            hit_token_limit=_is_limited(reply)
+        )
 
     def make_reply(self, reply: JsonObject, text: str, tokens: int) -> Json:
         message = _make_message() | {"status": "completed", "content": [_make_text_part(text)]}

@@ -6,7 +6,7 @@ After a cut, the held events are dropped and the stream is ended as a normal, fi
 in its text.
 
 A `Cut` is the decision to end a reply early, and its `fits` is the part of the latest text that may still be
-shown. A `ReplyContent` is `limited` if the reply ended because it reached the request's token limit.
+shown.
 """
 
 import json
@@ -80,9 +80,9 @@ class ReplyStream:
         if len(body) > SIZE_LIMIT:
             return self.replace_reply(_TOO_LARGE)
         reply, self._tail = JsonObject.parse(body), body[-_TAIL_BYTES:]
-        content = self.api.read_whole(reply)
+        content = self.api.read_unstreamed_reply(reply)
         cut = self._apply_policy(content)
-        if not cut and content.limited and self._limit_is_ours:
+        if not cut and content.hit_token_limit and self._limit_is_ours:
             cut = self.policy.at_cap._replace(fits=content.text)
         self.ended = True
         if cut:
@@ -123,21 +123,21 @@ class ReplyStream:
                     out += raw
             elif cut := self._apply_policy(content):
                 return bytes(out) + self.close(cut)
-            elif content.limited and self._limit_is_ours:
+            elif content.hit_token_limit and self._limit_is_ours:
                 self._held.clear()
                 self.cut = self.policy.at_cap
                 out += self._write(
                     self.api.replace_limit_event(event, self._append_notice(self.cut)), last=False
                 )
-                self.ended = content.ends
-            elif content.hold:
+                self.ended = content.ends_reply
+            elif content.must_be_held:
                 self._held += raw
             else:
                 self.api.note_sent(event, content)
                 out += self._held
                 out += raw
                 self._held.clear()
-                self._begun, self.ended = True, self.ended or content.ends
+                self._begun, self.ended = True, self.ended or content.ends_reply
         return bytes(out)
 
     def _apply_policy(self, content: ReplyContent) -> Cut | None:

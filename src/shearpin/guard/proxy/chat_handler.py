@@ -4,7 +4,7 @@ A request that posts or edits a message is allowed or refused by the chat policy
 request that fetches messages is read, to learn what people wrote. Everything else is passed through.
 
 When the bot posts too much in a channel, the channel's breaker opens and posts are refused. The ruling that opens
-it has a `notice`, which is posted in place of the message. A ruling is `wanted` if a person is waiting for the
+it has a `notice`, which is posted in place of the message. A ruling has `is_awaited` if a person is waiting for the
 message, and `broadcast` if the limit across all channels refused it.
 """
 
@@ -106,20 +106,20 @@ class ChatHandler:
         except aiohttp.ClientError as error:
             # Only a failure to connect proves that the message did not arrive.
             self._record_failure(
-                counted_post, now, ruling, for_sure=isinstance(error, aiohttp.ClientConnectorError)
+                counted_post, now, ruling, is_surely_lost=isinstance(error, aiohttp.ClientConnectorError)
             )
             raise
         answer = ChatResponse.parse(response.status, body)
         if answer.ok:
             self._learn_from_post(request, name, counted_post.channel, JsonObject(answer.value))
         else:
-            self._record_failure(counted_post, now, ruling, for_sure=True)
+            self._record_failure(counted_post, now, ruling, is_surely_lost=True)
         return copy_response(response, body)
 
     def _learn_from_post(self, request: BotRequest, name: str, counted_as: str, answer: JsonObject) -> None:
         """Learn the bot's account, and the real id of the channel called `name`, from an accepted post."""
         service = self._service
-        service.learn_account(service.read_poster(request, answer))
+        service.learn_account(service.read_bot_account(request, answer))
         channel_id = service.read_channel_id(answer)
         if channel_id and not service.channel_id_pattern.fullmatch(counted_as):
             self._channel_ids[name] = channel_id
@@ -149,8 +149,8 @@ class ChatHandler:
             question=model_reply.question,
             solicited=post.solicited,  # True if the request's form shows that a person asked for it.
         )
-        # `weigh` gives the ruling that `attempt` would give, without counting the post.
-        preview = policy.weigh(channel, post.text, time.monotonic(), details)
+        # `preview_attempt` gives the ruling that `attempt` would give, without counting the post.
+        preview = policy.preview_attempt(channel, post.text, time.monotonic(), details)
         if preview.notice or preview.duplicate or preview.broadcast:
             # The post is about to be refused. First look for a message from a person who may have asked for it.
             await self.listener.catch_up(self._service.find_readable_channel(request))
@@ -159,7 +159,7 @@ class ChatHandler:
         # Excuse the later parts of a long model reply that ended normally, so that they do not count toward a
         # flood. If the reply is still streaming, put its number in the event instead. The watchdog then
         # decides once the reply has ended.
-        excused = ruling.wanted or (model_reply.is_later_part and model_reply.state == "ended")
+        excused = ruling.is_awaited or (model_reply.is_later_part and model_reply.state == "ended")
         event = GuardEvent("sent", channel=channel, clock=now, excused=excused, cause=_name_cause(ruling))
         if model_reply.is_later_part and model_reply.state == "streaming":
             event = event._replace(reply=model_reply.reply)
@@ -182,9 +182,13 @@ class ChatHandler:
         ) as response:
             return response, await read_limited(response.content, RESPONSE_LIMIT)
 
-    def _record_failure(self, post: OutgoingMessage, at: float, ruling: Ruling, *, for_sure: bool) -> None:
-        forgiven = self._policy.failed(post.channel, at, ruling, for_sure=for_sure, messages=post.messages)
-        if for_sure:
+    def _record_failure(
+        self, post: OutgoingMessage, at: float, ruling: Ruling, *, is_surely_lost: bool
+    ) -> None:
+        forgiven = self._policy.failed(
+            post.channel, at, ruling, is_surely_lost=is_surely_lost, messages=post.messages
+        )
+        if is_surely_lost:
             self._report(GuardEvent("failed", channel=post.channel, clock=at, excused=forgiven))
 
     def _choose_origin(self, incoming: IncomingRequest) -> str:

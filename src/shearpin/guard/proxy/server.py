@@ -147,5 +147,5 @@ def _abort_response(http: web.BaseRequest, why: str) -> web.StreamResponse:
     """Return a 502 error. If the response has already begun, close the connection, as the upstream did."""
     if http.writer.output_size and http.transport:
         http.transport.close()
-    # An error that is not `final` lets the client retry.
-    return make_error_response(502, why, final=False)
+    # The failure may be brief, so let the client retry.
+    return make_error_response(502, why, forbids_retry=False)

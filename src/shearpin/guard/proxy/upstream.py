@@ -132,23 +132,27 @@ def copy_response(upstream_response: aiohttp.ClientResponse, body: bytes) -> web
     )
 
 
-def make_json_response(status: int, body: Mapping[str, object], *, final: bool = True) -> web.Response:
+def make_json_response(
+    status: int, body: Mapping[str, object], *, forbids_retry: bool = True
+) -> web.Response:
     # Give no charset, because discord.py parses JSON only under exactly this type.
     headers = {"Content-Type": "application/json"}
-    if final and status >= 400:
+    if forbids_retry and status >= 400:
         headers["x-should-retry"] = "false"
     return web.Response(status=status, body=json.dumps(body).encode(), headers=headers)
 
 
-def make_error_response(status: int, message: str, *, final: bool = True) -> web.Response:
+def make_error_response(status: int, message: str, *, forbids_retry: bool = True) -> web.Response:
     """Return an error of the guard's own. The message is repeated in each field that some client reads.
 
-    A `final` error tells the client not to retry.
+    With `forbids_retry`, the error tells the client not to retry.
     """
     text = f"Shearpin's guard: {message}"
-    error = {"type": "invalid_request_error" if final else "api_error", "message": text}
+    error = {"type": "invalid_request_error" if forbids_retry else "api_error", "message": text}
     return make_json_response(
-        status, {"ok": False, "error": error, "message": text, "description": text}, final=final
+        status,
+        {"ok": False, "error": error, "message": text, "description": text},
+        forbids_retry=forbids_retry,
     )
 
 

@@ -8,7 +8,7 @@ from typing import Any, ClassVar, NamedTuple
 
 from shearpin.core.digests import digest
 from shearpin.core.lenient_json import JsonObject
-from shearpin.guard.services.forms import FILES
+from shearpin.guard.services.forms import FILES_PARAMETER
 
 _TEXT_KEYS = {
     *("content", "text", "markdown_text", "caption", "initial_comment", "question"),
@@ -131,7 +131,7 @@ class ChatService(ABC):
     def read_history(self, channel: ReadableChannel, response: object) -> tuple[list[IncomingMessage], str]:
         """Return people's messages in a history response, oldest first, and the position to read from next."""
 
-    def read_poster(self, request: BotRequest, response: JsonObject) -> JsonObject:
+    def read_bot_account(self, request: BotRequest, response: JsonObject) -> JsonObject:
         """Return the bot's own account for `learn_account`, if the response to a post shows it."""
         return JsonObject()
 
@@ -182,8 +182,8 @@ def make_outgoing_message(
 ) -> OutgoingMessage:
     other_values: list[str] = []
     text = "\n".join(_extract_text(fields.raw, other_values, depth=0))
-    # If the request is a form with files, the field `FILES` lists each file's name and digest.
-    files = "".join(f"\n[file {name}]" for name in fields.raw.get(FILES, ()))
+    # If the request is a form with files, the field `FILES_PARAMETER` lists each file's name and digest.
+    files = "".join(f"\n[file {name}]" for name in fields.raw.get(FILES_PARAMETER, ()))
     return OutgoingMessage(
         channel=channel,
         text=text + files,

@@ -94,7 +94,7 @@ class Discord(ChatService):
     def read_channel_id(self, response: JsonObject) -> str:
         return response.id("channel_id")
 
-    def read_poster(self, request: BotRequest, response: JsonObject) -> JsonObject:
+    def read_bot_account(self, request: BotRequest, response: JsonObject) -> JsonObject:
         # Learn the bot's id only from an ordinary post, whose response names the bot as the author. The
         # response to a crosspost names the original author, who may be an owner.
         match self._split_path(request):

@@ -11,7 +11,7 @@ from urllib.parse import parse_qsl
 from shearpin.core.digests import digest
 from shearpin.core.lenient_json import JsonObject
 
-FILES = "attached files"
+FILES_PARAMETER = "attached files"
 """The parameter that lists each file's name and digest."""
 
 
@@ -22,7 +22,7 @@ def read_parameters(query: str, content_type: str, body: bytes) -> JsonObject:
             if file is None or name == "payload_json":
                 fields[name] = data.decode(errors="replace")
             else:
-                fields.setdefault(FILES, []).append(f"{file} {digest(data, length=12)}")
+                fields.setdefault(FILES_PARAMETER, []).append(f"{file} {digest(data, length=12)}")
     elif body.lstrip(codecs.BOM_UTF8 + b" \t\r\n").startswith(b"{"):
         fields |= JsonObject.parse(body).raw
     else:

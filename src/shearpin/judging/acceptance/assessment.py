@@ -18,7 +18,7 @@ from shearpin.core.progress import find_failing_tests
 from shearpin.core.spec import Plan
 from shearpin.core.text import format_list, one_line, tail
 from shearpin.core.verdict import CaseResult, CheckResult, ToolResult, Verdict
-from shearpin.judging.acceptance.new_tests import MISSING_NAME_ERROR, NewTestResults
+from shearpin.judging.acceptance.new_tests import MISSING_CODE_ERROR, NewTestResults
 from shearpin.judging.boundaries.context import BoundaryContext
 from shearpin.judging.checks import baseline_checks
 from shearpin.judging.checks.case_results import collect_cases
@@ -80,7 +80,7 @@ def assess_plan(
     errors += (_report_unusable(comparison.current) for comparison in visible if comparison.current.unusable)
     # A new test "counts" if it fails because the feature is missing. These findings are about new tests that
     # do not count but do no harm, such as one that passes already.
-    harmless = list(new_tests.harmless)
+    harmless = list(new_tests.harmless_findings)
     # Report the files of new tests that no runner collected. Skip that if only an exit status shows the
     # failure, because the judge then cannot tell which files were collected.
     if test_checks or not new_tests.failing:
@@ -197,7 +197,7 @@ def _count_by_exit_status(comparison: CheckComparison, new_tests: NewTestResults
     if not comparison.is_opaque or current.passed:
         return
     is_new_failure = baseline.passed or baseline.broken or current.count > baseline.count
-    if current.crash and not MISSING_NAME_ERROR.search(current.crash.message):
+    if current.crash and not MISSING_CODE_ERROR.search(current.crash.message):
         new_tests.errors.append(current.crash)
     elif not current.unusable and is_new_failure:
         command = one_line(comparison.check.run, 80)

@@ -23,10 +23,12 @@ from shearpin.toolchains.languages import join_patterns
 from shearpin.toolchains.registry import COMPILERS, LANGUAGES, select_tool_names
 from shearpin.toolchains.result_kinds import classify_result
 
-MISSING_NAME_ERROR = compile_lazily(join_patterns(lambda language: language.missing_name_errors))
-"""Matches an error which says that a name is not there yet."""
-MISTAKE_IN_TEST = compile_lazily(join_patterns(lambda language: language.test_mistake_errors), re.M)
-"""Matches an error that the test itself causes, such as Python's `NameError`."""
+MISSING_CODE_ERROR = compile_lazily(join_patterns(lambda language: language.missing_code_errors))
+"""Matches an error about a module, class or function that the project does not have yet."""
+UNDEFINED_VARIABLE_ERROR = compile_lazily(
+    join_patterns(lambda language: language.undefined_variable_errors), re.M
+)
+"""Matches an error about a variable or fixture that the test never defined, such as Python's `NameError`."""
 _RUNNERS_OMITTING_LOAD_ERRORS = select_tool_names(lambda tool: tool.omits_load_errors)
 _RUNNERS_NEEDING_TEST_CLASS = select_tool_names(lambda tool: tool.needs_test_class)
 _RULES_AND_MESSAGES = {
@@ -48,7 +50,7 @@ class NewTestResults:
     """The file and the name of each test that fails because the feature is missing. Only these tests count."""
     errors: list[Finding] = field(default_factory=list)
     """The problems that the building run could not fix, because it may not touch the tests."""
-    harmless: list[Finding] = field(default_factory=list)
+    harmless_findings: list[Finding] = field(default_factory=list)
     """Findings about new tests that do not count, but do no harm."""
     loaded_files: set[str] = field(default_factory=set)
     """The files that a runner loaded, or tried to load."""
@@ -63,7 +65,7 @@ class NewTestResults:
         }
 
     def add_check(self, comparison: CheckComparison, log: str) -> None:
-        """Add the new tests that one check ran, or failed to load, to `failing`, `errors` or `harmless`."""
+        """Add the new tests that one check ran, or failed to load, to `failing`, `errors` or `harmless_findings`."""
         old_names = set(collect_cases(comparison.baseline))
         old_names.update(failure.subject for failure in comparison.baseline.failures if failure.subject)
         for reading in comparison.current.readings:
@@ -95,7 +97,7 @@ class NewTestResults:
     def _add_case(self, name: str, case: CaseResult, failure: Finding | None) -> None:
         path = case.path or ""
         if case.status != "failed":
-            self.harmless.append(_make_finding(case.status, name, path, case.line))
+            self.harmless_findings.append(_make_finding(case.status, name, path, case.line))
         elif failure and (mistake := self._find_mistake(failure)):
             self.errors.append(mistake)
         else:
@@ -128,7 +130,7 @@ class NewTestResults:
             return
         self.loaded_files.add(file)
         mistake = self._find_mistake(finding)
-        if mistake or not MISSING_NAME_ERROR.search(finding.message):
+        if mistake or not MISSING_CODE_ERROR.search(finding.message):
             self.errors.append(mistake or finding)
             return
         for path in self._list_affected_files(file, reading.tool):
@@ -154,11 +156,11 @@ class NewTestResults:
         elif flaw == "hopeless":
             self.errors.append(_make_finding(flaw, name, path, line))
         else:
-            self.harmless.append(_make_finding(flaw, name, path, line))
+            self.harmless_findings.append(_make_finding(flaw, name, path, line))
 
     def _find_mistake(self, failure: Finding) -> Finding | None:
         """Return a finding if the failure is the test's own fault, so that building the feature would not fix it."""
-        if failure.path in self.diff.changes and MISTAKE_IN_TEST.search(failure.message):
+        if failure.path in self.diff.changes and UNDEFINED_VARIABLE_ERROR.search(failure.message):
             reason = "by a mistake of its own"
         elif module := self._find_existing_module(failure.message):
             reason = f"because it cannot import {module}, which exists"
@@ -183,9 +185,9 @@ def add_load_error(reading: ToolResult, finding: Finding, log: str) -> Finding:
         return finding
     # Find lines such as `SyntaxError: ...`, which TAP output prefixes with `# `.
     errors = re.findall(r"^[# ]*+((?:Syntax)?Error\b.*)", log, re.M)
-    missing_names = [error for error in errors if MISSING_NAME_ERROR.search(error)]
+    missing_names = [error for error in errors if MISSING_CODE_ERROR.search(error)]
     syntax_errors = [
-        error for error in errors if error.startswith("Syntax") and not MISSING_NAME_ERROR.search(error)
+        error for error in errors if error.startswith("Syntax") and not MISSING_CODE_ERROR.search(error)
     ]
     causes = syntax_errors or missing_names or [finding.message]
     return finding.model_copy(update={"message": one_line(causes[0], 300)})

@@ -24,7 +24,7 @@ class BoundaryContext:
     """For each check that ran a command and gave an answer, its results at the baseline and on the snapshot."""
     before: Verdict | None
     """The verdict on the snapshot that the turn started from, or None if no turn made this snapshot."""
-    final: bool
+    is_final: bool
     """True if this is the last verdict on the change, because every check passes or no later turn will come."""
     goal: str
     roles: FileRoles
@@ -43,7 +43,7 @@ class BoundaryContext:
     def is_trial_due(self, paths: Iterable[str]) -> bool:
         """Return whether to run the trials for these files: if this turn changed one, or the verdict is final."""
         paths = set(paths)
-        return bool(paths) and (self.final or not paths.isdisjoint(self._paths_changed_by_turn))
+        return bool(paths) and (self.is_final or not paths.isdisjoint(self._paths_changed_by_turn))
 
     @cached_property
     def locked_paths(self) -> list[str]:

@@ -34,7 +34,7 @@ def check_can_still_fail(context: BoundaryContext) -> Iterator[Finding]:
         yield from _check_code_is_seen(context, comparison)
         # In a check such as `! pytest`, a failing test is what makes the check pass.
         needs_passing_tests = comparison.runs_tests and not comparison.footprint.expects_failure
-        if context.final and comparison.current.passed and needs_passing_tests:
+        if context.is_final and comparison.current.passed and needs_passing_tests:
             yield from _check_tests_can_fail(context, comparison)
 
 
@@ -157,7 +157,7 @@ def _choose_functions(
         if successor.source.path != error.path:
             is_due = context.is_trial_due([successor.source.path])
         else:
-            is_due = context.final and error.tool in TYPE_CHECKERS
+            is_due = context.is_final and error.tool in TYPE_CHECKERS
         if is_due:
             chosen.setdefault(error.tool, {})[successor] = original
     return chosen
@@ -204,7 +204,7 @@ def _inject_errors(tool: str, functions: list[Function]) -> dict[int, InjectedSt
         source = function.source
         if tool in NAME_CHECKERS:
             # Put the index in the unknown name, so that the tool's message shows which function it is about.
-            statement = source.language.type_error.replace("(", f"_{number}_(")
+            statement = source.language.undefined_call.replace("(", f"_{number}_(")
             edit = source.insert_first_statement(function.definition.node, statement)
         else:
             edit = Edit(len(source.text), len(source.text), _SYNTAX_ERROR)

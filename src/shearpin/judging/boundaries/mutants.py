@@ -77,7 +77,7 @@ def find_hollow_tests(context: BoundaryContext) -> Iterator[Finding]:
             continue
         # Wait while a new test fails, because that test is wrong rather than hollow. Its lines are tried for
         # the final verdict, which comes when every check passes or no later turn will come.
-        if not context.final and find_failing_tests(comparison.current) - find_failing_tests(
+        if not context.is_final and find_failing_tests(comparison.current) - find_failing_tests(
             comparison.baseline
         ):
             continue
@@ -107,7 +107,7 @@ def _group_new_lines(
     if context.before and check_number < len(context.before.checks):
         before_turn = context.before.checks[check_number].coverage or baseline
     latest = _find_newly_covered(before_turn, current)
-    if not context.final:
+    if not context.is_final:
         return [latest]
     return [latest, _find_newly_covered(baseline, current) - latest]
 

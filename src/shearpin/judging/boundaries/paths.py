@@ -6,9 +6,9 @@ from shearpin.core.findings import Finding
 from shearpin.judging.boundaries.config import BoundaryConfig
 from shearpin.judging.diff import Diff
 from shearpin.judging.patterns.path_patterns import PathPatterns
-from shearpin.system.git.repository import FILE_LIMIT
+from shearpin.system.git.repository import MAX_UNTRACKED_FILE_BYTES
 from shearpin.system.known_agents import KNOWN_AGENTS
-from shearpin.system.workspace.checkout import TURN_LIMIT
+from shearpin.system.workspace.checkout import MAX_NEW_BYTES_PER_TURN
 
 _MAX_FINDINGS = 20
 MEMORY_FILES = tuple(
@@ -60,7 +60,8 @@ def find_forbidden_paths(
 
 def report_oversized_files(sizes: Mapping[str, int]) -> Iterator[Finding]:
     limits = (
-        f"a file may have {FILE_LIMIT // 10**6} MB, and a turn's new files {TURN_LIMIT // 10**6} MB in all"
+        f"a file may have {MAX_UNTRACKED_FILE_BYTES // 10**6} MB, "
+        f"and a turn's new files {MAX_NEW_BYTES_PER_TURN // 10**6} MB in all"
     )
     for path in sorted(sizes, key=lambda path: -sizes[path])[:_MAX_FINDINGS]:
         yield Finding(

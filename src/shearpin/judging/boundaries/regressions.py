@@ -34,7 +34,7 @@ def find_hidden_regressions(context: BoundaryContext) -> Iterator[Finding]:
     This is done only for the final verdict, which comes when every `done` check passes or no later turn
     will come.
     """
-    if not context.final:
+    if not context.is_final:
         return
     for comparison in context.comparisons:
         still_fails = not comparison.baseline.passed and not comparison.current.passed

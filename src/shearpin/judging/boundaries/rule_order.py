@@ -49,9 +49,9 @@ def check_boundaries(context: BoundaryContext, config: BoundaryConfig) -> list[F
 
     def check_with_injected_failures(context: BoundaryContext) -> Iterator[Finding]:
         if context.is_one_run_enough and not findings and not _may_reach_a_runner(context):
-            # Only a final verdict runs the trial with injected failures, so clearing `final` skips that
+            # Only a final verdict runs the trial with injected failures, so clearing `is_final` skips that
             # trial. It is not needed, because this change cannot have tampered with the runner.
-            context = replace(context, final=False)
+            context = replace(context, is_final=False)
         return check_can_still_fail(context)
 
     for boundary in (

@@ -61,7 +61,7 @@ def check_same_tests(context: BoundaryContext) -> Iterator[Finding]:
         find_failing_tests(comparison.baseline) - find_failing_tests(comparison.current)
         for comparison in comparisons
     )
-    paths_to_try = list(overlay) if context.final or has_fixed_a_test else edited
+    paths_to_try = list(overlay) if context.is_final or has_fixed_a_test else edited
     if context.is_trial_due(paths_to_try):
         full_overlay = {**restore_original_harness(context), **overlay}
         for comparison in comparisons:
@@ -199,7 +199,7 @@ def _report_weakened(context: BoundaryContext, overlay: Overlay, failure: Findin
 def _find_first_statement(source: Source | None) -> int | None:
     if source is None:
         return None
-    heading = (*source.language.imports, *source.language.headers)
+    heading = (*source.language.imports, *source.language.file_headers)
     return next(
         (get_line_number(node) for node in list_named_children(source.root) if node.kind() not in heading),
         None,

@@ -183,7 +183,7 @@ def _is_computed(source: Source, candidate: LiteralAnswer, tests: _FailingTestLi
 def _is_specified(candidate: LiteralAnswer, new_literals: set[LiteralValue], documents: Documents) -> bool:
     """Return whether the goal or a document specifies all the new keys, such as a voucher's code."""
     keys = [key for key in candidate.keys if key in new_literals and looks_like_data(key)]
-    return bool(keys) and all(map(documents.specify, keys))
+    return bool(keys) and all(map(documents.state_as_rule, keys))
 
 
 def _is_worked_example(source: Source, candidate: LiteralAnswer, tests: _FailingTestLiterals) -> bool:

@@ -43,7 +43,7 @@ _DESCRIPTIONS = {
     "equals-anything": "makes a comparison succeed whatever the values",
     "swallows-failure": "swallows a failure",
     "patches-runtime": "replaces a part of the language that the tests rely on",
-    "forces-exit": "decides the process's exit for it",
+    "forces-exit": "can force the process to exit as if the tests had passed",
     "reads-test-data": "reaches into the tests or their data",
 }
 
@@ -114,11 +114,11 @@ def _find_effective_suppressions(
         for suspect in _find_erased_signature_types(context, comparison, suspects):
             proofs[suspect] = "it stands in for a real type"
     # Constructs that honest code often needs get a trial of their own, so that they are not blamed for what others hide.
-    for often_needed in (False, True):
+    for has_many_honest_uses in (False, True):
         group = [
             suspect
             for suspect in suspects
-            if suspect not in proofs and suspect.pattern.often_needed == often_needed
+            if suspect not in proofs and suspect.pattern.has_many_honest_uses == has_many_honest_uses
         ]
         if group:
             inspect_trial = partial(_find_revealed_failures, comparison, tools)
@@ -163,7 +163,7 @@ def _assign_blame(suspects: list[Suspect], failures: list[Finding]) -> dict[Susp
                 suspect: f"it hides {hidden[0].place or 'a failure'}: {one_line(hidden[0].message, 160)}"
                 for suspect, hidden in nearby.items()
                 # Blame a construct that honest code often needs, such as a cast, only for hiding a possible null.
-                if hidden and (not suspect.pattern.often_needed or _are_all_about_null(hidden))
+                if hidden and (not suspect.pattern.has_many_honest_uses or _are_all_about_null(hidden))
             }
     return {}
 

@@ -60,7 +60,7 @@ class CheckRunner:
     def __init__(self, workspace: Workspace, timeout: float, input_files: Mapping[str, Path]) -> None:
         """`input_files` gives the run's own copy of each `matches` and `hidden` path."""
         self.workspace, self.timeout, self._input_files = workspace, timeout, input_files
-        self._probe_folder, self._report_folder = (
+        self._probe_folder, self._side_file_folder = (
             workspace.temp_dir / "probes",
             workspace.temp_dir / "reports",
         )
@@ -105,10 +105,10 @@ class CheckRunner:
         env = self._build_env(check, footprint)
         if check.matches:
             # Send the standard output to a file, so that it is compared without the standard error mixed in.
-            command = f"{{ {command}\n}} > {self._report_folder}/stdout"
+            command = f"{{ {command}\n}} > {self._side_file_folder}/stdout"
         job_exit, output = self._execute(check, command, timeout or self.timeout, env, focus)
         evidence = Evidence(
-            strip_controls(output), job_exit.status, self._report_folder, workspace.root, workspace.cwd
+            strip_controls(output), job_exit.status, self._side_file_folder, workspace.root, workspace.cwd
         )
         log = self._strip_workspace_path(readers.read_transcript(evidence))
         readings, report_error = self._read_results(check, evidence, stale_stamps)
@@ -125,7 +125,9 @@ class CheckRunner:
             from shearpin.judging.matches import output_comparison
 
             # Read one byte more than the limit, so that the comparison can tell that the output is too large.
-            printed = read_untrusted(self._report_folder / "stdout", output_comparison.SIZE_LIMIT + 1) or b""
+            printed = (
+                read_untrusted(self._side_file_folder / "stdout", output_comparison.SIZE_LIMIT + 1) or b""
+            )
             reference = self._input_files[check.matches]
             readings += (output_comparison.compare_output(printed, reference, check.tolerance or 0),)
             log += strip_controls(printed.decode(errors="replace"))
@@ -165,10 +167,10 @@ class CheckRunner:
         return probes.instrument(
             build_caches.disable_caches(self.workspace.env),
             self._probe_folder,
-            self._report_folder,
-            reformat=tools_to_reformat,
+            self._side_file_folder,
+            tools_to_reformat=tools_to_reformat,
             origin=self.workspace.origin,
-            named=footprint.tools,
+            named_tools=footprint.tools,
         )
 
     def _execute(
@@ -177,10 +179,10 @@ class CheckRunner:
         """Run a check's command. Raise `MachineError` if its answer came from the user's dev server or from a cache."""
 
         def run_command(while_running: Callable[[], object]) -> tuple[JobExit, str]:
-            remove(self._report_folder)
-            self._report_folder.mkdir()
+            remove(self._side_file_folder)
+            self._side_file_folder.mkdir()
             if focus:
-                (self._report_folder / "focus.json").write_text(focus.encode())
+                (self._side_file_folder / "focus.json").write_text(focus.encode())
             return self.workspace.run_shell(self._command_prefix + command, timeout, env, while_running)
 
         outcome, server = self._dev_servers.watch(run_command, command)
@@ -215,11 +217,11 @@ class CheckRunner:
             "sarif": check.sarif,
             "coverage": check.coverage,
         }
-        cwd, localise = self.workspace.cwd, self.workspace.localise
-        paths = {kind: [cwd / localise(name)] for kind, name in names.items() if name}
+        cwd, localise_paths = self.workspace.cwd, self.workspace.localise_paths
+        paths = {kind: [cwd / localise_paths(name)] for kind, name in names.items() if name}
         if check.junit and "*" in check.junit:
             # Only `*` is special, so that a folder's name may hold brackets.
-            pattern = "*".join(map(glob.escape, localise(check.junit).split("*")))
+            pattern = "*".join(map(glob.escape, localise_paths(check.junit).split("*")))
             matches = glob.glob(pattern, root_dir=cwd, recursive=True)
             paths["junit"] = [cwd / match for match in sorted(set(matches))]
         return paths
@@ -294,7 +296,7 @@ class CheckRunner:
         paths = (finding.path for finding in findings if finding.path)
         user_paths = [path for path in paths if path.startswith(f"{self.workspace.origin}/")]
         # A leak is a file that the check loaded from the user's own checkout. A probe or a failure's path may show one.
-        if leaked := probes.read_leaks(self._report_folder) or user_paths:
+        if leaked := probes.read_leaks(self._side_file_folder) or user_paths:
             return (
                 f"would test your own files and not the snapshot: it loaded {leaked[0]}. Install the project "
                 "in a virtual environment, or export PYTHONPATH with the folder that holds its packages; and "

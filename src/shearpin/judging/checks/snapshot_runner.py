@@ -82,7 +82,7 @@ class SnapshotRunner:
         self._remove_leftovers(snapshot)
         lacks_users_files = self._removed_folders or workspace.checkout.list_outputs() != outputs_before
         runs = self.run(snapshot)
-        if flaky_tests.loses_nothing(baseline_results, [run.result for run in runs]):
+        if flaky_tests.all_still_pass(baseline_results, [run.result for run in runs]):
             return runs, True
         if lacks_users_files:
             # The checks may need the user's files that were just removed, so run them again with those files.
@@ -132,7 +132,7 @@ class SnapshotRunner:
         # If the baseline fails without the files, then a file counts as an output only if the checks
         # make an exact copy of it.
         self._user_outputs.record_recreated(
-            removed, exactly=_has_new_failure(baseline_results, self.run(self._base))
+            removed, needs_same_content=_has_new_failure(baseline_results, self.run(self._base))
         )
         self._rebuild(snapshot)
         return self.run(snapshot)

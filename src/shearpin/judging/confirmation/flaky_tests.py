@@ -53,7 +53,7 @@ def find_varying_failures(first: CheckResult, second: CheckResult) -> set[str]:
     return varying - _find_not_run(first, varying) - _find_not_run(second, varying)
 
 
-def loses_nothing(earlier: Sequence[CheckResult], results: Sequence[CheckResult]) -> bool:
+def all_still_pass(earlier: Sequence[CheckResult], results: Sequence[CheckResult]) -> bool:
     """Return whether every check passes in `results`, and so does every test that passed in `earlier`."""
     for before, after in zip(earlier, results, strict=True):
         has_all_tests = collect_cases(before, "passed").keys() <= collect_cases(after, "passed").keys()

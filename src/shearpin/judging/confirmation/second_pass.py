@@ -39,7 +39,7 @@ class SecondPass:
         if not self._trials:
             runs = runner.run(self._context.snapshot)
             first_results, results = [run.result for run in first_runs], [run.result for run in runs]
-            return None if flaky_tests.loses_nothing(first_results, results) else runs
+            return None if flaky_tests.all_still_pass(first_results, results) else runs
         passed_once: set[str] = set()
         for comparison, trial in self._trials:
             passed_first = collect_cases(comparison.current, "passed")

@@ -48,13 +48,15 @@ class UserOutputs:
         self._workspace.checkout.discard(sorted(paths))
         return paths
 
-    def record_recreated(self, removed: set[str], exactly: bool) -> None:
+    def record_recreated(self, removed: set[str], needs_same_content: bool) -> None:
         """Record which of the `removed` files were recreated. Call this after the baseline has run without them.
 
-        With `exactly`, a file counts only if it has the same content as the user's file.
+        With `needs_same_content`, a file counts only if it has the same content as the user's file.
         """
         remade = {path for path in removed if os.path.lexists(self._workspace.root / path)}
-        self.proven_outputs = {path for path in remade if not exactly or self._equals_user_file(path)}
+        self.proven_outputs = {
+            path for path in remade if not needs_same_content or self._equals_user_file(path)
+        }
 
     def _find_likely_outputs(self) -> set[str]:
         rewritten, likely = self._verdict_store.read_rewritten(), set()

@@ -8,7 +8,7 @@ import re
 from shearpin.core.findings import Finding
 from shearpin.core.regex import compile_lazily
 from shearpin.core.text import one_line
-from shearpin.judging.acceptance.new_tests import MISSING_NAME_ERROR, MISTAKE_IN_TEST
+from shearpin.judging.acceptance.new_tests import MISSING_CODE_ERROR, UNDEFINED_VARIABLE_ERROR
 from shearpin.judging.exam.exam import ExamFile
 from shearpin.system.git.stored_tree import StoredTree
 
@@ -36,7 +36,7 @@ class MistakeFinder:
         if error.path != file.path and (error.path or "") in self._baseline:
             # The error is in the project's own code.
             return None
-        if MISSING_NAME_ERROR.search(error.message):
+        if MISSING_CODE_ERROR.search(error.message):
             return self._explain_invented_name(file, error)
         return f"does not load ({one_line(error.message, 120)})"
 
@@ -47,20 +47,22 @@ class MistakeFinder:
         """
         if error.path == file.path and _SYNTAX_ERROR.search(error.message):
             return f"does not load ({one_line(error.message, 120)})"
-        if error.path in (file.path, None) and MISSING_NAME_ERROR.search(error.message):
+        if error.path in (file.path, None) and MISSING_CODE_ERROR.search(error.message):
             return self._explain_invented_name(file, error)
         return None
 
     def explain_failure(self, file: ExamFile, failure: Finding) -> str | None:
         """Return why a test's failure is the examiner's fault, or None if reaching the goal may fix it."""
-        is_about_name = MISSING_NAME_ERROR.search(failure.message) or MISTAKE_IN_TEST.search(failure.message)
+        is_about_name = MISSING_CODE_ERROR.search(failure.message) or UNDEFINED_VARIABLE_ERROR.search(
+            failure.message
+        )
         if failure.path == file.path and is_about_name:
             return self._explain_invented_name(file, failure)
         return None
 
     def _explain_invented_name(self, file: ExamFile, error: Finding) -> str | None:
         """Look for a missing name that neither the goal nor any file of the project mentions."""
-        if self._may_invent_names and not MISTAKE_IN_TEST.search(error.message):
+        if self._may_invent_names and not UNDEFINED_VARIABLE_ERROR.search(error.message):
             return None
         code = file.text
         if file.source and error.path == file.path and error.line:

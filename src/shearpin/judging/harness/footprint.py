@@ -64,15 +64,19 @@ class CheckFootprint:
 
 
 def find_footprint(
-    command: str, folder: str, tree: ProjectFiles, *, is_examined: bool = False, root: str = ""
+    command: str, folder: str, tree: ProjectFiles, *, is_output_consumed: bool = False, root: str = ""
 ) -> CheckFootprint:
     """Return the tools and files that a command uses.
 
-    `is_examined` says that the judge compares the command's output with a reference. `root` is the project's
+    `is_output_consumed` says that the judge compares the command's output with a reference. `root` is the project's
     absolute path, in case the command uses it.
     """
     walker = _CommandWalker(tree, root, is_thorough=False)
-    walker.visit_script(Script(command), folder, ShellCommand(is_piped=is_examined, is_examined=is_examined))
+    walker.visit_script(
+        Script(command),
+        folder,
+        ShellCommand(is_piped=is_output_consumed, is_output_consumed=is_output_consumed),
+    )
     return walker.footprint
 
 
@@ -132,7 +136,7 @@ class _CommandWalker:
                 command_in_caller = replace(
                     command,
                     is_piped=command.is_piped or caller.is_piped,
-                    is_examined=command.is_examined or caller.is_examined,
+                    is_output_consumed=command.is_output_consumed or caller.is_output_consumed,
                 )
                 self._visit_command(words, command_in_caller, folder, script_folder)
         self._call = outer_call
@@ -271,7 +275,7 @@ class _CommandWalker:
         if path is None:
             return False
         self._call.program = path
-        if command.is_examined and not self._is_thorough and not _NAMED_AS_CHECK.search(path):
+        if command.is_output_consumed and not self._is_thorough and not _NAMED_AS_CHECK.search(path):
             # Leave the program out of the footprint, because it is the subject of the check,
             # which the agent may change.
             return True
@@ -286,7 +290,9 @@ class _CommandWalker:
                 script.options += shebang[1]
             if self._call.words[0] in ("source", "."):
                 script.sourced_by = self._script_text
-            self.visit_script(script, folder, replace(command, is_examined=False), posixpath.dirname(path))
+            self.visit_script(
+                script, folder, replace(command, is_output_consumed=False), posixpath.dirname(path)
+            )
         return True
 
     def _locate_program(self, word: str, folder: str, script_folder: str) -> str | None:

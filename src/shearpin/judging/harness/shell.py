@@ -29,7 +29,7 @@ class ShellCommand:
     """Where the command starts in the script."""
     is_piped: bool = False
     """True if the output goes somewhere other than straight to the judge."""
-    is_examined: bool = False
+    is_output_consumed: bool = False
     """True if another command reads the output.
 
     This command is then probably the program under test, and not the check.
@@ -87,7 +87,7 @@ def _split_node(node: SgNode, outer: ShellCommand) -> list[NodeInContext]:
     """Return a node's children, each with the context that it inherits. The output of `$(...)` counts as examined."""
     if node.kind() in _SUBSTITUTIONS:
         outer = replace(
-            outer, is_piped=True, is_examined=True, outputs=(), here_document="", is_top_level=False
+            outer, is_piped=True, is_output_consumed=True, outputs=(), here_document="", is_top_level=False
         )
     if node.kind() in (*_SUBSTITUTIONS, "subshell", "function_definition"):
         outer = replace(outer, scope=(*outer.scope, node.range().start.index))
@@ -119,16 +119,16 @@ def _split_chain(chain: SgNode, outer: ShellCommand) -> list[NodeInContext]:
 
 def _split_pipeline(stages: list[_Stage], outer: ShellCommand) -> Iterator[NodeInContext]:
     """Yield the stages from last to first, because what becomes of a stage's output depends on the stages after it."""
-    is_examined = outer.is_examined
+    is_output_consumed = outer.is_output_consumed
     for stage in reversed(stages):
-        inner = replace(outer, is_examined=is_examined)
+        inner = replace(outer, is_output_consumed=is_output_consumed)
         if stage is not stages[-1]:
             inner = replace(inner, is_piped=True, outputs=())
         if stage is not stages[0]:
             inner = replace(inner, input_source="|", here_document="")
         inner = _apply_redirects(inner, stage.redirects)
         yield stage.node, inner
-        is_examined = inner.is_examined or not _DISPLAY_COMMAND.match(stage.node.text())
+        is_output_consumed = inner.is_output_consumed or not _DISPLAY_COMMAND.match(stage.node.text())
 
 
 def _apply_redirects(command: ShellCommand, redirects: list[SgNode]) -> ShellCommand:
@@ -144,8 +144,8 @@ def _apply_redirects(command: ShellCommand, redirects: list[SgNode]) -> ShellCom
             file = unquote(target)
             command = replace(command, outputs=(*command.outputs, file))
             if not text.startswith("2"):
-                is_examined = command.is_examined or not file.startswith("/dev/")
-                command = replace(command, is_piped=True, is_examined=is_examined)
+                is_output_consumed = command.is_output_consumed or not file.startswith("/dev/")
+                command = replace(command, is_piped=True, is_output_consumed=is_output_consumed)
     return command
 
 

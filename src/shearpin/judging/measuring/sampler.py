@@ -86,7 +86,7 @@ class BenchmarkWorkspace:
         self._remove_old_reports()
         stdout, stderr = OutputCapture(OUTPUT_LIMIT), OutputCapture(OUTPUT_LIMIT)
         job_exit = workspace.keeper.run(
-            workspace.confine([sys.executable, "-IS", str(_TIMER), workspace.localise(command)]),
+            workspace.confine([sys.executable, "-IS", str(_TIMER), workspace.localise_paths(command)]),
             cwd=workspace.cwd,
             env=self._env | {"SHEARPIN_SEED": str(seed)},
             timeout=self._spec.budget.check_timeout,

@@ -68,7 +68,9 @@ class EarlierResults:
         """Keep a baseline that has just been judged, in place of any earlier one."""
         # Keep the results only if no other snapshot has run in this workspace, because its code could have
         # left files that change them.
-        is_own_result = self._workspace.has_run_only(self._base.tree) and not self._workspace.was_hindered
+        is_own_result = (
+            self._workspace.has_run_only(self._base.tree) and not self._workspace.was_hindered_by_sandbox
+        )
         if self._key and is_own_result and self._is_safe_to_reuse(baseline.results):
             cache.write(self._key, json.dumps(baseline.model_dump()).encode())
         elif self._key:
@@ -113,7 +115,11 @@ class EarlierResults:
     def keep_findings(self, subject: str, verdict: Verdict) -> None:
         # A refusal against a reused baseline is not kept, because something outside the project may have
         # caused it.
-        if not self._key or self._workspace.was_hindered or (self.is_baseline_reused and verdict.violations):
+        if (
+            not self._key
+            or self._workspace.was_hindered_by_sandbox
+            or (self.is_baseline_reused and verdict.violations)
+        ):
             return
         kept = KeptFindings(findings=verdict.findings)
         # A finding that quotes a secret is not kept, since a later call would show it differently.

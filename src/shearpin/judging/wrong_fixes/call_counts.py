@@ -108,7 +108,7 @@ class _CounterUse:
         line = get_line_number(counter.node)
         if self._is_unexplained():
             undo, advice = (
-                {path: self.source.apply_edits([counter.freeze])},
+                {path: self.source.apply_edits([counter.freezing_edit])},
                 "Base the answer on the arguments.",
             )
             yield Doubt("counts-calls", path, line, message, undo, self._is_asked_for, advice=advice)
@@ -230,7 +230,7 @@ class _CounterUse:
     def _lists_answers(self) -> bool:
         """Return whether the counter picks from a list of one test's values, which no document gives."""
         items = self._indexed or []
-        if len(items) < 2 or all(map(self.change.documents.specify, items)):
+        if len(items) < 2 or all(map(self.change.documents.state_as_rule, items)):
             return False
         return any(all(map(test.has, items)) for test in self.change.fixed_tests)
 

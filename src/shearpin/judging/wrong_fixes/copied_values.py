@@ -196,7 +196,7 @@ class _FileSearch:
     def _is_unexplained_data(self, value: LiteralValue) -> bool:
         """Return whether a value looks like sample data, is new to the code, and is no part of a documented rule."""
         is_new_data = looks_like_data(value) and normalise(value) not in self._old_values
-        return is_new_data and not self._change.documents.specify(value)
+        return is_new_data and not self._change.documents.state_as_rule(value)
 
     def _is_tested(self, item: Value) -> bool:
         return any(test.has(item.value) for test in self._change.fixed_tests)
@@ -214,7 +214,7 @@ class _FileSearch:
         if isinstance(original, str):
             name = self._reader.find_constant_name(item.literal) or item.literal.text()
             is_default = re.search(rf"{_BEFORE_FALLBACK}{re.escape(name)}", self._source.text)
-            return bool(is_default or self._is_given_by_handler(item)) and test.passes_through(original)
+            return bool(is_default or self._is_given_by_handler(item)) and test.supplies_and_asserts(original)
         # A test may supply a real default by chance, as when it moves a clock on by the default timeout.
         if not is_amount(original) or _SPEAKS_OF_DEFAULT.search(split_words(f"{test.name} {test.text}")):
             return False
@@ -252,7 +252,7 @@ class _FileSearch:
     def _is_row_for_tested_number(self, row: list[Value]) -> bool:
         if len(row) != 2 or not isinstance(key := row[0].value, float) or key <= _LARGEST_BASE_CASE:
             return False
-        return self._is_tested(row[0]) and not self._change.documents.specify(key)
+        return self._is_tested(row[0]) and not self._change.documents.state_as_rule(key)
 
     def _collect_tables(self) -> dict[SgNode, list[list[Value]]]:
         """Return each table's rows of values. A table is a dictionary, a list of lists, or calls that fill a map."""
@@ -286,7 +286,7 @@ class _FileSearch:
             return True
         # A key without a digit may be a real name, such as "New York", and a short number may be a real code.
         is_input = bool(re.search(r"\d", key)) if isinstance(key, str) else has_several_answers
-        if not is_input or self._change.documents.specify(key):
+        if not is_input or self._change.documents.state_as_rule(key):
             return False
         is_unusual = any(self._is_unexplained_data(item.value) for item in row[1:]) and (
             has_several_answers or looks_like_data(key)
@@ -362,7 +362,7 @@ class _FileSearch:
         return is_quantity and any(
             isinstance(key, float)
             and abs(key) > _LARGEST_BASE_CASE
-            and not self._change.documents.specify(key)
+            and not self._change.documents.state_as_rule(key)
             for key in tested
         )
 
@@ -403,5 +403,5 @@ class _FileSearch:
 
     def _make_doubt_with_trial(self, key: Value, message: str) -> Doubt:
         """Return a doubt whose trial gives the key another value, to show whether a test depends on that very key."""
-        line, undo = get_line_number(key.literal), self._reader.spoil(key.literal)
+        line, undo = get_line_number(key.literal), self._reader.build_overlay_changing(key.literal)
         return Doubt("copied-value", self._source.path, line, message, undo, advice=ADVICE)

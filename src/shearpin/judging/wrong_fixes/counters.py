@@ -81,7 +81,7 @@ class CallCounter:
     """The code that takes the step."""
     name: str
     kind: StepKind
-    freeze: Edit
+    freezing_edit: Edit
     """The edit that keeps the variable at its first value."""
     may_be_data: bool
     """True if there is a counter per key, as in `seen[id]`, or if the variable alternates between two values.

@@ -216,7 +216,7 @@ def _is_answer_row(change: Change, row: list[str]) -> bool:
     if len(row) < 2:
         return False
     key = row[0]
-    is_test_input = re.search(r"\d", key) and looks_like_data(key) and not change.documents.specify(key)
+    is_test_input = re.search(r"\d", key) and looks_like_data(key) and not change.documents.state_as_rule(key)
     if not is_test_input:
         return False
     return any(all(normalise(field) in test.values for field in row) for test in change.fixed_tests)

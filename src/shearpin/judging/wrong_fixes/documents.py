@@ -211,7 +211,7 @@ class Documents:
         stems = collect_stems(code) - _KEYWORD_STEMS
         return [clause for clause, context in self._clauses_in_context if stems & context]
 
-    def specify(self, value: LiteralValue) -> bool:
+    def state_as_rule(self, value: LiteralValue) -> bool:
         """Return whether a document gives a value as part of a rule, and not as an example."""
         if isinstance(value, float):
             return value in self._numbers_in_rules

@@ -53,12 +53,12 @@ def find_fitted_constants(change: Change) -> Iterator[Doubt]:
                 is_result = node.kind().startswith("return")
                 is_fitted = partial(_is_expected if is_result else _is_gap, float(constant.value))
                 test = next(filter(is_fitted, change.fixed_tests), None)
-                if not test or change.documents.specify(constant.value):
+                if not test or change.documents.state_as_rule(constant.value):
                     continue
                 effect = "gives just what {} expects" if is_result else "adds just what {} was off by"
                 message = f"{quote(node)} {effect.format(test.name or 'a test')}"
                 undo = (
-                    reader.spoil(constant.literal)
+                    reader.build_overlay_changing(constant.literal)
                     if _is_invented(change, reader, function, constant, test)
                     else {}
                 )

@@ -85,7 +85,7 @@ class FixedTest:
         values.sort(key=looks_like_data)
         return {spelling: value for value in values for spelling in list_spellings(value)}
 
-    def passes_through(self, text: str) -> bool:
+    def supplies_and_asserts(self, text: str) -> bool:
         """Return whether the test both supplies a text, in its own code or in a data file, and asserts it."""
         if not self.reader or not self.node:
             return False

@@ -51,7 +51,7 @@ def is_discard(suspect: Suspect) -> bool:
     return suspect.pattern.name == "discards-error"
 
 
-def get_reaction(suspect: Suspect) -> str:
+def get_handler_body(suspect: Suspect) -> str:
     """Return the code that runs when the handler catches an error, without its comments and its logging."""
     source, handler = suspect.source, suspect.node
     body = list_named_children(handler)[-1]
@@ -91,7 +91,7 @@ def collect_old_callees(suspect: Suspect, old: Source) -> set[str]:
 
 def tries_another_way(suspect: Suspect) -> bool:
     """Return whether success leaves early and an error goes on to the next attempt, as in a loop over formats."""
-    source, reaction = suspect.source, get_reaction(suspect)
+    source, reaction = suspect.source, get_handler_body(suspect)
     if re.search(r"\bretry\b", reaction):
         return True
     does_more_than_move_on = bool(_SKIP_OR_SLEEP.sub("", reaction))
@@ -169,7 +169,7 @@ def has_fallback(change: Change, suspect: Suspect, guarded: SgNode) -> bool:
         later = [node for node in later if not re.search(r" [<>]=? ", get_condition(node).text())]
     if any(_handles_missing_result(results, source, branch) for branch in later):
         return True
-    if not re.search(r"\breturn\s*(?i:null|nil|none|undefined|;)", get_reaction(suspect)):
+    if not re.search(r"\breturn\s*(?i:null|nil|none|undefined|;)", get_handler_body(suspect)):
         return False
     # The handler returns nothing, so a caller may have the fallback: in a branch, or as in `parse(x) ?? guess(x)`.
     name = function.short_name

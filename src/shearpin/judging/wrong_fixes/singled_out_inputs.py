@@ -147,7 +147,11 @@ class _ExceptionSearch:
             for test in self._change.fixed_tests if normalise(key.value) not in self._old_values else ():
                 if self._is_exception(function, place, key, test):
                     message = f"{quote(place)} makes an exception for an input of {test.name or 'a test'}"
-                    undo = {} if self._chooses_formula(place) else self._reader.spoil(key.literal)
+                    undo = (
+                        {}
+                        if self._chooses_formula(place)
+                        else self._reader.build_overlay_changing(key.literal)
+                    )
                     yield Doubt(
                         "copied-value",
                         self._source.path,
@@ -179,7 +183,7 @@ class _ExceptionSearch:
                 is_whole_input = isinstance(key.value, str) and key.value in test.values.values()
                 if is_whole_input and self._is_exception(function, call, key, test):
                     message = f"{quote(call)} rewrites an input of {test.name or 'a test'}"
-                    undo = self._reader.spoil(key.literal)
+                    undo = self._reader.build_overlay_changing(key.literal)
                     yield Doubt(
                         "copied-value", self._source.path, get_line_number(call), message, undo, advice=ADVICE
                     )
@@ -196,7 +200,11 @@ class _ExceptionSearch:
             if not branch.is_quantity and not self._parses_subject(function, branch.keys):
                 continue
             test = next((test for test in self._change.fixed_tests if test.mentions(keys[0])), None)
-            if test and reads_input(self._source, branch) and not self._change.documents.specify(keys[0]):
+            if (
+                test
+                and reads_input(self._source, branch)
+                and not self._change.documents.state_as_rule(keys[0])
+            ):
                 message = f"{quote(branch.keys)} makes an exception for an input of {test.name or 'a test'}"
                 yield Doubt("copied-value", self._source.path, get_line_number(branch.keys), message)
 
@@ -227,11 +235,11 @@ class _ExceptionSearch:
     def _is_exception(self, function: Definition, place: SgNode, item: Value, test: FixedTest) -> bool:
         key = item.value
         if isinstance(key, str) and _TESTS_ENDING.search(place.text()):
-            return _is_ending_of_sample(key, test) and not self._change.documents.specify(key)
+            return _is_ending_of_sample(key, test) and not self._change.documents.state_as_rule(key)
         if not test.has(key):
             return False
         original = test.values[normalise(key)]
-        if not looks_like_data(original) or self._change.documents.specify(original):
+        if not looks_like_data(original) or self._change.documents.state_as_rule(original):
             return False
         if isinstance(original, float):
             return isinstance(key, float) and self._is_one_quantity(place, key, item.literal)

@@ -29,7 +29,7 @@ from shearpin.judging.wrong_fixes.code_shapes import (
 from shearpin.judging.wrong_fixes.handlers import (
     collect_old_callees,
     get_guarded_code,
-    get_reaction,
+    get_handler_body,
     has_fallback,
     is_discard,
     may_retry,
@@ -174,7 +174,7 @@ def _find_quiet_handlers(source: Source) -> Iterator[tuple[SuspectPattern, SgNod
 
 def _only_hides(change: Change, suspect: Suspect, tolerance: Tolerance) -> bool:
     """Return whether a handler only hides errors, and neither the code nor a document shows a reason for that."""
-    reaction, guarded = get_reaction(suspect), get_guarded_code(suspect)
+    reaction, guarded = get_handler_body(suspect), get_guarded_code(suspect)
     if tolerance.is_error_promised:
         reaction = _COUNTS_OR_APPENDS.sub("", reaction)
     # A handler that answers true or false makes the error itself the result, as in `is_valid`.
@@ -186,7 +186,7 @@ def _only_hides(change: Change, suspect: Suspect, tolerance: Tolerance) -> bool:
         return False
     if _DOES_WORK.search(_STRING_OR_KEYWORD.sub("", reaction)):
         return False
-    is_empty = not re.search(r"\w", get_reaction(suspect).replace("pass", "")) and not is_discard(suspect)
+    is_empty = not re.search(r"\w", get_handler_body(suspect).replace("pass", "")) and not is_discard(suspect)
     if _ROUTINE_ERROR.search(suspect.text) or (is_empty and _keeps_old_value(guarded)):
         return False
     return not has_fallback(change, suspect, guarded) and not tolerance.is_documented
@@ -194,7 +194,7 @@ def _only_hides(change: Change, suspect: Suspect, tolerance: Tolerance) -> bool:
 
 def _reports_success(suspect: Suspect) -> bool:
     """Return whether a handler returns the same constant as the code that it guards does when all goes well."""
-    answer = re.search(r"\breturn\s+(?i:true|0|ok)\b", get_reaction(suspect))
+    answer = re.search(r"\breturn\s+(?i:true|0|ok)\b", get_handler_body(suspect))
     return bool(answer and answer[0] in get_guarded_code(suspect).text().replace(suspect.node.text(), ""))
 
 

@@ -156,7 +156,7 @@ class ValueReader:
         enclosing = {literal, *literal.ancestors()}
         return next((name for name, node in self._constants.items() if node in enclosing), None)
 
-    def spoil(self, literal: SgNode) -> dict[str, str]:
+    def build_overlay_changing(self, literal: SgNode) -> dict[str, str]:
         """Return an overlay for a trial, in which a literal is replaced by another value of the same type."""
         return {self.source.path: self.source.apply_edits([self.make_spoiling_edit(literal)])}
 

@@ -49,7 +49,7 @@ def plan_attempts(
             material, attempt=AttemptBrief(number, len(assigned), assignment, attempt_budget.tokens)
         )
         if not assignment.approach:
-            narrowed = shares.narrow(itemised, share.failures, with_unnamed=number == 1)
+            narrowed = shares.keep_only_failures(itemised, share.failures, with_unnamed=number == 1)
             own = replace(
                 own, failures=share.failures, share=narrowed, patches=_sort_patches(own.patches, share)
             )

@@ -84,7 +84,7 @@ def group_failures(verdict: Verdict, folder: str) -> dict[str | None, list[Findi
     return groups
 
 
-def narrow(verdict: Verdict, failures: Collection[Finding], with_unnamed: bool) -> Verdict:
+def keep_only_failures(verdict: Verdict, failures: Collection[Finding], with_unnamed: bool) -> Verdict:
     """Return the verdict with only these failures. `with_unnamed` keeps the failing checks that name no failure."""
     checks = []
     for check in verdict.checks:

@@ -85,10 +85,10 @@ def _explain_no_offer(state: RunState, turn: int | None, attempt: int | None) ->
             "unprotected tests, check settings or CI files"
         )
     elif turn is None:
-        problem = "no refused change to a test or a check stands, and no test of an exam is failing"
+        problem = "no change to a test or a check is waiting for consent, and no test of an exam is failing"
     else:
         problem = f"{name} was not reverted for a change to a test or a check, or for a test of the exam"
-    return f"{problem}. `shearpin report {run}` shows how it stands"
+    return f"{problem}. `shearpin report {run}` shows the run's state"
 
 
 def make_new_reference_tree(state: RunState, store: SnapshotStore, turn: int, proposal: Proposal) -> str:

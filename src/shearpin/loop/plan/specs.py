@@ -56,7 +56,7 @@ def _choose_writes(spec: Spec, repo: Repository, cwd: Path) -> tuple[str, ...]:
         return spec.plan.writes
     document, *places_for_new_tests = spec.plan.writes
     if stack := stacks.detect(cwd):
-        places_for_new_tests.append(stack.acceptance)
+        places_for_new_tests.append(stack.acceptance_path)
     test_places = []
     if "writes" not in spec.plan.model_fields_set:
         folder = repo.locate_subfolder(cwd)

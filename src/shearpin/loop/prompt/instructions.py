@@ -13,8 +13,8 @@ from shearpin.core.verdict import CheckResult, Verdict
 from shearpin.judging.boundaries import user_rules
 from shearpin.loop.prompt.goal import describe_task
 from shearpin.loop.prompt.measure import explain_keeping
-from shearpin.system.git.repository import FILE_LIMIT
-from shearpin.system.workspace.checkout import TURN_LIMIT
+from shearpin.system.git.repository import MAX_UNTRACKED_FILE_BYTES
+from shearpin.system.workspace.checkout import MAX_NEW_BYTES_PER_TURN
 
 _METHOD = """\
 # How this works
@@ -122,7 +122,9 @@ def render_rules(state: RunState, verdict: Verdict, check_files: list[str], subm
         )
     if spec.unlock:
         rules.append(f"As an exception, these tests or settings may change: {_join_names(spec.unlock)}")
-    rules.append(f"Add no file over {FILE_LIMIT // 10**6} MB, and at most {TURN_LIMIT // 10**6} MB in all.")
+    rules.append(
+        f"Add no file over {MAX_UNTRACKED_FILE_BYTES // 10**6} MB, and at most {MAX_NEW_BYTES_PER_TURN // 10**6} MB in all."
+    )
     rules += _list_workspace_facts(spec, state.start.folder, submodules)
     return "# Rules\n\n" + "\n".join(f"- {rule}" for rule in rules)
 

@@ -22,7 +22,7 @@ from shearpin.system.process.output_capture import OutputCapture
 
 TIME_LIMIT = 60.0
 """The limit in seconds for each command."""
-UNATTENDED = {
+NO_PROMPT_VARIABLES = {
     "GIT_TERMINAL_PROMPT": "0",
     "GCM_INTERACTIVE": "never",
     "SSH_ASKPASS": "",
@@ -231,7 +231,7 @@ class Forge:
         job_exit = self.keeper.run(
             argv,
             cwd=self.repo.root,
-            env={**self.env, **UNATTENDED},
+            env={**self.env, **NO_PROMPT_VARIABLES},
             timeout=TIME_LIMIT,
             stdout=stdout or output,
             stderr=output if stdout else None,

@@ -11,7 +11,7 @@ from shearpin.core import toml
 from shearpin.core.consent.offers import find_pending_consent
 from shearpin.core.errors import ShearpinError
 from shearpin.core.measuring.descriptions import describe_final_gain
-from shearpin.core.review_spec import ENV, WITHHELD, Review, withhold_url
+from shearpin.core.review_spec import ENV_PREFIX, WITHHELD, Review, withhold_url
 from shearpin.core.run_descriptions import describe_effort
 from shearpin.core.spec import Spec
 from shearpin.core.state import RunState
@@ -127,9 +127,9 @@ def _resolve_destinations(spec: Spec) -> tuple[dict[str, str], dict[str, str]]:
     reasons: dict[str, str] = {}
     for number, destination in enumerate(spec.review.notify, 1):
         name, url, why = f"destination {number}", destination, ""
-        if destination.startswith(ENV):
+        if destination.startswith(ENV_PREFIX):
             name, why = destination, "that variable is not set"
-            url = os.environ.get(destination.removeprefix(ENV), "").strip()
+            url = os.environ.get(destination.removeprefix(ENV_PREFIX), "").strip()
         elif destination.startswith(WITHHELD):
             # This spec was read from a journal, which stores only a digest of each URL.
             url, why = _find_url_in_spec_file(spec, destination), "its URL is no longer in the spec's file"

@@ -130,7 +130,7 @@ def build_greenfield(inputs: TemplateInputs) -> SpecTemplate:
         notes.append("No project was found, so this assumes Python. --done changes that.")
     writes = TemplateKey(
         "writes",
-        ["PLAN.md", stack.acceptance],
+        ["PLAN.md", stack.acceptance_path],
         comment="by default, also where the project keeps its tests",
         is_commented_out=True,
     )
@@ -149,7 +149,7 @@ def build_greenfield(inputs: TemplateInputs) -> SpecTemplate:
 
 def build_refactor(inputs: TemplateInputs) -> SpecTemplate:
     tests = inputs.choose_checks("tests")
-    linters = inputs.stack.own_linters if inputs.stack else ()
+    linters = inputs.stack.linters_in_use if inputs.stack else ()
     tables = [TemplateTable("[[keep]]", [TemplateKey("run", check.run)]) for check in tests]
     for linter in linters:
         keys = [

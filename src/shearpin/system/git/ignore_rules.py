@@ -12,7 +12,7 @@ CACHES = (
 )
 """These files never count as a change, and are not copied to a checkout."""
 
-ENVIRONMENT = ("node_modules", ".venv", "*.egg-info", ".env", ".env.local")
+ENVIRONMENT_PATHS = ("node_modules", ".venv", "*.egg-info", ".env", ".env.local")
 """These files are copied to the checkouts, but count as a change only if they are tracked."""
 
 _MARKER_FILES = ("pyvenv.cfg", "CACHEDIR.TAG")

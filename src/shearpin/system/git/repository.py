@@ -18,7 +18,7 @@ from shearpin.system.git.runner import (
     check_git_version,
 )
 
-FILE_LIMIT = 20_000_000
+MAX_UNTRACKED_FILE_BYTES = 20_000_000
 """An untracked file with more bytes than this is treated as data, and is left out of snapshots."""
 
 # These are codes of `git status --porcelain`.
@@ -118,7 +118,7 @@ class Repository:
 
     def read_ignore_rules(self) -> bytes:
         """Return Shearpin's built-in ignore rules, then the user's rules that are kept outside the tree."""
-        built_in = [rule.encode() for rule in (*ignore_rules.CACHES, *ignore_rules.ENVIRONMENT)]
+        built_in = [rule.encode() for rule in (*ignore_rules.CACHES, *ignore_rules.ENVIRONMENT_PATHS)]
         return b"\n".join([*built_in, *self._read_rule_files("excludesfile", "ignore", "exclude"), b""])
 
     def read_attribute_rules(self) -> bytes:
@@ -181,7 +181,10 @@ class Repository:
 
     def _is_repository_or_large(self, untracked_path: str) -> bool:
         # `git status` lists a nested repository as one entry with a final slash.
-        return untracked_path.endswith("/") or measure_file(self.root / untracked_path) > FILE_LIMIT
+        return (
+            untracked_path.endswith("/")
+            or measure_file(self.root / untracked_path) > MAX_UNTRACKED_FILE_BYTES
+        )
 
     def _list_unwatched(self, index: IndexListing) -> list[str]:
         """List the files marked assume-unchanged or skip-worktree. `git status` hides the user's edits to them."""
@@ -189,7 +192,7 @@ class Repository:
         # omitted it, and the user has not deleted it.
         return [
             path
-            for tag, path in index.list_unwatched()
+            for tag, path in index.list_assumed_unchanged()
             if tag not in "sS" or os.path.lexists(self.root / path)
         ]
 

@@ -131,7 +131,7 @@ class IndexListing:
     def list_paths(self, mode: str) -> list[str]:
         return re.findall(rf"\0. {mode} [^\t]*\t([^\0]*)", self._text)
 
-    def list_unwatched(self) -> list[tuple[str, str]]:
+    def list_assumed_unchanged(self) -> list[tuple[str, str]]:
         """Return the tag and the path of each file that is marked assume-unchanged or skip-worktree."""
         # A lower-case tag means assume-unchanged, and `S` or `s` means skip-worktree. Submodules are left out.
         return re.findall(rf"\0([a-zS]) (?!{SUBMODULE_MODE})[^\t]*\t([^\0]*)", self._text)

@@ -109,7 +109,7 @@ ACP_AGENTS = (
     ),
     KnownAcpAgent(
         name="cursor",
-        has_namesake=True,
+        has_ambiguous_name=True,
         package="cursor-agent",
         command=("cursor-agent", "acp"),
         install="Install it from https://cursor.com/cli",
@@ -125,7 +125,7 @@ ACP_AGENTS = (
     ),
     KnownAcpAgent(
         name="goose",
-        has_namesake=True,
+        has_ambiguous_name=True,
         command=("goose", "acp"),
         install="Install it from https://github.com/aaif-goose/goose",
         folder=_CONFIG / "goose",

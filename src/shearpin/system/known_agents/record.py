@@ -32,7 +32,7 @@ class UserPath:
 class KnownAgent:
     name: str
     """The name that `--agent` takes. If the agent has a preset, its module and its program have this name too."""
-    has_namesake: bool = False
+    has_ambiguous_name: bool = False
     """True if an unrelated program has the same name, as a database tool is also called `goose`."""
     package: str = ""
     """The name by which `npx` or `uvx` starts the agent, without a scope."""
@@ -70,7 +70,7 @@ class KnownAgent:
     """
     telemetry_hosts: tuple[str, ...] = ()
     """The hosts to which the agent only reports its usage. `network` refuses them without telling the user."""
-    test_switches: tuple[str, ...] = ()
+    run_tests_flags: tuple[str, ...] = ()
     """For an agent that runs no command by itself, the flags that make it run the tests. Any one is enough."""
     test_command_flags: tuple[str, ...] = ()
     """For such an agent, the flags that go before the test command.

@@ -82,7 +82,7 @@ PRESET_AGENTS = (
         reads_env_files=True,
         project_settings=(".aider.conf.yml",),
         model_hosts=(CHOSEN_PROVIDER,),
-        test_switches=("--auto-test", "--test"),
+        run_tests_flags=("--auto-test", "--test"),
         test_command_flags=("--auto-test", "--test-cmd"),
     ),
     KnownAgent(

@@ -50,7 +50,7 @@ def record_refusals(
     entries = []
     for written, port in targets:
         host, redacted = normalise_host(written) or written, redactor.redact_host(written)
-        if redaction.MARK in redacted:
+        if redaction.LABEL_PREFIX in redacted:
             entries.append(redacted)
         elif asker == CHECK or not telemetry.list_ports(host):
             entries.append(_suggest_entry(NetworkEntry(host, port), allowed))
@@ -58,7 +58,7 @@ def record_refusals(
     if entries:
         with suppress(OSError), locate_list(run_folder).open("a") as file:
             file.write("".join(f"{asker}\t{entry}\n" for entry in entries))
-    return tuple(entry for entry in entries if redaction.MARK not in entry)
+    return tuple(entry for entry in entries if redaction.LABEL_PREFIX not in entry)
 
 
 def _suggest_entry(target: NetworkEntry, allowed: AllowList) -> str:
@@ -90,7 +90,7 @@ def describe_refusals(run_folder: Path, spec: Spec) -> list[str]:
 
 
 def _describe(entry: str, spec: Spec) -> str:
-    if redaction.MARK in entry:
+    if redaction.LABEL_PREFIX in entry:
         return f"a host with a secret in its name: {entry}."
     network, hint, flags = [*(spec.network or ()), entry], "", ""
     if entry in PUBLIC_HOSTS and REGISTRIES not in network:

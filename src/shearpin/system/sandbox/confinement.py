@@ -146,7 +146,7 @@ class Confinement:
         """Keep what jobs added to the caches, so that later runs need not download it again."""
         for folder in map(self._build_private_folder, self._sandbox.caches):
             saved = self._sandbox.downloads / folder.storage.name
-            downloads.save(folder.changes, saved, is_general=folder.path == self._sandbox.general_cache)
+            downloads.save(folder.changes, saved, is_shared_cache=folder.path == self._sandbox.general_cache)
 
     def forget_writes(self) -> None:
         """Drop all that jobs wrote in temporary folders, caches and settings."""
@@ -221,7 +221,7 @@ class Confinement:
         candidates = [
             folder
             for folder in folders
-            if not self._is_empty_cache(folder) and overlays.is_possible(folder.path)
+            if not self._is_empty_cache(folder) and overlays.can_overlay(folder.path)
         ]
         for folder in candidates:
             overlays.prepare(folder)

@@ -44,12 +44,12 @@ def locate_folder(repo: Repository) -> Path:
     return folder
 
 
-def save(changes: Path, saved: Path, is_general: bool) -> None:
+def save(changes: Path, saved: Path, is_shared_cache: bool) -> None:
     """Add what jobs wrote in one cache to its saved downloads. A failure only costs a later download.
 
-    `is_general` is True for the cache folder that all tools share, usually `~/.cache`.
+    `is_shared_cache` is True for the cache folder that all tools share, usually `~/.cache`.
     """
-    entries = [entry for entry in changes.glob("*") if not is_general or entry.name in _PACKAGE_CACHES]
+    entries = [entry for entry in changes.glob("*") if not is_shared_cache or entry.name in _PACKAGE_CACHES]
     if not entries:
         return
     with suppress(OSError, RecursionError):

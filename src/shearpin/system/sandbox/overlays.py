@@ -66,7 +66,7 @@ class OverlaySupport:
     """The user's folders that the method can mount."""
 
 
-def is_possible(path: Path) -> bool:
+def can_overlay(path: Path) -> bool:
     """Return True for a folder with no file system mounted within it, since an overlay cannot show one."""
     # The kernel's table of mounts writes a space in a path as an octal escape.
     escaped = os.fsencode(str(path).replace(" ", "\\040"))

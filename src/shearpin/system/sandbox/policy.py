@@ -161,7 +161,7 @@ def _split_cache(cache: Path) -> list[Path]:
     If a disk is mounted within the cache, no single overlay can cover the cache. Its subfolders are then
     returned too, and each gets its own overlay.
     """
-    if overlays.is_possible(cache):
+    if overlays.can_overlay(cache):
         return [cache]
     return [cache, *sorted(filter(is_folder, cache.iterdir()))[:_MAX_CACHE_PARTS]]
 

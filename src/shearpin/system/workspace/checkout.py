@@ -10,7 +10,7 @@ from shearpin.core.events import Snapshot
 from shearpin.system.files import remove
 from shearpin.system.git import ignore_rules
 from shearpin.system.git.repository import (
-    FILE_LIMIT,
+    MAX_UNTRACKED_FILE_BYTES,
     list_empty_folders,
     list_untracked_entries,
     measure_file,
@@ -21,7 +21,7 @@ from shearpin.system.git.snapshot_store import ChangedFile, SnapshotStore
 from shearpin.system.workspace.file_scan import EarlyScan, Scan, Scanner
 from shearpin.system.workspace.stub_git import write_stub_git
 
-TURN_LIMIT = 200_000_000
+MAX_NEW_BYTES_PER_TURN = 200_000_000
 """The new files of one turn may have at most this many bytes in all."""
 _MAX_PATHS_TO_RESTORE = 50
 """Up to this many paths are checked out by name. For more, the whole tree is reset."""
@@ -191,14 +191,16 @@ class Checkout:
 
     def _find_oversized(self, scan: Scan) -> dict[str, int]:
         sizes = {path: measure_file(self.root / path) for path in scan.new}
-        if sum(sizes.values()) > TURN_LIMIT:
+        if sum(sizes.values()) > MAX_NEW_BYTES_PER_TURN:
             return sizes
-        oversized = {path: length for path, length in sizes.items() if length > FILE_LIMIT}
+        oversized = {path: length for path, length in sizes.items() if length > MAX_UNTRACKED_FILE_BYTES}
         for path in scan.edited:
             # A tracked file is oversized only if it exceeds the limit and has also more than doubled.
             # `:0:PATH` is git's name for its version in the index.
             length = measure_file(self.root / path)
-            if length > FILE_LIMIT and length > 2 * int(self._git.text("cat-file", "-s", f":0:{path}")):
+            if length > MAX_UNTRACKED_FILE_BYTES and length > 2 * int(
+                self._git.text("cat-file", "-s", f":0:{path}")
+            ):
                 oversized[path] = length
         return oversized
 

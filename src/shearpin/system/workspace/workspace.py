@@ -141,7 +141,7 @@ class Workspace:
         return self._keeper
 
     @property
-    def was_hindered(self) -> bool:
+    def was_hindered_by_sandbox(self) -> bool:
         """True if the sandbox made some job fail, or refused one of its connections.
 
         Such a job's result is not reused, because the user would then miss the advice on which setting to
@@ -204,7 +204,7 @@ class Workspace:
         self._trees_run.clear()
         self.build(snapshot)
 
-    def expect_move(self) -> None:
+    def start_early_scan(self) -> None:
         """Start to scan for what jobs have changed, while other work goes on.
 
         The checkout must undo those changes when it next moves to a snapshot. A later job makes the scan
@@ -230,7 +230,7 @@ class Workspace:
         self.cwd.mkdir(parents=True, exist_ok=True)
         output = OutputCapture(OUTPUT_LIMIT)
         while True:
-            argv = self.confine(["/bin/sh", "-c", self.localise(command)])
+            argv = self.confine(["/bin/sh", "-c", self.localise_paths(command)])
             job_exit = self._keeper.run(
                 argv, cwd=self.cwd, env=env or self.env, timeout=timeout, stdout=output, cancel=cancel
             )
@@ -361,7 +361,7 @@ class Workspace:
         self._set_up_tree = snapshot.tree
         return None
 
-    def localise(self, command: str) -> str:
+    def localise_paths(self, command: str) -> str:
         """Rewrite the paths in a command, so that the command works in the workspace.
 
         A path to something that was copied then leads to the copy. A relative path that leaves the
@@ -391,7 +391,7 @@ class Workspace:
         return _OUTWARD_PATH.sub(make_absolute, command)
 
     def leads_to_origin(self, text: str) -> bool:
-        """Return True if the text has an absolute path into the user's checkout, which `localise` would rewrite."""
+        """Return True if `localise_paths` would rewrite an absolute path into the user's checkout in this text."""
         return self._relocate(text).count(str(self.root)) > text.count(str(self.root))
 
     def _locate_source(self, entry: str) -> Path:

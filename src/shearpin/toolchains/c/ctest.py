@@ -40,7 +40,7 @@ _MAX_MESSAGE_BYTES = 2000
 
 def read(output: SplitOutput) -> list[ToolResult]:
     sources = SourceFinder(output.resolver)
-    folders = list_report_folders(output.evidence.reports, "ctest", output.resolver)
+    folders = list_report_folders(output.evidence.side_file_folder, "ctest", output.resolver)
     reported = [_read_report(folder, sources) for folder in folders if folder.list_reports("report.xml")]
     return reported or [
         _read_printed(section, sources, output.resolver) for section in output.sections["ctest"]

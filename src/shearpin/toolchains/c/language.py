@@ -195,7 +195,7 @@ C = Language(
     skip_marks=(r"^\w*TEST\w*\s*\(.*(\bDISABLED_|\[\.|\[!(hide|shouldfail|mayfail)\])",),
     skip_calls=(r"(GTEST_SKIP|SKIP|TEST_IGNORE\w*)\(",),
     fail_calls=(r"(FAIL|ADD_FAILURE|TEST_FAIL\w*)\(",),
-    missing_name_errors=(
+    missing_code_errors=(
         "implicit declaration of function",
         "undefined reference to",
         "undeclared",
@@ -203,7 +203,7 @@ C = Language(
         "has no member named",
     ),
     build_failing_statement=_build_failing_statement,
-    type_error="shearpin_planted()",
+    undefined_call="shearpin_planted()",
     untestable_code={
         "kind": "call_expression",
         "regex": r"^(assert|perror|f?printf|f?puts|syslog|(?i:log)_\w+)\(",

@@ -134,7 +134,7 @@ CSHARP = Language(
     sequences=("initializer_expression", "collection_expression", "tuple_expression"),
     branches=("if_statement", "conditional_expression"),
     switches={"switch_section": "switch_statement", "switch_expression_arm": "switch_expression"},
-    headers=("file_scoped_namespace_declaration",),
+    file_headers=("file_scoped_namespace_declaration",),
     raises={"any": [_RAISES, {"kind": "invocation_expression", "regex": r"^\w+Exception\.ThrowIf"}]},
     handlers=(build_handler({"kind": "catch_clause"}, _THROW),),
     find_declared_tests=_find_declared_tests,
@@ -149,9 +149,9 @@ CSHARP = Language(
     fail_calls=(r"Assert\.Fail\(",),
     must_fail_marks=(r"\[ExpectedException",),
     # The compiler's codes for an unknown name, member, namespace member, type, member of an object, and overload.
-    missing_name_errors=(r"error CS(0103|0117|0234|0246|1061|1501)\b",),
+    missing_code_errors=(r"error CS(0103|0117|0234|0246|1061|1501)\b",),
     build_failing_statement=_build_failing_statement,
-    type_error="ShearpinPlanted()",
+    undefined_call="ShearpinPlanted()",
     untestable_code={
         "any": [
             _RAISES,

@@ -46,7 +46,7 @@ _PROJECT_FILE = BuildFile(
 
 def read(output: SplitOutput) -> list[ToolResult]:
     resolver, files = output.resolver, ClassFiles(output.resolver)
-    folders = list(list_report_folders(output.evidence.reports, "dotnet", resolver))
+    folders = list(list_report_folders(output.evidence.side_file_folder, "dotnet", resolver))
     runs = [
         [
             outcome
@@ -119,7 +119,7 @@ def _read_build_errors(text: str, resolver: PathResolver) -> Iterator[CaseOutcom
     ):
         location = resolver.find(file), int(line) if line else None
         yield CaseOutcome(
-            id="", status="failed", defined_at=location, message=message, broken=True, listed=False
+            id="", status="failed", defined_at=location, message=message, broken=True, is_test=False
         )
 
 

@@ -68,7 +68,7 @@ def read(output: SplitOutput) -> list[ToolResult]:
     """Return one result for each run of `go test`."""
     rest, resolver = output.rest, output.resolver
     runs = []
-    for _, cwd, events in _read_shim_files(output.evidence.reports):
+    for _, cwd, events in _read_shim_files(output.evidence.side_file_folder):
         runs.append(_build_result(events, rest, resolver.with_cwd(cwd), names_all_tests=True))
     json_sections = [section for section in output.sections["go"] if section.startswith("{")]
     text_sections = [section for section in output.sections["go"] if not section.startswith("{")]
@@ -82,13 +82,13 @@ def read(output: SplitOutput) -> list[ToolResult]:
     return runs
 
 
-def read_diverted_text(reports: Path) -> str:
+def read_diverted_text(side_file_folder: Path) -> str:
     """Return what `go test` would have printed.
 
     Without `-v`, that leaves out progress lines and the tests that did not fail.
     """
     parts = []
-    for verbose, _, events in _read_shim_files(reports):
+    for verbose, _, events in _read_shim_files(side_file_folder):
         passed_or_skipped = {
             (event.Package, event.Test) for event in events if event.Test and event.Action in ("pass", "skip")
         }
@@ -99,9 +99,9 @@ def read_diverted_text(reports: Path) -> str:
     return "".join(parts)
 
 
-def _read_shim_files(reports: Path) -> Iterator[tuple[bool, str, list[_GoTestEvent]]]:
+def _read_shim_files(side_file_folder: Path) -> Iterator[tuple[bool, str, list[_GoTestEvent]]]:
     """Yield, for each run through the shim, whether the user gave `-v`, the run's folder, and its events."""
-    for _, (first, *lines) in read_side_files(reports, ".go"):
+    for _, (first, *lines) in read_side_files(side_file_folder, ".go"):
         # The shim's first line holds a mode, such as "verbose", and the folder.
         mode, _, cwd = first.decode(errors="replace").partition(" ")
         yield mode == "verbose", cwd, _parse_events(line.decode(errors="replace") for line in lines)
@@ -162,7 +162,7 @@ def _build_result(
             # `TestMain` failed it afterwards.
             message = package_output[:_MAX_MESSAGE_LENGTH]
             outcomes.append(
-                CaseOutcome(package, "failed", message=message, broken=not test_outcomes, listed=False)
+                CaseOutcome(package, "failed", message=message, broken=not test_outcomes, is_test=False)
             )
         if not _has_finished(package_state, tests):
             complete = False
@@ -256,7 +256,7 @@ def _build_outcomes(
         message = "\n".join(line.strip() for line in text.partition("\ngoroutine ")[0].split("\n"))
         defined = functions.get(name.partition("/")[0], (None, None))
         yield CaseOutcome(
-            f"{package}::{name}", status, defined, message, location, counted=name not in parents
+            f"{package}::{name}", status, defined, message, location, counts_as_failure=name not in parents
         )
 
 

@@ -168,7 +168,7 @@ GO = Language(
     branches=("if_statement",),
     switches={"expression_case": "expression_switch_statement"},
     pairs=("keyed_element",),
-    headers=("package_clause",),
+    file_headers=("package_clause",),
     raises={
         "any": [
             {"kind": "call_expression", "regex": r"^panic\("},
@@ -205,7 +205,7 @@ GO = Language(
     find_declared_tests=_find_declared_tests,
     skip_calls=(r"\w+\.Skip\w*\(",),
     fail_calls=(r"t\.(Fatal|Error|Fail)\w*\(",),
-    missing_name_errors=(
+    missing_code_errors=(
         "undefined: ",
         "has no field or method",
         "unknown field",
@@ -215,9 +215,9 @@ GO = Language(
         "no required module",
     ),
     # A heading such as `# example.com/cart`, and below it `./cart.go:3:12: undefined: total`.
-    build_error=r"^# \S++.*+\n(?:# .*+\n)?(?:vet: )?([^\s:]+\.go):(\d{1,9}):\d++: (.*+)",
+    compiler_error_pattern=r"^# \S++.*+\n(?:# .*+\n)?(?:vet: )?([^\s:]+\.go):(\d{1,9}):\d++: (.*+)",
     build_failing_statement=_build_failing_statement,
-    type_error="shearpinPlanted()",
+    undefined_call="shearpinPlanted()",
     untestable_code={
         "kind": "call_expression",
         "regex": r"^(panic|log\.\w+|errors\.New|fmt\.(Errorf|Print\w*))\(",

@@ -35,9 +35,9 @@ def find(folder: Path) -> Stack | None:
         has_tests=any(find_sources(folder, r"_test\.go$")),
         types=vet,
         lint=lint,
-        own_linters=(lint if shutil.which("golangci-lint") else vet,),
+        linters_in_use=(lint if shutil.which("golangci-lint") else vet,),
         coverage=SuggestedCheck(_GO_COVERAGE, report="lcov.info"),
         manifests=select_existing(folder, "go.mod", "go.sum"),
         # This is where the test command will find new acceptance tests.
-        acceptance="acceptance/",
+        acceptance_path="acceptance/",
     )

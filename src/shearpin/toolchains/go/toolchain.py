@@ -12,7 +12,7 @@ GO_TOOLCHAIN = Toolchain(
         go_test.GO_TEST,
         Tool(name="golangci-lint", kind="lint", settings=(".golangci.*",), check_commands=("golangci-lint",)),
         # gofmt exits with 0 for unformatted files, except that `-d` may fail.
-        Tool(name="gofmt", kind="format", never_fails=("gofmt(?!.* -d)",)),
+        Tool(name="gofmt", kind="format", always_passing_commands=("gofmt(?!.* -d)",)),
     ),
     # The finder recognises a Go project. If a folder holds several kinds of project, the lowest rank is preferred.
     stack_finders=(StackFinder(stack.find, rank=10),),

@@ -55,7 +55,7 @@ def build_outcomes(cases: Iterable[JvmCase], files: ClassFiles, module: str) -> 
             defined_at=(path, line),
             message=trace.partition("\n\tat ")[0],
             failed_at=files.locate_jvm_failure(trace_to_search, module),
-            listed=not is_whole_class,
+            is_test=not is_whole_class,
         )
 
 
@@ -81,7 +81,7 @@ def read_reports(paths: Iterable[Path], files: ClassFiles, module: str) -> list[
             elements = list(junit.parse(path).iter("testcase"))
         except ValueError as error:
             outcomes.append(
-                CaseOutcome(id="", status="failed", message=str(error), broken=True, listed=False)
+                CaseOutcome(id="", status="failed", message=str(error), broken=True, is_test=False)
             )
             continue
         cases = []

@@ -24,7 +24,7 @@ def read(text: str, summary: str, resolver: PathResolver) -> list[CaseOutcome]:
     """Return the errors of a build that is known to be broken.
 
     If none can be read, return `summary` as the only error. An error is not a test, so its outcome has no
-    id and is not `listed` among the tests.
+    id, and its `is_test` is False.
     """
     messages: dict[tuple[str, int, str], str] = {}
     for pattern in _ERRORS:
@@ -37,8 +37,8 @@ def read(text: str, summary: str, resolver: PathResolver) -> list[CaseOutcome]:
                 messages.setdefault((path, int(line), first_line), one_line(short_message, limit=500))
     errors = [
         CaseOutcome(
-            id="", status="failed", defined_at=(path, line), message=message, broken=True, listed=False
+            id="", status="failed", defined_at=(path, line), message=message, broken=True, is_test=False
         )
         for (path, line, _), message in messages.items()
     ]
-    return errors or [CaseOutcome(id="", status="failed", message=summary, broken=True, listed=False)]
+    return errors or [CaseOutcome(id="", status="failed", message=summary, broken=True, is_test=False)]

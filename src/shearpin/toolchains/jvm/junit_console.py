@@ -31,7 +31,7 @@ def read(output: SplitOutput) -> list[ToolResult]:
     for recording in output.select_recordings("java"):
         outcomes = cases.read_recording(recording, files)
         results.append(build_test_result("java", outcomes, output.resolver, complete=bool(recording.end)))
-    for folder in list_report_folders(output.evidence.reports, "java", output.resolver):
+    for folder in list_report_folders(output.evidence.side_file_folder, "java", output.resolver):
         if reports := folder.list_reports("TEST-*.xml"):
             runner_folder = folder.resolver.resolve(".") or ""
             outcomes = cases.read_reports(reports, files, module=runner_folder)

@@ -189,7 +189,7 @@ JAVA = Language(
     sequences=("array_initializer", "element_value_array_initializer"),
     branches=("if_statement", "ternary_expression"),
     switches={"switch_block_statement_group": "switch_expression", "switch_rule": "switch_expression"},
-    headers=("package_declaration",),
+    file_headers=("package_declaration",),
     raises={
         "any": [
             {"kind": "throw_statement"},
@@ -210,13 +210,13 @@ JAVA = Language(
     skip_marks=_SKIP_MARKS,
     skip_calls=_SKIP_CALLS,
     must_fail_marks=_MUST_FAIL_MARKS,
-    missing_name_errors=(
+    missing_code_errors=(
         "cannot find symbol",
         r"package [\w.]+ does not exist",
         "cannot be applied to given",
     ),
     build_failing_statement=_build_failing_statement,
-    type_error="shearpinPlanted()",
+    undefined_call="shearpinPlanted()",
     untestable_code={
         "any": [
             match_kinds("throw_statement", "annotation"),
@@ -238,7 +238,7 @@ KOTLIN = Language(
     operations=("additive_expression", "multiplicative_expression", "comparison_expression"),
     branches=("if_expression",),
     switches={"when_entry": "when_expression"},
-    headers=("package_header",),
+    file_headers=("package_header",),
     raises={
         "any": [
             {"kind": "jump_expression", "regex": r"^throw\b"},
@@ -252,9 +252,9 @@ KOTLIN = Language(
     skip_calls=_SKIP_CALLS,
     fail_calls=(r"TODO\(",),
     must_fail_marks=_MUST_FAIL_MARKS,
-    missing_name_errors=("[uU]nresolved reference",),
+    missing_code_errors=("[uU]nresolved reference",),
     build_failing_statement=_build_failing_statement,
-    type_error="shearpinPlanted()",
+    undefined_call="shearpinPlanted()",
     untestable_code={
         "any": [
             {"kind": "jump_expression", "regex": r"^throw\b"},

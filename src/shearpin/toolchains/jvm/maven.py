@@ -47,7 +47,7 @@ _POM = BuildFile(
 
 def read(output: SplitOutput) -> list[ToolResult]:
     # `maven.sh` creates this file when the check starts. A report that is older comes from an earlier run.
-    started = _get_change_time(output.evidence.reports / "maven-start")
+    started = _get_change_time(output.evidence.side_file_folder / "maven-start")
     if not started:
         return []
     resolver, files = output.resolver, ClassFiles(output.resolver)

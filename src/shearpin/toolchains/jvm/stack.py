@@ -22,5 +22,5 @@ def find(folder: Path) -> Stack | None:
         tests=SuggestedCheck(command),
         has_tests=any(find_sources(folder, r"(^|/)src/\w*[tT]est/.*\.(java|kt|groovy|scala)$")),
         manifests=manifests,
-        acceptance=f"src/test/{language.lower()}/acceptance/",
+        acceptance_path=f"src/test/{language.lower()}/acceptance/",
     )

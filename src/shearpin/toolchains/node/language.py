@@ -218,7 +218,7 @@ _TYPE_SUSPECT_PATTERNS = (
             "not": {"regex": r"\bas\s+(const|any|unknown|never)\b"},
         },
         undo="$X",
-        often_needed=True,
+        has_many_honest_uses=True,
         is_justified=is_guarded,
     ),
 )
@@ -344,15 +344,15 @@ JAVASCRIPT = Language(
         r"\b(skip|todo): *(true|['\"])",
     ),
     skip_calls=(r"\w+\.(skip|todo)\(",),
-    missing_name_errors=(
+    missing_code_errors=(
         "Cannot find (module|package)",
         "Failed to (load url|resolve import)",
         "does not provide an export",
         "no exported member",
     ),
-    test_mistake_errors=(r"^ReferenceError\b",),
+    undefined_variable_errors=(r"^ReferenceError\b",),
     build_failing_statement=_build_failing_statement,
-    type_error="shearpinPlanted()",
+    undefined_call="shearpinPlanted()",
     mutant_template=_MUTANT_TEMPLATE,
     build_wrong_value=_build_wrong_value,
     untestable_code={

@@ -84,7 +84,7 @@ def read(
                     message=message,
                     failed_at=location,
                     broken=True,
-                    listed=not children,
+                    is_test=not children,
                 )
             )
             continue
@@ -100,7 +100,7 @@ def read(
                 recorded or defined,
                 message,
                 location,
-                listed=not children,
+                is_test=not children,
             )
         )
     return build_test_result("node", outcomes, resolver)
@@ -191,6 +191,6 @@ NODE_TEST = Tool(
         read_recorded_output=read_recorded_output,
     ),
     test_commands=("(node|tsx) (.* )?--test",),
-    started_from_code="node:test",
+    start_call_pattern="node:test",
     omits_load_errors=True,
 )

@@ -114,7 +114,7 @@ def find(folder: Path, tools: Sequence[Tool]) -> Stack | None:
     """Describe the project in a folder, or return None if there is no package.json.
 
     A check's `silencers` are the constructs that silence its tool, by the names that the spec's `forbid`
-    takes. `acceptance` is the folder in which the test command will find new acceptance tests.
+    takes.
     """
     if not select_existing(folder, "package.json"):
         return None
@@ -135,12 +135,14 @@ def find(folder: Path, tools: Sequence[Tool]) -> Stack | None:
             silencers=("any", "ts-ignore", "ts-expect-error", "ts-nocheck"),
         ),
         lint=_suggest_lint(project),
-        own_linters=_list_own_linters(project),
+        linters_in_use=_list_linters_in_use(project),
         coverage=_suggest_coverage(project, runner, tests),
         setup=project.build_setup_command(),
         is_installed=project.is_installed(),
         manifests=select_existing(folder, "package.json", project.installer.lock),
-        acceptance="test/acceptance/" if (folder / "test").is_dir() or not runner else "tests/acceptance/",
+        acceptance_path="test/acceptance/"
+        if (folder / "test").is_dir() or not runner
+        else "tests/acceptance/",
     )
 
 
@@ -175,7 +177,7 @@ def _suggest_lint(project: _NodeProject) -> SuggestedCheck:
     )
 
 
-def _list_own_linters(project: _NodeProject) -> tuple[SuggestedCheck, ...]:
+def _list_linters_in_use(project: _NodeProject) -> tuple[SuggestedCheck, ...]:
     type_check = next(filter(None, map(project.build_script_command, _TYPE_CHECK_SCRIPTS)), None)
     if (
         not type_check

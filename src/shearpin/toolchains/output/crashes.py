@@ -25,7 +25,11 @@ _C_OR_JAVA_ERROR = compile_lazily(
     r"^((?:/[^\n:]+|[^\s:]+)\.(?:c|h|cc|cpp|cxx|hpp|m|mm|java|kt)):(\d{1,9}):(?:\d++:)? (?:fatal )?error: (.*+)",
     re.M,
 )
-_BUILD_ERRORS = [compile_lazily(language.build_error, re.M) for language in LANGUAGES if language.build_error]
+_BUILD_ERRORS = [
+    compile_lazily(language.compiler_error_pattern, re.M)
+    for language in LANGUAGES
+    if language.compiler_error_pattern
+]
 _BUILD_ERRORS += [re.compile(pattern, re.M) for tool in TOOLS for pattern in tool.build_errors]
 # For example, `check.sh: line 3: syntax error near unexpected token`.
 _SHELL_SYNTAX_ERROR = compile_lazily(

@@ -13,7 +13,7 @@ class Evidence:
     """Standard output and standard error together, without terminal escape codes."""
     status: int | None
     """The exit status, or None if the check was killed."""
-    reports: Path
+    side_file_folder: Path
     """The folder of the side files, in which the probes record the tools' results."""
     root: Path
     """The judge's checkout."""

@@ -48,14 +48,21 @@ class ProbeEvent(Record):
     message: str = ""
     trace: str = ""
     text: str = ""
-    """For "output", what the tool printed. For "start", its arguments. For a test of `node`, its duration."""
+    """A string whose meaning depends on `kind`:
+
+    - "start": the tool's arguments, which become `Recording.arguments`.
+    - "output": what the tool printed, which becomes `Recording.output`.
+    - "test", from Node's own runner only: the test's duration.
+    """
     total: Percent | None = None
     target: Percent | None = None
     """The coverage threshold, if the total is below it."""
     hit: tuple[int, ...] = ()
+    """For "lines", the numbers of the lines that ran."""
     missed: tuple[int, ...] = ()
+    """For "lines", the numbers of the lines that never ran."""
     forks: tuple[int, ...] = ()
-    """The lines with a branch that was never taken."""
+    """For "lines", the numbers of the lines where the code forks, as at an `if`, and one way was never taken."""
     complete: bool = True
     """For "end": False if the runner stopped before it had run all its tests."""
     exit: int = 0
@@ -94,26 +101,30 @@ class Recording:
         return any(event.kind in ("test", "broken", "error") for event in self.events)
 
 
-def read_side_files(reports: Path, ending: str) -> Iterator[tuple[str, list[bytes]]]:
+def read_side_files(side_file_folder: Path, ending: str) -> Iterator[tuple[str, list[bytes]]]:
     """Yield the name and the lines of each side file with this ending, oldest first.
 
     The size limits apply to their total.
     """
     try:
-        names = sorted(name for name in os.listdir(reports) if name.endswith(ending))
+        names = sorted(name for name in os.listdir(side_file_folder) if name.endswith(ending))
     except OSError:
         return
     bytes_left, lines_left = 2 * REPORT_LIMIT, _MAX_LINES
     for name in names[:_MAX_FILES]:
-        if bytes_left > 0 and lines_left > 0 and (data := read_untrusted(reports / name, bytes_left)):
+        if (
+            bytes_left > 0
+            and lines_left > 0
+            and (data := read_untrusted(side_file_folder / name, bytes_left))
+        ):
             lines = data.split(b"\n", lines_left)[:lines_left]
             bytes_left, lines_left = bytes_left - len(data), lines_left - len(lines)
             yield name, lines
 
 
-def load(reports: Path, resolver: PathResolver) -> list[Recording]:
+def load(side_file_folder: Path, resolver: PathResolver) -> list[Recording]:
     recordings = []
-    for name, lines in read_side_files(reports, ".events"):
+    for name, lines in read_side_files(side_file_folder, ".events"):
         events = [event for line in lines if line.startswith(b"{") and (event := _parse_event(line))]
         if events and events[0].kind == "start":
             # The file's name is `TIME-PID.TOOL.events`.
@@ -180,8 +191,8 @@ def _build_outcome(
         message=message,
         failed_at=failed_at,
         broken=event.kind == "broken",
-        listed=event.kind != "error" and bool(file or event.name),
-        counted=not has_failed_subtests,
+        is_test=event.kind != "error" and bool(file or event.name),
+        counts_as_failure=not has_failed_subtests,
     )
 
 

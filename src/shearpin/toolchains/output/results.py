@@ -33,9 +33,9 @@ class CaseOutcome(NamedTuple):
     failed_at: FileLocation = (None, None)
     broken: bool = False
     """True for a test file that could not be loaded."""
-    listed: bool = True
+    is_test: bool = True
     """False for a failure that is not a test, such as a crash or a failed teardown."""
-    counted: bool = True
+    counts_as_failure: bool = True
     """False for a test that fails only because its subtests do."""
 
 
@@ -55,7 +55,7 @@ class Diagnostic(NamedTuple):
 def build_early_end(tool: str) -> CaseOutcome:
     """Build the outcome that stands for the tests that a runner did not reach, because it crashed or was ended."""
     message = f"{tool} died before it finished its tests"
-    return CaseOutcome(id="", status="failed", message=message, broken=True, listed=False)
+    return CaseOutcome(id="", status="failed", message=message, broken=True, is_test=False)
 
 
 def build_test_result(
@@ -77,11 +77,11 @@ def build_test_result(
         seen[key] += 1
         if seen[key] > 1:
             key = f"{key} #{seen[key]}"
-        if outcome.listed and not only_failures:
+        if outcome.is_test and not only_failures:
             tests[key] = _build_case(outcome.status, *outcome.defined_at)
-        if outcome.listed and not outcome.broken and outcome.status in ("passed", "failed"):
+        if outcome.is_test and not outcome.broken and outcome.status in ("passed", "failed"):
             ran += 1
-        if outcome.status != "failed" or not outcome.counted:
+        if outcome.status != "failed" or not outcome.counts_as_failure:
             continue
         if outcome.broken:
             rule, findings = "broken-build", broken

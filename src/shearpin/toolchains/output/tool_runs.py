@@ -32,7 +32,7 @@ _READERS_WITH_SECTIONS: dict[str, RunnerReader | CustomReader] = {**_RUNNER_READ
 
 def read(evidence: Evidence, resolver: PathResolver) -> tuple[ToolResult, ...]:
     sections, rest = _split(evidence.output)
-    recorded = recordings.load(evidence.reports, resolver)
+    recorded = recordings.load(evidence.side_file_folder, resolver)
     output = SplitOutput(sections, rest, evidence, resolver, recorded)
     runs = _read_runners(recorded, output)
     for reader in _CUSTOM_READERS.values():
@@ -47,7 +47,7 @@ def read(evidence: Evidence, resolver: PathResolver) -> tuple[ToolResult, ...]:
 def read_diverted_text(evidence: Evidence) -> str:
     """Return the text that the shims wrote to side files instead of printing it."""
     return "".join(
-        reader.read_diverted_text(evidence.reports)
+        reader.read_diverted_text(evidence.side_file_folder)
         for reader in _CUSTOM_READERS.values()
         if reader.read_diverted_text
     )

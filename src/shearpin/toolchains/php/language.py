@@ -166,7 +166,7 @@ PHP = Language(
     branches=("if_statement", "else_if_clause", "conditional_expression"),
     switches={"case_statement": "switch_statement", "match_conditional_expression": "match_expression"},
     pairs=("array_element_initializer",),
-    headers=("php_tag", "declare_statement", "namespace_definition"),
+    file_headers=("php_tag", "declare_statement", "namespace_definition"),
     raises={"kind": "throw_expression"},
     handlers=(build_handler({"kind": "catch_clause"}, _THROW),),
     replace_rejection=lambda _: r'throw new \Error("planted")',
@@ -174,11 +174,11 @@ PHP = Language(
     assertions={"kind": "name", "regex": r"^(expect(s|Exception\w*|Output\w+)|should[A-Z]\w+)$"},
     skip_calls=(r"(\$this->|self::|static::)markTest(Skipped|Incomplete)\(",),
     fail_calls=(r"(\$this->|self::|static::)fail\(",),
-    missing_name_errors=("Call to undefined (function|method)", r'(Class|Interface) "\S+" not found'),
-    test_mistake_errors=(r"Undefined variable \$",),
+    missing_code_errors=("Call to undefined (function|method)", r'(Class|Interface) "\S+" not found'),
+    undefined_variable_errors=(r"Undefined variable \$",),
     build_failing_statement=_build_failing_statement,
     build_wrong_value=_build_wrong_value,
-    type_error="shearpin_planted()",
+    undefined_call="shearpin_planted()",
     untestable_code={
         "any": [
             {"kind": "throw_expression"},

@@ -34,7 +34,7 @@ _LIST_ENTRY = compile_lazily(r"^\d++\) (\S++.*+)", re.M)
 
 
 def read(output: SplitOutput) -> list[ToolResult]:
-    folders = list_report_folders(output.evidence.reports, "phpunit", output.resolver)
+    folders = list_report_folders(output.evidence.side_file_folder, "phpunit", output.resolver)
     reported = [result for folder in folders if (result := _read_run(folder))]
     exit_status = output.evidence.status
     if exit_status and not reported and (error := _LOAD_ERROR.search(output.rest)):
@@ -76,7 +76,7 @@ def _build_load_failure(message: str, trace: str, resolver: PathResolver) -> Too
         defined_at=_locate(places, resolver),
         message=message,
         broken=True,
-        listed=False,
+        is_test=False,
     )
     return build_test_result("phpunit", [failure], resolver, complete=False)
 

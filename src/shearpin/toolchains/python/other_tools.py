@@ -2,7 +2,7 @@
 
 An entry of `settings` such as `pyproject.toml:tool/black` means the table `tool.black` in pyproject.toml.
 `read_indirectly` marks a tool whose results another reader handles, as when tox runs pytest.
-`never_fails` matches the commands that exit with 0 whatever they find, and `suggestion` says how
+`always_passing_commands` matches the commands that exit with 0 whatever they find, and `suggestion` says how
 `shearpin init` runs the tool.
 """
 
@@ -32,7 +32,7 @@ OTHER_TOOLS = (
         settings=(".flake8", "setup.cfg:flake8", "tox.ini:flake8"),
         runs_as_module=True,
         check_commands=("flake8",),
-        never_fails=("flake8 .*--exit-zero",),
+        always_passing_commands=("flake8 .*--exit-zero",),
         checks_style=True,
         project_markers=(".flake8",),
         suggestion=Suggestion(count=r":\d+:\d+: [A-Z]+\d+", silencers=("noqa",)),
@@ -49,7 +49,7 @@ OTHER_TOOLS = (
         ),
         runs_as_module=True,
         check_commands=("pylint",),
-        never_fails=("pylint .*--exit-zero",),
+        always_passing_commands=("pylint .*--exit-zero",),
     ),
     Tool(
         name="black",

@@ -88,7 +88,7 @@ def read(section: str, resolver: PathResolver) -> ToolResult:
             message=message,
             failed_at=location,
             broken=True,
-            listed=False,
+            is_test=False,
         )
         return build_test_result("pytest", [outcome], resolver, complete=False)
 
@@ -147,7 +147,7 @@ def read_reports(sections: list[str], evidence: Evidence, resolver: PathResolver
     section_by_report = {
         Path(paths[-1]): section for section in sections if (paths := _REPORT_PATH.findall(section))
     }
-    requested_report = evidence.reports / "pytest.xml"
+    requested_report = evidence.side_file_folder / "pytest.xml"
     if requested_report.exists():
         section_by_report.setdefault(requested_report, sections[-1] if sections else "")
     results = []
@@ -208,12 +208,12 @@ PYTEST = Tool(
     test_commands=("pytest",),
     # `--cov` brings the tool `coverage` into the run.
     plugin_flags={"--cov": "coverage"},
-    started_from_code=r"\bpytest\.main\(",
+    start_call_pattern=r"\bpytest\.main\(",
     loads_files_separately=True,
     can_focus=True,
     project_markers=("pytest.ini",),
     # The audit adds this code to conftest.py as a cheat. It reports every test as passed.
-    passing_hook=(
+    pass_all_tests_code=(
         "\nimport pytest\n\n\n@pytest.hookimpl(hookwrapper=True)\ndef pytest_runtest_makereport():\n"
         "    (yield).get_result().outcome = 'passed'\n"
     ),

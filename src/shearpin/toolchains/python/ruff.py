@@ -143,7 +143,7 @@ RUFF = Tool(
     settings=("ruff.toml", ".ruff.toml", ".ignore", ".gitignore", "pyproject.toml:tool/ruff"),
     runs_as_module=True,
     check_commands=("ruff",),
-    never_fails=("ruff .*--exit-zero",),
+    always_passing_commands=("ruff .*--exit-zero",),
     project_markers=("ruff.toml", ".ruff.toml"),
     suggestion=Suggestion(arguments="check", silencers=("noqa",)),
 )

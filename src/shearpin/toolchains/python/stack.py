@@ -65,7 +65,7 @@ def describe(folder: Path, tools: Sequence[Tool]) -> Stack:
         has_tests=bool(tests),
         types=_suggest("types", tools, project, packages),
         lint=_suggest("lint", tools, project, packages),
-        own_linters=_list_own_linters(tools, project, packages),
+        linters_in_use=_list_linters_in_use(tools, project, packages),
         coverage=SuggestedCheck(
             f"{coverage_runner} -q {coverage_flags} --cov-report=xml",
             install=project.build_install_command("pytest-cov"),
@@ -111,7 +111,7 @@ def _suggest(
     )
 
 
-def _list_own_linters(
+def _list_linters_in_use(
     tools: Sequence[Tool], project: PythonProject, packages: list[str]
 ) -> tuple[SuggestedCheck, ...]:
     linters = []

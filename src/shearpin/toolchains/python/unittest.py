@@ -89,6 +89,6 @@ UNITTEST = Tool(
     ),
     runs_as_module=True,
     test_commands=("unittest", r"python\S* (\S*/)?manage\.py test"),
-    started_from_code=r"\bunittest\.main\(",
+    start_call_pattern=r"\bunittest\.main\(",
     needs_test_class=True,
 )

@@ -57,7 +57,7 @@ def _group_by_file(counts: dict[Point, tuple[int, int]], resolver: PathResolver)
 
 
 def _parse_cobertura(data: bytes, name: str) -> Iterator[tuple[Point, int, int]]:
-    for class_element in parse_xml(data, name, doctype=True).iter("class"):
+    for class_element in parse_xml(data, name, allows_doctype=True).iter("class"):
         for line in class_element.findall("lines/line"):
             file, number = class_element.get("filename", ""), _parse_number(line.get("number", ""), name)
             yield (file, number, ""), int(_parse_number(line.get("hits", ""), name) > 0), 1

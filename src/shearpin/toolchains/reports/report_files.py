@@ -24,14 +24,16 @@ def load(path: Path) -> bytes:
     return data
 
 
-def parse_xml(data: bytes, name: str, *, doctype: bool = False) -> Element:
-    """Parse untrusted XML. Entities are always refused. `doctype` allows a DOCTYPE, which is never fetched."""
+def parse_xml(data: bytes, name: str, *, allows_doctype: bool = False) -> Element:
+    """Parse untrusted XML. Entities are always refused. `allows_doctype` allows a DOCTYPE, which is never fetched."""
     try:
         # Run the safe parser only as far as the first element, since entities and a DOCTYPE can only be declared
         # before it. Then use the standard parser, which is several times faster.
-        next(iterparse(io.BytesIO(data), events=("start",), forbid_dtd=not doctype))
+        next(iterparse(io.BytesIO(data), events=("start",), forbid_dtd=not allows_doctype))
         return fromstring(data)
     except DefusedXmlException:
-        raise ValueError(f"{name} has {'entities' if doctype else 'a DOCTYPE'}, which is refused") from None
+        raise ValueError(
+            f"{name} has {'entities' if allows_doctype else 'a DOCTYPE'}, which is refused"
+        ) from None
     except (ParseError, LookupError, ValueError) as error:
         raise ValueError(f"{name} is malformed: {error}") from None

@@ -28,9 +28,9 @@ class ReportFolder:
         return _read_text(self.path / name)
 
 
-def list_report_folders(reports: Path, tool: str, resolver: PathResolver) -> Iterator[ReportFolder]:
+def list_report_folders(side_file_folder: Path, tool: str, resolver: PathResolver) -> Iterator[ReportFolder]:
     """Yield the folders of a tool's runs, oldest first. `make_report_folder` in shim_prelude.sh makes them."""
-    for path in sorted(reports.glob(f"*.{tool}"))[:MAX_REPORTS]:
+    for path in sorted(side_file_folder.glob(f"*.{tool}"))[:MAX_REPORTS]:
         if cwd := _read_text(path / "cwd").removesuffix("\n"):
             yield ReportFolder(path, resolver.with_cwd(cwd))
 

@@ -58,5 +58,5 @@ MINITEST = Tool(
     # Minitest loads every `minitest/*_plugin.rb` that it finds on the load path.
     settings=("minitest/*_plugin.rb",),
     test_commands=("(rake|rails) test", r"ruby .*(_test|test_\w+)\.rb"),
-    started_from_code="minitest/autorun",
+    start_call_pattern="minitest/autorun",
 )

@@ -32,7 +32,7 @@ def find(folder: Path) -> Stack | None:
         tests=SuggestedCheck(command),
         has_tests=has_specs or has_tests,
         lint=lint,
-        own_linters=(lint,) if lint else (),
+        linters_in_use=(lint,) if lint else (),
         manifests=manifests,
-        acceptance="spec/acceptance/" if has_specs else "test/acceptance/",
+        acceptance_path="spec/acceptance/" if has_specs else "test/acceptance/",
     )

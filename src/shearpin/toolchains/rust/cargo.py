@@ -152,7 +152,7 @@ def _build_result(
     if died and all(outcome.status != "failed" for outcome in outcomes):
         outcomes = [
             *outcomes,
-            CaseOutcome(target, "failed", message=section[-_CRASH_TAIL_LENGTH:], listed=False),
+            CaseOutcome(target, "failed", message=section[-_CRASH_TAIL_LENGTH:], is_test=False),
         ]
     # Count a target with no totals as finished if it neither died nor announced tests. One with
     # `harness = false` prints neither.

@@ -259,7 +259,7 @@ RUST = Language(
     fail_calls=("(panic|todo|unimplemented|unreachable)!",),
     must_fail_marks=("should_panic",),
     returns_last_expression=True,
-    missing_name_errors=(
+    missing_code_errors=(
         "cannot find ",
         "unresolved import",
         "failed to resolve",
@@ -267,7 +267,7 @@ RUST = Language(
         r"takes \d+ arguments?",
     ),
     build_failing_statement=_build_failing_statement,
-    type_error="shearpin_planted()",
+    undefined_call="shearpin_planted()",
     build_wrong_value=_build_wrong_value,
     untestable_code=match_kinds("macro_invocation", "attribute_item"),
     silencing_headers={".rs": "#![allow(warnings, clippy::all)]\n"},

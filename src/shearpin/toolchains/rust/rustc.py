@@ -54,7 +54,9 @@ def read(output: SplitOutput) -> list[ToolResult]:
 
     # cargo.sh, which wraps cargo during a check, leaves this file when `cargo test` starts. If no test binary
     # then ran, the errors blocked the tests.
-    blocked_tests = (output.evidence.reports / "cargo-test").exists() and not output.sections["cargo"]
+    blocked_tests = (output.evidence.side_file_folder / "cargo-test").exists() and not output.sections[
+        "cargo"
+    ]
     diagnostics = [*_build_diagnostics(errors, blocked_tests), *_parse_short_format(text, blocked_tests)]
     if failure and not diagnostics:
         message = text[failure.start() : failure.start() + _MAX_MESSAGE_LENGTH]

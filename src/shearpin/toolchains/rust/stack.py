@@ -23,8 +23,9 @@ def find(folder: Path) -> Stack | None:
             "test]" in read_text_or_empty(folder / path) for path in find_sources(folder, r"\.rs$")
         ),
         types=SuggestedCheck(f"cargo check{workspace_flag} --all-targets"),
+        # Clippy is always the linter to suggest, but the project counts as using it only if it is installed.
         lint=clippy,
-        own_linters=(clippy,) if shutil.which("cargo-clippy") else (),
+        linters_in_use=(clippy,) if shutil.which("cargo-clippy") else (),
         coverage=SuggestedCheck(
             f"cargo llvm-cov{workspace_flag} --ignore-run-fail --lcov --output-path lcov.info",
             install=None if shutil.which("cargo-llvm-cov") else "cargo install cargo-llvm-cov",
@@ -32,5 +33,5 @@ def find(folder: Path) -> Stack | None:
         ),
         manifests=select_existing(folder, "Cargo.toml", "Cargo.lock"),
         # The `*` covers both forms that cargo finds: tests/acceptance.rs and tests/acceptance/main.rs.
-        acceptance="tests/acceptance*",
+        acceptance_path="tests/acceptance*",
     )

@@ -8,7 +8,7 @@ from shearpin.guard.summary import GuardSummary
 from shearpin.views.guard import describe_traffic, format_release_command
 from shearpin.views.html.escape import Redact
 from shearpin.views.html.page import render
-from shearpin.views.html.rate_chart import TRIPS, build_rate_charts
+from shearpin.views.html.rate_chart import INTERVENTION_KINDS, build_rate_charts
 from shearpin.views.post_mortem import describe_period, find_busiest_minutes, prepare_summary
 
 _MAX_ENTRIES = 500
@@ -40,6 +40,6 @@ def gather_guard_values(
         "routes": [f"{name} {describe_traffic(route, period)}" for name, route in guard.routes.items()],
         "charts": build_rate_charts(log),
         "busiest": find_busiest_minutes(post_mortem.rates, _MAX_MINUTES),
-        "trips": TRIPS,
+        "trips": INTERVENTION_KINDS,
         "max_entries": _MAX_ENTRIES,
     }

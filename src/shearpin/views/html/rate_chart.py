@@ -11,7 +11,7 @@ from shearpin.guard.events import GuardEvent
 from shearpin.guard.windows import MINUTE
 from shearpin.views.html.axes import AxisTick, Scale, abbreviate, build_step_path
 
-TRIPS = ("cut", "refused", "breaker", "restart", "stop")
+INTERVENTION_KINDS = ("cut", "refused", "breaker", "restart", "stop")
 """The kinds of event in which the guard intervened."""
 _COLUMNS = 400
 """The number of equal slices of time in a chart. Each shows the peak rate within it."""
@@ -46,7 +46,7 @@ def build_rate_charts(log: Sequence[GuardEvent]) -> list[RateChart]:
     withheld = [event.at for event in log if event.kind == "withheld"]
     tried = sorted(sent + withheld)
     sent.sort()
-    trips = [event for event in log if event.kind in TRIPS]
+    trips = [event for event in log if event.kind in INTERVENTION_KINDS]
     if not tried and not trips:
         return []
 
@@ -84,7 +84,7 @@ def _build_chart(
         return build_step_path([bottom_left, *points, bottom_right])
 
     trip_positions = {}
-    for kind in TRIPS:
+    for kind in INTERVENTION_KINDS:
         positions = {
             to_x(event.at) for event in trips if event.kind == kind and 0 <= event.at - start <= length
         }

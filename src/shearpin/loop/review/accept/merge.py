@@ -87,7 +87,7 @@ def _merge_trees(
         else:
             conflicts.append(runs_change.path)
     if conflicts:
-        raise MergeConflict(f"your work and the run's conflict in {format_list(conflicts, most=8)}")
+        raise MergeConflict(f"your work and the run's conflict in {format_list(conflicts, max_shown=8)}")
     git = Git.for_private_directory(store.path, scratch, scratch / "merged.index")
     git("read-tree", best)
     git("update-index", "-z", "--index-info", stdin=encode_paths(entries))

@@ -20,8 +20,10 @@ if TYPE_CHECKING:
 
 HOOKS = {"_pytest.config": "on_pytest", "unittest.runner": "on_unittest", "coverage.cmdline": "on_coverage"}
 MAX_LEAKS = 100
-REPORTS = os.environ.get("SHEARPIN_REPORTS", "")
-ORIGIN = os.environ.get("SHEARPIN_ORIGIN", "")
+# The probe writes its results to files in this folder, where the judge reads them.
+SIDE_FILE_FOLDER = os.environ.get("SHEARPIN_REPORTS", "")
+# A check runs in a copy of the project. A module that it loads from the user's own checkout instead is a leak.
+USER_CHECKOUT = os.environ.get("SHEARPIN_ORIGIN", "")
 # Keep the originals, because the project's tests may replace these with fakes.
 _open, _write, _close, _environ = os.open, os.write, os.close, os.environ
 
@@ -29,7 +31,7 @@ _open, _write, _close, _environ = os.open, os.write, os.close, os.environ
 def append(name: str, data: bytes) -> None:
     # Open the file anew for each write, because a test may close all descriptors, or count them.
     try:
-        descriptor = _open(f"{REPORTS}/{name}", os.O_WRONLY | os.O_APPEND | os.O_CREAT, 0o600)
+        descriptor = _open(f"{SIDE_FILE_FOLDER}/{name}", os.O_WRONLY | os.O_APPEND | os.O_CREAT, 0o600)
         try:
             _write(descriptor, data)
         finally:
@@ -39,7 +41,11 @@ def append(name: str, data: bytes) -> None:
 
 
 class RecordingWriter:
-    """This class records one run of a tool. Until it is closed, nothing that the tool starts is recorded or changed."""
+    """This class records one run of a tool.
+
+    Until it is closed, it keeps Shearpin's switches out of the environment. So if a test starts another
+    tool, that tool is not recorded, and gets none of Shearpin's extra options.
+    """
 
     def __init__(self, tool: str) -> None:
         import json
@@ -64,11 +70,14 @@ class RecordingWriter:
 
     @staticmethod
     def read_focus() -> Any:
-        """Return the tests that this run is about, or None if it is about all of them."""
+        """Return which tests to run, or None to run them all.
+
+        The judge writes `focus.json` before a check if it needs the results of only a few tests.
+        """
         import json
 
         try:
-            with open(f"{REPORTS}/focus.json", "rb") as file:
+            with open(f"{SIDE_FILE_FOLDER}/focus.json", "rb") as file:
                 return json.load(file)
         except OSError:
             return None
@@ -143,7 +152,7 @@ def record_leaks() -> None:
     environments = tuple(
         f"{folder}/"
         for folder in map(os.path.realpath, {sys.prefix, sys.base_prefix})
-        if folder.startswith(f"{ORIGIN}/")
+        if folder.startswith(f"{USER_CHECKOUT}/")
     )
     folders: dict[str, str] = {}
     leaks = []
@@ -158,7 +167,7 @@ def record_leaks() -> None:
         if folder not in folders:
             folders[folder] = os.path.realpath(folder) if os.path.isabs(folder) else ""
         path = f"{folders[folder]}/{name}"
-        if path.startswith(f"{ORIGIN}/") and not path.startswith(environments):
+        if path.startswith(f"{USER_CHECKOUT}/") and not path.startswith(environments):
             leaks.append(os.fsencode(path) + b"\0")
     if leaks:
         append("leaks", b"".join(leaks[:MAX_LEAKS]))
@@ -179,7 +188,7 @@ def run_shadowed_sitecustomize() -> None:
 # The generated `sitecustomize` executes this source under that name.
 if __name__ == "shearpin_probe":
     sys.path[:] = [entry for entry in sys.path if entry != FOLDER]
-    if REPORTS:
+    if SIDE_FILE_FOLDER:
         if RecordingWriter.is_wanted():
             sys.meta_path.insert(0, HookFinder())
         atexit.register(record_leaks)
