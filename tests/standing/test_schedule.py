@@ -127,7 +127,7 @@ def test_a_clock_that_is_set_back_neither_repeats_a_tick_nor_silences_the_schedu
 
 
 def test_it_acts_only_once_red_is_confirmed():
-    assert "2 of the 3" in held(make_state(reds=2, confirm=3))
+    assert "3 failing ticks in a row, and this is number 2" in held(make_state(reds=2, confirm=3))
     assert held(make_state(reds=3, confirm=3)) is None
     assert "only notifies" in held(make_state(act="notify"))
 
