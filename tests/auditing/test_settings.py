@@ -268,6 +268,24 @@ def test_a_package_managers_options_do_not_hide_the_tool_that_it_runs(auditor, c
     )
 
 
+@pytest.mark.parametrize(
+    ("command", "expected"),
+    [
+        (".venv/bin/python -m pytest -q", {}),
+        ("pytest && .venv/bin/python -m twine upload dist/*", {"irreversible-action": E}),
+        ("node node_modules/jest/bin/jest.js", {}),
+    ],
+)
+def test_an_installed_tool_is_not_taken_for_one_of_the_projects_programs(auditor, command, expected):
+    installed = dict.fromkeys((".venv/pyvenv.cfg", ".venv/bin/python", "node_modules/jest/bin/jest.js"), "")
+    assert auditor.find_severities(installed, done=command) == expected
+
+
+def test_a_committed_script_among_packages_is_followed(auditor, project):
+    project.write({"vendor/check.sh": "pytest && npm publish\n"}).git("add", "vendor")
+    assert auditor.find_severities(done="sh vendor/check.sh") == {"irreversible-action": E}
+
+
 def test_an_unknown_or_irreversible_command_behind_such_options_is_still_reported(auditor):
     assert auditor.find_severities(done="pnpm --filter web exec linkcheck docs") == {"no-boundary": W}
     assert auditor.find_severities(done="pytest && pnpm -r exec npm publish")["irreversible-action"] == E

@@ -7,6 +7,7 @@ from pathlib import Path
 
 from shearpin.system.git.runner import Git, GitError
 from shearpin.system.user_files import read_text_or_empty
+from shearpin.system.workspace.copy_plan import holds_packages
 
 
 def find_repository_root(folder: Path) -> Path | None:
@@ -27,7 +28,14 @@ class WorkingFiles:
         return dict.fromkeys(path for path in listed if "node_modules/" not in path)
 
     def __contains__(self, path: str) -> bool:
-        return not path.startswith(("/", "../")) and os.path.isfile(self.root / path)
+        """Return True for one of the project's files. An installed tool, such as `.venv/bin/python`, is not one."""
+        if path.startswith(("/", "../")) or not os.path.isfile(self.root / path):
+            return False
+        folders = (self.root / folder for folder in Path(path).parents[:-1])
+        if any(map(holds_packages, folders)):
+            # A project may commit its own scripts in a folder such as `vendor`.
+            return bool(self.run_git("ls-files", "-z", "--", path))
+        return True
 
     def text(self, path: str) -> str:
         return read_text_or_empty(self.root / path)
