@@ -7,6 +7,8 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
+from shearpin.core.garbage_collection import pause_collector
+
 if TYPE_CHECKING:
     from click.shell_completion import CompletionItem
 
@@ -35,12 +37,9 @@ class LazyGroup(click.Group):
         if cmd_name not in self._summaries:
             return None
         # What an import creates lives until the exit, so the garbage collector need never look at it.
-        gc.disable()
-        try:
+        with pause_collector():
             command: click.Command = import_module(f"{self._package}.{cmd_name}").command
-        finally:
             gc.freeze()
-            gc.enable()
         return command
 
     def resolve_command(

@@ -10,10 +10,10 @@ from pathlib import Path
 from typing import Literal, Protocol
 
 from shearpin.core.findings import Finding
+from shearpin.core.garbage_collection import pause_collector
 from shearpin.core.text import one_line, strip_controls, tail
 from shearpin.core.verdict import ToolResult
 from shearpin.toolchains.output.evidence import Evidence
-from shearpin.toolchains.output.garbage_collection import pause_collector
 from shearpin.toolchains.output.project_paths import PathResolver
 
 __all__ = [

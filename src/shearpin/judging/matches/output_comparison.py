@@ -13,6 +13,7 @@ from typing import Any
 
 from shearpin.core.errors import UsageError
 from shearpin.core.findings import Finding
+from shearpin.core.garbage_collection import pause_collector
 from shearpin.core.regex import compile_lazily
 from shearpin.core.text import one_line, strip_controls
 from shearpin.core.verdict import ToolResult
@@ -25,7 +26,6 @@ from shearpin.judging.matches.difference import (
     describe_unequal_texts,
 )
 from shearpin.system.decoding import decode, read_text
-from shearpin.toolchains.output.garbage_collection import pause_collector
 
 SIZE_LIMIT = 8_000_000
 """The reference and the output may each have at most this many bytes."""

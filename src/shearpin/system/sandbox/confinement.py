@@ -203,9 +203,7 @@ class Confinement:
         return private_paths
 
     def _decide_privacy(self, path: Path) -> bool:
-        """Return True unless the path is shared, protected or hidden. If it is private and missing, create
-        it.
-        """
+        """Return True unless the path is shared, protected or hidden. A missing private path is created."""
         enclosing = mounts.find_innermost(self._fixed_mounts, path)
         if (
             self._sandbox.is_shared(path)

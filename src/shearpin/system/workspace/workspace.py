@@ -370,9 +370,7 @@ class Workspace:
         return self._relocate(self.make_paths_absolute(command))
 
     def make_paths_absolute(self, command: str, exists: Callable[[str], bool] = os.path.exists) -> str:
-        """Rewrite paths such as `../data` as absolute paths, if they lead outside the project and exist
-        there.
-        """
+        """Make paths such as `../data` absolute, if they lead to something outside the project."""
 
         def make_absolute(match: re.Match[str]) -> str:
             expanded = os.path.expanduser(match[0].replace("$HOME", "~"))

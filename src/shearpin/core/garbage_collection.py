@@ -1,4 +1,4 @@
-"""This module pauses Python's cycle collector while a large report is read."""
+"""This module pauses Python's cycle collector."""
 
 import gc
 from collections.abc import Iterator
@@ -7,9 +7,9 @@ from contextlib import contextmanager
 
 @contextmanager
 def pause_collector() -> Iterator[None]:
-    """Pause the collector.
+    """Pause the collector during work that makes many objects and no garbage.
 
-    A reader makes millions of objects with no cycles, and scanning them would double its time.
+    Importing a command is such work. So is reading a large report, whose time the collector would double.
     """
     was_enabled = gc.isenabled()
     gc.disable()
